@@ -1,0 +1,1 @@
+"""Running a checkpoint's networks, on torch or OpenVINO."""

@@ -1,0 +1,94 @@
+"""Running a network in OpenVINO, converted to int8 once and cached."""
+
+import contextlib
+import io
+import logging
+import os
+import sys
+import tempfile
+import threading
+import warnings
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from haystack_fbc.backends.network import NetworkSource
+from haystack_fbc.hashing import fingerprint
+from haystack_fbc.models.inputs import Row
+
+logger = logging.getLogger(__name__)
+
+CACHE_VARIABLE = "HAYSTACK_FBC_CACHE"
+# Raise this when a network's code or the conversion changes, so that cached conversions are not reused.
+_CONVERSION = 1
+
+
+class OpenVinoBackend:
+    # Padding shifts the arithmetic a little, and int8 rounding would turn that into another score.
+    pads = False
+
+    def __init__(self, source: NetworkSource) -> None:
+        core = _import_without_telemetry("openvino").Core()
+        settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+        self._compiled = core.compile_model(_converted(source), "CPU", settings)
+        self._threads = threading.local()
+
+    def __call__(self, batch: Row) -> np.ndarray:
+        if not hasattr(self._threads, "request"):
+            self._threads.request = self._compiled.create_infer_request()
+        return self._threads.request.infer(batch)[0]
+
+
+def _import_without_telemetry(name: str) -> ModuleType:
+    """OpenVINO and NNCF report their use from the first import, unless their telemetry package seems absent."""
+    telemetry = "openvino_telemetry"
+    loaded = sys.modules.get(telemetry)
+    sys.modules[telemetry] = None  # type: ignore[assignment]
+    try:
+        return import_module(name)
+    finally:
+        del sys.modules[telemetry]
+        if loaded:
+            sys.modules[telemetry] = loaded
+
+
+def _converted(source: NetworkSource) -> Path:
+    cache = Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("haystack-fbc"))
+    folder = cache / fingerprint(source.identity, source.quantize, version("openvino"), _CONVERSION)
+    if not folder.is_dir():
+        cache.mkdir(parents=True, exist_ok=True)
+        with FileLock(cache / "converting.lock"), tempfile.TemporaryDirectory(dir=cache) as scratch:
+            if not folder.is_dir():
+                logger.info("Converting a network for OpenVINO. This is done once, and kept in %s.", cache)
+                draft = Path(scratch, "draft")
+                openvino = _import_without_telemetry("openvino")
+                openvino.save_model(_convert(source), draft / "network.xml", compress_to_fp16=False)
+                draft.rename(folder)
+    return folder / "network.xml"
+
+
+def _convert(source: NetworkSource) -> Any:
+    import torch
+
+    openvino = _import_without_telemetry("openvino")
+    samples = source.samples()
+    example = {name: torch.from_numpy(array) for name, array in samples[0].items()}
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        model = openvino.convert_model(
+            source.build(), example_input=example, input=[(name, [-1, -1]) for name in example]
+        )
+    if not source.quantize:
+        return model
+    nncf = _import_without_telemetry("nncf")
+    nncf.set_log_level(logging.ERROR)
+    # NNCF draws its progress on standard output, where the command's results go.
+    with contextlib.redirect_stdout(io.StringIO()):
+        return nncf.quantize(
+            model, nncf.Dataset(samples), model_type=nncf.ModelType.TRANSFORMER, subset_size=len(samples)
+        )

@@ -1,0 +1,1 @@
+"""The shipped checkpoints, one a folder."""

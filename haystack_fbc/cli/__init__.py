@@ -1,0 +1,1 @@
+"""The haystack-fbc command and its views."""

@@ -1,0 +1,1 @@
+"""Haystack components, one a file."""

@@ -1,0 +1,17 @@
+"""The errors that a user can mend. The commands print these without a traceback."""
+
+
+class FBCError(Exception):
+    """Base of the errors that this package raises on purpose."""
+
+
+class InputError(FBCError, ValueError):
+    """A file, row, query or argument cannot be used."""
+
+
+class ModelError(FBCError):
+    """A checkpoint, backbone or entity model cannot be loaded."""
+
+
+class StoreError(FBCError):
+    """An index cannot be opened or written."""

@@ -1,0 +1,9 @@
+"""Short, stable names for contents."""
+
+import hashlib
+import json
+
+
+def fingerprint(*parts: object) -> str:
+    """Return 16 hex digits that identify the JSON-serialisable ``parts``, in any process."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""The networks, their inputs, the signals and checkpoints. Imports no Haystack."""

@@ -1,0 +1,76 @@
+"""Fetching a pretrained encoder and its tokenizer, and checking that they are the ones meant."""
+
+import hashlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tokenizers import Tokenizer
+
+from haystack_fbc.errors import ModelError
+from haystack_fbc.models.config import BackboneConfig
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
+
+_WEIGHTS = "model.safetensors"
+
+
+def identify(name: str, revision: str | None = None) -> BackboneConfig:
+    """Pin a hub id or folder to the weights that it has now."""
+    weights = _fetch(name, revision, _WEIGHTS, None)
+    if Path(name).is_dir():
+        return BackboneConfig(name=str(Path(name).resolve()), sha256=file_hash(weights))
+    return BackboneConfig(name=name, revision=weights.parent.name, sha256=file_hash(weights))
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def load_tokenizer(backbone: BackboneConfig, token: str | None = None) -> Tokenizer:
+    tokenizer = Tokenizer.from_file(str(_fetch(backbone.name, backbone.revision, "tokenizer.json", token)))
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    # "[SEP]" in a user's text is text.
+    tokenizer.encode_special_tokens = True
+    return tokenizer
+
+
+def load_encoder(backbone: BackboneConfig, max_tokens: int, token: str | None = None) -> "PreTrainedModel":
+    from transformers import AutoModel
+    from transformers.utils import logging
+
+    weights = _fetch(backbone.name, backbone.revision, _WEIGHTS, token)
+    if (found := file_hash(weights)) != backbone.sha256:
+        raise ModelError(
+            f"{backbone.name} has weights {found[:12]}, but the checkpoint was trained on {backbone.sha256[:12]}. "
+            "Restore those weights, or train the checkpoint again."
+        )
+    folder = _fetch(backbone.name, backbone.revision, "config.json", token).parent
+    had_bars, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    try:
+        encoder = AutoModel.from_pretrained(folder, use_safetensors=True, trust_remote_code=False, dtype="float32")
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()
+    if max_tokens > (limit := encoder.config.max_position_embeddings):
+        raise ModelError(f"max_tokens is {max_tokens}, but {backbone.name} reads at most {limit} tokens.")
+    encoder.pooler = None
+    return encoder
+
+
+def _fetch(name: str, revision: str | None, file: str, token: str | None) -> Path:
+    if Path(name).is_dir():
+        if not (path := Path(name, file)).is_file():
+            raise ModelError(f"The backbone {name} has no {file}.")
+        return path
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, file, revision=revision, token=token))
+    except (OSError, ValueError) as error:
+        raise ModelError(f"Could not get {file} of the backbone {name}: {error}") from error

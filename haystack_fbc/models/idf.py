@@ -1,0 +1,46 @@
+"""How rare each term is in background text, so that no signal needs a store's statistics."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+BANDS = 5
+
+
+class IdfTable:
+    def __init__(self, documents: int, frequencies: dict[str, int]) -> None:
+        self._documents = documents
+        self._frequencies = frequencies
+        self._weights = {term: self._weigh(frequency) for term, frequency in frequencies.items()}
+        self._unseen = self._weigh(1)
+
+    @classmethod
+    def count(cls, documents: Iterable[Iterable[str]], min_frequency: int) -> Self:
+        counts: Counter[str] = Counter()
+        total = 0
+        for terms in documents:
+            counts.update(set(terms))
+            total += 1
+        return cls(total, {term: count for term, count in sorted(counts.items()) if count >= min_frequency})
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        table = json.loads(path.read_text("utf-8"))
+        return cls(table["documents"], table["frequencies"])
+
+    def save(self, path: Path) -> None:
+        table = {"documents": self._documents, "frequencies": self._frequencies}
+        path.write_text(json.dumps(table, ensure_ascii=False, separators=(",", ":")), "utf-8")
+
+    def weights(self, terms: Iterable[str]) -> list[float]:
+        return [self._weights.get(term, self._unseen) for term in terms]
+
+    def band(self, term: str) -> int:
+        """Return 1 for the commonest terms, up to ``BANDS`` for the rarest."""
+        return min(BANDS, 1 + int(BANDS * self._weights.get(term, self._unseen) / self._unseen))
+
+    def _weigh(self, frequency: int) -> float:
+        return math.log((self._documents + 2) / (frequency + 1))

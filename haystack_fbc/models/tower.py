@@ -1,0 +1,36 @@
+"""A first-stage tower: everything that decides which vector a digest gets."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from haystack_fbc.hashing import fingerprint
+from haystack_fbc.models.backbone import load_encoder
+from haystack_fbc.models.config import TowerConfig
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+@dataclass(frozen=True)
+class Tower:
+    config: TowerConfig
+    changes: bytes = b""
+    """What training changed, as a safetensors file. Empty for an untuned backbone."""
+
+    @cached_property
+    def identity(self) -> str:
+        """Two towers with one identity make vectors that can be compared."""
+        changes = hashlib.sha256(self.changes).hexdigest()
+        return fingerprint(self.config.backbone.sha256, self.config.max_tokens, changes)
+
+    def build(self, token: str | None = None) -> "nn.Module":
+        from safetensors.torch import load
+
+        from haystack_fbc.models.tower_network import TowerNetwork
+        from haystack_fbc.models.weights import apply_changes
+
+        network = TowerNetwork(load_encoder(self.config.backbone, self.config.max_tokens, token))
+        apply_changes(network, load(self.changes) if self.changes else {})
+        return network.eval()

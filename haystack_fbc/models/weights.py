@@ -1,0 +1,26 @@
+"""Laying what training changed over a network that was built on its backbone."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from haystack_fbc.errors import ModelError
+
+LOW_RANK_DOWN, LOW_RANK_UP = ":down", ":up"
+
+
+def apply_changes(network: nn.Module, changes: Mapping[str, Tensor]) -> None:
+    """Replace each named parameter, or add ``up @ down`` to it where the change is stored as a low-rank pair."""
+    parameters = dict(network.named_parameters())
+    if missing := [name for name in parameters if not name.startswith("encoder.") and name not in changes]:
+        raise ModelError(f"The checkpoint's weights lack {', '.join(missing)}.")
+    with torch.no_grad():
+        for key, change in changes.items():
+            if key.endswith(LOW_RANK_UP):
+                continue
+            name = key.removesuffix(LOW_RANK_DOWN)
+            value = change.float() if name == key else changes[name + LOW_RANK_UP].float() @ change.float()
+            if name not in parameters or parameters[name].shape != value.shape:
+                raise ModelError(f"The checkpoint's weight {name} does not fit the network that it describes.")
+            parameters[name].copy_(value if name == key else parameters[name] + value)

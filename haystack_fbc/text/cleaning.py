@@ -1,0 +1,43 @@
+"""Hiding what is not prose, without moving any offset."""
+
+import html
+import re
+
+_MARKUP = re.compile(
+    r"<(style|script)\b[^<>]*>.*?(?:</\1\s*>|\Z)"
+    r"|<!--.*?(?:-->|\Z)"
+    r"|<!doctype[^<>]*>"
+    # Only attributes with values, so that the mathematics in "a<b and c>d" stays.
+    r"|</?([a-z][a-z0-9]*+)(?:\s++[\w:-]++\s*+=[^<>]*+)?\s*+/?>",
+    re.IGNORECASE | re.DOTALL,
+)
+_BLOCK_TAGS = frozenset("p div br li tr h1 h2 h3 h4 h5 h6 blockquote section article figcaption title".split())
+_CHARACTER_REFERENCE = re.compile(r"&#?\w{2,8};")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\u200b]")
+# Fills the room that a decoded character reference leaves. Python counts it as white space.
+_FILLER = "\x1f"
+
+
+def blank_markup(content: str) -> str:
+    """Return a text of the same length, with white space in place of markup and control characters."""
+    text = _MARKUP.sub(_blank_tag, _UNPRINTABLE.sub(" ", content))
+    return _CHARACTER_REFERENCE.sub(_decode_reference, text)
+
+
+def squeeze(blanked: str) -> str:
+    """Return a piece of ``blank_markup``'s output on one line, with single spaces."""
+    return " ".join(blanked.replace(_FILLER, "").split())
+
+
+def prose(text: str) -> str:
+    """Return the words of ``text`` on one line, without markup."""
+    return squeeze(blank_markup(text))
+
+
+def _blank_tag(match: re.Match[str]) -> str:
+    ends_paragraph = (match[2] or "").lower() in _BLOCK_TAGS
+    return ("\n\n" if ends_paragraph else "").ljust(len(match[0]))
+
+
+def _decode_reference(match: re.Match[str]) -> str:
+    return _UNPRINTABLE.sub(" ", html.unescape(match[0])).ljust(len(match[0]), _FILLER)

@@ -1,0 +1,148 @@
+"""The digest: what is learnt about one document, once."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+from haystack_fbc.text.cleaning import blank_markup, prose, squeeze
+from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.entities import default_entities, load_recogniser
+from haystack_fbc.text.entity_rules import Entity
+from haystack_fbc.text.key_sentences import Sentence, Strategy, choose
+from haystack_fbc.text.sentences import Span, split_sentences
+from haystack_fbc.text.terms import terms, word_ends
+
+Language = Literal["en", "zh"]
+
+DIGEST_KEY = "fbc"
+MAX_TERMS = 512
+MAX_ENTITIES = 48
+MAX_KEYWORDS = 8
+
+_VERSION = 1
+_MAX_NAME_LENGTH = 60
+_FIGURE_KINDS = ("DATE", "TIME", "QUANTITY")
+
+
+class DigestSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    language: Language = "en"
+    entities: str | None = None
+    strategy: Strategy = "lead_entities"
+    max_words: PositiveInt = 110
+
+    def resolved(self) -> Self:
+        """Return these settings with ``entities=None`` replaced by what it means here."""
+        return self.model_copy(update={"entities": self.entities or default_entities(self.language)})
+
+    @property
+    def fingerprint(self) -> str:
+        """Readable, so that an index can tell from its digests how to digest a query."""
+        return f"{_VERSION}|{self.language}|{self.strategy}|{self.max_words}|{self.entities}"
+
+    @classmethod
+    def from_fingerprint(cls, fingerprint: str) -> Self:
+        _, *values = fingerprint.split("|", 4)
+        return cls.model_validate(dict(zip(("language", "strategy", "max_words", "entities"), values, strict=True)))
+
+    def accepts(self, fingerprint: str) -> bool:
+        """Whether a digest with this fingerprint will do. With ``entities=None``, any recogniser's will."""
+        if self.entities:
+            return fingerprint == self.fingerprint
+        return fingerprint.startswith(self.fingerprint.removesuffix("None"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Digest:
+    settings: str
+    source: str
+    """The fingerprint of the document that this was made from."""
+    sentences: tuple[Span, ...]
+    keywords: tuple[str, ...]
+    entities: tuple[str, ...]
+    """The most mentioned first."""
+    term_counts: Mapping[str, int]
+
+    def to_meta(self) -> dict[str, Any]:
+        """Return plain JSON. Lists are joined into strings, which Haystack copies and search engines map cheaply."""
+        return {
+            "settings": self.settings,
+            "source": self.source,
+            "sentences": [offset for span in self.sentences for offset in span],
+            "keywords": "\n".join(self.keywords),
+            "entities": "\n".join(self.entities),
+            "terms": " ".join(self.term_counts),
+            "counts": " ".join(map(str, self.term_counts.values())),
+        }
+
+    @classmethod
+    def from_meta(cls, meta: Mapping[str, Any]) -> Self:
+        offsets = meta["sentences"]
+        return cls(
+            settings=meta["settings"],
+            source=meta["source"],
+            sentences=tuple(map(Span, offsets[::2], offsets[1::2])),
+            keywords=tuple(meta["keywords"].splitlines()),
+            entities=tuple(meta["entities"].splitlines()),
+            term_counts=dict(zip(meta["terms"].split(), map(int, meta["counts"].split()), strict=True)),
+        )
+
+    def key_sentences(self, content: str) -> list[str]:
+        return [prose(content[start:end]) for start, end in self.sentences]
+
+
+def make_digest(document: PlainDocument, settings: DigestSettings) -> Digest:
+    settings = settings.resolved()
+    title = prose(document.title)
+    text = blank_markup(document.content)
+    spans: dict[str, Span] = {}
+    for span in split_sentences(text):
+        spans.setdefault(squeeze(text[span.start : span.end]), span)
+    # A body often repeats its title, which has a segment of its own.
+    texts = [sentence for sentence in spans if sentence != title] or list(spans)
+    title_entities, *entities = load_recogniser(str(settings.entities))([title, *texts])
+    sentences = [
+        Sentence(words=len(word_ends(sentence, 0, len(sentence))), terms=terms(sentence), entities=found)
+        for sentence, found in zip(texts, entities, strict=True)
+    ]
+    mentions = [*title_entities, *(entity for found in entities for entity in found)]
+    names = _by_frequency(entity for entity in mentions if entity.kind not in _FIGURE_KINDS)
+    keywords = [prose(keyword)[:_MAX_NAME_LENGTH] for keyword in document.keywords] or _without_repeats(names)
+    counts = Counter(terms(title) + [term for sentence in sentences for term in sentence.terms])
+    return Digest(
+        settings=settings.fingerprint,
+        source=document.fingerprint,
+        sentences=tuple(spans[texts[place]] for place in choose(sentences, settings.strategy, settings.max_words)),
+        keywords=tuple(filter(None, keywords))[:MAX_KEYWORDS],
+        entities=tuple(_by_frequency(mentions)),
+        term_counts=_top_terms(counts, mentions),
+    )
+
+
+def _by_frequency(mentions: Iterable[Entity]) -> list[str]:
+    counts = Counter(entity.text for entity in mentions if len(entity.text) <= _MAX_NAME_LENGTH)
+    return [name for name, _ in counts.most_common(MAX_ENTITIES)]
+
+
+def _without_repeats(names: list[str]) -> list[str]:
+    """Drop each name that adds no term to those before it."""
+    kept: list[str] = []
+    seen: set[str] = set()
+    for name in names:
+        if fresh := set(terms(name)) - seen:
+            kept.append(name)
+            seen |= fresh
+    return kept
+
+
+def _top_terms(counts: Counter[str], mentions: list[Entity]) -> dict[str, int]:
+    if len(counts) <= MAX_TERMS:
+        return dict(counts)
+    # Among equals, names and then long words go first: they are the rare ones, wherever they stand.
+    named = {term for name in {entity.text for entity in mentions} for term in terms(name)}
+    ranked = sorted(counts, key=lambda term: (-counts[term] - (term in named), -len(term)))
+    return {term: counts[term] for term in ranked[:MAX_TERMS]}

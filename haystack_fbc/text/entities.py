@@ -1,0 +1,70 @@
+"""Finding entities with spaCy, and choosing between spaCy and the built-in rules."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib.util import find_spec
+
+from haystack_fbc.errors import ModelError
+from haystack_fbc.text.entity_rules import Entity, find_by_rules
+
+logger = logging.getLogger(__name__)
+
+RULES = "rules"
+SPACY_MODELS = {"en": "en_core_web_sm", "zh": "zh_core_web_sm"}
+# FBC, table 1.
+KINDS = frozenset("PERSON GPE DATE TIME ORG WORK_OF_ART FAC EVENT NORP PRODUCT QUANTITY".split())
+
+Recogniser = Callable[[Sequence[str]], list[list[Entity]]]
+"""Gives the entities of each of a document's sentences."""
+
+
+@cache
+def default_entities(language: str) -> str:
+    """Return the language's spaCy model where it is installed, else the built-in rules."""
+    model = SPACY_MODELS[language]
+    if find_spec(model):
+        return model
+    logger.warning("Finding entities with the built-in rules. For spaCy's, run: python -m spacy download %s", model)
+    return RULES
+
+
+@cache
+def load_recogniser(name: str) -> Recogniser:
+    return find_by_rules if name == RULES else _SpacyRecogniser(name)
+
+
+class _SpacyRecogniser:
+    # spaCy keeps every string that it meets, and can only let them go by starting afresh.
+    _MAX_STRINGS = 500_000
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._lock = threading.Lock()
+        self._load()
+
+    def __call__(self, sentences: Sequence[str]) -> list[list[Entity]]:
+        with self._lock:
+            if len(self._nlp.vocab.strings) > self._string_limit:
+                self._load()
+            return [
+                [Entity(found.text, found.label_) for found in sentence.ents if found.label_ in KINDS]
+                for sentence in self._nlp.pipe(sentences, batch_size=64)
+            ]
+
+    def _load(self) -> None:
+        import spacy
+
+        try:
+            nlp = spacy.load(self._name, exclude=["tagger", "parser", "senter", "attribute_ruler", "lemmatizer"])
+        except OSError as error:
+            raise ModelError(
+                f"The spaCy model {self._name} is not installed. Run: python -m spacy download {self._name}"
+            ) from error
+        except ImportError as error:
+            raise ModelError(f"The spaCy model {self._name} needs a package that is missing: {error}") from error
+        if "tok2vec" in nlp.pipe_names and not nlp.get_pipe("tok2vec").listening_components:
+            nlp.remove_pipe("tok2vec")
+        self._nlp = nlp
+        self._string_limit = len(nlp.vocab.strings) + self._MAX_STRINGS

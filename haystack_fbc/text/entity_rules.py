@@ -1,0 +1,124 @@
+"""Finding entities from capitals, numbers and suffixes, with no model to download."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from haystack_fbc.text.sentences import ABBREVIATIONS
+from haystack_fbc.text.terms import HAN, STOP_WORDS
+
+
+class Entity(NamedTuple):
+    text: str
+    kind: str
+
+
+_MONTH = (
+    "(?:January|February|March|April|May|June|July|August|September|October|November|December"
+    r"|(?:Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\.?)"
+)
+_FIGURES = re.compile(
+    r"(?P<TIME>(?<![\d:])\d{1,2}(?::\d\d)? ?(?i:[ap]\.m\.|[ap]m\b)|(?<![\d:])\d{1,2}(?::\d\d|[时点](?:\d{1,2}分)?))"
+    rf"|(?P<DATE>\b{_MONTH} \d{{1,2}}(?:st|nd|rd|th)?\b(?:, \d{{4}})?|\b{_MONTH}(?!\w)(?: \d{{4}})?"
+    r"|\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day\b|\b\d{1,3}-year-old\b"
+    r"|(?:\d{4}年)?\d{1,2}月(?:\d{1,2}[日号])?|\d{4}年|\b(?:19|20)\d\d\b)"
+    r"|(?P<QUANTITY>[$€£]?(?<![A-Za-z\d.,])\d++(?:[.,]\d++)*+(?![A-Za-z])"
+    r"(?: (?:percent|million|billion|trillion)\b|%|[万亿]*(?:美元|元|吨|公里|米|人|名)|[万亿]+)?)"
+)
+_WORD = re.compile(rf"(?:[A-Z]\.){{2,}}|[^\W\d_{HAN}][^\W_{HAN}]*(?:[-&'’](?!s\b|ll\b|[rv]e\b|[dmt]\b)[^\W_{HAN}]+)*")
+_LINKS = frozenset([" ", " of ", " de ", " van ", " von ", " bin "])
+_HONORIFICS = frozenset(
+    "mr mrs ms dr prof sen senator rep gov governor gen lt col capt sgt det rev president mayor judge chief".split()
+)
+_KIND_BY_WORD = {
+    word: kind
+    for kind, words in {
+        "ORG": "agency association authority bank bureau college commission committee company congress corp council "
+        "court department group house inc institute ministry news office party police senate times union university",
+        "FAC": "airport ave avenue blvd boulevard bridge center centre dam drive highway hospital library museum park "
+        "rd road school square stadium station street tower",
+        "EVENT": "championship convention cup festival games hurricane marathon olympics storm summit war",
+        "GPE": "city county district island kingdom province republic state states township",
+    }.items()
+    for word in words.split()
+}
+_PEOPLES = re.compile(r"\w+(?:[ic]ans?|ese|ish|ists?|crats?|cratic)")
+_PLACE_WORDS = ("in ", "near ", "from ", "across ", "outside ")
+
+# Chinese has no capitals: a name is the few characters before a telling suffix, back to a function word.
+_NAME_CHARACTER = f"(?:(?![的了在是和与及对向从由于为将把被据称说该这那其等也都已并而但到至有个家年月日])[{HAN}])"
+_CHINESE_NAMES = re.compile(
+    r"《(?P<WORK_OF_ART>[^《》]{1,30})》"
+    rf"|(?P<GPE>[中美英法德韩泰]国|日本|俄罗斯|印度|北京|上海|香港|台湾|{_NAME_CHARACTER}{{2,3}}[省市县镇](?![场民长值]))"
+    rf"|(?P<ORG>{_NAME_CHARACTER}{{2,4}}?(?:公司|集团|大学|银行|委员会|法院|医院|协会|研究院|通讯社|[务交育防安]部|[安理务]局))"
+    rf"|(?P<FAC>{_NAME_CHARACTER}{{2,4}}?(?:机场|大桥|车站|广场|大厦|公园))"
+    rf"|(?P<PERSON>[王李张刘陈杨黄赵吴周徐孙马朱胡郭何林罗郑梁谢宋唐韩冯邓曹彭]{_NAME_CHARACTER}{{1,2}}?)(?=表示|说|称|指出|认为|介绍)"
+)
+_HAN = re.compile(f"[{HAN}]")
+
+
+def find_by_rules(sentences: Sequence[str]) -> list[list[Entity]]:
+    """Return each sentence's entities. The kinds are guesses, which serve only to count kinds (FBC, eq. 2)."""
+    found = [_matches(_FIGURES, sentence) for sentence in sentences]
+    words = [_telling_words(_FIGURES.sub(lambda figure: "#" * len(figure[0]), sentence)) for sentence in sentences]
+    # A sentence's first word is capitalised anyway, so the rest of the document decides whether it is a name.
+    seen = {word[0] for sentence_words in words for word in sentence_words[1:]}
+    for entities, sentence, sentence_words in zip(found, sentences, words, strict=True):
+        entities += _names(sentence, sentence_words, seen)
+        if _HAN.search(sentence):
+            entities += _matches(_CHINESE_NAMES, sentence)
+    return found
+
+
+def _matches(pattern: re.Pattern[str], sentence: str) -> list[Entity]:
+    return [Entity(match[kind], kind) for match in pattern.finditer(sentence) if (kind := match.lastgroup)]
+
+
+def _telling_words(sentence: str) -> list[re.Match[str]]:
+    """Return the sentence's words, or none where it is in capitals or title case and capitals tell nothing."""
+    words = list(_WORD.finditer(sentence))
+    has_lower_case = any(word[0].islower() and (len(word[0]) > 3 or word[0] not in STOP_WORDS) for word in words)
+    return words if has_lower_case or _HAN.search(sentence) else []
+
+
+def _names(sentence: str, words: list[re.Match[str]], seen: set[str]) -> Iterator[Entity]:
+    run: list[re.Match[str]] = []
+    for word in words:
+        if not word[0][0].isupper() or (word[0].lower() in STOP_WORDS and word[0] != "US"):
+            continue
+        if run and not _continues(sentence, run[-1], word):
+            yield from _name(sentence, run, seen)
+            run = []
+        run.append(word)
+    yield from _name(sentence, run, seen)
+
+
+def _continues(sentence: str, last: re.Match[str], word: re.Match[str]) -> bool:
+    gap = sentence[last.end() : word.start()]
+    return gap in _LINKS or (gap == ". " and (len(last[0]) == 1 or last[0].lower() in ABBREVIATIONS))
+
+
+def _name(sentence: str, run: list[re.Match[str]], seen: set[str]) -> Iterator[Entity]:
+    if run and _opens_clause(sentence, run[0]) and run[0][0].istitle() and run[0][0] not in seen:
+        ordinary = len(run) == 1 or run[0][0].lower() in seen
+        run = run[1:] if ordinary else run
+    honorifics = [at for at, word in enumerate(run) if word[0].lower() in _HONORIFICS]
+    if honorifics:
+        run = run[honorifics[-1] + 1 :]
+    if run and len(text := sentence[run[0].start() : run[-1].end()]) > 1:
+        yield Entity(text, "PERSON" if honorifics else _guess_kind(text, sentence[: run[0].start()]))
+
+
+def _opens_clause(sentence: str, word: re.Match[str]) -> bool:
+    return word.start() == 0 or sentence[: word.start()].endswith(("“", '"', "‘", "(", ": ", "— ", "- "))
+
+
+def _guess_kind(name: str, before: str) -> str:
+    words = name.lower().split()
+    if kinds := [_KIND_BY_WORD[word] for word in words if word in _KIND_BY_WORD]:
+        return kinds[-1]
+    if before.endswith(_PLACE_WORDS):
+        return "GPE"
+    if name.isupper():
+        return "ORG"
+    return "NORP" if _PEOPLES.fullmatch(name) else "PERSON"

@@ -1,0 +1,100 @@
+"""Splitting English and Chinese into sentences, as offsets."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from haystack_fbc.text.terms import HAN, STOP_WORDS, word_ends
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+
+ABBREVIATIONS = frozenset(
+    """
+    mr mrs ms dr prof sen sens rep reps gov gen lt col maj capt cmdr adm sgt cpl det ofc rev hon pres st mt ft jr sr
+    inc corp co ltd dept univ ave blvd rd vs v no fig eq sec vol al cf approx
+    jan feb mar apr jun jul aug sep sept oct nov dec
+    ala ariz calif colo conn fla ga ill ind kan ky la md mass mich minn miss mo mont neb nev okla ore pa tenn va vt
+    wash wis wyo
+    """.split()
+)
+MAX_SENTENCE_WORDS = 80
+
+_BREAK = re.compile(
+    r"(?P<chinese>[。！？]++[”’」』）\"]*+)"
+    rf"|(?<![.!?…])(?P<latin>[.!?…]++[”’\"')\]]*+)(?=\s|[{HAN}])"
+    r"|(?P<line>\n\s*+)"
+)
+_NEXT_WORD = re.compile(r"\s*+[“‘\"'(\[]*+(\w{0,20})")
+_LAST_WORD = re.compile(r"(?<![\w'’])[A-Za-z.]+\Z")
+_INITIALS = re.compile(r"(?:[A-Za-z]\.)+[A-Za-z]")
+_HAN = re.compile(f"[{HAN}]")
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+# A line of such a length was probably broken by a text editor and not by its author.
+_WRAPPED_LINE = range(50, 101)
+
+
+def split_sentences(text: str) -> list[Span]:
+    """Return the sentences of ``text`` in order, each holding a letter or digit and no white space at its ends."""
+    sentences: list[Span] = []
+    start = 0
+    for end in [*_boundaries(text), len(text)]:
+        sentences += [_trim(text, piece) for piece in _bounded(text, start, end) if _has_words(text, piece)]
+        start = end
+    return sentences
+
+
+def _boundaries(text: str) -> Iterator[int]:
+    line_start = 0
+    for match in _BREAK.finditer(text):
+        if match["line"]:
+            if match["line"].count("\n") > 1 or _ends_line(text[line_start : match.start()], text, match.end()):
+                yield match.end()
+            line_start = match.end()
+        elif match["chinese"] or _ends_sentence(text, match):
+            yield match.end()
+
+
+def _next_word(text: str, position: int) -> str:
+    match = _NEXT_WORD.match(text, position)
+    return match[1] if match else ""
+
+
+def _ends_line(line: str, text: str, next_line: int) -> bool:
+    if _HAN.search(line):
+        return True
+    return len(line.strip()) not in _WRAPPED_LINE and not _next_word(text, next_line)[:1].islower()
+
+
+def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
+    following = _next_word(text, stop.end())
+    if stop["latin"] != ".":
+        return not following[:1].islower()
+    before = _LAST_WORD.search(text, max(0, stop.start() - 12), stop.start())
+    word = before[0] if before else ""
+    if _INITIALS.fullmatch(word):
+        return following.istitle() and following.lower() in STOP_WORDS
+    if word.lower() in ABBREVIATIONS:
+        return word.islower() and word not in ("vs", "v", "al", "cf") and following.istitle()
+    return not (len(word) == 1 and word.isupper())
+
+
+def _bounded(text: str, start: int, end: int) -> Iterator[Span]:
+    """Cut text that has no punctuation into pieces of a sentence's size."""
+    if end - start > MAX_SENTENCE_WORDS:
+        for cut in word_ends(text, start, end)[MAX_SENTENCE_WORDS - 1 : -1 : MAX_SENTENCE_WORDS]:
+            yield Span(start, cut)
+            start = cut
+    yield Span(start, end)
+
+
+def _has_words(text: str, span: Span) -> bool:
+    return _LETTER_OR_DIGIT.search(text, *span) is not None
+
+
+def _trim(text: str, span: Span) -> Span:
+    piece = text[span.start : span.end]
+    return Span(span.end - len(piece.lstrip()), span.start + len(piece.rstrip()))

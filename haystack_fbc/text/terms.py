@@ -1,0 +1,59 @@
+"""Turning text into the terms that are counted, searched and compared."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+
+import Stemmer
+
+HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
+STOP_WORDS = frozenset(
+    """
+    a about above according after again against all along already also although am among an and another any are aren
+    around as at back be because been before being below between both but by can cannot could couldn did didn do does
+    doesn doing don down during each either even ever every few for from further get got had hadn has hasn have haven
+    having he her here hers herself him himself his how however i if in including into is isn it its itself just last
+    least less like ll made make many me meanwhile might more most mr mrs ms much must my myself near neither never next
+    no nor not now of off on once one only onto or other others our ours ourselves out over own per re said same say
+    says she should shouldn since so some still such than that the their theirs them themselves then there these they
+    this those though through thus to told too toward under until up upon us ve very via was wasn we well were weren
+    what when where whether which while who whom whose why will with within without would wouldn yet you your yours
+    """.split()
+)
+
+_WORD = re.compile(rf"([{HAN}]+)|\d+(?:[.,:]\d+)+|(?:[^\W_{HAN}]|[\u0300-\u036f])+")
+_LENGTH_UNIT = re.compile(rf"[{HAN}]{{1,2}}|[^\s{HAN}]{{1,24}}")
+_NOT_TERM = re.compile(r"[^\w.]|_")
+# Keeps a digest's term list under the 32,766 bytes that search engines allow one value.
+_MAX_TERM_LENGTH = 20
+_STEMMER = Stemmer.Stemmer("english", 0)
+
+
+def located_terms(text: str) -> Iterator[tuple[int, int, str]]:
+    """Yield ``(start, end, term)``: the stems of content words, and every pair of adjacent Chinese characters."""
+    for match in _WORD.finditer(text):
+        start, end = match.span()
+        if match[1]:
+            for at in range(start, max(end - 1, start + 1)):
+                yield at, min(at + 2, end), text[at : min(at + 2, end)]
+        elif term := _stem(match[0][: 2 * _MAX_TERM_LENGTH]):
+            yield start, end, term
+
+
+def terms(text: str) -> list[str]:
+    return [term for _, _, term in located_terms(text)]
+
+
+def word_ends(text: str, start: int, end: int) -> list[int]:
+    """Return where each word of ``text[start:end]`` ends. Two Chinese characters count as one word."""
+    return [match.end() for match in _LENGTH_UNIT.finditer(text, start, end)]
+
+
+@lru_cache(maxsize=65_536)
+def _stem(word: str) -> str:
+    # Decomposing drops accents with the other marks, so that "café" meets "cafe".
+    folded = _NOT_TERM.sub("", unicodedata.normalize("NFKD", word).casefold().replace(":", "."))
+    if folded in STOP_WORDS or (len(folded) == 1 and not folded.isdigit()):
+        return ""
+    return str(_STEMMER.stemWord(folded))[:_MAX_TERM_LENGTH]

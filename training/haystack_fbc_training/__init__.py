@@ -1,0 +1,1 @@
+"""Training checkpoints for haystack-fbc."""
