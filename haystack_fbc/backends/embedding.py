@@ -6,7 +6,7 @@ import numpy as np
 
 from haystack_fbc.backends.network import NetworkSource
 from haystack_fbc.backends.runner import Runner, Runtime
-from haystack_fbc.backends.samples import sample_segments
+from haystack_fbc.backends.samples import sample_documents
 from haystack_fbc.models.backbone import load_tokenizer
 from haystack_fbc.models.inputs import Row, Segments, pad, tower_row
 from haystack_fbc.models.tower import Tower
@@ -30,4 +30,4 @@ class Embedder:
         return [tower_row(self._tokenizer, segments, self.tower.config.max_tokens) for segments in documents]
 
     def _samples(self) -> list[Row]:
-        return [pad([row]) for row in self._rows(sample_segments())]
+        return [pad([row]) for row in self._rows([Segments.of(*sample) for sample in sample_documents()])]

@@ -1,10 +1,13 @@
-"""Invented texts that show a backend what its inputs look like."""
+"""Invented documents that show a backend what its inputs look like."""
 
 from importlib.resources import files
 
-from haystack_fbc.models.inputs import Segments
+from haystack_fbc.text.digest import Digest, DigestSettings, make_digest
+from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.entities import RULES
 
 
-def sample_segments() -> list[Segments]:
+def sample_documents() -> list[tuple[PlainDocument, Digest]]:
     lines = (files("haystack_fbc.backends") / "samples.txt").read_text("utf-8").splitlines()
-    return [Segments(*line.split("|")) for line in lines]
+    documents = [PlainDocument(title=title, content=content) for title, content in (line.split("|") for line in lines)]
+    return [(document, make_digest(document, DigestSettings(entities=RULES))) for document in documents]

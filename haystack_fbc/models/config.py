@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from haystack_fbc.text.digest import DigestSettings
 
@@ -28,6 +28,7 @@ class BackboneConfig(Settings):
 class TowerConfig(Settings):
     backbone: BackboneConfig
     max_tokens: int = Field(128, ge=8)
+    tuned: bool = False
 
 
 class LightConfig(Settings):
@@ -57,9 +58,17 @@ class CheckpointConfig(Settings):
     backbone: BackboneConfig
     symmetric: bool = True
     """Whether a pair scores the same either way round."""
-    light: LightConfig
-    fbc: FBCConfig
+    light: LightConfig | None = None
+    fbc: FBCConfig | None = None
     centres: dict[str, float] = {}
     """Each signal's mean over the training candidates."""
     stages: dict[Stage, dict[str, LinearWeights]] = {}
-    """For each stage, the weights for each case of what is known about a pair (``scoring.CASES``)."""
+    """For each stage, the weights for each case of what is known about a pair (``scoring.case_name``)."""
+
+
+def describe_errors(error: ValidationError) -> str:
+    """Return what is wrong on one line, naming each key."""
+    return "; ".join(
+        f"{'.'.join(map(str, each['loc']))}: {'unknown key' if each['type'] == 'extra_forbidden' else each['msg']}"
+        for each in error.errors()
+    )

@@ -18,11 +18,14 @@ from haystack_fbc.text.terms import terms, word_ends
 Language = Literal["en", "zh"]
 
 DIGEST_KEY = "fbc"
+TOWER_KEY = "tower"
+"""Where in the digest the embedder notes which tower made the document's vector."""
 MAX_TERMS = 512
 MAX_ENTITIES = 48
 MAX_KEYWORDS = 8
 
 _VERSION = 1
+_META_KEYS = {"settings", "source", "sentences", "keywords", "entities", "terms", "counts"}
 _MAX_NAME_LENGTH = 60
 _FIGURE_KINDS = ("DATE", "TIME", "QUANTITY")
 
@@ -93,6 +96,12 @@ class Digest:
 
     def key_sentences(self, content: str) -> list[str]:
         return [prose(content[start:end]) for start, end in self.sentences]
+
+
+def digest_meta(meta: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the digest in a document's ``meta``; empty if there is none, or something else has its key."""
+    found = meta.get(DIGEST_KEY)
+    return found if isinstance(found, dict) and found.keys() >= _META_KEYS else {}
 
 
 def make_digest(document: PlainDocument, settings: DigestSettings) -> Digest:

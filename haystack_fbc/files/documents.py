@@ -1,0 +1,126 @@
+"""Users' files and folders as documents. Imports no Haystack."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.files.rows import ROW_SUFFIXES, FileRow, Progress, column_key, open_text, read_rows, suffix_of
+from haystack_fbc.hashing import fingerprint
+from haystack_fbc.text.dates import iso_date
+from haystack_fbc.text.digest import DIGEST_KEY
+from haystack_fbc.text.fields import as_text
+
+TEXT_SUFFIXES = (".txt", ".md", ".text")
+
+# For each field, the column names that are taken for it, best first.
+_COLUMNS = {
+    "id": ("id",),
+    "content": ("content", "body", "text", "abstract"),
+    "title": ("title", "headline"),
+    "date": ("date", "published"),
+    "keywords": ("keywords",),
+}
+_KNOWN_COLUMNS = [name for names in _COLUMNS.values() for name in names]
+_HEADLINE = re.compile(r"\s*#*[ \t]*(\S[^\r\n]{0,199}?)(?<![.。\s])[ \t]*\r?\n[ \t]*\r?\n")
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileDocument:
+    id: str
+    content: str
+    meta: dict[str, Any]
+    place: str
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.content.strip() and "title" not in self.meta
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    name: str
+    """A text file's id: its path inside the folder that was given."""
+
+
+def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[Path]]:
+    """Return the files to read, and those in the folders that are of no known kind."""
+    sources, others = [], []
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist.")
+        if not path.is_dir():
+            if not _is_known(path):
+                raise InputError(f"{path} is of no known kind. These are: {' '.join(ROW_SUFFIXES + TEXT_SUFFIXES)}.")
+            sources.append(Source(path, path.name))
+            continue
+        for file in sorted(path.rglob("*")):
+            inside = file.relative_to(path)
+            if file.is_file() and not any(part.startswith(".") for part in inside.parts):
+                if _is_known(file):
+                    sources.append(Source(file, inside.as_posix()))
+                else:
+                    others.append(file)
+    return sources, others
+
+
+def read_documents(
+    source: Source, encoding: str | None = None, progress: Progress | None = None
+) -> Iterator[FileDocument]:
+    if suffix_of(source.path) in ROW_SUFFIXES:
+        yield from map(_from_row, read_rows(source.path, _KNOWN_COLUMNS, encoding, progress))
+        return
+    with open_text(source.path, encoding, progress) as file:
+        content = file.read()
+    if "\0" in content:
+        raise InputError(f"{source.path} is not {encoding or 'UTF-8'} text. Name its encoding with --encoding.")
+    yield FileDocument(id=source.name, content=content, meta=headline_meta(content), place=str(source.path))
+
+
+def headline_meta(content: str) -> dict[str, Any]:
+    """A short first line with no full stop, above an empty one, is a title."""
+    headline = _HEADLINE.match(content)
+    return {"title": headline[1]} if headline else {}
+
+
+def _is_known(path: Path) -> bool:
+    return suffix_of(path) in ROW_SUFFIXES + TEXT_SUFFIXES
+
+
+def _from_row(row: FileRow) -> FileDocument:
+    meta = dict(row.fields)
+    names = {column_key(name): name for name in reversed(meta)}
+    if meta and not any(name in names for name in (*_COLUMNS["content"], *_COLUMNS["title"], "id")):
+        raise InputError(f"{row.place}: no content or title among the fields {', '.join(list(meta)[:12])}.")
+    found = {}
+    for field, aliases in _COLUMNS.items():
+        present = [names[alias] for alias in aliases if alias in names]
+        if filled := [name for name in present if as_text(meta[name]).strip()]:
+            found[field] = meta.pop(filled[0])
+        meta.pop(field, None)
+    for field in ("id", "content", "title", "date"):
+        if isinstance(found.get(field), dict | list):
+            raise InputError(f"{row.place}: {field} must be text, not a list or an object.")
+    content = _storable(found.get("content"))
+    if "title" in found:
+        meta["title"] = _storable(found["title"]).strip()
+    if "keywords" in found:
+        meta["keywords"] = found["keywords"]
+    if "date" in found:
+        try:
+            meta["date"] = iso_date(found["date"])
+        except InputError as error:
+            raise InputError(f"{row.place}: {error}") from error
+    if DIGEST_KEY in meta:
+        meta[f"{DIGEST_KEY}_column"] = meta.pop(DIGEST_KEY)
+    id_ = _storable(found.get("id")).strip() or fingerprint(meta.get("title"), content)
+    return FileDocument(id=id_, content=content, meta=meta, place=row.place)
+
+
+def _storable(value: object) -> str:
+    """An export that cuts a text short can cut an emoji in half, and UTF-8 cannot hold the half."""
+    return _LONE_SURROGATE.sub("\ufffd", as_text(value))

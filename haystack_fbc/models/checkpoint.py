@@ -1,0 +1,128 @@
+"""A checkpoint: a folder of JSON and safetensors that holds what training changed."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import ValidationError
+
+from haystack_fbc.errors import ModelError
+from haystack_fbc.hashing import fingerprint
+from haystack_fbc.models.backbone import load_encoder
+from haystack_fbc.models.config import FORMAT, CheckpointConfig, Stage, describe_errors
+from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.tower import Tower
+from haystack_fbc.presets import PRESETS, SHIPPED_CHECKPOINTS
+
+if TYPE_CHECKING:
+    from torch import nn
+
+CONFIG_FILE = "checkpoint.json"
+
+_IDF_FILE = "idf.json"
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    config: CheckpointConfig
+    idf: IdfTable
+    changes: dict[str, bytes] = field(default_factory=dict)
+    """The safetensors file of each trained network: ``tower``, ``light`` and ``fbc``."""
+
+    @cached_property
+    def tower(self) -> Tower:
+        return Tower(self.config.tower, self.changes.get("tower", b""))
+
+    @property
+    def networks(self) -> list[Stage]:
+        """The matching networks that it has, in the order in which they run."""
+        stages: tuple[Stage, ...] = ("light", "fbc")
+        return [stage for stage in stages if getattr(self.config, stage)]
+
+    @cached_property
+    def identity(self) -> str:
+        return fingerprint(self.config.model_dump(), [self.network_identity(stage) for stage in self.networks])
+
+    def network_identity(self, stage: Stage) -> str:
+        architecture = self.config.model_dump(include={"backbone", "symmetric", stage})
+        return fingerprint(architecture, hashlib.sha256(self.changes[stage]).hexdigest())
+
+    def build(self, stage: Stage, token: str | None = None) -> "nn.Module":
+        """Return a matching network, with this checkpoint's changes if it has any yet."""
+        from safetensors.torch import load
+
+        from haystack_fbc.models.fbc_network import FBCNetwork
+        from haystack_fbc.models.light_network import LightNetwork
+        from haystack_fbc.models.weights import apply_changes
+
+        settings = getattr(self.config, stage)
+        encoder = load_encoder(self.config.backbone, settings.max_tokens, token)
+        network: nn.Module = (
+            FBCNetwork(encoder, settings)
+            if stage == "fbc"
+            else LightNetwork(encoder, settings, symmetric=self.config.symmetric)
+        )
+        if stage in self.changes:
+            apply_changes(network, load(self.changes[stage]))
+        return network.eval()
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.idf.save(folder / _IDF_FILE)
+        for name, changes in self.changes.items():
+            (folder / f"{name}.safetensors").write_bytes(changes)
+        (folder / CONFIG_FILE).write_text(self.config.model_dump_json(indent=1) + "\n", "utf-8")
+
+
+def load_checkpoint(model: str, token: str | None = None) -> Checkpoint:
+    """Load a shipped checkpoint by name, a folder, or a hub id."""
+    folder = _locate(model, token)
+    if not (folder / CONFIG_FILE).is_file():
+        raise ModelError(
+            f"{model} is not a haystack-fbc checkpoint: it has no {CONFIG_FILE}. "
+            "A plain encoder has to be trained first, with: haystack-fbc-train fit"
+        )
+    return _read(folder.resolve(), (folder / CONFIG_FILE).stat().st_mtime_ns)
+
+
+def canonical_name(model: str | os.PathLike[str]) -> str:
+    """Return a name that means the same checkpoint from any working directory."""
+    is_folder = model not in PRESETS and Path(model).expanduser().is_dir()
+    return str(Path(model).expanduser().resolve()) if is_folder else os.fspath(model)
+
+
+def _locate(model: str, token: str | None) -> Path:
+    if model in PRESETS:
+        return SHIPPED_CHECKPOINTS / model
+    if (folder := Path(model).expanduser()).is_dir():
+        return folder
+    problem = f"{model} is no shipped checkpoint ({', '.join(PRESETS)}), and no folder"
+    if model.count("/") != 1 or model.startswith((".", "/")):
+        raise ModelError(f"{problem}.")
+    from huggingface_hub import snapshot_download
+
+    wanted = [CONFIG_FILE, _IDF_FILE, "tower.safetensors", "light.safetensors", "fbc.safetensors"]
+    try:
+        return Path(snapshot_download(model, allow_patterns=wanted, token=token))
+    except (OSError, ValueError) as error:
+        raise ModelError(f"{problem}, and the hub did not serve it: {error}") from error
+
+
+@lru_cache(maxsize=4)
+def _read(folder: Path, modified: int) -> Checkpoint:
+    try:
+        raw = json.loads((folder / CONFIG_FILE).read_bytes())
+        if (found := raw.get("format", FORMAT)) > FORMAT:
+            raise ModelError(f"{folder} has format {found}, and this version reads up to {FORMAT}. Upgrade haystack-fbc.")
+        config = CheckpointConfig.model_validate(raw)
+        trained = {"tower": config.tower.tuned, "light": config.light, "fbc": config.fbc}
+        changes = {name: (folder / f"{name}.safetensors").read_bytes() for name in trained if trained[name]}
+        return Checkpoint(config, IdfTable.load(folder / _IDF_FILE), changes)
+    except ValidationError as error:
+        raise ModelError(f"{folder / CONFIG_FILE}: {describe_errors(error)}") from error
+    except (OSError, ValueError) as error:
+        raise ModelError(f"The checkpoint {folder} is damaged: {error}") from error

@@ -1,0 +1,75 @@
+"""A digested document in the form that the signals and networks read."""
+
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.inputs import InputMaker, Segments, Tokens
+from haystack_fbc.text.digest import Digest
+from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.terms import terms
+
+
+@dataclass(frozen=True, kw_only=True)
+class TermArrays:
+    """One entry for each of a digest's terms."""
+
+    keys: np.ndarray
+    weights: np.ndarray
+    """TF-IDF, with sublinear counts."""
+    is_number: np.ndarray
+    title_share: np.ndarray
+    """How much of the title each term is. Sums to one, or to zero."""
+    entity_share: np.ndarray
+
+
+class Profile:
+    """All that depends on one document's text alone. Each part is worked out when it is first needed."""
+
+    def __init__(self, document: PlainDocument, digest: Digest, idf: IdfTable, inputs: InputMaker) -> None:
+        self.document = document
+        self.digest = digest
+        self._idf = idf
+        self._inputs = inputs
+
+    @cached_property
+    def segments(self) -> Segments:
+        return Segments.of(self.document, self.digest)
+
+    @cached_property
+    def tokens(self) -> list[Tokens]:
+        return self._inputs.tokenize(self.segments)
+
+    @cached_property
+    def arrays(self) -> TermArrays:
+        counts = self.digest.term_counts
+        idf = np.array(self._idf.weights(counts))
+
+        def share(text: str) -> np.ndarray:
+            wanted = set(terms(text))
+            mass = idf**2 * np.array([term in wanted for term in counts])
+            return mass / (mass.sum() or 1)
+
+        # Without a title, the first sentence says best what a document is about.
+        headline = self.segments.title or " ".join(self.digest.key_sentences(self.document.content)[:1])
+        return TermArrays(
+            keys=np.array([zlib.crc32(term.encode()) for term in counts], np.int64),
+            weights=idf * (1 + np.log(np.fromiter(counts.values(), float))),
+            is_number=np.array([term[0].isdigit() for term in counts], bool),
+            title_share=share(headline),
+            entity_share=share(", ".join(self.digest.entities)),
+        )
+
+
+@dataclass(frozen=True)
+class Item:
+    """A query or a candidate."""
+
+    profile: Profile
+    day: int | None = None
+    """The date, as an ordinal."""
+    vector: np.ndarray | None = None
+    """A unit vector from the checkpoint's own tower."""

@@ -1,0 +1,75 @@
+"""From signals and the networks' logits to a score, stage by stage."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from haystack_fbc.models.config import CheckpointConfig, LinearWeights, Stage
+from haystack_fbc.models.signals import Values
+
+DEPTHS: dict[Stage, int] = {"light": 30, "fbc": 10}
+"""How many of the best candidates each network reads, unless more results are wanted."""
+
+# What can be known about a pair, and a signal that is NaN where it is not.
+_KNOWLEDGE = {"dates": "date_gap", "vectors": "meaning", "list": "crowding"}
+CASES = 2 ** len(_KNOWLEDGE)
+
+Scorer = Callable[[np.ndarray], np.ndarray]
+"""Gives a network's logits for the candidates at some places."""
+
+
+def cases_of(values: Values) -> np.ndarray:
+    """Number each candidate by what is known about it. Each case has weights of its own."""
+    return np.sum([~np.isnan(values[signal]) << bit for bit, signal in enumerate(_KNOWLEDGE.values())], axis=0)
+
+
+def case_name(case: int) -> str:
+    return "+".join(["text", *(name for bit, name in enumerate(_KNOWLEDGE) if case >> bit & 1)])
+
+
+def weights_for(config: CheckpointConfig, stage: Stage, case: int) -> LinearWeights:
+    """A case that training never met uses the fullest one that it did meet and that needs nothing more."""
+    fitted = config.stages[stage]
+    usable = [known for known in range(CASES) if known & ~case == 0 and case_name(known) in fitted]
+    return fitted[case_name(max(usable, key=int.bit_count))]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The candidates that reached the last stage, best first."""
+
+    places: np.ndarray
+    logits: np.ndarray
+    contributions: Values
+    """What each signal added to each logit, and the ``baseline`` that they are added to. NaN where it had no say."""
+
+    @property
+    def scores(self) -> np.ndarray:
+        return np.exp(-np.logaddexp(0, -self.logits))
+
+
+def rank_stage(config: CheckpointConfig, stage: Stage, values: Values, places: np.ndarray) -> Ranking:
+    cases = cases_of(values)[places]
+    parts = {name: np.full(len(places), np.nan) for name in ("baseline", *values)}
+    for case in np.unique(cases):
+        linear, chosen = weights_for(config, stage, int(case)), cases == case
+        parts["baseline"][chosen] = linear.bias
+        for name, weight in linear.weights.items():
+            parts[name][chosen] = weight * (values[name][places[chosen]] - config.centres[name])
+    logits = np.nansum(list(parts.values()), axis=0)
+    order = np.argsort(-logits, kind="stable")
+    return Ranking(places[order], logits[order], {name: part[order] for name, part in parts.items()})
+
+
+def cascade(config: CheckpointConfig, values: Values, scorers: Mapping[Stage, Scorer], top_k: int) -> Ranking:
+    """Order all by the signals, then the best few by each network in turn. Adds the logits to ``values``."""
+    count = len(values["words"])
+    ranking = rank_stage(config, "signals", values, np.arange(count))
+    for stage, scorer in scorers.items():
+        places = ranking.places[: max(DEPTHS[stage], top_k)]
+        logits = values.setdefault(stage, np.full(count, np.nan))
+        if len(unscored := places[np.isnan(logits[places])]):
+            logits[unscored] = scorer(unscored)
+        ranking = rank_stage(config, stage, values, places)
+    return ranking

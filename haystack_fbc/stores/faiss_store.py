@@ -1,0 +1,197 @@
+"""The embedded Haystack document store."""
+
+import asyncio
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from haystack import Document, default_from_dict, default_to_dict
+from haystack.document_stores.errors import DuplicateDocumentError
+from haystack.document_stores.types import DuplicatePolicy
+
+from haystack_fbc.errors import InputError, StoreError
+from haystack_fbc.models.config import TowerConfig
+from haystack_fbc.models.tower import Tower
+from haystack_fbc.stores import records
+from haystack_fbc.stores.database import Database, delete_rows, get_property, rows_of, scalar, set_property
+from haystack_fbc.stores.filtering import all_rows, matching_rows, pages
+from haystack_fbc.stores.provenance import Provenance
+from haystack_fbc.stores.term_search import search_terms
+from haystack_fbc.stores.vector_index import VectorIndex
+
+
+class FaissStore:
+    """Keeps documents, their vectors and a term index in one folder, or in memory.
+
+    Each write is one SQLite transaction, and other stores on the same folder see it at once.
+
+    ```python
+    store = FaissStore("archive/")
+    store.write_documents([Document(id="a", content="The ferry caught fire.")])
+    ```
+    """
+
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        """:param path: The index's folder, made on the first write. With none, the store lives in memory."""
+        self.path = None if path is None else os.fspath(path)
+        folder = None if path is None else Path(path).expanduser()
+        self._database = Database(folder)
+        self._vectors = VectorIndex(folder)
+        self._has_written = False
+        self._last_filter: tuple[tuple[int, str], set[int]] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return default_to_dict(self, path=self.path)
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        return default_from_dict(cls, data)
+
+    def count_documents(self) -> int:
+        with self._database.reading() as connection:
+            return scalar(connection, "SELECT count(*) FROM documents")
+
+    def filter_documents(self, filters: dict[str, Any] | None = None) -> list[Document]:
+        """Return the documents that pass Haystack ``filters``, in the order in which they were written."""
+        with self._database.reading() as connection:
+            rows = matching_rows(connection, filters) if filters else all_rows(connection)
+            return records.fetch(connection, sorted(rows))
+
+    def write_documents(self, documents: list[Document], policy: DuplicatePolicy = DuplicatePolicy.NONE) -> int:
+        """Store all of ``documents`` or none, and return how many were written. By default, a known id fails."""
+        if not isinstance(documents, list) or not all(isinstance(document, Document) for document in documents):
+            raise InputError("documents must be a list of Documents.")
+        with self._writing() as connection:
+            return self._write(connection, documents, policy)
+
+    def delete_documents(self, document_ids: list[str]) -> None:
+        """Delete those of the ids that are stored."""
+        self.delete_by_filter({"field": "id", "operator": "in", "value": list(document_ids)})
+
+    def delete_by_filter(self, filters: dict[str, Any]) -> int:
+        """Delete the documents that pass ``filters``, and return how many."""
+        with self._writing() as connection:
+            rows = matching_rows(connection, filters)
+            delete_rows(connection, list(rows))
+            return len(rows)
+
+    def delete_all_documents(self) -> None:
+        """Empty the store. It then takes vectors of any model again."""
+        with self._writing() as connection:
+            connection.execute("DELETE FROM documents")
+            Provenance().write(connection)
+
+    def update_by_filter(self, filters: dict[str, Any], meta: dict[str, Any]) -> int:
+        """Merge ``meta`` into the documents that pass ``filters``, and return how many."""
+        with self._writing() as connection:
+            matches = pages(connection, matching_rows(connection, filters))
+            updated = (replace(document, meta=document.meta | meta) for _, document in matches)
+            return self._write(connection, updated, DuplicatePolicy.OVERWRITE)
+
+    def close(self) -> None:
+        """Save the FAISS index for a quick start, and let go of the folder. Nothing is lost without this call."""
+        if self.path is None:
+            return
+        if self._has_written:
+            with self._database.writing() as connection:
+                self._vectors.save(connection)
+            self._has_written = False
+        self._database.close()
+
+    async def count_documents_async(self) -> int:
+        return await asyncio.to_thread(self.count_documents)
+
+    async def filter_documents_async(self, filters: dict[str, Any] | None = None) -> list[Document]:
+        return await asyncio.to_thread(self.filter_documents, filters)
+
+    async def write_documents_async(
+        self, documents: list[Document], policy: DuplicatePolicy = DuplicatePolicy.NONE
+    ) -> int:
+        return await asyncio.to_thread(self.write_documents, documents, policy)
+
+    async def delete_documents_async(self, document_ids: list[str]) -> None:
+        await asyncio.to_thread(self.delete_documents, document_ids)
+
+    # What follows serves this package's components, and is not public.
+
+    def _search(
+        self, vector: Sequence[float] | None, terms: Sequence[str], top_k: int, filters: dict[str, Any] | None
+    ) -> tuple[list[Document], list[Document]]:
+        """Return the best documents by vector and the best by terms, both from one state of the index."""
+        with self._database.reading() as connection:
+            allowed = self._allowed(connection, filters) if filters else None
+            by_vector = [] if vector is None else self._vectors.search(connection, vector, top_k, allowed)
+            by_terms = search_terms(connection, terms, top_k, allowed)
+            rows = list(dict.fromkeys(by_vector + by_terms))
+            found = dict(zip(rows, records.fetch(connection, rows), strict=True))
+        return [found[row] for row in by_vector], [found[row] for row in by_terms]
+
+    def _provenance(self) -> Provenance:
+        with self._database.reading() as connection:
+            return Provenance.read(connection)
+
+    def _keep_tower(self, tower: Tower, model: str) -> None:
+        """Keep a copy of the tower, so that the index can be queried after its checkpoint has changed."""
+        incoming = Provenance(model=model, tower=tower.identity)
+        with self._database.writing() as connection:
+            Provenance.read(connection).admit(incoming, self._database).write(connection)
+            set_property(connection, "tower_config", tower.config.model_dump_json())
+            set_property(connection, "tower_changes", tower.changes)
+
+    def _kept_tower(self) -> Tower | None:
+        with self._database.reading() as connection:
+            if not (config := get_property(connection, "tower_config")):
+                return None
+            tower = Tower(TowerConfig.model_validate_json(config), get_property(connection, "tower_changes"))
+            return tower if tower.identity == get_property(connection, "tower") else None
+
+    def _revision(self) -> int:
+        with self._database.reading() as connection:
+            return get_property(connection, "revision")
+
+    def _stream(self) -> Iterator[Document]:
+        with self._database.reading() as connection:
+            yield from (document for _, document in pages(connection, all_rows(connection)))
+
+    def _become(self, other: "FaissStore", revision: int) -> None:
+        """Take the contents of ``other`` in one step, unless this store has changed since ``revision``."""
+        with self._writing() as connection:
+            if self._revision() != revision:
+                raise StoreError(f"{self._database} was written to during the rebuild, and is left as it was.")
+            self.delete_all_documents()
+            self._write(connection, other._stream(), DuplicatePolicy.FAIL)
+            if tower := other._kept_tower():
+                self._keep_tower(tower, str(other._provenance().model))
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with self._database.writing() as connection:
+            yield connection
+        self._has_written = True
+
+    def _write(self, connection: sqlite3.Connection, documents: Iterable[Document], policy: DuplicatePolicy) -> int:
+        provenance = Provenance.read(connection)
+        written = 0
+        for document in documents:
+            if known := rows_of(connection, [document.id]):
+                if policy == DuplicatePolicy.SKIP:
+                    continue
+                if policy != DuplicatePolicy.OVERWRITE:
+                    raise DuplicateDocumentError(f"The id {document.id!r} is already stored.")
+                delete_rows(connection, list(known.values()))
+            provenance = provenance.admit(records.provenance_of(document), self._database)
+            records.insert(connection, document)
+            written += 1
+        provenance.write(connection)
+        return written
+
+    def _allowed(self, connection: sqlite3.Connection, filters: dict[str, Any]) -> set[int]:
+        """One filter usually serves many queries, so its rows are kept until the next write."""
+        key = (get_property(connection, "revision"), repr(filters))
+        if self._last_filter is None or self._last_filter[0] != key:
+            self._last_filter = key, matching_rows(connection, filters)
+        return self._last_filter[1]

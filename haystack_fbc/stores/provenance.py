@@ -1,0 +1,48 @@
+"""What an index was built with, so that queries are made the same way and other writers are refused."""
+
+import sqlite3
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Self
+
+from haystack_fbc.errors import StoreError
+from haystack_fbc.stores.database import Database, get_property, set_property
+
+_NAMES = {
+    "model": "the checkpoint",
+    "digest": "digests made with the settings",
+    "tower": "vectors from the tower",
+    "width": "vectors of width",
+}
+FOREIGN_TOWER = "of another embedder"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provenance:
+    """Each field is ``None`` until a write settles it."""
+
+    model: str | None = None
+    """A preset's name, a checkpoint's folder or a hub id."""
+    digest: str | None = None
+    """The digest settings' fingerprint."""
+    tower: str | None = None
+    """The tower's identity."""
+    width: int | None = None
+
+    @classmethod
+    def read(cls, connection: sqlite3.Connection) -> Self:
+        return cls(**{field.name: get_property(connection, field.name) for field in fields(cls)})
+
+    def write(self, connection: sqlite3.Connection) -> None:
+        for name, value in asdict(self).items():
+            set_property(connection, name, value)
+
+    def admit(self, incoming: "Provenance", database: Database) -> Self:
+        """Return what the index is built with once ``incoming`` is written, or raise if the two disagree."""
+        settled = {name: value for name in _NAMES if (value := getattr(incoming, name)) is not None}
+        for name, given in settled.items():
+            if (stored := getattr(self, name)) not in (None, given):
+                raise StoreError(
+                    f"{database} was built with {_NAMES[name]} {stored}, not {given}. "
+                    "Index into a new folder, or move this one over with: haystack-fbc index --rebuild"
+                )
+        return replace(self, **settled)

@@ -1,0 +1,102 @@
+"""Haystack documents as SQLite rows, and back."""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+from datetime import date
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+from haystack import Document
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.stores.database import get_property
+from haystack_fbc.stores.provenance import FOREIGN_TOWER, Provenance
+from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.digest import DIGEST_KEY, TOWER_KEY, digest_meta
+from haystack_fbc.text.terms import terms
+
+_EXTRAS = ("blob", "score", "sparse_embedding")
+
+
+def provenance_of(document: Document) -> Provenance:
+    digest = digest_meta(document.meta)
+    if document.embedding is None:
+        return Provenance(digest=digest.get("settings"))
+    tower = digest.get(TOWER_KEY, FOREIGN_TOWER)
+    return Provenance(digest=digest.get("settings"), tower=tower, width=len(document.embedding))
+
+
+def insert(connection: sqlite3.Connection, document: Document) -> None:
+    digest = digest_meta(document.meta)
+    meta = {name: value for name, value in document.meta.items() if name != DIGEST_KEY or not digest}
+    extras = {}
+    if any(getattr(document, name) is not None for name in _EXTRAS):
+        whole = document.to_dict(flatten=False)
+        extras = {name: whole[name] for name in _EXTRAS}
+    try:
+        row = connection.execute("INSERT INTO documents VALUES (NULL, ?, ?)", (document.id, to_json(meta))).lastrowid
+        body = (document.content, to_json(digest), to_json(extras), _terms(document, digest))
+        connection.execute("INSERT INTO bodies VALUES (?, ?, ?, ?, ?)", (row, *body))
+        if document.embedding is not None:
+            connection.execute("INSERT INTO vectors VALUES (?, ?)", (row, _pack(document.embedding)))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The document {document.id!r} cannot be stored: {error}") from error
+
+
+def fetch(connection: sqlite3.Connection, rows: Sequence[int]) -> list[Document]:
+    """Return the documents in ``rows``, in that order."""
+    width = get_property(connection, "width")
+    found = connection.execute(
+        """SELECT documents.id, meta, content, digest, extras, vector
+           FROM json_each(?) AS wanted JOIN documents ON documents.row = wanted.value
+           JOIN bodies USING (row) LEFT JOIN vectors USING (row) ORDER BY wanted.key""",
+        (json.dumps(list(rows)),),
+    )
+    return [
+        Document.from_dict(
+            {
+                "id": id_,
+                "content": content,
+                "meta": json.loads(meta) | ({DIGEST_KEY: json.loads(digest)} if digest != "{}" else {}),
+                "embedding": None if vector is None else unpack(vector, width).tolist(),
+                **json.loads(extras),
+            }
+        )
+        for id_, meta, content, digest, extras, vector in found
+    ]
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, default=_plain, separators=(",", ":"))
+
+
+def unpack(blob: bytes, width: int) -> np.ndarray:
+    return np.frombuffer(blob, f"<f{len(blob) // width}")
+
+
+def _pack(embedding: list[float]) -> bytes:
+    """Use single precision where that loses nothing, as it does for a model's output."""
+    exact = np.asarray(embedding, "<f8")
+    with np.errstate(over="ignore"):
+        single = exact.astype("<f4")
+    if exact.ndim != 1 or not exact.size or not np.isfinite(single).all():
+        raise ValueError("its embedding must be a list of finite numbers, with no NaN.")
+    return (single if np.array_equal(single, exact) else exact).tobytes()
+
+
+def _terms(document: Document, digest: dict[str, Any]) -> str:
+    body = terms(prose(document.content or ""))
+    # The store does not know which field is the title; the digest has its terms.
+    return " ".join(body + sorted(set(digest.get("terms", "").split()).difference(body)))
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, PurePath):
+        return str(value)
+    raise TypeError(f"its meta holds a {type(value).__name__}, which JSON cannot.")

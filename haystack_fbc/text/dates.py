@@ -1,0 +1,57 @@
+"""Reading a document's date."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from functools import lru_cache
+
+from dateutil import parser
+
+from haystack_fbc.errors import InputError
+
+_PARTIAL_ISO = re.compile(r"\d{4}(-\d\d)?")
+_CHINESE_DAY = re.compile(r"(\d{4})\s*年\s*(\d+)\s*月\s*(\d+)\s*日")
+_UNIX_TIME = re.compile(r"(\d{9,10})(\d{3})?(\.\d*)?")
+# Two defaults that differ in every part show which parts a text leaves out.
+_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))
+
+
+def iso_date(value: object) -> str:
+    """Return ``value`` in ISO 8601, as precise as it was given. A date that could be two dates is refused."""
+    return value.isoformat() if isinstance(value, date) else _parse(str(value).strip())
+
+
+def day_of(value: object) -> int | None:
+    """Return the ordinal of the day that ``value`` names; ``None`` if it names none, or only a month or year."""
+    if value is None:
+        return None
+    try:
+        return date.fromisoformat(iso_date(value)[:10]).toordinal()
+    except ValueError:
+        return None
+
+
+@lru_cache(maxsize=4_096)
+def _parse(text: str) -> str:
+    if _PARTIAL_ISO.fullmatch(text):
+        return text
+    if seconds := _UNIX_TIME.fullmatch(text):
+        return datetime.fromtimestamp(int(seconds[1]), UTC).isoformat()
+    spelt = _CHINESE_DAY.sub(r"\1-\2-\3 ", text)
+    year_first = spelt[:4].isdigit()
+    try:
+        moment = parser.parse(spelt, default=_DEFAULTS[0], ignoretz=True)
+        other = parser.parse(spelt, default=_DEFAULTS[1], ignoretz=True)
+        day_first = parser.parse(spelt, default=_DEFAULTS[0], ignoretz=True, dayfirst=not year_first)
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{text!r} is not a date. Write dates as YYYY-MM-DD.") from error
+    if moment.year != other.year:
+        raise InputError(f"The date {text!r} has no year. Write dates as YYYY-MM-DD.")
+    if moment != day_first:
+        raise InputError(f"The date {text!r} could be {moment.date()} or {day_first.date()}. Write it as YYYY-MM-DD.")
+    if moment.day != other.day:
+        return f"{moment:%Y-%m}" if moment.month == other.month else f"{moment:%Y}"
+    if text[4:5] == "-" and text[10:11] in ("T", " "):
+        with suppress(ValueError):
+            return datetime.fromisoformat(text).isoformat()
+    return moment.isoformat().removesuffix("T00:00:00")

@@ -1,0 +1,98 @@
+"""Turning a collection into queries, each with the candidates that our own first stage finds."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from haystack import Document
+
+from haystack_fbc.backends.embedding import Embedder
+from haystack_fbc.backends.runner import Runtime
+from haystack_fbc.files.documents import FileDocument, find_sources, read_documents
+from haystack_fbc.models.backbone import identify
+from haystack_fbc.models.config import TowerConfig
+from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.inputs import Segments
+from haystack_fbc.models.tower import Tower
+from haystack_fbc.stores.faiss_store import FaissStore
+from haystack_fbc.stores.hybrid_search import hybrid_search
+from haystack_fbc.text.digest import DIGEST_KEY, DigestSettings, make_digest
+from haystack_fbc.text.fields import MetaFields
+from haystack_fbc_training.labels import Labels, connect, read_labels
+from haystack_fbc_training.mined import Mined, Query, Record
+from haystack_fbc_training.progress import track
+from haystack_fbc_training.recipe import Recipe
+
+CANDIDATES = 100
+
+_EMBEDDING_BATCH = 256
+
+
+def mine(paths: Sequence[Path], labels_file: Path, recipe: Recipe, name: str) -> Mined:
+    documents = read_collection(paths)
+    labels = read_labels(labels_file, [document.id for document in documents])
+    records = digest_all(documents, recipe.digest)
+    tower = Tower(TowerConfig(backbone=identify(recipe.backbone, recipe.revision), max_tokens=recipe.tower.max_tokens))
+    vectors = embed_all(records, tower)
+    idf = IdfTable.count((record.digest.term_counts for record in records), 1)
+    queries = _find_candidates(records, vectors, labels, idf)
+    return Mined(name=name, records=records, queries=queries, vectors=vectors, tower=tower.identity)
+
+
+def read_collection(paths: Sequence[Path]) -> list[FileDocument]:
+    sources, _ = find_sources(paths)
+    by_id = {document.id: document for source in sources for document in read_documents(source)}
+    return [document for document in by_id.values() if not document.is_empty]
+
+
+def digest_all(documents: Sequence[FileDocument], settings: DigestSettings) -> list[Record]:
+    fields = MetaFields()
+    records = []
+    for document in track(documents, "Digesting"):
+        plain = fields.plain(document.content, document.meta)
+        digest = make_digest(plain, settings)
+        records.append(Record(id=document.id, document=plain, digest=digest, day=fields.day(document.meta)))
+    return records
+
+
+def embed_all(records: Sequence[Record], tower: Tower) -> np.ndarray:
+    embedder = Embedder(tower, Runtime())
+    batches = [records[at : at + _EMBEDDING_BATCH] for at in range(0, len(records), _EMBEDDING_BATCH)]
+    return np.concatenate(
+        [embedder.embed([Segments.of(r.document, r.digest) for r in batch]) for batch in track(batches, "Embedding")]
+    )
+
+
+def _find_candidates(records: Sequence[Record], vectors: np.ndarray, labels: Labels, idf: IdfTable) -> list[Query]:
+    store = FaissStore()
+    store.write_documents(
+        [
+            Document(
+                id=str(place),
+                content=record.document.content,
+                meta={DIGEST_KEY: record.digest.to_meta(), "split": labels.splits.get(place, "train")},
+                embedding=vectors[place].tolist(),
+            )
+            for place, record in enumerate(records)
+        ]
+    )
+    stories = connect(len(records), ((place, other) for place, others in labels.related.items() for other in others))
+    # Training sees no document of a dev or test story, not even as a negative.
+    train_only = {"field": "meta.split", "operator": "==", "value": "train"}
+    queries = []
+    for place in track([place for place, others in labels.related.items() if others], "Searching"):
+        split = labels.splits[place]
+        found = hybrid_search(
+            store,
+            query_id=str(place),
+            digest=records[place].digest,
+            vector=vectors[place].tolist(),
+            idf=idf,
+            top_k=CANDIDATES,
+            filters=train_only if split == "train" else None,
+        )
+        candidates = [int(document.id) for document in found]
+        queries.append(
+            Query(place=place, split=split, story=stories[place], related=labels.related[place], candidates=candidates)
+        )
+    return queries

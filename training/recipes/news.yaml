@@ -1,0 +1,31 @@
+# The shipped news checkpoint. `make checkpoint` names its data.
+backbone: sentence-transformers/all-MiniLM-L6-v2
+revision: 1110a243fdf4706b3f48f1d95db1a4f5529b4d41
+digest: {language: en, entities: rules}
+tower: {max_tokens: 128}
+light:
+  network: {max_tokens: 64, width: 64, dropout: 0.2}
+  training:
+    epochs: 4
+    batch_size: 16
+    backbone: frozen
+    head_rate: 1.0e-3
+    negatives: 5
+    ranking_loss: 1.0
+    pair_loss: 0.5
+    signal_offset: 0.3
+fbc:
+  network: {max_tokens: 192, overlap: true}
+  training:
+    epochs: 2
+    batch_size: 4
+    backbone: low_rank
+    rank: 16
+    backbone_rate: 4.0e-4
+    head_rate: 1.0e-3
+    warmup: 0.05
+    encoder_dropout: false
+    negatives: 3
+    ranking_loss: 1.0
+    pair_loss: 0.5
+    signal_offset: 0.4
