@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.rows import ROW_SUFFIXES, FileRow, Progress, column_key, open_text, read_rows, suffix_of
+from haystack_fbc.files.rows import ROW_SUFFIXES, FileRow, column_key, open_text, read_rows, suffix_of
 from haystack_fbc.hashing import fingerprint
 from haystack_fbc.text.dates import iso_date
 from haystack_fbc.text.digest import DIGEST_KEY
@@ -69,12 +69,12 @@ def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[Path]]:
 
 
 def read_documents(
-    source: Source, encoding: str | None = None, progress: Progress | None = None
+    source: Source, encoding: str | None = None
 ) -> Iterator[FileDocument]:
     if suffix_of(source.path) in ROW_SUFFIXES:
-        yield from map(_from_row, read_rows(source.path, _KNOWN_COLUMNS, encoding, progress))
+        yield from map(_from_row, read_rows(source.path, _KNOWN_COLUMNS, encoding))
         return
-    with open_text(source.path, encoding, progress) as file:
+    with open_text(source.path, encoding) as file:
         content = file.read()
     if "\0" in content:
         raise InputError(f"{source.path} is not {encoding or 'UTF-8'} text. Name its encoding with --encoding.")

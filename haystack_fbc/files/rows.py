@@ -2,10 +2,9 @@
 
 import csv
 import gzip
-import io
 import json
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -16,9 +15,6 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.files.json_stream import DECODER, json_items
 
 ROW_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv")
-
-Progress = Callable[[int], None]
-"""Told how many more bytes of a file have been read."""
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 20
@@ -40,12 +36,11 @@ def column_key(name: str) -> str:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str | None = None, progress: Progress | None = None) -> Iterator[IO[str]]:
+def open_text(path: Path, encoding: str | None = None) -> Iterator[IO[str]]:
     try:
-        with _Metered(path, progress) as raw, io.BufferedReader(raw) as buffered:
-            stream = gzip.GzipFile(fileobj=buffered) if path.suffix.lower() == ".gz" else buffered
-            with io.TextIOWrapper(stream, encoding or "utf-8-sig", newline="") as text:
-                yield text
+        opener = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(path, "rt", encoding=encoding or "utf-8-sig", newline="") as text:
+            yield text
     except UnicodeError as error:
         raise InputError(f"{path} is not {encoding or 'UTF-8'} text. Name its encoding with --encoding.") from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -55,11 +50,11 @@ def open_text(path: Path, encoding: str | None = None, progress: Progress | None
 
 
 def read_rows(
-    path: Path, columns: Collection[str], encoding: str | None = None, progress: Progress | None = None
+    path: Path, columns: Collection[str], encoding: str | None = None
 ) -> Iterator[FileRow]:
     """Yield each row that is not empty. A table's header is the first line with one of ``columns``."""
     suffix = suffix_of(path)
-    with open_text(path, encoding, progress) as text:
+    with open_text(path, encoding) as text:
         if suffix in (".csv", ".tsv"):
             yield from _table(path, text, columns)
             return
@@ -121,15 +116,3 @@ def _table(path: Path, text: IO[str], columns: Collection[str]) -> Iterator[File
                 f"{place}: {len(cells)} cells under {len(names)} columns. A cell that holds {separator!r} needs quotes."
             )
         yield FileRow(place, {name: cell for name, cell in zip(names, cells, strict=False) if cell.strip()})
-
-
-class _Metered(io.FileIO):
-    def __init__(self, path: Path, progress: Progress | None) -> None:
-        super().__init__(path)
-        self._progress = progress
-
-    def readinto(self, buffer: Any) -> int:
-        count = super().readinto(buffer) or 0
-        if self._progress:
-            self._progress(count)
-        return count

@@ -3,13 +3,16 @@
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.models.inputs import InputMaker, Segments, Tokens
+from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import Digest
 from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.sentences import Span
 from haystack_fbc.text.terms import terms
 
 
@@ -24,6 +27,12 @@ class TermArrays:
     title_share: np.ndarray
     """How much of the title each term is. Sums to one, or to zero."""
     entity_share: np.ndarray
+
+
+class KeySentence(NamedTuple):
+    span: Span
+    text: str
+    terms: frozenset[str]
 
 
 class Profile:
@@ -42,6 +51,20 @@ class Profile:
     @cached_property
     def tokens(self) -> list[Tokens]:
         return self._inputs.tokenize(self.segments)
+
+    @cached_property
+    def key_sentences(self) -> list[KeySentence]:
+        texts = self.digest.key_sentences(self.document.content)
+        pairs = zip(self.digest.sentences, texts, strict=True)
+        return [KeySentence(span, text, frozenset(terms(text))) for span, text in pairs]
+
+    def mentions(self, name: str) -> bool:
+        """Whether the document spells ``name``, in any letter case."""
+        return all(term in self.digest.term_counts for term in terms(name)) and name.casefold() in self._folded
+
+    @cached_property
+    def _folded(self) -> str:
+        return prose(f"{self.document.title}\n{self.document.content}").casefold()
 
     @cached_property
     def arrays(self) -> TermArrays:

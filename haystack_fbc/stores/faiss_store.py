@@ -13,6 +13,7 @@ from haystack import Document, default_from_dict, default_to_dict
 from haystack.document_stores.errors import DuplicateDocumentError
 from haystack.document_stores.types import DuplicatePolicy
 
+import haystack_fbc._allow  # noqa: F401
 from haystack_fbc.errors import InputError, StoreError
 from haystack_fbc.models.config import TowerConfig
 from haystack_fbc.models.tower import Tower
@@ -130,6 +131,9 @@ class FaissStore:
             found = dict(zip(rows, records.fetch(connection, rows), strict=True))
         return [found[row] for row in by_vector], [found[row] for row in by_terms]
 
+    def _require(self) -> None:
+        self._database.require()
+
     def _provenance(self) -> Provenance:
         with self._database.reading() as connection:
             return Provenance.read(connection)
@@ -137,8 +141,10 @@ class FaissStore:
     def _keep_tower(self, tower: Tower, model: str) -> None:
         """Keep a copy of the tower, so that the index can be queried after its checkpoint has changed."""
         incoming = Provenance(model=model, tower=tower.identity)
+        if replace(self._provenance(), digest=None, width=None) == incoming:
+            return
         with self._database.writing() as connection:
-            Provenance.read(connection).admit(incoming, self._database).write(connection)
+            Provenance.read(connection).admit(incoming, str(self._database)).write(connection)
             set_property(connection, "tower_config", tower.config.model_dump_json())
             set_property(connection, "tower_changes", tower.changes)
 
@@ -183,7 +189,7 @@ class FaissStore:
                 if policy != DuplicatePolicy.OVERWRITE:
                     raise DuplicateDocumentError(f"The id {document.id!r} is already stored.")
                 delete_rows(connection, list(known.values()))
-            provenance = provenance.admit(records.provenance_of(document), self._database)
+            provenance = provenance.admit(records.provenance_of(document), str(self._database))
             records.insert(connection, document)
             written += 1
         provenance.write(connection)

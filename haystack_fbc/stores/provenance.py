@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Self
 
 from haystack_fbc.errors import StoreError
-from haystack_fbc.stores.database import Database, get_property, set_property
+from haystack_fbc.stores.database import get_property, set_property
 
 _NAMES = {
     "model": "the checkpoint",
@@ -36,13 +36,13 @@ class Provenance:
         for name, value in asdict(self).items():
             set_property(connection, name, value)
 
-    def admit(self, incoming: "Provenance", database: Database) -> Self:
+    def admit(self, incoming: "Provenance", index: str) -> Self:
         """Return what the index is built with once ``incoming`` is written, or raise if the two disagree."""
         settled = {name: value for name in _NAMES if (value := getattr(incoming, name)) is not None}
         for name, given in settled.items():
             if (stored := getattr(self, name)) not in (None, given):
                 raise StoreError(
-                    f"{database} was built with {_NAMES[name]} {stored}, not {given}. "
+                    f"{index} was built with {_NAMES[name]} {stored}, not {given}. "
                     "Index into a new folder, or move this one over with: haystack-fbc index --rebuild"
                 )
         return replace(self, **settled)

@@ -34,6 +34,11 @@ def prose(text: str) -> str:
     return squeeze(blank_markup(text))
 
 
+def printable(text: str) -> str:
+    """Return ``text`` without the control characters that a terminal would obey."""
+    return _UNPRINTABLE.sub(" ", text).replace("\r", " ")
+
+
 def _blank_tag(match: re.Match[str]) -> str:
     ends_paragraph = (match[2] or "").lower() in _BLOCK_TAGS
     return ("\n\n" if ends_paragraph else "").ljust(len(match[0]))

@@ -6,10 +6,11 @@ from datetime import UTC, date, datetime
 from functools import lru_cache
 
 from dateutil import parser
+from dateutil.relativedelta import relativedelta
 
 from haystack_fbc.errors import InputError
 
-_PARTIAL_ISO = re.compile(r"\d{4}(-\d\d)?")
+_PARTIAL_ISO = re.compile(r"\d{4}(-(0[1-9]|1[0-2]))?")
 _CHINESE_DAY = re.compile(r"(\d{4})\s*年\s*(\d+)\s*月\s*(\d+)\s*日")
 _UNIX_TIME = re.compile(r"(\d{9,10})(\d{3})?(\.\d*)?")
 # Two defaults that differ in every part show which parts a text leaves out.
@@ -29,6 +30,16 @@ def day_of(value: object) -> int | None:
         return date.fromisoformat(iso_date(value)[:10]).toordinal()
     except ValueError:
         return None
+
+
+def day_range(value: object) -> tuple[date, date]:
+    """Return the first day of the day, month or year that ``value`` names, and the first day after it."""
+    text = iso_date(value)[:10]
+    try:
+        first = date.fromisoformat(text + "-01-01"[len(text) - 4 :])
+        return first, first + {4: relativedelta(years=1), 7: relativedelta(months=1), 10: relativedelta(days=1)}[len(text)]
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{value!r} is out of the range of dates.") from error
 
 
 @lru_cache(maxsize=4_096)

@@ -1,0 +1,41 @@
+"""Running a command so that a user's mistake ends in one message. Both commands use this."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from haystack_fbc.errors import FBCError
+from haystack_fbc.text.cleaning import printable
+
+
+def new_app(summary: str) -> typer.Typer:
+    return typer.Typer(help=summary, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def tell(message: str) -> None:
+    """Print for the user, and leave standard output to the results."""
+    print(printable(message), file=sys.stderr)
+
+
+def run(app: typer.Typer, *loggers: str) -> None:
+    # Haystack and the hub's client report their use unless told not to.
+    os.environ.setdefault("HAYSTACK_TELEMETRY_ENABLED", "False")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    for logger in map(logging.getLogger, loggers):
+        logger.handlers = [logging.StreamHandler()]
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+    try:
+        app()
+    except Exception as error:
+        # A pipeline wraps what its components raise.
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, FBCError):
+            cause = cause.__cause__
+        if cause is None:
+            raise
+        tell(f"Error: {cause}")
+        sys.exit(1)

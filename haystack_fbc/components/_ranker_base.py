@@ -1,0 +1,100 @@
+"""The arguments and loading that the two ranker components share."""
+
+import os
+from typing import ClassVar
+
+from haystack import Document, component
+from haystack.utils import Secret
+
+from haystack_fbc.backends.matching import Matcher
+from haystack_fbc.backends.runner import BackendName
+from haystack_fbc.components._common import HUB_TOKEN, LOADING, Device, Model, at_least_one, make_runtime, resolve_token
+from haystack_fbc.components._ranking import Ranker
+from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.models.config import Stage
+from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.text.fields import MetaFields
+
+
+class RankerBase:
+    _LAST_STAGE: ClassVar[Stage]
+
+    def __init__(
+        self,
+        model: Model = DEFAULT_PRESET,
+        *,
+        top_k: int = 10,
+        shortlist: int | None = None,
+        score_threshold: float | None = None,
+        scale_score: bool = True,
+        entities: str | None = None,
+        meta_fields: dict[str, str] | None = None,
+        backend: BackendName | None = None,
+        device: Device = None,
+        token: Secret | None = HUB_TOKEN,
+        batch_size: int = 16,
+    ) -> None:
+        """
+        :param model: A shipped checkpoint's name, a folder or a hub id.
+        :param top_k: How many results are wanted.
+        :param shortlist: Set this when another ranker follows. This one then returns at least so many documents,
+            and leaves the threshold to the last, so one ``top_k`` or threshold can be given to the whole pipeline.
+        :param score_threshold: Leave out results that score below this.
+        :param scale_score: Give probabilities from 0 to 1, and not their logits.
+        :param entities: ``rules`` or a spaCy model, for documents that have no digest made with it. By default any
+            digest will do, and new ones use the language's model if it is installed, else the rules.
+        :param meta_fields: Other names for ``title``, ``date`` and ``keywords`` in ``meta``.
+        :param backend: ``openvino`` or ``torch``. By default OpenVINO on a CPU that has it, else torch.
+        :param device: Where torch runs. By default a CUDA GPU if there is one.
+        :param token: For private models on the hub.
+        :param batch_size: How many pairs a network reads at once.
+        """
+        self.model = os.fspath(model)
+        self.top_k = at_least_one("top_k", top_k)
+        self.shortlist = None if shortlist is None else at_least_one("shortlist", shortlist)
+        self.score_threshold = score_threshold
+        self.scale_score = scale_score
+        self.entities = entities
+        self.meta_fields = meta_fields
+        self.backend = backend
+        self.device = device
+        self.token = token
+        self.batch_size = batch_size
+        self._fields = MetaFields.named(meta_fields)
+        self._runtime = make_runtime(backend, device, batch_size)
+        self._ranker: Ranker | None = None
+
+    def warm_up(self) -> None:
+        self._load()
+
+    @component.output_types(documents=list[Document])
+    def run(
+        self,
+        query: Document | str,
+        documents: list[Document],
+        top_k: int | None = None,
+        score_threshold: float | None = None,
+        scale_score: bool | None = None,
+    ) -> dict[str, list[Document]]:
+        """Return copies of the best documents, each once and never the query, with ``meta["fbc_evidence"]``.
+
+        :param query: A document, or a string, which is always text.
+        """
+        top_k = self.top_k if top_k is None else at_least_one("top_k", top_k)
+        threshold = self.score_threshold if score_threshold is None else score_threshold
+        ranked = self._load().rank(
+            query,
+            documents,
+            top_k=max(top_k, self.shortlist or 0),
+            score_threshold=threshold if self.shortlist is None else None,
+            scale_score=self.scale_score if scale_score is None else scale_score,
+        )
+        return {"documents": ranked}
+
+    def _load(self) -> Ranker:
+        with LOADING:
+            if self._ranker is None:
+                token = resolve_token(self.token)
+                matcher = Matcher(load_checkpoint(self.model, token), self._runtime, token)
+                self._ranker = Ranker(matcher, self._LAST_STAGE, self._fields, self.entities)
+            return self._ranker

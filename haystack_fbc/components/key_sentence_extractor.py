@@ -1,0 +1,66 @@
+"""The component that digests documents."""
+
+from haystack import Document, component
+from pydantic import ValidationError
+
+from haystack_fbc.components._common import as_document, digested
+from haystack_fbc.errors import InputError
+from haystack_fbc.models.config import describe_errors
+from haystack_fbc.text.digest import DigestSettings, Language
+from haystack_fbc.text.entities import load_recogniser
+from haystack_fbc.text.fields import MetaFields
+from haystack_fbc.text.key_sentences import Strategy
+
+
+@component
+class KeySentenceExtractor:
+    """Adds a digest to each document, in ``meta["fbc"]``: key sentences, keywords, entities and term counts.
+
+    ```python
+    documents = KeySentenceExtractor().run(documents=[Document(content=article)])["documents"]
+    ```
+    """
+
+    def __init__(
+        self,
+        *,
+        language: Language = "en",
+        entities: str | None = None,
+        strategy: Strategy = "lead_entities",
+        max_words: int = 110,
+        meta_fields: dict[str, str] | None = None,
+    ) -> None:
+        """
+        :param language: ``en`` or ``zh``.
+        :param entities: ``rules`` or a spaCy model. By default the language's model if installed, else the rules.
+        :param strategy: ``lead_entities`` (the lead, then FBC's key sentences), ``entities`` (FBC's rule alone),
+            ``textrank``, ``tfidf`` or ``truncate``.
+        :param max_words: Sentences are taken until they hold this many words.
+        :param meta_fields: Other names for ``title``, ``date`` and ``keywords`` in ``meta``.
+        """
+        self.language = language
+        self.entities = entities
+        self.strategy = strategy
+        self.max_words = max_words
+        self.meta_fields = meta_fields
+        self._fields = MetaFields.named(meta_fields)
+        try:
+            self._settings = DigestSettings(
+                language=language, entities=entities, strategy=strategy, max_words=max_words
+            )
+        except ValidationError as error:
+            raise InputError(describe_errors(error)) from error
+
+    def warm_up(self) -> None:
+        load_recogniser(str(self._settings.resolved().entities))
+
+    @component.output_types(documents=list[Document])
+    def run(self, documents: list[Document]) -> dict[str, list[Document]]:
+        """Return copies of the documents with their digests. ``content`` is never altered."""
+        settings = self._settings.resolved()
+        return {
+            "documents": [
+                digested(document, self._fields.plain(document.content, document.meta), settings)
+                for document in map(as_document, documents)
+            ]
+        }

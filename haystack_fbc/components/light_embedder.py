@@ -1,0 +1,91 @@
+"""The component that runs the first stage's tower."""
+
+import os
+
+from haystack import Document, component
+from haystack.utils import Secret
+
+from haystack_fbc.backends.embedding import Embedder
+from haystack_fbc.backends.runner import BackendName
+from haystack_fbc.components._common import (
+    HUB_TOKEN,
+    LOADING,
+    Device,
+    Model,
+    as_document,
+    digested,
+    make_runtime,
+    own_digest,
+    resolve_token,
+)
+from haystack_fbc.components._embedding import embedded
+from haystack_fbc.models.checkpoint import canonical_name, load_checkpoint
+from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.stores.faiss_store import FaissStore
+from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc.text.fields import MetaFields
+
+
+@component
+class LightEmbedder:
+    """Gives each document a vector for its title and key sentences, digesting it first if need be.
+
+    ```python
+    documents = LightEmbedder().run(documents=documents)["documents"]
+    ```
+    """
+
+    def __init__(
+        self,
+        model: Model = DEFAULT_PRESET,
+        *,
+        document_store: FaissStore | None = None,
+        meta_fields: dict[str, str] | None = None,
+        backend: BackendName | None = None,
+        device: Device = None,
+        token: Secret | None = HUB_TOKEN,
+        batch_size: int = 16,
+    ) -> None:
+        """
+        :param model: A shipped checkpoint's name, a folder or a hub id.
+        :param document_store: The store that the documents are bound for. It keeps a copy of the tower, so that it
+            can be queried whatever becomes of the checkpoint. Nothing else is written to it.
+        :param meta_fields: Other names for ``title``, ``date`` and ``keywords`` in ``meta``.
+        :param backend: ``openvino`` or ``torch``. By default OpenVINO on a CPU that has it, else torch.
+        :param device: Where torch runs. By default a CUDA GPU if there is one.
+        :param token: For private models on the hub.
+        :param batch_size: How many documents the tower reads at once.
+        """
+        self.model = os.fspath(model)
+        self.document_store = document_store
+        self.meta_fields = meta_fields
+        self.backend = backend
+        self.device = device
+        self.token = token
+        self.batch_size = batch_size
+        self._fields = MetaFields.named(meta_fields)
+        self._runtime = make_runtime(backend, device, batch_size)
+        self._loaded: tuple[Embedder, DigestSettings] | None = None
+
+    def warm_up(self) -> None:
+        self._load()
+
+    @component.output_types(documents=list[Document])
+    def run(self, documents: list[Document]) -> dict[str, list[Document]]:
+        """Return copies of the documents with their vectors."""
+        embedder, settings = self._load()
+        if self.document_store is not None and documents:
+            self.document_store._keep_tower(embedder.tower, canonical_name(self.model))
+        ready = []
+        for document in map(as_document, documents):
+            plain = self._fields.plain(document.content, document.meta)
+            ready.append(document if own_digest(document, plain) else digested(document, plain, settings))
+        return {"documents": embedded(ready, embedder, self._fields)}
+
+    def _load(self) -> tuple[Embedder, DigestSettings]:
+        with LOADING:
+            if self._loaded is None:
+                token = resolve_token(self.token)
+                checkpoint = load_checkpoint(self.model, token)
+                self._loaded = Embedder(checkpoint.tower, self._runtime, token), checkpoint.config.digest
+            return self._loaded

@@ -1,0 +1,83 @@
+"""The first stage's component."""
+
+import os
+from functools import cached_property
+from typing import Any
+
+from haystack import Document, component
+from haystack.utils import Secret
+
+from haystack_fbc.components._common import HUB_TOKEN, Model, at_least_one, digest_of, resolve_token
+from haystack_fbc.components.query_preparer import QueryPreparer
+from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.stores.faiss_store import FaissStore
+from haystack_fbc.stores.hybrid_search import hybrid_search
+
+
+@component
+class RelatedRetriever:
+    """Finds candidates for a whole document: its nearest vectors, joined with the best matches for its rare terms.
+
+    ```python
+    candidates = RelatedRetriever(FaissStore("archive/")).run(query=article)["documents"]
+    ```
+    """
+
+    def __init__(
+        self,
+        document_store: FaissStore,
+        *,
+        model: Model = DEFAULT_PRESET,
+        top_k: int = 10,
+        shortlist: int | None = None,
+        filters: dict[str, Any] | None = None,
+        meta_fields: dict[str, str] | None = None,
+        token: Secret | None = HUB_TOKEN,
+    ) -> None:
+        """
+        :param document_store: The index to search.
+        :param model: The checkpoint whose IDF table picks the query's terms.
+        :param top_k: How many results are wanted.
+        :param shortlist: Set this when a ranker follows. The retriever then returns this many documents, or twice
+            ``top_k`` if that is more, so one ``top_k`` can be given to the whole pipeline.
+        :param filters: Haystack filters, applied before the search. A run's own filters narrow these further.
+        :param meta_fields: Other names for ``title``, ``date`` and ``keywords`` in ``meta``.
+        :param token: For private models on the hub.
+        """
+        self.document_store = document_store
+        self.model = os.fspath(model)
+        self.top_k = at_least_one("top_k", top_k)
+        self.shortlist = None if shortlist is None else at_least_one("shortlist", shortlist)
+        self.filters = filters
+        self.meta_fields = meta_fields
+        self.token = token
+        self._preparer = QueryPreparer(document_store, model=model, meta_fields=meta_fields, token=token)
+
+    @component.output_types(documents=list[Document])
+    def run(
+        self, query: Document | str, filters: dict[str, Any] | None = None, top_k: int | None = None
+    ) -> dict[str, list[Document]]:
+        """Return the best documents, never the query itself. A query that is not yet prepared is prepared here."""
+        top_k = self.top_k if top_k is None else at_least_one("top_k", top_k)
+        # This costs nothing for a query that a QueryPreparer has been over.
+        document = self._preparer.run(query=query)["query"]
+        conditions = [each for each in (self.filters, filters) if each]
+        found = hybrid_search(
+            self.document_store,
+            query_id=document.id,
+            digest=digest_of(document),
+            vector=document.embedding,
+            idf=self._idf,
+            top_k=top_k if self.shortlist is None else max(self.shortlist, 2 * top_k),
+            filters={"operator": "AND", "conditions": conditions} if conditions else None,
+        )
+        return {"documents": found}
+
+    @cached_property
+    def _idf(self) -> IdfTable:
+        return load_checkpoint(self.model, resolve_token(self.token)).idf
+
+    def close(self) -> None:
+        self.document_store.close()

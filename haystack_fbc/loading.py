@@ -1,0 +1,97 @@
+"""Loading a shipped or a user's pipeline, pointed at an index."""
+
+import inspect
+import os
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import yaml
+from haystack import Pipeline
+from haystack.core.serialization import DeserializationCallbacks
+from haystack.document_stores.types import DocumentStore
+
+from haystack_fbc.components.fbc_ranker import FBCRanker
+from haystack_fbc.components.key_sentence_extractor import KeySentenceExtractor
+from haystack_fbc.components.light_ranker import LightRanker
+from haystack_fbc.errors import InputError
+from haystack_fbc.files.rows import open_text
+from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.stores.faiss_store import FaissStore
+from haystack_fbc.stores.provenance import Provenance
+from haystack_fbc.text.digest import DigestSettings
+
+
+def load_pipeline(
+    name: str | os.PathLike[str],
+    *,
+    index: str | os.PathLike[str] | DocumentStore | None = None,
+    model: str | os.PathLike[str] | None = None,
+    entities: str | None = None,
+    meta_fields: dict[str, str] | None = None,
+    fast: bool = False,
+) -> Pipeline:
+    """Return a plain Haystack pipeline.
+
+    ```python
+    load_pipeline("news", index="archive/").run({"query": article})["ranker"]["documents"]
+    ```
+
+    :param name: A shipped pipeline (``news``, ``news-indexing``, ``news-bm25``, ``news-match``) or a YAML file.
+    :param index: An index's folder, or a document store, for every component that names a store.
+    :param model: A checkpoint for all of our components. By default the index's, else the YAML's.
+    :param entities: ``rules`` or a spaCy model, for the extractor and rankers. By default the index's.
+    :param meta_fields: Other names for ``title``, ``date`` and ``keywords`` in ``meta``.
+    :param fast: End at ``LightRanker``, which takes the name of the ``FBCRanker`` that it replaces.
+    """
+    definition = _read(os.fspath(name))
+    if fast:
+        _end_at_light_ranker(definition)
+    store = FaissStore(index) if isinstance(index, str | os.PathLike) else index
+    built = store._provenance() if isinstance(store, FaissStore) else Provenance()
+    checkpoint = built.model if model is None else os.fspath(model)
+
+    def adapt(_name: str, kind: type, parameters: dict[str, Any]) -> None:
+        if store is not None and "document_store" in parameters:
+            parameters["document_store"] = store
+        if kind is KeySentenceExtractor:
+            if built.digest:
+                parameters |= DigestSettings.from_fingerprint(built.digest).model_dump()
+            elif checkpoint:
+                parameters |= load_checkpoint(checkpoint).config.digest.model_dump(exclude_none=True)
+        if kind.__module__.startswith("haystack_fbc."):
+            given = {"model": checkpoint, "entities": entities, "meta_fields": meta_fields}
+            accepted = inspect.signature(kind.__init__).parameters  # type: ignore[misc]
+            parameters |= {key: value for key, value in given.items() if value and key in accepted}
+
+    return Pipeline.from_dict(definition, callbacks=DeserializationCallbacks(component_pre_init=adapt))
+
+
+def _read(name: str) -> dict[str, Any]:
+    shipped = {path.stem: path for path in Path(str(files("haystack_fbc.pipelines"))).glob("*.yaml")}
+    path = shipped.get(name, Path(name))
+    if not path.is_file():
+        raise InputError(f"{name} is no file, and no shipped pipeline ({', '.join(sorted(shipped))}).")
+    with open_text(path) as text:
+        try:
+            definition = yaml.safe_load(text)
+        except yaml.YAMLError as error:
+            raise InputError(f"{path} is not valid YAML: {error}") from error
+    if not isinstance(definition, dict) or not isinstance(definition.get("components"), dict):
+        raise InputError(f"{path} is not a pipeline: it has no components.")
+    return definition
+
+
+def _end_at_light_ranker(definition: dict[str, Any]) -> None:
+    """Make each FBCRanker a LightRanker, and take out any LightRanker that fed it."""
+    components, connections = definition["components"], definition.get("connections", [])
+    light, full = (f"{kind.__module__}.{kind.__name__}" for kind in (LightRanker, FBCRanker))
+    for name in [name for name, component in components.items() if component.get("type") == full]:
+        components[name]["type"] = light
+        feed = next((link for link in connections if link["receiver"] == f"{name}.documents"), None)
+        if feed and components[before := feed["sender"].split(".")[0]].get("type") == light:
+            del components[before]
+            for link in connections:
+                if link["receiver"] == f"{before}.documents":
+                    link["receiver"] = f"{name}.documents"
+            connections[:] = [link for link in connections if before not in {end.split(".")[0] for end in link.values()}]

@@ -1,0 +1,16 @@
+# FBCRanker behind Haystack's stock BM25 retriever. Run with {"query": text}; read ranker.documents.
+components:
+  retriever:
+    type: haystack.components.retrievers.in_memory.bm25_retriever.InMemoryBM25Retriever
+    init_parameters:
+      document_store:
+        type: haystack.document_stores.in_memory.document_store.InMemoryDocumentStore
+        init_parameters:
+          index: news
+      top_k: 20
+  ranker:
+    type: haystack_fbc.components.fbc_ranker.FBCRanker
+    init_parameters:
+      model: news
+connections:
+  - {sender: retriever.documents, receiver: ranker.documents}
