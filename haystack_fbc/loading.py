@@ -94,4 +94,6 @@ def _end_at_light_ranker(definition: dict[str, Any]) -> None:
             for link in connections:
                 if link["receiver"] == f"{before}.documents":
                     link["receiver"] = f"{name}.documents"
-            connections[:] = [link for link in connections if before not in {end.split(".")[0] for end in link.values()}]
+            connections[:] = [
+                link for link in connections if before not in {end.split(".")[0] for end in link.values()}
+            ]

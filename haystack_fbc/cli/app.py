@@ -49,7 +49,9 @@ def index(
 
     if not files and not rebuild:
         raise typer.BadParameter("Name the files to index.")
-    index_files(files or [], index, model=_one_model(preset, model), entities=entities, encoding=encoding, rebuild=rebuild)
+    index_files(
+        files or [], index, model=_one_model(preset, model), entities=entities, encoding=encoding, rebuild=rebuild
+    )
 
 
 @app.command()

@@ -44,7 +44,9 @@ def index_files(
     if others:
         tell(f"Warning: skipped {len(others):,} of no known kind of file. The first is {others[0]}.")
     skipped = repeated + len(empty) + len(others)
-    print(f"{counts['added']:,} added, {counts['updated']:,} updated, {counts['unchanged']:,} unchanged, {skipped:,} skipped.")
+    print(
+        f"{counts['added']:,} added, {counts['updated']:,} updated, {counts['unchanged']:,} unchanged, {skipped:,} skipped."
+    )
 
 
 def _read_all(sources: Sequence[Source], encoding: str | None) -> Iterator[FileDocument]:

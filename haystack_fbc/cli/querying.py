@@ -27,7 +27,9 @@ def date_filters(after: str | None, before: str | None) -> dict[str, Any] | None
     for option, value, operator, end in (("--after", after, ">=", 0), ("--before", before, "<", 1)):
         if value is not None:
             try:
-                conditions.append({"field": "meta.date", "operator": operator, "value": day_range(value)[end].isoformat()})
+                conditions.append(
+                    {"field": "meta.date", "operator": operator, "value": day_range(value)[end].isoformat()}
+                )
             except InputError as error:
                 raise InputError(f"{option}: {error}") from error
     if len(conditions) == 2 and conditions[0]["value"] >= conditions[1]["value"]:

@@ -113,7 +113,11 @@ def _known(values: Values, place: int) -> dict[str, float]:
 def _handed_on(candidates: Sequence[Document], keys: Sequence[str]) -> Values | None:
     """Return what an earlier ranker worked out, if it did so for this very query and checkpoint."""
     notes = [candidate.meta.get(SIGNALS_KEY) for candidate in candidates]
-    usable = [note["values"] for note, key in zip(notes, keys, strict=True) if isinstance(note, dict) and note.get("pair") == key]
+    usable = [
+        note["values"]
+        for note, key in zip(notes, keys, strict=True)
+        if isinstance(note, dict) and note.get("pair") == key
+    ]
     if len(usable) < len(candidates):
         return None
     return {name: np.array([values.get(name, np.nan) for values in usable]) for name in (*SIGNALS, "light")}

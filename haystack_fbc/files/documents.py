@@ -68,9 +68,7 @@ def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[Path]]:
     return sources, others
 
 
-def read_documents(
-    source: Source, encoding: str | None = None
-) -> Iterator[FileDocument]:
+def read_documents(source: Source, encoding: str | None = None) -> Iterator[FileDocument]:
     if suffix_of(source.path) in ROW_SUFFIXES:
         yield from map(_from_row, read_rows(source.path, _KNOWN_COLUMNS, encoding))
         return

@@ -49,9 +49,7 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[IO[str]]:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
 
 
-def read_rows(
-    path: Path, columns: Collection[str], encoding: str | None = None
-) -> Iterator[FileRow]:
+def read_rows(path: Path, columns: Collection[str], encoding: str | None = None) -> Iterator[FileRow]:
     """Yield each row that is not empty. A table's header is the first line with one of ``columns``."""
     suffix = suffix_of(path)
     with open_text(path, encoding) as text:
@@ -65,10 +63,14 @@ def read_rows(
             yield FileRow(place, value)
 
 
-def table_cells(path: Path, lines: Iterator[str], separator: str, *, quoted: bool = True) -> Iterator[tuple[str, list[str]]]:
+def table_cells(
+    path: Path, lines: Iterator[str], separator: str, *, quoted: bool = True
+) -> Iterator[tuple[str, list[str]]]:
     """Yield the place and cells of each row that is not empty."""
     csv.field_size_limit(2**31 - 1)
-    reader = csv.reader(lines, delimiter=separator, strict=True, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
+    reader = csv.reader(
+        lines, delimiter=separator, strict=True, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    )
     line = 1
     try:
         for cells in reader:
@@ -85,7 +87,9 @@ def _json_lines(path: Path, text: IO[str]) -> Iterator[tuple[int, Any]]:
             try:
                 yield number, DECODER.decode(line)
             except json.JSONDecodeError as error:
-                raise InputError(f"{path}, line {number}: not valid JSON ({error.msg}, column {error.colno}).") from error
+                raise InputError(
+                    f"{path}, line {number}: not valid JSON ({error.msg}, column {error.colno})."
+                ) from error
             except (ValueError, RecursionError) as error:
                 raise InputError(f"{path}, line {number}: not usable JSON ({error}).") from error
 

@@ -117,7 +117,9 @@ def _read(folder: Path, modified: int) -> Checkpoint:
     try:
         raw = json.loads((folder / CONFIG_FILE).read_bytes())
         if (found := raw.get("format", FORMAT)) > FORMAT:
-            raise ModelError(f"{folder} has format {found}, and this version reads up to {FORMAT}. Upgrade haystack-fbc.")
+            raise ModelError(
+                f"{folder} has format {found}, and this version reads up to {FORMAT}. Upgrade haystack-fbc."
+            )
         config = CheckpointConfig.model_validate(raw)
         trained = {"tower": config.tower.tuned, "light": config.light, "fbc": config.fbc}
         changes = {name: (folder / f"{name}.safetensors").read_bytes() for name in trained if trained[name]}

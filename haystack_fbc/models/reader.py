@@ -26,5 +26,9 @@ class Reader:
     def fbc_row(self, first: Profile, second: Profile) -> Row:
         assert self._config.fbc
         return self._inputs.pair_row(
-            first.tokens, second.tokens, first.digest.term_counts, second.digest.term_counts, self._config.fbc.max_tokens
+            first.tokens,
+            second.tokens,
+            first.digest.term_counts,
+            second.digest.term_counts,
+            self._config.fbc.max_tokens,
         )

@@ -37,7 +37,9 @@ def day_range(value: object) -> tuple[date, date]:
     text = iso_date(value)[:10]
     try:
         first = date.fromisoformat(text + "-01-01"[len(text) - 4 :])
-        return first, first + {4: relativedelta(years=1), 7: relativedelta(months=1), 10: relativedelta(days=1)}[len(text)]
+        return first, first + {4: relativedelta(years=1), 7: relativedelta(months=1), 10: relativedelta(days=1)}[
+            len(text)
+        ]
     except (ValueError, OverflowError) as error:
         raise InputError(f"{value!r} is out of the range of dates.") from error
 

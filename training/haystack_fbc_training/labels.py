@@ -32,7 +32,9 @@ def read_labels(path: Path, ids: Sequence[str]) -> Labels:
     for row in read_rows(path, ("id", "related")):
         id_, partners, split = (row.fields.get(name) for name in ("id", "related", "split"))
         if id_ is None or not isinstance(partners, list) or split not in get_args(Split):
-            raise InputError(f"{row.place}: a label needs an id, a list named related, and a split of train, dev or test.")
+            raise InputError(
+                f"{row.place}: a label needs an id, a list named related, and a split of train, dev or test."
+            )
         unknown += sum(str(each) not in places for each in (id_, *partners))
         if (place := places.get(str(id_))) is not None:
             related[place] = [places[str(each)] for each in partners if str(each) in places]

@@ -52,7 +52,11 @@ class CandidateList:
 
 def make_lists(mined: Mined, reader: Reader, splits: Sequence[Split]) -> list[CandidateList]:
     items = [
-        Item(reader.profile(record.document, record.digest), record.day, None if mined.vectors is None else mined.vectors[at])
+        Item(
+            reader.profile(record.document, record.digest),
+            record.day,
+            None if mined.vectors is None else mined.vectors[at],
+        )
         for at, record in enumerate(mined.records)
     ]
     lists = []

@@ -22,7 +22,9 @@ class LogitCache:
 
     def logits(self, query: Item, candidates: Sequence[Item]) -> np.ndarray:
         keys = [self._key(query, candidate) for candidate in candidates]
-        if missing := {key: item.profile for key, item in zip(keys, candidates, strict=True) if key not in self._logits}:
+        if missing := {
+            key: item.profile for key, item in zip(keys, candidates, strict=True) if key not in self._logits
+        }:
             logits = self._matcher.logits(self._stage, query.profile, list(missing.values()))
             found = dict(zip(missing, logits.tolist(), strict=True))
             self._logits |= found
