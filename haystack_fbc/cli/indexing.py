@@ -1,6 +1,5 @@
 """``index``: check the files, then store them in batches."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -35,7 +34,7 @@ def index_files(
     if not paths:
         return
     wanted = (each for row, each in enumerate(_read_all(sources, encoding)) if last_rows.get(each.id) == row)
-    counts: Counter[str] = store_documents(wanted, len(last_rows), folder, model=model, entities=entities)
+    counts = store_documents(wanted, len(last_rows), folder, model=model, entities=entities)
     repeated = rows - len(empty) - len(last_rows)
     if repeated:
         tell(f"Warning: skipped {repeated:,} with an id that a later row repeats. The last row of an id wins.")
@@ -43,10 +42,8 @@ def index_files(
         tell(f"Warning: skipped {len(empty):,} with no text and no title. The first is {empty[0]}.")
     if others:
         tell(f"Warning: skipped {len(others):,} of no known kind of file. The first is {others[0]}.")
-    skipped = repeated + len(empty) + len(others)
-    print(
-        f"{counts['added']:,} added, {counts['updated']:,} updated, {counts['unchanged']:,} unchanged, {skipped:,} skipped."
-    )
+    counts["skipped"] = repeated + len(empty) + len(others)
+    print(", ".join(f"{counts[name]:,} {name}" for name in ("added", "updated", "unchanged", "skipped")) + ".")
 
 
 def _read_all(sources: Sequence[Source], encoding: str | None) -> Iterator[FileDocument]:

@@ -92,7 +92,7 @@ def _is_known(path: Path) -> bool:
 def _from_row(row: FileRow) -> FileDocument:
     meta = dict(row.fields)
     names = {column_key(name): name for name in reversed(meta)}
-    if meta and not any(name in names for name in (*_COLUMNS["content"], *_COLUMNS["title"], "id")):
+    if meta and not any(name in names for name in (*_COLUMNS["content"], *_COLUMNS["title"])):
         raise InputError(f"{row.place}: no content or title among the fields {', '.join(list(meta)[:12])}.")
     found = {}
     for field, aliases in _COLUMNS.items():

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
@@ -63,14 +63,10 @@ def read_rows(path: Path, columns: Collection[str], encoding: str | None = None)
             yield FileRow(place, value)
 
 
-def table_cells(
-    path: Path, lines: Iterator[str], separator: str, *, quoted: bool = True
-) -> Iterator[tuple[str, list[str]]]:
+def _cells(path: Path, lines: Iterator[str], separator: str) -> Iterator[tuple[str, list[str]]]:
     """Yield the place and cells of each row that is not empty."""
     csv.field_size_limit(2**31 - 1)
-    reader = csv.reader(
-        lines, delimiter=separator, strict=True, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    )
+    reader = csv.reader(lines, delimiter=separator, strict=True)
     line = 1
     try:
         for cells in reader:
@@ -109,7 +105,7 @@ def _table(path: Path, text: IO[str], columns: Collection[str]) -> Iterator[File
             raise InputError(f"{path} has no header that names one of the columns {', '.join(columns)}.")
         return
     above, _, separator = header
-    rows = table_cells(path, chain(["\n"] * above, opening[above:], text), separator)
+    rows = _cells(path, chain(["\n"] * above, opening[above:], text), separator)
     place, cells = next(rows)
     names = [name.strip() or f"column_{at}" for at, name in enumerate(cells, start=1)]
     if repeated := [name for name in names if names.count(name) > 1]:
@@ -119,4 +115,10 @@ def _table(path: Path, text: IO[str], columns: Collection[str]) -> Iterator[File
             raise InputError(
                 f"{place}: {len(cells)} cells under {len(names)} columns. A cell that holds {separator!r} needs quotes."
             )
-        yield FileRow(place, {name: cell for name, cell in zip(names, cells, strict=False) if cell.strip()})
+        yield FileRow(
+            place,
+            {
+                name: cell if cell.strip() else None
+                for name, cell in zip_longest(names, cells[: len(names)], fillvalue="")
+            },
+        )

@@ -9,6 +9,7 @@ import torch
 
 from haystack_fbc.backends.matching import Matcher
 from haystack_fbc.backends.runner import Runtime
+from haystack_fbc.errors import InputError
 from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.backbone import identify
 from haystack_fbc.models.checkpoint import Checkpoint
@@ -41,8 +42,12 @@ def fit(recipe: Recipe, data: Sequence[Mined], idf: IdfTable, work: Path) -> Che
         fbc=recipe.fbc and recipe.fbc.network,
     )
     checkpoint = Checkpoint(config, idf)
+    for mined in data:
+        mined.require_tower(checkpoint.tower.identity)
     lists = [each for mined in data for each in make_lists(mined, Reader(checkpoint), ["train", "dev"])]
     training = [each for each in lists if each.split == "train"]
+    if len({each.is_held_out(recipe.held_out) for each in training if each.labels.any()}) < 2:
+        raise InputError("The train split has too few stories to train on some and hold out others.")
     logger.info("Fitting the signal weights on %d queries", len(training))
     checkpoint = replace(checkpoint, config=fit_signals(config, variants_of(training, recipe.seed)))
     changes = {stage: _train_network(checkpoint, stage, recipe, lists, work) for stage in checkpoint.networks}
@@ -62,6 +67,9 @@ def _train_network(
     seen = [each for each in usable if each.split == "train" and not each.is_held_out(recipe.held_out)]
     dev = [each for each in usable if each.split == "dev"][::3]
     logger.info("Training %s on %d queries", stage, len(seen))
+    # A saved state serves only the run that wrote it.
+    settings = recipe.model_dump(exclude={"light", "fbc"} - {stage})
+    run = fingerprint(settings, [each.query.profile.digest.source for each in seen])
     torch.manual_seed(recipe.seed)
     state = train(
         checkpoint.build(stage),
@@ -70,6 +78,6 @@ def _train_network(
         [whole_example(each, checkpoint.config) for each in dev],
         training=training,
         seed=recipe.seed,
-        state_file=work / f"{stage}-{fingerprint(getattr(recipe, stage).model_dump())}.state",
+        state_file=work / f"{stage}-{run}.state",
     )
     return export_changes(state)

@@ -19,7 +19,6 @@ _VECTOR_SIGNALS = ("meaning", "rival_meaning")
 
 @dataclass(frozen=True, kw_only=True)
 class CandidateList:
-    collection: str
     split: Split
     story: int
     query: Item
@@ -55,7 +54,7 @@ def make_lists(mined: Mined, reader: Reader, splits: Sequence[Split]) -> list[Ca
         Item(
             reader.profile(record.document, record.digest),
             record.day,
-            None if mined.vectors is None else mined.vectors[at],
+            mined.vectors[at],
         )
         for at, record in enumerate(mined.records)
     ]
@@ -64,7 +63,6 @@ def make_lists(mined: Mined, reader: Reader, splits: Sequence[Split]) -> list[Ca
         candidates = [items[place] for place in query.candidates]
         lists.append(
             CandidateList(
-                collection=mined.name,
                 split=query.split,
                 story=query.story,
                 query=items[query.place],
@@ -86,8 +84,7 @@ def as_rankers_meet_them(full: CandidateList, random: np.random.Generator) -> It
     if len(by_words) >= MIN_LIST:
         sizes.append(full.narrowed(by_words[: random.integers(3, MIN_LIST)]))
     for sized in sizes:
-        has_vectors = not np.isnan(sized.values["meaning"]).all()
-        for variant in [sized, sized.without(*_VECTOR_SIGNALS)] if has_vectors else [sized]:
+        for variant in (sized, sized.without(*_VECTOR_SIGNALS)):
             yield variant
             if not np.isnan(variant.values["date_gap"]).all():
                 yield variant.undated()

@@ -16,6 +16,7 @@ class LogitCache:
         self._matcher = matcher
         self._stage = stage
         self._file = folder / f"{stage}-{matcher.checkpoint.network_identity(stage)}.logits"
+        folder.mkdir(parents=True, exist_ok=True)
         lines = self._file.read_text().splitlines(keepends=True) if self._file.exists() else []
         # A killed run may have left half a line.
         self._logits = dict(json.loads(line) for line in lines if line.endswith("]\n") and line.count("[") == 1)

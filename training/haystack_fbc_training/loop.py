@@ -2,6 +2,7 @@
 
 import logging
 import math
+import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -57,7 +58,7 @@ def train(
         optimizer.load_state_dict(state["optimizer"])
     model, optimizer = accelerator.prepare(network, optimizer)
     per_epoch = math.ceil(len(examples) / training.batch_size)
-    steps = per_epoch * training.epochs
+    steps = min(per_epoch * training.epochs, training.max_steps or sys.maxsize)
     drawn: list[Example] = []
     saved, losses = time.monotonic(), []
     for step in track(range(state["step"], steps), "Training"):
@@ -75,7 +76,7 @@ def train(
         optimizer.step()
         optimizer.zero_grad()
         losses.append(loss.item())
-        if within == per_epoch - 1:
+        if within == per_epoch - 1 or step == steps - 1:
             dev_loss = _dev_loss(network, objective, dev_examples, training, seed)
             logger.info("Epoch %d: the loss on dev is %.4f", epoch + 1, dev_loss)
             if dev_loss <= state["best_loss"]:

@@ -42,9 +42,13 @@ class Mined:
     name: str
     records: list[Record]
     queries: list[Query]
-    vectors: np.ndarray | None = None
-    tower: str | None = None
+    vectors: np.ndarray
+    tower: str
     """The identity of the tower that made the vectors."""
+
+    def require_tower(self, identity: str) -> None:
+        if identity != self.tower:
+            raise InputError(f"{self.name} was mined with another tower. Mine it again, with this checkpoint's recipe.")
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -53,17 +57,12 @@ class Mined:
             ({"id": r.id, **asdict(r.document), "day": r.day, "digest": r.digest.to_meta()} for r in self.records),
         )
         _write_lines(folder / _QUERIES, map(asdict, self.queries))
-        if self.vectors is not None:
-            np.save(folder / _VECTORS, self.vectors)
+        np.save(folder / _VECTORS, self.vectors)
         _write_lines(folder / _ABOUT, [{"name": self.name, "tower": self.tower}])
 
 
-def is_mined(folder: Path) -> bool:
-    return (folder / _ABOUT).is_file()
-
-
 def load_mined(folder: Path) -> Mined:
-    if not is_mined(folder):
+    if not (folder / _ABOUT).is_file():
         raise InputError(f"{folder} is not training data. Make some with: haystack-fbc-train mine")
     (about,) = _read_lines(folder / _ABOUT)
     records = [
@@ -76,8 +75,7 @@ def load_mined(folder: Path) -> Mined:
         for row in _read_lines(folder / _DOCUMENTS)
     ]
     queries = [Query(**row) for row in _read_lines(folder / _QUERIES)]
-    vectors = np.load(folder / _VECTORS) if about["tower"] else None
-    return Mined(records=records, queries=queries, vectors=vectors, **about)
+    return Mined(records=records, queries=queries, vectors=np.load(folder / _VECTORS), **about)
 
 
 def _write_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:

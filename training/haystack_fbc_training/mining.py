@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from haystack import Document
 
 from haystack_fbc.backends.embedding import Embedder
 from haystack_fbc.backends.runner import Runtime
@@ -14,16 +13,13 @@ from haystack_fbc.models.config import TowerConfig
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.models.inputs import Segments
 from haystack_fbc.models.tower import Tower
-from haystack_fbc.stores.faiss_store import FaissStore
-from haystack_fbc.stores.hybrid_search import hybrid_search
-from haystack_fbc.text.digest import DIGEST_KEY, DigestSettings, make_digest
+from haystack_fbc.text.digest import DigestSettings, make_digest
 from haystack_fbc.text.fields import MetaFields
+from haystack_fbc_training.first_stage import FirstStage
 from haystack_fbc_training.labels import Labels, connect, read_labels
 from haystack_fbc_training.mined import Mined, Query, Record
 from haystack_fbc_training.progress import track
 from haystack_fbc_training.recipe import Recipe
-
-CANDIDATES = 100
 
 _EMBEDDING_BATCH = 256
 
@@ -37,6 +33,11 @@ def mine(paths: Sequence[Path], labels_file: Path, recipe: Recipe, name: str) ->
     idf = IdfTable.count((record.digest.term_counts for record in records), 1)
     queries = _find_candidates(records, vectors, labels, idf)
     return Mined(name=name, records=records, queries=queries, vectors=vectors, tower=tower.identity)
+
+
+def count_terms(paths: Sequence[Path], recipe: Recipe) -> IdfTable:
+    records = digest_all(read_collection(paths), recipe.digest)
+    return IdfTable.count((record.digest.term_counts for record in records), recipe.min_term_frequency)
 
 
 def read_collection(paths: Sequence[Path]) -> list[FileDocument]:
@@ -64,35 +65,16 @@ def embed_all(records: Sequence[Record], tower: Tower) -> np.ndarray:
 
 
 def _find_candidates(records: Sequence[Record], vectors: np.ndarray, labels: Labels, idf: IdfTable) -> list[Query]:
-    store = FaissStore()
-    store.write_documents(
-        [
-            Document(
-                id=str(place),
-                content=record.document.content,
-                meta={DIGEST_KEY: record.digest.to_meta(), "split": labels.splits.get(place, "train")},
-                embedding=vectors[place].tolist(),
-            )
-            for place, record in enumerate(records)
-        ]
-    )
+    reserved = {place for place, split in labels.splits.items() if split != "train"}
+    first_stage = FirstStage(records, vectors, idf, reserved)
     stories = connect(len(records), ((place, other) for place, others in labels.related.items() for other in others))
-    # Training sees no document of a dev or test story, not even as a negative.
-    train_only = {"field": "meta.split", "operator": "==", "value": "train"}
-    queries = []
-    for place in track([place for place, others in labels.related.items() if others], "Searching"):
-        split = labels.splits[place]
-        found = hybrid_search(
-            store,
-            query_id=str(place),
-            digest=records[place].digest,
-            vector=vectors[place].tolist(),
-            idf=idf,
-            top_k=CANDIDATES,
-            filters=train_only if split == "train" else None,
+    return [
+        Query(
+            place=place,
+            split=labels.splits[place],
+            story=stories[place],
+            related=labels.related[place],
+            candidates=first_stage.candidates(place, for_training=place not in reserved),
         )
-        candidates = [int(document.id) for document in found]
-        queries.append(
-            Query(place=place, split=split, story=stories[place], related=labels.related[place], candidates=candidates)
-        )
-    return queries
+        for place in track([place for place, others in labels.related.items() if others], "Searching")
+    ]

@@ -17,6 +17,8 @@ class Training(Settings):
     """How one network is trained."""
 
     epochs: PositiveInt = 1
+    max_steps: PositiveInt | None = None
+    """Stop after this many steps, if the epochs have not ended before."""
     batch_size: PositiveInt = 8
     """Examples in a step. An example is a labelled pair, or a query with one partner and its negatives."""
     backbone: Literal["full", "low_rank", "frozen"] = "full"
@@ -44,12 +46,12 @@ class TowerRecipe(Settings):
 
 class LightRecipe(Settings):
     network: LightConfig = LightConfig()
-    training: Training | None = None
+    training: Training = Training()
 
 
 class FBCRecipe(Settings):
     network: FBCConfig = FBCConfig()
-    training: Training | None = None
+    training: Training = Training()
 
 
 class Recipe(Settings):
@@ -69,8 +71,8 @@ class Recipe(Settings):
 
 def load_recipe(name: str) -> Recipe:
     """Load a shipped recipe by name, or a YAML file."""
-    shipped = {path.name.removesuffix(".yaml"): path for path in files("haystack_fbc_training.recipes").iterdir()}
-    path = Path(str(shipped.get(name, name)))
+    shipped = {path.stem: path for path in Path(str(files("haystack_fbc_training.recipes"))).glob("*.yaml")}
+    path = shipped.get(name, Path(name))
     with open_text(path) as text:
         try:
             return Recipe.model_validate(yaml.safe_load(text))

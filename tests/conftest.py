@@ -1,0 +1,57 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ["HAYSTACK_TELEMETRY_ENABLED"] = "False"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.load_profile("seeded")
+
+EXAMPLES = Path(__file__).parents[1] / "examples" / "articles.jsonl"
+
+
+@pytest.fixture(scope="session")
+def examples_file():
+    return EXAMPLES
+
+
+@pytest.fixture(scope="session")
+def articles():
+    """The invented articles, by id."""
+    from haystack import Document
+
+    rows = [json.loads(line) for line in EXAMPLES.read_text("utf-8").splitlines()]
+    return {row["id"]: Document.from_dict(row) for row in rows}
+
+
+@pytest.fixture(scope="session")
+def archive(tmp_path_factory, articles):
+    """An index of the articles. Tests that write to it take a copy."""
+    from haystack_fbc import load_pipeline
+
+    folder = tmp_path_factory.mktemp("shared") / "archive"
+    pipeline = load_pipeline("news-indexing", index=folder, entities="rules")
+    pipeline.run({"documents": list(articles.values())})
+    pipeline.close()
+    return folder
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Run a command in this process, and return its exit code, output and messages."""
+
+    def run(*arguments, main=None):
+        from haystack_fbc.cli import app
+
+        monkeypatch.setattr("sys.argv", ["haystack-fbc", *map(str, arguments)])
+        monkeypatch.setenv("COLUMNS", "200")
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit_:
+            (main or app.main)()
+        return exit_.value.code, *capsys.readouterr()
+
+    return run

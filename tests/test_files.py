@@ -1,0 +1,98 @@
+import csv
+import gzip
+import io
+import json
+import re
+
+import pytest
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.files.documents import find_sources, read_documents
+
+ROWS = [
+    {"id": "a", "title": "Café fire", "content": 'It burned, "badly".\nNobody; was hurt.', "date": "2025-03-14"},
+    {"id": "b", "title": "Flood", "content": "x" * 140_000, "date": "2025-03-15"},
+]
+
+
+def as_csv(delimiter=",", header=tuple(ROWS[0])):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows([header, *(row.values() for row in ROWS)])
+    return text.getvalue()
+
+
+def read(tmp_path, name, text, encoding=None):
+    data = text.encode() if isinstance(text, str) else text
+    (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith("l.gz") else data)
+    (source,), _ = find_sources([tmp_path / name])
+    return [{"id": each.id, "content": each.content, **each.meta} for each in read_documents(source, encoding)]
+
+
+JSONL = "".join(json.dumps(row) + "\n" for row in ROWS)
+FORMS = {
+    "plain.jsonl": JSONL,
+    "zipped.jsonl.gz": JSONL,
+    "windows.jsonl": "\ufeff" + JSONL.replace("}\n", "}\r\n\r\n"),
+    "list.json": json.dumps(ROWS, indent=2),
+    "lines.json": JSONL,
+    "plain.csv": as_csv(),
+    "semicolons.CSV": "\ufeffExport of March\r\n\r\n" + as_csv(";") + ";;;\r\n",
+    "tabs.tsv": as_csv("\t"),
+    "names.csv": as_csv(header=("ID", "Headline", " Body", "Published")),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_gives_the_same_documents(tmp_path, name):
+    assert read(tmp_path, name, FORMS[name]) == ROWS
+
+
+def test_a_long_json_list_is_read_across_blocks(tmp_path):
+    rows = [{"id": str(at), "content": "é" * (at % 700 + 1), "flag": True, "size": 1.5e-3} for at in range(900)]
+    assert read(tmp_path, "long.json", json.dumps(rows)) == rows
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.jsonl", '{"content": "x"}\n\n{"content": \n', "a.jsonl, line 3: not valid JSON"),
+        ("a.jsonl", '{"content": "x"}\n[1]\n', "a.jsonl, line 2: expected a JSON object"),
+        ("a.jsonl", '{"id": 1, "words": "x"}\n', "line 1: no content or title among the fields id, words"),
+        ("a.jsonl", '{"content": ["x"]}\n', "line 1: content must be text"),
+        ("a.json", '[\n{"content": "x"},\n{"content": x}\n]', "a.json, line 3: not valid JSON"),
+        ("a.json", '[\n{"content": "x"},\n', "a.json, line 3: not valid JSON"),
+        ("a.csv", 'id,content\n1,"two\nlines"\n2,a,b\n', "a.csv, line 4: 3 cells under 2 columns"),
+        ("a.csv", 'id,content\n1,"open\n2,b\n', "a.csv, line 2: the quotes do not pair up"),
+        ("a.csv", "content,date\nx,01/02/2024\n", "line 2: The date '01/02/2024' could be"),
+        ("a.csv", "a,b\n1,2\n", "has no header"),
+        ("a.csv", "content\ncafé\n".encode("cp1252"), "--encoding"),
+        ("a.csv.gz", gzip.compress(b"content\nx\n")[:-6], "cut short"),
+        ("a.pdf", "", "no known kind"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_line(tmp_path, name, text, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        read(tmp_path, name, text)
+
+
+def test_another_encoding_is_read_when_named(tmp_path):
+    assert read(tmp_path, "a.csv", as_csv().encode("cp1252"), "cp1252") == ROWS
+
+
+def test_odd_values_and_columns_harm_nothing(tmp_path):
+    first, second = read(tmp_path, "a.jsonl", '{"id": 7, "title": 1984, "fbc": 1}\n{"title": NaN, "text": "x \\ud83d"}')
+    assert first == {"id": "7", "content": "", "title": "1984", "fbc_column": 1}
+    assert second == {"id": second["id"], "content": "x \ufffd"}
+    assert read(tmp_path, "b.jsonl", '{"body": "x \\ud83d"}') == [second]
+
+
+def test_a_folder_gives_its_text_files_and_lists_the_rest(tmp_path):
+    (tmp_path / "city").mkdir()
+    (tmp_path / "city" / "fire.txt").write_text("Ferry burns\n\nIt burned.")
+    (tmp_path / "note.md").write_text("Only a sentence.\n\nAnd another.")
+    (tmp_path / "photo.jpg").write_text("")
+    (tmp_path / ".hidden.txt").write_text("x")
+    sources, others = find_sources([tmp_path])
+    found = [(each.id, each.meta) for source in sources for each in read_documents(source)]
+    assert found == [("city/fire.txt", {"title": "Ferry burns"}), ("note.md", {})]
+    assert others == [tmp_path / "photo.jpg"]
