@@ -104,7 +104,7 @@ def show_match(
 
 def _documents_in(path: Path, encoding: str | None) -> list[FileDocument]:
     documents = [document for source in find_sources([path])[0] for document in read_documents(source, encoding)]
-    if empty := [document.place for document in documents if document.is_empty] or ([] if documents else [path]):
+    if empty := [document.place for document in documents if document.is_empty] or ([] if documents else [str(path)]):
         raise InputError(f"{empty[0]} has no text and no title.")
     return documents
 

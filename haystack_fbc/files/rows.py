@@ -93,10 +93,10 @@ def _json_lines(path: Path, text: IO[str]) -> Iterator[tuple[int, Any]]:
 def _table(path: Path, text: IO[str], columns: Collection[str]) -> Iterator[FileRow]:
     opening = list(islice(text, _LINES_ABOVE_HEADER))
     headers = (
-        (number, len(names), separator)
+        (number, len(known), separator)
         for number, line in enumerate(opening)
         for separator in _SEPARATORS
-        if (names := {column_key(name.strip('"')) for name in line.strip().split(separator)}.intersection(columns))
+        if (known := {column_key(name.strip('"')) for name in line.strip().split(separator)}.intersection(columns))
     )
     # The line and separator that give the most known names; the first of those that tie.
     header = max(headers, key=lambda header: header[1], default=None)

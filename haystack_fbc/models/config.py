@@ -27,21 +27,21 @@ class BackboneConfig(Settings):
 
 class TowerConfig(Settings):
     backbone: BackboneConfig
-    max_tokens: int = Field(128, ge=8)
+    max_tokens: int = Field(default=128, ge=8)
     tuned: bool = False
 
 
 class LightConfig(Settings):
-    max_tokens: int = Field(64, ge=4)
+    max_tokens: int = Field(default=64, ge=4)
     width: PositiveInt = 64
-    dropout: float = Field(0.2, ge=0, lt=1)
+    dropout: float = Field(default=0.2, ge=0, lt=1)
 
 
 class FBCConfig(Settings):
-    max_tokens: int = Field(192, ge=16)
+    max_tokens: int = Field(default=192, ge=16)
     overlap: bool = False
     """Tell each token how rare its word is, and whether the other document has it."""
-    dropout: float = Field(0.1, ge=0, lt=1)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
 
 
 class LinearWeights(Settings):

@@ -28,6 +28,9 @@ from haystack_fbc_training.tuning import export_changes
 
 logger = logging.getLogger(__name__)
 
+# Choosing an epoch needs only a sample of the dev queries.
+_DEV_STRIDE = 3
+
 
 def fit(recipe: Recipe, data: Sequence[Mined], idf: IdfTable, work: Path) -> Checkpoint:
     """Train what the recipe names. What is finished stays in ``work``, and a second call goes on from there."""
@@ -38,8 +41,8 @@ def fit(recipe: Recipe, data: Sequence[Mined], idf: IdfTable, work: Path) -> Che
         tower=TowerConfig(backbone=backbone, max_tokens=recipe.tower.max_tokens),
         backbone=backbone,
         symmetric=recipe.symmetric,
-        light=recipe.light and recipe.light.network,
-        fbc=recipe.fbc and recipe.fbc.network,
+        light=recipe.light.network if recipe.light else None,
+        fbc=recipe.fbc.network if recipe.fbc else None,
     )
     checkpoint = Checkpoint(config, idf)
     for mined in data:
@@ -50,8 +53,8 @@ def fit(recipe: Recipe, data: Sequence[Mined], idf: IdfTable, work: Path) -> Che
         raise InputError("The train split has too few stories to train on some and hold out others.")
     logger.info("Fitting the signal weights on %d queries", len(training))
     checkpoint = replace(checkpoint, config=fit_signals(config, variants_of(training, recipe.seed)))
-    changes = {stage: _train_network(checkpoint, stage, recipe, lists, work) for stage in checkpoint.networks}
-    checkpoint = replace(checkpoint, changes=dict(changes))
+    changes = {str(stage): _train_network(checkpoint, stage, recipe, lists, work) for stage in checkpoint.networks}
+    checkpoint = replace(checkpoint, changes=changes)
     matcher, config = Matcher(checkpoint, Runtime()), checkpoint.config
     held_out = variants_of([each for each in training if each.is_held_out(recipe.held_out)], recipe.seed)
     for stage in checkpoint.networks:
@@ -65,7 +68,7 @@ def _train_network(
     training = getattr(recipe, stage).training
     usable = [each for each in lists if each.labels.any() and not each.labels.all()]
     seen = [each for each in usable if each.split == "train" and not each.is_held_out(recipe.held_out)]
-    dev = [each for each in usable if each.split == "dev"][::3]
+    dev = [each for each in usable if each.split == "dev"][::_DEV_STRIDE]
     logger.info("Training %s on %d queries", stage, len(seen))
     # A saved state serves only the run that wrote it.
     settings = recipe.model_dump(exclude={"light", "fbc"} - {stage})

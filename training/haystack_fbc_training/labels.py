@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
+from typing import cast, get_args
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -28,7 +28,9 @@ class Labels:
 def read_labels(path: Path, ids: Sequence[str]) -> Labels:
     """Read rows of ``id``, ``related`` and ``split``."""
     places = {id_: place for place, id_ in enumerate(ids)}
-    related, splits, unknown = {}, {}, 0
+    related: dict[int, list[int]] = {}
+    splits: dict[int, Split] = {}
+    unknown = 0
     for row in read_rows(path, ("id", "related")):
         id_, partners, split = (row.fields.get(name) for name in ("id", "related", "split"))
         if id_ is None or not isinstance(partners, list) or split not in get_args(Split):
@@ -38,7 +40,7 @@ def read_labels(path: Path, ids: Sequence[str]) -> Labels:
         unknown += sum(str(each) not in places for each in (id_, *partners))
         if (place := places.get(str(id_))) is not None:
             related[place] = [places[str(each)] for each in partners if str(each) in places]
-            splits[place] = split
+            splits[place] = cast(Split, split)
     if not any(related.values()):
         raise InputError(f"{path} names no two documents that are in the collection.")
     if unknown:

@@ -26,22 +26,22 @@ class Training(Settings):
     backbone_rate: PositiveFloat = 1e-5
     head_rate: PositiveFloat = 1e-5
     """The learning rate of all that is not the backbone."""
-    warmup: float = Field(0.1, ge=0, lt=1)
+    warmup: float = Field(default=0.1, ge=0, lt=1)
     """The share of the steps over which the rates rise."""
-    decay: float = Field(0.1, gt=0, le=1)
+    decay: float = Field(default=0.1, gt=0, le=1)
     """The share of the rates that is left at the last step."""
     encoder_dropout: bool = True
     negatives: PositiveInt = 1
-    ranking_loss: float = Field(0, ge=0)
+    ranking_loss: float = Field(default=0, ge=0)
     """The weight of a softmax over each partner and its negatives."""
-    pair_loss: float = Field(1, ge=0)
+    pair_loss: float = Field(default=1, ge=0)
     """The weight of the cross-entropy of each pair alone."""
-    signal_offset: float = Field(0, ge=0)
+    signal_offset: float = Field(default=0, ge=0)
     """How much of the signals' logit is added in the loss, so that the network learns what they miss."""
 
 
 class TowerRecipe(Settings):
-    max_tokens: int = Field(128, ge=8)
+    max_tokens: int = Field(default=128, ge=8)
 
 
 class LightRecipe(Settings):
@@ -62,7 +62,7 @@ class Recipe(Settings):
     digest: DigestSettings = DigestSettings()
     min_term_frequency: PositiveInt = 3
     """Terms in fewer documents stay out of the IDF table."""
-    held_out: float = Field(0.25, gt=0, lt=1)
+    held_out: float = Field(default=0.25, gt=0, lt=1)
     """The share of the training stories that the networks never see, and that their weights are fitted on."""
     tower: TowerRecipe = TowerRecipe()
     light: LightRecipe | None = None
