@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from haystack import Document
-from rich.console import Console
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -42,19 +42,18 @@ def as_json(document: Document) -> dict[str, Any]:
 
 
 def print_related(name: str | None, query: Document, related: Sequence[Document]) -> None:
-    console = _console()
-    console.print(Text.assemble("Related to: ", _heading(query, name)), "", sep="\n")
+    _print(Text.assemble("Related to: ", _heading(query, name)), "")
     for rank, document in enumerate(related):
         # The unlikely ones get a line each, so that the likely ones stand out.
         explained = rank == 0 or (document.score or 0) >= _POSSIBLE
-        console.print(_result(document, ("This", "That") if explained else None))
-        if explained:
-            console.print()
-    console.print("" if related else "Nothing related was found.\n")
+        _print(_result(document, ("This", "That") if explained else None))
+        if explained or rank == len(related) - 1:
+            _print("")
+    if not related:
+        _print("Nothing related was found.", "")
 
 
 def print_match(first: Document, second: Document) -> None:
-    console = _console()
     score = second.score or 0
     verdict = "Probably related" if score >= _LIKELY else "Possibly related" if score >= _POSSIBLE else "Not related"
     table = _grid()
@@ -62,11 +61,15 @@ def print_match(first: Document, second: Document) -> None:
     table.add_row("A", _heading(first, first.id))
     table.add_row("B", _heading(second, second.id))
     table.add_row("", _evidence(second.meta[EVIDENCE_KEY], ("A", "B")))
-    console.print(table)
+    _print(table)
 
 
-def _console() -> Console:
-    return Console(width=min(Console().width, _MAX_WIDTH), highlight=False)
+def _print(*blocks: RenderableType) -> None:
+    console = Console(width=min(Console().width, _MAX_WIDTH), highlight=False)
+    with console.capture() as drawn:
+        console.print(Group(*blocks))
+    # Tables pad every line to their width, which shows once the output is pasted somewhere.
+    print(*(line.rstrip() for line in drawn.get().splitlines()), sep="\n")
 
 
 def _grid() -> Table:

@@ -4,8 +4,11 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Self
+
+from haystack_fbc.hashing import fingerprint
 
 BANDS = 5
 
@@ -34,6 +37,10 @@ class IdfTable:
     def save(self, path: Path) -> None:
         table = {"documents": self._documents, "frequencies": self._frequencies}
         path.write_text(json.dumps(table, ensure_ascii=False, separators=(",", ":")), "utf-8")
+
+    @cached_property
+    def identity(self) -> str:
+        return fingerprint(self._documents, self._frequencies)
 
     def weights(self, terms: Iterable[str]) -> list[float]:
         return [self._weights.get(term, self._unseen) for term in terms]

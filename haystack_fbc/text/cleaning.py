@@ -4,8 +4,9 @@ import html
 import re
 
 _MARKUP = re.compile(
-    r"<(style|script)\b[^<>]*>.*?(?:</\1\s*>|\Z)"
-    r"|<!--.*?(?:-->|\Z)"
+    # A block that is never closed is prose about markup. Stopping at the next opening keeps the search linear.
+    r"<(style|script)\b[^<>]*>(?:[^<]++|<(?!/?\1\b))*+</\1\s*>"
+    r"|<!--(?:[^<-]++|<(?!!--)|-(?!->))*+-->"
     r"|<!doctype[^<>]*>"
     # Only attributes with values, so that the mathematics in "a<b and c>d" stays.
     r"|</?([a-z][a-z0-9]*+)(?:\s++[\w:-]++\s*+=[^<>]*+)?\s*+/?>",
@@ -15,7 +16,7 @@ _BLOCK_TAGS = frozenset("p div br li tr h1 h2 h3 h4 h5 h6 blockquote section art
 _CHARACTER_REFERENCE = re.compile(r"&#?\w{2,8};")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\u200b]")
 # Fills the room that a decoded character reference leaves. Python counts it as white space.
-_FILLER = "\x1f"
+FILLER = "\x1f"
 
 
 def blank_markup(content: str) -> str:
@@ -26,7 +27,7 @@ def blank_markup(content: str) -> str:
 
 def squeeze(blanked: str) -> str:
     """Return a piece of ``blank_markup``'s output on one line, with single spaces."""
-    return " ".join(blanked.replace(_FILLER, "").split())
+    return " ".join(blanked.replace(FILLER, "").split())
 
 
 def prose(text: str) -> str:
@@ -45,4 +46,4 @@ def _blank_tag(match: re.Match[str]) -> str:
 
 
 def _decode_reference(match: re.Match[str]) -> str:
-    return _UNPRINTABLE.sub(" ", html.unescape(match[0])).ljust(len(match[0]), _FILLER)
+    return _UNPRINTABLE.sub(" ", html.unescape(match[0])).ljust(len(match[0]), FILLER)

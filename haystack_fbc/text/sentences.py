@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from haystack_fbc.text.cleaning import FILLER
 from haystack_fbc.text.terms import HAN, STOP_WORDS, word_ends
 
 
@@ -97,4 +98,8 @@ def _has_words(text: str, span: Span) -> bool:
 
 def _trim(text: str, span: Span) -> Span:
     piece = text[span.start : span.end]
-    return Span(span.end - len(piece.lstrip()), span.start + len(piece.rstrip()))
+    end = span.start + len(piece.rstrip())
+    # A character reference at the end is kept whole.
+    while text[end : end + 1] == FILLER:
+        end += 1
+    return Span(span.end - len(piece.lstrip()), end)

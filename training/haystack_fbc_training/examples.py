@@ -8,7 +8,6 @@ import numpy as np
 from haystack_fbc.models.config import CheckpointConfig
 from haystack_fbc.models.profile import Profile
 from haystack_fbc.models.scoring import rank_stage
-from haystack_fbc.models.signals import COPY_SIMILARITY
 from haystack_fbc_training.lists import CandidateList
 
 _HARDEST = 20
@@ -26,12 +25,7 @@ class Example:
 
 def whole_example(source: CandidateList, config: CheckpointConfig) -> Example:
     ranking = rank_stage(config, "signals", source.undated().values, np.arange(len(source.labels)))
-    kept = [
-        at
-        for at, place in enumerate(ranking.places)
-        # An unlabelled copy of the query is no negative.
-        if source.labels[place] or (at < _HARDEST and source.values["words"][place] ** 2 < COPY_SIMILARITY)
-    ]
+    kept = [at for at, place in enumerate(ranking.places) if source.labels[place] or at < _HARDEST]
     places = ranking.places[kept]
     return Example(
         query=source.query.profile,

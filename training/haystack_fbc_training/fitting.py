@@ -72,7 +72,8 @@ def _train_network(
     logger.info("Training %s on %d queries", stage, len(seen))
     # A saved state serves only the run that wrote it.
     settings = recipe.model_dump(exclude={"light", "fbc"} - {stage})
-    run = fingerprint(settings, [each.query.profile.digest.source for each in seen])
+    sources = [(each.query.profile.digest.source, each.labels.tolist()) for each in seen]
+    run = fingerprint(settings, checkpoint.idf.identity, sources)
     torch.manual_seed(recipe.seed)
     state = train(
         checkpoint.build(stage),

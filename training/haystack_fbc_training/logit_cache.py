@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from haystack_fbc.backends.matching import Matcher
+from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.profile import Item
 
@@ -15,7 +16,8 @@ class LogitCache:
     def __init__(self, matcher: Matcher, stage: Stage, folder: Path) -> None:
         self._matcher = matcher
         self._stage = stage
-        self._file = folder / f"{stage}-{matcher.checkpoint.network_identity(stage)}.logits"
+        checkpoint = matcher.checkpoint
+        self._file = folder / f"{stage}-{fingerprint(checkpoint.network_identity(stage), checkpoint.idf.identity)}.logits"
         folder.mkdir(parents=True, exist_ok=True)
         lines = self._file.read_text().splitlines(keepends=True) if self._file.exists() else []
         # A killed run may have left half a line.

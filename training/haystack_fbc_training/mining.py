@@ -15,6 +15,7 @@ from haystack_fbc.models.inputs import Segments
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.text.digest import DigestSettings, make_digest
 from haystack_fbc.text.fields import MetaFields
+from haystack_fbc_training.copies import Copies
 from haystack_fbc_training.first_stage import FirstStage
 from haystack_fbc_training.labels import Labels, connect, read_labels
 from haystack_fbc_training.mined import Mined, Query, Record
@@ -68,13 +69,14 @@ def _find_candidates(records: Sequence[Record], vectors: np.ndarray, labels: Lab
     reserved = {place for place, split in labels.splits.items() if split != "train"}
     first_stage = FirstStage(records, vectors, idf, reserved)
     stories = connect(len(records), ((place, other) for place, others in labels.related.items() for other in others))
-    return [
-        Query(
-            place=place,
-            split=labels.splits[place],
-            story=stories[place],
-            related=labels.related[place],
-            candidates=first_stage.candidates(place, for_training=place not in reserved),
+    copies = Copies(records, idf)
+    queries = []
+    for place in track([place for place, others in labels.related.items() if others], "Searching"):
+        related = labels.related[place]
+        found = first_stage.candidates(place, for_training=place not in reserved)
+        doubtful = copies.among(found, [place, *related]) | {each for each in found if stories[each] == stories[place]}
+        candidates = [each for each in found if each in related or each not in doubtful]
+        queries.append(
+            Query(place=place, split=labels.splits[place], story=stories[place], related=related, candidates=candidates)
         )
-        for place in track([place for place, others in labels.related.items() if others], "Searching")
-    ]
+    return queries

@@ -15,6 +15,7 @@ from haystack_fbc.models.reader import Reader
 from haystack_fbc_training.examples import Example
 from haystack_fbc_training.losses import pair_loss, ranking_loss
 from haystack_fbc_training.recipe import Training
+from haystack_fbc_training.thinning import thinned
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +27,12 @@ class MatchingObjective:
 
     def __call__(self, network: nn.Module, examples: Sequence[Example], random: np.random.Generator) -> Tensor:
         device = next(network.parameters()).device
-        rows = [self._row(example.query, candidate, random) for example in examples for candidate in example.candidates]
+        rows = []
+        for example in examples:
+            query, *candidates = (
+                thinned(each, self.reader, self.training, random) for each in (example.query, *example.candidates)
+            )
+            rows += [self._row(query, candidate, random) for candidate in candidates]
         batch = {name: torch.from_numpy(array).to(device) for name, array in pad(rows).items()}
         sizes = [len(example.labels) for example in examples]
 

@@ -38,6 +38,10 @@ class Training(Settings):
     """The weight of the cross-entropy of each pair alone."""
     signal_offset: float = Field(default=0, ge=0)
     """How much of the signals' logit is added in the loss, so that the network learns what they miss."""
+    title_only: float = Field(default=0, ge=0, le=1)
+    """The share of documents that are cut down to their title."""
+    untitled: float = Field(default=0, ge=0, le=1)
+    """The share of documents whose title is taken away."""
 
 
 class TowerRecipe(Settings):

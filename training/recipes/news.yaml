@@ -14,6 +14,8 @@ light:
     ranking_loss: 1.0
     pair_loss: 0.5
     signal_offset: 0.3
+    title_only: 0.04
+    untitled: 0.08
 fbc:
   network: {max_tokens: 192, overlap: true}
   training:
@@ -29,3 +31,5 @@ fbc:
     ranking_loss: 1.0
     pair_loss: 0.5
     signal_offset: 0.4
+    title_only: 0.04
+    untitled: 0.08

@@ -1,0 +1,21 @@
+"""Showing a network documents as thin as users really have them: a title alone, or a text with no title."""
+
+import numpy as np
+
+from haystack_fbc.models.profile import Profile
+from haystack_fbc.models.reader import Reader
+from haystack_fbc.text.digest import DigestSettings, make_digest
+from haystack_fbc.text.document import PlainDocument
+from haystack_fbc_training.recipe import Training
+
+
+def thinned(profile: Profile, reader: Reader, training: Training, random: np.random.Generator) -> Profile:
+    document, draw = profile.document, random.random()
+    if not (document.title and document.content) or draw >= training.title_only + training.untitled:
+        return profile
+    if draw >= training.title_only:
+        return reader.profile(PlainDocument(content=document.content), profile.digest)
+    # A headline that is given as a string arrives as a text.
+    is_text = draw < training.title_only / 2
+    thin = PlainDocument(content=document.title) if is_text else PlainDocument(title=document.title, content="")
+    return reader.profile(thin, make_digest(thin, DigestSettings.from_fingerprint(profile.digest.settings)))
