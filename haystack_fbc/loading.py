@@ -45,6 +45,8 @@ def load_pipeline(
     :param fast: End at ``LightRanker``, which takes the name of the ``FBCRanker`` that it replaces.
     """
     definition = _read(os.fspath(name))
+    # Haystack dumps components sorted, and connections in the order of their senders. This keeps dumps stable.
+    definition["components"] = dict(sorted(definition["components"].items()))
     if fast:
         _end_at_light_ranker(definition)
     store = FaissStore(index) if isinstance(index, str | os.PathLike) else index

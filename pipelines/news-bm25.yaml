@@ -1,4 +1,6 @@
 # FBCRanker behind Haystack's stock BM25 retriever. Run with {"query": text}; read ranker.documents.
+# A flat top_k would cut the retriever's list too, so name the ranker:
+# {"retriever": {"query": text}, "ranker": {"query": text, "top_k": 5}}
 components:
   retriever:
     type: haystack.components.retrievers.in_memory.bm25_retriever.InMemoryBM25Retriever

@@ -41,13 +41,16 @@ class Matcher:
         if stage == "light":
             rows = [self.reader.light_row("right", candidate) for candidate in candidates]
             return self._runners[stage].run(rows, shared=self.reader.light_row("left", query))
-        return self._runners[stage].run([self._fbc_row(query, candidate) for candidate in candidates])
+        return self.pair_logits(stage, [(query, candidate) for candidate in candidates])
 
-    def _fbc_row(self, query: Profile, candidate: Profile) -> Row:
+    def pair_logits(self, stage: Stage, pairs: Sequence[tuple[Profile, Profile]]) -> np.ndarray:
+        return self._runners[stage].run([self._row(stage, *pair) for pair in pairs])
+
+    def _row(self, stage: Stage, query: Profile, candidate: Profile) -> Row:
         # The encoder is not symmetric, so a pair always goes in the same way round.
         if self.checkpoint.config.symmetric and _order(candidate) < _order(query):
             query, candidate = candidate, query
-        return self.reader.fbc_row(query, candidate)
+        return self.reader.pair_row(stage, query, candidate)
 
     def _samples(self, stage: Stage) -> list[Row]:
         profiles = [self.reader.profile(document, digest) for document, digest in sample_documents()]

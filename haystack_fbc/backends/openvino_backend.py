@@ -19,6 +19,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from haystack_fbc.backends.network import NetworkSource
+from haystack_fbc.errors import ModelError
 from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.inputs import Row
 
@@ -62,8 +63,14 @@ def _converted(source: NetworkSource) -> Path:
     cache = Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("haystack-fbc"))
     folder = cache / fingerprint(source.identity, source.quantize, version("openvino"), _CONVERSION)
     if not folder.is_dir():
-        cache.mkdir(parents=True, exist_ok=True)
-        with FileLock(cache / "converting.lock"), tempfile.TemporaryDirectory(dir=cache) as scratch:
+        try:
+            cache.mkdir(parents=True, exist_ok=True)
+            room = tempfile.TemporaryDirectory(dir=cache)
+        except OSError as error:
+            raise ModelError(
+                f"The cache {cache} cannot be written: {error.strerror}. Name another folder in {CACHE_VARIABLE}."
+            ) from error
+        with FileLock(cache / "converting.lock"), room as scratch:
             if not folder.is_dir():
                 logger.info("Converting a network for OpenVINO. This is done once, and kept in %s.", cache)
                 draft = Path(scratch, "draft")

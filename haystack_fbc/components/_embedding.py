@@ -8,7 +8,8 @@ from haystack import Document
 from haystack_fbc.backends.embedding import Embedder
 from haystack_fbc.components._common import digest_of
 from haystack_fbc.models.inputs import Segments
-from haystack_fbc.text.digest import DIGEST_KEY, TOWER_KEY
+from haystack_fbc.models.vector_marks import mark, tower_of
+from haystack_fbc.text.digest import DIGEST_KEY
 from haystack_fbc.text.fields import MetaFields
 
 
@@ -19,10 +20,10 @@ def embedded(documents: Sequence[Document], embedder: Embedder, fields: MetaFiel
     waiting = {
         place: document
         for place, document in enumerate(documents)
-        if document.embedding is None or document.meta[DIGEST_KEY].get(TOWER_KEY) != tower
+        if tower_of(document.meta[DIGEST_KEY], document.embedding) != tower
     }
     segments = [Segments.of(fields.plain(each.content, each.meta), digest_of(each)) for each in waiting.values()]
     for (place, document), vector in zip(waiting.items(), embedder.embed(segments), strict=True):
-        digest = document.meta[DIGEST_KEY] | {TOWER_KEY: tower}
+        digest = document.meta[DIGEST_KEY] | mark(tower, vector)
         results[place] = replace(document, embedding=vector.tolist(), meta=document.meta | {DIGEST_KEY: digest})
     return results

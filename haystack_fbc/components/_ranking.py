@@ -18,7 +18,8 @@ from haystack_fbc.models.evidence import EVIDENCE_KEY, make_evidence
 from haystack_fbc.models.profile import Item, Profile
 from haystack_fbc.models.scoring import cascade
 from haystack_fbc.models.signals import SIGNALS, Values, compute_signals
-from haystack_fbc.text.digest import TOWER_KEY, Digest, make_digest
+from haystack_fbc.models.vector_marks import tower_of
+from haystack_fbc.text.digest import Digest, make_digest
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.fields import MetaFields
 
@@ -86,7 +87,7 @@ class Ranker:
         plain = self._fields.plain(document.content, document.meta)
         digest = own_digest(document, plain)
         vector = None
-        if document.embedding is not None and digest.get(TOWER_KEY) == self._checkpoint.tower.identity:
+        if tower_of(digest, document.embedding) == self._checkpoint.tower.identity:
             vector = np.array(document.embedding)
         usable = digest if digest and self._settings.accepts(digest["settings"]) else {}
         return Item(self._profile(plain, usable), self._fields.day(document.meta), vector)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.rows import ROW_SUFFIXES, FileRow, column_key, open_text, read_rows, suffix_of
+from haystack_fbc.files.rows import ROW_SUFFIXES, FileRow, open_text, read_rows, suffix_of
+from haystack_fbc.files.tables import column_key
 from haystack_fbc.hashing import fingerprint
 from haystack_fbc.text.dates import iso_date
 from haystack_fbc.text.digest import DIGEST_KEY
@@ -23,8 +24,9 @@ _COLUMNS = {
     "date": ("date", "published"),
     "keywords": ("keywords",),
 }
-_KNOWN_COLUMNS = [name for names in _COLUMNS.values() for name in names]
-_HEADLINE = re.compile(r"\s*#*[ \t]*(\S[^\r\n]{0,199}?)(?<![.。\s])[ \t]*\r?\n[ \t]*\r?\n")
+_TEXT_COLUMNS = (*_COLUMNS["content"], *_COLUMNS["title"])
+_NO_DATE = re.compile(r"n/?a|na[nt]|none|null|unknown|n\.d\.|-+|0|0000-00-00.*", re.IGNORECASE)
+_HEADLINE = re.compile(r"\s*+#*+[ \t]*+(\S[^\r\n]{0,199}?)(?<![.。\s])[ \t]*\r?\n[ \t]*\r?\n")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -65,12 +67,23 @@ def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[Path]]:
                     sources.append(Source(file, inside.as_posix()))
                 else:
                     others.append(file)
+    _refuse_shared_names(sources)
     return sources, others
+
+
+def _refuse_shared_names(sources: Sequence[Source]) -> None:
+    paths: dict[str, Path] = {}
+    for source in sources:
+        first = paths.setdefault(source.name, source.path)
+        if suffix_of(first) in TEXT_SUFFIXES and not first.samefile(source.path):
+            raise InputError(
+                f"{first} and {source.path} would both get the id {source.name!r}. Name a folder that holds both."
+            )
 
 
 def read_documents(source: Source, encoding: str | None = None) -> Iterator[FileDocument]:
     if suffix_of(source.path) in ROW_SUFFIXES:
-        yield from map(_from_row, read_rows(source.path, _KNOWN_COLUMNS, encoding))
+        yield from _from_rows(read_rows(source.path, _TEXT_COLUMNS, encoding))
         return
     with open_text(source.path, encoding) as file:
         content = file.read()
@@ -89,11 +102,20 @@ def _is_known(path: Path) -> bool:
     return suffix_of(path) in ROW_SUFFIXES + TEXT_SUFFIXES
 
 
-def _from_row(row: FileRow) -> FileDocument:
+def _from_rows(rows: Iterator[FileRow]) -> Iterator[FileDocument]:
+    """One row may lack both text and title. If all do, their fields have names that we do not know."""
+    first, has_text = None, False
+    for row in rows:
+        first = first or (row if row.fields else None)
+        has_text = has_text or any(column_key(name) in _TEXT_COLUMNS for name in row.fields)
+        yield as_document(row)
+    if first and not has_text:
+        raise InputError(f"{first.place}: no content or title among the fields {', '.join(list(first.fields)[:12])}.")
+
+
+def as_document(row: FileRow) -> FileDocument:
     meta = dict(row.fields)
     names = {column_key(name): name for name in reversed(meta)}
-    if meta and not any(name in names for name in (*_COLUMNS["content"], *_COLUMNS["title"])):
-        raise InputError(f"{row.place}: no content or title among the fields {', '.join(list(meta)[:12])}.")
     found = {}
     for field, aliases in _COLUMNS.items():
         present = [names[alias] for alias in aliases if alias in names]
@@ -108,7 +130,7 @@ def _from_row(row: FileRow) -> FileDocument:
         meta["title"] = _storable(found["title"]).strip()
     if "keywords" in found:
         meta["keywords"] = found["keywords"]
-    if "date" in found:
+    if "date" in found and not _NO_DATE.fullmatch(str(found["date"]).strip()):
         try:
             meta["date"] = iso_date(found["date"])
         except InputError as error:

@@ -37,8 +37,11 @@ def load_tokenizer(backbone: BackboneConfig, token: str | None = None) -> Tokeni
     return tokenizer
 
 
-def load_encoder(backbone: BackboneConfig, max_tokens: int, token: str | None = None) -> "PreTrainedModel":
-    from transformers import AutoModel
+def load_encoder(
+    backbone: BackboneConfig, max_tokens: int, token: str | None = None, layers: int | None = None
+) -> "PreTrainedModel":
+    """:param layers: Keep only so many of the lowest layers."""
+    from transformers import AutoConfig, AutoModel
     from transformers.utils import logging
 
     weights = _fetch(backbone.name, backbone.revision, _WEIGHTS, token)
@@ -52,12 +55,18 @@ def load_encoder(backbone: BackboneConfig, max_tokens: int, token: str | None = 
     logging.disable_progress_bar()
     logging.set_verbosity_error()
     try:
-        encoder = AutoModel.from_pretrained(folder, use_safetensors=True, trust_remote_code=False, dtype="float32")
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        config.num_hidden_layers = min(layers or config.num_hidden_layers, config.num_hidden_layers)
+        encoder = AutoModel.from_pretrained(
+            folder, config=config, use_safetensors=True, trust_remote_code=False, dtype="float32"
+        )
     finally:
         logging.set_verbosity(verbosity)
         if had_bars:
             logging.enable_progress_bar()
-    if max_tokens > (limit := encoder.config.max_position_embeddings):
+    # RoBERTa counts its positions from beyond its padding id.
+    unusable = getattr(getattr(encoder, "embeddings", None), "padding_idx", -1) + 1
+    if max_tokens > (limit := config.max_position_embeddings - unusable):
         raise ModelError(f"max_tokens is {max_tokens}, but {backbone.name} reads at most {limit} tokens.")
     encoder.pooler = None
     return encoder

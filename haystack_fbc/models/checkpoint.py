@@ -55,17 +55,18 @@ class Checkpoint:
         """Return a matching network, with this checkpoint's changes if it has any yet."""
         from safetensors.torch import load
 
-        from haystack_fbc.models.fbc_network import FBCNetwork
+        from haystack_fbc.models.fbc_network import BiEncoderNetwork, FBCNetwork
         from haystack_fbc.models.light_network import LightNetwork
         from haystack_fbc.models.weights import apply_changes
 
         settings = getattr(self.config, stage)
-        encoder = load_encoder(self.config.backbone, settings.max_tokens, token)
-        network: nn.Module = (
-            FBCNetwork(encoder, settings)
-            if stage == "fbc"
-            else LightNetwork(encoder, settings, symmetric=self.config.symmetric)
-        )
+        network: nn.Module
+        if stage == "fbc":
+            encoder = load_encoder(self.config.backbone, settings.max_tokens, token)
+            network = (FBCNetwork if settings.cross_encoder else BiEncoderNetwork)(encoder, settings)
+        else:
+            encoder = load_encoder(self.config.backbone, settings.max_tokens, token, settings.layers)
+            network = LightNetwork(encoder, settings, symmetric=self.config.symmetric)
         if stage in self.changes:
             apply_changes(network, load(self.changes[stage]))
         return network.eval()

@@ -1,14 +1,15 @@
 """What a checkpoint's ``checkpoint.json`` holds."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 
 from haystack_fbc.text.digest import DigestSettings
 
 FORMAT = 1
 
 Stage = Literal["signals", "light", "fbc"]
+Pooling = Literal["mean", "cnn", "bilstm"]
 
 
 class Settings(BaseModel):
@@ -32,16 +33,41 @@ class TowerConfig(Settings):
 
 
 class LightConfig(Settings):
-    max_tokens: int = Field(default=64, ge=4)
-    width: PositiveInt = 64
+    """The defaults are the paper's."""
+
+    max_tokens: int = Field(default=32, ge=4)
+    width: PositiveInt = 384
     dropout: float = Field(default=0.2, ge=0, lt=1)
+    layers: int | None = Field(default=None, ge=0)
+    """How many of the backbone's layers run. None is all of them; 0 reads its static word embeddings."""
+    narrow: bool = False
+    """Project the words to ``width`` before the convolutions."""
+    rarity: bool = False
+    """Tell each token how rare its word is."""
+    keywords: bool = False
+    """Read the keywords too, between the title and the key sentences."""
 
 
 class FBCConfig(Settings):
-    max_tokens: int = Field(default=192, ge=16)
+    """The defaults are the paper's."""
+
+    max_tokens: int = Field(default=512, ge=16)
     overlap: bool = False
     """Tell each token how rare its word is, and whether the other document has it."""
     dropout: float = Field(default=0.1, ge=0, lt=1)
+    pooling: Pooling = "mean"
+    # Each of these is a removal of the paper's table 8, when it is false.
+    cross_encoder: bool = True
+    bi_encoder: bool = True
+    cls: bool = True
+    mul: bool = True
+    sub: bool = True
+
+    @model_validator(mode="after")
+    def _has_features(self) -> Self:
+        if not (self.bi_encoder or (self.cross_encoder and self.cls)):
+            raise ValueError("without bi_encoder, both cross_encoder and cls are needed")
+        return self
 
 
 class LinearWeights(Settings):

@@ -7,46 +7,82 @@ from torch import Tensor, nn
 
 from haystack_fbc.models.config import FBCConfig
 from haystack_fbc.models.inputs import OVERLAP_KINDS, Part
-from haystack_fbc.models.pooling import mean_pool
+from haystack_fbc.models.pooling import make_pooling
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
 
+_FUSED_PARTS = ((Part.TITLE_1, Part.TITLE_2), (Part.SENTENCES_1, Part.SENTENCES_2))
 
-def fuse(left: Tensor, right: Tensor) -> Tensor:
+
+def fuse(left: Tensor, right: Tensor, *, sub: bool = True, mul: bool = True) -> Tensor:
     """Return ``[u; v; |u - v|; u * v]`` (FBC, eq. 9).
 
-    Shapes: ``(batch, width)`` twice, to ``(batch, 4 * width)``.
+    Shapes: ``(batch, width)`` twice, to ``(batch, 4 * width)``, less one width for each part that is left out.
     """
-    return torch.cat([left, right, (left - right).abs(), left * right], dim=-1)
+    return torch.cat([left, right, *[(left - right).abs()] * sub, *[left * right] * mul], dim=-1)
 
 
-class FBCNetwork(nn.Module):
-    """``W [h_cls; fuse(titles); fuse(key sentences)] + b`` (FBC, eq. 5 to 11), before the sigmoid."""
-
+class _FusingNetwork(nn.Module):
     def __init__(self, encoder: "PreTrainedModel", config: FBCConfig) -> None:
         super().__init__()
+        width = encoder.config.hidden_size
         self.encoder = encoder
+        self._config = config
         self._has_sides = getattr(encoder.config, "type_vocab_size", 0) > 1
         self.overlap = None
         if config.overlap:
             self.overlap = nn.Embedding(OVERLAP_KINDS, encoder.get_input_embeddings().embedding_dim)
             nn.init.zeros_(self.overlap.weight)
+        self.poolings = nn.ModuleList(make_pooling(config.pooling, width) for _ in _FUSED_PARTS if config.bi_encoder)
         self.dropout = nn.Dropout(config.dropout)
-        self.head = nn.Linear(9 * encoder.config.hidden_size, 1)
+        fused = len(self.poolings) * (2 + config.sub + config.mul)
+        self.head = nn.Linear((fused + (config.cls and config.cross_encoder)) * width, 1)
 
-    def forward(self, ids: Tensor, parts: Tensor, sides: Tensor, overlap: Tensor) -> Tensor:
-        """Shapes: ``(batch, length)`` four times, to ``(batch,)``."""
+    def encode(self, ids: Tensor, parts: Tensor, sides: Tensor, overlap: Tensor) -> Tensor:
+        """Equation 5. Shapes: ``(batch, length)`` four times, to ``(batch, length, width)``."""
         words = self.encoder.get_input_embeddings()(ids)
         if self.overlap is not None:
             words = words + self.overlap(overlap)
-        states = self.encoder(
+        return self.encoder(
             inputs_embeds=words,
             attention_mask=(parts != Part.PADDING.value).long(),
             **({"token_type_ids": sides} if self._has_sides else {}),
         ).last_hidden_state
-        features = [states[:, 0]] + [
-            fuse(mean_pool(states, parts == first.value), mean_pool(states, parts == second.value))
-            for first, second in ((Part.TITLE_1, Part.TITLE_2), (Part.SENTENCES_1, Part.SENTENCES_2))
+
+    def fused(self, first: Tensor, first_parts: Tensor, second: Tensor, second_parts: Tensor) -> list[Tensor]:
+        """Equations 6 to 8, on the states that hold each document and the parts that they belong to."""
+        return [
+            fuse(
+                pool(first, first_parts == one.value),
+                pool(second, second_parts == other.value),
+                sub=self._config.sub,
+                mul=self._config.mul,
+            )
+            for pool, (one, other) in zip(self.poolings, _FUSED_PARTS, strict=False)
         ]
+
+    def classify(self, features: list[Tensor]) -> Tensor:
+        """Equations 10 and 11, before the sigmoid."""
         return self.head(self.dropout(torch.cat(features, dim=-1))).squeeze(-1)
+
+
+class FBCNetwork(_FusingNetwork):
+    """``W [h_cls; fuse(titles); fuse(key sentences)] + b`` (FBC, eq. 5 to 11), before the sigmoid."""
+
+    def forward(self, ids: Tensor, parts: Tensor, sides: Tensor, overlap: Tensor) -> Tensor:
+        """Shapes: ``(batch, length)`` four times, to ``(batch,)``."""
+        states = self.encode(ids, parts, sides, overlap)
+        return self.classify([states[:, 0]] * self._config.cls + self.fused(states, parts, states, parts))
+
+
+class BiEncoderNetwork(_FusingNetwork):
+    """FBC without its cross-encoder (table 8): each document is encoded alone."""
+
+    def forward(
+        self, ids: Tensor, parts: Tensor, overlap: Tensor, other_ids: Tensor, other_parts: Tensor, other_overlap: Tensor
+    ) -> Tensor:
+        """Shapes: ``(batch, n)`` three times and ``(batch, m)`` three times, to ``(batch,)``."""
+        first = self.encode(ids, parts, torch.zeros_like(ids), overlap)
+        second = self.encode(other_ids, other_parts, torch.zeros_like(other_ids), other_overlap)
+        return self.classify(self.fused(first, parts, second, other_parts))

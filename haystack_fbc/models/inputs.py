@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import Tokenizer
 
+from haystack_fbc.models.config import LightConfig
 from haystack_fbc.models.idf import BANDS, IdfTable
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import Digest
@@ -75,6 +76,14 @@ def pad(rows: Sequence[Row]) -> Row:
     return batch
 
 
+def apart(pair: Row) -> Row:
+    """Cut a pair's row into one sequence for each document, both beginning with ``[CLS]``."""
+    first = pair["sides"] == 0
+    second = ~first | (np.arange(len(first)) == 0)
+    names = ("ids", "parts", "overlap")
+    return {name: pair[name][first] for name in names} | {f"other_{name}": pair[name][second] for name in names}
+
+
 def tower_row(tokenizer: Tokenizer, segments: Segments, max_tokens: int) -> Row:
     """``[CLS] title. key sentences [SEP]``"""
     text = ". ".join(filter(None, (segments.title[: 2 * max_tokens], segments.sentences)))
@@ -94,14 +103,17 @@ class InputMaker:
     def tokenize(self, segments: Segments) -> list[Tokens]:
         return [self._tokenize(text[:_MAX_SEGMENT_CHARACTERS]) for text in segments]
 
-    def light_row(self, side: str, segments: Sequence[Tokens], max_tokens: int) -> Row:
-        """``[CLS] title keywords sentences``, as the ``left`` or ``right`` side. Bands start at 1."""
+    def light_row(self, side: str, segments: Sequence[Tokens], config: LightConfig) -> Row:
+        """``[CLS] title keywords sentences [SEP]``, as the ``left`` or ``right`` side. Bands start at 1."""
         ids, bands = [self._cls], [0]
-        kept = share_budget([len(tokens.ids) for tokens in segments], _SHARES, max_tokens - 1)
+        # Static embeddings have no use for the closing marker.
+        end = [] if config.layers == 0 else [self._sep]
+        title, keywords, sentences = (len(tokens.ids) for tokens in segments)
+        kept = share_budget([title, keywords * config.keywords, sentences], _SHARES, config.max_tokens - 1 - len(end))
         for tokens, length in zip(segments, kept, strict=True):
             ids += tokens.ids[:length]
             bands += tokens.bands[:length]
-        return {side: np.array(ids), f"{side}_bands": np.array(bands) + 1}
+        return {side: np.array(ids + end), f"{side}_bands": np.array(bands + [0] * len(end)) + 1}
 
     def pair_row(
         self,

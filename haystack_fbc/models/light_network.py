@@ -42,17 +42,22 @@ class Fusion(nn.Module):
 
 
 class LightNetwork(nn.Module):
-    """The light matcher's equations 1 to 15, on the backbone's word embeddings, to one logit."""
+    """The light matcher's equations 1 to 15, to one logit."""
 
     def __init__(self, encoder: "PreTrainedModel", config: LightConfig, *, symmetric: bool) -> None:
         super().__init__()
         width = config.width
         self._symmetric = symmetric
-        self.encoder = encoder.get_input_embeddings()
-        self.narrow = nn.Sequential(nn.Linear(self.encoder.embedding_dim, width), nn.LayerNorm(width))
-        self.rarity = nn.Embedding(BANDS + 2, width)
-        nn.init.normal_(self.rarity.weight, std=0.3)
-        self.convolutions = nn.ModuleList(nn.Conv1d(width, width, kernel) for kernel in KERNELS)
+        self._is_static = config.layers == 0
+        self.encoder = encoder.get_input_embeddings() if self._is_static else encoder
+        given = self.encoder.embedding_dim if self._is_static else encoder.config.hidden_size
+        self.narrow = nn.Sequential(nn.Linear(given, width), nn.LayerNorm(width)) if config.narrow else nn.Identity()
+        channels = width if config.narrow else given
+        self.rarity = None
+        if config.rarity:
+            self.rarity = nn.Embedding(BANDS + 2, channels)
+            nn.init.normal_(self.rarity.weight, std=0.3)
+        self.convolutions = nn.ModuleList(nn.Conv1d(channels, width, kernel) for kernel in KERNELS)
         self.scales = nn.Parameter(torch.full((len(KERNELS),), 3 * width**-0.5))
         self.fusions = nn.ModuleList(Fusion(width) for _ in KERNELS)
         self.dropout = nn.Dropout(config.dropout)
@@ -78,7 +83,10 @@ class LightNetwork(nn.Module):
 
         Shapes: ``(batch, length)`` twice, to ``(batch, length, width)`` for each kernel.
         """
-        words = self.narrow(self.encoder(ids)) + self.rarity(bands)
+        words = self.encoder(ids) if self._is_static else self.encoder(ids, attention_mask=(bands > 0).long())[0]
+        words = self.narrow(words)
+        if self.rarity is not None:
+            words = words + self.rarity(bands)
         channels = (words * (bands > 0).unsqueeze(-1).to(words.dtype)).transpose(1, 2)
         return [
             convolution(functional.pad(channels, (0, kernel - 1))).transpose(1, 2)

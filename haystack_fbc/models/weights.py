@@ -16,7 +16,8 @@ def apply_changes(network: nn.Module, changes: Mapping[str, Tensor]) -> None:
     if missing := [name for name in parameters if not name.startswith("encoder.") and name not in changes]:
         raise ModelError(f"The checkpoint's weights lack {', '.join(missing)}.")
     with torch.no_grad():
-        for key, change in changes.items():
+        # Sorted, so that a replacement comes before a later training's low-rank change to it.
+        for key, change in sorted(changes.items()):
             if key.endswith(LOW_RANK_UP):
                 continue
             name = key.removesuffix(LOW_RANK_DOWN)

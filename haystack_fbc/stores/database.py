@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -115,7 +116,7 @@ class Database:
         if _is_blank(connection):
             if not create:
                 return False
-            connection.execute("PRAGMA journal_mode = WAL")
+            _use_write_ahead_log(connection)
             with _transaction(connection, "BEGIN IMMEDIATE"):
                 for statement in _SCHEMA if _is_blank(connection) else ():
                     connection.execute(statement)
@@ -155,6 +156,19 @@ def rows_of(connection: sqlite3.Connection, ids: list[Any]) -> dict[str, int]:
 
 def delete_rows(connection: sqlite3.Connection, rows: list[int]) -> None:
     connection.execute("DELETE FROM documents WHERE row IN (SELECT value FROM json_each(?))", (json.dumps(rows),))
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    """SQLite does not wait its turn for this one statement, so two new writers would collide."""
+    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
 
 
 def _is_blank(connection: sqlite3.Connection) -> bool:

@@ -1,6 +1,7 @@
 """Finding the rows that pass a Haystack filter, with Haystack's own meaning for each comparison."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import fields
@@ -11,12 +12,15 @@ from haystack import Document
 from haystack.errors import FilterError
 from haystack.utils.filters import document_matches_filter
 
+from haystack_fbc.errors import InputError
 from haystack_fbc.stores import records
 from haystack_fbc.stores.database import rows_of
+from haystack_fbc.text.dates import day_range, iso_date
 from haystack_fbc.text.digest import DIGEST_KEY
 
 _DOCUMENT_FIELDS = {field.name for field in fields(Document)}
 _PAGE = 1_000
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def matching_rows(connection: sqlite3.Connection, filters: dict[str, Any]) -> set[int]:
@@ -59,10 +63,21 @@ def _compare(connection: sqlite3.Connection, condition: dict[str, Any]) -> set[i
 
     # Dates are stored as ISO text, so the filter's are compared in that form too.
     condition = condition | {"value": json.loads(records.to_json(value))}
+    orders_dates = operator in ("<", "<=", ">", ">=") and _ISO_DAY.match(str(condition["value"]))
 
     @cache
     def passes(stored: str) -> bool:
-        return document_matches_filter(condition, Document(id="-", meta={key: json.loads(stored)}))
+        found = json.loads(stored)
+        return document_matches_filter(condition, Document(id="-", meta={key: _moment(found) if orders_dates else found}))
 
     metas = connection.execute("SELECT row, meta FROM documents")
     return {row for row, meta in metas if passes(json.dumps(json.loads(meta).get(key)))}
+
+
+def _moment(value: object) -> str | None:
+    """A year or month counts as its first day, where Haystack would fill in today's. What is no date passes nothing."""
+    try:
+        text = iso_date(value)
+        return text if _ISO_DAY.match(text) else day_range(text)[0].isoformat()
+    except InputError:
+        return None

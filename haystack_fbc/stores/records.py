@@ -11,10 +11,11 @@ import numpy as np
 from haystack import Document
 
 from haystack_fbc.errors import InputError
+from haystack_fbc.models.vector_marks import tower_of
 from haystack_fbc.stores.database import get_property
 from haystack_fbc.stores.provenance import FOREIGN_TOWER, Provenance
 from haystack_fbc.text.cleaning import prose
-from haystack_fbc.text.digest import DIGEST_KEY, TOWER_KEY, digest_meta
+from haystack_fbc.text.digest import DIGEST_KEY, digest_meta
 from haystack_fbc.text.terms import terms
 
 _EXTRAS = ("blob", "score", "sparse_embedding")
@@ -24,7 +25,7 @@ def provenance_of(document: Document) -> Provenance:
     digest = digest_meta(document.meta)
     if document.embedding is None:
         return Provenance(digest=digest.get("settings"))
-    tower = digest.get(TOWER_KEY, FOREIGN_TOWER)
+    tower = tower_of(digest, document.embedding) or FOREIGN_TOWER
     return Provenance(digest=digest.get("settings"), tower=tower, width=len(document.embedding))
 
 

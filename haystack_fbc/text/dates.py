@@ -11,7 +11,8 @@ from dateutil.relativedelta import relativedelta
 from haystack_fbc.errors import InputError
 
 _PARTIAL_ISO = re.compile(r"\d{4}(-(0[1-9]|1[0-2]))?")
-_CHINESE_DAY = re.compile(r"(\d{4})\s*年\s*(\d+)\s*月\s*(\d+)\s*日")
+_YEAR_AS_FLOAT = re.compile(r"\d{4}\.0")
+_CHINESE_DATE = re.compile(r"(\d{4})\s*年(?:\s*(\d+)\s*月(?:\s*(\d+)\s*[日号])?)?")
 _UNIX_TIME = re.compile(r"(\d{9,10})(\d{3})?(\.\d*)?")
 # Two defaults that differ in every part show which parts a text leaves out.
 _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))
@@ -48,9 +49,11 @@ def day_range(value: object) -> tuple[date, date]:
 def _parse(text: str) -> str:
     if _PARTIAL_ISO.fullmatch(text):
         return text
+    if _YEAR_AS_FLOAT.fullmatch(text):
+        return text[:4]
     if seconds := _UNIX_TIME.fullmatch(text):
         return datetime.fromtimestamp(int(seconds[1]), UTC).isoformat()
-    spelt = _CHINESE_DAY.sub(r"\1-\2-\3 ", text)
+    spelt = _CHINESE_DATE.sub(lambda parts: "-".join(filter(None, parts.groups())) + " ", text)
     year_first = spelt[:4].isdigit()
     try:
         moment = parser.parse(spelt, default=_DEFAULTS[0], ignoretz=True)

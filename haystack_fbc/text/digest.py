@@ -18,8 +18,6 @@ from haystack_fbc.text.terms import terms, word_ends
 Language = Literal["en", "zh"]
 
 DIGEST_KEY = "fbc"
-TOWER_KEY = "tower"
-"""Where in the digest the embedder notes which tower made the document's vector."""
 MAX_TERMS = 512
 MAX_ENTITIES = 48
 MAX_KEYWORDS = 8

@@ -1,0 +1,19 @@
+"""Marking a vector as one tower's, so that another embedder's is never taken for it."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+
+def mark(tower: str, vector: Sequence[float]) -> dict[str, str]:
+    """Return what the digest notes about a vector."""
+    return {"tower": tower, "vector": f"{zlib.crc32(np.asarray(vector, '<f4').tobytes()):08x}"}
+
+
+def tower_of(digest: Mapping[str, Any], vector: Sequence[float] | None) -> str | None:
+    """Return the identity of the tower that made ``vector``, if the digest vouches for it."""
+    if vector is None or "tower" not in digest:
+        return None
+    return digest["tower"] if mark(digest["tower"], vector)["vector"] == digest.get("vector") else None
