@@ -3,11 +3,16 @@ BIN := .venv/bin
 # A folder that holds the data sets named in docs/training.md.
 DATA ?= ../shared/data
 
-.PHONY: demo test lint checkpoint
+.PHONY: demo train-demo test lint checkpoint
 
 demo: .venv/installed
 	$(BIN)/haystack-fbc index examples/articles.jsonl --index demo-index
 	$(BIN)/haystack-fbc related --index demo-index --id ferry-fire --top-k 4
+
+train-demo: .venv/installed-dev
+	$(BIN)/haystack-fbc-train mine examples/articles.jsonl --story story --output runs/demo/data --overwrite
+	$(BIN)/haystack-fbc-train fit tune --data runs/demo/data --output runs/demo/model --overwrite
+	$(BIN)/haystack-fbc-train evaluate runs/demo/model --data runs/demo/data --split test --output runs/demo/report
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest
@@ -22,7 +27,8 @@ checkpoint: runs/mined/news-politics/mined.json runs/mined/news-local/mined.json
 		--background $(DATA)/news-archive/documents.jsonl.gz --output runs/news
 
 runs/mined/%/mined.json: | .venv/installed-dev
-	$(BIN)/haystack-fbc-train mine $(DATA)/$*/documents.jsonl.gz --labels $(DATA)/$*/labels.jsonl.gz --output $(@D)
+	$(BIN)/haystack-fbc-train mine $(DATA)/$*/documents.jsonl.gz --labels $(DATA)/$*/labels.jsonl.gz \
+		--recipe news --output $(@D)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

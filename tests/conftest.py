@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 from pathlib import Path
 
@@ -55,3 +56,12 @@ def command(monkeypatch, capsys):
         return exit_.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def logged(caplog, monkeypatch):
+    """What our packages log, also after a command has taken their loggers over."""
+    for name in ("haystack_fbc", "haystack_fbc_training"):
+        monkeypatch.setattr(logging.getLogger(name), "handlers", [])
+        monkeypatch.setattr(logging.getLogger(name), "propagate", True)
+    return caplog

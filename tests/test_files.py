@@ -96,3 +96,35 @@ def test_a_folder_gives_its_text_files_and_lists_the_rest(tmp_path):
     found = [(each.id, each.meta) for source in sources for each in read_documents(source)]
     assert found == [("city/fire.txt", {"title": "Ferry burns"}), ("note.md", {})]
     assert others == [tmp_path / "photo.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "contents"),
+    [
+        ("a.csv", 'content\n"id,title,date"\n', ["id,title,date"]),
+        ("a.csv", "Date\n\nid;content\n1;x\n", ["x"]),
+        (
+            "a.tsv",
+            'id\tcontent\n1\t"Open quote\n2\t"Yes," he said\n3\t"A ""b"""\n',
+            ['"Open quote', '"Yes," he said', 'A "b"'],
+        ),
+        ("a.jsonl", '{"id": "a"}\n{"id": "b", "body": "x"}\n', ["", "x"]),
+    ],
+)
+def test_text_is_not_taken_for_a_header_or_for_quoting(tmp_path, name, text, contents):
+    assert [each["content"] for each in read(tmp_path, name, text)] == contents
+
+
+@pytest.mark.parametrize(
+    ("given", "date"), [("N/A", None), ("0000-00-00 00:00:00", None), (2020.0, "2020"), ("2020年3月", "2020-03")]
+)
+def test_placeholder_and_partial_dates(tmp_path, given, date):
+    assert read(tmp_path, "a.jsonl", json.dumps({"content": "x", "date": given}))[0].get("date") == date
+
+
+def test_two_text_files_never_share_an_id(tmp_path):
+    for month in ("may", "june"):
+        (tmp_path / month).mkdir()
+        (tmp_path / month / "1.txt").write_text(month)
+    with pytest.raises(InputError, match=r"both get the id '1\.txt'"):
+        find_sources([tmp_path / "may", tmp_path / "june"])

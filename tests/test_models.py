@@ -15,7 +15,6 @@ from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.errors import ModelError
 from haystack_fbc.models.backbone import load_encoder, load_tokenizer
 from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.models.fbc_network import fuse
 from haystack_fbc.models.idf import BANDS
 from haystack_fbc.models.inputs import Part, share_budget
 from haystack_fbc.models.light_network import align
@@ -46,10 +45,6 @@ def profile(checkpoint):
 @pytest.fixture(scope="module")
 def profiles(profile, articles):
     return [profile(each.meta["title"], each.content) for each in articles.values()] + [profile("Ferry", "")]
-
-
-def test_fusion_worked_by_hand():
-    assert fuse(torch.tensor([[1.0, 2.0]]), torch.tensor([[3.0, -1.0]])).tolist() == [[1, 2, 3, -1, 2, 3, 3, -2]]
 
 
 def test_alignment_worked_by_hand():

@@ -9,6 +9,7 @@ FOLDERS = {
     "haystack_fbc": "haystack_fbc",
     "pipelines": "haystack_fbc/pipelines",
     "training/haystack_fbc_training": "haystack_fbc_training",
+    "training/ablations": "haystack_fbc_training/ablations",
     "training/recipes": "haystack_fbc_training/recipes",
 }
 

@@ -155,8 +155,8 @@ def test_only_our_own_vectors_count(light, query, candidates):
     )
     first, second = ours["documents"]
     assert "meaning" in rank(light, first, [second])[0].meta["fbc_evidence"]["signals"]
-    foreign = replace(candidates[1], embedding=second.embedding)
-    assert "meaning" not in rank(light, first, [foreign])[0].meta["fbc_evidence"]["signals"]
+    for foreign in (replace(candidates[1], embedding=second.embedding), replace(second, embedding=first.embedding)):
+        assert "meaning" not in rank(light, first, [foreign])[0].meta["fbc_evidence"]["signals"]
 
 
 def test_a_digest_of_other_text_is_not_trusted(light, query, candidates):

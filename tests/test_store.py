@@ -1,6 +1,7 @@
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import numpy as np
@@ -141,3 +142,20 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
     sqlite3.connect(tmp_path / "index.sqlite").execute("PRAGMA user_version = 99")
     with pytest.raises(FBCError, match="format 99"):
         FaissStore(tmp_path).count_documents()
+
+
+def test_a_partial_date_counts_as_its_first_day_and_a_bad_one_passes_nothing():
+    store = FaissStore()
+    dates = ["2020", "2020-06", "2020-06-02", "soon"]
+    store.write_documents([Document(id=date, meta={"date": date}) for date in dates])
+    for operator, value, passing in (("<=", "2020-01-01", dates[:1]), (">=", "2020-06-02", dates[2:3])):
+        found = store.filter_documents({"field": "meta.date", "operator": operator, "value": value})
+        assert [each.id for each in found] == passing
+
+
+def test_writers_that_make_one_index_at_once_all_succeed(tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        for attempt in range(10):
+            stores = [FaissStore(tmp_path / str(attempt)) for _ in range(4)]
+            list(pool.map(lambda store: store.write_documents([Document(id=str(id(store)))]), stores))
+            assert stores[0].count_documents() == 4

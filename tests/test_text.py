@@ -207,3 +207,15 @@ def test_a_year_or_month_is_a_range_and_no_day():
     assert day_of("2024") is None
     assert day_range("2024") == (date(2024, 1, 1), date(2025, 1, 1))
     assert day_range("February 2024") == (date(2024, 2, 1), date(2024, 3, 1))
+
+
+@pytest.mark.parametrize("opening", ["<script>", "<style>", "<!--"])
+def test_markup_that_is_never_closed_hides_nothing_after_it(opening):
+    assert prose(f"Write {opening} first. The ferry burned.").endswith("first. The ferry burned.")
+    assert prose(f"{opening} " * 50_000 + "End").endswith("End")
+
+
+def test_a_sentence_keeps_a_character_reference_at_its_end():
+    document = PlainDocument(content="He said &quot;Stop.&quot; She left.")
+    digest = make_digest(document, DigestSettings(entities="rules"))
+    assert digest.key_sentences(document.content) == ['He said "Stop."', "She left."]

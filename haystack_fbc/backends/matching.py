@@ -19,6 +19,7 @@ from haystack_fbc.models.reader import Reader
 class Matcher:
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime, token: str | None = None) -> None:
         self.checkpoint = checkpoint
+        self.runtime = runtime
         self.reader = Reader(checkpoint, token)
         self._runners = {
             stage: Runner(

@@ -3,7 +3,6 @@
 import contextlib
 import io
 import logging
-import os
 import sys
 import tempfile
 import threading
@@ -16,16 +15,15 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from haystack_fbc.backends.network import NetworkSource
+from haystack_fbc.cache import CACHE_VARIABLE, cache_folder
 from haystack_fbc.errors import ModelError
 from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.inputs import Row
 
 logger = logging.getLogger(__name__)
 
-CACHE_VARIABLE = "HAYSTACK_FBC_CACHE"
 # Raise this when a network's code or the conversion changes, so that cached conversions are not reused.
 _CONVERSION = 1
 
@@ -60,7 +58,7 @@ def _import_without_telemetry(name: str) -> ModuleType:
 
 
 def _converted(source: NetworkSource) -> Path:
-    cache = Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("haystack-fbc"))
+    cache = cache_folder()
     folder = cache / fingerprint(source.identity, source.quantize, version("openvino"), _CONVERSION)
     if not folder.is_dir():
         try:

@@ -13,7 +13,8 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.files.json_stream import DECODER, json_items
 from haystack_fbc.files.tables import table_rows
 
-ROW_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv")
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+ROW_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv")
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def read_rows(path: Path, columns: Collection[str], encoding: str | None = None)
     """Yield each row that is not empty. A table's header is the first line with one of ``columns``."""
     suffix = suffix_of(path)
     with open_text(path, encoding) as text:
-        if suffix in (".csv", ".tsv"):
+        if suffix not in JSON_SUFFIXES:
             yield from (FileRow(f"{path}, line {line}", fields) for line, fields in table_rows(path, text, columns))
             return
         for line, value in json_items(path, text) if suffix == ".json" else _json_lines(path, text):

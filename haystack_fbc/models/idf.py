@@ -50,4 +50,4 @@ class IdfTable:
         return min(BANDS, 1 + int(BANDS * self._weights.get(term, self._unseen) / self._unseen))
 
     def _weigh(self, frequency: int) -> float:
-        return math.log((self._documents + 2) / (frequency + 1))
+        return math.log((max(self._documents, 1) + 2) / (frequency + 1))

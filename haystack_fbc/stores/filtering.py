@@ -68,7 +68,9 @@ def _compare(connection: sqlite3.Connection, condition: dict[str, Any]) -> set[i
     @cache
     def passes(stored: str) -> bool:
         found = json.loads(stored)
-        return document_matches_filter(condition, Document(id="-", meta={key: _moment(found) if orders_dates else found}))
+        return document_matches_filter(
+            condition, Document(id="-", meta={key: _moment(found) if orders_dates else found})
+        )
 
     metas = connection.execute("SELECT row, meta FROM documents")
     return {row for row, meta in metas if passes(json.dumps(json.loads(meta).get(key)))}

@@ -1,78 +1,168 @@
-"""The haystack-fbc-train command."""
+"""The haystack-fbc-train command. Each subcommand imports its work when it runs, so that help is quick."""
 
 import json
+import logging
+import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
+import typer
 from typer import Argument, Option
 
+from haystack_fbc.cli.app import Encoding, Json
 from haystack_fbc.cli.running import new_app, run, tell
 from haystack_fbc.errors import InputError
 
-app = new_app("Train a haystack-fbc checkpoint.")
+app = new_app("Train a haystack-fbc checkpoint on your own data, and measure it.")
 
-Output = Annotated[Path, Option(metavar="DIR", help="A new folder for the result.")]
+_EXTRA = ("accelerate", "jinja2", "matplotlib", "peft", "sklearn", "tensorboard")
 _RECIPE_HELP = "A shipped recipe's name, or a YAML file."
+
+Output = Annotated[Path, Option(metavar="DIR", help="The folder for the result.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result in --output.")]
+Data = Annotated[
+    list[Path], Option(metavar="PATH", help="What mine wrote, or a file or folder of pairs. May be repeated.")
+]
+Documents = Annotated[list[Path] | None, Option(metavar="FILE", help="The collection, for pairs that name ids.")]
+Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")]
+Minutes = Annotated[float | None, Option(min=0.001, metavar="N", help="The time that a run's networks may train for.")]
+Backend = Annotated[Literal["openvino", "torch"] | None, Option(help="What runs the trained networks.")]
+Measured = Annotated[Literal["dev", "test"] | None, Option(help="By default dev, or test if there is no dev.")]
 
 
 @app.command()
 def mine(
     files: Annotated[list[Path], Argument(help="The collection, in any form that haystack-fbc index reads.")],
-    labels: Annotated[Path, Option(metavar="FILE", help="JSONL rows of id, related and split.")],
     output: Output,
-    recipe: Annotated[str, Option(help=_RECIPE_HELP)] = "news",
+    labels: Annotated[Path | None, Option(metavar="FILE", help="Labels by id, if the documents lack them.")] = None,
+    story: Annotated[str | None, Option(metavar="FIELD", help="The field with a story's or event's id.")] = None,
+    related: Annotated[str | None, Option(metavar="FIELD", help="The field with a list of related ids.")] = None,
+    references: Annotated[str | None, Option(metavar="FIELD", help="The field with a list of cited ids.")] = None,
+    weak: Annotated[bool, Option("--weak", help="Use no labels, and pair each document's halves.")] = False,
+    recipe: Annotated[str, Option(help=f"Whose first stage searches. {_RECIPE_HELP}")] = "weights",
+    changes: Changes = None,
+    encoding: Encoding = None,
+    overwrite: Overwrite = False,
 ) -> None:
-    """Digest a labelled collection, and find each query's candidates with the first stage."""
-    _require_new(output)
-    from haystack_fbc_training import mining
-    from haystack_fbc_training.recipe import load_recipe
+    """Turn a collection into training data. Fields named related, story, event or references are found unaided."""
+    named = {how: name for how, name in {"story": story, "related": related, "references": references}.items() if name}
+    if len(named) + weak > 1 or (weak and labels):
+        raise typer.BadParameter("Give one of --story, --related, --references and --weak.")
+    _check_output(output, "mined.json", overwrite)
+    from haystack_fbc.backends.runner import Runtime
+    from haystack_fbc_training.data.labels import find_labels
+    from haystack_fbc_training.data.mining import mine as mine_collection
+    from haystack_fbc_training.data.preparing import read_collection
+    from haystack_fbc_training.data.weak import halve
+    from haystack_fbc_training.fitting.start import digest_settings, starting_point
+    from haystack_fbc_training.recipe import load_recipe, parse_change
 
-    mined = mining.mine(files, labels, load_recipe(recipe), output.resolve().name)
+    settings = load_recipe(recipe, list(map(parse_change, changes or [])))
+    documents = read_collection(files, encoding)
+    if weak or not (found := find_labels(documents, labels, named, encoding)):
+        tell("With no labels, the two halves of each document make a weak pair.")
+        documents, found = halve(documents)
+    start = starting_point(settings)
+    mined = mine_collection(
+        documents, found, digest_settings(settings, start), start.tower, Runtime(), output.resolve().name
+    )
     mined.save(output)
-    tell(f"Mined {len(mined.queries):,} queries over {len(mined.records):,} documents into {output}.")
+    tell(f"Wrote {output}: {mined.summary()}.")
 
 
 @app.command()
 def fit(
     recipe: Annotated[str, Argument(help=_RECIPE_HELP)],
-    data: Annotated[list[Path], Option(metavar="DIR", help="What mine wrote. May be repeated.")],
-    background: Annotated[
-        list[Path], Option(metavar="FILE", help="Unlabelled text for the IDF table. May be repeated.")
-    ],
+    data: Data,
     output: Output,
+    changes: Changes = None,
+    minutes: Minutes = None,
+    background: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Unlabelled text to count the IDF table on.")
+    ] = None,
+    documents: Documents = None,
+    encoding: Encoding = None,
+    backend: Backend = None,
+    overwrite: Overwrite = False,
 ) -> None:
-    """Train the networks and fit the weights. Run it again to go on after an interruption."""
-    _require_new(output)
-    if not (find_spec("accelerate") and find_spec("peft")):
-        raise InputError("Training needs the train extra. In the project's folder, run: pip install '.[train]'")
-    from haystack_fbc_training import fitting, mining
-    from haystack_fbc_training.mined import load_mined
-    from haystack_fbc_training.recipe import load_recipe
+    """Train what a recipe names, and fit the weights. Run it again to go on after an interruption."""
+    _check_output(output, "checkpoint.json", overwrite)
+    from haystack_fbc.backends.runner import Runtime
+    from haystack_fbc_training.data.preparing import read_collection
+    from haystack_fbc_training.data.sources import read_data
+    from haystack_fbc_training.recipe import load_recipe, parse_change
 
-    settings, mined = load_recipe(recipe), [load_mined(folder) for folder in data]
-    idf = mining.count_terms(background, settings)
-    fitting.fit(settings, mined, idf, output.with_name(f"{output.name}.work")).save(output)
-    tell(f"Wrote {output}. Use it with: haystack-fbc index FILE --index DIR --model {output}")
+    settings = load_recipe(recipe, list(map(parse_change, changes or [])))
+    given, text = read_data(data, documents or [], encoding), read_collection(background or [], encoding)
+    from haystack_fbc_training.fitting.job import fit_into
+
+    if fit_into(output, settings, given, background=text, minutes=minutes, runtime=Runtime(backend=backend)):
+        tell(f"Wrote {output}. Use it with: haystack-fbc index FILE --index DIR --model {output}")
 
 
 @app.command()
 def evaluate(
     model: Annotated[str, Argument(help="A shipped checkpoint's name, a folder or a hub id.")],
-    data: Annotated[Path, Option(metavar="DIR", help="What mine wrote. The networks' logits are cached there.")],
-    split: Literal["dev", "test"] = "dev",
+    data: Data,
+    output: Annotated[Path | None, Option(metavar="DIR", help="Write report.json and report.html here.")] = None,
+    split: Measured = None,
+    documents: Documents = None,
+    encoding: Encoding = None,
+    backend: Backend = None,
+    as_json: Json = False,
 ) -> None:
-    """Print nDCG@10 after each stage as JSON, with the dates and without."""
-    from haystack_fbc.models.checkpoint import load_checkpoint
-    from haystack_fbc_training import evaluation
-    from haystack_fbc_training.mined import load_mined
+    """Measure a checkpoint after each stage, with 95% intervals."""
+    if output:
+        _check_output(output, "report.json", overwrite=True)
+    from haystack_fbc.backends.runner import Runtime
+    from haystack_fbc_training.data.sources import read_data
+    from haystack_fbc_training.evaluation import report
+    from haystack_fbc_training.evaluation.evaluate import evaluate_data
 
-    print(json.dumps(evaluation.evaluate(load_checkpoint(model), load_mined(data), split, data), indent=1))
+    results = evaluate_data(model, read_data(data, documents or [], encoding), split, Runtime(backend=backend))
+    print(json.dumps(report.as_json(model, results)) if as_json else report.as_text(results))
+    if output:
+        report.write(model, results, output)
+        tell(f"Wrote {output / 'report.json'} and {output / 'report.html'}.")
 
 
-def _require_new(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists. Name a new folder, or remove this one.")
+@app.command()
+def ablate(
+    variants: Annotated[str, Argument(help="A shipped list of variants, or a YAML file.")],
+    data: Data,
+    output: Output,
+    changes: Changes = None,
+    minutes: Minutes = None,
+    split: Measured = None,
+    documents: Documents = None,
+    encoding: Encoding = None,
+) -> None:
+    """Train and measure each variant under one budget, and print the table. Run it again to go on."""
+    from haystack_fbc_training.data.sources import read_data
+    from haystack_fbc_training.evaluation import ablation
+    from haystack_fbc_training.recipe import parse_change
+
+    recipes = ablation.load_variants(variants, list(map(parse_change, changes or [])))
+    print(ablation.run(recipes, read_data(data, documents or [], encoding), split, minutes, output))
+
+
+@app.callback()
+def _prepare() -> None:
+    if not all(map(find_spec, _EXTRA)):
+        raise InputError("Training needs the train extra. In the project's folder, run: pip install '.[train]'")
+    # Of several processes, only the first speaks.
+    if os.environ.get("RANK", "0") != "0":
+        logging.getLogger("haystack_fbc_training").setLevel(logging.ERROR)
+
+
+def _check_output(folder: Path, marker: str, overwrite: bool) -> None:
+    """Only a folder that holds ``marker`` is ever replaced."""
+    if (folder / marker).is_file():
+        if not overwrite:
+            raise InputError(f"{folder} already exists. Name a new folder, or replace it with --overwrite.")
+    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} already exists, and holds something else. Name a new folder.")
 
 
 def main() -> None:

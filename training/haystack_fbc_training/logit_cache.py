@@ -9,7 +9,11 @@ import numpy as np
 from haystack_fbc.backends.matching import Matcher
 from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.config import Stage
-from haystack_fbc.models.profile import Item
+from haystack_fbc.models.profile import Profile
+from haystack_fbc_training.data.lists import CandidateList
+from haystack_fbc_training.progress import track
+
+_PAIRS_AT_ONCE = 512
 
 
 class LogitCache:
@@ -17,24 +21,26 @@ class LogitCache:
         self._matcher = matcher
         self._stage = stage
         checkpoint = matcher.checkpoint
-        self._file = folder / f"{stage}-{fingerprint(checkpoint.network_identity(stage), checkpoint.idf.identity)}.logits"
+        identity = fingerprint(checkpoint.network_identity(stage), checkpoint.idf.identity, matcher.runtime.backend)
+        self._file = folder / f"{stage}-{identity}.logits"
         folder.mkdir(parents=True, exist_ok=True)
         lines = self._file.read_text().splitlines(keepends=True) if self._file.exists() else []
         # A killed run may have left half a line.
         self._logits = dict(json.loads(line) for line in lines if line.endswith("]\n") and line.count("[") == 1)
 
-    def logits(self, query: Item, candidates: Sequence[Item]) -> np.ndarray:
-        keys = [self._key(query, candidate) for candidate in candidates]
-        if missing := {
-            key: item.profile for key, item in zip(keys, candidates, strict=True) if key not in self._logits
-        }:
-            logits = self._matcher.logits(self._stage, query.profile, list(missing.values()))
-            found = dict(zip(missing, logits.tolist(), strict=True))
+    def logits(self, lists: Sequence[CandidateList]) -> list[np.ndarray]:
+        pairs = [[(each.query.profile, item.profile) for item in each.candidates] for each in lists]
+        missing = list(
+            {key: pair for some in pairs for pair in some if (key := self._key(pair)) not in self._logits}.items()
+        )
+        for at in track(range(0, len(missing), _PAIRS_AT_ONCE), f"Scoring pairs ({self._stage})"):
+            keys, wanted = zip(*missing[at : at + _PAIRS_AT_ONCE], strict=True)
+            found = dict(zip(keys, self._matcher.pair_logits(self._stage, wanted).tolist(), strict=True))
             self._logits |= found
             with self._file.open("a") as file:
                 file.writelines(json.dumps(entry) + "\n" for entry in found.items())
-        return np.array([self._logits[key] for key in keys])
+        return [np.array([self._logits[self._key(pair)] for pair in some]) for some in pairs]
 
-    def _key(self, query: Item, candidate: Item) -> str:
-        names = [item.profile.digest.source + item.profile.digest.settings for item in (query, candidate)]
-        return " ".join(sorted(names) if self._matcher.checkpoint.config.symmetric else names)
+    def _key(self, pair: tuple[Profile, Profile]) -> str:
+        names = [profile.digest.source + profile.digest.settings for profile in pair]
+        return fingerprint(sorted(names) if self._matcher.checkpoint.config.symmetric else names)

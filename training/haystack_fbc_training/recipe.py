@@ -1,16 +1,20 @@
 """A recipe: every setting that a checkpoint is made from."""
 
+from collections.abc import Sequence
+from functools import reduce
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
 import yaml
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.rows import open_text
 from haystack_fbc.models.config import FBCConfig, LightConfig, Settings, describe_errors
 from haystack_fbc.text.digest import DigestSettings
+
+Tree = dict[str, Any]
 
 
 class Training(Settings):
@@ -31,6 +35,8 @@ class Training(Settings):
     decay: float = Field(default=0.1, gt=0, le=1)
     """The share of the rates that is left at the last step."""
     encoder_dropout: bool = True
+    r_drop: float = Field(default=0, ge=0)
+    """R-Drop's alpha. At 0, each pair goes through the network once."""
     negatives: PositiveInt = 1
     ranking_loss: float = Field(default=0, ge=0)
     """The weight of a softmax over each partner and its negatives."""
@@ -42,10 +48,15 @@ class Training(Settings):
     """The share of documents that are cut down to their title."""
     untitled: float = Field(default=0, ge=0, le=1)
     """The share of documents whose title is taken away."""
+    choose_by: Literal["accuracy", "loss"] = "accuracy"
+    """What makes an epoch the best on dev."""
+    dev_examples: PositiveInt | None = None
+    """Choose the epoch on a sample of this many."""
 
 
 class TowerRecipe(Settings):
     max_tokens: int = Field(default=128, ge=8)
+    training: Training | None = None
 
 
 class LightRecipe(Settings):
@@ -59,28 +70,100 @@ class FBCRecipe(Settings):
 
 
 class Recipe(Settings):
-    backbone: str
+    backbone: str | None = None
     revision: str | None = None
+    start_from: str | None = None
+    """A checkpoint to go on from. It brings the backbone, the digest settings and its networks."""
     seed: int = 0
     symmetric: bool = True
+    signals: bool = False
     digest: DigestSettings = DigestSettings()
     min_term_frequency: PositiveInt = 3
     """Terms in fewer documents stay out of the IDF table."""
-    held_out: float = Field(default=0.25, gt=0, lt=1)
-    """The share of the training stories that the networks never see, and that their weights are fitted on."""
+    held_out: float = Field(default=0, ge=0, le=1)
+    """The share of the training stories that no network sees, and that the weights are fitted on. At 0, dev is."""
+    held_out_queries: PositiveInt | None = None
+    """Fit the networks' weights on a sample of this many."""
     tower: TowerRecipe = TowerRecipe()
     light: LightRecipe | None = None
     fbc: FBCRecipe | None = None
+    notes: str = ""
+    """Markdown for the model card: credit, uses and weaknesses."""
+
+    @property
+    def trainings(self) -> dict[str, Training]:
+        """How each network that is to change is trained, in the order of training."""
+        parts = {"light": self.light, "fbc": self.fbc, "tower": self.tower}
+        return {name: part.training for name, part in parts.items() if part and part.training}
+
+    @model_validator(mode="after")
+    def _holds_together(self) -> Self:
+        if bool(self.backbone) == bool(self.start_from):
+            raise ValueError("give either backbone or start_from")
+        if not (self.signals or self.light or self.fbc or self.start_from):
+            raise ValueError("nothing would score a pair: give signals, light or fbc")
+        if self.trainings and self.held_out == 1:
+            raise ValueError("held_out is 1, which leaves the networks nothing to train on")
+        if self.tower.training and self.tower.training.backbone == "frozen":
+            raise ValueError("the tower is all backbone, and cannot be trained frozen")
+        return self
 
 
-def load_recipe(name: str) -> Recipe:
-    """Load a shipped recipe by name, or a YAML file."""
-    shipped = {path.stem: path for path in Path(str(files("haystack_fbc_training.recipes"))).glob("*.yaml")}
-    path = shipped.get(name, Path(name))
+def load_recipe(name: str, changes: Sequence[Tree] = ()) -> Recipe:
+    """Load a shipped recipe by name, or a YAML file, with ``changes`` laid over it."""
+    try:
+        return Recipe.model_validate(reduce(_merged, changes, _with_ancestors(name, ())))
+    except ValidationError as error:
+        raise InputError(f"The recipe {name}: {describe_errors(error)}") from error
+
+
+def parse_change(setting: str) -> Tree:
+    """Turn ``fbc.training.epochs=2`` into a piece of a recipe."""
+    key, equals, text = setting.partition("=")
+    try:
+        value = yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise InputError(f"--set {setting}: the value is not valid YAML.") from error
+    if not equals:
+        raise InputError(f"--set {setting}: write KEY=VALUE, such as fbc.training.epochs=2.")
+    return reduce(lambda inner, name: {name: inner}, reversed(key.strip().split(".")), value)
+
+
+def read_yaml(name: str, kind: Literal["recipes", "ablations"]) -> tuple[Path, Tree]:
+    shipped = {path.stem: path for path in Path(str(files(f"haystack_fbc_training.{kind}"))).glob("*.yaml")}
+    if not (path := shipped.get(name, Path(name))).is_file():
+        raise InputError(f"{name} is no file, and none of the shipped {kind} ({', '.join(sorted(shipped))}).")
     with open_text(path) as text:
         try:
-            return Recipe.model_validate(yaml.safe_load(text))
+            tree = yaml.safe_load(text)
         except yaml.YAMLError as error:
             raise InputError(f"{path} is not valid YAML: {error}") from error
-        except ValidationError as error:
-            raise InputError(f"{path}: {describe_errors(error)}") from error
+    if not isinstance(tree, dict):
+        raise InputError(f"{path} must hold keys and their values.")
+    return path, tree
+
+
+def beside(path: Path, name: str) -> str:
+    """A file that a YAML file names is looked for in its folder."""
+    return str(path.parent / name) if (path.parent / name).is_file() else name
+
+
+def _with_ancestors(name: str, children: tuple[Path, ...]) -> Tree:
+    path, tree = read_yaml(name, "recipes")
+    if path.resolve() in children:
+        raise InputError(f"{path} extends itself.")
+    if (parent := tree.pop("extends", None)) is None:
+        return tree
+    inherited = _with_ancestors(beside(path, str(parent)), (*children, path.resolve()))
+    # What a model card says of one checkpoint is not true of the next.
+    inherited.pop("notes", None)
+    return _merged(inherited, tree)
+
+
+def _merged(tree: Tree, change: Tree) -> Tree:
+    # A revision pins one backbone only.
+    merged = {key: value for key, value in tree.items() if key != "revision" or "backbone" not in change}
+    for key, value in change.items():
+        both = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = _merged(merged[key], value) if both else value
+    return merged

@@ -1,0 +1,12 @@
+"""The folder for what is costly to make, and safe to delete."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+CACHE_VARIABLE = "HAYSTACK_FBC_CACHE"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("haystack-fbc"))

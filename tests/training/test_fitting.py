@@ -1,0 +1,195 @@
+from dataclasses import replace
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load
+
+from haystack_fbc.backends.matching import Matcher
+from haystack_fbc.backends.runner import Runtime
+from haystack_fbc.models.backbone import load_tokenizer
+from haystack_fbc.models.inputs import pad
+from haystack_fbc.models.reader import Reader
+from haystack_fbc_training.data.mined import load_mined
+from haystack_fbc_training.fitting import loop
+from haystack_fbc_training.fitting.examples import Example
+from haystack_fbc_training.fitting.objectives import MatchingObjective, TowerObjective
+from haystack_fbc_training.fitting.start import starting_point
+from haystack_fbc_training.fitting.tuning import export_changes, make_trainable, trainable_state
+from haystack_fbc_training.recipe import Recipe, Training
+
+VARIANTS = {
+    "paper": ("fbc", {}),
+    "overlap": ("fbc", {"overlap": True}),
+    "cnn": ("fbc", {"pooling": "cnn"}),
+    "bilstm": ("fbc", {"pooling": "bilstm"}),
+    "no-cross-encoder": ("fbc", {"cross_encoder": False}),
+    "no-bi-encoder": ("fbc", {"bi_encoder": False}),
+    "light-paper": ("light", {"width": 16}),
+    "light-static": ("light", {"width": 16, "layers": 0, "narrow": True, "rarity": True, "keywords": True}),
+}
+
+
+def start(backbone, stage, settings):
+    network = {"max_tokens": 48} | settings
+    return starting_point(Recipe.model_validate({"backbone": backbone, stage: {"network": network}}))
+
+
+def with_random_changes(checkpoint, stage, training):
+    """Return a network with random weights wherever training would reach, and its checkpoint."""
+    network = checkpoint.build(stage)
+    make_trainable(network, training)
+    for parameter in network.parameters():
+        if parameter.requires_grad:
+            torch.nn.init.normal_(parameter, std=0.2)
+    changes = export_changes(trainable_state(network), checkpoint.changes.get(stage))
+    return network.eval(), replace(checkpoint, changes={stage: changes})
+
+
+@pytest.fixture(scope="module")
+def records(mined_folder):
+    torch.manual_seed(0)
+    return load_mined(mined_folder).records
+
+
+def profiles(checkpoint, records):
+    reader = Reader(checkpoint)
+    return [reader.profile(each.document, each.digest) for each in records]
+
+
+def arbitrary_examples(checkpoint, records):
+    """Each of four queries has a partner that only rote learning can tell from its negative."""
+    shown = profiles(checkpoint, records)
+    labels = np.array([True, False])
+    return [
+        Example(query=shown[at], candidates=[shown[at + 10], shown[at + 20]], labels=labels, offsets=np.zeros(2))
+        for at in range(4)
+    ]
+
+
+def uneven_pairs(checkpoint, records):
+    first, second, third = records[:3]
+    title_alone = replace(
+        first, document=replace(first.document, content=""), digest=replace(first.digest, sentences=())
+    )
+    short, long, other = profiles(checkpoint, [title_alone, second, third])
+    return [(short, short), (long, other), (short, long)]
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_score_does_not_change_with_padding_or_batch_mates(backbone, records, variant):
+    stage, settings = VARIANTS[variant]
+    _, checkpoint = with_random_changes(start(backbone, stage, settings), stage, Training())
+    matcher, pairs = Matcher(checkpoint, Runtime(backend="torch")), uneven_pairs(checkpoint, records)
+    alone = [matcher.pair_logits(stage, [pair])[0] for pair in pairs]
+    assert np.ptp(alone) > 1e-3
+    assert matcher.pair_logits(stage, pairs) == pytest.approx(alone, abs=1e-4)
+
+
+@pytest.mark.skipif(not find_spec("openvino"), reason="OpenVINO is not installed")
+@pytest.mark.parametrize("variant", ["bilstm", "no-cross-encoder", "light-paper"])
+def test_openvino_runs_the_variants(backbone, records, variant):
+    stage, settings = VARIANTS[variant]
+    _, checkpoint = with_random_changes(start(backbone, stage, settings), stage, Training(backbone="frozen"))
+    pairs = uneven_pairs(checkpoint, records)
+    exact, fast = (
+        Matcher(checkpoint, Runtime(backend=name)).pair_logits(stage, pairs) for name in ("torch", "openvino")
+    )
+    assert fast == pytest.approx(exact, abs=0.25 * float(np.ptp(exact)))
+
+
+@pytest.mark.parametrize(
+    ("architecture", "variant", "tuning"),
+    [
+        ("bert", "paper", {"r_drop": 1}),
+        ("bert", "bilstm", {}),
+        ("bert", "no-cross-encoder", {}),
+        ("bert", "light-paper", {}),
+        ("bert", "light-paper", {"backbone": "frozen"}),
+        ("bert", "light-static", {"backbone": "frozen"}),
+        ("roberta", "overlap", {"backbone": "low_rank", "ranking_loss": 1}),
+        ("distilbert", "cnn", {}),
+        ("bert", "tower", {}),
+    ],
+)
+def test_each_network_overfits_a_tiny_set(make_backbone, records, tmp_path, architecture, variant, tuning):
+    stage, settings = VARIANTS.get(variant, ("fbc", {}))
+    checkpoint = start(make_backbone(architecture), stage, settings)
+    training = Training(
+        epochs=40, batch_size=4, backbone_rate=5e-3, head_rate=5e-3, decay=1, choose_by="loss", **tuning
+    )
+    shared = {"reader": Reader(checkpoint), "training": training}
+    if variant == "tower":
+        network = checkpoint.tower.build()
+        objective = TowerObjective(tokenizer=load_tokenizer(checkpoint.config.backbone), max_tokens=32, **shared)
+    else:
+        network, objective = checkpoint.build(stage), MatchingObjective(stage=stage, symmetric=False, **shared)
+    examples = arbitrary_examples(checkpoint, records)
+    assert objective(network, examples).loss > 0.4
+    trained = loop.Trainer(network, objective, training, 0, tmp_path).train(examples, examples)
+    assert trained.dev["accuracy"] == 1
+    assert trained.dev["loss"] < 0.1
+
+
+@pytest.mark.parametrize("modes", [("low_rank",), ("low_rank", "low_rank"), ("low_rank", "full"), ("full", "low_rank")])
+def test_exported_changes_rebuild_the_trained_network(backbone, records, modes):
+    checkpoint = start(backbone, "fbc", {"overlap": True})
+    for mode in modes:
+        network, checkpoint = with_random_changes(checkpoint, "fbc", Training(backbone=mode, rank=2))
+    rows = [Reader(checkpoint).fbc_row(*pair) for pair in uneven_pairs(checkpoint, records)]
+    batch = {name: torch.from_numpy(array) for name, array in pad(rows).items()}
+    assert torch.allclose(network(**batch), checkpoint.build("fbc")(**batch), atol=0.01)
+    stored = [name for name in load(checkpoint.changes["fbc"]) if name.startswith("encoder.")]
+    assert all(name.endswith((":down", ":up")) for name in stored) == ("full" not in modes)
+
+
+@pytest.fixture
+def run_loop(backbone, records, tmp_path):
+    checkpoint = start(backbone, "fbc", {})
+    examples = arbitrary_examples(checkpoint, records)
+
+    def run(name, *, calls=1_000, seconds=None, dev=examples, **settings):
+        training = Training(
+            **{"epochs": 3, "batch_size": 2, "r_drop": 1, "head_rate": 0.01, "untitled": 0.3} | settings
+        )
+        real = MatchingObjective(stage="fbc", reader=Reader(checkpoint), training=training, symmetric=True)
+        budget = iter(range(calls))
+
+        def objective(network, batch):
+            if network.training and next(budget, None) is None:
+                raise KeyboardInterrupt
+            return real(network, batch)
+
+        torch.manual_seed(0)
+        return loop.Trainer(checkpoint.build("fbc"), objective, training, 1, tmp_path / name).train(
+            examples, dev, seconds
+        )
+
+    run.examples = examples
+    return run
+
+
+def test_a_resumed_run_equals_an_unbroken_one(run_loop, monkeypatch):
+    monkeypatch.setattr(loop, "_SECONDS_BETWEEN_SAVES", -1)
+    unbroken = run_loop("unbroken", calls=6, dev=[])
+    with pytest.raises(KeyboardInterrupt):
+        run_loop("broken", calls=3, dev=[])
+    resumed = run_loop("broken", calls=3, dev=[])
+    assert (resumed.steps, resumed.parameters.keys()) == (6, unbroken.parameters.keys())
+    assert all(torch.equal(value, unbroken.parameters[name]) for name, value in resumed.parameters.items())
+
+
+def test_the_best_epoch_on_dev_is_kept(run_loop):
+    opposite = [replace(each, labels=~each.labels) for each in run_loop.examples]
+    settings = {"epochs": 8, "choose_by": "loss", "warmup": 0, "decay": 1, "head_rate": 0.003}
+    trained = run_loop("long", dev=opposite, **settings)
+    assert trained.best_epoch < 8
+    stopped = run_loop("short", dev=[], **settings | {"epochs": trained.best_epoch})
+    assert torch.equal(trained.parameters["head.weight"], stopped.parameters["head.weight"])
+
+
+def test_a_time_budget_ends_the_run(run_loop, monkeypatch):
+    clock = iter(range(10_000))
+    monkeypatch.setattr(loop, "monotonic", lambda: next(clock))
+    assert 1 < run_loop("timed", epochs=100, seconds=20).steps <= 20

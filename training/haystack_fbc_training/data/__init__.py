@@ -1,0 +1,1 @@
+"""From collections, labels and pair files to candidate lists."""

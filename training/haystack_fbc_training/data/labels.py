@@ -1,0 +1,115 @@
+"""Which documents of a collection belong together, from a file of labels or from the documents' own fields."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.files.documents import FileDocument
+from haystack_fbc.files.rows import FileRow, read_rows
+from haystack_fbc.files.tables import column_key
+from haystack_fbc.text.fields import as_text
+from haystack_fbc_training.data.mined import Kind, Split
+from haystack_fbc_training.data.splits import split_of
+
+logger = logging.getLogger(__name__)
+
+# The fields that are taken for labels when none is named, best first.
+_USUAL_FIELDS = {
+    "related": ("related", "related_ids"),
+    "story": ("story", "story_id", "event", "event_id"),
+    "references": ("references",),
+}
+_LIST_MARKS = re.compile(r"[,;|\n]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labels:
+    """Documents are named by their places in the collection."""
+
+    kind: Kind
+    related: dict[int, list[int]]
+    splits: dict[int, Split] = field(default_factory=dict)
+    """Those that were given."""
+
+
+def find_labels(
+    documents: Sequence[FileDocument], file: Path | None, named: dict[str, str], encoding: str | None
+) -> Labels | None:
+    """:param named: The field that holds ``story``, ``related`` or ``references``, if the user has named one."""
+    if file:
+        rows = [_keyed(row.place, row.fields) for row in read_rows(file, ("id",), encoding)]
+    else:
+        rows = [_keyed(each.place, each.meta | {"id": each.id}) for each in documents]
+    present = {name for row in rows for name, value in row.fields.items() if value not in (None, "", [])}
+    usual = ((how, name) for how, names in _USUAL_FIELDS.items() for name in names if name in present)
+    how, name = next(iter(named.items()), None) or next(usual, ("", ""))
+    if not (name or file):
+        return None
+    if column_key(name) not in present:
+        wanted = repr(name) if name else "related, story, event or references"
+        raise InputError(f"No row of {file or 'the collection'} has the field {wanted}.")
+    logger.info("Taking the labels from the field %r.", name)
+    return _read(rows, how, column_key(name), {each.id: place for place, each in enumerate(documents)})
+
+
+def _keyed(place: str, fields: dict[str, Any]) -> FileRow:
+    return FileRow(place, {column_key(name): value for name, value in fields.items()})
+
+
+def _read(rows: Sequence[FileRow], how: str, name: str, places: dict[str, int]) -> Labels:
+    related: dict[int, set[int]] = defaultdict(set)
+    stories: dict[str, list[int]] = defaultdict(list)
+    splits: dict[int, Split] = {}
+    unknown = 0
+    for row in rows:
+        if not (id_ := as_text(row.fields.get("id")).strip()):
+            raise InputError(f"{row.place}: a label needs an id.")
+        split, values = split_of(row, row.fields.get("split")), _values(row, name, is_list=how != "story")
+        if (place := places.get(id_)) is None:
+            unknown += 1
+            continue
+        if split:
+            splits[place] = split
+        if how == "story":
+            for story in values:
+                stories[story].append(place)
+        else:
+            unknown += sum(other not in places for other in values)
+            related[place].update(places[other] for other in values if other in places)
+    for members in stories.values():
+        for place in members:
+            related[place].update(members)
+    if how == "related":
+        _mirror(related)
+    partners = {place: sorted(others - {place}) for place, others in sorted(related.items()) if others - {place}}
+    if not partners:
+        raise InputError(f"The field {name!r} links no two documents that are in the collection.")
+    if unknown:
+        logger.warning("Warning: the labels name %d ids that are not in the collection. They are left out.", unknown)
+    return Labels(kind="references" if how == "references" else "stories", related=partners, splits=splits)
+
+
+def _values(row: FileRow, name: str, *, is_list: bool) -> list[str]:
+    value = row.fields.get(name)
+    items: Iterable[Any] = value if isinstance(value, list) else [value]
+    if is_list and isinstance(value, str):
+        # A spreadsheet holds a list as text, with or without the brackets and quotes of the program that wrote it.
+        items = (item.strip().strip("'\"") for item in _LIST_MARKS.split(value.strip().strip("[]")))
+    texts = []
+    for item in items:
+        if isinstance(item, dict | list):
+            raise InputError(f"{row.place}: {name} must hold ids, not lists or objects.")
+        texts.append(as_text(item).strip())
+    return list(filter(None, texts))
+
+
+def _mirror(related: dict[int, set[int]]) -> None:
+    """An editor links one way, but the two belong together either way."""
+    for place, others in list(related.items()):
+        for other in list(others):
+            related[other].add(place)

@@ -1,0 +1,105 @@
+"""Training data, and its folder as ``mine`` writes it."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.text.digest import Digest
+from haystack_fbc.text.document import PlainDocument
+
+Split = Literal["train", "dev", "test"]
+Kind = Literal["stories", "references", "weak", "pairs"]
+
+ABOUT_FILE = "mined.json"
+
+_DOCUMENTS, _VECTORS, _QUERIES = "documents.jsonl", "vectors.npy", "queries.jsonl"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    id: str
+    document: PlainDocument
+    digest: Digest
+    day: int | None = None
+    year: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    """Documents are named by their places in the collection. A labelled pair is a query with one candidate."""
+
+    place: int
+    split: Split
+    story: int
+    related: list[int]
+    candidates: list[int]
+    """What the first stage found, best first."""
+    doubtful: list[int] = field(default_factory=list)
+    """What it also found, but may not serve as a negative."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mined:
+    name: str
+    kind: Kind = "stories"
+    records: list[Record]
+    queries: list[Query]
+    vectors: np.ndarray | None = None
+    tower: str | None = None
+    """The identity of the tower that made the vectors."""
+
+    def of(self, split: Split) -> list[Query]:
+        return [query for query in self.queries if query.split == split]
+
+    def summary(self) -> str:
+        counts = " / ".join(f"{len(self.of(split)):,}" for split in ("train", "dev", "test"))
+        what = "pairs" if self.kind == "pairs" else "queries"
+        return f"{len(self.records):,} documents; {counts} {what} in train / dev / test"
+
+    def save(self, folder: Path) -> None:
+        assert self.vectors is not None
+        folder.mkdir(parents=True, exist_ok=True)
+        _write_lines(
+            folder / _DOCUMENTS,
+            (
+                {"id": r.id, **asdict(r.document), "day": r.day, "year": r.year, "digest": r.digest.to_meta()}
+                for r in self.records
+            ),
+        )
+        _write_lines(folder / _QUERIES, map(asdict, self.queries))
+        np.save(folder / _VECTORS, self.vectors)
+        _write_lines(folder / ABOUT_FILE, [{"name": self.name, "kind": self.kind, "tower": self.tower}])
+
+
+def load_mined(folder: Path) -> Mined:
+    try:
+        (about,) = _read_lines(folder / ABOUT_FILE)
+        records = [
+            Record(
+                id=row["id"],
+                document=PlainDocument(content=row["content"], title=row["title"], keywords=tuple(row["keywords"])),
+                digest=Digest.from_meta(row["digest"]),
+                day=row["day"],
+                year=row.get("year"),
+            )
+            for row in _read_lines(folder / _DOCUMENTS)
+        ]
+        queries = [Query(**row) for row in _read_lines(folder / _QUERIES)]
+        return Mined(records=records, queries=queries, vectors=np.load(folder / _VECTORS), **about)
+    except (OSError, EOFError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder} is damaged ({error}). Mine it again.") from error
+
+
+def _write_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(row) + "\n" for row in rows)
+
+
+def _read_lines(path: Path) -> list[dict[str, Any]]:
+    with path.open(encoding="utf-8") as file:
+        return [json.loads(line) for line in file]

@@ -1,0 +1,90 @@
+"""Turning a labelled collection into queries, each with the candidates that our own first stage finds."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from haystack_fbc.backends.runner import Runtime
+from haystack_fbc.files.documents import FileDocument
+from haystack_fbc.hashing import fingerprint
+from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.tower import Tower
+from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc_training.data.copies import find_copies
+from haystack_fbc_training.data.first_stage import FirstStage
+from haystack_fbc_training.data.labels import Labels
+from haystack_fbc_training.data.mined import Mined, Query, Record, Split
+from haystack_fbc_training.data.preparing import digest_all, embed_all
+from haystack_fbc_training.data.splits import USUAL_SHARES, connect, divide
+from haystack_fbc_training.progress import track
+
+logger = logging.getLogger(__name__)
+
+# With no labels, a document's nearest neighbours may well be on its story.
+_UNSURE_NEIGHBOURS = 3
+_STRICTEST_FIRST: tuple[Split, ...] = ("test", "dev", "train")
+
+
+def mine(
+    documents: Sequence[FileDocument],
+    labels: Labels,
+    settings: DigestSettings,
+    tower: Tower,
+    runtime: Runtime,
+    name: str,
+) -> Mined:
+    records = digest_all(documents, settings)
+    vectors = embed_all(records, tower, runtime)
+    mined = Mined(name=name, kind=labels.kind, records=records, queries=[], vectors=vectors, tower=tower.identity)
+    idf = IdfTable.count((record.digest.term_counts for record in records), 1)
+    links = list(find_copies(records, vectors, idf))
+    if labels.kind != "references":
+        links += [(place, other) for place, others in labels.related.items() for other in others]
+    # Citations join a whole field into one, so there a story is only a paper with its copies.
+    stories = _named(connect(len(records), links), records)
+    splits = _split_stories(labels, stories, records)
+    reserved = {place for place, story in enumerate(stories) if splits.get(story, "train") != "train"}
+    first_stage = FirstStage(mined, idf, reserved)
+    queries = []
+    for place in track(sorted(labels.related, key=lambda at: (at in reserved, records[at].year or 0)), "Searching"):
+        related = labels.related[place]
+        found = first_stage.candidates(place, for_training=place not in reserved)
+        kin = {stories[each] for each in (place, *related)}
+        doubtful = [each for each in found if stories[each] in kin and each not in related]
+        if labels.kind == "weak":
+            doubtful += [each for each in found if stories[each] not in kin][:_UNSURE_NEIGHBOURS]
+        queries.append(
+            Query(
+                place=place,
+                split=splits[stories[place]],
+                story=stories[place],
+                related=related,
+                candidates=[each for each in found if each not in doubtful],
+                doubtful=doubtful,
+            )
+        )
+    return replace(mined, queries=sorted(queries, key=lambda query: query.place))
+
+
+def _named(groups: list[int], records: Sequence[Record]) -> list[int]:
+    """Number each story after its first id, so that the same ones are held out when the collection has grown."""
+    names: dict[int, int] = {}
+    for id_, group in sorted(zip((record.id for record in records), groups, strict=True)):
+        names.setdefault(group, int(fingerprint(id_), 16))
+    return [names[group] for group in groups]
+
+
+def _split_stories(labels: Labels, stories: list[int], records: Sequence[Record]) -> dict[int, Split]:
+    if not labels.splits:
+        # Authors cite the past, so the youngest papers are the fair test.
+        ages = {stories[place]: -(records[place].year or 0) for place in labels.related}
+        groups = [stories[place] for place in labels.related]
+        return divide(groups, USUAL_SHARES, ages if labels.kind == "references" else None)
+    given: dict[int, set[Split]] = defaultdict(set)
+    for place, split in labels.splits.items():
+        given[stories[place]].add(split)
+    if torn := sum(len(splits) > 1 for splits in given.values()):
+        logger.warning("Warning: %d stories or their copies lay in two splits. Each now lies in the later one.", torn)
+    settled = {story: min(splits, key=_STRICTEST_FIRST.index) for story, splits in given.items()}
+    return {stories[place]: settled.get(stories[place], "train") for place in (*labels.related, *labels.splits)}

@@ -1,0 +1,89 @@
+"""Files of labelled pairs as training data, divided into splits and checked."""
+
+import logging
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.files.documents import FileDocument
+from haystack_fbc.hashing import fingerprint
+from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc_training.data.mined import Mined, Query, Split
+from haystack_fbc_training.data.pair_files import Pair, is_cnse, read_pairs
+from haystack_fbc_training.data.preparing import digest_all
+from haystack_fbc_training.data.splits import SPLIT_NAMES, USUAL_SHARES, connect, divide
+
+logger = logging.getLogger(__name__)
+
+_CNSE_SHARES: dict[Split, float] = {"test": 0.2, "dev": 0.2}
+
+
+def split_named(path: Path) -> Split | None:
+    words = re.findall("[a-z]+", path.name.lower())
+    return next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), None)
+
+
+def read_pair_set(paths: Sequence[Path], documents: Sequence[FileDocument], encoding: str | None) -> list[Pair]:
+    """A pair lies in the split that its row or its file's name gives. The others are divided here."""
+    by_id = {document.id: document for document in documents}
+    read = [(path, pair) for path in paths for pair in read_pairs(path, by_id, encoding)]
+    pairs = [replace(pair, split=pair.split or split_named(path)) for path, pair in read if pair]
+    if not pairs:
+        problem = f"all {len(read):,} pairs name unknown ids" if read else "there are no pairs"
+        raise InputError(f"{', '.join(map(str, paths))}: {problem}.")
+    if len(pairs) < len(read):
+        logger.warning("Warning: %d pairs name ids that are not in the collection.", len(read) - len(pairs))
+    given = {pair.split for pair in pairs}
+    if given == {None}:
+        # CNSE and CNSS are divided by pair in the papers that use them.
+        by_pair = is_cnse(paths[0], encoding)
+        pairs = _divided(pairs, _CNSE_SHARES if by_pair else USUAL_SHARES, by_pair=by_pair)
+    elif "dev" not in given:
+        pairs = _divided(pairs, {"dev": USUAL_SHARES["dev"]}, by_pair=False)
+    pairs = [replace(pair, split=pair.split or "train") for pair in pairs]
+    _warn_of_overlap(pairs)
+    return pairs
+
+
+def as_mined(pairs: Sequence[Pair], splits: Collection[Split], settings: DigestSettings, name: str) -> Mined:
+    wanted = [pair for pair in pairs if pair.split in splits]
+    documents = {_key(side, with_date=True): side for pair in wanted for side in pair.sides}
+    places = {key: place for place, key in enumerate(documents)}
+    queries = []
+    for pair, story in zip(wanted, _groups(wanted), strict=True):
+        assert pair.split
+        first, second = (places[_key(side, with_date=True)] for side in pair.sides)
+        queries.append(
+            Query(place=first, split=pair.split, story=story, related=[second] * pair.label, candidates=[second])
+        )
+    return Mined(name=name, kind="pairs", records=digest_all(list(documents.values()), settings), queries=queries)
+
+
+def _key(document: FileDocument, *, with_date: bool = False) -> str:
+    return fingerprint(document.meta.get("title"), document.content, with_date and document.meta.get("date"))
+
+
+def _groups(pairs: Sequence[Pair]) -> list[int]:
+    """Pairs that share a text are in one group."""
+    numbers: dict[str, int] = {}
+    ends = [[numbers.setdefault(_key(side), len(numbers)) for side in pair.sides] for pair in pairs]
+    groups = connect(len(numbers), ((first, second) for first, second in ends))
+    return [groups[first] for first, _ in ends]
+
+
+def _divided(pairs: Sequence[Pair], shares: dict[Split, float], *, by_pair: bool) -> list[Pair]:
+    free = [pair for pair in pairs if pair.split in (None, "train")]
+    groups = list(range(len(free))) if by_pair else _groups(free)
+    splits = divide(groups, shares)
+    fixed = [pair for pair in pairs if pair.split not in (None, "train")]
+    return [replace(pair, split=splits[group]) for pair, group in zip(free, groups, strict=True)] + fixed
+
+
+def _warn_of_overlap(pairs: Sequence[Pair]) -> None:
+    keys = [frozenset(map(_key, pair.sides)) for pair in pairs]
+    trained = {key for key, pair in zip(keys, pairs, strict=True) if pair.split == "train"}
+    for split in ("dev", "test"):
+        if count := sum(key in trained for key, pair in zip(keys, pairs, strict=True) if pair.split == split):
+            logger.warning("Warning: %d %s pairs are also in train.", count, split)

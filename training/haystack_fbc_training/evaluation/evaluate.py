@@ -1,0 +1,162 @@
+"""Running a checkpoint's stages over one split, and measuring after each."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from haystack_fbc.backends.matching import Matcher
+from haystack_fbc.backends.runner import Runtime
+from haystack_fbc.cache import cache_folder
+from haystack_fbc.errors import InputError
+from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
+from haystack_fbc.models.config import Stage
+from haystack_fbc.models.profile import Item
+from haystack_fbc.models.scoring import DEPTHS, rank_stage
+from haystack_fbc_training.data.first_stage import CANDIDATES, FirstStage
+from haystack_fbc_training.data.lists import CandidateList, make_lists
+from haystack_fbc_training.data.mined import Mined, Split
+from haystack_fbc_training.data.preparing import uses_signals, with_vectors
+from haystack_fbc_training.data.sources import Data
+from haystack_fbc_training.evaluation.metrics import DEPTH, Estimate, best_threshold, pair_figures, ranking_figures
+from haystack_fbc_training.logit_cache import LogitCache
+from haystack_fbc_training.progress import track
+
+logger = logging.getLogger(__name__)
+
+Figures = dict[str, dict[str, Estimate]]
+"""By stage and measure."""
+
+FIRST_STAGE = "first stage"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """One split of one set, in one case of what is known."""
+
+    name: str
+    split: Split
+    case: str
+    queries: int
+    ranking: Figures
+    """Empty for a set of pairs."""
+    classifying: Figures
+    """On a collection, over each query's ten best."""
+    best_threshold: dict[str, float]
+    warnings: list[str]
+    pairs: list[tuple[Item, Item]]
+    scores: np.ndarray
+    labels: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Ranked:
+    source: CandidateList
+    order: np.ndarray
+    """All the candidates. Those that the stage did not read keep their order, behind the rest."""
+    scores: np.ndarray
+    """Of the ten best."""
+
+
+def choose_split(data: Data, split: Split | None) -> Split:
+    split = split or ("dev" if data.count("dev") else "test")
+    if not data.count(split):
+        raise InputError(f"The data has no {split} split. A file of pairs lies in the split that its name holds.")
+    return split
+
+
+def evaluate_data(model: str, data: Data, split: Split | None, runtime: Runtime) -> list[Result]:
+    split, checkpoint = choose_split(data, split), load_checkpoint(model)
+    sets = [mined for mined in data.digested(checkpoint.config.digest, [split]) if mined.of(split)]
+    return [result for mined in sets for result in evaluate(checkpoint, mined, split, runtime)]
+
+
+def evaluate(
+    checkpoint: Checkpoint, mined: Mined, split: Split, runtime: Runtime, *, search: bool = True
+) -> list[Result]:
+    """:param search: Run the checkpoint's own first stage, and do not take the mined candidates."""
+    signals, cache = uses_signals(checkpoint.config), cache_folder() / "evaluation"
+    search = search and mined.kind != "pairs"
+    if signals or search:
+        mined = with_vectors(mined, checkpoint.tower, runtime, cache)
+    if search:
+        first_stage = FirstStage(mined, checkpoint.idf)
+        queries = sorted(mined.of(split), key=lambda query: mined.records[query.place].year or 0)
+        found = [
+            replace(query, candidates=first_stage.candidates(query.place)) for query in track(queries, "Searching")
+        ]
+        mined = replace(mined, queries=found)
+    matcher = Matcher(checkpoint, runtime)
+    lists = make_lists(mined, matcher.reader, [split], signals=signals)
+    if not any(each.labels.any() for each in lists):
+        raise InputError(f"The {split} split of {mined.name} holds no related pair, so there is nothing to measure.")
+    cases = {"text only": lists}
+    if any(not np.isnan(each.values["date_gap"]).all() for each in lists):
+        cases = {"with dates": lists, "without dates": [each.undated() for each in lists]}
+    caches = {stage: LogitCache(matcher, stage, cache) for stage in checkpoint.networks}
+    return [
+        _measure(mined.name, split, case, dict(_run_stages(checkpoint, given, caches))) for case, given in cases.items()
+    ]
+
+
+def _run_stages(
+    checkpoint: Checkpoint, lists: Sequence[CandidateList], caches: dict[Stage, LogitCache]
+) -> Iterator[tuple[str, list[_Ranked]]]:
+    random = np.random.default_rng(0)
+
+    def ranked(stage: Stage, each: CandidateList, before: np.ndarray, depth: int) -> _Ranked:
+        # Shuffled, so that a model that cannot tell candidates apart gets no credit for the order it was handed.
+        ranking = rank_stage(checkpoint.config, stage, each.values, random.permutation(before[:depth]))
+        return _Ranked(each, np.concatenate([ranking.places, before[depth:]]), ranking.scores[:DEPTH])
+
+    state = [_Ranked(each, np.arange(len(each.labels)), np.zeros(0)) for each in lists]
+    yield FIRST_STAGE, state
+    if uses_signals(checkpoint.config):
+        state = [ranked("signals", each.source, each.order, len(each.order)) for each in state]
+        yield "signals", state
+    for stage, cache in caches.items():
+        depth, after = DEPTHS[stage], []
+        for each, logits in zip(state, cache.logits([e.source.select(e.order[:depth]) for e in state]), strict=True):
+            column = np.full(len(each.order), np.nan)
+            column[each.order[:depth]] = logits
+            after.append(
+                ranked(stage, replace(each.source, values=each.source.values | {stage: column}), each.order, depth)
+            )
+        state = after
+        yield stage, state
+
+
+def _measure(name: str, split: Split, case: str, stages: dict[str, list[_Ranked]]) -> Result:
+    lists = [each.source for each in stages[FIRST_STAGE]]
+    stories, partners = [each.story for each in lists], [each.partners for each in lists]
+    depths = {"signals": CANDIDATES, **DEPTHS}
+    handed_on = [depths[stage] for stage in stages if stage in depths] + [DEPTH]
+    ranking, classifying = {}, {}
+    for (stage, ranked), depth in zip(stages.items(), handed_on, strict=True):
+        ordered = [each.source.labels[each.order] for each in ranked]
+        scores, labels = np.concatenate([each.scores for each in ranked]), np.concatenate([e[:DEPTH] for e in ordered])
+        if not lists[0].is_pair:
+            ranking[stage] = ranking_figures(ordered, partners, depth, stories)
+        if stage != FIRST_STAGE:
+            classifying[stage] = pair_figures(scores, labels, [e.source.story for e in ranked for _ in e.scores])
+    warnings = []
+    if np.ptp(scores) < 1e-6:
+        warnings.append("The model gives every pair the same score, so its figures are those of chance.")
+    if labels.all():
+        warnings.append("Every pair is related, so the figures say nothing about unrelated ones.")
+    for warning in warnings:
+        logger.warning("Warning: %s", warning)
+    return Result(
+        name=name,
+        split=split,
+        case=case,
+        queries=len(lists),
+        ranking=ranking,
+        classifying=classifying,
+        best_threshold=best_threshold(scores, labels),
+        warnings=warnings,
+        pairs=[(each.source.query, each.source.candidates[at]) for each in ranked for at in each.order[:DEPTH]],
+        scores=scores,
+        labels=labels,
+    )

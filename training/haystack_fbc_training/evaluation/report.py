@@ -1,0 +1,112 @@
+"""Results as text, as JSON and as a page."""
+
+import json
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Template
+
+from haystack_fbc.text.cleaning import printable
+from haystack_fbc_training.evaluation.evaluate import Figures, Result
+from haystack_fbc_training.evaluation.metrics import THRESHOLD
+from haystack_fbc_training.tables import markdown_table
+
+MEASURES = {
+    "ndcg@10": "nDCG@10",
+    "p@1": "P@1",
+    "map": "MAP",
+    "recall@10": "Recall@10",
+    "recall_handed_on": "Recall handed on",
+    "accuracy": "Accuracy",
+    "f1": "F1",
+    "acc_pos": "Acc_pos",
+    "acc_neg": "Acc_neg",
+    "calibration_error": "Calibration error",
+}
+
+_MISTAKES = 8
+
+
+def as_json(model: str, results: Sequence[Result]) -> dict[str, Any]:
+    def plain(figures: Figures) -> dict[str, Any]:
+        return {
+            stage: {
+                name: dict(
+                    zip(("value", "low", "high"), np.round([each.value, *each.interval], 2).tolist(), strict=True)
+                )
+                for name, each in measures.items()
+            }
+            for stage, measures in figures.items()
+        }
+
+    return {
+        "model": model,
+        "results": [
+            {
+                **{name: getattr(result, name) for name in ("name", "split", "case", "queries", "warnings")},
+                "ranking": plain(result.ranking),
+                "pairs": plain(result.classifying),
+                "best_threshold": result.best_threshold,
+            }
+            for result in results
+        ],
+    }
+
+
+def as_text(results: Sequence[Result]) -> str:
+    blocks = [
+        f"{_heading(result)}\n\n{markdown_table(*_table(result.ranking or result.classifying))}" for result in results
+    ]
+    return printable("\n\n".join([*blocks, "In percent, with 95% intervals."]))
+
+
+def write(model: str, results: Sequence[Result], folder: Path) -> None:
+    from haystack_fbc_training.evaluation.plots import calibration_plot, precision_recall_plot
+
+    sections = [
+        {
+            "heading": _heading(result),
+            "result": result,
+            "ranking": result.ranking and _table(result.ranking),
+            "classifying": _table(result.classifying),
+            "precision_recall": precision_recall_plot(result.scores, result.labels),
+            "calibration": calibration_plot(result.scores, result.labels),
+            "mistakes": {
+                "Scored high, but labelled unrelated": _mistakes(result, related=False),
+                "Scored low, but labelled related": _mistakes(result, related=True),
+            },
+        }
+        for result in results
+    ]
+    template = Template((files(__package__) / "report.html").read_text("utf-8"), autoescape=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "report.json").write_text(json.dumps(as_json(model, results), indent=1) + "\n", "utf-8")
+    (folder / "report.html").write_text(template.render(model=model, sections=sections), "utf-8", "replace")
+
+
+def _heading(result: Result) -> str:
+    return (
+        f"{result.name}, {result.split}, {result.case}: {result.queries:,} {'queries' if result.ranking else 'pairs'}"
+    )
+
+
+def _table(figures: Figures) -> tuple[list[str], list[list[str]]]:
+    header = ["After", *(MEASURES[name] for name in next(iter(figures.values())))]
+    return header, [[stage, *map(format, measures.values())] for stage, measures in figures.items()]
+
+
+def _mistakes(result: Result, *, related: bool) -> list[dict[str, Any]]:
+    wrong = np.flatnonzero((result.labels == related) & ((result.scores >= THRESHOLD) != related))
+    found: dict[frozenset[str], dict[str, Any]] = {}
+    for at in wrong[np.argsort(-np.abs(result.scores[wrong] - related))]:
+        # In a collection, each of a pair is the other's candidate.
+        pair = frozenset(item.profile.digest.source for item in result.pairs[at])
+        found.setdefault(
+            pair, {"score": result.scores[at], "sides": [item.profile.segments for item in result.pairs[at]]}
+        )
+        if len(found) == _MISTAKES:
+            break
+    return list(found.values())

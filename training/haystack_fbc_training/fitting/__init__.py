@@ -1,0 +1,1 @@
+"""From candidate lists to a checkpoint."""

@@ -1,0 +1,59 @@
+"""A checkpoint's model card."""
+
+from collections.abc import Sequence
+
+import yaml
+
+from haystack_fbc.models.config import CheckpointConfig
+from haystack_fbc_training.data.mined import Mined
+from haystack_fbc_training.fitting.fit import Fitted
+from haystack_fbc_training.recipe import Recipe
+from haystack_fbc_training.tables import markdown_table
+
+CARD_FILE = "README.md"
+
+
+def model_card(name: str, recipe: Recipe, data: Sequence[Mined], fitted: Fitted) -> str:
+    config = fitted.checkpoint.config
+    header = {"base_model": config.backbone.name, "language": config.digest.language, "library_name": "haystack-fbc"}
+    origin = f"going on from `{recipe.start_from}`" if recipe.start_from else f"on `{config.backbone.name}`"
+    sections = [
+        f"---\n{yaml.safe_dump(header)}---",
+        f"# {name}",
+        f"A haystack-fbc checkpoint, trained {origin}. It scores how well two documents belong together. "
+        "Give its name or folder to `haystack-fbc index --model` or to `FBCRanker(model=...)`.",
+        recipe.notes.strip(),
+        "## Data",
+        markdown_table(["Set", "Labels", "Size"], [[each.name, each.kind, each.summary()] for each in data]),
+        "## Training",
+        _training(fitted),
+        f"The last weights and the calibration were fitted on {fitted.weighed_on:,} queries or pairs of "
+        f"{'train' if recipe.held_out else 'dev'} that this run's networks did not train on.",
+        "## Weights of the final score",
+        "One column for each case of what is known about a pair.",
+        _weights(config),
+        "## Recipe",
+        f"```yaml\n{yaml.safe_dump(recipe.model_dump(exclude={'notes'}, exclude_unset=True), sort_keys=False)}```",
+    ]
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def _training(fitted: Fitted) -> str:
+    rows = [
+        [name, f"{each.steps:,}", str(each.best_epoch), f"{each.dev['loss']:.3f}" if each.dev else "no dev split"]
+        for name, each in fitted.trained.items()
+    ]
+    return (
+        markdown_table(["Network", "Steps", "Epoch kept", "Its loss on dev"], rows)
+        if rows
+        else "No network was changed."
+    )
+
+
+def _weights(config: CheckpointConfig) -> str:
+    cases = list(config.stages.values())[-1]
+    rows = [
+        [name, *(f"{case.weights[name]:.2f}" if name in case.weights else "" for case in cases.values())]
+        for name in config.centres
+    ]
+    return markdown_table(["Signal", *cases], rows)

@@ -1,0 +1,168 @@
+"""From a recipe and data to a checkpoint."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from haystack_fbc.backends.matching import Matcher
+from haystack_fbc.backends.runner import Runtime
+from haystack_fbc.errors import InputError
+from haystack_fbc.hashing import fingerprint
+from haystack_fbc.models.backbone import load_tokenizer
+from haystack_fbc.models.checkpoint import Checkpoint
+from haystack_fbc.models.config import Stage
+from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.reader import Reader
+from haystack_fbc_training.data.lists import CandidateList, make_lists
+from haystack_fbc_training.data.mined import Mined
+from haystack_fbc_training.data.preparing import with_vectors
+from haystack_fbc_training.fitting.examples import whole_example
+from haystack_fbc_training.fitting.loop import Trained, Trainer, make_accelerator
+from haystack_fbc_training.fitting.objectives import MatchingObjective, Objective, TowerObjective
+from haystack_fbc_training.fitting.stages import fit_network_stage, fit_signals, variants_of, without_signals
+from haystack_fbc_training.fitting.tuning import export_changes
+from haystack_fbc_training.logit_cache import LogitCache
+from haystack_fbc_training.recipe import Recipe
+
+logger = logging.getLogger(__name__)
+
+# How the networks share a time budget.
+_TIME_SHARES = {"light": 1, "fbc": 6, "tower": 3}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fitted:
+    checkpoint: Checkpoint
+    trained: dict[str, Trained]
+    weighed_on: int
+    """How many queries or pairs the networks' weights were fitted on."""
+
+
+def count_terms(data: Sequence[Mined], min_frequency: int) -> IdfTable:
+    """Count over the documents that training sees."""
+    seen = ((mined, {at for query in mined.of("train") for at in (query.place, *query.candidates)}) for mined in data)
+    return IdfTable.count(
+        (mined.records[at].digest.term_counts for mined, places in seen for at in places), min_frequency
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fitting:
+    """What is finished stays in ``work``, and a second run goes on from there."""
+
+    recipe: Recipe
+    data: Sequence[Mined]
+    work: Path
+    minutes: float | None = None
+    runtime: Runtime
+
+    def run(self, start: Checkpoint) -> Fitted | None:
+        """Of several processes, all train, and only the first goes on to return the result."""
+        recipe, accelerator = self.recipe, make_accelerator()
+        with accelerator.main_process_first():
+            lists = self._lists(start)
+        seen, held_out = self._divide(lists)
+        checkpoint = self._with_signals(start, start, [each for each in lists if each.split == "train"])
+        dev = [each for each in lists if each.split == "dev" and each.teaches]
+        trained = {name: self._train(checkpoint, name, seen, dev) for name in recipe.trainings}
+        if not accelerator.is_main_process:
+            return None
+        changes = {name: export_changes(each.parameters, start.changes.get(name)) for name, each in trained.items()}
+        checkpoint = replace(checkpoint, changes=start.changes | changes)
+        if "tower" in trained:
+            tower = checkpoint.config.tower.model_copy(update={"tuned": True})
+            checkpoint = replace(checkpoint, config=checkpoint.config.model_copy(update={"tower": tower}))
+            # The tuned tower flatters the pairs that it trained on.
+            _, held_out = self._divide(self._lists(checkpoint))
+            checkpoint = self._with_signals(checkpoint, start, held_out)
+        sample = np.random.default_rng(recipe.seed).permutation(len(held_out))[: recipe.held_out_queries]
+        checkpoint = self._with_networks(checkpoint, start, [held_out[at] for at in sorted(sample)])
+        return Fitted(checkpoint=checkpoint, trained=trained, weighed_on=len(sample))
+
+    def _lists(self, checkpoint: Checkpoint) -> list[CandidateList]:
+        reader, signals = Reader(checkpoint), self.recipe.signals
+        sets = [
+            with_vectors(each, checkpoint.tower, self.runtime, self.work) if signals else each for each in self.data
+        ]
+        return [each for mined in sets for each in make_lists(mined, reader, ["train", "dev"], signals=signals)]
+
+    def _divide(self, lists: Sequence[CandidateList]) -> tuple[list[CandidateList], list[CandidateList]]:
+        """Return what the networks train on, and what their weights are fitted on."""
+        share = self.recipe.held_out
+        training = [each for each in lists if each.split == "train"]
+        _require_both_classes(training, "The train split", "")
+        seen = [each for each in training if each.teaches and not each.is_held_out(share)]
+        if self.recipe.trainings:
+            _require_both_classes(seen, "What held_out leaves of the train split", " Lower held_out, or add stories.")
+        if share:
+            held_out = [each for each in training if each.is_held_out(share)]
+            _require_both_classes(held_out, "The held-out part of the train split", " Raise held_out, or add stories.")
+        else:
+            held_out = [each for each in lists if each.split == "dev"]
+            _require_both_classes(held_out, "The dev split, which calibrates the scores,", " Or set held_out.")
+        return seen, held_out
+
+    def _with_signals(self, checkpoint: Checkpoint, start: Checkpoint, lists: Sequence[CandidateList]) -> Checkpoint:
+        if not self.recipe.signals:
+            return replace(checkpoint, config=without_signals(checkpoint.config))
+        logger.info("Fitting the signal weights on %d queries", len(lists))
+        return replace(
+            checkpoint, config=fit_signals(checkpoint.config, variants_of(lists, self.recipe.seed), start.config)
+        )
+
+    def _with_networks(self, checkpoint: Checkpoint, start: Checkpoint, lists: Sequence[CandidateList]) -> Checkpoint:
+        matcher, config = Matcher(checkpoint, self.runtime), checkpoint.config
+        variants = variants_of(lists, self.recipe.seed)
+        # The earlier weights suit only the networks that they were fitted for.
+        earlier = start.config if self.recipe.signals and not {"light", "fbc"} & set(self.recipe.trainings) else None
+        for stage in checkpoint.networks:
+            config, variants = fit_network_stage(
+                config, stage, variants, LogitCache(matcher, stage, self.work), earlier
+            )
+        return replace(checkpoint, config=config)
+
+    def _train(
+        self, checkpoint: Checkpoint, name: str, seen: Sequence[CandidateList], dev: Sequence[CandidateList]
+    ) -> Trained:
+        recipe, config, reader = self.recipe, checkpoint.config, Reader(checkpoint)
+        training = recipe.trainings[name]
+        torch.manual_seed(recipe.seed)
+        objective: Objective
+        if name == "tower":
+            seen, dev = ([each for each in lists if each.labels.any()] for lists in (seen, dev))
+            network, tokenizer = checkpoint.tower.build(), load_tokenizer(config.tower.backbone)
+            objective = TowerObjective(
+                tokenizer=tokenizer, max_tokens=config.tower.max_tokens, reader=reader, training=training
+            )
+        else:
+            stage: Stage = "light" if name == "light" else "fbc"
+            network = checkpoint.build(stage)
+            objective = MatchingObjective(stage=stage, reader=reader, training=training, symmetric=config.symmetric)
+        logger.info("Training %s on %d examples", name, len(seen))
+        seconds = self.minutes and 60 * self.minutes * _TIME_SHARES[name] / sum(
+            map(_TIME_SHARES.__getitem__, recipe.trainings)
+        )
+        # A saved state serves only the run that wrote it.
+        run = fingerprint(
+            recipe.model_dump(include={name, "seed", "signals"}),
+            config.model_dump(include={"digest", "backbone", "symmetric"}),
+            [checkpoint.idf.identity, checkpoint.changes.get(name, b"").hex(), seconds, len(dev)],
+            [
+                (each.query.profile.digest.source, each.query.profile.digest.settings, each.labels.tolist())
+                for each in seen
+            ],
+        )
+        trainer = Trainer(network, objective, training, recipe.seed, self.work / f"{name}-{run[:8]}")
+        examples, dev_examples = ([whole_example(each, config) for each in lists] for lists in (seen, dev))
+        return trainer.train(examples, dev_examples, seconds)
+
+
+def _require_both_classes(lists: Sequence[CandidateList], what: str, advice: str) -> None:
+    classes = {label for each in lists for label in np.unique(each.labels).tolist()}
+    if len(classes) < 2:
+        found = "no pairs" if not classes else "only related pairs" if classes.pop() else "only unrelated pairs"
+        raise InputError(f"{what} has {found}, and needs both related and unrelated ones.{advice}")

@@ -1,0 +1,54 @@
+"""One run of ``fit``, from its arguments to a finished folder."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from haystack_fbc.backends.runner import Runtime
+from haystack_fbc.errors import InputError
+from haystack_fbc.files.documents import FileDocument
+from haystack_fbc.models.idf import IdfTable
+from haystack_fbc_training.data.preparing import digest_all
+from haystack_fbc_training.data.sources import Data
+from haystack_fbc_training.fitting.card import CARD_FILE, model_card
+from haystack_fbc_training.fitting.fit import Fitted, Fitting, count_terms
+from haystack_fbc_training.fitting.start import digest_settings, starting_point
+from haystack_fbc_training.recipe import Recipe
+
+
+def work_folder(output: Path) -> Path:
+    return output.resolve().with_name(f"{output.resolve().name}.work")
+
+
+def fit_into(
+    output: Path,
+    recipe: Recipe,
+    data: Data,
+    *,
+    background: Sequence[FileDocument] = (),
+    minutes: float | None = None,
+    runtime: Runtime,
+) -> Fitted | None:
+    """Whatever is in ``output`` is replaced, once the new checkpoint is whole."""
+    if not data.count("train"):
+        raise InputError("The data has no train split.")
+    start, work = starting_point(recipe), work_folder(output)
+    settings = digest_settings(recipe, start)
+    sets = data.digested(settings, ["train", "dev"])
+    if background:
+        terms = (record.digest.term_counts for record in digest_all(background, settings))
+        start = replace(start, idf=IdfTable.count(terms, recipe.min_term_frequency))
+    elif not recipe.start_from:
+        start = replace(start, idf=count_terms(sets, recipe.min_term_frequency))
+    work.mkdir(parents=True, exist_ok=True)
+    if fitted := Fitting(recipe=recipe, data=sets, work=work, minutes=minutes, runtime=runtime).run(start):
+        draft, replaced = work / "draft", work / "replaced"
+        shutil.rmtree(draft, ignore_errors=True)
+        fitted.checkpoint.save(draft)
+        (draft / CARD_FILE).write_text(model_card(output.resolve().name, recipe, sets, fitted), "utf-8")
+        if output.exists():
+            shutil.rmtree(replaced, ignore_errors=True)
+            output.resolve().rename(replaced)
+        draft.rename(output.resolve())
+    return fitted

@@ -1,0 +1,157 @@
+"""The training loop: seeded by the step, so that a resumed run equals an unbroken one."""
+
+import logging
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from torch import Tensor, nn
+from torch.utils.tensorboard import SummaryWriter
+
+from haystack_fbc.errors import InputError
+from haystack_fbc_training.fitting.examples import Example, draw_epoch
+from haystack_fbc_training.fitting.objectives import Objective
+from haystack_fbc_training.fitting.tuning import BACKBONE, make_trainable, trainable_state
+from haystack_fbc_training.progress import track
+from haystack_fbc_training.recipe import Training
+
+logger = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_SAVES = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trained:
+    parameters: dict[str, Tensor]
+    """The trainable ones, as they were after the best epoch."""
+    steps: int
+    best_epoch: int
+    dev: dict[str, float]
+    """The best epoch's loss and accuracy. Empty with no dev split."""
+
+
+def make_accelerator() -> Accelerator:
+    """How many processes there are, and their precision, comes from the launcher."""
+    handler = DistributedDataParallelKwargs(broadcast_buffers=False, find_unused_parameters=True)
+    return Accelerator(cpu=not torch.accelerator.is_available(), kwargs_handlers=[handler])
+
+
+def rate_factor(progress: float, training: Training) -> float:
+    """Linear warm-up, then exponential decay. ``progress`` runs from 0 to 1."""
+    if progress < training.warmup:
+        return progress / training.warmup
+    return training.decay ** ((progress - training.warmup) / (1 - training.warmup))
+
+
+class Trainer:
+    def __init__(self, network: nn.Module, objective: Objective, training: Training, seed: int, folder: Path) -> None:
+        """:param folder: Holds the state to resume from, and the TensorBoard log."""
+        self._network, self._objective, self._training, self._seed = network, objective, training, seed
+        self._file = folder / "state.pt"
+        self._accelerator = make_accelerator()
+        make_trainable(network, training)
+        trainable = {name: value for name, value in network.named_parameters() if value.requires_grad}
+        optimizer = torch.optim.Adam(
+            {"params": [value for name, value in trainable.items() if name.startswith(BACKBONE) == key], "peak": rate}
+            for key, rate in ((True, training.backbone_rate), (False, training.head_rate))
+        )
+        self._model, self._optimizer = self._accelerator.prepare(network, optimizer)
+        self._state: dict[str, Any] = {"step": 0, "seconds": 0.0, "done": False, "best": None}
+        if self._file.exists():
+            self._state = torch.load(self._file, weights_only=True, map_location="cpu")
+            network.load_state_dict(self._state["parameters"], strict=False)
+            self._optimizer.load_state_dict(self._state["optimizer"])
+        self._board = None
+        if self._accelerator.is_main_process:
+            self._board = SummaryWriter(folder, purge_step=self._state["step"] + 1)
+
+    def train(self, examples: Sequence[Example], dev: Sequence[Example], seconds: float | None = None) -> Trained:
+        """With ``seconds``, the schedule follows the clock wherever that is ahead of the steps."""
+        training, state = self._training, self._state
+        per_epoch = math.ceil(len(examples) / training.batch_size)
+        steps = min(per_epoch * training.epochs, training.max_steps or sys.maxsize)
+        drawn: list[Example] = []
+        saved = monotonic()
+        started = saved - state["seconds"]
+        for step in track(range(steps if state["done"] else state["step"], steps), "Training"):
+            epoch, within = divmod(step, per_epoch)
+            if within == 0 or not drawn:
+                drawn = draw_epoch(examples, training.negatives, np.random.default_rng([self._seed, epoch]))
+            spent = self._mean((monotonic() - started) / seconds) if seconds else 0
+            progress = min(1, max((step + 1) / steps, spent))
+            self._step(drawn[within * training.batch_size :][: training.batch_size], step, progress)
+            state |= {"step": step + 1, "done": progress == 1}
+            if state["done"] or within == per_epoch - 1:
+                self._end_epoch(epoch + 1, dev)
+            if state["done"] or monotonic() - saved > _SECONDS_BETWEEN_SAVES:
+                saved = monotonic()
+                self._save(saved - started)
+            if state["done"]:
+                break
+        if self._board:
+            self._board.close()
+        return Trained(steps=state["step"], **state["best"])
+
+    def _step(self, batch: Sequence[Example], step: int, progress: float) -> None:
+        accelerator, factor = self._accelerator, rate_factor(progress, self._training)
+        torch.manual_seed(int(np.random.default_rng([self._seed, step, accelerator.process_index]).integers(2**32)))
+        for group in self._optimizer.param_groups:
+            group["lr"] = group["peak"] * factor
+        self._model.train()
+        # A process with no share of a small batch still has to take part in averaging the gradients.
+        share = batch[accelerator.process_index :: accelerator.num_processes]
+        loss = (
+            self._objective(self._model, share or batch[:1]).loss * len(share) * accelerator.num_processes / len(batch)
+        )
+        if not math.isfinite(mean := self._mean(loss.item())):
+            raise InputError(f"The loss became {mean} at step {step + 1}. Lower the recipe's learning rates.")
+        accelerator.backward(loss)
+        accelerator.clip_grad_norm_(self._network.parameters(), 1.0)
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        self._log({"train/loss": mean, "train/rate": self._training.head_rate * factor}, step + 1)
+
+    def _end_epoch(self, epoch: int, dev: Sequence[Example]) -> None:
+        figures, best = self._measure(dev), self._state["best"]
+        if figures:
+            logger.info("Epoch %d, on dev: loss %.4f, accuracy %.4f", epoch, figures["loss"], figures["accuracy"])
+            self._log({f"dev/{name}": value for name, value in figures.items()}, self._state["step"])
+        name = self._training.choose_by
+        sign = 1 if name == "accuracy" else -1
+        if not (best and figures) or sign * figures[name] >= sign * best["dev"][name]:
+            self._state["best"] = {"parameters": trainable_state(self._network), "best_epoch": epoch, "dev": figures}
+
+    def _measure(self, dev: Sequence[Example]) -> dict[str, float]:
+        training = self._training
+        drawn = draw_epoch(dev, training.negatives, np.random.default_rng(self._seed))[: training.dev_examples]
+        if not (batches := [drawn[at : at + training.batch_size] for at in range(0, len(drawn), training.batch_size)]):
+            return {}
+        self._network.eval()
+        with torch.no_grad():
+            outcomes = [self._objective(self._network, batch) for batch in batches]
+        means = np.average([(each.loss.item(), each.accuracy) for each in outcomes], 0, list(map(len, batches)))
+        return dict(zip(("loss", "accuracy"), means.tolist(), strict=True))
+
+    def _mean(self, value: float) -> float:
+        """Every process gets the same answer, and so takes the same decision."""
+        return self._accelerator.reduce(torch.tensor(value, device=self._accelerator.device), "mean").item()
+
+    def _log(self, figures: dict[str, float], step: int) -> None:
+        if self._board:
+            for name, value in figures.items():
+                self._board.add_scalar(name, value, step)
+
+    def _save(self, seconds: float) -> None:
+        if self._accelerator.is_main_process:
+            now = {"seconds": seconds, "parameters": trainable_state(self._network)}
+            torch.save(
+                self._state | now | {"optimizer": self._optimizer.state_dict()}, self._file.with_suffix(".draft")
+            )
+            self._file.with_suffix(".draft").replace(self._file)

@@ -1,0 +1,111 @@
+"""What a network is asked to get right on a batch of examples."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from haystack_fbc.models.config import Stage
+from haystack_fbc.models.inputs import Row, pad, tower_row
+from haystack_fbc.models.profile import Profile
+from haystack_fbc.models.reader import Reader
+from haystack_fbc_training.fitting.examples import Example
+from haystack_fbc_training.fitting.losses import pair_loss, r_drop_loss, ranking_loss
+from haystack_fbc_training.fitting.thinning import thinned
+from haystack_fbc_training.recipe import Training
+
+_ROWS_AT_ONCE = 32
+_COSINE_SCALE = 20
+
+
+class Outcome(NamedTuple):
+    loss: Tensor
+    accuracy: float
+
+
+Objective = Callable[[nn.Module, Sequence[Example]], Outcome]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchingObjective:
+    stage: Stage
+    reader: Reader
+    training: Training
+    symmetric: bool
+
+    def __call__(self, network: nn.Module, examples: Sequence[Example]) -> Outcome:
+        rows = [row for example in examples for row in self._rows(example)]
+        passes = 2 if self.training.r_drop and network.training else 1
+        outputs = _run(network, rows * passes).chunk(passes)
+        sizes = [len(example.labels) for example in examples]
+
+        def table(arrays: Sequence[np.ndarray]) -> Tensor:
+            return pad_sequence([torch.from_numpy(array) for array in arrays], batch_first=True).to(outputs[0].device)
+
+        labels, mask = table([each.labels for each in examples]), table([np.ones(size, bool) for size in sizes])
+        offsets = self.training.signal_offset * table([each.offsets for each in examples]).float()
+        logits = [pad_sequence(list(output.split(sizes)), batch_first=True) + offsets for output in outputs]
+        loss, *again = (
+            self.training.pair_loss * pair_loss(each, labels, mask)
+            + self.training.ranking_loss * ranking_loss(each, labels, mask)
+            for each in logits
+        )
+        if again:
+            loss = r_drop_loss(loss, again[0], logits[0][mask], logits[1][mask], self.training.r_drop)
+        return Outcome(loss, ((logits[0] > 0) == labels)[mask].float().mean().item())
+
+    def _rows(self, example: Example) -> list[Row]:
+        random = np.random.default_rng(example.seed)
+        query, *candidates = _thinned(example, self.reader, self.training, random)
+        swaps = self.symmetric & (random.random(len(candidates)) < 0.5)
+        return [
+            self.reader.pair_row(self.stage, *((candidate, query) if swap else (query, candidate)))
+            for candidate, swap in zip(candidates, swaps, strict=True)
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TowerObjective:
+    """A softmax over each query's partner, its mined negatives, and all other candidates of the batch."""
+
+    tokenizer: Tokenizer
+    max_tokens: int
+    reader: Reader
+    training: Training
+
+    def __call__(self, network: nn.Module, examples: Sequence[Example]) -> Outcome:
+        shown = [_thinned(each, self.reader, self.training, np.random.default_rng(each.seed)) for each in examples]
+        profiles = [each[0] for each in shown] + [candidate for each in shown for candidate in each[1:]]
+        vectors = _run(network, [tower_row(self.tokenizer, each.segments, self.max_tokens) for each in profiles])
+        logits = _COSINE_SCALE * vectors[: len(examples)] @ vectors[len(examples) :].T
+        labels, mask = (torch.tensor(table, device=logits.device) for table in in_batch_labels(examples))
+        best = logits.masked_fill(~mask, -torch.inf).argmax(1, keepdim=True)
+        return Outcome(ranking_loss(logits, labels, mask), labels.gather(1, best).float().mean().item())
+
+
+def in_batch_labels(examples: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
+    """Return which of the batch's candidates is each query's partner, and which count at all."""
+    candidates = [candidate for example in examples for candidate in example.candidates]
+    owners = np.repeat(np.arange(len(examples)), [len(example.labels) for example in examples])
+    labels = (owners == np.arange(len(examples))[:, None]) & np.concatenate([example.labels for example in examples])
+    return labels, labels | np.array([[each not in example.kin for each in candidates] for example in examples])
+
+
+def _thinned(example: Example, reader: Reader, training: Training, random: np.random.Generator) -> list[Profile]:
+    return [thinned(each, reader, training, random) for each in (example.query, *example.candidates)]
+
+
+def _run(network: nn.Module, rows: Sequence[Row]) -> Tensor:
+    """Rows of like length go together, which spares most of the padding."""
+    device = next(network.parameters()).device
+    order = np.argsort([sum(map(len, row.values())) for row in rows], kind="stable")
+    outputs = []
+    for at in range(0, len(rows), _ROWS_AT_ONCE):
+        batch = pad([rows[place] for place in order[at : at + _ROWS_AT_ONCE]])
+        outputs.append(network(**{name: torch.from_numpy(array).to(device) for name, array in batch.items()}).float())
+    return torch.cat(outputs)[torch.from_numpy(np.argsort(order))]

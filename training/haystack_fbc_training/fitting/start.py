@@ -1,0 +1,47 @@
+"""The checkpoint that training starts from: a bare backbone, or an earlier checkpoint."""
+
+from dataclasses import replace
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.models.backbone import identify
+from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
+from haystack_fbc.models.config import CheckpointConfig, TowerConfig
+from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc_training.recipe import Recipe
+
+
+def starting_point(recipe: Recipe) -> Checkpoint:
+    """A bare backbone has an empty IDF table."""
+    if recipe.start_from:
+        return _going_on(load_checkpoint(recipe.start_from), recipe)
+    backbone = identify(str(recipe.backbone), recipe.revision)
+    config = CheckpointConfig(
+        digest=recipe.digest.model_copy(update={"entities": None}),
+        tower=TowerConfig(backbone=backbone, max_tokens=recipe.tower.max_tokens),
+        backbone=backbone,
+        symmetric=recipe.symmetric,
+        light=recipe.light.network if recipe.light else None,
+        fbc=recipe.fbc.network if recipe.fbc else None,
+    )
+    return Checkpoint(config, IdfTable(0, {}))
+
+
+def digest_settings(recipe: Recipe, start: Checkpoint) -> DigestSettings:
+    return start.config.digest.model_copy(update={"entities": recipe.digest.entities})
+
+
+def _going_on(base: Checkpoint, recipe: Recipe) -> Checkpoint:
+    config = base.config
+    stated = {name: getattr(recipe.digest, name) for name in recipe.digest.model_fields_set - {"entities"}}
+    changed: dict[str, object] = {"digest": config.digest.model_copy(update=stated)}
+    if "max_tokens" in recipe.tower.model_fields_set:
+        changed["tower"] = config.tower.model_copy(update={"max_tokens": recipe.tower.max_tokens})
+    if "symmetric" in recipe.model_fields_set:
+        changed["symmetric"] = recipe.symmetric
+    for name in ("light", "fbc"):
+        if (part := getattr(recipe, name)) and not getattr(config, name):
+            changed[name] = part.network
+        elif part and "network" in part.model_fields_set and part.network != getattr(config, name):
+            raise InputError(f"{name}.network cannot differ from that of {recipe.start_from}. Leave it out.")
+    return replace(base, config=config.model_copy(update=changed))

@@ -1,0 +1,51 @@
+"""Deciding which of a network's parameters may change, and collecting what did."""
+
+import torch
+from peft import LoraConfig, inject_adapter_in_model
+from safetensors.torch import load, save
+from torch import Tensor, nn
+
+from haystack_fbc.models.light_network import LightNetwork
+from haystack_fbc.models.weights import LOW_RANK_DOWN, LOW_RANK_UP
+from haystack_fbc_training.fitting.frozen import FrozenEncoder
+from haystack_fbc_training.recipe import Training
+
+BACKBONE = "encoder."
+
+_STORED_NAMES = {".lora_A.default.weight": f".weight{LOW_RANK_DOWN}", ".lora_B.default.weight": f".weight{LOW_RANK_UP}"}
+
+
+def make_trainable(network: nn.Module, training: Training) -> None:
+    encoder = network.get_submodule("encoder")
+    encoder.requires_grad_(training.backbone == "full")
+    linear_layers = [name for name, module in encoder.named_modules() if isinstance(module, nn.Linear)]
+    if training.backbone == "low_rank" and linear_layers:
+        # An alpha equal to the rank makes the change exactly up @ down.
+        settings = LoraConfig(r=training.rank, lora_alpha=training.rank, target_modules=linear_layers)
+        inject_adapter_in_model(settings, encoder)
+    if not training.encoder_dropout:
+        for module in encoder.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = 0.0
+    if training.backbone == "frozen" and isinstance(network, LightNetwork) and linear_layers:
+        network.encoder = FrozenEncoder(encoder)
+
+
+def trainable_state(network: nn.Module) -> dict[str, Tensor]:
+    return {name: value.detach().cpu().clone() for name, value in network.named_parameters() if value.requires_grad}
+
+
+def export_changes(state: dict[str, Tensor], earlier: bytes | None = None) -> bytes:
+    """Return ``trainable_state`` as a checkpoint stores it, on top of the ``earlier`` changes that it started from."""
+    changes = load(earlier) if earlier else {}
+    for name, value in state.items():
+        if suffix := next((suffix for suffix in _STORED_NAMES if name.endswith(suffix)), None):
+            key = name.removesuffix(suffix) + _STORED_NAMES[suffix]
+            # Two low-rank changes add up to one whose rank is the sum of theirs.
+            ranks = [changes[key], value.half()] if key in changes else [value.half()]
+            changes[key] = torch.cat(ranks, dim=0 if key.endswith(LOW_RANK_DOWN) else 1)
+        else:
+            changes[name] = value
+            changes.pop(name + LOW_RANK_DOWN, None)
+            changes.pop(name + LOW_RANK_UP, None)
+    return save(changes)

@@ -1,0 +1,2 @@
+# FBC's settings for AAN.
+extends: fbc

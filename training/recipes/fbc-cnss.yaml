@@ -1,0 +1,2 @@
+# FBC's settings for CNSS.
+extends: fbc-cnse

@@ -1,0 +1,2 @@
+# FBC's settings for OC.
+extends: fbc

@@ -1,0 +1,2 @@
+# FBC's settings for PAN.
+extends: fbc

@@ -1,0 +1,2 @@
+# FBC's settings for S2ORC.
+extends: fbc
