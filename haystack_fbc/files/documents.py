@@ -26,7 +26,7 @@ _COLUMNS = {
 }
 _TEXT_COLUMNS = (*_COLUMNS["content"], *_COLUMNS["title"])
 _NO_DATE = re.compile(r"n/?a|na[nt]|none|null|unknown|n\.d\.|-+|0|0000-00-00.*", re.IGNORECASE)
-_HEADLINE = re.compile(r"\s*+#*+[ \t]*+(\S[^\r\n]{0,199}?)(?<![.。\s])[ \t]*\r?\n[ \t]*\r?\n")
+_HEADLINE = re.compile(r"\s*+#*+[ \t]*+(\S[^\r\n]{0,199}?)(?<![.。\s])(?:[ \t]*(?>\r\n|\r|\n)){2}")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 

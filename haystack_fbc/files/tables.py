@@ -29,6 +29,7 @@ def table_rows(path: Path, text: IO[str], columns: Collection[str]) -> Iterator[
     rows = table_cells(path, text, separator, above)
     line, cells = next(rows)
     names = [name.strip() or f"column_{at}" for at, name in enumerate(cells, start=1)]
+    unnamed = set(names).difference(map(str.strip, cells))
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"{path}, line {line}: two columns are named {repeated[0]!r}.")
     for line, cells in rows:
@@ -38,7 +39,7 @@ def table_rows(path: Path, text: IO[str], columns: Collection[str]) -> Iterator[
                 f"A cell that holds {separator!r} needs quotes."
             )
         named = zip_longest(names, cells[: len(names)], fillvalue="")
-        yield line, {name: cell if cell.strip() else None for name, cell in named}
+        yield line, {name: cell.strip() or None for name, cell in named if cell.strip() or name not in unnamed}
 
 
 def find_header(lines: list[str], columns: Collection[str]) -> tuple[int, str] | None:

@@ -11,6 +11,7 @@ from dateutil.relativedelta import relativedelta
 from haystack_fbc.errors import InputError
 
 _PARTIAL_ISO = re.compile(r"\d{4}(-(0[1-9]|1[0-2]))?")
+_DAY_NUMBER = re.compile(r"\d{5}(\.\d+)?")
 _YEAR_AS_FLOAT = re.compile(r"\d{4}\.0")
 _CHINESE_DATE = re.compile(r"(\d{4})\s*年(?:\s*(\d+)\s*月(?:\s*(\d+)\s*[日号])?)?")
 _UNIX_TIME = re.compile(r"(\d{9,10})(\d{3})?(\.\d*)?")
@@ -51,6 +52,8 @@ def _parse(text: str) -> str:
         return text
     if _YEAR_AS_FLOAT.fullmatch(text):
         return text[:4]
+    if _DAY_NUMBER.fullmatch(text):
+        raise InputError(f"{text!r} looks like a spreadsheet's day number. Give the column a date format, and save it again.")
     if seconds := _UNIX_TIME.fullmatch(text):
         return datetime.fromtimestamp(int(seconds[1]), UTC).isoformat()
     spelt = _CHINESE_DATE.sub(lambda parts: "-".join(filter(None, parts.groups())) + " ", text)

@@ -6,7 +6,9 @@ import pytest
 import torch
 from safetensors.torch import load
 
+from haystack_fbc.backends import matching
 from haystack_fbc.backends.matching import Matcher
+from haystack_fbc.backends.network import NetworkSource
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.models.backbone import load_tokenizer
 from haystack_fbc.models.inputs import pad
@@ -89,14 +91,16 @@ def test_a_score_does_not_change_with_padding_or_batch_mates(backbone, records, 
 
 @pytest.mark.skipif(not find_spec("openvino"), reason="OpenVINO is not installed")
 @pytest.mark.parametrize("variant", ["bilstm", "no-cross-encoder", "light-paper"])
-def test_openvino_runs_the_variants(backbone, records, variant):
+def test_the_variants_convert_exactly_to_openvino(backbone, records, variant, monkeypatch):
+    # Rounding an untrained network to int8 would only hide a fault of the conversion.
+    monkeypatch.setattr(matching, "NetworkSource", lambda **given: NetworkSource(**given | {"quantize": False}))
     stage, settings = VARIANTS[variant]
     _, checkpoint = with_random_changes(start(backbone, stage, settings), stage, Training(backbone="frozen"))
     pairs = uneven_pairs(checkpoint, records)
     exact, fast = (
         Matcher(checkpoint, Runtime(backend=name)).pair_logits(stage, pairs) for name in ("torch", "openvino")
     )
-    assert fast == pytest.approx(exact, abs=0.25 * float(np.ptp(exact)))
+    assert fast == pytest.approx(exact, abs=1e-3)
 
 
 @pytest.mark.parametrize(
