@@ -1,0 +1,112 @@
+"""What a user would get instead. Each peer reads the title and the whole text."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.collection import Collection, Run
+
+EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+CANDIDATES = 20
+
+_BATCH = 128
+_RANK_OFFSET = 60
+_VOTERS = 20
+_UNKNOWN_GAP_DAYS = 7
+
+
+def search(collection: Collection, cache: Path, dtype: str) -> dict[str, Run]:
+    """Return each first-stage peer's best ``CANDIDATES`` for each query."""
+    ids = [document["id"] for document in collection.documents]
+    runs: dict[str, Run] = {}
+    for place, scores in _Scorer(collection, minilm_vectors(collection, cache, dtype)).scores():
+        for name, row in scores.items():
+            best = np.argsort(-row, kind="stable")[:CANDIDATES]
+            runs.setdefault(name, {})[ids[place]] = [ids[at] for at in best if row[at] > -np.inf]
+    return runs
+
+
+def cross_encode(collection: Collection, candidates: Run, dtype: str) -> Run:
+    """Reorder each query's candidates with Haystack's stock ranker."""
+    from haystack import Document
+    from haystack_integrations.components.rankers.sentence_transformers import SentenceTransformersSimilarityRanker
+
+    texts = dict(zip((document["id"] for document in collection.documents), collection.texts, strict=True))
+    ranker = SentenceTransformersSimilarityRanker(model=CROSS_ENCODER, model_kwargs={"dtype": dtype}, scale_score=False)
+    ranker.warm_up()
+    run = {}
+    for query, ids in candidates.items():
+        ranked = ranker.run(query=texts[query], documents=[Document(id=id_, content=texts[id_]) for id_ in ids])
+        run[query] = [document.id for document in ranked["documents"]]
+    return run
+
+
+def minilm_vectors(collection: Collection, cache: Path, dtype: str) -> np.ndarray:
+    if not (file := cache / f"{collection.name}-minilm-{dtype}.npy").exists():
+        from sentence_transformers import SentenceTransformer
+
+        model = SentenceTransformer(EMBEDDER, model_kwargs={"dtype": dtype})
+        vectors = np.asarray(model.encode(collection.texts), np.float32)
+        np.save(file, vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    return np.load(file)
+
+
+class _Scorer:
+    def __init__(self, collection: Collection, vectors: np.ndarray) -> None:
+        import bm25s
+        from sklearn.feature_extraction.text import TfidfVectorizer
+
+        documents, texts = collection.documents, collection.texts
+        places = {document["id"]: place for place, document in enumerate(documents)}
+        self._queries = [places[id_] for id_ in collection.related]
+        self._is_papers = collection.is_papers
+        self._vectors = vectors
+        self._tfidf = TfidfVectorizer(sublinear_tf=True, stop_words="english").fit_transform(texts)
+        self._tokens = bm25s.tokenize(texts, stopwords="en", return_ids=False, show_progress=False)
+        self._bm25 = bm25s.BM25()
+        self._bm25.index(self._tokens, show_progress=False)
+        self._times = np.array([self._time(document.get("date")) for document in documents])
+        self._references = [[places[id_] for id_ in each.get("references", []) if id_ in places] for each in documents]
+        self._can_vote = np.array(list(map(bool, self._references)))
+
+    def scores(self) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
+        """Yield each query's place, with each peer's score for every document."""
+        for at in range(0, len(self._queries), _BATCH):
+            batch = self._queries[at : at + _BATCH]
+            rows = (self._tfidf[batch] @ self._tfidf.T).toarray(), self._vectors[batch] @ self._vectors.T
+            for place, tfidf, minilm in zip(batch, *rows, strict=True):
+                yield place, self._scores(place, tfidf, minilm)
+
+    def _scores(self, place: int, tfidf: np.ndarray, minilm: np.ndarray) -> dict[str, np.ndarray]:
+        barred = np.where(self._is_papers & (self._times > self._times[place]), -np.inf, 0)
+        barred[place] = -np.inf
+        bm25 = self._bm25.get_scores(self._tokens[place]) + barred
+        text = tfidf + (1 if self._is_papers else 0.4) * minilm + barred
+        ranks = (np.argsort(np.argsort(-row, kind="stable")) + 1 for row in (bm25, minilm + barred))
+        return {
+            "BM25": bm25,
+            "TF-IDF": tfidf + barred,
+            "MiniLM": minilm + barred,
+            "Usual hybrid": sum(1 / (_RANK_OFFSET + rank) for rank in ranks) + barred,
+            "Tuned, text only": text,
+            "Tuned peer": text + (self._votes(text) if self._is_papers else self._recency(place)),
+        }
+
+    def _votes(self, text: np.ndarray) -> np.ndarray:
+        voters = np.argsort(-np.where(self._can_vote, text, -np.inf))[:_VOTERS]
+        votes = np.zeros(len(text))
+        for cited, count in Counter(cited for voter in voters for cited in self._references[voter]).items():
+            votes[cited] = count
+        return 0.1 * np.log1p(votes)
+
+    def _recency(self, place: int) -> np.ndarray:
+        gaps = np.log1p(np.abs(self._times - self._times[place]))
+        return -0.04 * np.nan_to_num(gaps, nan=np.log1p(_UNKNOWN_GAP_DAYS))
+
+    def _time(self, text: str | None) -> float:
+        """A paper's year, or an article's day."""
+        return np.nan if not text else int(text[:4]) if self._is_papers else date.fromisoformat(text[:10]).toordinal()
