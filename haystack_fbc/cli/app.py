@@ -37,7 +37,7 @@ Encoding = Annotated[str | None, Option(callback=_known_encoding, help="The file
 @app.command()
 def index(
     index: Index,
-    files: Annotated[list[Path] | None, Argument(help="JSONL, JSON, CSV, TSV or text files, or folders.")] = None,
+    files: Annotated[list[Path] | None, Argument(help="JSONL, JSON, CSV, BibTeX or text files, or folders.")] = None,
     preset: Preset = None,
     model: Model = None,
     entities: Entities = None,
@@ -66,18 +66,30 @@ def related(
     after: Annotated[str | None, Option(metavar="DATE", help="Only documents of this day or later.")] = None,
     before: Annotated[str | None, Option(metavar="DATE", help="Only documents of this day or earlier.")] = None,
     fast: Annotated[bool, Option("--fast", help="Stop after the light ranker.")] = False,
+    distinct: Annotated[bool, Option("--distinct", help="Show only one of several copies of a text.")] = False,
+    exclude_cited: Annotated[bool, Option("--exclude-cited", help="Leave out the query's own references.")] = False,
     model: Model = None,
     encoding: Encoding = None,
     as_json: Json = False,
+    bibtex: Annotated[bool, Option("--bibtex", help="Print the results as BibTeX.")] = False,
 ) -> None:
     """Show the stored documents that belong with a document."""
     from haystack_fbc.cli import querying
 
     if sum(given is not None for given in (id_, ids, text, file)) != 1:
         raise typer.BadParameter("Give one of --id, --ids, --text and --file.")
-    options = {"top_k": top_k, "score_threshold": min_score, "filters": querying.date_filters(after, before)}
+    if as_json and bibtex:
+        raise typer.BadParameter("Give --json or --bibtex, not both.")
+    options = {
+        "top_k": top_k,
+        "score_threshold": min_score,
+        "filters": querying.date_filters(after, before),
+        "distinct": distinct,
+        "exclude_cited": exclude_cited,
+    }
     queries = querying.gather_queries(index, id_=id_, ids=ids, text=text, file=file, encoding=encoding)
-    querying.show_related(index, queries, options, model=model, fast=fast, as_json=as_json)
+    form: querying.Form = "json" if as_json else "bibtex" if bibtex else "view"
+    querying.show_related(index, queries, options, model=model, fast=fast, form=form)
 
 
 @app.command()
@@ -90,7 +102,7 @@ def match(
     encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
-    """Score how well two documents belong together."""
+    """Score how well two documents belong together. For citations, A is the one that would cite B."""
     from haystack_fbc.cli.querying import show_match
 
     show_match(first, second, model=_one_model(preset, model), entities=entities, encoding=encoding, as_json=as_json)

@@ -6,18 +6,22 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+from haystack_fbc.cli.running import tell
 from haystack_fbc.cli.upkeep import existing_index, require_ids
 from haystack_fbc.errors import InputError
+from haystack_fbc.files.bibtex import as_bibtex
 from haystack_fbc.files.documents import FileDocument, find_sources, headline_meta, read_documents
 from haystack_fbc.files.rows import open_text
 from haystack_fbc.presets import preset_for
 from haystack_fbc.text.dates import day_range
+from haystack_fbc.text.fields import MetaFields
 
 if TYPE_CHECKING:
     from haystack import Document
 
+Form = Literal["view", "json", "bibtex"]
 Query = str | FileDocument
 """A stored document's id, or a document."""
 
@@ -58,13 +62,14 @@ def gather_queries(
 
 
 def show_related(
-    folder: Path, queries: Sequence[Query], options: dict[str, Any], *, model: str | None, fast: bool, as_json: bool
+    folder: Path, queries: Sequence[Query], options: dict[str, Any], *, model: str | None, fast: bool, form: Form
 ) -> None:
     from haystack_fbc.cli import views
     from haystack_fbc.cli.progress import progress_bar
     from haystack_fbc.loading import load_pipeline
     from haystack_fbc.stores.faiss_store import FaissStore
 
+    printed: set[str] = set()
     has_bar = len(queries) > 1 and not sys.stdout.isatty()
     with closing(FaissStore(folder)) as store, progress_bar("Searching", len(queries), shown=has_bar) as advance:
         pipeline = load_pipeline(preset_for(model or store._provenance().model), index=store, model=model, fast=fast)
@@ -73,8 +78,16 @@ def show_related(
             result = pipeline.run(given | options, include_outputs_from={"preparer"})
             name = query if isinstance(query, str) else query.id or None
             related = result["ranker"]["documents"]
-            if as_json:
+            if options["exclude_cited"] and not MetaFields().cited(result["preparer"]["query"].meta):
+                tell(f"Warning: {name or 'the query'} has no references, so --exclude-cited leaves nothing out.")
+            if form == "json":
                 print(json.dumps({"query": name, "related": [views.as_json(each) for each in related]}), flush=True)
+            elif form == "bibtex":
+                # BibTeX refuses a key that comes twice.
+                print(
+                    "".join(f"{as_bibtex(each.id, each.meta)}\n" for each in related if each.id not in printed), end=""
+                )
+                printed.update(each.id for each in related)
             else:
                 views.print_related(name, result["preparer"]["query"], related)
             advance(1)
@@ -95,7 +108,13 @@ def show_match(
     # Two files may share a name, and a ranker leaves out a candidate with the query's id.
     query, candidate = (_as_haystack(replace(each, id=side)) for each, side in zip(pair, "AB", strict=True))
     pipeline = load_pipeline(f"{preset_for(model)}-match", model=model, entities=entities)
-    (result,) = pipeline.run({"query": query, "documents": [candidate]})["ranker"]["documents"]
+    if not (results := pipeline.run({"query": query, "documents": [candidate]})["ranker"]["documents"]):
+        tell(
+            f"Warning: {second} is dated after {first}, which could not have cited it. The score is of the texts alone."
+        )
+        undated = replace(query, meta=query.meta | {"date": None})
+        results = pipeline.run({"query": undated, "documents": [candidate]})["ranker"]["documents"]
+    (result,) = results
     if as_json:
         print(json.dumps({"score": result.score, "evidence": views.as_json(result)["evidence"]}))
     else:

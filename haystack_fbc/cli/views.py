@@ -26,6 +26,16 @@ _REASONS = {
     "crowding": "similar stories",
     "rival_words": "similar stories",
     "rival_meaning": "similar stories",
+    "named": "title",
+    "title_only": "no abstract",
+    "company_words": "similar papers",
+    "company_meaning": "similar papers",
+    "year_gap": "year",
+    "same_year": "year",
+    "votes": "citations",
+    "wide_votes": "citations",
+    "exposure": "citations",
+    "coupling": "citations",
     "light": "networks",
     "fbc": "networks",
 }
@@ -86,8 +96,14 @@ def _score(score: float) -> Text:
 def _result(document: Document, sides: tuple[str, str] | None) -> Table:
     table = _grid()
     table.add_row(_score(document.score or 0), _heading(document, document.id))
-    if sides:
-        table.add_row("", _evidence(document.meta[EVIDENCE_KEY], sides))
+    if (
+        original := "the query"
+        if (evidence := document.meta[EVIDENCE_KEY])["is_copy_of_query"]
+        else evidence["copy_of"]
+    ):
+        table.add_row("", Text(f"A copy of {printable(original)}", "magenta"))
+    elif sides:
+        table.add_row("", _evidence(evidence, sides))
     return table
 
 
@@ -106,6 +122,8 @@ def _evidence(evidence: dict[str, Any], sides: tuple[str, str]) -> Table:
         text = Text(_shorten(sentence["text"], _EXCERPT))
         text.highlight_words(entities, "cyan")
         table.add_row(Text(label, "dim"), text)
+    if evidence["cited_by"]:
+        table.add_row(Text("Cited by", "dim"), Text(printable(", ".join(evidence["cited_by"]))))
     table.add_row(Text("Why", "dim"), Text(_reasons(evidence)))
     return table
 
@@ -113,10 +131,10 @@ def _evidence(evidence: dict[str, Any], sides: tuple[str, str]) -> Table:
 def _reasons(evidence: dict[str, Any]) -> str:
     sums: dict[str, float] = {}
     for signal, part in evidence["signals"].items():
-        reason = _REASONS[signal]
+        reason = _REASONS[signal].replace("stories", "papers" if "named" in evidence["signals"] else "stories")
         sums[reason] = sums.get(reason, 0) + part
-    if (days := evidence["days_apart"]) is not None:
-        sums["same day" if days == 0 else f"{days:,} day{'s' * (days > 1)} apart"] = sums.pop("date", 0)
+    if (days := evidence["days_apart"]) is not None and "date" in sums:
+        sums["same day" if days == 0 else f"{days:,} day{'s' * (days > 1)} apart"] = sums.pop("date")
     ordered = sorted(sums.items(), key=lambda reason: -reason[1])
     shown = [f"{name} {part:+.1f}" for name, part in ordered if abs(part) >= _SMALLEST_REASON or "day" in name]
     return ", ".join(shown) or "nothing stands out"

@@ -27,6 +27,8 @@ class RankerBase:
         shortlist: int | None = None,
         score_threshold: float | None = None,
         scale_score: bool = True,
+        distinct: bool = False,
+        exclude_cited: bool = False,
         entities: str | None = None,
         meta_fields: dict[str, str] | None = None,
         backend: BackendName | None = None,
@@ -41,9 +43,11 @@ class RankerBase:
             and leaves the threshold to the last, so one ``top_k`` or threshold can be given to the whole pipeline.
         :param score_threshold: Leave out results that score below this.
         :param scale_score: Give probabilities from 0 to 1, and not their logits.
+        :param distinct: Return only one of several copies of a text.
+        :param exclude_cited: Leave out the documents whose ids are among the query's ``references``.
         :param entities: ``rules`` or a spaCy model, for documents that have no digest made with it. By default any
             digest will do, and new ones use the language's model if it is installed, else the rules.
-        :param meta_fields: Other names for ``title``, ``date`` and ``keywords`` in ``meta``.
+        :param meta_fields: Other names for ``title``, ``date``, ``keywords`` and ``references`` in ``meta``.
         :param backend: ``openvino`` or ``torch``. By default OpenVINO on a CPU that has it, else torch.
         :param device: Where torch runs. By default a CUDA GPU if there is one.
         :param token: For private models on the hub.
@@ -54,6 +58,8 @@ class RankerBase:
         self.shortlist = None if shortlist is None else at_least_one("shortlist", shortlist)
         self.score_threshold = score_threshold
         self.scale_score = scale_score
+        self.distinct = distinct
+        self.exclude_cited = exclude_cited
         self.entities = entities
         self.meta_fields = meta_fields
         self.backend = backend
@@ -75,8 +81,12 @@ class RankerBase:
         top_k: int | None = None,
         score_threshold: float | None = None,
         scale_score: bool | None = None,
+        distinct: bool | None = None,
+        exclude_cited: bool | None = None,
     ) -> dict[str, list[Document]]:
         """Return copies of the best documents, each once and never the query, with ``meta["fbc_evidence"]``.
+
+        A citation checkpoint returns no document dated after the query.
 
         :param query: A document, or a string, which is always text.
         """
@@ -88,6 +98,8 @@ class RankerBase:
             top_k=max(top_k, self.shortlist or 0),
             score_threshold=threshold if self.shortlist is None else None,
             scale_score=self.scale_score if scale_score is None else scale_score,
+            distinct=self.distinct if distinct is None else distinct,
+            exclude_cited=self.exclude_cited if exclude_cited is None else exclude_cited,
         )
         return {"documents": ranked}
 

@@ -4,6 +4,7 @@ from haystack import Document, component
 from pydantic import ValidationError
 
 from haystack_fbc.components._common import as_document, digested
+from haystack_fbc.components._language import LanguageCheck
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.config import describe_errors
 from haystack_fbc.text.digest import DigestSettings, Language
@@ -44,6 +45,7 @@ class KeySentenceExtractor:
         self.max_words = max_words
         self.meta_fields = meta_fields
         self._fields = MetaFields.named(meta_fields)
+        self._language = LanguageCheck(language)
         try:
             self._settings = DigestSettings(
                 language=language, entities=entities, strategy=strategy, max_words=max_words
@@ -57,10 +59,6 @@ class KeySentenceExtractor:
     @component.output_types(documents=list[Document])
     def run(self, documents: list[Document]) -> dict[str, list[Document]]:
         """Return copies of the documents with their digests. ``content`` is never altered."""
-        settings = self._settings.resolved()
-        return {
-            "documents": [
-                digested(document, self._fields.plain(document.content, document.meta), settings)
-                for document in map(as_document, documents)
-            ]
-        }
+        settings, given = self._settings.resolved(), list(map(as_document, documents))
+        self._language.check(given)
+        return {"documents": [digested(each, self._fields.plain(each.content, each.meta), settings) for each in given]}

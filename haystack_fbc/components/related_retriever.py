@@ -9,16 +9,21 @@ from haystack.utils import Secret
 
 from haystack_fbc.components._common import HUB_TOKEN, Model, at_least_one, digest_of, resolve_token
 from haystack_fbc.components.query_preparer import QueryPreparer
-from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
+from haystack_fbc.models.citations import Work
 from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.stores.citation_search import VOTERS, with_most_cited
 from haystack_fbc.stores.faiss_store import FaissStore
 from haystack_fbc.stores.hybrid_search import hybrid_search
+from haystack_fbc.text.digest import digest_meta
+from haystack_fbc.text.fields import MetaFields
 
 
 @component
 class RelatedRetriever:
     """Finds candidates for a whole document: its nearest vectors, joined with the best matches for its rare terms.
+
+    With a citation checkpoint it adds the papers that those cite most, and finds none dated after the query.
 
     ```python
     candidates = RelatedRetriever(FaissStore("archive/")).run(query=article)["documents"]
@@ -43,7 +48,7 @@ class RelatedRetriever:
         :param shortlist: Set this when a ranker follows. The retriever then returns this many documents, or twice
             ``top_k`` if that is more, so one ``top_k`` can be given to the whole pipeline.
         :param filters: Haystack filters, applied before the search. A run's own filters narrow these further.
-        :param meta_fields: Other names for ``title``, ``date`` and ``keywords`` in ``meta``.
+        :param meta_fields: Other names for ``title``, ``date``, ``keywords`` and ``references`` in ``meta``.
         :param token: For private models on the hub.
         """
         self.document_store = document_store
@@ -53,6 +58,7 @@ class RelatedRetriever:
         self.filters = filters
         self.meta_fields = meta_fields
         self.token = token
+        self._fields = MetaFields.named(meta_fields)
         self._preparer = QueryPreparer(document_store, model=model, meta_fields=meta_fields, token=token)
 
     @component.output_types(documents=list[Document])
@@ -63,21 +69,43 @@ class RelatedRetriever:
         top_k = self.top_k if top_k is None else at_least_one("top_k", top_k)
         # This costs nothing for a query that a QueryPreparer has been over.
         document = self._preparer.run(query=query)["query"]
-        conditions = [each for each in (self.filters, filters) if each]
+        cites = self._checkpoint.config.relation == "citation"
+        conditions = [each for each in (self.filters, filters, cites and self._not_after(document)) if each]
+        joined = {"operator": "AND", "conditions": conditions} if conditions else None
+        count = top_k if self.shortlist is None else max(self.shortlist, 2 * top_k)
         found = hybrid_search(
             self.document_store,
             query_id=document.id,
             digest=digest_of(document),
             vector=document.embedding,
-            idf=self._idf,
-            top_k=top_k if self.shortlist is None else max(self.shortlist, 2 * top_k),
-            filters={"operator": "AND", "conditions": conditions} if conditions else None,
+            idf=self._checkpoint.idf,
+            top_k=max(count, VOTERS) if cites else count,
+            filters=joined,
         )
-        return {"documents": found}
+        if cites:
+            own = self._work(document)
+            voters = (
+                cited
+                for each in found
+                if (cited := self._fields.cited(each.meta)) and not own.is_same(self._work(each))
+            )
+            found = with_most_cited(self.document_store, found, voters, query_id=document.id, filters=joined)
+        return {"documents": found[:count]}
+
+    def _not_after(self, query: Document) -> dict[str, Any] | None:
+        """Undated papers pass."""
+        if not (period := self._fields.period(query.meta)):
+            return None
+        later = {"field": f"meta.{self._fields.date}", "operator": ">=", "value": period[1].isoformat()}
+        return {"operator": "NOT", "conditions": [later]}
+
+    def _work(self, document: Document) -> Work:
+        plain = self._fields.plain(document.content, document.meta)
+        return Work.of(plain.title, digest_meta(document.meta).get("terms", "").split())
 
     @cached_property
-    def _idf(self) -> IdfTable:
-        return load_checkpoint(self.model, resolve_token(self.token)).idf
+    def _checkpoint(self) -> Checkpoint:
+        return load_checkpoint(self.model, resolve_token(self.token))
 
     def close(self) -> None:
         self.document_store.close()

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from haystack_fbc.errors import InputError
+from haystack_fbc.files.bibtex import BIBTEX_SUFFIXES, read_bibtex
+from haystack_fbc.files.csl import from_csl
 from haystack_fbc.files.rows import ROW_SUFFIXES, FileRow, open_text, read_rows, suffix_of
 from haystack_fbc.files.tables import column_key
 from haystack_fbc.hashing import fingerprint
@@ -15,13 +17,14 @@ from haystack_fbc.text.digest import DIGEST_KEY
 from haystack_fbc.text.fields import as_text
 
 TEXT_SUFFIXES = (".txt", ".md", ".text")
+_KNOWN_SUFFIXES = (*ROW_SUFFIXES, *BIBTEX_SUFFIXES, *TEXT_SUFFIXES)
 
 # For each field, the column names that are taken for it, best first.
 _COLUMNS = {
     "id": ("id",),
     "content": ("content", "body", "text", "abstract"),
     "title": ("title", "headline"),
-    "date": ("date", "published"),
+    "date": ("date", "published", "year"),
     "keywords": ("keywords",),
 }
 _TEXT_COLUMNS = (*_COLUMNS["content"], *_COLUMNS["title"])
@@ -57,7 +60,7 @@ def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[Path]]:
             raise InputError(f"{path} does not exist.")
         if not path.is_dir():
             if not _is_known(path):
-                raise InputError(f"{path} is of no known kind. These are: {' '.join(ROW_SUFFIXES + TEXT_SUFFIXES)}.")
+                raise InputError(f"{path} is of no known kind. These are: {' '.join(_KNOWN_SUFFIXES)}.")
             sources.append(Source(path, path.name))
             continue
         for file in sorted(path.rglob("*")):
@@ -83,7 +86,10 @@ def _refuse_shared_names(sources: Sequence[Source]) -> None:
 
 def read_documents(source: Source, encoding: str | None = None) -> Iterator[FileDocument]:
     if suffix_of(source.path) in ROW_SUFFIXES:
-        yield from _from_rows(read_rows(source.path, _TEXT_COLUMNS, encoding))
+        yield from _from_rows(map(from_csl, read_rows(source.path, _TEXT_COLUMNS, encoding)))
+        return
+    if suffix_of(source.path) in BIBTEX_SUFFIXES:
+        yield from map(as_document, read_bibtex(source.path, encoding))
         return
     with open_text(source.path, encoding) as file:
         content = file.read()
@@ -99,7 +105,7 @@ def headline_meta(content: str) -> dict[str, Any]:
 
 
 def _is_known(path: Path) -> bool:
-    return suffix_of(path) in ROW_SUFFIXES + TEXT_SUFFIXES
+    return suffix_of(path) in _KNOWN_SUFFIXES
 
 
 def _from_rows(rows: Iterator[FileRow]) -> Iterator[FileDocument]:

@@ -9,6 +9,7 @@ from haystack_fbc.text.digest import DigestSettings
 FORMAT = 1
 
 Stage = Literal["signals", "light", "fbc"]
+Relation = Literal["story", "citation"]
 Pooling = Literal["mean", "cnn", "bilstm"]
 
 
@@ -82,6 +83,8 @@ class CheckpointConfig(Settings):
     digest: DigestSettings
     tower: TowerConfig
     backbone: BackboneConfig
+    relation: Relation = "story"
+    """What makes two documents belong together: covering one story, or the query having reason to cite the other."""
     symmetric: bool = True
     """Whether a pair scores the same either way round."""
     light: LightConfig | None = None

@@ -58,6 +58,13 @@ class Profile:
         pairs = zip(self.digest.sentences, texts, strict=True)
         return [KeySentence(span, text, frozenset(terms(text))) for span, text in pairs]
 
+    @cached_property
+    def shingles(self) -> frozenset[int]:
+        """Each run of three terms in the text. A text with none is one run, with its title."""
+        found = terms(prose(self.document.content))
+        runs = list(zip(found, found[1:], found[2:], strict=False)) or [(*terms(self.segments.title), *found)]
+        return frozenset(map(hash, runs))
+
     def mentions(self, name: str) -> bool:
         """Whether the document spells ``name``, in any letter case."""
         return all(term in self.digest.term_counts for term in terms(name)) and name.casefold() in self._folded
@@ -87,12 +94,16 @@ class Profile:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Item:
     """A query or a candidate."""
 
+    id: str
     profile: Profile
     day: int | None = None
     """The date, as an ordinal."""
+    year: int | None = None
+    references: frozenset[str] = frozenset()
+    """The ids that it cites."""
     vector: np.ndarray | None = None
     """A unit vector from the checkpoint's own tower."""

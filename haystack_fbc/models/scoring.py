@@ -11,8 +11,13 @@ from haystack_fbc.models.signals import Values
 DEPTHS: dict[Stage, int] = {"light": 30, "fbc": 10}
 """How many of the best candidates each network reads, unless more results are wanted."""
 
-# What can be known about a pair, and a signal that is NaN where it is not.
-_KNOWLEDGE = {"dates": "date_gap", "vectors": "meaning", "list": "crowding"}
+# What can be known about a pair, and the signals that are NaN where it is not.
+_KNOWLEDGE = {
+    "dates": ("date_gap", "same_days", "year_gap", "same_year"),
+    "vectors": ("meaning", "rival_meaning", "company_meaning"),
+    "list": ("crowding",),
+    "references": ("votes",),
+}
 CASES = 2 ** len(_KNOWLEDGE)
 
 Scorer = Callable[[np.ndarray], np.ndarray]
@@ -21,7 +26,16 @@ Scorer = Callable[[np.ndarray], np.ndarray]
 
 def cases_of(values: Values) -> np.ndarray:
     """Number each candidate by what is known about it. Each case has weights of its own."""
-    return np.sum([~np.isnan(values[signal]) << bit for bit, signal in enumerate(_KNOWLEDGE.values())], axis=0)
+    cases = np.zeros(len(values["words"]), int)
+    for bit, signals in enumerate(_KNOWLEDGE.values()):
+        for signal in values.keys() & signals:
+            cases |= ~np.isnan(values[signal]) << bit
+    return cases
+
+
+def forgetting(values: Values, knowledge: str) -> Values:
+    """Return ``values`` as they would be without ``dates`` or ``vectors``."""
+    return values | {name: np.full_like(values[name], np.nan) for name in values.keys() & _KNOWLEDGE[knowledge]}
 
 
 def case_name(case: int) -> str:
@@ -62,10 +76,12 @@ def rank_stage(config: CheckpointConfig, stage: Stage, values: Values, places: n
     return Ranking(places[order], logits[order], {name: part[order] for name, part in parts.items()})
 
 
-def cascade(config: CheckpointConfig, values: Values, scorers: Mapping[Stage, Scorer], top_k: int) -> Ranking:
-    """Order all by the signals, then the best few by each network in turn. Adds the logits to ``values``."""
+def cascade(
+    config: CheckpointConfig, values: Values, places: np.ndarray, scorers: Mapping[Stage, Scorer], top_k: int
+) -> Ranking:
+    """Order ``places`` by the signals, then the best few by each network in turn. Adds the logits to ``values``."""
     count = len(values["words"])
-    ranking = rank_stage(config, "signals", values, np.arange(count))
+    ranking = rank_stage(config, "signals", values, places)
     for stage, scorer in scorers.items():
         places = ranking.places[: max(DEPTHS[stage], top_k)]
         logits = values.setdefault(stage, np.full(count, np.nan))

@@ -24,6 +24,8 @@ from haystack_fbc.stores.provenance import Provenance
 from haystack_fbc.stores.term_search import search_terms
 from haystack_fbc.stores.vector_index import VectorIndex
 
+_KEPT_FILTERS = 4
+
 
 class FaissStore:
     """Keeps documents, their vectors and a term index in one folder, or in memory.
@@ -43,7 +45,7 @@ class FaissStore:
         self._database = Database(folder)
         self._vectors = VectorIndex(folder)
         self._has_written = False
-        self._last_filter: tuple[tuple[int, str], set[int]] | None = None
+        self._recent_filters: dict[tuple[int, str], set[int]] = {}
 
     def to_dict(self) -> dict[str, Any]:
         return default_to_dict(self, path=self.path)
@@ -131,6 +133,13 @@ class FaissStore:
             found = dict(zip(rows, records.fetch(connection, rows), strict=True))
         return [found[row] for row in by_vector], [found[row] for row in by_terms]
 
+    def _look_up(self, ids: Sequence[str], filters: dict[str, Any] | None, limit: int) -> list[Document]:
+        """Return the first ``limit`` of the ids that are stored and pass ``filters``."""
+        with self._database.reading() as connection:
+            known, allowed = rows_of(connection, ids), self._allowed(connection, filters) if filters else None
+            rows = [known[id_] for id_ in ids if id_ in known]
+            return records.fetch(connection, [row for row in rows if allowed is None or row in allowed][:limit])
+
     def _require(self) -> None:
         self._database.require()
 
@@ -196,8 +205,9 @@ class FaissStore:
         return written
 
     def _allowed(self, connection: sqlite3.Connection, filters: dict[str, Any]) -> set[int]:
-        """One filter usually serves many queries, so its rows are kept until the next write."""
+        """A few filters usually serve many queries, so their rows are kept until the next write."""
         key = (get_property(connection, "revision"), repr(filters))
-        if self._last_filter is None or self._last_filter[0] != key:
-            self._last_filter = key, matching_rows(connection, filters)
-        return self._last_filter[1]
+        if (rows := self._recent_filters.get(key)) is None:
+            rows = matching_rows(connection, filters)
+            self._recent_filters = dict([*self._recent_filters.items(), (key, rows)][-_KEPT_FILTERS:])
+        return rows

@@ -17,6 +17,10 @@ _RANK_OFFSET = 10
 _VECTOR_WEIGHT = 0.5
 
 
+def reciprocal(rank: int) -> float:
+    return _RANK_OFFSET / (_RANK_OFFSET + rank)
+
+
 def hybrid_search(
     store: FaissStore,
     *,
@@ -35,7 +39,7 @@ def hybrid_search(
     scores: dict[str, float] = defaultdict(float)
     for weight, found in ((1.0, by_terms), (_VECTOR_WEIGHT, by_vector)):
         for rank, document in enumerate(document for document in found if document.id != query_id):
-            scores[document.id] += weight * _RANK_OFFSET / (_RANK_OFFSET + rank) / (1 + _VECTOR_WEIGHT)
+            scores[document.id] += weight * reciprocal(rank) / (1 + _VECTOR_WEIGHT)
     documents = {document.id: document for document in (*by_vector, *by_terms)}
     best = sorted(scores, key=scores.__getitem__, reverse=True)[:top_k]
     return [replace(documents[id_], score=scores[id_]) for id_ in best]

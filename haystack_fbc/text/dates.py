@@ -15,6 +15,7 @@ _DAY_NUMBER = re.compile(r"\d{5}(\.\d+)?")
 _YEAR_AS_FLOAT = re.compile(r"\d{4}\.0")
 _CHINESE_DATE = re.compile(r"(\d{4})\s*年(?:\s*(\d+)\s*月(?:\s*(\d+)\s*[日号])?)?")
 _UNIX_TIME = re.compile(r"(\d{9,10})(\d{3})?(\.\d*)?")
+_SPANS_BY_LENGTH = {4: relativedelta(years=1), 7: relativedelta(months=1), 10: relativedelta(days=1)}
 # Two defaults that differ in every part show which parts a text leaves out.
 _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))
 
@@ -39,9 +40,7 @@ def day_range(value: object) -> tuple[date, date]:
     text = iso_date(value)[:10]
     try:
         first = date.fromisoformat(text + "-01-01"[len(text) - 4 :])
-        return first, first + {4: relativedelta(years=1), 7: relativedelta(months=1), 10: relativedelta(days=1)}[
-            len(text)
-        ]
+        return first, first + _SPANS_BY_LENGTH[len(text)]
     except (ValueError, OverflowError) as error:
         raise InputError(f"{value!r} is out of the range of dates.") from error
 
@@ -53,7 +52,9 @@ def _parse(text: str) -> str:
     if _YEAR_AS_FLOAT.fullmatch(text):
         return text[:4]
     if _DAY_NUMBER.fullmatch(text):
-        raise InputError(f"{text!r} looks like a spreadsheet's day number. Give the column a date format, and save it again.")
+        raise InputError(
+            f"{text!r} looks like a spreadsheet's day number. Give the column a date format, and save it again."
+        )
     if seconds := _UNIX_TIME.fullmatch(text):
         return datetime.fromtimestamp(int(seconds[1]), UTC).isoformat()
     spelt = _CHINESE_DATE.sub(lambda parts: "-".join(filter(None, parts.groups())) + " ", text)

@@ -1,14 +1,20 @@
-"""Where in a document's ``meta`` its title, date and keywords are."""
+"""Where in a document's ``meta`` its title, date, keywords and references are."""
 
 import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from datetime import date
 from typing import Any, Self
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.text.dates import day_of
+from haystack_fbc.text.dates import day_of, day_range
 from haystack_fbc.text.document import PlainDocument
+
+Period = tuple[date, date]
+"""The first day of a day, month or year, and the first day after it."""
+
+_LIST_MARKS = re.compile(r"[,;|\n]")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +22,7 @@ class MetaFields:
     title: str = "title"
     date: str = "date"
     keywords: str = "keywords"
+    references: str = "references"
 
     @classmethod
     def named(cls, names: Mapping[str, str] | None) -> Self:
@@ -36,6 +43,23 @@ class MetaFields:
 
     def day(self, meta: Mapping[str, Any]) -> int | None:
         return day_of(meta.get(self.date))
+
+    def period(self, meta: Mapping[str, Any]) -> Period | None:
+        try:
+            return None if meta.get(self.date) is None else day_range(meta[self.date])
+        except InputError:
+            return None
+
+    def cited(self, meta: Mapping[str, Any]) -> frozenset[str]:
+        return frozenset(as_ids(meta.get(self.references)))
+
+
+def as_ids(value: object) -> list[str]:
+    """A spreadsheet holds a list as text, with or without the brackets and quotes of the program that wrote it."""
+    if isinstance(value, str):
+        value = [item.strip().strip("'\"") for item in _LIST_MARKS.split(value.strip().strip("[]"))]
+    items = value if isinstance(value, list | tuple) else [value]
+    return [id_ for item in items if (id_ := as_text(item).strip())]
 
 
 def as_text(value: object) -> str:

@@ -166,9 +166,9 @@ def test_fitted_weights_recover_the_rule_that_made_the_labels():
     random = np.random.default_rng(0)
     lists = []
     for words, title in random.normal(size=(600, 2, 10)):
-        values = {name: np.full(10, np.nan) for name in SIGNALS} | {"words": words, "title": title}
+        values = {name: np.full(10, np.nan) for name in SIGNALS["story"]} | {"words": words, "title": title}
         lists.append((values, random.random(10) < 1 / (1 + np.exp(3 - 2 * words))))
-    (name, linear), *others = fit_weights(lists, SIGNALS, dict.fromkeys(SIGNALS, 0.0)).items()
+    (name, linear), *others = fit_weights(lists, SIGNALS["story"], dict.fromkeys(SIGNALS["story"], 0.0)).items()
     assert (name, others) == ("text", [])
     assert linear.weights == pytest.approx({"words": 2, "title": 0}, abs=0.25)
     assert linear.bias == pytest.approx(-3, abs=0.3)

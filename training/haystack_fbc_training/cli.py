@@ -42,6 +42,10 @@ def mine(
     weak: Annotated[bool, Option("--weak", help="Use no labels, and pair each document's halves.")] = False,
     recipe: Annotated[str, Option(help=f"Whose first stage searches. {_RECIPE_HELP}")] = "weights",
     changes: Changes = None,
+    max_queries: Annotated[int | None, Option(min=1, metavar="N", help="Sample so many of each split.")] = None,
+    title_only: Annotated[
+        float, Option(min=0, max=1, metavar="SHARE", help="Cut this share of the documents down to their titles.")
+    ] = 0,
     encoding: Encoding = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -53,7 +57,7 @@ def mine(
     from haystack_fbc.backends.runner import Runtime
     from haystack_fbc_training.data.labels import find_labels
     from haystack_fbc_training.data.mining import mine as mine_collection
-    from haystack_fbc_training.data.preparing import read_collection
+    from haystack_fbc_training.data.preparing import cut_to_titles, read_collection
     from haystack_fbc_training.data.weak import halve
     from haystack_fbc_training.fitting.start import digest_settings, starting_point
     from haystack_fbc_training.recipe import load_recipe, parse_change
@@ -65,7 +69,14 @@ def mine(
         documents, found = halve(documents)
     start = starting_point(settings)
     mined = mine_collection(
-        documents, found, digest_settings(settings, start), start.tower, Runtime(), output.resolve().name
+        cut_to_titles(documents, title_only),
+        found,
+        digest_settings(settings, start),
+        start.tower,
+        Runtime(),
+        output.resolve().name,
+        relation=start.config.relation,
+        max_queries=max_queries,
     )
     mined.save(output)
     tell(f"Wrote {output}: {mined.summary()}.")

@@ -11,7 +11,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_v
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.rows import open_text
-from haystack_fbc.models.config import FBCConfig, LightConfig, Settings, describe_errors
+from haystack_fbc.models.config import FBCConfig, LightConfig, Relation, Settings, describe_errors
 from haystack_fbc.text.digest import DigestSettings
 
 Tree = dict[str, Any]
@@ -75,6 +75,7 @@ class Recipe(Settings):
     start_from: str | None = None
     """A checkpoint to go on from. It brings the backbone, the digest settings and its networks."""
     seed: int = 0
+    relation: Relation = "story"
     symmetric: bool = True
     signals: bool = False
     digest: DigestSettings = DigestSettings()

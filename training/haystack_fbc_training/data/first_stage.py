@@ -1,15 +1,18 @@
 """The product's first stage, over a collection that is held in memory."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from haystack import Document
 
+from haystack_fbc.models.citations import Work
+from haystack_fbc.models.config import Relation
 from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.stores.citation_search import with_most_cited
 from haystack_fbc.stores.faiss_store import FaissStore
 from haystack_fbc.stores.hybrid_search import hybrid_search
 from haystack_fbc.text.digest import DIGEST_KEY
-from haystack_fbc_training.data.mined import Mined
+from haystack_fbc_training.data.mined import Mined, Record
 
 CANDIDATES = 100
 
@@ -17,18 +20,20 @@ CANDIDATES = 100
 class FirstStage:
     """Documents are named by their places. Queries of one year in a row share the work of their filter."""
 
-    def __init__(self, mined: Mined, idf: IdfTable, reserved: Collection[int] = ()) -> None:
+    def __init__(self, mined: Mined, idf: IdfTable, relation: Relation, reserved: Collection[int] = ()) -> None:
         """:param reserved: The documents that training must not see, not even as negatives."""
         assert mined.vectors is not None
         self._records = mined.records
+        self._places = {record.id: place for place, record in enumerate(mined.records)}
         self._vectors = mined.vectors
-        self._looks_back = mined.kind == "references"
+        self._looks_back = mined.kind == "references" or relation == "citation"
+        self._takes_votes = relation == "citation"
         self._idf = idf
         self._store = FaissStore()
         self._store.write_documents(
             [
                 Document(
-                    id=str(place),
+                    id=record.id,
                     content=record.document.content,
                     meta={DIGEST_KEY: record.digest.to_meta(), "reserved": place in reserved, "year": record.year or 0},
                     embedding=self._vectors[place].tolist(),
@@ -37,20 +42,34 @@ class FirstStage:
             ]
         )
 
-    def candidates(self, place: int, *, for_training: bool = False) -> list[int]:
-        record = self._records[place]
+    def candidates(
+        self, place: int, horizons: Sequence[int | None] = (None,), *, for_training: bool = False
+    ) -> list[list[int]]:
+        """Return a list for each ``Query.horizon``."""
+        query = self._records[place]
         conditions: list[dict[str, Any]] = []
         if for_training:
             conditions.append({"field": "meta.reserved", "operator": "==", "value": False})
-        if self._looks_back and record.year:
-            conditions.append({"field": "meta.year", "operator": "<=", "value": record.year})
+        if self._looks_back and query.year:
+            conditions.append({"field": "meta.year", "operator": "<=", "value": query.year})
+        filters = {"operator": "AND", "conditions": conditions} if conditions else None
         found = hybrid_search(
             self._store,
-            query_id=str(place),
-            digest=record.digest,
+            query_id=query.id,
+            digest=query.digest,
             vector=self._vectors[place].tolist(),
             idf=self._idf,
             top_k=CANDIDATES,
-            filters={"operator": "AND", "conditions": conditions} if conditions else None,
+            filters=filters,
         )
-        return [int(document.id) for document in found]
+        own, lists = _work(query), []
+        nearest = [self._records[self._places[document.id]] for document in found] if self._takes_votes else []
+        for horizon in horizons:
+            voters = (cited for each in nearest if (cited := each.cites(horizon)) and not own.is_same(_work(each)))
+            joined = with_most_cited(self._store, found, voters, query_id=query.id, filters=filters)
+            lists.append([self._places[document.id] for document in joined[:CANDIDATES]])
+        return lists
+
+
+def _work(record: Record) -> Work:
+    return Work.of(record.document.title, record.digest.term_counts)

@@ -1,9 +1,8 @@
 """Which documents of a collection belong together, from a file of labels or from the documents' own fields."""
 
 import logging
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.files.documents import FileDocument
 from haystack_fbc.files.rows import FileRow, read_rows
 from haystack_fbc.files.tables import column_key
-from haystack_fbc.text.fields import as_text
+from haystack_fbc.text.fields import as_ids, as_text
 from haystack_fbc_training.data.mined import Kind, Split
 from haystack_fbc_training.data.splits import split_of
 
@@ -24,7 +23,6 @@ _USUAL_FIELDS = {
     "story": ("story", "story_id", "event", "event_id"),
     "references": ("references",),
 }
-_LIST_MARKS = re.compile(r"[,;|\n]")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,16 +94,10 @@ def _read(rows: Sequence[FileRow], how: str, name: str, places: dict[str, int]) 
 
 def _values(row: FileRow, name: str, *, is_list: bool) -> list[str]:
     value = row.fields.get(name)
-    items: Iterable[Any] = value if isinstance(value, list) else [value]
-    if is_list and isinstance(value, str):
-        # A spreadsheet holds a list as text, with or without the brackets and quotes of the program that wrote it.
-        items = (item.strip().strip("'\"") for item in _LIST_MARKS.split(value.strip().strip("[]")))
-    texts = []
-    for item in items:
-        if isinstance(item, dict | list):
-            raise InputError(f"{row.place}: {name} must hold ids, not lists or objects.")
-        texts.append(as_text(item).strip())
-    return list(filter(None, texts))
+    items = value if isinstance(value, list) else [value]
+    if any(isinstance(item, dict | list) for item in items):
+        raise InputError(f"{row.place}: {name} must hold ids, not lists or objects.")
+    return as_ids(value if is_list else items)
 
 
 def _mirror(related: dict[int, set[int]]) -> None:

@@ -1,20 +1,22 @@
 """Queries with their candidates and signals, under each case of what a ranker may be told."""
 
-import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from haystack_fbc.models.config import Relation
 from haystack_fbc.models.profile import Item
 from haystack_fbc.models.reader import Reader
-from haystack_fbc.models.signals import MIN_LIST, SIGNALS, Values, compute_signals
+from haystack_fbc.models.scoring import forgetting
+from haystack_fbc.models.signals import MIN_LIST, SIGNALS, Values, compute_signals, date_signals
 from haystack_fbc_training.data.mined import Mined, Split
 from haystack_fbc_training.progress import track
 
 _STOCK_LIST = 20
-_DATE_SIGNALS = ("date_gap", "same_days")
-_VECTOR_SIGNALS = ("meaning", "rival_meaning")
+# Labelled sets have cleaner dates than archives do, and few late follow-ups.
+_MISDATED = 0.04
+_MISDATED_BY_DAYS = (7, 730)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +31,7 @@ class CandidateList:
     kin: Sequence[Item]
     """All that may not serve as the query's negative."""
     is_pair: bool
+    relation: Relation
     values: Values
 
     @property
@@ -36,14 +39,20 @@ class CandidateList:
         """Whether a network could learn from it."""
         return self.is_pair or bool(self.labels.any() and not self.labels.all())
 
-    def is_held_out(self, share: float) -> bool:
-        return zlib.crc32(str(self.story).encode()) / 2**32 < share
+    @property
+    def is_dated(self) -> bool:
+        return not np.isnan(self.values["date_gap" if self.relation == "story" else "year_gap"]).all()
 
-    def without(self, *signals: str) -> "CandidateList":
-        return replace(self, values=self.values | {name: np.full(len(self.labels), np.nan) for name in signals})
+    def without(self, knowledge: str) -> "CandidateList":
+        return replace(self, values=forgetting(self.values, knowledge))
 
-    def undated(self) -> "CandidateList":
-        return self.without(*_DATE_SIGNALS)
+    def misdated(self, random: np.random.Generator) -> "CandidateList":
+        """Give a few dated candidates a wrong date, so that no date alone comes to outweigh a clear match."""
+        wrong = (random.random(len(self.labels)) < _MISDATED) & ~np.isnan(self.values["date_gap"])
+        moved = date_signals(np.exp(random.uniform(*np.log(_MISDATED_BY_DAYS), len(wrong))))
+        return replace(
+            self, values=self.values | {name: np.where(wrong, moved[name], self.values[name]) for name in moved}
+        )
 
     def select(self, places: np.ndarray) -> "CandidateList":
         """Keep some candidates, with the signals that they had in the whole list."""
@@ -54,18 +63,28 @@ class CandidateList:
     def narrowed(self, places: np.ndarray) -> "CandidateList":
         """Keep some candidates, as if there had been no others."""
         selected = self.select(places)
-        return replace(selected, values=compute_signals(self.query, selected.candidates))
+        return replace(selected, values=compute_signals(self.query, selected.candidates, self.relation))
 
 
-def make_lists(mined: Mined, reader: Reader, splits: Sequence[Split], *, signals: bool) -> list[CandidateList]:
+def make_lists(
+    mined: Mined, reader: Reader, splits: Sequence[Split], relation: Relation, *, signals: bool
+) -> list[CandidateList]:
     items = [
-        Item(reader.profile(each.document, each.digest), each.day, None if mined.vectors is None else mined.vectors[at])
+        Item(
+            id=each.id,
+            profile=reader.profile(each.document, each.digest),
+            day=each.day,
+            year=each.year,
+            references=frozenset(each.references),
+            vector=None if mined.vectors is None else mined.vectors[at],
+        )
         for at, each in enumerate(mined.records)
     ]
+    bare = [replace(item, references=frozenset()) if item.references else item for item in items]
     lists = []
     for query in track([query for query in mined.queries if query.split in splits and query.candidates], "Signals"):
-        candidates = [items[place] for place in query.candidates]
-        unknown = dict.fromkeys(SIGNALS, np.full(len(candidates), np.nan))
+        candidates = [(items if mined.records[at].cites(query.horizon) else bare)[at] for at in query.candidates]
+        unknown = dict.fromkeys(SIGNALS[relation], np.full(len(candidates), np.nan))
         lists.append(
             CandidateList(
                 split=query.split,
@@ -76,7 +95,8 @@ def make_lists(mined: Mined, reader: Reader, splits: Sequence[Split], *, signals
                 partners=len(query.related),
                 kin=[items[place] for place in (query.place, *query.related, *query.doubtful)],
                 is_pair=mined.kind == "pairs",
-                values=compute_signals(items[query.place], candidates) if signals else unknown,
+                relation=relation,
+                values=compute_signals(items[query.place], candidates, relation) if signals else unknown,
             )
         )
     return lists
@@ -94,7 +114,7 @@ def as_rankers_meet_them(full: CandidateList, random: np.random.Generator) -> It
     if len(by_words) >= MIN_LIST:
         sizes.append(full.narrowed(by_words[: random.integers(3, MIN_LIST)]))
     for sized in sizes:
-        for variant in (sized, sized.without(*_VECTOR_SIGNALS)):
-            yield variant
-            if not np.isnan(variant.values["date_gap"]).all():
-                yield variant.undated()
+        for variant in (sized, sized.without("vectors")):
+            yield variant.misdated(random) if full.relation == "story" else variant
+            if variant.is_dated:
+                yield variant.without("dates")

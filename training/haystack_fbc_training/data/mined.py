@@ -27,6 +27,11 @@ class Record:
     digest: Digest
     day: int | None = None
     year: int | None = None
+    references: tuple[str, ...] = ()
+
+    def cites(self, horizon: int | None) -> tuple[str, ...]:
+        """Its references, unless a ``Query.horizon`` hides them."""
+        return self.references if horizon is None or (self.year or 0) < horizon else ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +46,8 @@ class Query:
     """What the first stage found, best first."""
     doubtful: list[int] = field(default_factory=list)
     """What it also found, but may not serve as a negative."""
+    horizon: int | None = None
+    """The query meets a library in which papers of this year or later have no references. At 0, none has."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +74,8 @@ class Mined:
         _write_lines(
             folder / _DOCUMENTS,
             (
-                {"id": r.id, **asdict(r.document), "day": r.day, "year": r.year, "digest": r.digest.to_meta()}
+                {"id": r.id, **asdict(r.document), "day": r.day, "year": r.year, "references": r.references}
+                | {"digest": r.digest.to_meta()}
                 for r in self.records
             ),
         )
@@ -85,7 +93,8 @@ def load_mined(folder: Path) -> Mined:
                 document=PlainDocument(content=row["content"], title=row["title"], keywords=tuple(row["keywords"])),
                 digest=Digest.from_meta(row["digest"]),
                 day=row["day"],
-                year=row.get("year"),
+                year=row["year"],
+                references=tuple(row.get("references", ())),
             )
             for row in _read_lines(folder / _DOCUMENTS)
         ]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.files.documents import FileDocument
 from haystack_fbc.hashing import fingerprint
+from haystack_fbc.models.config import Relation
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.text.digest import DigestSettings
@@ -23,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 # With no labels, a document's nearest neighbours may well be on its story.
 _UNSURE_NEIGHBOURS = 3
+_MOST_YEARS_BEHIND = 3
 _STRICTEST_FIRST: tuple[Split, ...] = ("test", "dev", "train")
 
 
@@ -33,8 +35,13 @@ def mine(
     tower: Tower,
     runtime: Runtime,
     name: str,
+    *,
+    relation: Relation = "story",
+    max_queries: int | None = None,
 ) -> Mined:
+    """:param max_queries: Search for a sample of so many in each split."""
     records = digest_all(documents, settings)
+    has_references = any(record.references for record in records)
     vectors = embed_all(records, tower, runtime)
     mined = Mined(name=name, kind=labels.kind, records=records, queries=[], vectors=vectors, tower=tower.identity)
     idf = IdfTable.count((record.digest.term_counts for record in records), 1)
@@ -45,26 +52,41 @@ def mine(
     stories = _named(connect(len(records), links), records)
     splits = _split_stories(labels, stories, records)
     reserved = {place for place, story in enumerate(stories) if splits.get(story, "train") != "train"}
-    first_stage = FirstStage(mined, idf, reserved)
+    first_stage = FirstStage(mined, idf, relation, reserved)
+    chosen = _sample({place: splits[stories[place]] for place in labels.related}, records, max_queries)
     queries = []
-    for place in track(sorted(labels.related, key=lambda at: (at in reserved, records[at].year or 0)), "Searching"):
-        related = labels.related[place]
-        found = first_stage.candidates(place, for_training=place not in reserved)
+    for place in track(sorted(chosen, key=lambda at: (at in reserved, records[at].year or 0)), "Searching"):
+        related, for_training = labels.related[place], place not in reserved
+        horizons = _horizons(records[place]) if relation == "citation" and for_training and has_references else [None]
         kin = {stories[each] for each in (place, *related)}
-        doubtful = [each for each in found if stories[each] in kin and each not in related]
-        if labels.kind == "weak":
-            doubtful += [each for each in found if stories[each] not in kin][:_UNSURE_NEIGHBOURS]
-        queries.append(
-            Query(
-                place=place,
-                split=splits[stories[place]],
-                story=stories[place],
-                related=related,
-                candidates=[each for each in found if each not in doubtful],
-                doubtful=doubtful,
+        lists = first_stage.candidates(place, horizons, for_training=for_training)
+        for horizon, found in zip(horizons, lists, strict=True):
+            doubtful = [each for each in found if stories[each] in kin and each not in related]
+            if labels.kind == "weak":
+                doubtful += [each for each in found if stories[each] not in kin][:_UNSURE_NEIGHBOURS]
+            queries.append(
+                Query(
+                    place=place,
+                    split=splits[stories[place]],
+                    story=stories[place],
+                    related=related,
+                    candidates=[each for each in found if each not in doubtful],
+                    doubtful=doubtful,
+                    horizon=horizon,
+                )
             )
-        )
     return replace(mined, queries=sorted(queries, key=lambda query: query.place))
+
+
+def _sample(splits: dict[int, Split], records: Sequence[Record], size: int | None) -> list[int]:
+    shuffled = sorted(splits, key=lambda place: fingerprint("sample", records[place].id))
+    return [place for split in _STRICTEST_FIRST for place in [at for at in shuffled if splits[at] == split][:size]]
+
+
+def _horizons(query: Record) -> list[int | None]:
+    """Each paper meets two libraries: one with no references, and one whose newest papers may still lack theirs."""
+    years_behind = int(fingerprint("horizon", query.id), 16) % (_MOST_YEARS_BEHIND + 1)
+    return [0, query.year + 1 - years_behind if query.year else None]
 
 
 def _named(groups: list[int], records: Sequence[Record]) -> list[int]:

@@ -1,5 +1,6 @@
 """Digests and vectors for training data, as one checkpoint would make them."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -27,13 +28,21 @@ def read_collection(paths: Sequence[Path], encoding: str | None = None) -> list[
     return [document for document in by_id.values() if not document.is_empty]
 
 
+def cut_to_titles(documents: Sequence[FileDocument], share: float) -> list[FileDocument]:
+    return [
+        replace(each, content="") if "title" in each.meta and zlib.crc32(each.id.encode()) / 2**32 < share else each
+        for each in documents
+    ]
+
+
 def digest_all(documents: Sequence[FileDocument], settings: DigestSettings) -> list[Record]:
     fields = MetaFields()
     records = []
     for document in track(documents, "Digesting"):
         plain, date = fields.plain(document.content, document.meta), document.meta.get("date")
         digest, year = make_digest(plain, settings), int(date[:4]) if date else None
-        records.append(Record(id=document.id, document=plain, digest=digest, day=fields.day(document.meta), year=year))
+        day, references = fields.day(document.meta), tuple(sorted(fields.cited(document.meta)))
+        records.append(Record(id=document.id, document=plain, digest=digest, day=day, year=year, references=references))
     return records
 
 

@@ -1,5 +1,6 @@
 """Dividing documents into train, dev and test, so that no story lies in two."""
 
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -26,6 +27,10 @@ def split_of(row: FileRow, value: object) -> Split | None:
     if (name := str(value).strip().lower()) not in SPLIT_NAMES:
         raise InputError(f"{row.place}: the split must be train, dev or test, not {value!r}.")
     return SPLIT_NAMES[name]
+
+
+def is_held_out(story: int, share: float) -> bool:
+    return zlib.crc32(str(story).encode()) / 2**32 < share
 
 
 def connect(count: int, links: Iterable[tuple[int, int]]) -> list[int]:

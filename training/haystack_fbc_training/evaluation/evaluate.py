@@ -80,23 +80,31 @@ def evaluate(
     search = search and mined.kind != "pairs"
     if signals or search:
         mined = with_vectors(mined, checkpoint.tower, runtime, cache)
-    if search:
-        first_stage = FirstStage(mined, checkpoint.idf)
-        queries = sorted(mined.of(split), key=lambda query: mined.records[query.place].year or 0)
-        found = [
-            replace(query, candidates=first_stage.candidates(query.place)) for query in track(queries, "Searching")
-        ]
-        mined = replace(mined, queries=found)
-    matcher = Matcher(checkpoint, runtime)
-    lists = make_lists(mined, matcher.reader, [split], signals=signals)
+    matcher, relation = Matcher(checkpoint, runtime), checkpoint.config.relation
+    votes = search and relation == "citation" and any(record.references for record in mined.records)
+    libraries = _searched(mined, checkpoint, split, [None, 0] if votes else [None]) if search else [mined]
+    lists, *bare = (make_lists(each, matcher.reader, [split], relation, signals=signals) for each in libraries)
     if not any(each.labels.any() for each in lists):
         raise InputError(f"The {split} split of {mined.name} holds no related pair, so there is nothing to measure.")
     cases = {"text only": lists}
-    if any(not np.isnan(each.values["date_gap"]).all() for each in lists):
-        cases = {"with dates": lists, "without dates": [each.undated() for each in lists]}
+    if votes:
+        cases = {"with references": lists, "without references": bare[0]}
+    elif any(each.is_dated for each in lists):
+        cases = {"with dates": lists, "without dates": [each.without("dates") for each in lists]}
     caches = {stage: LogitCache(matcher, stage, cache) for stage in checkpoint.networks}
     return [
         _measure(mined.name, split, case, dict(_run_stages(checkpoint, given, caches))) for case, given in cases.items()
+    ]
+
+
+def _searched(mined: Mined, checkpoint: Checkpoint, split: Split, horizons: Sequence[int | None]) -> list[Mined]:
+    """Return the split's queries with the checkpoint's own candidates, once for each horizon."""
+    first_stage = FirstStage(mined, checkpoint.idf, checkpoint.config.relation)
+    queries = sorted(mined.of(split), key=lambda query: mined.records[query.place].year or 0)
+    found = [(query, first_stage.candidates(query.place, horizons)) for query in track(queries, "Searching")]
+    return [
+        replace(mined, queries=[replace(query, candidates=lists[at], horizon=horizon) for query, lists in found])
+        for at, horizon in enumerate(horizons)
     ]
 
 

@@ -28,7 +28,7 @@ class Example:
 
 
 def whole_example(source: CandidateList, config: CheckpointConfig) -> Example:
-    ranking = rank_stage(config, "signals", source.undated().values, np.arange(len(source.labels)))
+    ranking = rank_stage(config, "signals", source.without("dates").values, np.arange(len(source.labels)))
     kept = [at for at, place in enumerate(ranking.places) if source.labels[place] or at < _HARDEST]
     places = ranking.places[kept]
     return Example(

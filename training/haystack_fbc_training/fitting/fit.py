@@ -18,8 +18,9 @@ from haystack_fbc.models.config import Stage
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.models.reader import Reader
 from haystack_fbc_training.data.lists import CandidateList, make_lists
-from haystack_fbc_training.data.mined import Mined
+from haystack_fbc_training.data.mined import Mined, Query
 from haystack_fbc_training.data.preparing import with_vectors
+from haystack_fbc_training.data.splits import is_held_out
 from haystack_fbc_training.fitting.examples import whole_example
 from haystack_fbc_training.fitting.loop import Trained, Trainer, make_accelerator
 from haystack_fbc_training.fitting.objectives import MatchingObjective, Objective, TowerObjective
@@ -32,6 +33,8 @@ logger = logging.getLogger(__name__)
 
 # How the networks share a time budget.
 _TIME_SHARES = {"light": 1, "fbc": 6, "tower": 3}
+# More would not move the few weights of the signals.
+_ENOUGH_LISTS = 5_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +67,7 @@ class Fitting:
         """Of several processes, all train, and only the first goes on to return the result."""
         recipe, accelerator = self.recipe, make_accelerator()
         with accelerator.main_process_first():
-            lists = self._lists(start)
+            lists = self._lists(start, self.data)
         seen, held_out = self._divide(lists)
         checkpoint = self._with_signals(start, start, [each for each in lists if each.split == "train"])
         dev = [each for each in lists if each.split == "dev" and each.teaches]
@@ -77,38 +80,47 @@ class Fitting:
             tower = checkpoint.config.tower.model_copy(update={"tuned": True})
             checkpoint = replace(checkpoint, config=checkpoint.config.model_copy(update={"tower": tower}))
             # The tuned tower flatters the pairs that it trained on.
-            _, held_out = self._divide(self._lists(checkpoint))
+            unseen = [replace(each, queries=list(filter(self._weighs, each.queries))) for each in self.data]
+            held_out = self._lists(checkpoint, unseen)
             checkpoint = self._with_signals(checkpoint, start, held_out)
-        sample = np.random.default_rng(recipe.seed).permutation(len(held_out))[: recipe.held_out_queries]
-        checkpoint = self._with_networks(checkpoint, start, [held_out[at] for at in sorted(sample)])
+        sample = self._sample(held_out, recipe.held_out_queries)
+        checkpoint = self._with_networks(checkpoint, start, sample)
         return Fitted(checkpoint=checkpoint, trained=trained, weighed_on=len(sample))
 
-    def _lists(self, checkpoint: Checkpoint) -> list[CandidateList]:
+    def _sample(self, lists: Sequence[CandidateList], size: int | None) -> list[CandidateList]:
+        return [lists[at] for at in sorted(np.random.default_rng(self.recipe.seed).permutation(len(lists))[:size])]
+
+    def _weighs(self, query: Query | CandidateList) -> bool:
+        """Whether the networks' weights are fitted on it."""
+        if share := self.recipe.held_out:
+            return query.split == "train" and is_held_out(query.story, share)
+        return query.split == "dev"
+
+    def _lists(self, checkpoint: Checkpoint, data: Sequence[Mined]) -> list[CandidateList]:
         reader, signals = Reader(checkpoint), self.recipe.signals
-        sets = [
-            with_vectors(each, checkpoint.tower, self.runtime, self.work) if signals else each for each in self.data
-        ]
-        return [each for mined in sets for each in make_lists(mined, reader, ["train", "dev"], signals=signals)]
+        sets = [with_vectors(each, checkpoint.tower, self.runtime, self.work) if signals else each for each in data]
+        relation = checkpoint.config.relation
+        return [each for one in sets for each in make_lists(one, reader, ["train", "dev"], relation, signals=signals)]
 
     def _divide(self, lists: Sequence[CandidateList]) -> tuple[list[CandidateList], list[CandidateList]]:
         """Return what the networks train on, and what their weights are fitted on."""
         share = self.recipe.held_out
         training = [each for each in lists if each.split == "train"]
         _require_both_classes(training, "The train split", "")
-        seen = [each for each in training if each.teaches and not each.is_held_out(share)]
+        seen = [each for each in training if each.teaches and not is_held_out(each.story, share)]
         if self.recipe.trainings:
             _require_both_classes(seen, "What held_out leaves of the train split", " Lower held_out, or add stories.")
+        held_out = list(filter(self._weighs, lists))
         if share:
-            held_out = [each for each in training if each.is_held_out(share)]
             _require_both_classes(held_out, "The held-out part of the train split", " Raise held_out, or add stories.")
         else:
-            held_out = [each for each in lists if each.split == "dev"]
             _require_both_classes(held_out, "The dev split, which calibrates the scores,", " Or set held_out.")
         return seen, held_out
 
     def _with_signals(self, checkpoint: Checkpoint, start: Checkpoint, lists: Sequence[CandidateList]) -> Checkpoint:
         if not self.recipe.signals:
             return replace(checkpoint, config=without_signals(checkpoint.config))
+        lists = self._sample(lists, _ENOUGH_LISTS)
         logger.info("Fitting the signal weights on %d queries", len(lists))
         return replace(
             checkpoint, config=fit_signals(checkpoint.config, variants_of(lists, self.recipe.seed), start.config)

@@ -12,7 +12,8 @@ from haystack_fbc_training.data.lists import CandidateList, as_rankers_meet_them
 from haystack_fbc_training.fitting.weighing import fit_weights
 from haystack_fbc_training.logit_cache import LogitCache
 
-_SIGNAL_DEPTH = 30
+# A story's partners are among the best by words. A cited paper may be anywhere in the list.
+_SIGNAL_DEPTHS = {"story": 30, "citation": None}
 # A candidate that the stage before is this sure of tells the fit nothing, and would cost most of its time.
 _HOPELESS_SCORE = 0.003
 _ALWAYS_READ = 3
@@ -33,10 +34,11 @@ def fit_signals(
     config: CheckpointConfig, lists: Sequence[CandidateList], earlier: CheckpointConfig
 ) -> CheckpointConfig:
     """Cases that ``lists`` do not hold keep their ``earlier`` weights, and the others start from them."""
-    likeliest = [each.select(np.argsort(-each.values["words"], kind="stable")[:_SIGNAL_DEPTH]) for each in lists]
-    centres = {name: earlier.centres.get(name, _centre(likeliest, name)) for name in SIGNALS}
+    names, depth = SIGNALS[config.relation], _SIGNAL_DEPTHS[config.relation]
+    likeliest = [each.select(np.argsort(-each.values["words"], kind="stable")[:depth]) for each in lists]
+    centres = {name: earlier.centres.get(name, _centre(likeliest, name)) for name in names}
     prior = earlier.stages.get("signals", {})
-    weights = fit_weights([(each.values, each.labels) for each in likeliest], SIGNALS, centres, prior)
+    weights = fit_weights([(each.values, each.labels) for each in likeliest], names, centres, prior)
     return config.model_copy(update={"centres": centres, "stages": {"signals": prior | weights}})
 
 

@@ -20,6 +20,7 @@ def starting_point(recipe: Recipe) -> Checkpoint:
         digest=recipe.digest.model_copy(update={"entities": None}),
         tower=TowerConfig(backbone=backbone, max_tokens=recipe.tower.max_tokens),
         backbone=backbone,
+        relation=recipe.relation,
         symmetric=recipe.symmetric,
         light=recipe.light.network if recipe.light else None,
         fbc=recipe.fbc.network if recipe.fbc else None,
@@ -37,6 +38,8 @@ def _going_on(base: Checkpoint, recipe: Recipe) -> Checkpoint:
     changed: dict[str, object] = {"digest": config.digest.model_copy(update=stated)}
     if "max_tokens" in recipe.tower.model_fields_set:
         changed["tower"] = config.tower.model_copy(update={"max_tokens": recipe.tower.max_tokens})
+    if "relation" in recipe.model_fields_set and recipe.relation != config.relation:
+        raise InputError(f"{recipe.start_from} scores the relation {config.relation}. Start from one that suits yours.")
     if "symmetric" in recipe.model_fields_set:
         changed["symmetric"] = recipe.symmetric
     for name in ("light", "fbc"):

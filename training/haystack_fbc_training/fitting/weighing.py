@@ -1,6 +1,8 @@
 """Fitting each stage's linear weights, so that its logits both order a list and mean a probability."""
 
 from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,6 +18,15 @@ _PAIR_LOSS_WEIGHT = 0.3
 _ITERATIONS = 120
 
 
+class _Table(NamedTuple):
+    """Lists of about one length, padded. ``features`` is ``(lists, candidates, signals)``; the rest lack the last."""
+
+    features: torch.Tensor
+    cases: torch.Tensor
+    labels: torch.Tensor
+    mask: torch.Tensor
+
+
 def fit_weights(
     lists: Sequence[tuple[Values, np.ndarray]],
     names: Sequence[str],
@@ -23,22 +34,19 @@ def fit_weights(
     prior: dict[str, LinearWeights] | None = None,
 ) -> dict[str, LinearWeights]:
     """Return the weights of ``names`` for each case that occurs in ``lists`` of values and labels."""
-    longest = max(len(labels) for _, labels in lists)
-    features = np.full((len(lists), longest, len(names)), np.nan, np.float32)
-    cases = np.zeros((len(lists), longest), np.int64)
-    truth, mask = np.zeros((2, len(lists), longest), bool)
-    for at, (values, labels) in enumerate(lists):
-        for column, name in enumerate(names):
-            features[at, : len(labels), column] = values[name] - centres[name]
-        cases[at, : len(labels)], truth[at, : len(labels)], mask[at, : len(labels)] = cases_of(values), labels, True
-    known = {case: ~np.isnan(features[mask & (cases == case)]).all(0) for case in np.unique(cases[mask]).tolist()}
-    features = np.nan_to_num(features)
-    scales = np.sqrt((features[mask] ** 2).mean(0)).clip(min=1e-3)
+    by_length = groupby(sorted(lists, key=lambda each: len(each[1])), key=lambda each: len(each[1]).bit_length())
+    tables = [_pad(list(group), names, centres) for _, group in by_length]
+    features = torch.cat([table.features[table.mask] for table in tables]).numpy()
+    cases = torch.cat([table.cases[table.mask] for table in tables]).numpy()
+    known = {case: ~np.isnan(features[cases == case]).all(0) for case in np.unique(cases).tolist()}
+    scales = np.sqrt((np.nan_to_num(features) ** 2).mean(0)).clip(min=1e-3)
+    for table in tables:
+        table.features.nan_to_num_().div_(torch.from_numpy(scales))
     start = np.zeros((CASES, len(names)), np.float32)
     for case in known:
         if prior and (earlier := prior.get(case_name(case))):
             start[case] = [earlier.weights.get(name, 0) for name in names] * scales
-    weights, biases = _minimise(*map(torch.from_numpy, (features / scales, cases, truth, mask, start)))
+    weights, biases = _minimise(tables, torch.from_numpy(start))
     return {
         case_name(case): LinearWeights(
             bias=round(float(biases[case]), 5),
@@ -52,25 +60,34 @@ def fit_weights(
     }
 
 
-def _minimise(
-    features: torch.Tensor, cases: torch.Tensor, labels: torch.Tensor, mask: torch.Tensor, start: torch.Tensor
-) -> tuple[np.ndarray, np.ndarray]:
+def _pad(lists: Sequence[tuple[Values, np.ndarray]], names: Sequence[str], centres: dict[str, float]) -> _Table:
+    shape = len(lists), max(len(labels) for _, labels in lists)
+    features, cases = np.full((*shape, len(names)), np.nan, np.float32), np.zeros(shape, np.int64)
+    truth, mask = np.zeros((2, *shape), bool)
+    for at, (values, labels) in enumerate(lists):
+        for column, name in enumerate(names):
+            features[at, : len(labels), column] = values[name] - centres[name]
+        cases[at, : len(labels)], truth[at, : len(labels)], mask[at, : len(labels)] = cases_of(values), labels, True
+    return _Table(*map(torch.from_numpy, (features, cases, truth, mask)))
+
+
+def _minimise(tables: Sequence[_Table], start: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
     shared = torch.zeros(start.shape[1], requires_grad=True)
     own = torch.zeros(start.shape, requires_grad=True)
     biases = torch.zeros(CASES, requires_grad=True)
     optimizer = torch.optim.LBFGS([shared, own, biases], max_iter=_ITERATIONS, line_search_fn="strong_wolfe")
+    lists, pairs = sum(len(table.mask) for table in tables), sum(int(table.mask.sum()) for table in tables)
     # Summed over a list, like the ranking loss, so that a long list's easy negatives do not dilute it.
-    pair_weight = max(1.0, _PAIR_LOSS_WEIGHT * mask.sum().item() / len(mask))
-    pull = max(_LEAST_PULL, 1 / len(mask))
+    pair_weight = max(1.0, _PAIR_LOSS_WEIGHT * pairs / lists)
+    pull = max(_LEAST_PULL, 1 / lists)
 
     def loss() -> torch.Tensor:
         optimizer.zero_grad()
-        logits = (features @ (start + shared + own).T + biases).gather(2, cases.unsqueeze(-1)).squeeze(-1)
-        total = (
-            ranking_loss(logits, labels, mask)
-            + pair_weight * pair_loss(logits, labels, mask)
-            + pull * (own.square().sum() + shared.square().sum())
-        )
+        total = pull * (own.square().sum() + shared.square().sum())
+        for features, cases, labels, mask in tables:
+            logits = (features @ (start + shared + own).T + biases).gather(2, cases.unsqueeze(-1)).squeeze(-1)
+            total = total + ranking_loss(logits, labels, mask) * len(mask) / lists
+            total = total + pair_weight * pair_loss(logits, labels, mask) * mask.sum() / pairs
         total.backward()
         return total
 

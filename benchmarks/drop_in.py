@@ -1,0 +1,47 @@
+"""Print what FBCRanker() adds behind Haystack's stock BM25 retriever, on news-politics without its dates."""
+
+from benchmarks.collection import Collection, Run, with_interval
+from benchmarks.peers import CANDIDATES
+from benchmarks.running import arguments, kept, print_table
+
+
+def main() -> None:
+    options = arguments(__doc__).parse_args()
+    collection = Collection.read(options.data / "news-politics", options.split)
+    columns = {}
+    for kind in ("article", "headline"):
+        file = options.work / f"drop-in-{kind}-{options.split}.json"
+        before, after = map(collection.ndcg, kept(file, lambda kind=kind: _run(collection, kind)))
+        figures = {"BM25": before, "Then FBCRanker": after, "Gain": after - before}
+        columns[f"The {kind} as the query"] = {name: with_interval(each) for name, each in figures.items()}
+    print_table(columns)
+
+
+def _run(collection: Collection, kind: str) -> tuple[Run, Run]:
+    from haystack import Document
+    from haystack.components.retrievers.in_memory import InMemoryBM25Retriever
+    from haystack.document_stores.in_memory import InMemoryDocumentStore
+
+    from haystack_fbc import FBCRanker
+
+    # The retriever reads only ``content``, so the title goes there too.
+    documents = {
+        each["id"]: Document(
+            id=each["id"], content=f"{each['title']}\n\n{each['content']}", meta={"title": each["title"]}
+        )
+        for each in collection.documents
+    }
+    store = InMemoryDocumentStore()
+    store.write_documents(list(documents.values()))
+    retriever, ranker = InMemoryBM25Retriever(store, top_k=CANDIDATES + 1), FBCRanker()
+    before, after = {}, {}
+    for id_ in collection.related:
+        text = documents[id_].content if kind == "article" else documents[id_].meta["title"]
+        found = [each for each in retriever.run(query=text)["documents"] if each.id != id_][:CANDIDATES]
+        before[id_] = [each.id for each in found]
+        after[id_] = [each.id for each in ranker.run(query=text, documents=found)["documents"]]
+    return before, after
+
+
+if __name__ == "__main__":
+    main()

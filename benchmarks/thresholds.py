@@ -1,0 +1,52 @@
+"""Print how far scores can be trusted on news-politics: their calibration, and what --min-score 0.5 lets through."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import product
+from benchmarks.collection import Collection, with_interval
+from benchmarks.running import arguments, print_table
+
+_THRESHOLD = 0.5
+_BINS = 10
+
+
+def main() -> None:
+    options = arguments(__doc__).parse_args()
+    collection, work = Collection.read(options.data / "news-politics", options.split), options.work
+    work.mkdir(parents=True, exist_ok=True)
+    whole = product.index(collection.documents, work / collection.name, "news")
+    results = product.related(whole, list(collection.related), work / f"{whole.name}-{options.split}.run")
+    hits = [[(hit["score"], hit["id"] in collection.related[query]) for hit in results[query]] for query in results]
+    scores, labels = np.array([hit for some in hits for hit in some]).T
+    error = np.abs(np.bincount(np.minimum(scores * _BINS, _BINS - 1).astype(int), scores - labels)).sum() / len(scores)
+    found = [any(is_partner and score >= _THRESHOLD for score, is_partner in some) for some in hits]
+    silent = [some[0]["score"] < _THRESHOLD for some in _without_partners(collection, whole, work).values()]
+    figures = {
+        "Expected calibration error over the top ten": f"{error:.3f}",
+        "Queries that get a true partner at 0.5, %": with_interval(100 * np.array(found)),
+        "Queries that get nothing once their partners are removed, %": with_interval(100 * np.array(silent)),
+    }
+    print_table({collection.name: figures})
+
+
+def _without_partners(collection: Collection, whole: Path, work: Path) -> product.Results:
+    """Keep one query of each event, and remove the rest of the event."""
+    queries: list[str] = []
+    removed: set[str] = set()
+    for query, partners in collection.related.items():
+        if query not in removed and partners.isdisjoint(queries):
+            queries.append(query)
+            removed |= partners
+    folder = work / f"{collection.name}-lonely-{collection.split}"
+    if not (output := folder.with_suffix(".run")).exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(whole, folder)
+        product.delete(folder, removed)
+    return product.related(folder, queries, output)
+
+
+if __name__ == "__main__":
+    main()

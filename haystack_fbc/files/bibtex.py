@@ -1,0 +1,135 @@
+"""Reading a BibTeX or BibLaTeX library, and writing results as entries."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.files.rows import FileRow, open_text
+from haystack_fbc.text.cleaning import printable, prose
+from haystack_fbc.text.fields import as_text
+
+BIBTEX_SUFFIXES = (".bib", ".bibtex")
+
+_SOURCE_KEY = "bibtex"
+_PROSE_FIELDS = ("title", "abstract", "keywords", "author", "journal", "journaltitle", "booktitle")
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+_ISO_DATE = re.compile(r"\d{4}(-(0[1-9]|1[0-2])(-\d\d)?)?")
+_COMMENT_LINE = re.compile(r"^[ \t]*%.*", re.MULTILINE)
+# Exports leave these bare in abstracts, where LaTeX would drop them, or the rest of the line.
+_BARE_SPECIAL = re.compile(r"(?<!\\)([%&#])")
+_NOT_IN_KEY = re.compile(r"""[\s,{}()%#\\~"'=@]+""")
+_ESCAPES = str.maketrans(
+    {mark: f"\\{mark}" for mark in "%&$#_"}
+    | {"\\": r"\textbackslash{}", "{": r"\textbraceleft{}", "}": r"\textbraceright{}"}
+    | {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+)
+_VERBATIM_ESCAPES = str.maketrans({mark: f"%{ord(mark):02X}" for mark in "\\{} "})
+# CSL's types, with the field that names the venue.
+_KINDS = {
+    "article-journal": ("article", "journal"),
+    "paper-conference": ("inproceedings", "booktitle"),
+    "chapter": ("incollection", "booktitle"),
+    "book": ("book", "series"),
+}
+
+
+class _Entry(NamedTuple):
+    kind: str
+    key: str
+    fields: dict[str, str]
+    """As LaTeX."""
+
+    def __str__(self) -> str:
+        lines = "".join(f"  {name} = {{{value}}},\n" for name, value in self.fields.items() if value)
+        return printable(f"@{self.kind}{{{self.key},\n{lines}}}\n")
+
+
+def read_bibtex(path: Path, encoding: str | None = None) -> Iterator[FileRow]:
+    """Yield each entry, with its key as its id."""
+    with open_text(path, encoding) as file:
+        text = file.read()
+    for line, entry in _parse(text, str(path)):
+        fields = {name: _as_prose(value) if name in _PROSE_FIELDS else value for name, value in entry.fields.items()}
+        own = {"id": entry.key, "type": entry.kind, "date": _date(entry.fields), _SOURCE_KEY: str(entry)}
+        fields.pop("year", None)
+        yield FileRow(f"{path}, line {line}", fields | own)
+
+
+def as_bibtex(id_: str, meta: Mapping[str, Any]) -> str:
+    """Return the entry that the document was read from, or else one made from its fields."""
+    try:
+        ((_, entry),) = _parse(as_text(meta.get(_SOURCE_KEY)), "")
+    except ValueError:
+        entry = _from_meta(id_, meta)
+    return str(entry)
+
+
+def _parse(text: str, name: str) -> Iterator[tuple[int, _Entry]]:
+    from pybtex.database.input.bibtex import LowLevelParser, month_names
+    from pybtex.exceptions import PybtexError
+
+    # The low level keeps a key that comes twice, which the caller counts, and knows the line.
+    parser = LowLevelParser(_COMMENT_LINE.sub("", text), macros=_Macros(month_names))
+    try:
+        for kind, body in parser:
+            if kind.lower() not in ("string", "preamble"):
+                fields = {field.lower(): " ".join("".join(parts).split()) for field, parts in body[1]}
+                line = parser.lineno - parser.text.count("\n", parser.command_start, parser.pos)
+                yield line, _Entry(kind.lower(), body[0], fields)
+    except PybtexError as error:
+        raise InputError(f"{name}, line {parser.lineno}: not valid BibTeX ({error.args[0]}).") from error
+
+
+class _Macros(dict[str, str]):
+    """An abbreviation that another file defines stands for itself."""
+
+    def __setitem__(self, name: str, value: str) -> None:
+        super().__setitem__(name.lower(), value)
+
+    def __getitem__(self, name: str) -> str:
+        return self.get(name.lower(), name)
+
+
+def _as_prose(latex: str) -> str:
+    return " ".join(_converter().latex_to_text(_BARE_SPECIAL.sub(r"\\\1", latex)).split())
+
+
+@cache
+def _converter() -> Any:
+    from pylatexenc.latex2text import LatexNodes2Text, MacroTextSpec, get_default_latex_context_db
+
+    context = get_default_latex_context_db()
+    marks = {"textbackslash": "\\", "textbraceleft": "{", "textbraceright": "}", "textless": "<", "textgreater": ">"}
+    context.add_context_category("marks", prepend=True, macros=[MacroTextSpec(*mark) for mark in marks.items()])
+    return LatexNodes2Text(latex_context=context)
+
+
+def _date(fields: Mapping[str, str]) -> str | None:
+    """A range counts from its start. "In press" is no date."""
+    if date := _ISO_DATE.match(fields.get("date", "")):
+        return date[0]
+    if not (year := re.search(r"\d{4}", f"{fields.get('year', '')} {fields.get('date', '')}")):
+        return None
+    month = fields.get("month", "").lower()[:3]
+    number = _MONTHS.index(month) + 1 if month in _MONTHS else int(month) if month.isdecimal() else 0
+    return f"{year[0]}-{number:02}" if 1 <= number <= 12 else year[0]
+
+
+def _from_meta(id_: str, meta: Mapping[str, Any]) -> _Entry:
+    kind, venue = _KINDS.get(as_text(meta.get("type")), ("misc", "howpublished"))
+    authors = meta.get("author") or meta.get("authors")
+    texts = {
+        "title": meta.get("title"),
+        "author": " and ".join(map(as_text, authors)) if isinstance(authors, list) else authors,
+        "year": as_text(meta.get("date"))[:4],
+        venue: meta.get("venue") or meta.get("journal"),
+        **{name: meta.get(name) for name in ("volume", "pages", "publisher")},
+    }
+    fields = {name: prose(as_text(value)).translate(_ESCAPES) for name, value in texts.items()}
+    # A second pair of braces keeps a title's capitals.
+    fields["title"] = fields["title"] and f"{{{fields['title']}}}"
+    links = {name: " ".join(as_text(meta.get(name)).split()).translate(_VERBATIM_ESCAPES) for name in ("doi", "url")}
+    return _Entry(kind, _NOT_IN_KEY.sub("_", id_), fields | links)

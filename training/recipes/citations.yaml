@@ -1,0 +1,3 @@
+extends: news
+relation: citation
+symmetric: false
