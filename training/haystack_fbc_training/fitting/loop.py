@@ -56,13 +56,17 @@ class Trainer:
         self._network, self._objective, self._training, self._seed = network, objective, training, seed
         self._file = folder / "state.pt"
         self._accelerator = make_accelerator()
+        encoder: Any = network.get_submodule("encoder")
+        if self._accelerator.device.type == "cpu" and hasattr(encoder, "set_attn_implementation"):
+            # On a CPU, the fused attention's backward pass is the slower one.
+            encoder.set_attn_implementation("eager")
         make_trainable(network, training)
         trainable = {name: value for name, value in network.named_parameters() if value.requires_grad}
-        optimizer = torch.optim.Adam(
+        groups = [
             {"params": [value for name, value in trainable.items() if name.startswith(BACKBONE) == key], "peak": rate}
             for key, rate in ((True, training.backbone_rate), (False, training.head_rate))
-        )
-        self._model, self._optimizer = self._accelerator.prepare(network, optimizer)
+        ]
+        self._model, self._optimizer = self._accelerator.prepare(network, torch.optim.Adam(groups, fused=True))
         self._state: dict[str, Any] = {"step": 0, "seconds": 0.0, "done": False, "best": None}
         if self._file.exists():
             self._state = torch.load(self._file, weights_only=True, map_location="cpu")
