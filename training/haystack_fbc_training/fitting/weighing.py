@@ -16,6 +16,9 @@ from haystack_fbc_training.fitting.losses import pair_loss, ranking_loss
 _LEAST_PULL = 3e-4
 _PAIR_LOSS_WEIGHT = 0.3
 _ITERATIONS = 120
+# These overlap, so a free fit would trade one against another, and the evidence would blame a match for shared names.
+_NEVER_AGAINST = ("words", "title", "entities", "numbers", "meaning", "rare_words", "named", "same_days", "votes")
+_SIGNS = dict.fromkeys(_NEVER_AGAINST, 1.0) | {"date_gap": -1.0}
 
 
 class _Table(NamedTuple):
@@ -46,7 +49,8 @@ def fit_weights(
     for case in known:
         if prior and (earlier := prior.get(case_name(case))):
             start[case] = [earlier.weights.get(name, 0) for name in names] * scales
-    weights, biases = _minimise(tables, torch.from_numpy(start))
+    signs = torch.tensor([_SIGNS.get(name, 0.0) for name in names])
+    weights, biases = _minimise(tables, torch.from_numpy(start), signs)
     return {
         case_name(case): LinearWeights(
             bias=round(float(biases[case]), 5),
@@ -71,7 +75,7 @@ def _pad(lists: Sequence[tuple[Values, np.ndarray]], names: Sequence[str], centr
     return _Table(*map(torch.from_numpy, (features, cases, truth, mask)))
 
 
-def _minimise(tables: Sequence[_Table], start: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
+def _minimise(tables: Sequence[_Table], start: torch.Tensor, signs: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
     shared = torch.zeros(start.shape[1], requires_grad=True)
     own = torch.zeros(start.shape, requires_grad=True)
     biases = torch.zeros(CASES, requires_grad=True)
@@ -83,13 +87,15 @@ def _minimise(tables: Sequence[_Table], start: torch.Tensor) -> tuple[np.ndarray
 
     def loss() -> torch.Tensor:
         optimizer.zero_grad()
-        total = pull * (own.square().sum() + shared.square().sum())
+        weights = start + shared + own
+        total = pull * (own.square().sum() + shared.square().sum()) + (-signs * weights).relu().square().sum()
         for features, cases, labels, mask in tables:
-            logits = (features @ (start + shared + own).T + biases).gather(2, cases.unsqueeze(-1)).squeeze(-1)
+            logits = (features @ weights.T + biases).gather(2, cases.unsqueeze(-1)).squeeze(-1)
             total = total + ranking_loss(logits, labels, mask) * len(mask) / lists
             total = total + pair_weight * pair_loss(logits, labels, mask) * mask.sum() / pairs
         total.backward()
         return total
 
     optimizer.step(loss)
-    return (start + shared + own).detach().numpy(), biases.detach().numpy()
+    weights = (start + shared + own).detach()
+    return weights.masked_fill(signs * weights < 0, 0).numpy(), biases.detach().numpy()
