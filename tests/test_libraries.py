@@ -83,7 +83,7 @@ def test_csl_items_take_their_citation_keys_and_dates(tmp_path):
     assert list(map(str, entry.persons["author"])) == ["de Vale, René", "Sift"]
 
 
-@given(st.text("a @{}\\%$#,=\"\n", min_size=1))
+@given(st.text('a @{}\\%$#,="\n', min_size=1))
 def test_users_text_stays_text_in_bibtex(text):
     printed = as_bibtex(text, {"title": f"{text}\\input", "url": text, "bibtex": f"@misc{{a}}@misc{{b}}{text}"})
     (entry,) = parse_string(printed, "bibtex").entries.values()

@@ -46,7 +46,9 @@ def test_copies_of_the_query_are_marked(ranker, articles):
 def test_an_article_that_quotes_a_brief_is_not_its_copy(ranker, articles):
     article = articles["ferry-rescue"]
     brief = Document(id="brief", content=article.content.split(". ")[0])
-    assert [each["copy_of"] for each in evidence(ranker, articles["ferry-fire"], [article, brief]).values()] == [None] * 2
+    assert [each["copy_of"] for each in evidence(ranker, articles["ferry-fire"], [article, brief]).values()] == [
+        None
+    ] * 2
 
 
 def test_distinct_keeps_one_of_each_and_still_fills_the_list(articles, tmp_path, command):
@@ -77,7 +79,13 @@ def test_no_date_puts_a_clear_match_below_the_days_other_news(ranker, articles, 
 def test_languages_are_told_apart(articles):
     assert {guess_language(each.content) for each in articles.values()} == {"en"}
     japanese = "東京の地下鉄で火曜日に火災が発生し、乗客全員が無事に避難したと消防当局が発表した。"
-    assert list(map(guess_language, [CHINESE, GERMAN, japanese, "Ferry fire", ""])) == ["zh", "other", "other", None, None]
+    assert list(map(guess_language, [CHINESE, GERMAN, japanese, "Ferry fire", ""])) == [
+        "zh",
+        "other",
+        "other",
+        None,
+        None,
+    ]
 
 
 def test_another_language_gets_one_warning_that_names_its_preset(logged, articles):

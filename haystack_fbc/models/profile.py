@@ -78,9 +78,9 @@ class Profile:
         counts = self.digest.term_counts
         idf = np.array(self._idf.weights(counts))
 
-        def share(text: str) -> np.ndarray:
+        def share(text: str, power: int) -> np.ndarray:
             wanted = set(terms(text))
-            mass = idf**2 * np.array([term in wanted for term in counts])
+            mass = idf**power * np.array([term in wanted for term in counts])
             return mass / (mass.sum() or 1)
 
         # Without a title, the first sentence says best what a document is about.
@@ -89,8 +89,9 @@ class Profile:
             keys=np.array([zlib.crc32(term.encode()) for term in counts], np.int64),
             weights=idf * (1 + np.log(np.fromiter(counts.values(), float))),
             is_number=np.array([term[0].isdigit() for term in counts], bool),
-            title_share=share(headline),
-            entity_share=share(", ".join(self.digest.entities)),
+            # One rare name must not stand for a whole title, whose other words say what happened.
+            title_share=share(headline, 1),
+            entity_share=share(", ".join(self.digest.entities), 2),
         )
 
 

@@ -56,4 +56,7 @@ notes: |
 
   - It has seen only US politics and local reports of shootings.
   - Its events hold few articles and last a few days, so it is cautious about late follow-ups and very large stories.
-  - Scores are calibrated for archives of a few thousand articles in which most have a partner.
+  - Scores are calibrated for archives of a few thousand articles in which most have a partner. In a small one they run
+    high.
+  - Without dates, another event with the same people and places can score as high as the same event. `LightRanker`
+    alone may even put it first.
