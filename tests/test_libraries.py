@@ -14,19 +14,19 @@ BIBTEX = r"""% Exported for me@example.org
 @Comment{jabref-meta: databaseType:bibtex;}
 
 @ARTICLE{vale_2019,
-	Title = {{GraphSift}: Pruning {\"U}ber-Large Graphs \& Trees},
-	abstract = {We keep 5% of the edges, and lose 2\% of the
-	   accuracy.},
-	journal = JML,
-	author = {Vale, Ren{\'e} and {The Sift Team}},
-	month = mar,
-	year = 2019,
-	keywords = {graphs, pruning},
-	references = {oak_2017, elm_2018},
+    Title = {{GraphSift}: Pruning {\"U}ber-Large Graphs \& Trees},
+    abstract = {We keep 5% of the edges, and lose 2\% of the
+       accuracy.},
+    journal = JML,
+    author = {Vale, Ren{\'e} and {The Sift Team}},
+    month = mar,
+    year = 2019,
+    keywords = {graphs, pruning},
+    references = {oak_2017, elm_2018},
 }
 @online{oak_2017, title = "Oak", date = {2017-05-02/2017-05-09}, organization = undefined}
 @misc{soon, title = {Soon}, year = {in press}}
-"""
+""".replace("    ", "\t")
 CSL = [
     {
         "id": "http://zotero.org/users/1/items/AB12",

@@ -88,12 +88,12 @@ def test_languages_are_told_apart(articles):
     ]
 
 
-def test_another_language_gets_one_warning_that_names_its_preset(logged, articles):
+def test_another_language_gets_one_warning_that_says_what_to_use(logged, articles):
     extractor = KeySentenceExtractor(entities="rules")
     extractor.run([*articles.values(), Document(content=CHINESE)])
     assert not logged.records
     for _ in range(2):
         extractor.run([Document(content=CHINESE)])
-    assert ["news-zh" in record.getMessage() for record in logged.records] == [True]
+    assert ["multilingual backbone" in record.getMessage() for record in logged.records] == [True]
     KeySentenceExtractor(language="zh", entities="rules").run(list(articles.values()))
-    assert "preset news," in logged.records[-1].getMessage()
+    assert "preset news." in logged.records[-1].getMessage()

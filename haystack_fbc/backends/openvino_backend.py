@@ -20,6 +20,7 @@ from haystack_fbc.backends.network import NetworkSource
 from haystack_fbc.cache import CACHE_VARIABLE, cache_folder
 from haystack_fbc.errors import ModelError
 from haystack_fbc.hashing import fingerprint
+from haystack_fbc.models.backbone import quiet_transformers
 from haystack_fbc.models.inputs import Row
 
 logger = logging.getLogger(__name__)
@@ -84,7 +85,7 @@ def _convert(source: NetworkSource) -> Any:
     openvino = _import_without_telemetry("openvino")
     samples = source.samples()
     example = {name: torch.from_numpy(array) for name, array in samples[0].items()}
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+    with warnings.catch_warnings(action="ignore"), quiet_transformers(), torch.no_grad():
         model = openvino.convert_model(
             source.build(), example_input=example, input=[(name, [-1, -1]) for name in example]
         )

@@ -35,7 +35,6 @@ _REASONS = {
     "votes": "citations",
     "wide_votes": "citations",
     "exposure": "citations",
-    "coupling": "citations",
     "light": "networks",
     "fbc": "networks",
 }

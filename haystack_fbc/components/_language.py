@@ -12,11 +12,8 @@ logger = logging.getLogger(__name__)
 
 _SAMPLE = 16
 _NAMES = {"en": "English", "zh": "Chinese", "other": "neither English nor Chinese"}
-_ADVICE = {
-    "en": "Use the preset news, or citations for papers.",
-    "zh": "Use the preset news-zh.",
-    "other": "No preset serves it. Train a checkpoint on a multilingual backbone, with haystack-fbc-train.",
-}
+_ADVICE = {"en": "Use the preset news."}
+_NO_PRESET = "No preset serves it. Train a checkpoint on a multilingual backbone, with haystack-fbc-train."
 
 
 class LanguageCheck:
@@ -36,5 +33,5 @@ class LanguageCheck:
                 self._has_warned = True
                 logger.warning(
                     "Warning: this text looks like %s, and the settings are for %s. %s",
-                    *(_NAMES[guess], _NAMES[self._language], _ADVICE[guess]),
+                    *(_NAMES[guess], _NAMES[self._language], _ADVICE.get(guess, _NO_PRESET)),
                 )

@@ -1,6 +1,8 @@
 """Fetching a pretrained encoder and its tokenizer, and checking that they are the ones meant."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,7 +44,6 @@ def load_encoder(
 ) -> "PreTrainedModel":
     """:param layers: Keep only so many of the lowest layers."""
     from transformers import AutoConfig, AutoModel
-    from transformers.utils import logging
 
     weights = _fetch(backbone.name, backbone.revision, _WEIGHTS, token)
     if (found := file_hash(weights)) != backbone.sha256:
@@ -51,25 +52,34 @@ def load_encoder(
             "Restore those weights, or train the checkpoint again."
         )
     folder = _fetch(backbone.name, backbone.revision, "config.json", token).parent
-    had_bars, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
-    logging.disable_progress_bar()
-    logging.set_verbosity_error()
-    try:
+    with quiet_transformers():
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         config.num_hidden_layers = min(layers or config.num_hidden_layers, config.num_hidden_layers)
         encoder = AutoModel.from_pretrained(
             folder, config=config, use_safetensors=True, trust_remote_code=False, dtype="float32"
         )
-    finally:
-        logging.set_verbosity(verbosity)
-        if had_bars:
-            logging.enable_progress_bar()
     # RoBERTa counts its positions from beyond its padding id.
     unusable = getattr(getattr(encoder, "embeddings", None), "padding_idx", -1) + 1
     if max_tokens > (limit := config.max_position_embeddings - unusable):
         raise ModelError(f"max_tokens is {max_tokens}, but {backbone.name} reads at most {limit} tokens.")
     encoder.pooler = None
     return encoder
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Its bars and warnings are about heads and losses that we never use."""
+    from transformers.utils import logging
+
+    had_bars, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()
 
 
 def _fetch(name: str, revision: str | None, file: str, token: str | None) -> Path:

@@ -14,7 +14,7 @@ from haystack_fbc.text.terms import terms
 
 CITATION_SIGNALS = (
     *("named", "title_only", "company_words", "company_meaning", "year_gap", "same_year"),
-    *("votes", "wide_votes", "exposure", "coupling"),
+    *("votes", "wide_votes", "exposure"),
 )
 
 _SAME_TERMS = 0.7
@@ -91,7 +91,6 @@ def _vote_signals(
         "votes": np.log1p((cites * near).sum(1) * 4),
         "wide_votes": np.log1p((cites * wide).sum(1)),
         "exposure": np.log1p((could_cite * wide).sum(1)),
-        "coupling": np.zeros(len(candidates)),
     }
 
 

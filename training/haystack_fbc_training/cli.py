@@ -64,10 +64,10 @@ def mine(
 
     settings = load_recipe(recipe, list(map(parse_change, changes or [])))
     documents = read_collection(files, encoding)
-    if weak or not (found := find_labels(documents, labels, named, encoding)):
+    start = starting_point(settings)
+    if weak or not (found := find_labels(documents, labels, named, encoding, start.config.relation)):
         tell("With no labels, the two halves of each document make a weak pair.")
         documents, found = halve(documents)
-    start = starting_point(settings)
     mined = mine_collection(
         cut_to_titles(documents, title_only),
         found,

@@ -11,6 +11,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.files.documents import FileDocument
 from haystack_fbc.files.rows import FileRow, read_rows
 from haystack_fbc.files.tables import column_key
+from haystack_fbc.models.config import Relation
 from haystack_fbc.text.fields import as_ids, as_text
 from haystack_fbc_training.data.mined import Kind, Split
 from haystack_fbc_training.data.splits import split_of
@@ -36,7 +37,11 @@ class Labels:
 
 
 def find_labels(
-    documents: Sequence[FileDocument], file: Path | None, named: dict[str, str], encoding: str | None
+    documents: Sequence[FileDocument],
+    file: Path | None,
+    named: dict[str, str],
+    encoding: str | None,
+    relation: Relation = "story",
 ) -> Labels | None:
     """:param named: The field that holds ``story``, ``related`` or ``references``, if the user has named one."""
     if file:
@@ -51,6 +56,8 @@ def find_labels(
     if column_key(name) not in present:
         wanted = repr(name) if name else "related, story, event or references"
         raise InputError(f"No row of {file or 'the collection'} has the field {wanted}.")
+    # A citation points one way, whatever its field is called.
+    how = "references" if how == "related" and relation == "citation" else how
     logger.info("Taking the labels from the field %r.", name)
     return _read(rows, how, column_key(name), {each.id: place for place, each in enumerate(documents)})
 
