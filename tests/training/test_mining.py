@@ -119,3 +119,10 @@ def test_unknown_ids_are_counted_and_refused_if_none_is_left(mine, examples_file
 def test_a_bad_label_is_named_by_its_line(mine, examples_file, write, row, message):
     with pytest.raises(FBCError, match=re.escape(f"rows.jsonl, {message}")):
         mine(examples_file, write([{"id": "cup-final", "related": ["cup-parade"]}, row]))
+
+
+def test_one_story_in_two_spellings_is_joined_or_named(mine, write, rows, logged):
+    names = {"ferry-fire": "Caf\u00e9", "ferry-rescue": "Cafe\u0301", "ferry-inquiry": "café."}
+    mined = mine(write([row | {"story": names.get(row["id"], row.get("story"))} for row in rows]))
+    assert partners(mined)["ferry-fire"] == {"ferry-rescue"}
+    assert "'Café' and 'café.' count as two stories" in logged.text

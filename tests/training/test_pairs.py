@@ -15,6 +15,7 @@ FORMS = {
     "named.tsv": "Label\tText A\tText B\r\n"
     'yes\tA ferry, "Tern", burned.\tA boat caught fire.\r\n0\tRain fell.\tShares rose.',
     "lcqmc.txt": '\ufeffA ferry, "Tern", burned.\tA boat caught fire.\t1\n\nRain fell.\tShares rose.\t0\n',
+    "semicolons.tsv": '"A ferry, ""Tern"", burned.";A boat caught fire.;1;\r\nRain fell.;Shares rose.;0;\r\n',
     "aan.csv": '1,"\x01A ferry, ""Tern"", burned.",A boat caught fire.\x01\n0,Rain fell.,Shares rose.\n',
 }
 CNSE_HEADER = (

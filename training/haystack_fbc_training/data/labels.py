@@ -1,8 +1,9 @@
 """Which documents of a collection belong together, from a file of labels or from the documents' own fields."""
 
 import logging
+import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -82,10 +83,11 @@ def _read(rows: Sequence[FileRow], how: str, name: str, places: dict[str, int]) 
             splits[place] = split
         if how == "story":
             for story in values:
-                stories[story].append(place)
+                stories[unicodedata.normalize("NFKC", story)].append(place)
         else:
             unknown += sum(other not in places for other in values)
             related[place].update(places[other] for other in values if other in places)
+    _warn_of_spellings(stories)
     for members in stories.values():
         for place in members:
             related[place].update(members)
@@ -105,6 +107,15 @@ def _values(row: FileRow, name: str, *, is_list: bool) -> list[str]:
     if any(isinstance(item, dict | list) for item in items):
         raise InputError(f"{row.place}: {name} must hold ids, not lists or objects.")
     return as_ids(value if is_list else items)
+
+
+def _warn_of_spellings(stories: Iterable[str]) -> None:
+    """They are kept apart, since generated ids can differ in case alone."""
+    spellings: dict[str, str] = {}
+    for story in stories:
+        if (first := spellings.setdefault(story.casefold().rstrip("."), story)) != story:
+            logger.warning("Warning: %r and %r count as two stories. If they are one, spell them alike.", first, story)
+            return
 
 
 def _mirror(related: dict[int, set[int]]) -> None:

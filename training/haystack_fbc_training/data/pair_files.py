@@ -34,6 +34,7 @@ _CNSE_COLUMNS = ["label"] + [
 _CNSE_KEYWORDS = 8
 _CHINESE = f"[{HAN}\u3000-\u303f\uff00-\uffef“”‘’]"
 _WORD_SPACE = re.compile(f"(?<={_CHINESE}) | (?={_CHINESE})")
+_BESIDE_LABEL = re.compile(r'([\t,;])"?[01]"?\1*\s*$|^"?[01]"?([\t,;])')
 _SENTENCE_MARK = "\x01"
 _OPENING_LINES = 20
 
@@ -119,12 +120,15 @@ def _cnse_rows(path: Path, encoding: str | None) -> Iterator[FileRow]:
 
 def _bare_rows(path: Path, opening: list[str], encoding: str | None) -> Iterator[FileRow]:
     """With no header, the label is the first cell (AAN, OC, S2ORC, PAN) or the last (LCQMC)."""
-    lines = list(filter(str.strip, opening))
-    separator = "\t" if all("\t" in line for line in lines) or suffix_of(path) == ".tsv" else ","
+    # Texts hold commas and semicolons too, so the separator is the mark beside the label.
+    marks = [found[1] or found[2] for line in opening for found in _BESIDE_LABEL.finditer(line)]
+    separator = max("\t,;", key=lambda mark: (marks.count(mark), any(mark in line for line in opening)))
     names: tuple[str, ...] = ()
     with open_text(path, encoding) as text:
         for line, cells in table_cells(path, text, separator):
             place = f"{path}, line {line}"
+            while len(cells) > 3 and not cells[-1].strip():
+                cells.pop()
             if len(cells) != 3:
                 problem = "the pair has no label" if len(cells) == 2 else f"{len(cells)} cells"
                 raise InputError(f"{place}: {problem}. With no header, a row is two texts and a label of 0 or 1.")
