@@ -8,13 +8,15 @@ from typing import Any
 
 import yaml
 from haystack import Pipeline
+from haystack.core.errors import DeserializationError
 from haystack.core.serialization import DeserializationCallbacks
+from haystack.document_stores.in_memory import InMemoryDocumentStore
 from haystack.document_stores.types import DocumentStore
 
 from haystack_fbc.components.fbc_ranker import FBCRanker
 from haystack_fbc.components.key_sentence_extractor import KeySentenceExtractor
 from haystack_fbc.components.light_ranker import LightRanker
-from haystack_fbc.errors import InputError
+from haystack_fbc.errors import FBCError, InputError, ModelError
 from haystack_fbc.files.rows import open_text
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.stores.faiss_store import FaissStore
@@ -41,7 +43,7 @@ def load_pipeline(
     :param index: An index's folder, or a document store, for every component that names a store.
     :param model: A checkpoint for all of our components. By default the index's, else the YAML's.
     :param entities: ``rules`` or a spaCy model, for the extractor and rankers. By default the index's.
-    :param meta_fields: Other names for ``title``, ``date`` and ``keywords`` in ``meta``.
+    :param meta_fields: Other names for ``title``, ``date``, ``keywords`` and ``references`` in ``meta``.
     :param fast: End at ``LightRanker``, which takes the name of the ``FBCRanker`` that it replaces.
     """
     definition = _read(os.fspath(name))
@@ -52,9 +54,15 @@ def load_pipeline(
     store = FaissStore(index) if isinstance(index, str | os.PathLike) else index
     built = store._provenance() if isinstance(store, FaissStore) else Provenance()
     checkpoint = built.model if model is None else os.fspath(model)
+    if model is None and checkpoint and Path(checkpoint).is_absolute() and not Path(checkpoint).exists():
+        raise ModelError(
+            f"The index was built with the checkpoint {checkpoint}, which is gone. Name its new folder with --model. "
+            "haystack-fbc index --rebuild --model FOLDER records it in the index."
+        )
 
-    def adapt(_name: str, kind: type, parameters: dict[str, Any]) -> None:
+    def adapt(part: str, kind: type, parameters: dict[str, Any]) -> None:
         if store is not None and "document_store" in parameters:
+            _require_fit(part, kind, store)
             parameters["document_store"] = store
         if kind is KeySentenceExtractor:
             if built.digest:
@@ -66,7 +74,20 @@ def load_pipeline(
             accepted = inspect.signature(kind.__init__).parameters  # type: ignore[misc]
             parameters |= {key: value for key, value in given.items() if value and key in accepted}
 
-    return Pipeline.from_dict(definition, callbacks=DeserializationCallbacks(component_pre_init=adapt))
+    try:
+        return Pipeline.from_dict(definition, callbacks=DeserializationCallbacks(component_pre_init=adapt))
+    except DeserializationError as error:
+        # Haystack buries our message under a dump of the component.
+        if isinstance(error.__cause__, FBCError):
+            raise error.__cause__ from None
+        raise
+
+
+def _require_fit(part: str, kind: type, store: DocumentStore) -> None:
+    """A retriever works with one kind of store, which its constructor names."""
+    wanted = inspect.signature(kind.__init__).parameters["document_store"].annotation  # type: ignore[misc]
+    if wanted in (FaissStore, InMemoryDocumentStore) and not isinstance(store, wanted):
+        raise InputError(f"The pipeline's {part} needs {wanted.__name__} as its index, not {type(store).__name__}.")
 
 
 def _read(name: str) -> dict[str, Any]:

@@ -2,12 +2,14 @@ import json
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
 from haystack_fbc import FaissStore
 from haystack_fbc.backends.runner import Runner
 from haystack_fbc.cli import storing
+from haystack_fbc.presets import SHIPPED_CHECKPOINTS
 
 
 @pytest.fixture
@@ -155,6 +157,7 @@ def test_delete_removes_all_of_its_ids_or_none(command, own_archive):
         ("index good.jsonl --index .", "is not an index"),
         ("index good.jsonl --index new --model absent", "no shipped checkpoint"),
         ("index good.jsonl --index new --entities xx_absent", "spacy download xx_absent"),
+        ("index good.jsonl --index new --entities spacy", "spacy download en_core_web_sm"),
         ("related --index archive --id nope", "'nope'"),
         ("related --index absent --id a", "absent does not exist"),
         ("related --index archive --ids absent.txt", "absent.txt cannot be read"),
@@ -174,6 +177,26 @@ def test_a_mistake_gets_one_message_and_loses_nothing(command, own_archive, monk
     assert cause in messages
     assert FaissStore(own_archive).filter_documents() == before
     assert not (own_archive.parent / "new").exists()
+
+
+def test_a_text_under_an_unknown_name_is_not_passed_over_in_silence(command, tmp_path):
+    rows = write_rows(tmp_path / "a.jsonl", {"headline": "Ferry fire", "copy": "The ferry burned."})
+    code, _, messages = command("index", rows, "--index", tmp_path / "new", "--entities", "rules")
+    assert (code, "only titles are matched. If one of the fields copy " in messages) == (0, True)
+
+
+def test_an_index_whose_checkpoint_has_moved_says_how_to_go_on(command, examples_file, tmp_path):
+    model, index = shutil.copytree(SHIPPED_CHECKPOINTS / "news", tmp_path / "model"), tmp_path / "new"
+    command("index", examples_file, "--index", index, "--model", model, "--entities", "rules")
+    moved = model.rename(tmp_path / "moved")
+    assert "Name its new folder with --model" in command("related", "--index", index, "--id", "cup-final")[2]
+    assert found(related(command, index, "--id", "cup-final", "--model", moved)[0])[0] == "cup-parade"
+    assert command("index", "--rebuild", "--index", index, "--model", moved)[0] == 0
+    assert found(related(command, index, "--id", "cup-final")[0])[0] == "cup-parade"
+
+
+def test_the_version_is_printed(command):
+    assert command("--version")[:2] == (0, f"{version('haystack-fbc')}\n")
 
 
 @pytest.mark.parametrize("top_k", [0, -1])

@@ -146,3 +146,10 @@ def test_an_unknown_id_and_a_missing_index_are_named(archive, tmp_path):
         QueryPreparer(FaissStore(archive)).run(query_id="nope")
     with pytest.raises(FBCError, match="does not exist"):
         QueryPreparer(FaissStore(tmp_path / "typo")).run(query="text")
+
+
+def test_a_store_of_the_wrong_kind_is_named(archive):
+    with pytest.raises(FBCError, match="needs FaissStore as its index, not InMemoryDocumentStore"):
+        load_pipeline("news", index=InMemoryDocumentStore())
+    with pytest.raises(FBCError, match="needs InMemoryDocumentStore as its index, not FaissStore"):
+        load_pipeline("news-bm25", index=archive)

@@ -124,6 +124,21 @@ def delete(index: Index, ids: Annotated[list[str], Argument(metavar="ID...")]) -
     delete_ids(index, ids)
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("haystack-fbc"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 def _one_model(preset: str | None, model: str | None) -> str | None:
     if preset and model:
         raise typer.BadParameter("Give --preset or --model, not both.")

@@ -17,7 +17,10 @@ def index_files(
     last_rows: dict[str, int] = {}
     empty: list[str] = []
     rows = 0
+    has_text, other_fields = False, set[str]()
     for document in _read_all(sources, encoding):
+        if not (has_text := has_text or bool(document.content)):
+            other_fields.update(document.meta.keys() - {"title", "date"})
         if document.is_empty:
             empty.append(document.place)
         else:
@@ -25,6 +28,11 @@ def index_files(
         rows += 1
     if paths and not last_rows:
         raise InputError(f"Found no document with a text or a title in {', '.join(map(str, paths))}.")
+    if not has_text and other_fields:
+        tell(
+            "Warning: no row has a text, so only titles are matched. If one of the fields "
+            f"{', '.join(sorted(other_fields)[:12])} holds it, name that one content."
+        )
 
     from haystack_fbc.cli.storing import rebuild_index, store_documents
 

@@ -19,13 +19,20 @@ def tell(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
+class _Teller(logging.Handler):
+    """A progress bar swaps ``sys.stderr`` to print above itself, so the stream is looked up each time."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage())
+
+
 def run(app: typer.Typer, *loggers: str) -> None:
     # Haystack and the hub's client report their use unless told not to.
     os.environ.setdefault("HAYSTACK_TELEMETRY_ENABLED", "False")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     for logger in map(logging.getLogger, loggers):
-        logger.handlers = [logging.StreamHandler()]
+        logger.handlers = [_Teller()]
         logger.setLevel(logging.INFO)
         logger.propagate = False
     try:

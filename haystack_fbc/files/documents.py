@@ -22,9 +22,9 @@ _KNOWN_SUFFIXES = (*ROW_SUFFIXES, *BIBTEX_SUFFIXES, *TEXT_SUFFIXES)
 # For each field, the column names that are taken for it, best first.
 _COLUMNS = {
     "id": ("id",),
-    "content": ("content", "body", "text", "abstract"),
+    "content": ("content", "body", "text", "abstract", "article_body"),
     "title": ("title", "headline"),
-    "date": ("date", "published", "year"),
+    "date": ("date", "published", "published_at", "year"),
     "keywords": ("keywords",),
 }
 _TEXT_COLUMNS = (*_COLUMNS["content"], *_COLUMNS["title"])

@@ -97,7 +97,8 @@ class CheckpointConfig(Settings):
 
 def describe_errors(error: ValidationError) -> str:
     """Return what is wrong on one line, naming each key."""
-    return "; ".join(
-        f"{'.'.join(map(str, each['loc']))}: {'unknown key' if each['type'] == 'extra_forbidden' else each['msg']}"
-        for each in error.errors()
-    )
+    problems = []
+    for each in error.errors():
+        what = "unknown key" if each["type"] == "extra_forbidden" else each["msg"].removeprefix("Value error, ")
+        problems.append(f"{'.'.join(map(str, each['loc']))}: {what}" if each["loc"] else what)
+    return "; ".join(problems)

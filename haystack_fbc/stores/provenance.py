@@ -43,6 +43,7 @@ class Provenance:
             if (stored := getattr(self, name)) not in (None, given):
                 raise StoreError(
                     f"{index} was built with {_NAMES[name]} {stored}, not {given}. "
-                    "Index into a new folder, or move this one over with: haystack-fbc index --rebuild"
+                    "Index into a new folder, or move this one over: give haystack-fbc index the new settings "
+                    "together with --rebuild."
                 )
         return replace(self, **settled)

@@ -1,6 +1,7 @@
 """Finding entities with spaCy, and choosing between spaCy and the built-in rules."""
 
 import logging
+import re
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -58,9 +59,12 @@ class _SpacyRecogniser:
 
         try:
             nlp = spacy.load(self._name, exclude=["tagger", "parser", "senter", "attribute_ruler", "lemmatizer"])
-        except OSError as error:
+        # spaCy calls ``load`` on any installed package of that name.
+        except (OSError, AttributeError, TypeError) as error:
+            # Every published model's name starts with a language code.
+            model = self._name if re.match(r"[a-z]{2,3}_\w+$", self._name) else SPACY_MODELS["en"]
             raise ModelError(
-                f"The spaCy model {self._name} is not installed. Run: python -m spacy download {self._name}"
+                f"{self._name} is not an installed spaCy model. Name {RULES}, or run: python -m spacy download {model}"
             ) from error
         except ImportError as error:
             raise ModelError(f"The spaCy model {self._name} needs a package that is missing: {error}") from error

@@ -100,7 +100,7 @@ class Recipe(Settings):
     @model_validator(mode="after")
     def _holds_together(self) -> Self:
         if bool(self.backbone) == bool(self.start_from):
-            raise ValueError("give either backbone or start_from")
+            raise ValueError("give either backbone or start_from. The recipes news and fbc start from a backbone")
         if not (self.signals or self.light or self.fbc or self.start_from):
             raise ValueError("nothing would score a pair: give signals, light or fbc")
         if self.trainings and self.held_out == 1:

@@ -58,7 +58,8 @@ def read_pairs(path: Path, documents: Mapping[str, FileDocument], encoding: str 
         label = as_text(fields.get("label")).strip()
         if label.lower() not in _LABELS:
             problem = f"the label must be 0 or 1, not {label[:40]!r}" if label else "the pair has no label"
-            raise InputError(f"{row.place}: {problem}.")
+            advice = "" if fields.keys() & _COLUMNS else " To train on a collection, first run: haystack-fbc-train mine"
+            raise InputError(f"{row.place}: {problem}.{advice}")
         first, second = (_side(row.place, fields, ends, documents) for ends in _SIDES)
         split = split_of(row, fields.get("split"))
         yield Pair(sides=(first, second), label=_LABELS[label.lower()], split=split) if first and second else None

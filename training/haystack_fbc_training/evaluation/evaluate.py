@@ -30,6 +30,8 @@ Figures = dict[str, dict[str, Estimate]]
 
 FIRST_STAGE = "first stage"
 
+_FEW_STORIES = 20
+
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
@@ -92,9 +94,12 @@ def evaluate(
     elif any(each.is_dated for each in lists):
         cases = {"with dates": lists, "without dates": [each.without("dates") for each in lists]}
     caches = {stage: LogitCache(matcher, stage, cache) for stage in checkpoint.networks}
-    return [
+    results = [
         _measure(mined.name, split, case, dict(_run_stages(checkpoint, given, caches))) for case, given in cases.items()
     ]
+    for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
+        logger.warning("Warning: %s", warning)
+    return results
 
 
 def _searched(mined: Mined, checkpoint: Checkpoint, split: Split, horizons: Sequence[int | None]) -> list[Mined]:
@@ -153,8 +158,8 @@ def _measure(name: str, split: Split, case: str, stages: dict[str, list[_Ranked]
         warnings.append("The model gives every pair the same score, so its figures are those of chance.")
     if labels.all():
         warnings.append("Every pair is related, so the figures say nothing about unrelated ones.")
-    for warning in warnings:
-        logger.warning("Warning: %s", warning)
+    if (count := len(set(stories))) < _FEW_STORIES and not lists[0].is_pair:
+        warnings.append(f"The intervals rest on too few stories to be trusted ({count}).")
     return Result(
         name=name,
         split=split,
