@@ -62,8 +62,8 @@ class Profile:
     def shingles(self) -> frozenset[int]:
         """Each run of three terms in the text. A text with none is one run, with its title."""
         found = terms(prose(self.document.content))
-        runs = list(zip(found, found[1:], found[2:], strict=False)) or [(*terms(self.segments.title), *found)]
-        return frozenset(map(hash, runs))
+        runs = frozenset(map(hash, zip(found, found[1:], found[2:], strict=False)))
+        return runs or frozenset([hash((*terms(self.segments.title), *found))])
 
     def mentions(self, name: str) -> bool:
         """Whether the document spells ``name``, in any letter case."""

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -148,7 +148,7 @@ def set_property(connection: sqlite3.Connection, name: str, value: object) -> No
     connection.execute("INSERT OR REPLACE INTO properties VALUES (?, ?)", (name, value))
 
 
-def rows_of(connection: sqlite3.Connection, ids: list[Any]) -> dict[str, int]:
+def rows_of(connection: sqlite3.Connection, ids: Iterable[Any]) -> dict[str, int]:
     """Map those of ``ids`` that are stored to their rows."""
     query = "SELECT documents.id, row FROM json_each(?) AS wanted JOIN documents ON documents.id = wanted.value"
     return dict(connection.execute(query, (json.dumps([id_ for id_ in ids if isinstance(id_, str)]),)))

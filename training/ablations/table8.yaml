@@ -7,7 +7,7 @@ set:
   fbc:
     network: {max_tokens: 128}
     # Four queries, each with a partner and a negative, are the paper's eight pairs.
-    training: {epochs: 2, batch_size: 4, max_steps: 900, dev_examples: 100}
+    training: {epochs: 2, batch_size: 4, max_steps: 300, dev_examples: 100}
 variants:
   paper: {}
   without-kse: {digest: {strategy: truncate}}

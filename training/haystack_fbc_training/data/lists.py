@@ -49,7 +49,8 @@ class CandidateList:
     def misdated(self, random: np.random.Generator) -> "CandidateList":
         """Give a few dated candidates a wrong date, so that no date alone comes to outweigh a clear match."""
         wrong = (random.random(len(self.labels)) < _MISDATED) & ~np.isnan(self.values["date_gap"])
-        moved = date_signals(np.exp(random.uniform(*np.log(_MISDATED_BY_DAYS), len(wrong))))
+        low, high = np.log(_MISDATED_BY_DAYS)
+        moved = date_signals(np.exp(random.uniform(low, high, len(wrong))))
         return replace(
             self, values=self.values | {name: np.where(wrong, moved[name], self.values[name]) for name in moved}
         )
