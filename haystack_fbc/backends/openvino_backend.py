@@ -92,7 +92,8 @@ def _convert(source: NetworkSource) -> Any:
     if not source.quantize:
         return model
     nncf = _import_without_telemetry("nncf")
-    nncf.set_log_level(logging.ERROR)
+    # NNCF's own set_log_level would also silence any handler that the host program shares with it.
+    logging.getLogger("nncf").setLevel(logging.ERROR)
     # NNCF draws its progress on standard output, where the command's results go.
     with contextlib.redirect_stdout(io.StringIO()):
         return nncf.quantize(
