@@ -31,6 +31,8 @@ def run(app: typer.Typer, *loggers: str) -> None:
     os.environ.setdefault("HAYSTACK_TELEMETRY_ENABLED", "False")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    # NNCF imports this, which warns on a machine without CUDA.
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
     for logger in map(logging.getLogger, loggers):
         logger.handlers = [_Teller()]
         logger.setLevel(logging.INFO)
