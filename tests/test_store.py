@@ -49,7 +49,7 @@ def fan(count):
 
 
 def search(store, top_k=5, filters=None, terms=("ferri",)):
-    return [[document.id for document in found] for found in store._search([1.0, 0.0], terms, top_k, filters)]
+    return list(store._search([1.0, 0.0], terms, top_k, filters))
 
 
 def test_a_new_process_sees_overwrites_and_deletes(tmp_path):
@@ -60,7 +60,7 @@ def test_a_new_process_sees_overwrites_and_deletes(tmp_path):
     store.write_documents([Document(id="1", content="tram", embedding=[0.0, 1.0])], DuplicatePolicy.OVERWRITE)
     script = (
         "import sys; from haystack_fbc import FaissStore;"
-        "print([[d.id for d in found] for found in FaissStore(sys.argv[1])._search([1, 0], ['ferri'], 5, None)])"
+        "print(list(FaissStore(sys.argv[1])._search([1, 0], ['ferri'], 5, None)))"
     )
     output = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True, check=True)
     assert output.stdout.strip() == "[['2', '1'], ['2']]"

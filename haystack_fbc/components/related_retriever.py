@@ -1,7 +1,9 @@
 """The first stage's component."""
 
 import os
+from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from haystack import Document, component
@@ -73,24 +75,30 @@ class RelatedRetriever:
         conditions = [each for each in (self.filters, filters, cites and self._not_after(document)) if each]
         joined = {"operator": "AND", "conditions": conditions} if conditions else None
         count = top_k if self.shortlist is None else max(self.shortlist, 2 * top_k)
-        found = hybrid_search(
-            self.document_store,
-            query_id=document.id,
-            digest=digest_of(document),
-            vector=document.embedding,
+        with self.document_store._one_view():
+            return {"documents": self._search(document, count, joined, with_votes=cites)}
+
+    def _search(
+        self, query: Document, count: int, filters: dict[str, Any] | None, *, with_votes: bool
+    ) -> list[Document]:
+        store = self.document_store
+        scores = hybrid_search(
+            store,
+            query_id=query.id,
+            digest=digest_of(query),
+            vector=query.embedding,
             idf=self._checkpoint.idf,
-            top_k=max(count, VOTERS) if cites else count,
-            filters=joined,
+            top_k=max(count, VOTERS) if with_votes else count,
+            filters=filters,
         )
-        if cites:
-            own = self._work(document)
-            voters = (
-                cited
-                for each in found
-                if (cited := self._fields.cited(each.meta)) and not own.is_same(self._work(each))
-            )
-            found = with_most_cited(self.document_store, found, voters, query_id=document.id, filters=joined)
-        return {"documents": found[:count]}
+        found = {each.id: each for each in store._fetch(scores)}
+        if with_votes:
+            own = self._work(query)
+            citing = ((each, cited) for each in found.values() if (cited := self._fields.cited(each.meta)))
+            voters = (cited for each, cited in citing if not own.is_same(self._work(each)))
+            scores = with_most_cited(store, scores, voters, query_id=query.id, filters=filters)
+            found |= {each.id: each for each in store._fetch(set(islice(scores, count)).difference(found))}
+        return [replace(found[id_], score=scores[id_]) for id_ in islice(scores, count)]
 
     def _not_after(self, query: Document) -> dict[str, Any] | None:
         """Undated papers pass."""

@@ -7,6 +7,13 @@ from typing import Any
 import numpy as np
 
 
+class Vector(list[float]):
+    """Haystack deep-copies each component's input, which takes a plain list's numbers one at a time."""
+
+    def __deepcopy__(self, memo: object) -> "Vector":
+        return Vector(self)
+
+
 def mark(tower: str, vector: Sequence[float]) -> dict[str, str]:
     """Return what the digest notes about a vector."""
     return {"tower": tower, "vector": f"{zlib.crc32(np.asarray(vector, '<f4').tobytes()):08x}"}

@@ -21,14 +21,14 @@ _SCHEMA = (
     "CREATE TABLE properties (name TEXT PRIMARY KEY, value) WITHOUT ROWID",
     "CREATE TABLE documents (row INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, meta TEXT NOT NULL)",
     """CREATE TABLE bodies (row INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE,
-                            content TEXT, digest TEXT, extras TEXT, terms TEXT NOT NULL)""",
+                            content TEXT, digest TEXT, extras TEXT)""",
     "CREATE TABLE vectors (row INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE, vector BLOB NOT NULL)",
-    """CREATE VIRTUAL TABLE term_index USING fts5(terms, content=bodies, content_rowid=row,
-                                                  tokenize="ascii tokenchars '.'")""",
-    """CREATE TRIGGER index_terms AFTER INSERT ON bodies BEGIN
-       INSERT INTO term_index (rowid, terms) VALUES (new.row, new.terms); END""",
-    """CREATE TRIGGER forget_terms AFTER DELETE ON bodies BEGIN
-       INSERT INTO term_index (term_index, rowid, terms) VALUES ('delete', old.row, old.terms); END""",
+    """CREATE TABLE segments (number INTEGER PRIMARY KEY, first_row INTEGER NOT NULL, held INTEGER NOT NULL,
+                              lengths BLOB NOT NULL)""",
+    "CREATE TABLE postings (key INTEGER PRIMARY KEY, data BLOB NOT NULL)",
+    "CREATE TABLE deletions (turn INTEGER PRIMARY KEY, row INTEGER NOT NULL)",
+    """CREATE TRIGGER log_deletion AFTER DELETE ON documents BEGIN
+       INSERT INTO deletions VALUES (NULL, old.row); END""",
     "INSERT INTO properties VALUES ('revision', 0)",
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
@@ -40,7 +40,7 @@ class Database:
 
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
 
     def __str__(self) -> str:
@@ -48,7 +48,7 @@ class Database:
 
     def require(self) -> None:
         """Raise unless the folder holds an index."""
-        with self._lock, self._explaining():
+        with self.lock, self._explaining():
             if self._connect(create=self.folder is None) is None:
                 cause = "is not an index" if self.folder and self.folder.exists() else "does not exist"
                 raise StoreError(f"{self} {cause}. Make one with: haystack-fbc index FILE --index DIR")
@@ -56,7 +56,7 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One consistent view. An index that is not there yet reads as empty."""
-        with self._lock, self._explaining():
+        with self.lock, self._explaining():
             if connection := self._connect(create=self.folder is None):
                 with _transaction(connection, "BEGIN"):
                     yield connection
@@ -69,7 +69,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """All of the block's changes are stored, or none."""
-        with self._lock, self._explaining():
+        with self.lock, self._explaining():
             connection = self._connect(create=True)
             assert connection is not None
             with _transaction(connection, "BEGIN IMMEDIATE"):
@@ -77,7 +77,7 @@ class Database:
                 connection.execute("UPDATE properties SET value = value + 1 WHERE name = 'revision'")
 
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             if self._connection:
                 self._connection.close()
                 self._connection = None
@@ -116,6 +116,8 @@ class Database:
         if _is_blank(connection):
             if not create:
                 return False
+            # A row's text or vector takes kilobytes, and would leave much of a smaller page empty.
+            connection.execute("PRAGMA page_size = 16384")
             _use_write_ahead_log(connection)
             with _transaction(connection, "BEGIN IMMEDIATE"):
                 for statement in _SCHEMA if _is_blank(connection) else ():
@@ -152,6 +154,11 @@ def rows_of(connection: sqlite3.Connection, ids: Iterable[Any]) -> dict[str, int
     """Map those of ``ids`` that are stored to their rows."""
     query = "SELECT documents.id, row FROM json_each(?) AS wanted JOIN documents ON documents.id = wanted.value"
     return dict(connection.execute(query, (json.dumps([id_ for id_ in ids if isinstance(id_, str)]),)))
+
+
+def ids_of(connection: sqlite3.Connection, rows: list[int]) -> dict[int, str]:
+    query = "SELECT row, id FROM documents WHERE row IN (SELECT value FROM json_each(?))"
+    return dict(connection.execute(query, (json.dumps(rows),)))
 
 
 def delete_rows(connection: sqlite3.Connection, rows: list[int]) -> None:

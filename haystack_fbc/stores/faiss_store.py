@@ -3,8 +3,8 @@
 import asyncio
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -18,13 +18,12 @@ from haystack_fbc.errors import InputError, StoreError
 from haystack_fbc.models.config import TowerConfig
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.stores import records
-from haystack_fbc.stores.database import Database, delete_rows, get_property, rows_of, scalar, set_property
-from haystack_fbc.stores.filtering import all_rows, matching_rows, pages
+from haystack_fbc.stores.database import Database, delete_rows, get_property, ids_of, rows_of, scalar, set_property
+from haystack_fbc.stores.filtering import RowFilter
+from haystack_fbc.stores.postings import PostingWriter
 from haystack_fbc.stores.provenance import Provenance
-from haystack_fbc.stores.term_search import search_terms
+from haystack_fbc.stores.term_search import TermSearch
 from haystack_fbc.stores.vector_index import VectorIndex
-
-_KEPT_FILTERS = 4
 
 
 class FaissStore:
@@ -43,9 +42,8 @@ class FaissStore:
         self.path = None if path is None else os.fspath(path)
         folder = None if path is None else Path(path).expanduser()
         self._database = Database(folder)
-        self._vectors = VectorIndex(folder)
         self._has_written = False
-        self._recent_filters: dict[tuple[int, str], set[int]] = {}
+        self._forget()
 
     def to_dict(self) -> dict[str, Any]:
         return default_to_dict(self, path=self.path)
@@ -61,8 +59,7 @@ class FaissStore:
     def filter_documents(self, filters: dict[str, Any] | None = None) -> list[Document]:
         """Return the documents that pass Haystack ``filters``, in the order in which they were written."""
         with self._database.reading() as connection:
-            rows = matching_rows(connection, filters) if filters else all_rows(connection)
-            return records.fetch(connection, sorted(rows))
+            return records.fetch(connection, self._filter.rows(connection, filters or None))
 
     def write_documents(self, documents: list[Document], policy: DuplicatePolicy = DuplicatePolicy.NONE) -> int:
         """Store all of ``documents`` or none, and return how many were written. By default, a known id fails."""
@@ -78,8 +75,8 @@ class FaissStore:
     def delete_by_filter(self, filters: dict[str, Any]) -> int:
         """Delete the documents that pass ``filters``, and return how many."""
         with self._writing() as connection:
-            rows = matching_rows(connection, filters)
-            delete_rows(connection, list(rows))
+            rows = self._filter.rows(connection, filters)
+            delete_rows(connection, rows)
             return len(rows)
 
     def delete_all_documents(self) -> None:
@@ -91,7 +88,7 @@ class FaissStore:
     def update_by_filter(self, filters: dict[str, Any], meta: dict[str, Any]) -> int:
         """Merge ``meta`` into the documents that pass ``filters``, and return how many."""
         with self._writing() as connection:
-            matches = pages(connection, matching_rows(connection, filters))
+            matches = records.pages(connection, self._filter.rows(connection, filters))
             updated = (replace(document, meta=document.meta | meta) for _, document in matches)
             return self._write(connection, updated, DuplicatePolicy.OVERWRITE)
 
@@ -101,9 +98,11 @@ class FaissStore:
             return
         if self._has_written:
             with self._database.writing() as connection:
-                self._vectors.save(connection)
+                self._vectors.save(connection, self._filter.mask(connection))
             self._has_written = False
-        self._database.close()
+        with self._database.lock:
+            self._database.close()
+            self._forget()
 
     async def count_documents_async(self) -> int:
         return await asyncio.to_thread(self.count_documents)
@@ -123,22 +122,30 @@ class FaissStore:
 
     def _search(
         self, vector: Sequence[float] | None, terms: Sequence[str], top_k: int, filters: dict[str, Any] | None
-    ) -> tuple[list[Document], list[Document]]:
-        """Return the best documents by vector and the best by terms, both from one state of the index."""
+    ) -> tuple[list[str], list[str]]:
+        """Return the ids of the best documents by vector, and of the best by terms."""
         with self._database.reading() as connection:
-            allowed = self._allowed(connection, filters) if filters else None
-            by_vector = [] if vector is None else self._vectors.search(connection, vector, top_k, allowed)
-            by_terms = search_terms(connection, terms, top_k, allowed)
-            rows = list(dict.fromkeys(by_vector + by_terms))
-            found = dict(zip(rows, records.fetch(connection, rows), strict=True))
-        return [found[row] for row in by_vector], [found[row] for row in by_terms]
+            masks = self._filter.mask(connection), self._filter.mask(connection, filters)
+            by_vector = [] if vector is None else self._vectors.search(connection, vector, top_k, *masks)
+            by_terms = self._terms.search(connection, terms, top_k, *masks)
+            ids = ids_of(connection, by_vector + by_terms)
+        return [ids[row] for row in by_vector], [ids[row] for row in by_terms]
 
-    def _look_up(self, ids: Sequence[str], filters: dict[str, Any] | None, limit: int) -> list[Document]:
-        """Return the first ``limit`` of the ids that are stored and pass ``filters``."""
+    def _one_view(self) -> AbstractContextManager[object]:
+        """All that is read inside the block comes from one state of the index."""
+        return self._database.reading()
+
+    def _passing(self, ids: Sequence[str], filters: dict[str, Any] | None) -> list[str]:
+        """Return those of the ids that are stored and pass ``filters``."""
         with self._database.reading() as connection:
-            known, allowed = rows_of(connection, ids), self._allowed(connection, filters) if filters else None
-            rows = [known[id_] for id_ in ids if id_ in known]
-            return records.fetch(connection, [row for row in rows if allowed is None or row in allowed][:limit])
+            known, allowed = rows_of(connection, ids), self._filter.mask(connection, filters)
+            return [id_ for id_ in ids if id_ in known and allowed[known[id_]]]
+
+    def _fetch(self, ids: Collection[str]) -> list[Document]:
+        """Return those of the ids that are stored, in the order given."""
+        with self._database.reading() as connection:
+            known = rows_of(connection, ids)
+            return records.fetch(connection, [known[id_] for id_ in ids if id_ in known])
 
     def _require(self) -> None:
         self._database.require()
@@ -170,7 +177,7 @@ class FaissStore:
 
     def _stream(self) -> Iterator[Document]:
         with self._database.reading() as connection:
-            yield from (document for _, document in pages(connection, all_rows(connection)))
+            yield from (document for _, document in records.pages(connection, self._filter.rows(connection)))
 
     def _become(self, other: "FaissStore", revision: int) -> None:
         """Take the contents of ``other`` in one step, unless this store has changed since ``revision``."""
@@ -190,7 +197,7 @@ class FaissStore:
 
     def _write(self, connection: sqlite3.Connection, documents: Iterable[Document], policy: DuplicatePolicy) -> int:
         provenance = Provenance.read(connection)
-        written = 0
+        postings, written = PostingWriter(connection), 0
         for document in documents:
             if known := rows_of(connection, [document.id]):
                 if policy == DuplicatePolicy.SKIP:
@@ -199,15 +206,12 @@ class FaissStore:
                     raise DuplicateDocumentError(f"The id {document.id!r} is already stored.")
                 delete_rows(connection, list(known.values()))
             provenance = provenance.admit(records.provenance_of(document), str(self._database))
-            records.insert(connection, document)
+            postings.add(records.insert(connection, document), records.term_counts(document))
             written += 1
+        postings.flush()
         provenance.write(connection)
         return written
 
-    def _allowed(self, connection: sqlite3.Connection, filters: dict[str, Any]) -> set[int]:
-        """A few filters usually serve many queries, so their rows are kept until the next write."""
-        key = (get_property(connection, "revision"), repr(filters))
-        if (rows := self._recent_filters.get(key)) is None:
-            rows = matching_rows(connection, filters)
-            self._recent_filters = dict([*self._recent_filters.items(), (key, rows)][-_KEPT_FILTERS:])
-        return rows
+    def _forget(self) -> None:
+        """Drop all that is derived from the database."""
+        self._filter, self._terms, self._vectors = RowFilter(), TermSearch(), VectorIndex(self._database.folder)

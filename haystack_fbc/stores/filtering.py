@@ -1,85 +1,68 @@
 """Finding the rows that pass a Haystack filter, with Haystack's own meaning for each comparison."""
 
 import json
-import re
 import sqlite3
-from collections.abc import Iterator
 from dataclasses import fields
-from functools import cache
+from functools import lru_cache, reduce
 from typing import Any
 
+import numpy as np
 from haystack import Document
 from haystack.errors import FilterError
 from haystack.utils.filters import document_matches_filter
 
-from haystack_fbc.errors import InputError
 from haystack_fbc.stores import records
+from haystack_fbc.stores.columns import Column
 from haystack_fbc.stores.database import rows_of
-from haystack_fbc.text.dates import day_range, iso_date
+from haystack_fbc.stores.live_rows import LiveRows
 from haystack_fbc.text.digest import DIGEST_KEY
 
 _DOCUMENT_FIELDS = {field.name for field in fields(Document)}
-_PAGE = 1_000
-_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_KEPT_COLUMNS = 16
 
 
-def matching_rows(connection: sqlite3.Connection, filters: dict[str, Any]) -> set[int]:
-    if "field" in filters:
-        return _compare(connection, filters)
-    operator, conditions = filters.get("operator"), filters.get("conditions")
-    if operator not in ("AND", "OR", "NOT") or conditions is None:
-        raise FilterError(f"A filter needs a 'field', or an 'operator' of AND, OR or NOT with 'conditions': {filters}")
-    matches = [matching_rows(connection, condition) for condition in conditions]
-    if operator == "OR":
-        return set().union(*matches)
-    common = set.intersection(*matches) if matches else all_rows(connection)
-    return common if operator == "AND" else all_rows(connection) - common
+class RowFilter:
+    """Call it inside the database's transactions, and before they change anything: it keeps what it reads."""
 
+    def __init__(self) -> None:
+        self._live = LiveRows()
+        self._column = lru_cache(_KEPT_COLUMNS)(Column)
 
-def all_rows(connection: sqlite3.Connection) -> set[int]:
-    return {row for (row,) in connection.execute("SELECT row FROM documents")}
+    def mask(self, connection: sqlite3.Connection, filters: dict[str, Any] | None = None) -> np.ndarray:
+        """Return a flag for each row number."""
+        live = self._live.mask(connection)
+        return live if filters is None else self._passing(connection, filters, live)
 
+    def rows(self, connection: sqlite3.Connection, filters: dict[str, Any] | None = None) -> list[int]:
+        return np.flatnonzero(self.mask(connection, filters)).tolist()
 
-def pages(connection: sqlite3.Connection, rows: set[int]) -> Iterator[tuple[int, Document]]:
-    """Yield the rows' documents without holding them all."""
-    ordered = sorted(rows)
-    for at in range(0, len(ordered), _PAGE):
-        page = ordered[at : at + _PAGE]
-        yield from zip(page, records.fetch(connection, page), strict=True)
+    def _passing(self, connection: sqlite3.Connection, filters: dict[str, Any], live: np.ndarray) -> np.ndarray:
+        if "field" in filters:
+            return self._compare(connection, filters, live)
+        operator, conditions = filters.get("operator"), filters.get("conditions")
+        if operator not in ("AND", "OR", "NOT") or conditions is None:
+            raise FilterError(
+                f"A filter needs a 'field', or an 'operator' of AND, OR or NOT with 'conditions': {filters}"
+            )
+        masks = [self._passing(connection, condition, live) for condition in conditions]
+        if operator == "OR":
+            return reduce(np.logical_or, masks, np.zeros_like(live))
+        common = reduce(np.logical_and, masks, live)
+        return common if operator == "AND" else live & ~common
 
-
-def _compare(connection: sqlite3.Connection, condition: dict[str, Any]) -> set[int]:
-    # Haystack names what is wrong with a malformed comparison, also when nothing is stored.
-    document_matches_filter(condition, Document(id="-"))
-    field, operator, value = condition["field"], condition["operator"], condition["value"]
-    if field == "id" and operator in ("==", "!=", "in", "not in"):
-        named = set(rows_of(connection, value if operator.endswith("in") else [value]).values())
-        return named if operator in ("==", "in") else all_rows(connection) - named
-    root, *path = field.split(".")
-    key = path[0] if root == "meta" and path else None if path or root in _DOCUMENT_FIELDS else root
-    if key is None or key == DIGEST_KEY:
-        documents = pages(connection, all_rows(connection))
-        return {row for row, document in documents if document_matches_filter(condition, document)}
-
-    # Dates are stored as ISO text, so the filter's are compared in that form too.
-    condition = condition | {"value": json.loads(records.to_json(value))}
-    orders_dates = operator in ("<", "<=", ">", ">=") and _ISO_DAY.match(str(condition["value"]))
-
-    @cache
-    def passes(stored: str) -> bool:
-        found = json.loads(stored)
-        return document_matches_filter(
-            condition, Document(id="-", meta={key: _moment(found) if orders_dates else found})
-        )
-
-    metas = connection.execute("SELECT row, meta FROM documents")
-    return {row for row, meta in metas if passes(json.dumps(json.loads(meta).get(key)))}
-
-
-def _moment(value: object) -> str | None:
-    """A year or month counts as its first day, where Haystack would fill in today's. What is no date passes nothing."""
-    try:
-        text = iso_date(value)
-        return text if _ISO_DAY.match(text) else day_range(text)[0].isoformat()
-    except InputError:
-        return None
+    def _compare(self, connection: sqlite3.Connection, condition: dict[str, Any], live: np.ndarray) -> np.ndarray:
+        # Haystack names what is wrong with a malformed comparison, also when nothing is stored.
+        document_matches_filter(condition, Document(id="-"))
+        field, operator, value = condition["field"], condition["operator"], condition["value"]
+        passing = np.zeros_like(live)
+        if field == "id" and operator in ("==", "!=", "in", "not in"):
+            passing[list(rows_of(connection, value if operator.endswith("in") else [value]).values())] = True
+            return passing if operator in ("==", "in") else live & ~passing
+        root, *path = field.split(".")
+        key = path[0] if root == "meta" and len(path) == 1 else None if path or root in _DOCUMENT_FIELDS else root
+        if key is None or key == DIGEST_KEY:
+            for row, document in records.pages(connection, np.flatnonzero(live).tolist()):
+                passing[row] = document_matches_filter(condition, document)
+            return passing
+        # Dates are stored as ISO text, so the filter's are compared in that form too.
+        return self._column(key).passing(connection, operator, json.loads(records.to_json(value)), live)

@@ -2,7 +2,8 @@
 
 import json
 import sqlite3
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import PurePath
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from haystack import Document
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.models.vector_marks import tower_of
+from haystack_fbc.models.vector_marks import Vector, tower_of
 from haystack_fbc.stores.database import get_property
 from haystack_fbc.stores.provenance import FOREIGN_TOWER, Provenance
 from haystack_fbc.text.cleaning import prose
@@ -19,6 +20,7 @@ from haystack_fbc.text.digest import DIGEST_KEY, digest_meta
 from haystack_fbc.text.terms import terms
 
 _EXTRAS = ("blob", "score", "sparse_embedding")
+_PAGE = 1_000
 
 
 def provenance_of(document: Document) -> Provenance:
@@ -29,7 +31,8 @@ def provenance_of(document: Document) -> Provenance:
     return Provenance(digest=digest.get("settings"), tower=tower, width=len(document.embedding))
 
 
-def insert(connection: sqlite3.Connection, document: Document) -> None:
+def insert(connection: sqlite3.Connection, document: Document) -> int:
+    """Return the new row's number."""
     digest = digest_meta(document.meta)
     meta = {name: value for name, value in document.meta.items() if name != DIGEST_KEY or not digest}
     extras = {}
@@ -38,12 +41,20 @@ def insert(connection: sqlite3.Connection, document: Document) -> None:
         extras = {name: whole[name] for name in _EXTRAS}
     try:
         row = connection.execute("INSERT INTO documents VALUES (NULL, ?, ?)", (document.id, to_json(meta))).lastrowid
-        body = (document.content, to_json(digest), to_json(extras), _terms(document, digest))
-        connection.execute("INSERT INTO bodies VALUES (?, ?, ?, ?, ?)", (row, *body))
+        body = (document.content, to_json(digest), to_json(extras))
+        connection.execute("INSERT INTO bodies VALUES (?, ?, ?, ?)", (row, *body))
         if document.embedding is not None:
             connection.execute("INSERT INTO vectors VALUES (?, ?)", (row, _pack(document.embedding)))
     except (TypeError, ValueError) as error:
         raise InputError(f"The document {document.id!r} cannot be stored: {error}") from error
+    assert row
+    return row
+
+
+def term_counts(document: Document) -> Mapping[str, int]:
+    # The store does not know which field is the title; the digest has its terms.
+    known = dict.fromkeys(digest_meta(document.meta).get("terms", "").split(), 1)
+    return known | Counter(terms(prose(document.content or "")))
 
 
 def fetch(connection: sqlite3.Connection, rows: Sequence[int]) -> list[Document]:
@@ -55,18 +66,22 @@ def fetch(connection: sqlite3.Connection, rows: Sequence[int]) -> list[Document]
            JOIN bodies USING (row) LEFT JOIN vectors USING (row) ORDER BY wanted.key""",
         (json.dumps(list(rows)),),
     )
-    return [
-        Document.from_dict(
-            {
-                "id": id_,
-                "content": content,
-                "meta": json.loads(meta) | ({DIGEST_KEY: json.loads(digest)} if digest != "{}" else {}),
-                "embedding": None if vector is None else unpack(vector, width).tolist(),
-                **json.loads(extras),
-            }
-        )
-        for id_, meta, content, digest, extras, vector in found
-    ]
+    documents = []
+    for id_, meta, content, digest, extras, vector in found:
+        parts = {
+            "id": id_,
+            "content": content,
+            "meta": json.loads(meta) | ({DIGEST_KEY: json.loads(digest)} if digest != "{}" else {}),
+            "embedding": None if vector is None else Vector(unpack(vector, width).tolist()),
+        }
+        documents.append(Document(**parts) if extras == "{}" else Document.from_dict(parts | json.loads(extras)))
+    return documents
+
+
+def pages(connection: sqlite3.Connection, rows: Sequence[int]) -> Iterator[tuple[int, Document]]:
+    """Yield the rows' documents without holding them all."""
+    for at in range(0, len(rows), _PAGE):
+        yield from zip(rows[at : at + _PAGE], fetch(connection, rows[at : at + _PAGE]), strict=True)
 
 
 def to_json(value: object) -> str:
@@ -85,12 +100,6 @@ def _pack(embedding: list[float]) -> bytes:
     if exact.ndim != 1 or not exact.size or not np.isfinite(single).all():
         raise ValueError("its embedding must be a list of finite numbers, with no NaN.")
     return (single if np.array_equal(single, exact) else exact).tobytes()
-
-
-def _terms(document: Document, digest: dict[str, Any]) -> str:
-    body = terms(prose(document.content or ""))
-    # The store does not know which field is the title; the digest has its terms.
-    return " ".join(body + sorted(set(digest.get("terms", "").split()).difference(body)))
 
 
 def _plain(value: object) -> object:

@@ -1,22 +1,59 @@
-"""BM25 over the whole text of every document."""
+"""Exact BM25 over the whole text of every document, with SQLite's own formula and constants."""
 
+import json
+import math
 import sqlite3
-from collections.abc import Collection, Sequence
-from itertools import islice
+from collections.abc import Sequence
+
+import numpy as np
+
+from haystack_fbc.stores.database import get_property
+from haystack_fbc.stores.postings import BLOCK, POSTING, TERM_BITS, term_key
+
+_SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
+_LEAST_IDF = 1e-6
 
 
-def search_terms(
-    connection: sqlite3.Connection, terms: Sequence[str], top_k: int, allowed: Collection[int] | None
-) -> list[int]:
-    """Return the best rows for any of ``terms``, among ``allowed`` if that is given."""
-    if not terms:
-        return []
-    # In quotes, a term is never read as FTS5's own syntax.
-    match = " OR ".join('"{}"'.format(term.replace('"', '""')) for term in terms)
-    found = connection.execute(
-        "SELECT rowid FROM term_index WHERE term_index MATCH ? ORDER BY bm25(term_index), rowid LIMIT ?",
-        (match, top_k if allowed is None else -1),
-    )
-    best = list(islice((row for (row,) in found if allowed is None or row in allowed), top_k))
-    found.close()
-    return best
+class TermSearch:
+    """Call it inside the database's transactions. ``live`` and ``allowed`` have a flag for each row number."""
+
+    def __init__(self) -> None:
+        self._revision = -1
+        self._blocks: dict[int, int] = {}
+        self._dampers = np.zeros(0, np.float32)
+
+    def search(
+        self, connection: sqlite3.Connection, terms: Sequence[str], top_k: int, live: np.ndarray, allowed: np.ndarray
+    ) -> list[int]:
+        """Return the best rows for any of ``terms``."""
+        self._catch_up(connection, live)
+        documents, scores = np.count_nonzero(live), np.zeros(len(live), np.float32)
+        for term in terms:
+            rows, counts = self._postings(connection, term)
+            having = np.count_nonzero(live[rows])
+            idf = max(math.log((documents - having + 0.5) / (having + 0.5)), _LEAST_IDF)
+            np.add.at(scores, rows, counts * (idf * (_SATURATION + 1)) / (counts + self._dampers[rows]))
+        scores *= allowed
+        least = np.partition(scores, -top_k)[-top_k] if top_k < len(scores) else 0
+        best = np.flatnonzero((scores >= least) & (scores > 0))
+        return best[np.argsort(-scores[best], kind="stable")[:top_k]].tolist()
+
+    def _postings(self, connection: sqlite3.Connection, term: str) -> tuple[np.ndarray, np.ndarray]:
+        keys = json.dumps([number << TERM_BITS | term_key(term) for number in self._blocks])
+        query = "SELECT postings.key, data FROM json_each(?) AS wanted JOIN postings ON postings.key = wanted.value"
+        found = connection.execute(query, (keys,)).fetchall()
+        postings = np.frombuffer(b"".join(blob for _, blob in found), POSTING)
+        starts = np.array([self._blocks[key >> TERM_BITS] for key, _ in found], np.intp)
+        rows = starts.repeat([len(blob) // POSTING.itemsize for _, blob in found]) + postings["place"]
+        return rows, postings["count"].astype(np.float32)
+
+    def _catch_up(self, connection: sqlite3.Connection, live: np.ndarray) -> None:
+        if (revision := get_property(connection, "revision")) == self._revision:
+            return
+        self._blocks, lengths = {}, np.zeros(len(live), np.float32)
+        for number, first, blob in connection.execute("SELECT number, first_row, lengths FROM segments"):
+            self._blocks[number] = first - first % BLOCK
+            lengths[first : first + len(blob) // 4] = np.frombuffer(blob, "<u4")
+        usual = float(lengths[live].sum(dtype=float)) / max(np.count_nonzero(live), 1) or 1
+        self._dampers = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * lengths / float(usual))
+        self._revision = revision

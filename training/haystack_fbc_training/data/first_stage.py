@@ -18,7 +18,7 @@ CANDIDATES = 100
 
 
 class FirstStage:
-    """Documents are named by their places. Queries of one year in a row share the work of their filter."""
+    """Documents are named by their places."""
 
     def __init__(self, mined: Mined, idf: IdfTable, relation: Relation, reserved: Collection[int] = ()) -> None:
         """:param reserved: The documents that training must not see, not even as negatives."""
@@ -63,11 +63,11 @@ class FirstStage:
             filters=filters,
         )
         own, lists = _work(query), []
-        nearest = [self._records[self._places[document.id]] for document in found] if self._takes_votes else []
+        nearest = [self._records[self._places[id_]] for id_ in found] if self._takes_votes else []
         for horizon in horizons:
             voters = (cited for each in nearest if (cited := each.cites(horizon)) and not own.is_same(_work(each)))
             joined = with_most_cited(self._store, found, voters, query_id=query.id, filters=filters)
-            lists.append([self._places[document.id] for document in joined[:CANDIDATES]])
+            lists.append([self._places[id_] for id_ in joined][:CANDIDATES])
         return lists
 
 

@@ -55,7 +55,7 @@ def mine(
     first_stage = FirstStage(mined, idf, relation, reserved)
     chosen = _sample({place: splits[stories[place]] for place in labels.related}, records, max_queries)
     queries = []
-    for place in track(sorted(chosen, key=lambda at: (at in reserved, records[at].year or 0)), "Searching"):
+    for place in track(chosen, "Searching"):
         related, for_training = labels.related[place], place not in reserved
         horizons = _horizons(records[place]) if relation == "citation" and for_training and has_references else [None]
         kin = {stories[each] for each in (place, *related)}

@@ -1,0 +1,89 @@
+"""One ``meta`` field of every document, kept in memory so that a filter on it reads nothing twice."""
+
+import json
+import math
+import operator
+import re
+import sqlite3
+from array import array
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+from haystack import Document
+from haystack.utils.filters import document_matches_filter
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.text.dates import day_range, iso_date
+
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_KEPT_CONDITIONS = 8
+
+
+class Column:
+    """Each distinct value is kept and judged once, and each row points to its value."""
+
+    def __init__(self, key: str) -> None:
+        self._key = key
+        self._numbers: dict[str, int] = {"null": 0}
+        self._values = ["null"]
+        self._rows = array("i", [0])
+        self._on_clock, self._in_utc = array("d"), array("d")
+        self._verdicts: dict[str, np.ndarray] = {}
+
+    def passing(self, connection: sqlite3.Connection, comparison: str, value: Any, live: np.ndarray) -> np.ndarray:
+        """Return a flag for each row number."""
+        self._catch_up(connection, len(live))
+        rows = np.array(self._rows)
+        if comparison in _ORDERINGS and _ISO_DAY.match(str(value)) and (bound := _moment(value)):
+            return _ORDERINGS[comparison](self._times(bound), _seconds(bound))[rows] & live
+        return self._judged(comparison, value, rows[live])[rows] & live
+
+    def _catch_up(self, connection: sqlite3.Connection, size: int) -> None:
+        known = len(self._rows)
+        self._rows.extend([0] * (size - known))
+        for row, meta in connection.execute("SELECT row, meta FROM documents WHERE row >= ?", (known,)):
+            text = json.dumps(json.loads(meta).get(self._key))
+            self._rows[row] = number = self._numbers.setdefault(text, len(self._values))
+            if number == len(self._values):
+                self._values.append(text)
+
+    def _times(self, bound: datetime) -> np.ndarray:
+        """As in Haystack, a time with no zone is in the zone of the one that it is compared with."""
+        for text in self._values[len(self._on_clock) :]:
+            moment = _moment(json.loads(text))
+            self._on_clock.append(_seconds(moment) if moment else math.nan)
+            self._in_utc.append(moment.timestamp() if moment and moment.tzinfo else math.nan)
+        on_clock, offset = np.array(self._on_clock), bound.utcoffset()
+        if offset is None:
+            return on_clock
+        return np.where(np.isnan(self._in_utc), on_clock, np.array(self._in_utc) + offset.total_seconds())
+
+    def _judged(self, comparison: str, value: Any, in_use: np.ndarray) -> np.ndarray:
+        """A verdict is 1 or 0, or -1 for a value that is not judged yet."""
+        name, condition = json.dumps([comparison, value]), {"field": "meta.x", "operator": comparison, "value": value}
+        known = self._verdicts.pop(name, np.zeros(0, np.int8))
+        verdicts = np.concatenate([known, np.full(len(self._values) - len(known), -1, np.int8)])
+        for number in np.unique(in_use[verdicts[in_use] < 0]).tolist():
+            document = Document(id="-", meta={"x": json.loads(self._values[number])})
+            verdicts[number] = document_matches_filter(condition, document)
+        self._verdicts = dict([*self._verdicts.items(), (name, verdicts)][-_KEPT_CONDITIONS:])
+        return verdicts > 0
+
+
+def _seconds(moment: datetime) -> float:
+    return moment.replace(tzinfo=UTC).timestamp()
+
+
+def _moment(value: object) -> datetime | None:
+    """A year or month counts as its first day, where Haystack would fill in today's. What is no date passes nothing."""
+    if isinstance(value, str) and _ISO_DAY.match(value):
+        with suppress(ValueError):
+            return datetime.fromisoformat(value)
+    try:
+        text = iso_date(value)
+        return datetime.fromisoformat(text if _ISO_DAY.match(text) else day_range(text)[0].isoformat())
+    except InputError:
+        return None
