@@ -4,7 +4,6 @@ from typing import Any
 
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.models.profile import Item, Profile
-from haystack_fbc.text.terms import terms
 
 EVIDENCE_KEY = "fbc_evidence"
 
@@ -26,16 +25,15 @@ def _shared_entities(query: Profile, candidate: Profile, idf: IdfTable) -> list[
     """Entities of either document that the other spells too, the most telling first."""
     weights: dict[str, float] = {}
     for own, other in ((query, candidate), (candidate, query)):
-        for name in own.digest.entities:
-            parts = terms(name)
-            if parts and not name.isdigit() and other.mentions(name):
+        for name, parts in own.names.items():
+            if other.mentions(name, parts):
                 mentions = min(own.digest.term_counts.get(part, 1) for part in parts)
                 weights[name] = weights.get(name, 0) + sum(idf.weights(parts)) * mentions**0.5
     shown: list[str] = []
     covered: set[str] = set()
     # Of "Oduya" and "Marta Oduya", the fuller name is shown.
     for name in sorted(weights, key=len, reverse=True):
-        if not covered.issuperset(parts := terms(name)):
+        if not covered.issuperset(parts := query.names.get(name) or candidate.names[name]):
             shown.append(name)
             covered.update(parts)
     return sorted(shown, key=weights.__getitem__, reverse=True)[:_MAX_ENTITIES]

@@ -1,8 +1,10 @@
 """Turning digested documents into the networks' token rows."""
 
+import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +25,8 @@ OVERLAP_KINDS = 1 + 2 * BANDS
 # How title, keywords and key sentences share a budget that cannot hold them all.
 _SHARES = (2, 1, 6)
 _MAX_SEGMENT_CHARACTERS = 8_000
+_SPACED_WORD = re.compile(" ?[^ ]+")
+_KNOWN_WORDS, _LONGEST_KNOWN_WORD = 50_000, 24
 
 
 class Part(IntEnum):
@@ -99,6 +103,7 @@ class InputMaker:
         self._tokenizer = tokenizer
         self._idf = idf
         self._cls, self._sep = tokenizer.encode("").ids
+        self._known_word = lru_cache(_KNOWN_WORDS)(self._word)
 
     def tokenize(self, segments: Segments) -> list[Tokens]:
         return [self._tokenize(text[:_MAX_SEGMENT_CHARACTERS]) for text in segments]
@@ -139,6 +144,16 @@ class InputMaker:
         return {name: np.array(values, np.int64) for name, values in row.items()}
 
     def _tokenize(self, text: str) -> Tokens:
+        """No tokenizer joins across a space, so a word that was met before needs no work."""
+        tokens = Tokens([], [], [])
+        for word in _SPACED_WORD.findall(text):
+            found = (self._known_word if len(word) <= _LONGEST_KNOWN_WORD else self._word)(word)
+            tokens.ids.extend(found.ids)
+            tokens.terms.extend(found.terms)
+            tokens.bands.extend(found.bands)
+        return tokens
+
+    def _word(self, text: str) -> Tokens:
         encoding = self._tokenizer.encode(text, add_special_tokens=False)
         term_at = [""] * (len(text) + 1)
         for start, end, term in located_terms(text):

@@ -11,6 +11,7 @@ from dateutil.relativedelta import relativedelta
 from haystack_fbc.errors import InputError
 
 _PARTIAL_ISO = re.compile(r"\d{4}(-(0[1-9]|1[0-2]))?")
+_FULL_ISO = re.compile(r"\d{4}-\d\d-\d\d($|[T ])")
 _DAY_NUMBER = re.compile(r"\d{5}(\.\d+)?")
 _YEAR_AS_FLOAT = re.compile(r"\d{4}\.0")
 _CHINESE_DATE = re.compile(r"(\d{4})\s*年(?:\s*(\d+)\s*月(?:\s*(\d+)\s*[日号])?)?")
@@ -37,18 +38,25 @@ def day_of(value: object) -> int | None:
 
 def day_range(value: object) -> tuple[date, date]:
     """Return the first day of the day, month or year that ``value`` names, and the first day after it."""
-    text = iso_date(value)[:10]
+    return _range(iso_date(value)[:10])
+
+
+@lru_cache(maxsize=4_096)
+def _range(text: str) -> tuple[date, date]:
     try:
         first = date.fromisoformat(text + "-01-01"[len(text) - 4 :])
         return first, first + _SPANS_BY_LENGTH[len(text)]
     except (ValueError, OverflowError) as error:
-        raise InputError(f"{value!r} is out of the range of dates.") from error
+        raise InputError(f"{text!r} is out of the range of dates.") from error
 
 
 @lru_cache(maxsize=4_096)
 def _parse(text: str) -> str:
     if _PARTIAL_ISO.fullmatch(text):
         return text
+    if _FULL_ISO.match(text):
+        with suppress(ValueError):
+            return (date if len(text) == 10 else datetime).fromisoformat(text).isoformat()
     if _YEAR_AS_FLOAT.fullmatch(text):
         return text[:4]
     if _DAY_NUMBER.fullmatch(text):
@@ -71,7 +79,4 @@ def _parse(text: str) -> str:
         raise InputError(f"The date {text!r} could be {moment.date()} or {day_first.date()}. Write it as YYYY-MM-DD.")
     if moment.day != other.day:
         return f"{moment:%Y-%m}" if moment.month == other.month else f"{moment:%Y}"
-    if text[4:5] == "-" and text[10:11] in ("T", " "):
-        with suppress(ValueError):
-            return datetime.fromisoformat(text).isoformat()
     return moment.isoformat().removesuffix("T00:00:00")

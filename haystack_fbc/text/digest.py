@@ -13,7 +13,7 @@ from haystack_fbc.text.entities import default_entities, load_recogniser
 from haystack_fbc.text.entity_rules import Entity
 from haystack_fbc.text.key_sentences import Sentence, Strategy, choose
 from haystack_fbc.text.sentences import Span, split_sentences
-from haystack_fbc.text.terms import terms, word_ends
+from haystack_fbc.text.terms import count_words, terms
 
 Language = Literal["en", "zh"]
 
@@ -113,7 +113,7 @@ def make_digest(document: PlainDocument, settings: DigestSettings) -> Digest:
     texts = [sentence for sentence in spans if sentence != title] or list(spans)
     title_entities, *entities = load_recogniser(str(settings.entities))([title, *texts])
     sentences = [
-        Sentence(words=len(word_ends(sentence, 0, len(sentence))), terms=terms(sentence), entities=found)
+        Sentence(words=count_words(sentence), terms=terms(sentence), entities=found)
         for sentence, found in zip(texts, entities, strict=True)
     ]
     mentions = [*title_entities, *(entity for found in entities for entity in found)]

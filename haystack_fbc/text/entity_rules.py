@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from haystack_fbc.text.sentences import ABBREVIATIONS
@@ -18,12 +19,14 @@ _MONTH = (
     r"|(?:Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\.?)"
 )
 _FIGURES = re.compile(
+    # Looking ahead spares most places all the alternatives.
+    r"(?=[\d$€£ADFJM-OSTW])(?:"
     r"(?P<TIME>(?<![\d:])\d{1,2}(?::\d\d)? ?(?i:[ap]\.m\.|[ap]m\b)|(?<![\d:])\d{1,2}(?::\d\d|[时点](?:\d{1,2}分)?))"
     rf"|(?P<DATE>\b{_MONTH} \d{{1,2}}(?:st|nd|rd|th)?\b(?:, \d{{4}})?|\b{_MONTH}(?!\w)(?: \d{{4}})?"
     r"|\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day\b|\b\d{1,3}-year-old\b"
     r"|(?:\d{4}年)?\d{1,2}月(?:\d{1,2}[日号])?|\d{4}年|\b(?:19|20)\d\d\b)"
     r"|(?P<QUANTITY>[$€£]?(?<![A-Za-z\d.,])\d++(?:[.,]\d++)*+(?![A-Za-z])"
-    r"(?: (?:percent|million|billion|trillion)\b|%|[万亿]*(?:美元|元|吨|公里|米|人|名)|[万亿]+)?)"
+    r"(?: (?:percent|million|billion|trillion)\b|%|[万亿]*(?:美元|元|吨|公里|米|人|名)|[万亿]+)?))"
 )
 _WORD = re.compile(rf"(?:[A-Z]\.){{2,}}|[^\W\d_{HAN}][^\W_{HAN}]*(?:[-&'’](?!s\b|ll\b|[rv]e\b|[dmt]\b)[^\W_{HAN}]+)*")
 _LINKS = frozenset([" ", " of ", " de ", " van ", " von ", " bin "])
@@ -60,7 +63,10 @@ _HAN = re.compile(f"[{HAN}]")
 def find_by_rules(sentences: Sequence[str]) -> list[list[Entity]]:
     """Return each sentence's entities. The kinds are guesses, which serve only to count kinds (FBC, eq. 2)."""
     found = [_matches(_FIGURES, sentence) for sentence in sentences]
-    words = [_telling_words(_FIGURES.sub(lambda figure: "#" * len(figure[0]), sentence)) for sentence in sentences]
+    words = [
+        _telling_words(_FIGURES.sub(lambda figure: "#" * len(figure[0]), sentence) if figures else sentence)
+        for sentence, figures in zip(sentences, found, strict=True)
+    ]
     # A sentence's first word is capitalised anyway, so the rest of the document decides whether it is a name.
     seen = {word[0] for sentence_words in words for word in sentence_words[1:]}
     for entities, sentence, sentence_words in zip(found, sentences, words, strict=True):
@@ -83,8 +89,8 @@ def _telling_words(sentence: str) -> list[re.Match[str]]:
 
 def _names(sentence: str, words: list[re.Match[str]], seen: set[str]) -> Iterator[Entity]:
     run: list[re.Match[str]] = []
-    for word in words:
-        if not word[0][0].isupper() or (word[0].lower() in STOP_WORDS and word[0] != "US"):
+    for word in [word for word in words if word[0][0].isupper()]:
+        if word[0].lower() in STOP_WORDS and word[0] != "US":
             continue
         if run and not _continues(sentence, run[-1], word):
             yield from _name(sentence, run, seen)
@@ -102,22 +108,26 @@ def _name(sentence: str, run: list[re.Match[str]], seen: set[str]) -> Iterator[E
     if run and _opens_clause(sentence, run[0]) and run[0][0].istitle() and run[0][0] not in seen:
         ordinary = len(run) == 1 or run[0][0].lower() in seen
         run = run[1:] if ordinary else run
+    if not run:
+        return
     honorifics = [at for at, word in enumerate(run) if word[0].lower() in _HONORIFICS]
     if honorifics:
         run = run[honorifics[-1] + 1 :]
     if run and len(text := sentence[run[0].start() : run[-1].end()]) > 1:
-        yield Entity(text, "PERSON" if honorifics else _guess_kind(text, sentence[: run[0].start()]))
+        kind = "PERSON" if honorifics else _guess_kind(text, sentence.endswith(_PLACE_WORDS, 0, run[0].start()))
+        yield Entity(text, kind)
 
 
 def _opens_clause(sentence: str, word: re.Match[str]) -> bool:
     return word.start() == 0 or sentence[: word.start()].endswith(("“", '"', "‘", "(", ": ", "— ", "- "))
 
 
-def _guess_kind(name: str, before: str) -> str:
+@lru_cache(maxsize=4_096)
+def _guess_kind(name: str, is_after_place_word: bool) -> str:
     words = name.lower().split()
     if kinds := [_KIND_BY_WORD[word] for word in words if word in _KIND_BY_WORD]:
         return kinds[-1]
-    if before.endswith(_PLACE_WORDS):
+    if is_after_place_word:
         return "GPE"
     if name.isupper():
         return "ORG"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from haystack_fbc.text.cleaning import FILLER
-from haystack_fbc.text.terms import HAN, STOP_WORDS, word_ends
+from haystack_fbc.text.terms import HAN, STOP_WORDS, count_words, word_ends
 
 
 class Span(NamedTuple):
@@ -85,7 +85,7 @@ def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
 
 def _bounded(text: str, start: int, end: int) -> Iterator[Span]:
     """Cut text that has no punctuation into pieces of a sentence's size."""
-    if end - start > MAX_SENTENCE_WORDS:
+    if end - start > MAX_SENTENCE_WORDS and count_words(text[start:end]) > MAX_SENTENCE_WORDS:
         for cut in word_ends(text, start, end)[MAX_SENTENCE_WORDS - 1 : -1 : MAX_SENTENCE_WORDS]:
             yield Span(start, cut)
             start = cut

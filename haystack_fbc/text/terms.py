@@ -23,6 +23,10 @@ STOP_WORDS = frozenset(
 )
 
 _WORD = re.compile(rf"([{HAN}]+)|\d+(?:[.,:]\d+)+|(?:[^\W_{HAN}]|[\u0300-\u036f])+")
+# The same, and much quicker, for a text with no Chinese and no combining marks.
+_PLAIN_WORD = re.compile(r"\d++(?:[.,:]\d++)++|[^\W_]++")
+_HAN_OR_MARK = re.compile(f"[{HAN}\u0300-\u036f]")
+_HAN = re.compile(f"[{HAN}]")
 _LENGTH_UNIT = re.compile(rf"[{HAN}]{{1,2}}|[^\s{HAN}]{{1,24}}")
 _NOT_TERM = re.compile(r"[^\w.]|_")
 # Keeps a digest's term list under the 32,766 bytes that search engines allow one value.
@@ -42,7 +46,20 @@ def located_terms(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def terms(text: str) -> list[str]:
+    if text.isascii() or not _HAN_OR_MARK.search(text):
+        words = _PLAIN_WORD.findall(text)
+        if max(map(len, words), default=0) <= 2 * _MAX_TERM_LENGTH:
+            return list(filter(None, map(_stem, words)))
     return [term for _, _, term in located_terms(text)]
+
+
+def characters_of(term: str) -> str:
+    """A Chinese character has a meaning of its own, and abbreviations keep only some of a name's."""
+    return term if _HAN.match(term) else ""
+
+
+def count_words(text: str) -> int:
+    return len(_LENGTH_UNIT.findall(text))
 
 
 def word_ends(text: str, start: int, end: int) -> list[int]:
