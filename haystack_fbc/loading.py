@@ -39,7 +39,8 @@ def load_pipeline(
     load_pipeline("news", index="archive/").run({"query": article})["ranker"]["documents"]
     ```
 
-    :param name: A shipped pipeline (``news``, ``news-indexing``, ``news-bm25``, ``news-match``) or a YAML file.
+    :param name: A YAML file, or a shipped pipeline: a preset's name (``news``, ``citations``, ``news-zh``), alone or
+        followed by ``-indexing`` or ``-match``; or ``news-bm25``.
     :param index: An index's folder, or a document store, for every component that names a store.
     :param model: A checkpoint for all of our components. By default the index's, else the YAML's.
     :param entities: ``rules`` or a spaCy model, for the extractor and rankers. By default the index's.

@@ -94,6 +94,8 @@ def test_another_language_gets_one_warning_that_says_what_to_use(logged, article
     assert not logged.records
     for _ in range(2):
         extractor.run([Document(content=CHINESE)])
-    assert ["multilingual backbone" in record.getMessage() for record in logged.records] == [True]
+    assert ["preset news-zh" in record.getMessage() for record in logged.records] == [True]
     KeySentenceExtractor(language="zh", entities="rules").run(list(articles.values()))
-    assert "preset news." in logged.records[-1].getMessage()
+    assert "preset news," in logged.records[-1].getMessage()
+    KeySentenceExtractor(entities="rules").run([Document(content=GERMAN)])
+    assert "multilingual backbone" in logged.records[-1].getMessage()

@@ -82,6 +82,13 @@ def test_evidence_explains_the_score_and_points_into_both_texts(ranker, query, c
     assert "fbc_evidence" not in candidates[1].meta
 
 
+def test_fbc_reads_only_the_candidates_in_doubt_and_the_rest_keep_their_scores(ranker, light, query, candidates):
+    before, after = scores(rank(light, query, candidates)), rank(ranker, query, candidates)
+    unread = {each.id: each.score for each in after if "fbc" not in each.meta["fbc_evidence"]["signals"]}
+    assert unread == {id_: score for id_, score in list(before.items())[3:] if score < 0.01}
+    assert unread
+
+
 def test_a_light_ranker_in_front_changes_nothing(ranker, light, query, candidates):
     shortlist = rank(light, query, candidates)
     assert scores(rank(ranker, query, shortlist)) == pytest.approx(scores(rank(ranker, query, candidates)))

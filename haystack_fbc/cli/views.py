@@ -17,6 +17,8 @@ from haystack_fbc.text.fields import as_text
 _REASONS = {
     "words": "words",
     "rare_words": "words",
+    "characters": "words",
+    "phrases": "words",
     "numbers": "words",
     "title": "title",
     "entities": "names",
@@ -35,6 +37,8 @@ _REASONS = {
     "votes": "citations",
     "wide_votes": "citations",
     "exposure": "citations",
+    "close_votes": "citations",
+    "cites_nearest": "citations",
     "light": "networks",
     "fbc": "networks",
 }

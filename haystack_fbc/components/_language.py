@@ -12,7 +12,7 @@ logger = logging.getLogger(__name__)
 
 _SAMPLE = 16
 _NAMES = {"en": "English", "zh": "Chinese", "other": "neither English nor Chinese"}
-_ADVICE = {"en": "Use the preset news."}
+_ADVICE = {"en": "Use the preset news, or citations for papers.", "zh": "Use the preset news-zh."}
 _NO_PRESET = "No preset serves it. Train a checkpoint on a multilingual backbone, with haystack-fbc-train."
 
 

@@ -13,7 +13,6 @@ from haystack import Document
 from haystack_fbc.backends.matching import Matcher
 from haystack_fbc.components._common import as_document, own_digest
 from haystack_fbc.components._language import LanguageCheck
-from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.citations import citing_papers
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.copies import copy_evidence, find_originals
@@ -121,8 +120,8 @@ class Ranker:
         return self._matcher.logits(stage, query.profile, [items[place].profile for place in places])
 
     def _pair_key(self, *pair: Item) -> str:
-        sides = [(item.profile.digest.source, item.day, item.year) for item in pair]
-        return fingerprint(self._checkpoint.identity, sides)
+        sides = (f"{item.profile.digest.source} {item.day} {item.year}" for item in pair)
+        return " ".join([self._checkpoint.identity, *sides])
 
     def _item(self, document: Document) -> Item:
         plain = self._fields.plain(document.content, document.meta)
@@ -131,7 +130,7 @@ class Ranker:
         if tower_of(digest, document.embedding) == self._checkpoint.tower.identity:
             vector = np.array(document.embedding)
         usable = digest if digest and self._settings.accepts(digest["settings"]) else {}
-        period = self._fields.period(document.meta)
+        period = self._fields.period(document.meta) if self._relation == "citation" else None
         return Item(
             id=document.id,
             profile=self._profile(plain, usable),

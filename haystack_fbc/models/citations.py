@@ -9,12 +9,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from haystack_fbc.models.profile import Item
-from haystack_fbc.models.term_table import TermTable
+from haystack_fbc.models.term_table import BagTable, TermTable
 from haystack_fbc.text.terms import terms
 
 CITATION_SIGNALS = (
-    *("named", "title_only", "company_words", "company_meaning", "year_gap", "same_year"),
-    *("votes", "wide_votes", "exposure"),
+    *("named", "phrases", "title_only", "company_words", "company_meaning", "year_gap", "same_year"),
+    *("votes", "wide_votes", "exposure", "close_votes", "cites_nearest"),
 )
 
 _SAME_TERMS = 0.7
@@ -45,8 +45,10 @@ def citation_signals(
     # A draft has no date, and is at least as new as the library.
     now = query.year or (np.nanmax(years) if is_list and not np.isnan(years).all() else np.nan)
     age = np.maximum(now - years, 0)
+    phrases = BagTable([item.profile.phrases for item in (query, *candidates)])
     values = {
         "named": table.in_query(table.title_share),
+        "phrases": np.sqrt(phrases.query_cosines(phrases.weights * (phrases.rarity() if is_list else 1))),
         "title_only": np.array([not item.profile.digest.sentences for item in candidates], float),
         "year_gap": np.log1p(age),
         "same_year": 1 - np.minimum(age, 1),
@@ -87,9 +89,14 @@ def _vote_signals(
     cites = np.array([[item.id in candidates[at].references for at in voters] for item in candidates])
     near, wide = _by_rank(closeness[voters], _NEAR), _by_rank(closeness[voters], _WIDE)
     could_cite = ~(years[:, None] > years[voters])
+    wide_votes = np.log1p((cites * wide).sum(1))
+    cites_nearest = np.zeros(len(candidates))
+    cites_nearest[voters] = (cites.T * _by_rank(closeness, 2 * _NEAR)).sum(1)
     return {
         "votes": np.log1p((cites * near).sum(1) * 4),
-        "wide_votes": np.log1p((cites * wide).sum(1)),
+        "wide_votes": wide_votes,
+        "close_votes": wide_votes * (closeness - closeness.mean()),
+        "cites_nearest": np.log1p(cites_nearest * 3),
         "exposure": np.log1p((could_cite * wide).sum(1)),
     }
 

@@ -5,10 +5,12 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import Self
 
 from haystack_fbc.hashing import fingerprint
+from haystack_fbc.text.terms import characters_of
 
 BANDS = 5
 
@@ -25,7 +27,7 @@ class IdfTable:
         counts: Counter[str] = Counter()
         total = 0
         for terms in documents:
-            counts.update(set(terms))
+            counts.update({each for term in terms for each in (term, *characters_of(term))})
             total += 1
         return cls(total, {term: count for term, count in sorted(counts.items()) if count >= min_frequency})
 
@@ -43,7 +45,7 @@ class IdfTable:
         return fingerprint(self._documents, self._frequencies)
 
     def weights(self, terms: Iterable[str]) -> list[float]:
-        return [self._weights.get(term, self._unseen) for term in terms]
+        return list(map(self._weights.get, terms, repeat(self._unseen)))
 
     def band(self, term: str) -> int:
         """Return 1 for the commonest terms, up to ``BANDS`` for the rarest."""

@@ -11,6 +11,10 @@ from haystack_fbc.models.signals import Values
 DEPTHS: dict[Stage, int] = {"light": 30, "fbc": 10}
 """How many of the best candidates each network reads, unless more results are wanted."""
 
+# FBC costs most of a query's time, and all but never rescues a candidate that scores lower than this.
+_IN_DOUBT = 0.01
+_ALWAYS_READ = 3
+
 # What can be known about a pair, and the signals that are NaN where it is not.
 _KNOWLEDGE = {
     "dates": ("date_gap", "same_days", "year_gap", "same_year"),
@@ -76,6 +80,28 @@ def rank_stage(config: CheckpointConfig, stage: Stage, values: Values, places: n
     return Ranking(places[order], logits[order], {name: part[order] for name, part in parts.items()})
 
 
+def to_read(stage: Stage, before: Ranking, top_k: int = 0) -> np.ndarray:
+    """Return the places of the best candidates, as many as are worth a network's time."""
+    depth = max(DEPTHS[stage], top_k)
+    if stage == "fbc":
+        depth = min(depth, max(_ALWAYS_READ, int((before.scores >= _IN_DOUBT).sum())))
+    return before.places[:depth]
+
+
+def rerank(
+    config: CheckpointConfig, stage: Stage, values: Values, before: Ranking, read: np.ndarray, top_k: int = 0
+) -> Ranking:
+    """Score the places that a network has ``read``. The others within its depth keep their scores."""
+    new, rest = rank_stage(config, stage, values, read), slice(len(read), max(DEPTHS[stage], top_k))
+    logits = np.concatenate([new.logits, before.logits[rest]])
+    order, unknown = np.argsort(-logits, kind="stable"), np.full(len(before.places), np.nan)
+    parts = {
+        name: np.concatenate([part, before.contributions.get(name, unknown)[rest]])[order]
+        for name, part in new.contributions.items()
+    }
+    return Ranking(np.concatenate([new.places, before.places[rest]])[order], logits[order], parts)
+
+
 def cascade(
     config: CheckpointConfig, values: Values, places: np.ndarray, scorers: Mapping[Stage, Scorer], top_k: int
 ) -> Ranking:
@@ -83,9 +109,9 @@ def cascade(
     count = len(values["words"])
     ranking = rank_stage(config, "signals", values, places)
     for stage, scorer in scorers.items():
-        places = ranking.places[: max(DEPTHS[stage], top_k)]
+        places = to_read(stage, ranking, top_k)
         logits = values.setdefault(stage, np.full(count, np.nan))
         if len(unscored := places[np.isnan(logits[places])]):
             logits[unscored] = scorer(unscored)
-        ranking = rank_stage(config, stage, values, places)
+        ranking = rerank(config, stage, values, ranking, places, top_k)
     return ranking

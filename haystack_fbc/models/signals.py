@@ -7,7 +7,7 @@ import numpy as np
 from haystack_fbc.models.citations import CITATION_SIGNALS, citation_signals
 from haystack_fbc.models.config import Relation
 from haystack_fbc.models.profile import Item
-from haystack_fbc.models.term_table import TermTable
+from haystack_fbc.models.term_table import BagTable, TermTable
 
 Values = dict[str, np.ndarray]
 """For each signal, a value for each candidate. NaN where the signal cannot be known."""
@@ -15,7 +15,7 @@ Values = dict[str, np.ndarray]
 _PAIR_SIGNALS = ("words", "title", "entities", "numbers", "meaning")
 _LIST_SIGNALS = ("rare_words", "crowding", "rival_words", "rival_meaning")
 SIGNALS: dict[Relation, tuple[str, ...]] = {
-    "story": (*_PAIR_SIGNALS, "date_gap", "same_days", *_LIST_SIGNALS),
+    "story": (*_PAIR_SIGNALS, "characters", "date_gap", "same_days", *_LIST_SIGNALS),
     "citation": (*_PAIR_SIGNALS, *_LIST_SIGNALS, *CITATION_SIGNALS),
 }
 MIN_LIST = 8
@@ -49,6 +49,9 @@ def compute_signals(query: Item, candidates: Sequence[Item], relation: Relation)
         }
     if relation == "citation":
         return values | citation_signals(query, candidates, table, words, meaning, is_list=is_list)
+    if len(query.profile.characters.keys):
+        characters = BagTable([item.profile.characters for item in (query, *candidates)])
+        values["characters"] = characters.query_cosines(characters.weights)
     days = np.array([item.day for item in (query, *candidates)], float)
     return values | date_signals(np.abs(days[1:] - days[0]))
 

@@ -5,22 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from haystack_fbc.models.profile import Profile
+from haystack_fbc.models.profile import Bag, Profile
 
 
-class TermTable:
-    """The terms of a query (row 0) and its candidates, as the cells of a sparse matrix."""
+class BagTable:
+    """The bags of a query (row 0) and its candidates, as the cells of a sparse matrix."""
 
-    def __init__(self, profiles: Sequence[Profile]) -> None:
-        arrays = [profile.arrays for profile in profiles]
-        self._height = len(profiles)
-        self._rows = np.repeat(np.arange(len(profiles)), [len(each.keys) for each in arrays])
-        keys = np.concatenate([each.keys for each in arrays])
+    def __init__(self, bags: Sequence[Bag]) -> None:
+        self._height = len(bags)
+        self._rows = np.repeat(np.arange(len(bags)), [len(each.keys) for each in bags])
+        keys = np.concatenate([each.keys for each in bags])
         _, self._columns, self._frequencies = np.unique(keys, return_inverse=True, return_counts=True)
-        self.weights = np.concatenate([each.weights for each in arrays])
-        self.is_number = np.concatenate([each.is_number for each in arrays])
-        self.title_share = np.concatenate([each.title_share for each in arrays])
-        self.entity_share = np.concatenate([each.entity_share for each in arrays])
+        self.weights = np.concatenate([each.weights for each in bags])
 
     def rarity(self) -> np.ndarray:
         """IDF within this list: a word that every candidate has tells none of them apart."""
@@ -52,3 +48,12 @@ class TermTable:
 
     def _unit(self, cells: np.ndarray) -> np.ndarray:
         return cells / np.sqrt(self._row_sums(cells**2)).clip(min=1e-12)[self._rows]
+
+
+class TermTable(BagTable):
+    def __init__(self, profiles: Sequence[Profile]) -> None:
+        arrays = [profile.arrays for profile in profiles]
+        super().__init__([Bag(each.keys, each.weights) for each in arrays])
+        self.is_number = np.concatenate([each.is_number for each in arrays])
+        self.title_share = np.concatenate([each.title_share for each in arrays])
+        self.entity_share = np.concatenate([each.entity_share for each in arrays])

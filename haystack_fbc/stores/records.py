@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 from haystack import Document

@@ -38,12 +38,16 @@ class Training(Settings):
     r_drop: float = Field(default=0, ge=0)
     """R-Drop's alpha. At 0, each pair goes through the network once."""
     negatives: PositiveInt = 1
+    draw_from: PositiveInt | None = None
+    """Draw partners and negatives evenly from so many of the signals' best. By default the hardest are favoured."""
     ranking_loss: float = Field(default=0, ge=0)
     """The weight of a softmax over each partner and its negatives."""
     pair_loss: float = Field(default=1, ge=0)
     """The weight of the cross-entropy of each pair alone."""
     signal_offset: float = Field(default=0, ge=0)
     """How much of the signals' logit is added in the loss, so that the network learns what they miss."""
+    easy_pairs: float = Field(default=1, ge=0, le=1)
+    """The share that is trained on, of the unrelated pairs that the signals alone reject."""
     title_only: float = Field(default=0, ge=0, le=1)
     """The share of documents that are cut down to their title."""
     untitled: float = Field(default=0, ge=0, le=1)
@@ -85,6 +89,8 @@ class Recipe(Settings):
     """The share of the training stories that no network sees, and that the weights are fitted on. At 0, dev is."""
     held_out_queries: PositiveInt | None = None
     """Fit the networks' weights on a sample of this many."""
+    dates_from: str | None = None
+    """For data without dates: a checkpoint whose weights for the days between two documents are borrowed."""
     tower: TowerRecipe = TowerRecipe()
     light: LightRecipe | None = None
     fbc: FBCRecipe | None = None

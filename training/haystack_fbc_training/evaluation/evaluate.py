@@ -13,7 +13,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.profile import Item
-from haystack_fbc.models.scoring import DEPTHS, rank_stage
+from haystack_fbc.models.scoring import DEPTHS, Ranking, rank_stage, rerank, to_read
 from haystack_fbc_training.data.first_stage import CANDIDATES, FirstStage
 from haystack_fbc_training.data.lists import CandidateList, make_lists
 from haystack_fbc_training.data.mined import Mined, Split
@@ -57,8 +57,11 @@ class _Ranked:
     source: CandidateList
     order: np.ndarray
     """All the candidates. Those that the stage did not read keep their order, behind the rest."""
-    scores: np.ndarray
-    """Of the ten best."""
+    ranking: Ranking
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.ranking.scores[:DEPTH]
 
 
 def choose_split(data: Data, split: Split | None) -> Split:
@@ -105,8 +108,7 @@ def evaluate(
 def _searched(mined: Mined, checkpoint: Checkpoint, split: Split, horizons: Sequence[int | None]) -> list[Mined]:
     """Return the split's queries with the checkpoint's own candidates, once for each horizon."""
     first_stage = FirstStage(mined, checkpoint.idf, checkpoint.config.relation)
-    queries = sorted(mined.of(split), key=lambda query: mined.records[query.place].year or 0)
-    found = [(query, first_stage.candidates(query.place, horizons)) for query in track(queries, "Searching")]
+    found = [(query, first_stage.candidates(query.place, horizons)) for query in track(mined.of(split), "Searching")]
     return [
         replace(mined, queries=[replace(query, candidates=lists[at], horizon=horizon) for query, lists in found])
         for at, horizon in enumerate(horizons)
@@ -116,27 +118,29 @@ def _searched(mined: Mined, checkpoint: Checkpoint, split: Split, horizons: Sequ
 def _run_stages(
     checkpoint: Checkpoint, lists: Sequence[CandidateList], caches: dict[Stage, LogitCache]
 ) -> Iterator[tuple[str, list[_Ranked]]]:
-    random = np.random.default_rng(0)
+    # Candidates are shuffled, so that a model that cannot tell them apart gets no credit for the order it was handed.
+    config, shuffled = checkpoint.config, np.random.default_rng(0).permutation
 
-    def ranked(stage: Stage, each: CandidateList, before: np.ndarray, depth: int) -> _Ranked:
-        # Shuffled, so that a model that cannot tell candidates apart gets no credit for the order it was handed.
-        ranking = rank_stage(checkpoint.config, stage, each.values, random.permutation(before[:depth]))
-        return _Ranked(each, np.concatenate([ranking.places, before[depth:]]), ranking.scores[:DEPTH])
+    def moved(each: _Ranked, ranking: Ranking) -> _Ranked:
+        order = np.concatenate([ranking.places, each.order[len(ranking.places) :]])
+        return _Ranked(each.source, order, ranking)
 
-    state = [_Ranked(each, np.arange(len(each.labels)), np.zeros(0)) for each in lists]
+    handed = [(replace(each, values=dict(each.values)), np.arange(len(each.labels))) for each in lists]
+    state = [_Ranked(each, order, Ranking(order, np.zeros(len(order)), {})) for each, order in handed]
     yield FIRST_STAGE, state
-    if uses_signals(checkpoint.config):
-        state = [ranked("signals", each.source, each.order, len(each.order)) for each in state]
+    if uses_signals(config):
+        state = [moved(each, rank_stage(config, "signals", each.source.values, shuffled(each.order))) for each in state]
         yield "signals", state
     for stage, cache in caches.items():
-        depth, after = DEPTHS[stage], []
-        for each, logits in zip(state, cache.logits([e.source.select(e.order[:depth]) for e in state]), strict=True):
-            column = np.full(len(each.order), np.nan)
-            column[each.order[:depth]] = logits
-            after.append(
-                ranked(stage, replace(each.source, values=each.source.values | {stage: column}), each.order, depth)
-            )
-        state = after
+        reads = [to_read(stage, each.ranking) for each in state]
+        found = cache.logits([each.source.select(read) for each, read in zip(state, reads, strict=True)])
+        for each, read, logits in zip(state, reads, found, strict=True):
+            each.source.values[stage] = np.full(len(each.order), np.nan)
+            each.source.values[stage][read] = logits
+        state = [
+            moved(each, rerank(config, stage, each.source.values, each.ranking, shuffled(read)))
+            for each, read in zip(state, reads, strict=True)
+        ]
         yield stage, state
 
 

@@ -55,5 +55,6 @@ def _weights(config: CheckpointConfig) -> str:
     rows = [
         [name, *(f"{case.weights[name]:.2f}" if name in case.weights else "" for case in cases.values())]
         for name in config.centres
+        if any(name in case.weights for case in cases.values())
     ]
     return markdown_table(["Signal", *cases], rows)

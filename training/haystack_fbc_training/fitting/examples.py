@@ -9,8 +9,10 @@ from haystack_fbc.models.config import CheckpointConfig
 from haystack_fbc.models.profile import Profile
 from haystack_fbc.models.scoring import rank_stage
 from haystack_fbc_training.data.lists import CandidateList
+from haystack_fbc_training.recipe import Training
 
 _HARDEST = 20
+_EASY_LOGIT = -3.2
 _NEGATIVE_TEMPERATURE = 2.0
 
 
@@ -20,24 +22,45 @@ class Example:
     candidates: list[Profile]
     labels: np.ndarray
     offsets: np.ndarray
-    """The signals' logits, without dates: the networks have to help most where there are none."""
+    """The signals' logits. For stories they leave dates out: the networks have to help most where there are none."""
+    favours_hard: bool = True
     kin: frozenset[Profile] = frozenset()
     """All that may not serve as the query's negative."""
     seed: int = 0
     """For what is left to chance about this example, whichever process gets it."""
 
 
-def whole_example(source: CandidateList, config: CheckpointConfig) -> Example:
-    ranking = rank_stage(config, "signals", source.without("dates").values, np.arange(len(source.labels)))
-    kept = [at for at, place in enumerate(ranking.places) if source.labels[place] or at < _HARDEST]
+def whole_example(source: CandidateList, config: CheckpointConfig, draw_from: int | None = None) -> Example:
+    values = source.without("dates").values if config.relation == "story" else source.values
+    ranking = rank_stage(config, "signals", values, np.arange(len(source.labels)))
+    kept = [
+        at
+        for at, place in enumerate(ranking.places)
+        if (at < draw_from if draw_from else source.labels[place] or at < _HARDEST)
+    ]
     places = ranking.places[kept]
     return Example(
         query=source.query.profile,
         candidates=[source.candidates[place].profile for place in places],
         labels=source.labels[places],
         offsets=ranking.logits[kept],
+        favours_hard=not draw_from,
         kin=frozenset(item.profile for item in source.kin),
     )
+
+
+def examples_of(
+    lists: Sequence[CandidateList], config: CheckpointConfig, training: Training, seed: int
+) -> list[Example]:
+    random = np.random.default_rng(seed)
+
+    def teaches(source: CandidateList, example: Example) -> bool:
+        if not source.is_pair:
+            return bool(example.labels.any() and not example.labels.all())
+        # Most unrelated pairs share hardly a word, and would take a network's time to teach it nothing.
+        return bool(example.labels[0] or example.offsets[0] > _EASY_LOGIT or random.random() < training.easy_pairs)
+
+    return [example for each in lists if teaches(each, example := whole_example(each, config, training.draw_from))]
 
 
 def draw_epoch(examples: Sequence[Example], negatives: int, random: np.random.Generator) -> list[Example]:
@@ -47,7 +70,7 @@ def draw_epoch(examples: Sequence[Example], negatives: int, random: np.random.Ge
 
 def _draw(example: Example, negatives: int, random: np.random.Generator) -> Example:
     def best(places: np.ndarray, preference: np.ndarray, count: int) -> list[int]:
-        noisy = preference[places] / _NEGATIVE_TEMPERATURE + random.gumbel(size=len(places))
+        noisy = example.favours_hard * preference[places] / _NEGATIVE_TEMPERATURE + random.gumbel(size=len(places))
         return places[np.argsort(-noisy)[:count]].tolist()
 
     partner = best(np.flatnonzero(example.labels), -example.offsets, 1)

@@ -21,7 +21,8 @@ from haystack_fbc_training.data.lists import CandidateList, make_lists
 from haystack_fbc_training.data.mined import Mined, Query
 from haystack_fbc_training.data.preparing import with_vectors
 from haystack_fbc_training.data.splits import is_held_out
-from haystack_fbc_training.fitting.examples import whole_example
+from haystack_fbc_training.fitting.borrowing import load_donor, with_borrowed_dates
+from haystack_fbc_training.fitting.examples import examples_of
 from haystack_fbc_training.fitting.loop import Trained, Trainer, make_accelerator
 from haystack_fbc_training.fitting.objectives import MatchingObjective, Objective, TowerObjective
 from haystack_fbc_training.fitting.stages import fit_network_stage, fit_signals, variants_of, without_signals
@@ -66,6 +67,7 @@ class Fitting:
     def run(self, start: Checkpoint) -> Fitted | None:
         """Of several processes, all train, and only the first goes on to return the result."""
         recipe, accelerator = self.recipe, make_accelerator()
+        donor = load_donor(recipe.dates_from, start.config) if recipe.dates_from else None
         with accelerator.main_process_first():
             lists = self._lists(start, self.data)
         seen, held_out = self._divide(lists)
@@ -85,6 +87,8 @@ class Fitting:
             checkpoint = self._with_signals(checkpoint, start, held_out)
         sample = self._sample(held_out, recipe.held_out_queries)
         checkpoint = self._with_networks(checkpoint, start, sample)
+        if donor:
+            checkpoint = replace(checkpoint, config=with_borrowed_dates(checkpoint.config, donor))
         return Fitted(checkpoint=checkpoint, trained=trained, weighed_on=len(sample))
 
     def _sample(self, lists: Sequence[CandidateList], size: int | None) -> list[CandidateList]:
@@ -154,7 +158,10 @@ class Fitting:
             stage: Stage = "light" if name == "light" else "fbc"
             network = checkpoint.build(stage)
             objective = MatchingObjective(stage=stage, reader=reader, training=training, symmetric=config.symmetric)
-        logger.info("Training %s on %d examples", name, len(seen))
+        examples, dev_examples = (examples_of(lists, config, training, recipe.seed) for lists in (seen, dev))
+        if not examples:
+            raise InputError(f"{name}.training.draw_from leaves no query with a partner and a negative. Raise it.")
+        logger.info("Training %s on %d examples", name, len(examples))
         seconds = self.minutes and 60 * self.minutes * _TIME_SHARES[name] / sum(
             map(_TIME_SHARES.__getitem__, recipe.trainings)
         )
@@ -169,7 +176,6 @@ class Fitting:
             ],
         )
         trainer = Trainer(network, objective, training, recipe.seed, self.work / f"{name}-{run[:8]}")
-        examples, dev_examples = ([whole_example(each, config) for each in lists] for lists in (seen, dev))
         return trainer.train(examples, dev_examples, seconds)
 
 

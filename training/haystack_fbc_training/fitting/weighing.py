@@ -17,7 +17,10 @@ _LEAST_PULL = 3e-4
 _PAIR_LOSS_WEIGHT = 0.3
 _ITERATIONS = 120
 # These overlap, so a free fit would trade one against another, and the evidence would blame a match for shared names.
-_NEVER_AGAINST = ("words", "title", "entities", "numbers", "meaning", "rare_words", "named", "same_days", "votes")
+_NEVER_AGAINST = (
+    *("words", "characters", "phrases", "rare_words", "title", "entities", "numbers", "meaning"),
+    *("named", "same_days", "votes"),
+)
 _SIGNS = dict.fromkeys(_NEVER_AGAINST, 1.0) | {"date_gap": -1.0}
 
 
