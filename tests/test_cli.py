@@ -1,3 +1,4 @@
+import ctypes.util
 import json
 import shutil
 import subprocess
@@ -8,7 +9,7 @@ import pytest
 
 from haystack_fbc import FaissStore
 from haystack_fbc.backends.runner import Runner
-from haystack_fbc.cli import storing
+from haystack_fbc.cli import digesting, storing
 from haystack_fbc.presets import SHIPPED_CHECKPOINTS
 
 
@@ -123,6 +124,15 @@ def test_an_interrupted_run_keeps_its_batches_and_the_same_command_finishes(
     assert FaissStore(tmp_path / "new").filter_documents() == FaissStore(archive).filter_documents()
 
 
+def test_digests_made_in_other_processes_give_the_same_index(command, archive, examples_file, tmp_path, monkeypatch):
+    monkeypatch.setattr(storing, "_BATCH_DOCUMENTS", 4)
+    monkeypatch.setattr(digesting, "_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(digesting, "_cores", lambda: 2)
+    monkeypatch.setattr("haystack_fbc.components._common.make_digest", None)
+    assert command("index", examples_file, "--index", tmp_path / "new", "--entities", "rules")[0] == 0
+    assert FaissStore(tmp_path / "new").filter_documents() == FaissStore(archive).filter_documents()
+
+
 def test_a_huge_document_is_indexed_with_its_batch(command, tmp_path):
     rows = [{"content": "The river rose again. " * 55_000}, *({"content": f"Note {at}."} for at in range(9))]
     arguments = ("--index", tmp_path / "new", "--entities", "rules")
@@ -221,7 +231,9 @@ def test_help_and_info_import_nothing_heavy(archive):
         assert not loaded & {"torch", "haystack", "faiss", "spacy", "openvino"}
 
 
-def test_openvinos_telemetry_is_never_loaded(archive):
+def test_a_query_loads_neither_torch_nor_openvinos_telemetry(command, archive):
+    related(command, archive, "--id", "cup-final")
     loaded = modules_after("related", "--index", archive, "--id", "cup-final")
     assert "haystack" in loaded
     assert "openvino_telemetry" not in loaded
+    assert ("torch" in loaded) == (ctypes.util.find_library("cuda") is not None or "openvino" not in loaded)

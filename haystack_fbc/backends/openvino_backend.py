@@ -3,11 +3,10 @@
 import contextlib
 import io
 import logging
-import sys
+import os
 import tempfile
 import threading
 import warnings
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from types import ModuleType
@@ -20,6 +19,7 @@ from haystack_fbc.backends.network import NetworkSource
 from haystack_fbc.cache import CACHE_VARIABLE, cache_folder
 from haystack_fbc.errors import ModelError
 from haystack_fbc.hashing import fingerprint
+from haystack_fbc.importing import import_without
 from haystack_fbc.models.backbone import quiet_transformers
 from haystack_fbc.models.inputs import Row
 
@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 # Raise this when a network's code or the conversion changes, so that cached conversions are not reused.
 _CONVERSION = 1
+_SETTINGS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
 
 
 class OpenVinoBackend:
@@ -34,9 +35,7 @@ class OpenVinoBackend:
     pads = False
 
     def __init__(self, source: NetworkSource) -> None:
-        core = _import_without_telemetry("openvino").Core()
-        settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
-        self._compiled = core.compile_model(_converted(source), "CPU", settings)
+        self._compiled = _compiled(_converted(source))
         self._threads = threading.local()
 
     def __call__(self, batch: Row) -> np.ndarray:
@@ -47,15 +46,22 @@ class OpenVinoBackend:
 
 def _import_without_telemetry(name: str) -> ModuleType:
     """OpenVINO and NNCF report their use from the first import, unless their telemetry package seems absent."""
-    telemetry = "openvino_telemetry"
-    loaded = sys.modules.get(telemetry)
-    sys.modules[telemetry] = None  # type: ignore[assignment]
-    try:
-        return import_module(name)
-    finally:
-        del sys.modules[telemetry]
-        if loaded:
-            sys.modules[telemetry] = loaded
+    return import_without(name, "openvino_telemetry")
+
+
+def _compiled(network: Path) -> Any:
+    """Compiling takes most of a start, so its result is kept too, for each kind of processor."""
+    core = _import_without_telemetry("openvino").Core()
+    processor = [core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    file = network.with_name(f"{fingerprint(processor, os.environ.get('ONEDNN_MAX_CPU_ISA'))}.compiled")
+    if file.is_file():
+        return core.import_model(file.read_bytes(), "CPU", _SETTINGS)
+    compiled = core.compile_model(network, "CPU", _SETTINGS)
+    # A cache that cannot be written, as in a container, only makes the start slower.
+    with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=file.parent) as scratch:
+        (draft := Path(scratch, "draft")).write_bytes(compiled.export_model().getvalue())
+        draft.replace(file)
+    return compiled
 
 
 def _converted(source: NetworkSource) -> Path:

@@ -1,5 +1,7 @@
 """Choosing a backend, and feeding it rows in batches."""
 
+import ctypes
+import os
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -80,6 +82,11 @@ class Runner:
 
 
 def _best_device() -> str:
+    """Importing torch takes seconds, so it is asked only where there is a CUDA driver."""
+    try:
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return "cpu"
     import torch
 
     return "cuda" if torch.cuda.is_available() else "cpu"

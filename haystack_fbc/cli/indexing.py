@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from haystack_fbc.cli.running import tell
+from haystack_fbc.cli.running import import_haystack, tell
 from haystack_fbc.cli.upkeep import existing_index
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.documents import FileDocument, Source, find_sources, read_documents
@@ -34,6 +34,7 @@ def index_files(
             f"{', '.join(sorted(other_fields)[:12])} holds it, name that one content."
         )
 
+    import_haystack()
     from haystack_fbc.cli.storing import rebuild_index, store_documents
 
     if rebuild:

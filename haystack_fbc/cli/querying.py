@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from haystack_fbc.cli.running import tell
+from haystack_fbc.cli.running import import_haystack, tell
 from haystack_fbc.cli.upkeep import existing_index, require_ids
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.bibtex import as_bibtex
@@ -64,6 +64,7 @@ def gather_queries(
 def show_related(
     folder: Path, queries: Sequence[Query], options: dict[str, Any], *, model: str | None, fast: bool, form: Form
 ) -> None:
+    import_haystack()
     from haystack_fbc.cli import views
     from haystack_fbc.cli.progress import progress_bar
     from haystack_fbc.loading import load_pipeline
@@ -102,6 +103,7 @@ def show_match(
             raise InputError(f"{path} holds {len(documents)} documents, and match compares one with one.")
         pair.append(documents[0])
 
+    import_haystack()
     from haystack_fbc.cli import views
     from haystack_fbc.loading import load_pipeline
 

@@ -1,12 +1,15 @@
 """Running a command so that a user's mistake ends in one message. Both commands use this."""
 
+import gc
 import logging
 import os
 import sys
+from importlib import import_module
 
 import typer
 
 from haystack_fbc.errors import FBCError
+from haystack_fbc.importing import import_without
 from haystack_fbc.text.cleaning import printable
 
 
@@ -17,6 +20,17 @@ def new_app(summary: str) -> typer.Typer:
 def tell(message: str) -> None:
     """Print for the user, and leave standard output to the results."""
     print(printable(message), file=sys.stderr)
+
+
+def import_haystack() -> None:
+    """Haystack would import torch, which takes seconds, for helpers that our pipelines never call."""
+    if "haystack" not in sys.modules:
+        # Imports make many objects and no garbage.
+        gc.disable()
+        import_without("haystack", "torch")
+        import_module("haystack_fbc.loading")
+        gc.freeze()
+        gc.enable()
 
 
 class _Teller(logging.Handler):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from haystack import Document, Pipeline
 
+from haystack_fbc.cli.digesting import digested_ahead
 from haystack_fbc.cli.progress import progress_bar
 from haystack_fbc.files.documents import FileDocument
 from haystack_fbc.loading import load_pipeline
@@ -27,26 +28,32 @@ def store_documents(
 ) -> Counter[str]:
     """Return how many were added, updated and unchanged."""
     counts: Counter[str] = Counter()
+    shown = 0
     with closing(FaissStore(folder)) as store, progress_bar("Indexing", total) as advance:
         _refuse_other_settings(store, folder, model, entities)
         pipeline = _indexing_pipeline(store, model, entities)
-        for batch in _batches(Document(id=each.id, content=each.content, meta=each.meta) for each in documents):
-            known = store.filter_documents({"field": "id", "operator": "in", "value": [each.id for each in batch]})
-            stored = {each.id: each for each in known}
-            changed = []
-            for document in batch:
-                old = stored.get(document.id)
-                if old and DIGEST_KEY in old.meta:
-                    # The pipeline keeps the digest and the vector if the text is the same.
-                    meta = document.meta | {DIGEST_KEY: old.meta[DIGEST_KEY]}
-                    document = replace(document, meta=meta, embedding=old.embedding)
-                is_same = old and old.embedding and (old.content, old.meta) == (document.content, document.meta)
-                counts["unchanged" if is_same else "updated" if old else "added"] += 1
-                changed += [] if is_same else [document]
-            if changed:
-                pipeline.run({"documents": changed})
-            advance(len(batch))
+        batches = _batches(Document(id=each.id, content=each.content, meta=each.meta) for each in documents)
+        for batch in digested_ahead((_changed(store, each, counts) for each in batches), _settings(pipeline)):
+            if batch:
+                pipeline.run({"documents": batch})
+            advance(counts.total() - shown)
+            shown = counts.total()
     return counts
+
+
+def _changed(store: FaissStore, batch: list[Document], counts: Counter[str]) -> list[Document]:
+    stored = {each.id: each for each in store._fetch([each.id for each in batch])}
+    changed = []
+    for document in batch:
+        old = stored.get(document.id)
+        if old and DIGEST_KEY in old.meta:
+            # The pipeline keeps the digest and the vector if the text is the same.
+            meta = document.meta | {DIGEST_KEY: old.meta[DIGEST_KEY]}
+            document = replace(document, meta=meta, embedding=old.embedding)
+        is_same = old and old.embedding and (old.content, old.meta) == (document.content, document.meta)
+        counts["unchanged" if is_same else "updated" if old else "added"] += 1
+        changed += [] if is_same else [document]
+    return changed
 
 
 def rebuild_index(folder: Path, *, model: str | None, entities: str | None) -> int:
@@ -60,7 +67,7 @@ def rebuild_index(folder: Path, *, model: str | None, entities: str | None) -> i
         entities = entities or (built.digest and DigestSettings.from_fingerprint(built.digest).entities)
         pipeline = _indexing_pipeline(draft, model or built.model, entities)
         with progress_bar("Rebuilding", total) as advance:
-            for batch in _batches(store._stream()):
+            for batch in digested_ahead(_batches(store._stream()), _settings(pipeline)):
                 pipeline.run({"documents": batch})
                 advance(len(batch))
         store._become(draft, revision)
@@ -70,6 +77,11 @@ def rebuild_index(folder: Path, *, model: str | None, entities: str | None) -> i
 def _indexing_pipeline(store: FaissStore, model: str | None, entities: str | None) -> Pipeline:
     preset = preset_for(model or store._provenance().model)
     return load_pipeline(f"{preset}-indexing", index=store, model=model, entities=entities)
+
+
+def _settings(pipeline: Pipeline) -> DigestSettings:
+    extractor = pipeline.get_component("extractor")
+    return DigestSettings(**{name: getattr(extractor, name) for name in DigestSettings.model_fields}).resolved()
 
 
 def _refuse_other_settings(store: FaissStore, folder: Path, model: str | None, entities: str | None) -> None:
