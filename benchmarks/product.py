@@ -1,4 +1,4 @@
-"""The product, run through its command with the defaults."""
+"""The product, run through its command with the defaults of a plain install."""
 
 import json
 import shutil
@@ -13,16 +13,19 @@ from benchmarks.collection import Run
 Results = dict[str, list[dict[str, Any]]]
 """What ``related --json`` printed, by query."""
 
-_COMMAND = Path(sys.executable).with_name("haystack-fbc")
+COMMAND = Path(sys.executable).with_name("haystack-fbc")
 
 
-def index(documents: Iterable[dict[str, Any]], folder: Path, preset: str, like: Path | None = None) -> Path:
+def index(
+    documents: Iterable[dict[str, Any]], folder: Path, preset: str, like: Path | None = None, entities: str = "rules"
+) -> Path:
     """:param like: An index of the same texts, whose digests and vectors are then not made again."""
     if not (done := folder.with_suffix(".done")).exists():
         if like and not folder.exists():
             shutil.copytree(like, folder)
         file = write_lines(folder.with_suffix(".jsonl"), documents)
-        subprocess.run([_COMMAND, "index", file, "--index", folder, "--preset", preset], check=True, stdout=sys.stderr)
+        options = ["--index", folder, "--preset", preset, "--entities", entities]
+        subprocess.run([COMMAND, "index", file, *options], check=True, stdout=sys.stderr)
         done.touch()
     return folder
 
@@ -36,13 +39,13 @@ def related(folder: Path, queries: Sequence[dict[str, Any]] | Sequence[str], out
         else:
             asking = ["--file", write_lines(output.with_suffix(".queries.jsonl"), queries)]
         with (draft := output.with_suffix(".draft")).open("w") as printed:
-            subprocess.run([_COMMAND, "related", "--index", folder, *asking, "--json"], check=True, stdout=printed)
+            subprocess.run([COMMAND, "related", "--index", folder, *asking, "--json"], check=True, stdout=printed)
         draft.replace(output)
     return {row["query"]: row["related"] for row in map(json.loads, output.read_text("utf-8").splitlines())}
 
 
 def delete(folder: Path, ids: Iterable[str]) -> None:
-    subprocess.run([_COMMAND, "delete", "--index", folder, "--", *ids], check=True, stdout=sys.stderr)
+    subprocess.run([COMMAND, "delete", "--index", folder, "--", *ids], check=True, stdout=sys.stderr)
 
 
 def as_run(results: Results) -> Run:

@@ -30,6 +30,10 @@ def kept(file: Path, make: Callable[[], T]) -> T:
 
 def print_table(columns: Mapping[str, Mapping[str, str]]) -> None:
     rows = dict.fromkeys(row for column in columns.values() for row in column)
-    lines = [["", *columns], ["---"] * (len(columns) + 1)]
-    lines += [[row, *(column.get(row, "") for column in columns.values())] for row in rows]
-    print("\n".join(f"| {' | '.join(cells)} |" for cells in lines))
+    print_rows({row: {name: column.get(row, "") for name, column in columns.items()} for row in rows})
+
+
+def print_rows(rows: Mapping[str, Mapping[str, str]]) -> None:
+    columns = next(iter(rows.values()), {})
+    lines = [["", *columns], ["---"] * (len(columns) + 1), *([name, *row.values()] for name, row in rows.items())]
+    print("".join(f"| {' | '.join(cells)} |\n" for cells in lines), flush=True)

@@ -1,0 +1,153 @@
+"""Measure a store of up to a million documents, and beside faiss-haystack. Run it again to go on building."""
+
+import random
+import resource
+import shutil
+import sys
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from haystack import Document
+
+from benchmarks import product
+from benchmarks.collection import Collection
+from benchmarks.running import arguments, print_rows
+from benchmarks.synthetic import Blender
+from benchmarks.timing import nothing_cached, take_turns
+from haystack_fbc import FaissStore, RelatedRetriever, load_pipeline
+from haystack_fbc.models.checkpoint import load_checkpoint
+
+_QUERIES = 100
+_BYTES_A_DOCUMENT = 9_000
+_ONE_DESK = {"field": "meta.desk", "operator": "==", "value": 7}
+_CASES = {"": None, ", 1% filter": _ONE_DESK}
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--sizes", nargs="*", type=int, default=(10_000, 1_000_000))
+    parser.add_argument("--peer-size", type=int, default=100_000, help="0 leaves faiss-haystack out.")
+    options = parser.parse_args()
+    work = options.work
+    work.mkdir(parents=True, exist_ok=True)
+    collection = Collection.read(options.data / "news-politics", options.split)
+    real = FaissStore(product.index(collection.documents, work / collection.name, "news")).filter_documents()
+    random.Random(0).shuffle(real)
+    queries, blender = real[: _QUERIES + 3], Blender(real[_QUERIES + 3 :], load_checkpoint("news"))
+    folders = {size: _build(blender, size, work) for size in options.sizes}
+    rows = {}
+    for size, folder in folders.items():
+        figures, peak = _alone(_time_queries, folder, queries)
+        rows[f"{size:,}"] = figures | {"Peak memory, MB": peak} | _alone(_recall, folder, queries)[0]
+    print_rows(rows)
+    if options.peer_size:
+        print_rows(_beside_peer(blender, options.peer_size, work))
+
+
+def _build(blender: Blender, size: int, work: Path) -> Path:
+    with closing(FaissStore(folder := work / f"blends-{size}")) as store:
+        stored = store.count_documents()
+        if shutil.disk_usage(work).free < (needed := (size - stored) * _BYTES_A_DOCUMENT):
+            sys.exit(f"{work} needs {needed / 1e9:.0f} GB free.")
+        for batch in blender.batches(stored, size):
+            stored += store.write_documents(batch)
+            print(f"Building {folder}: {stored:,}", end="\r", file=sys.stderr)
+    return folder
+
+
+def _alone(function: Callable[..., Any], *given: Any) -> tuple[Any, str]:
+    """Run in a fresh process. Return the result, and the process's peak memory."""
+    with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
+        return pool.submit(_with_peak, function, *given).result()
+
+
+def _with_peak(function: Callable[..., Any], *given: Any) -> tuple[Any, str]:
+    return function(*given), f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f}"
+
+
+def _time_queries(folder: Path, queries: Sequence[Document]) -> dict[str, str]:
+    pipeline = load_pipeline("news", index=folder)
+    raw = [Document(content=each.content, meta={"title": each.meta["title"]}) for each in queries]
+    systems = {
+        name: lambda query, each=each: pipeline.run({"query": query, "filters": each}) for name, each in _CASES.items()
+    }
+    with nothing_cached():
+        timed = take_turns(systems, raw)
+    return {label + name: cell for name, each in timed.items() for label, cell in each.cells().items()}
+
+
+def _recall(folder: Path, queries: Sequence[Document]) -> dict[str, str]:
+    """The share of the exact search's best 100 that is found: by the whole first stage, and by its vectors alone."""
+
+    def found() -> dict[str, list[set[str]]]:
+        retriever, lists = RelatedRetriever(store := FaissStore(folder), top_k=100), {}
+        for name, filters in _CASES.items():
+            lists[f"Kept{name}"] = [{each.id for each in retriever.run(q, filters)["documents"]} for q in queries]
+            lists[f"Kept by vectors{name}"] = [set(store._search(q.embedding, [], 100, filters)[0]) for q in queries]
+        return lists
+
+    ours, module = found(), "haystack_fbc.stores.vector_index"
+    with patch(f"{module}.EXACT_UP_TO", sys.maxsize), patch(f"{module}.FILE_NAME", "absent"):
+        exact = found()
+    return {
+        name: f"{np.mean([len(a & b) / len(b) for a, b in zip(ours[name], exact[name], strict=True)]):.1%}"
+        for name in ours
+    }
+
+
+def _beside_peer(blender: Blender, size: int, work: Path) -> dict[str, dict[str, str]]:
+    """The peer holds the same texts and vectors, without our digests."""
+    from haystack_integrations.document_stores.faiss import FAISSDocumentStore
+
+    def plain(batch: list[Document]) -> list[Document]:
+        return [
+            Document(id=e.id, content=e.content, meta={"title": e.meta["title"]}, embedding=e.embedding) for e in batch
+        ]
+
+    (more,) = blender.batches(size, size + 100)
+    if not (peer := work / f"peer-{size}").exists():
+        store = FAISSDocumentStore(embedding_dim=len(more[0].embedding))
+        for batch in blender.batches(0, size):
+            store.write_documents(plain(batch))
+        (draft := work / "peer-draft").mkdir(exist_ok=True)
+        store.save(draft / "index")
+        draft.rename(peer)
+        del store
+    runs = {
+        "faiss-haystack": (_add_to_peer, peer, plain(more)),
+        "FaissStore": (_add, _build(blender, size, work), more),
+    }
+    rows = {}
+    for name, (add, folder, documents) in runs.items():
+        shutil.rmtree(copy := work / "copy", ignore_errors=True)
+        seconds, peak = _alone(add, shutil.copytree(folder, copy), documents)
+        rows[name] = {f"Open {size:,}, add 100 and save, s": f"{seconds:.2f}", "Peak memory, MB": peak}
+    return rows
+
+
+def _add(folder: Path, documents: list[Document]) -> float:
+    start = time.perf_counter()
+    with closing(FaissStore(folder)) as store:
+        store.write_documents(documents)
+    return time.perf_counter() - start
+
+
+def _add_to_peer(folder: Path, documents: list[Document]) -> float:
+    from haystack_integrations.document_stores.faiss import FAISSDocumentStore
+
+    start = time.perf_counter()
+    store = FAISSDocumentStore(index_path=str(folder / "index"), embedding_dim=len(documents[0].embedding))
+    store.write_documents(documents)
+    store.save(folder / "index")
+    return time.perf_counter() - start
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""Any number of varied documents, each blended from three real ones.
+
+A blend has the title and key sentences of the first. Its vector is a random mixture of the three, with noise. Each of
+its terms is kept from one of the three by the same shares. A rare term mostly gets one of many endings, so the
+vocabulary grows as a real archive's does.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date, timedelta
+from itertools import compress
+
+import numpy as np
+from haystack import Document
+
+from haystack_fbc.models.checkpoint import Checkpoint
+from haystack_fbc.models.idf import BANDS
+from haystack_fbc.models.vector_marks import mark
+from haystack_fbc.text.digest import DIGEST_KEY, Digest
+from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.sentences import split_sentences
+
+BATCH = 2_000
+DESKS = 100
+
+_NOISE = 0.35
+_ENDINGS = 1.5
+
+
+class Blender:
+    def __init__(self, real: Sequence[Document], checkpoint: Checkpoint) -> None:
+        self._tower = checkpoint.tower.identity
+        self._vectors = np.array([each.embedding for each in real], np.float32)
+        self._leads, self._terms = [], []
+        for each in real:
+            digest = Digest.from_meta(each.meta[DIGEST_KEY])
+            plain = PlainDocument(title=each.meta["title"], content=" ".join(digest.key_sentences(each.content)))
+            lead = replace(digest, source=plain.fingerprint, sentences=tuple(split_sentences(plain.content)))
+            self._leads.append((plain, lead))
+            self._terms.append(
+                [(*entry, checkpoint.idf.band(entry[0]) == BANDS) for entry in digest.term_counts.items()]
+            )
+
+    def batches(self, start: int, end: int) -> Iterator[list[Document]]:
+        """A document depends only on its number, so a smaller store is the start of a larger one."""
+        for first in range(start, end, BATCH):
+            draw = np.random.default_rng(first)
+            yield [self._blend(number, draw) for number in range(first, min(first + BATCH, end))]
+
+    def _blend(self, number: int, draw: np.random.Generator) -> Document:
+        parents, shares = draw.integers(len(self._leads), size=3), np.sort(draw.dirichlet([2] * 3))[::-1]
+        vector = shares @ self._vectors[parents]
+        vector = vector / np.linalg.norm(vector) + _NOISE * draw.normal(size=len(vector)) / len(vector) ** 0.5
+        vector = (vector / np.linalg.norm(vector)).astype(np.float32)
+        ending, counts = f"x{at}" if (at := draw.zipf(_ENDINGS)) > 1 else "", {}
+        for parent, share in zip(parents, shares, strict=True):
+            kept = compress(self._terms[parent], (draw.random(len(self._terms[parent])) < share).tolist())
+            counts |= {term + ending if is_rare else term: count for term, count, is_rare in kept}
+        plain, lead = self._leads[parents[0]]
+        meta = {
+            "title": plain.title,
+            "date": (date(2010, 1, 1) + timedelta(int(draw.integers(4_000)))).isoformat(),
+            "desk": number % DESKS,
+            DIGEST_KEY: replace(lead, term_counts=counts).to_meta() | mark(self._tower, vector),
+        }
+        return Document(id=f"blend-{number}", content=plain.content, meta=meta, embedding=vector.tolist())
