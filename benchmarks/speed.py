@@ -23,7 +23,7 @@ from haystack_fbc.backends.embedding import Embedder
 from haystack_fbc.backends.matching import Matcher
 from haystack_fbc.cli.storing import store_documents
 from haystack_fbc.components import _common, _ranking
-from haystack_fbc.files.documents import FileDocument
+from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.text.entities import RULES, SPACY_MODELS
 
 _PARTS = ("queries", "ranker", "indexing", "serving")

@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from haystack_fbc.components.engine_writer import EngineWriter
+    from haystack_fbc.components.query_shortener import QueryShortener
     from haystack_fbc.components.fbc_ranker import FBCRanker
     from haystack_fbc.components.key_sentence_extractor import KeySentenceExtractor
     from haystack_fbc.components.light_embedder import LightEmbedder
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
     from haystack_fbc.stores.faiss_store import FaissStore
 
 __all__ = [
+    "EngineWriter",
+    "QueryShortener",
     "FBCError",
     "FBCRanker",
     "FaissStore",
@@ -31,6 +35,7 @@ __all__ = [
 
 # Haystack imports torch, which takes seconds, so nothing is imported until it is used.
 _MODULES = {
+    "EngineWriter": "components.engine_writer",
     "FBCError": "errors",
     "FBCRanker": "components.fbc_ranker",
     "FaissStore": "stores.faiss_store",
@@ -38,6 +43,7 @@ _MODULES = {
     "LightEmbedder": "components.light_embedder",
     "LightRanker": "components.light_ranker",
     "QueryPreparer": "components.query_preparer",
+    "QueryShortener": "components.query_shortener",
     "RelatedRetriever": "components.related_retriever",
     "load_pipeline": "loading",
 }

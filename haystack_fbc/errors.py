@@ -15,3 +15,11 @@ class ModelError(FBCError):
 
 class StoreError(FBCError):
     """An index cannot be opened or written."""
+
+
+class UnknownIdError(InputError):
+    """No document has the id, or none that may be shown."""
+
+
+class UnavailableError(StoreError):
+    """An index's server is down, busy, or refuses the login."""

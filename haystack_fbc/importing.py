@@ -1,8 +1,10 @@
-"""Importing a package as if one that it can do without were not installed."""
+"""Importing a package that may be absent, or as if one that it can do without were absent."""
 
 import sys
 from importlib import import_module
 from types import ModuleType
+
+from haystack_fbc.errors import InputError
 
 
 def import_without(name: str, hidden: str) -> ModuleType:
@@ -14,3 +16,10 @@ def import_without(name: str, hidden: str) -> ModuleType:
         del sys.modules[hidden]
         if loaded:
             sys.modules[hidden] = loaded
+
+
+def import_extra(name: str, extra: str, purpose: str) -> ModuleType:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise InputError(f"{purpose} needs the {extra} extra. In this project's folder: pip install '.[{extra}]'") from error

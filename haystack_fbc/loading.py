@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,12 @@ from haystack.document_stores.types import DocumentStore
 from haystack_fbc.components.fbc_ranker import FBCRanker
 from haystack_fbc.components.key_sentence_extractor import KeySentenceExtractor
 from haystack_fbc.components.light_ranker import LightRanker
+from haystack_fbc.components.engine_writer import EngineWriter
+from haystack_fbc.components.light_embedder import LightEmbedder
+from haystack_fbc.engines.connection import engine_of
+from haystack_fbc.stores.index import as_index, is_index, open_store
 from haystack_fbc.errors import FBCError, InputError, ModelError
-from haystack_fbc.files.rows import open_text
+from haystack_fbc.files.opening import open_text
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.stores.faiss_store import FaissStore
 from haystack_fbc.stores.provenance import Provenance
@@ -31,6 +36,7 @@ def load_pipeline(
     model: str | os.PathLike[str] | None = None,
     entities: str | None = None,
     meta_fields: dict[str, str] | None = None,
+    index_fields: dict[str, str] | None = None,
     fast: bool = False,
 ) -> Pipeline:
     """Return a plain Haystack pipeline.
@@ -40,11 +46,12 @@ def load_pipeline(
     ```
 
     :param name: A YAML file, or a shipped pipeline: a preset's name (``news``, ``citations``, ``news-zh``), alone or
-        followed by ``-indexing`` or ``-match``; or ``news-bm25``.
-    :param index: An index's folder, or a document store, for every component that names a store.
+        followed by ``-indexing`` or ``-match``; or another file's name in ``pipelines``.
+    :param index: An index's folder or URL, or a document store, for every component that names a store.
     :param model: A checkpoint for all of our components. By default the index's, else the YAML's.
     :param entities: ``rules`` or a spaCy model, for the extractor and rankers. By default the index's.
     :param meta_fields: Other names for ``title``, ``date``, ``keywords`` and ``references`` in ``meta``.
+    :param index_fields: The ``title``, ``body`` and ``date`` fields of a search engine's index that we did not build.
     :param fast: End at ``LightRanker``, which takes the name of the ``FBCRanker`` that it replaces.
     """
     definition = _read(os.fspath(name))
@@ -52,8 +59,10 @@ def load_pipeline(
     definition["components"] = dict(sorted(definition["components"].items()))
     if fast:
         _end_at_light_ranker(definition)
-    store = FaissStore(index) if isinstance(index, str | os.PathLike) else index
-    built = store._provenance() if isinstance(store, FaissStore) else Provenance()
+    store = open_store(index) if isinstance(index, str | os.PathLike) else index
+    built = _provenance(store)
+    if engine_of(store):
+        _use_engine_writer(definition)
     checkpoint = built.model if model is None else os.fspath(model)
     if model is None and checkpoint and Path(checkpoint).is_absolute() and not Path(checkpoint).exists():
         raise ModelError(
@@ -71,7 +80,7 @@ def load_pipeline(
             elif checkpoint:
                 parameters |= load_checkpoint(checkpoint).config.digest.model_dump(exclude_none=True)
         if kind.__module__.startswith("haystack_fbc."):
-            given = {"model": checkpoint, "entities": entities, "meta_fields": meta_fields}
+            given = {"model": checkpoint, "entities": entities, "meta_fields": meta_fields, "index_fields": index_fields}
             accepted = inspect.signature(kind.__init__).parameters  # type: ignore[misc]
             parameters |= {key: value for key, value in given.items() if value and key in accepted}
 
@@ -84,10 +93,32 @@ def load_pipeline(
         raise
 
 
+def _provenance(store: DocumentStore | None) -> Provenance:
+    if store is None or not is_index(store):
+        return Provenance()
+    if isinstance(store, FaissStore):
+        return store._provenance()
+    with closing(as_index(store)) as index:
+        return index._provenance()
+
+
+def _use_engine_writer(definition: dict[str, Any]) -> None:
+    """Haystack's writer would store our documents under a mapping that cannot hold them."""
+    if any(each.get("type") == _path_of(LightEmbedder) for each in definition["components"].values()):
+        for each in definition["components"].values():
+            if each.get("type") == "haystack.components.writers.document_writer.DocumentWriter":
+                store = each["init_parameters"]["document_store"]
+                each.update(type=_path_of(EngineWriter), init_parameters={"document_store": store})
+
+
+def _path_of(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__name__}"
+
+
 def _require_fit(part: str, kind: type, store: DocumentStore) -> None:
     """A retriever works with one kind of store, which its constructor names."""
     wanted = inspect.signature(kind.__init__).parameters["document_store"].annotation  # type: ignore[misc]
-    if wanted in (FaissStore, InMemoryDocumentStore) and not isinstance(store, wanted):
+    if wanted is InMemoryDocumentStore and not isinstance(store, wanted):
         raise InputError(f"The pipeline's {part} needs {wanted.__name__} as its index, not {type(store).__name__}.")
 
 
@@ -109,7 +140,7 @@ def _read(name: str) -> dict[str, Any]:
 def _end_at_light_ranker(definition: dict[str, Any]) -> None:
     """Make each FBCRanker a LightRanker, and take out any LightRanker that fed it."""
     components, connections = definition["components"], definition.get("connections", [])
-    light, full = (f"{kind.__module__}.{kind.__name__}" for kind in (LightRanker, FBCRanker))
+    light, full = _path_of(LightRanker), _path_of(FBCRanker)
     for name in [name for name, component in components.items() if component.get("type") == full]:
         components[name]["type"] = light
         feed = next((link for link in connections if link["receiver"] == f"{name}.documents"), None)

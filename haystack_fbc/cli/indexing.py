@@ -6,7 +6,10 @@ from pathlib import Path
 from haystack_fbc.cli.running import import_haystack, tell
 from haystack_fbc.cli.upkeep import existing_index
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.documents import FileDocument, Source, find_sources, read_documents
+from haystack_fbc.files.columns import FileDocument
+from haystack_fbc.files.sources import Source
+from haystack_fbc.files.sources import find_sources
+from haystack_fbc.files.documents import read_documents
 
 
 def index_files(

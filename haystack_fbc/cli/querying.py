@@ -12,8 +12,11 @@ from haystack_fbc.cli.running import import_haystack, tell
 from haystack_fbc.cli.upkeep import existing_index, require_ids
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.bibtex import as_bibtex
-from haystack_fbc.files.documents import FileDocument, find_sources, headline_meta, read_documents
-from haystack_fbc.files.rows import open_text
+from haystack_fbc.files.columns import FileDocument
+from haystack_fbc.files.sources import find_sources
+from haystack_fbc.files.documents import headline_meta
+from haystack_fbc.files.documents import read_documents
+from haystack_fbc.files.opening import open_text
 from haystack_fbc.presets import preset_for
 from haystack_fbc.text.dates import day_range
 from haystack_fbc.text.fields import MetaFields

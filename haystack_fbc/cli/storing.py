@@ -11,7 +11,7 @@ from haystack import Document, Pipeline
 
 from haystack_fbc.cli.digesting import digested_ahead
 from haystack_fbc.cli.progress import progress_bar
-from haystack_fbc.files.documents import FileDocument
+from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.loading import load_pipeline
 from haystack_fbc.models.checkpoint import canonical_name
 from haystack_fbc.presets import preset_for

@@ -8,7 +8,8 @@ from haystack.utils import Secret
 
 from haystack_fbc.backends.matching import Matcher
 from haystack_fbc.backends.runner import BackendName
-from haystack_fbc.components._common import HUB_TOKEN, LOADING, Device, Model, at_least_one, make_runtime, resolve_token
+from haystack_fbc.components._chunks import parent_id, parents
+from haystack_fbc.components._common import as_document, HUB_TOKEN, LOADING, Device, Model, at_least_one, make_runtime, resolve_token
 from haystack_fbc.components._ranking import Ranker
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.config import Stage
@@ -29,6 +30,7 @@ class RankerBase:
         scale_score: bool = True,
         distinct: bool = False,
         exclude_cited: bool = False,
+        group_by: str | None = None,
         entities: str | None = None,
         meta_fields: dict[str, str] | None = None,
         backend: BackendName | None = None,
@@ -45,6 +47,8 @@ class RankerBase:
         :param scale_score: Give probabilities from 0 to 1, and not their logits.
         :param distinct: Return only one of several copies of a text.
         :param exclude_cited: Leave out the documents whose ids are among the query's ``references``.
+        :param group_by: For a store of chunks, the field in ``meta`` that holds their parent's id, such as
+            ``source_id``. Each result is then a parent, joined from those of its chunks that were given.
         :param entities: ``rules`` or a spaCy model, for documents that have no digest made with it. By default any
             digest will do, and new ones use the language's model if it is installed, else the rules.
         :param meta_fields: Other names for ``title``, ``date``, ``keywords`` and ``references`` in ``meta``.
@@ -60,6 +64,7 @@ class RankerBase:
         self.scale_score = scale_score
         self.distinct = distinct
         self.exclude_cited = exclude_cited
+        self.group_by = group_by
         self.entities = entities
         self.meta_fields = meta_fields
         self.backend = backend
@@ -92,6 +97,9 @@ class RankerBase:
         """
         top_k = self.top_k if top_k is None else at_least_one("top_k", top_k)
         threshold = self.score_threshold if score_threshold is None else score_threshold
+        if self.group_by:
+            own = None if isinstance(query, str) else parent_id(as_document(query), self.group_by)
+            documents = [each for each in parents(map(as_document, documents), self.group_by) if each.id != own]
         ranked = self._load().rank(
             query,
             documents,

@@ -3,6 +3,7 @@
 import os
 
 from haystack import Document, component
+from haystack.document_stores.types import DocumentStore
 from haystack.utils import Secret
 
 from haystack_fbc.backends.embedding import Embedder
@@ -21,7 +22,7 @@ from haystack_fbc.components._common import (
 from haystack_fbc.components._embedding import embedded
 from haystack_fbc.models.checkpoint import canonical_name, load_checkpoint
 from haystack_fbc.presets import DEFAULT_PRESET
-from haystack_fbc.stores.faiss_store import FaissStore
+from haystack_fbc.stores.index import as_index
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc.text.fields import MetaFields
 
@@ -39,7 +40,7 @@ class LightEmbedder:
         self,
         model: Model = DEFAULT_PRESET,
         *,
-        document_store: FaissStore | None = None,
+        document_store: DocumentStore | None = None,
         meta_fields: dict[str, str] | None = None,
         backend: BackendName | None = None,
         device: Device = None,
@@ -63,6 +64,7 @@ class LightEmbedder:
         self.device = device
         self.token = token
         self.batch_size = batch_size
+        self._index = None if document_store is None else as_index(document_store)
         self._fields = MetaFields.named(meta_fields)
         self._runtime = make_runtime(backend, device, batch_size)
         self._loaded: tuple[Embedder, DigestSettings] | None = None
@@ -74,13 +76,17 @@ class LightEmbedder:
     def run(self, documents: list[Document]) -> dict[str, list[Document]]:
         """Return copies of the documents with their vectors."""
         embedder, settings = self._load()
-        if self.document_store is not None and documents:
-            self.document_store._keep_tower(embedder.tower, canonical_name(self.model))
+        if self._index is not None and documents:
+            self._index._keep_tower(embedder.tower, canonical_name(self.model))
         ready = []
         for document in map(as_document, documents):
             plain = self._fields.plain(document.content, document.meta)
             ready.append(document if own_digest(document, plain) else digested(document, plain, settings))
         return {"documents": embedded(ready, embedder, self._fields)}
+
+    def close(self) -> None:
+        if self._index is not None:
+            self._index.close()
 
     def _load(self) -> tuple[Embedder, DigestSettings]:
         with LOADING:

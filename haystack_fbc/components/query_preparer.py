@@ -2,8 +2,10 @@
 
 import os
 from dataclasses import replace
+from functools import cached_property
 
 from haystack import Document, component
+from haystack.document_stores.types import DocumentStore
 from haystack.utils import Secret
 
 from haystack_fbc.backends.embedding import Embedder
@@ -19,10 +21,10 @@ from haystack_fbc.components._common import (
     resolve_token,
 )
 from haystack_fbc.components._embedding import embedded
-from haystack_fbc.errors import InputError
-from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.errors import InputError, UnknownIdError
+from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.presets import DEFAULT_PRESET
-from haystack_fbc.stores.faiss_store import FaissStore
+from haystack_fbc.stores.index import as_index
 from haystack_fbc.stores.provenance import Provenance
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc.text.fields import MetaFields
@@ -41,10 +43,11 @@ class QueryPreparer:
 
     def __init__(
         self,
-        document_store: FaissStore,
+        document_store: DocumentStore,
         *,
         model: Model = DEFAULT_PRESET,
         meta_fields: dict[str, str] | None = None,
+        index_fields: dict[str, str] | None = None,
         backend: BackendName | None = None,
         device: Device = None,
         token: Secret | None = HUB_TOKEN,
@@ -52,15 +55,18 @@ class QueryPreparer:
         """
         :param document_store: The index that will be searched.
         :param model: The checkpoint to fall back on for what the index has not recorded.
+        :param index_fields: As for ``RelatedRetriever``.
 
         The other arguments are as for ``LightEmbedder``.
         """
         self.document_store = document_store
         self.model = os.fspath(model)
         self.meta_fields = meta_fields
+        self.index_fields = index_fields
         self.backend = backend
         self.device = device
         self.token = token
+        self._index = as_index(document_store, index_fields)
         self._fields = MetaFields.named(meta_fields)
         self._runtime = make_runtime(backend, device)
         self._embedder: Embedder | None = None
@@ -71,35 +77,41 @@ class QueryPreparer:
         :param query: A document, or a string, which is always text.
         :param query_id: The id of a stored document, in place of ``query``.
         """
-        self.document_store._require()
+        self._index._require()
         document = self._find(query, query_id)
-        provenance = self.document_store._provenance()
+        provenance = self._index._provenance()
         if provenance.digest:
             settings = DigestSettings.from_fingerprint(provenance.digest)
         else:
-            settings = load_checkpoint(self.model, resolve_token(self.token)).config.digest
+            settings = self._checkpoint.config.digest
         document = digested(document, self._fields.plain(document.content, document.meta), settings)
         if embedder := self._embedder_for(provenance):
             return {"query": embedded([document], embedder, self._fields)[0]}
         return {"query": replace(document, embedding=None)}
 
     def close(self) -> None:
-        self.document_store.close()
+        self._index.close()
+
+    @cached_property
+    def _checkpoint(self) -> Checkpoint:
+        return load_checkpoint(self.model, resolve_token(self.token))
 
     def _find(self, query: Document | str | None, query_id: str | None) -> Document:
         if query is not None and query_id is None:
             return as_document(query)
         if query is not None or query_id is None:
             raise InputError("Give either query or query_id.")
-        if not (found := self.document_store.filter_documents({"field": "id", "operator": "==", "value": query_id})):
-            raise InputError(f"No document has the id {query_id!r}.")
+        if not (found := self._index._fetch([query_id])):
+            raise UnknownIdError(f"No document has the id {query_id!r}.")
         return found[0]
 
     def _embedder_for(self, provenance: Provenance) -> Embedder | None:
         """Return the tower that made the index's vectors, if it can be had."""
+        if provenance.tower is None:
+            return None
         with LOADING:
             if self._embedder is None or self._embedder.tower.identity != provenance.tower:
                 token = resolve_token(self.token)
-                tower = self.document_store._kept_tower() or load_checkpoint(self.model, token).tower
+                tower = self._index._kept_tower() or self._checkpoint.tower
                 self._embedder = Embedder(tower, self._runtime, token) if tower.identity == provenance.tower else None
             return self._embedder

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.rows import FileRow, open_text
+from haystack_fbc.files.opening import open_text
+from haystack_fbc.files.rows import FileRow
+from haystack_fbc.files.tex_prose import tex_to_prose
 from haystack_fbc.text.cleaning import printable, prose
 from haystack_fbc.text.fields import as_text
 
@@ -18,8 +20,6 @@ _PROSE_FIELDS = ("title", "abstract", "keywords", "author", "journal", "journalt
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 _ISO_DATE = re.compile(r"\d{4}(-(0[1-9]|1[0-2])(-\d\d)?)?")
 _COMMENT_LINE = re.compile(r"^[ \t]*%.*", re.MULTILINE)
-# Exports leave these bare in abstracts, where LaTeX would drop them, or the rest of the line.
-_BARE_SPECIAL = re.compile(r"(?<!\\)([%&#])")
 _NOT_IN_KEY = re.compile(r"""[\s,{}()%#\\~"'=@]+""")
 _ESCAPES = str.maketrans(
     {mark: f"\\{mark}" for mark in "%&$#_"}
@@ -52,7 +52,7 @@ def read_bibtex(path: Path, encoding: str | None = None) -> Iterator[FileRow]:
     with open_text(path, encoding) as file:
         text = file.read()
     for line, entry in _parse(text, str(path)):
-        fields = {name: _as_prose(value) if name in _PROSE_FIELDS else value for name, value in entry.fields.items()}
+        fields = {name: tex_to_prose(value) if name in _PROSE_FIELDS else value for name, value in entry.fields.items()}
         own = {"id": entry.key, "type": entry.kind, "date": _date(entry.fields), _SOURCE_KEY: str(entry)}
         fields.pop("year", None)
         yield FileRow(f"{path}, line {line}", fields | own)
@@ -91,20 +91,6 @@ class _Macros(dict[str, str]):
 
     def __getitem__(self, name: str) -> str:
         return self.get(name.lower(), name)
-
-
-def _as_prose(latex: str) -> str:
-    return " ".join(_converter().latex_to_text(_BARE_SPECIAL.sub(r"\\\1", latex)).split())
-
-
-@cache
-def _converter() -> Any:
-    from pylatexenc.latex2text import LatexNodes2Text, MacroTextSpec, get_default_latex_context_db
-
-    context = get_default_latex_context_db()
-    marks = {"textbackslash": "\\", "textbraceleft": "{", "textbraceright": "}", "textless": "<", "textgreater": ">"}
-    context.add_context_category("marks", prepend=True, macros=[MacroTextSpec(*mark) for mark in marks.items()])
-    return LatexNodes2Text(latex_context=context)
 
 
 def _date(fields: Mapping[str, str]) -> str | None:

@@ -1,20 +1,20 @@
-"""Streaming the rows of JSONL, JSON, CSV and TSV files, gzipped or not."""
+"""Streaming the rows of JSONL, JSON, CSV, TSV and Excel files."""
 
-import gzip
 import json
-import zlib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
+from haystack_fbc import limits
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.json_stream import DECODER, json_items
-from haystack_fbc.files.tables import table_rows
+from haystack_fbc.files.excel import EXCEL_SUFFIXES, sheet_rows
+from haystack_fbc.files.json_stream import json_items, json_line
+from haystack_fbc.files.opening import bounded_lines, open_text, suffix_of
+from haystack_fbc.files.tables import column_key, table_rows
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-ROW_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv")
+ROW_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", *EXCEL_SUFFIXES)
 
 
 @dataclass(frozen=True)
@@ -24,46 +24,37 @@ class FileRow:
     fields: dict[str, Any]
 
 
-def suffix_of(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-@contextmanager
-def open_text(path: Path, encoding: str | None = None) -> Iterator[IO[str]]:
-    try:
-        opener = gzip.open if path.suffix.lower() == ".gz" else open
-        with opener(path, "rt", encoding=encoding or "utf-8-sig", newline="") as text:
-            yield text
-    except UnicodeError as error:
-        raise InputError(f"{path} is not {encoding or 'UTF-8'} text. Name its encoding with --encoding.") from error
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path} is cut short, or is not gzipped: {error}.") from error
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-
-
 def read_rows(path: Path, columns: Collection[str], encoding: str | None = None) -> Iterator[FileRow]:
     """Yield each row that is not empty. A table's header is the first line with one of ``columns``."""
-    suffix = suffix_of(path)
+    if (suffix := suffix_of(path)) in EXCEL_SUFFIXES:
+        yield from (FileRow(*row) for row in sheet_rows(path, columns))
+        return
     with open_text(path, encoding) as text:
         if suffix not in JSON_SUFFIXES:
-            yield from (FileRow(f"{path}, line {line}", fields) for line, fields in table_rows(path, text, columns))
-            return
-        for line, value in json_items(path, text) if suffix == ".json" else _json_lines(path, text):
-            place = f"{path}, line {line}"
-            if not isinstance(value, dict):
-                raise InputError(f"{place}: expected a JSON object, not {json.dumps(value)[:40]}.")
+            yield from (FileRow(*row) for row in table_rows(path, text, columns))
+        elif suffix == ".json":
+            for line, value in json_items(path, text):
+                yield from json_rows(value, f"{path}, line {line}", columns)
+        else:
+            for line, written in enumerate(bounded_lines(text, path), start=1):
+                if written.strip():
+                    yield from json_rows(json_line(written, place := f"{path}, line {line}"), place, columns)
+
+
+def json_rows(value: Any, place: str, columns: Collection[str]) -> Iterator[FileRow]:
+    """An object is a row, unless it only wraps a list of them, as an API's answer does."""
+    limits.check_nesting(value, place)
+
+    def is_row(item: object) -> bool:
+        return isinstance(item, dict) and any(column_key(name) in columns for name in item)
+
+    if isinstance(value, dict):
+        lists = [] if is_row(value) else [each for each in value.values() if isinstance(each, list)]
+        if not (wrapped := [each for each in lists if any(map(is_row, each))]):
             yield FileRow(place, value)
-
-
-def _json_lines(path: Path, text: IO[str]) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(text, start=1):
-        if line.strip():
-            try:
-                yield number, DECODER.decode(line)
-            except json.JSONDecodeError as error:
-                raise InputError(
-                    f"{path}, line {number}: not valid JSON ({error.msg}, column {error.colno})."
-                ) from error
-            except (ValueError, RecursionError) as error:
-                raise InputError(f"{path}, line {number}: not usable JSON ({error}).") from error
+            return
+        value = [item for each in wrapped for item in each]
+    for number, item in enumerate(value if isinstance(value, list) else [value], start=1):
+        if not isinstance(item, dict):
+            raise InputError(f"{place}: expected a JSON object, not {json.dumps(item)[:40]}.")
+        yield FileRow(f"{place}, item {number}", item)

@@ -2,15 +2,20 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import IO
 
+from haystack_fbc import limits
 from haystack_fbc.errors import InputError
+from haystack_fbc.files.opening import bounded_lines, wrong_encoding
+
+Fields = dict[str, str | None]
 
 _SEPARATORS = ",;\t|"
-_LINES_ABOVE_HEADER = 20
+_LINES_ABOVE_HEADER = 50
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 
 
@@ -18,28 +23,45 @@ def column_key(name: str) -> str:
     return "_".join(name.lower().replace("-", " ").split())
 
 
-def table_rows(path: Path, text: IO[str], columns: Collection[str]) -> Iterator[tuple[int, dict[str, str | None]]]:
-    """Yield the line and fields of each row below the header, which is the first line with one of ``columns``."""
-    opening = list(islice(text, _LINES_ABOVE_HEADER))
+def table_rows(path: Path, text: IO[str], columns: Collection[str]) -> Iterator[tuple[str, Fields]]:
+    """Yield the place and fields of each row below the header, which is the first line with one of ``columns``."""
+    opening = list(islice(bounded_lines(text, path), _LINES_ABOVE_HEADER))
+    if opening and "\0" in opening[0]:
+        raise wrong_encoding(path, None)
     if (header := find_header(opening, columns)) is None:
         if any(line.strip() for line in opening):
-            raise InputError(f"{path} has no header that names one of the columns {', '.join(columns)}.")
+            raise no_header(path, columns)
         return
     above, separator = header
-    rows = table_cells(path, text, separator, above)
-    line, cells = next(rows)
+    rows = ((f"{path}, line {line}", cells) for line, cells in table_cells(path, text, separator, above))
+    yield from named_cells(next(rows), rows, separator)
+
+
+def no_header(path: Path, columns: Collection[str]) -> InputError:
+    return InputError(
+        f"{path} has no header that names a column such as {', '.join(list(columns)[:4])}. "
+        "Add one, or name the text's column with --body-field."
+    )
+
+
+def named_cells(
+    header: tuple[str, list[str]], rows: Iterable[tuple[str, list[str]]], separator: str | None = None
+) -> Iterator[tuple[str, Fields]]:
+    """:param separator: Where there is one, a cell beyond the header shows that a text was split at it."""
+    place, cells = header
     names = [name.strip() or f"column_{at}" for at, name in enumerate(cells, start=1)]
     unnamed = set(names).difference(map(str.strip, cells))
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"{path}, line {line}: two columns are named {repeated[0]!r}.")
-    for line, cells in rows:
-        if any(cell.strip() for cell in cells[len(names) :]):
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{place}: two columns are named {repeated[0]!r}.")
+    for place, cells in rows:
+        beyond = {f"column_{at}": cell for at, cell in enumerate(cells, start=1) if at > len(names) and cell.strip()}
+        if beyond and separator:
             raise InputError(
-                f"{path}, line {line}: {len(cells)} cells under {len(names)} columns. "
+                f"{place}: {len(cells)} cells under {len(names)} columns. "
                 f"A cell that holds {separator!r} needs quotes."
             )
         named = zip_longest(names, cells[: len(names)], fillvalue="")
-        yield line, {name: cell.strip() or None for name, cell in named if cell.strip() or name not in unnamed}
+        yield place, {name: cell.strip() or None for name, cell in named if cell.strip() or name not in unnamed} | beyond
 
 
 def find_header(lines: list[str], columns: Collection[str]) -> tuple[int, str] | None:
@@ -56,7 +78,7 @@ def table_cells(path: Path, text: IO[str], separator: str, above: int = 0) -> It
 
     def lines() -> Iterator[str]:
         text.seek(0)
-        return islice(text, above, None)
+        return islice(bounded_lines(text, path), above, None)
 
     # Databases write TSV with no quoting, so a quote there is text. Such a file has the same tabs on every line.
     tabs = {line.count("\t") for line in lines() if line.strip()} if separator == "\t" else set()
@@ -71,7 +93,7 @@ def _unquoted(lines: Iterator[str], above: int) -> Iterator[tuple[int, list[str]
 
 
 def _quoted(path: Path, lines: Iterator[str], separator: str, above: int) -> Iterator[tuple[int, list[str]]]:
-    csv.field_size_limit(2**31 - 1)
+    csv.field_size_limit(limits.DOCUMENT_CHARACTERS + 1)
     reader = csv.reader(lines, delimiter=separator, strict=True)
     line = above + 1
     try:
@@ -79,4 +101,6 @@ def _quoted(path: Path, lines: Iterator[str], separator: str, above: int) -> Ite
             yield line, cells
             line = above + reader.line_num + 1
     except csv.Error as error:
+        if "field limit" in str(error):
+            limits.check_length(limits.DOCUMENT_CHARACTERS + 1, f"{path}, line {line}, or a quote that it leaves open,")
         raise InputError(f"{path}, line {line}: the quotes do not pair up ({error}).") from error

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from haystack_fbc.stores.faiss_store import FaissStore
+from haystack_fbc.stores.index import Index
 from haystack_fbc.stores.hybrid_search import Scores, best_first, reciprocal
 
 VOTERS = 40
@@ -14,7 +14,7 @@ _VOTE_WEIGHT = 0.7
 
 
 def with_most_cited(
-    store: FaissStore,
+    store: Index,
     found: Scores,
     bibliographies: Iterable[Iterable[str]],
     *,

@@ -37,7 +37,7 @@ class Column:
         """Return a flag for each row number."""
         self._catch_up(connection, len(live))
         rows = np.array(self._rows)
-        if comparison in _ORDERINGS and _ISO_DAY.match(str(value)) and (bound := _moment(value)):
+        if comparison in _ORDERINGS and _ISO_DAY.match(str(value)) and (bound := moment_of(value)):
             return _ORDERINGS[comparison](self._times(bound), _seconds(bound))[rows] & live
         return self._judged(comparison, value, rows[live])[rows] & live
 
@@ -53,7 +53,7 @@ class Column:
     def _times(self, bound: datetime) -> np.ndarray:
         """As in Haystack, a time with no zone is in the zone of the one that it is compared with."""
         for text in self._values[len(self._on_clock) :]:
-            moment = _moment(json.loads(text))
+            moment = moment_of(json.loads(text))
             self._on_clock.append(_seconds(moment) if moment else math.nan)
             self._in_utc.append(moment.timestamp() if moment and moment.tzinfo else math.nan)
         on_clock, offset = np.array(self._on_clock), bound.utcoffset()
@@ -77,7 +77,7 @@ def _seconds(moment: datetime) -> float:
     return moment.replace(tzinfo=UTC).timestamp()
 
 
-def _moment(value: object) -> datetime | None:
+def moment_of(value: object) -> datetime | None:
     """A year or month counts as its first day, where Haystack would fill in today's. What is no date passes nothing."""
     if isinstance(value, str) and _ISO_DAY.match(value):
         with suppress(ValueError):

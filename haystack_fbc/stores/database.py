@@ -1,5 +1,6 @@
 """The SQLite file that is an index's one source of truth. Imports neither Haystack nor FAISS."""
 
+import errno
 import json
 import sqlite3
 import threading
@@ -19,7 +20,9 @@ _LOCK_WAIT_SECONDS = 60
 # A row's number is never used twice: an overwrite is a delete and an insert. All that is derived relies on it.
 _SCHEMA = (
     "CREATE TABLE properties (name TEXT PRIMARY KEY, value) WITHOUT ROWID",
-    "CREATE TABLE documents (row INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, meta TEXT NOT NULL)",
+    """CREATE TABLE documents (row INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, meta TEXT NOT NULL,
+                               written REAL NOT NULL)""",
+    "CREATE TABLE tombstones (id TEXT PRIMARY KEY, revised REAL NOT NULL) WITHOUT ROWID",
     """CREATE TABLE bodies (row INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE,
                             content TEXT, digest TEXT, extras TEXT)""",
     "CREATE TABLE vectors (row INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE, vector BLOB NOT NULL)",
@@ -134,7 +137,16 @@ class Database:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            raise StoreError(f"{self} cannot be used as an index: {error}.") from error
+            raise StoreError(f"{self} {_trouble(error)}.") from error
+
+
+def _trouble(error: sqlite3.Error | OSError) -> str:
+    name = getattr(error, "sqlite_errorname", "")
+    if name.startswith("SQLITE_BUSY"):
+        return f"is held by another writer, for over {_LOCK_WAIT_SECONDS} seconds. Try again when that has ended"
+    if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")) or getattr(error, "errno", 0) in (errno.ENOSPC, errno.EFBIG):
+        return f"cannot be written ({error}). Is the disk full? All that was stored before is kept"
+    return f"cannot be used as an index: {error}"
 
 
 def scalar(connection: sqlite3.Connection, query: str, *parameters: object) -> Any:

@@ -1,11 +1,14 @@
 """The embedded Haystack document store."""
 
 import asyncio
+import json
+import logging
 import os
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,6 +27,9 @@ from haystack_fbc.stores.postings import PostingWriter
 from haystack_fbc.stores.provenance import Provenance
 from haystack_fbc.stores.term_search import TermSearch
 from haystack_fbc.stores.vector_index import VectorIndex
+from haystack_fbc.stores.title_search import titled
+
+logger = logging.getLogger(__name__)
 
 
 class FaissStore:
@@ -45,6 +51,9 @@ class FaissStore:
         self._has_written = False
         self._forget()
 
+    def __str__(self) -> str:
+        return str(self._database)
+
     def to_dict(self) -> dict[str, Any]:
         return default_to_dict(self, path=self.path)
 
@@ -65,7 +74,7 @@ class FaissStore:
         """Store all of ``documents`` or none, and return how many were written. By default, a known id fails."""
         if not isinstance(documents, list) or not all(isinstance(document, Document) for document in documents):
             raise InputError("documents must be a list of Documents.")
-        with self._writing() as connection:
+        with self._exclusive() as connection:
             return self._write(connection, documents, policy)
 
     def delete_documents(self, document_ids: list[str]) -> None:
@@ -74,20 +83,20 @@ class FaissStore:
 
     def delete_by_filter(self, filters: dict[str, Any]) -> int:
         """Delete the documents that pass ``filters``, and return how many."""
-        with self._writing() as connection:
+        with self._exclusive() as connection:
             rows = self._filter.rows(connection, filters)
             delete_rows(connection, rows)
             return len(rows)
 
     def delete_all_documents(self) -> None:
         """Empty the store. It then takes vectors of any model again."""
-        with self._writing() as connection:
+        with self._exclusive() as connection:
             connection.execute("DELETE FROM documents")
             Provenance().write(connection)
 
     def update_by_filter(self, filters: dict[str, Any], meta: dict[str, Any]) -> int:
         """Merge ``meta`` into the documents that pass ``filters``, and return how many."""
-        with self._writing() as connection:
+        with self._exclusive() as connection:
             matches = records.pages(connection, self._filter.rows(connection, filters))
             updated = (replace(document, meta=document.meta | meta) for _, document in matches)
             return self._write(connection, updated, DuplicatePolicy.OVERWRITE)
@@ -97,9 +106,12 @@ class FaissStore:
         if self.path is None:
             return
         if self._has_written:
-            with self._database.writing() as connection:
-                self._vectors.save(connection, self._filter.mask(connection))
             self._has_written = False
+            try:
+                with self._database.writing() as connection:
+                    self._vectors.save(connection, self._filter.mask(connection))
+            except StoreError as error:
+                logger.warning("Warning: the next start will be slower, since the FAISS file was not saved: %s", error)
         with self._database.lock:
             self._database.close()
             self._forget()
@@ -118,12 +130,11 @@ class FaissStore:
     async def delete_documents_async(self, document_ids: list[str]) -> None:
         await asyncio.to_thread(self.delete_documents, document_ids)
 
-    # What follows serves this package's components, and is not public.
+    # What follows is not public. ``stores.index.Index`` describes it.
 
     def _search(
-        self, vector: Sequence[float] | None, terms: Sequence[str], top_k: int, filters: dict[str, Any] | None
+        self, vector: Sequence[float] | None, terms: Sequence[str], top_k: int, filters: dict[str, Any] | None, text: str = ""
     ) -> tuple[list[str], list[str]]:
-        """Return the ids of the best documents by vector, and of the best by terms."""
         with self._database.reading() as connection:
             masks = self._filter.mask(connection), self._filter.mask(connection, filters)
             by_vector = [] if vector is None else self._vectors.search(connection, vector, top_k, *masks)
@@ -132,17 +143,38 @@ class FaissStore:
         return [ids[row] for row in by_vector], [ids[row] for row in by_terms]
 
     def _one_view(self) -> AbstractContextManager[object]:
-        """All that is read inside the block comes from one state of the index."""
         return self._database.reading()
 
+    def _titled(self, words: str, top_k: int, filters: dict[str, Any] | None) -> list[str]:
+        with self._database.reading() as connection:
+            allowed = self._filter.mask(connection, filters)
+            return list(islice((id_ for row, id_ in titled(connection, words) if allowed[row]), top_k))
+
+    def _ids(self, filters: dict[str, Any] | None = None, written_since: float | None = None) -> list[str]:
+        with self._database.reading() as connection:
+            allowed = self._filter.mask(connection, filters)
+            query = "SELECT row, id FROM documents WHERE written >= ? ORDER BY row"
+            return [id_ for row, id_ in connection.execute(query, (written_since or 0,)) if allowed[row]]
+
+    def _deleted_at(self, ids: Sequence[str]) -> dict[str, float]:
+        with self._database.reading() as connection:
+            query = "SELECT id, revised FROM tombstones WHERE id IN (SELECT value FROM json_each(?))"
+            return dict(connection.execute(query, (json.dumps(list(ids)),)))
+
+    def _apply(self, documents: Sequence[Document], deletions: Mapping[str, float | None]) -> dict[str, str]:
+        with self._exclusive() as connection:
+            delete_rows(connection, list(rows_of(connection, deletions).values()))
+            dated = [deletion for deletion in deletions.items() if deletion[1] is not None]
+            connection.executemany("INSERT OR REPLACE INTO tombstones VALUES (?, ?)", dated)
+            self._write(connection, documents, DuplicatePolicy.OVERWRITE)
+        return {}
+
     def _passing(self, ids: Sequence[str], filters: dict[str, Any] | None) -> list[str]:
-        """Return those of the ids that are stored and pass ``filters``."""
         with self._database.reading() as connection:
             known, allowed = rows_of(connection, ids), self._filter.mask(connection, filters)
             return [id_ for id_ in ids if id_ in known and allowed[known[id_]]]
 
     def _fetch(self, ids: Collection[str]) -> list[Document]:
-        """Return those of the ids that are stored, in the order given."""
         with self._database.reading() as connection:
             known = rows_of(connection, ids)
             return records.fetch(connection, [known[id_] for id_ in ids if id_ in known])
@@ -155,7 +187,6 @@ class FaissStore:
             return Provenance.read(connection)
 
     def _keep_tower(self, tower: Tower, model: str) -> None:
-        """Keep a copy of the tower, so that the index can be queried after its checkpoint has changed."""
         incoming = Provenance(model=model, tower=tower.identity)
         if replace(self._provenance(), digest=None, width=None) == incoming:
             return
@@ -181,7 +212,7 @@ class FaissStore:
 
     def _become(self, other: "FaissStore", revision: int) -> None:
         """Take the contents of ``other`` in one step, unless this store has changed since ``revision``."""
-        with self._writing() as connection:
+        with self._exclusive() as connection:
             if self._revision() != revision:
                 raise StoreError(f"{self._database} was written to during the rebuild, and is left as it was.")
             self.delete_all_documents()
@@ -190,7 +221,7 @@ class FaissStore:
                 self._keep_tower(tower, str(other._provenance().model))
 
     @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
+    def _exclusive(self) -> Iterator[sqlite3.Connection]:
         with self._database.writing() as connection:
             yield connection
         self._has_written = True

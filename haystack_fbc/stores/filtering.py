@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from haystack import Document
 from haystack.errors import FilterError
-from haystack.utils.filters import document_matches_filter
+from haystack.utils.filters import COMPARISON_OPERATORS, document_matches_filter
 
 from haystack_fbc.stores import records
 from haystack_fbc.stores.columns import Column
@@ -19,6 +19,20 @@ from haystack_fbc.text.digest import DIGEST_KEY
 
 _DOCUMENT_FIELDS = {field.name for field in fields(Document)}
 _KEPT_COLUMNS = 16
+
+
+def check_filters(filters: Any) -> None:
+    """Raise Haystack's own error for a malformed filter, whatever is stored."""
+    if isinstance(filters, dict) and isinstance(filters.get("field"), str):
+        if not isinstance(operator := filters.get("operator"), str) or operator not in COMPARISON_OPERATORS:
+            raise FilterError(f"A comparison needs an 'operator' among {', '.join(COMPARISON_OPERATORS)}: {filters}")
+        document_matches_filter(filters, Document(id="-"))
+        return
+    conditions = filters.get("conditions") if isinstance(filters, dict) else None
+    if not isinstance(conditions, list | tuple) or filters.get("operator") not in ("AND", "OR", "NOT"):
+        raise FilterError(f"A filter needs a 'field', or an 'operator' of AND, OR or NOT with 'conditions': {filters}")
+    for condition in conditions:
+        check_filters(condition)
 
 
 class RowFilter:
@@ -31,7 +45,10 @@ class RowFilter:
     def mask(self, connection: sqlite3.Connection, filters: dict[str, Any] | None = None) -> np.ndarray:
         """Return a flag for each row number."""
         live = self._live.mask(connection)
-        return live if filters is None else self._passing(connection, filters, live)
+        if filters is None:
+            return live
+        check_filters(filters)
+        return self._passing(connection, filters, live)
 
     def rows(self, connection: sqlite3.Connection, filters: dict[str, Any] | None = None) -> list[int]:
         return np.flatnonzero(self.mask(connection, filters)).tolist()
@@ -39,11 +56,7 @@ class RowFilter:
     def _passing(self, connection: sqlite3.Connection, filters: dict[str, Any], live: np.ndarray) -> np.ndarray:
         if "field" in filters:
             return self._compare(connection, filters, live)
-        operator, conditions = filters.get("operator"), filters.get("conditions")
-        if operator not in ("AND", "OR", "NOT") or conditions is None:
-            raise FilterError(
-                f"A filter needs a 'field', or an 'operator' of AND, OR or NOT with 'conditions': {filters}"
-            )
+        operator, conditions = filters["operator"], filters["conditions"]
         masks = [self._passing(connection, condition, live) for condition in conditions]
         if operator == "OR":
             return reduce(np.logical_or, masks, np.zeros_like(live))
@@ -51,8 +64,6 @@ class RowFilter:
         return common if operator == "AND" else live & ~common
 
     def _compare(self, connection: sqlite3.Connection, condition: dict[str, Any], live: np.ndarray) -> np.ndarray:
-        # Haystack names what is wrong with a malformed comparison, also when nothing is stored.
-        document_matches_filter(condition, Document(id="-"))
         field, operator, value = condition["field"], condition["operator"], condition["value"]
         passing = np.zeros_like(live)
         if field == "id" and operator in ("==", "!=", "in", "not in"):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from haystack_fbc.models.idf import IdfTable
-from haystack_fbc.stores.faiss_store import FaissStore
+from haystack_fbc.stores.index import Index
 from haystack_fbc.text.digest import Digest
 
 Scores = dict[str, float]
@@ -26,7 +26,7 @@ def best_first(scores: Scores) -> Scores:
 
 
 def hybrid_search(
-    store: FaissStore,
+    store: Index,
     *,
     query_id: str,
     digest: Digest,
@@ -34,12 +34,13 @@ def hybrid_search(
     idf: IdfTable,
     top_k: int,
     filters: dict[str, Any] | None = None,
+    text: str = "",
 ) -> Scores:
     """Return the best ``top_k`` other documents, by weighted reciprocal rank."""
     counts = digest.term_counts
     weights = {term: (1 + math.log(counts[term])) * idf for term, idf in zip(counts, idf.weights(counts), strict=True)}
     terms = sorted(weights, key=weights.__getitem__, reverse=True)[:_QUERY_TERMS]
-    by_vector, by_terms = store._search(vector, terms, top_k + 1, filters)
+    by_vector, by_terms = store._search(vector, terms, top_k + 1, filters, text)
     scores: Scores = defaultdict(float)
     for weight, found in ((1.0, by_terms), (_VECTOR_WEIGHT, by_vector)):
         for rank, id_ in enumerate(id_ for id_ in found if id_ != query_id):

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
@@ -39,12 +40,13 @@ def insert(connection: sqlite3.Connection, document: Document) -> int:
         whole = document.to_dict(flatten=False)
         extras = {name: whole[name] for name in _EXTRAS}
     try:
-        row = connection.execute("INSERT INTO documents VALUES (NULL, ?, ?)", (document.id, to_json(meta))).lastrowid
+        head = (document.id, to_json(meta), time.time())
+        row = connection.execute("INSERT INTO documents VALUES (NULL, ?, ?, ?)", head).lastrowid
         body = (document.content, to_json(digest), to_json(extras))
         connection.execute("INSERT INTO bodies VALUES (?, ?, ?, ?)", (row, *body))
         if document.embedding is not None:
             connection.execute("INSERT INTO vectors VALUES (?, ?)", (row, _pack(document.embedding)))
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise InputError(f"The document {document.id!r} cannot be stored: {error}") from error
     assert row
     return row

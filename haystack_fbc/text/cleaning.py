@@ -12,16 +12,26 @@ _MARKUP = re.compile(
     r"|</?([a-z][a-z0-9]*+)(?:\s++[\w:-]++\s*+=[^<>]*+)?\s*+/?>",
     re.IGNORECASE | re.DOTALL,
 )
+# Markdown and WordPress's shortcodes, in the forms that prose never takes. Of a link, the words stay.
+_LIGHT_MARKUP = re.compile(
+    r"!\[[^\[\]\n]*+\]\([^()\n]*+\)|\[(?=[^\[\]\n]++\]\((?:https?:|/|#))|\]\((?:https?:|/|#)[^()\n]*+\)"
+    r"|\[/[a-z_]++\]|\[[a-z_]++ [a-z_]++=[^\[\]\n]*+\]|(?<![\w*])\*\*(?=\w)|(?<=[^\s*])\*\*(?![\w*])|^#{1,6} ",
+    re.MULTILINE,
+)
 _BLOCK_TAGS = frozenset("p div br li tr h1 h2 h3 h4 h5 h6 blockquote section article figcaption title".split())
 _CHARACTER_REFERENCE = re.compile(r"&#?\w{2,8};")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\u200b]")
-# Fills the room that a decoded character reference leaves. Python counts it as white space.
+# Fills the room that markup inside a word leaves. Python counts it as white space.
 FILLER = "\x1f"
 
 
 def blank_markup(content: str) -> str:
     """Return a text of the same length, with white space in place of markup and control characters."""
-    text = _MARKUP.sub(_blank_tag, _UNPRINTABLE.sub(" ", content))
+    text = _UNPRINTABLE.sub(" ", content)
+    if "<" in text:
+        text = _MARKUP.sub(_blank_tag, text)
+    if "]" in text or "**" in text or "# " in text:
+        text = _LIGHT_MARKUP.sub(lambda match: FILLER * len(match[0]), text)
     return _CHARACTER_REFERENCE.sub(_decode_reference, text)
 
 

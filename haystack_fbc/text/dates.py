@@ -3,13 +3,17 @@
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Literal
 
 from dateutil import parser
 from dateutil.relativedelta import relativedelta
 
 from haystack_fbc.errors import InputError
 
+DateOrder = Literal["dmy", "mdy"]
+
+_IN_FIGURES = re.compile(r"(?<![\d./-])(\d\d?)([./-])\s?\d\d?\2\s?\d{2,4}")
 _PARTIAL_ISO = re.compile(r"\d{4}(-(0[1-9]|1[0-2]))?")
 _FULL_ISO = re.compile(r"\d{4}-\d\d-\d\d($|[T ])")
 _DAY_NUMBER = re.compile(r"\d{5}(\.\d+)?")
@@ -17,13 +21,18 @@ _YEAR_AS_FLOAT = re.compile(r"\d{4}\.0")
 _CHINESE_DATE = re.compile(r"(\d{4})\s*年(?:\s*(\d+)\s*月(?:\s*(\d+)\s*[日号])?)?")
 _UNIX_TIME = re.compile(r"(\d{9,10})(\d{3})?(\.\d*)?")
 _SPANS_BY_LENGTH = {4: relativedelta(years=1), 7: relativedelta(months=1), 10: relativedelta(days=1)}
+_LONGEST_DATE = 100
 # Two defaults that differ in every part show which parts a text leaves out.
 _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))
 
 
-def iso_date(value: object) -> str:
+class AmbiguousDateError(InputError):
+    """The day and the month could be either way round."""
+
+
+def iso_date(value: object, order: DateOrder | None = None) -> str:
     """Return ``value`` in ISO 8601, as precise as it was given. A date that could be two dates is refused."""
-    return value.isoformat() if isinstance(value, date) else _parse(str(value).strip())
+    return value.isoformat() if isinstance(value, date) else _parse(str(value).strip()[:_LONGEST_DATE], order)
 
 
 def day_of(value: object) -> int | None:
@@ -51,7 +60,7 @@ def _range(text: str) -> tuple[date, date]:
 
 
 @lru_cache(maxsize=4_096)
-def _parse(text: str) -> str:
+def _parse(text: str, order: DateOrder | None) -> str:
     if _PARTIAL_ISO.fullmatch(text):
         return text
     if _FULL_ISO.match(text):
@@ -67,16 +76,23 @@ def _parse(text: str) -> str:
         return datetime.fromtimestamp(int(seconds[1]), UTC).isoformat()
     spelt = _CHINESE_DATE.sub(lambda parts: "-".join(filter(None, parts.groups())) + " ", text)
     year_first = spelt[:4].isdigit()
+    # A zone counts where it is an offset. Names such as CST mean different zones in different places.
+    read = partial(parser.parse, spelt, tzinfos=lambda name, offset: offset)  # type: ignore[arg-type,return-value]
     try:
-        moment = parser.parse(spelt, default=_DEFAULTS[0], ignoretz=True)
-        other = parser.parse(spelt, default=_DEFAULTS[1], ignoretz=True)
-        day_first = parser.parse(spelt, default=_DEFAULTS[0], ignoretz=True, dayfirst=not year_first)
+        moment, other = (read(default=each, dayfirst=order == "dmy" and not year_first) for each in _DEFAULTS)
+        day_first = read(default=_DEFAULTS[0], dayfirst=order != "mdy" and not year_first)
+        written = moment.isoformat()
     except (ValueError, OverflowError) as error:
         raise InputError(f"{text!r} is not a date. Write dates as YYYY-MM-DD.") from error
     if moment.year != other.year:
         raise InputError(f"The date {text!r} has no year. Write dates as YYYY-MM-DD.")
     if moment != day_first:
-        raise InputError(f"The date {text!r} could be {moment.date()} or {day_first.date()}. Write it as YYYY-MM-DD.")
+        raise AmbiguousDateError(
+            f"The date {text!r} could be {moment.date()} or {day_first.date()}. Write it as YYYY-MM-DD."
+        )
+    figures = _IN_FIGURES.search(spelt)
+    if order and figures and int(figures[1]) != (moment.day if order == "dmy" else moment.month):
+        raise InputError(f"The date {text!r} is not in the order {order}, which --date-order names.")
     if moment.day != other.day:
         return f"{moment:%Y-%m}" if moment.month == other.month else f"{moment:%Y}"
-    return moment.isoformat().removesuffix("T00:00:00")
+    return written.removesuffix("T00:00:00")

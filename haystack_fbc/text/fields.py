@@ -62,6 +62,14 @@ def as_ids(value: object) -> list[str]:
     return [id_ for item in items if (id_ := as_text(item).strip())]
 
 
+def at_path(fields: Mapping[str, Any], name: str) -> Any:
+    """Dots in a name lead into nested objects, unless a field is spelt so."""
+    if name in fields:
+        return fields[name]
+    outer, _, inner = name.partition(".")
+    return at_path(fields[outer], inner) if isinstance(fields.get(outer), Mapping) else None
+
+
 def as_text(value: object) -> str:
     """A number is text; ``None`` and NaN are none."""
     return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value)

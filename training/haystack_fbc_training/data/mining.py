@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from haystack_fbc.backends.runner import Runtime
-from haystack_fbc.files.documents import FileDocument
+from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.config import Relation
 from haystack_fbc.models.idf import IdfTable

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.documents import FileDocument
+from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.hashing import fingerprint
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc_training.data.mined import Mined, Query, Split

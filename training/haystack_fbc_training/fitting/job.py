@@ -7,7 +7,7 @@ from pathlib import Path
 
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.documents import FileDocument
+from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc_training.data.preparing import digest_all
 from haystack_fbc_training.data.sources import Data

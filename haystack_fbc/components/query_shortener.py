@@ -1,0 +1,73 @@
+"""The component that gives a stock retriever a short query for a whole document."""
+
+import math
+import os
+from functools import cached_property
+
+from haystack import Document, component
+from haystack.utils import Secret
+
+from haystack_fbc.components._common import HUB_TOKEN, Model, as_document, at_least_one, resolve_token
+from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.fields import MetaFields
+from haystack_fbc.text.terms import located_terms, word_ends
+
+_READ_CHARACTERS = 200_000
+_LONGEST_WORD = 40
+
+
+@component
+class QueryShortener:
+    """Turns a document into a query of bounded length: its title, then the words that best tell it from others.
+
+    ```python
+    text = QueryShortener().run(query=article)["text"]
+    ```
+    """
+
+    def __init__(
+        self,
+        model: Model = DEFAULT_PRESET,
+        *,
+        max_words: int = 64,
+        meta_fields: dict[str, str] | None = None,
+        token: Secret | None = HUB_TOKEN,
+    ) -> None:
+        """
+        :param model: The checkpoint whose IDF table picks the words.
+        :param max_words: The most words in the query. The title takes up to half.
+        :param meta_fields: Another name for ``title`` in ``meta``.
+        :param token: For private models on the hub.
+        """
+        self.model = os.fspath(model)
+        self.max_words = at_least_one("max_words", max_words)
+        self.meta_fields = meta_fields
+        self.token = token
+        self._fields = MetaFields.named(meta_fields)
+
+    @component.output_types(text=str)
+    def run(self, query: Document | str) -> dict[str, str]:
+        """Return words alone, with none of the marks or operators that a search engine would obey."""
+        document = as_document(query)
+        plain = self._fields.plain(document.content, document.meta)
+        title, text = prose(plain.title[:_READ_CHARACTERS]), prose(plain.content[:_READ_CHARACTERS])
+        words = [
+            "".join(each if each.isalnum() else " " for each in title[start:end])
+            for start, end in zip([0, *(ends := word_ends(title, 0, len(title)))], ends, strict=False)
+        ]
+        opening = " ".join(words).split()[: self.max_words // 2 if text else self.max_words]
+        spellings: dict[str, list[str]] = {}
+        for start, end, term in located_terms(text):
+            spellings.setdefault(term, []).append(text[start:end][:_LONGEST_WORD].replace(":", "."))
+        idfs = zip(spellings.items(), self._idf.weights(spellings), strict=True)
+        weights = {found[0]: (1 + math.log(len(found))) * idf for (_, found), idf in idfs}
+        best = set(sorted(weights, key=weights.__getitem__, reverse=True)[: self.max_words - len(opening)])
+        # Retrievers refuse an empty query.
+        return {"text": " ".join([*opening, *(word for word in weights if word in best)]).lower() or "the"}
+
+    @cached_property
+    def _idf(self) -> IdfTable:
+        return load_checkpoint(self.model, resolve_token(self.token)).idf

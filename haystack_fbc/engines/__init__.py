@@ -1,0 +1,1 @@
+"""Elasticsearch and OpenSearch, through Haystack's own stores."""

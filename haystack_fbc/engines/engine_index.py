@@ -1,0 +1,161 @@
+"""An Elasticsearch or OpenSearch index, with the methods that ``stores.index.Index`` describes."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from haystack import Document
+
+from haystack_fbc.engines import foreign, layout
+from haystack_fbc.engines.connection import Connection, Json
+from haystack_fbc.engines.filters import FilterTranslator
+from haystack_fbc.engines.schema import Schema, writable_schema
+from haystack_fbc.errors import InputError, StoreError
+from haystack_fbc.models.tower import Tower
+from haystack_fbc.stores.provenance import Provenance
+from haystack_fbc.stores.records import provenance_of
+
+_MOST_HITS = 10_000
+_IDS_AT_ONCE = 1_000
+_LONGEST_ID_BYTES = 512
+_SCHEMA_SECONDS = 1
+
+
+class EngineIndex:
+    def __init__(self, store: Any, index_fields: Mapping[str, str] | None = None) -> None:
+        self._connection = Connection(store)
+        self._fields = foreign.named_fields(index_fields)
+        self._known: tuple[float, Schema] | None = None
+        self._tombstones = f"{self._connection.index}.deleted"
+
+    def __str__(self) -> str:
+        return str(self._connection)
+
+    def count_documents(self) -> int:
+        return self._connection.call("count")["count"]
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _require(self) -> None:
+        if not self._schema().notes:
+            self._searched_fields()
+
+    def _provenance(self) -> Provenance:
+        schema = self._schema_if_any()
+        return schema.provenance if schema else Provenance()
+
+    def _kept_tower(self) -> Tower | None:
+        return self._schema().tower
+
+    def _keep_tower(self, tower: Tower, model: str) -> None:
+        schema, incoming = writable_schema(self._connection), Provenance(model=model, tower=tower.identity)
+        schema.record(self._connection, schema.provenance.admit(incoming, str(self)), tower)
+        self._known = None
+
+    def _one_view(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    _exclusive = _one_view
+
+    def _search(
+        self, vector: Sequence[float] | None, terms: Sequence[str], top_k: int, filters: Json | None, text: str = ""
+    ) -> tuple[list[str], list[str]]:
+        notes, allowed, top_k = self._schema().notes, self._translator().query(filters), min(top_k, _MOST_HITS)
+        if not notes:
+            return [], self._best(foreign.like_text(text, self._searched_fields(), allowed), top_k)
+        by_terms = {"query": {"bool": {"must": {"match": {layout.TERMS: " ".join(terms)}}, "filter": allowed}}}
+        by_vector = vector and notes.get("width") and layout.vector_search(notes["vectors"], vector, top_k, allowed)
+        return self._best(by_vector, top_k) if by_vector else [], self._best(by_terms, top_k)
+
+    def _titled(self, words: str, top_k: int, filters: Json | None) -> list[str]:
+        title = "title" if self._schema().notes else self._fields["title"]
+        having = {"match_bool_prefix": {title: {"query": words, "operator": "and"}}}
+        return self._best({"query": {"bool": {"must": having, "filter": self._translator().query(filters)}}}, top_k)
+
+    def _passing(self, ids: Sequence[str], filters: Json | None) -> list[str]:
+        found = self._by_id(ids, {"_source": False}, self._translator().query(filters))
+        return [id_ for id_ in ids if id_ in found]
+
+    def _fetch(self, ids: Collection[str]) -> list[Document]:
+        found = self._by_id(list(ids), {}, {"match_all": {}}) if self._schema_if_any() else {}
+        return [self._document(found[id_]) for id_ in ids if id_ in found]
+
+    def _ids(self, filters: Json | None = None, written_since: float | None = None) -> list[str]:
+        if not self._schema_if_any():
+            return []
+        recent = [] if written_since is None else [{"range": {layout.WRITTEN: {"gte": written_since}}}]
+        query = {"bool": {"filter": [self._translator().query(filters), *recent]}}
+        return sorted(hit["_id"] for hit in self._connection.scan({"query": query, "_source": False}))
+
+    def _stream(self) -> Iterator[Document]:
+        return map(self._document, self._connection.scan({"query": {"match_all": {}}}))
+
+    def _deleted_at(self, ids: Sequence[str]) -> dict[str, float]:
+        found = self._by_id(ids, {}, {"match_all": {}}, index=self._tombstones, ignore_unavailable=True)
+        return {id_: hit["_source"]["revised"] for id_, hit in found.items()}
+
+    def _apply(self, documents: Sequence[Document], deletions: Mapping[str, float | None]) -> dict[str, str]:
+        schema = writable_schema(self._connection)
+        provenance = schema.provenance
+        for document in documents:
+            provenance = provenance.admit(provenance_of(document), str(self))
+        schema.record(self._connection, provenance)
+        self._known = None
+        # One such id would make the server refuse the whole request.
+        ids = (*(each.id for each in documents), *deletions)
+        rejected = {id_: "its id is over 512 bytes" for id_ in ids if len(id_.encode()) > _LONGEST_ID_BYTES}
+        actions: list[Json] = [{"_op_type": "delete", "_id": id_} for id_ in deletions]
+        for id_, revised in deletions.items():
+            if revised is not None:
+                actions.append({"_index": self._tombstones, "_id": id_, "_source": {"revised": revised}})
+        for document in documents:
+            try:
+                actions.append({"_id": document.id, "_source": layout.as_source(document, schema.notes["vectors"])})
+            except (TypeError, ValueError) as error:
+                rejected[document.id] = str(error)
+        index = {"_index": self._connection.index}
+        return rejected | self._connection.bulk(index | each for each in actions if each["_id"] not in rejected)
+
+    def _schema_if_any(self) -> Schema | None:
+        if (known := self._known) is None or time.monotonic() - known[0] > _SCHEMA_SECONDS:
+            schema = Schema.read(self._connection)
+            known = self._known = schema and (time.monotonic(), schema)
+        return known[1] if known else None
+
+    def _schema(self) -> Schema:
+        if schema := self._schema_if_any():
+            return schema
+        raise StoreError(f"{self} does not exist. Make it with: haystack-fbc index FILE --index URL")
+
+    def _translator(self) -> FilterTranslator:
+        schema = self._schema()
+        return FilterTranslator(schema.properties, {} if schema.notes else self._fields, is_ours=bool(schema.notes))
+
+    def _searched_fields(self) -> list[str]:
+        """Check the user's names for a foreign index's fields, and return those that hold words."""
+        kinds = {field: self._translator().mapping_of(name).get("type") for field, name in self._fields.items()}
+        for field, name in self._fields.items():
+            is_wanted = field == "body" or name != foreign.USUAL_FIELDS[field]
+            if (is_wanted and not kinds[field]) or (field == "body" and kinds[field] != "text"):
+                raise InputError(
+                    f"{self} has no {'text ' * (field == 'body')}field {name!r}. Name the one that holds the {field} "
+                    f"with --{field}-field. Its fields are {', '.join(list(self._schema().properties)[:20])}."
+                )
+        return [self._fields[field] for field in ("body", "title") if kinds[field] == "text"]
+
+    def _best(self, body: Json, top_k: int) -> list[str]:
+        return [hit["_id"] for hit in self._connection.search(body | {"size": top_k, "_source": False})]
+
+    def _by_id(self, ids: Sequence[str], options: Json, allowed: Json, **arguments: Any) -> dict[str, Json]:
+        found = {}
+        for some in (list(ids[at : at + _IDS_AT_ONCE]) for at in range(0, len(ids), _IDS_AT_ONCE)):
+            body = {"query": {"bool": {"filter": [{"ids": {"values": some}}, allowed]}}, "size": len(some)} | options
+            found |= {hit["_id"]: hit for hit in self._connection.search(body, **arguments)}
+        return found
+
+    def _document(self, hit: Json) -> Document:
+        if self._schema().notes:
+            return layout.from_source(hit["_id"], hit["_source"])
+        return foreign.from_source(hit["_id"], hit.get("_source", {}), self._fields)

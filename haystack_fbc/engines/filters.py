@@ -1,0 +1,81 @@
+"""Haystack filters as a search engine's queries. A filter that it cannot apply is refused, and never widened."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from haystack_fbc.engines.connection import Json
+from haystack_fbc.engines.layout import DATE_FORMAT, is_column
+from haystack_fbc.errors import InputError
+from haystack_fbc.stores.columns import moment_of
+from haystack_fbc.stores.filtering import check_filters
+
+_RANGES = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
+_NOTHING: Json = {"match_none": {}}
+
+
+class FilterTranslator:
+    def __init__(self, properties: Json, names: Mapping[str, str], *, is_ours: bool) -> None:
+        """:param names: The index's own names for some of ours."""
+        self._properties, self._names, self._is_ours = properties, names, is_ours
+
+    def query(self, filters: Json | None) -> Json:
+        if not filters:
+            return {"match_all": {}}
+        check_filters(filters)
+        return self._translated(filters)
+
+    def mapping_of(self, name: str) -> Json:
+        mapping: Json = {"properties": self._properties}
+        for part in name.split("."):
+            mapping = (mapping.get("properties") or mapping.get("fields") or {}).get(part, {})
+        return mapping
+
+    def _translated(self, filters: Json) -> Json:
+        if "field" in filters:
+            return self._comparison(filters["field"], filters["operator"], filters["value"])
+        parts = list(map(self._translated, filters["conditions"]))
+        if filters["operator"] == "OR":
+            return _any(parts)
+        return {"bool": {"filter": parts}} if filters["operator"] == "AND" else _not({"bool": {"filter": parts}})
+
+    def _comparison(self, field: str, operator: str, value: Any) -> Json:
+        if operator in ("!=", "not in"):
+            return _not(self._comparison(field, "==" if operator == "!=" else "in", value))
+        values = value if operator == "in" else [value]
+        if field == "id" and operator not in _RANGES:
+            return {"terms": {"_id": values}}
+        asked = field.removeprefix("meta.")
+        name = self._names.get(asked, asked)
+        mapping = self.mapping_of(name)
+        if not (is_column(name) if self._is_ours else "type" in mapping or asked == "date"):
+            raise InputError(f"The index has no field {name!r} that a filter can use.")
+        if mapping.get("type") == "text":
+            exact = next((key for key, each in mapping.get("fields", {}).items() if each["type"] == "keyword"), None)
+            if exact is None:
+                raise InputError(f"The index maps {name!r} as text alone, and a filter needs a keyword field.")
+            name = f"{name}.{exact}"
+        if operator in _RANGES:
+            return self._range(name, mapping, _RANGES[operator], value)
+        found = [{"terms": {name: [each for each in values if each is not None]}}]
+        return _any(found + [_not({"exists": {"field": name}})] * (None in values))
+
+    def _range(self, name: str, mapping: Json, bound: str, value: Any) -> Json:
+        if value is None or not mapping:
+            return _NOTHING
+        if isinstance(value, int | float):
+            return {"range": {f"{name}.as_number" if self._is_ours else name: {bound: value}}}
+        if not (moment := moment_of(value)):
+            raise InputError(f"A filter can order numbers and dates, and {value!r} is neither.")
+        if not (self._is_ours or mapping["type"].startswith("date")):
+            return {"range": {name: {bound: str(value)}}}
+        # The engine would fill in the missing parts of an upper bound with their largest values.
+        written = {bound: moment.isoformat(timespec="milliseconds"), "format": DATE_FORMAT}
+        return {"range": {f"{name}.as_date" if self._is_ours else name: written}}
+
+
+def _any(parts: list[Json]) -> Json:
+    return {"bool": {"should": parts, "minimum_should_match": 1}} if parts else _NOTHING
+
+
+def _not(part: Json) -> Json:
+    return {"bool": {"must_not": [part]}}

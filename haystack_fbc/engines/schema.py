@@ -1,0 +1,90 @@
+"""What a search engine's index says about itself. Ours keep their provenance in the mapping's ``_meta``."""
+
+import base64
+from dataclasses import asdict, dataclass, fields
+from typing import Self
+
+from haystack_fbc.engines import layout
+from haystack_fbc.engines.connection import Connection, Json, RefusedError
+from haystack_fbc.errors import StoreError
+from haystack_fbc.models.config import TowerConfig
+from haystack_fbc.models.tower import Tower
+from haystack_fbc.stores.provenance import Provenance
+
+
+@dataclass(frozen=True)
+class Schema:
+    properties: Json
+    notes: Json
+    """Empty unless we built the index."""
+
+    @classmethod
+    def read(cls, connection: Connection) -> Self | None:
+        try:
+            # An alias may stand for several indexes.
+            mappings = [each["mappings"] for each in connection.call("indices.get_mapping").values()]
+        except RefusedError as error:
+            if error.kind == "index_not_found_exception":
+                return None
+            raise
+        notes = mappings[0].get("_meta", {}).get(layout.META_KEY, {}) if mappings else {}
+        if (found := notes.get("format", 0)) > layout.FORMAT:
+            raise StoreError(
+                f"{connection} has format {found}, and this version reads up to {layout.FORMAT}. Upgrade haystack-fbc."
+            )
+        properties = {name: mapping for each in mappings for name, mapping in each.get("properties", {}).items()}
+        return cls(properties, notes) if mappings else None
+
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance(**{field.name: self.notes.get(field.name) for field in fields(Provenance)})
+
+    @property
+    def tower(self) -> Tower | None:
+        if "tower_config" not in self.notes:
+            return None
+        config = TowerConfig.model_validate_json(self.notes["tower_config"])
+        return Tower(config, base64.b64decode(self.notes["tower_changes"]))
+
+    def record(self, connection: Connection, provenance: Provenance, tower: Tower | None = None) -> None:
+        notes = self.notes | {name: value for name, value in asdict(provenance).items() if value is not None}
+        if tower:
+            notes["tower_config"] = tower.config.model_dump_json()
+            notes["tower_changes"] = base64.b64encode(tower.changes).decode()
+        body: Json = {"_meta": {layout.META_KEY: notes}}
+        if provenance.width and "embedding" not in self.properties:
+            body["properties"] = {"embedding": layout.vector_mapping(notes["vectors"], provenance.width)}
+        if notes != self.notes:
+            connection.call("indices.put_mapping", body=body)
+
+
+def writable_schema(connection: Connection) -> Schema:
+    """Create the index if it is missing. One with no fields yet, made for its settings, gets our mapping."""
+    if (schema := Schema.read(connection)) is None:
+        _create(connection)
+    elif not schema.notes and not schema.properties:
+        (settings,) = connection.call("indices.get_settings", flat_settings=True).values()
+        connection.call("indices.put_mapping", body=_mapping(connection, settings["settings"].get("index.knn") == "true"))
+    if not (schema and schema.notes) and not ((schema := Schema.read(connection)) and schema.notes):
+        raise StoreError(f"{connection} was not built by haystack-fbc, and is only read. To write, name a new index.")
+    return schema
+
+
+def _create(connection: Connection) -> None:
+    settings = layout.SETTINGS | {name: value for name, value in connection.settings.items() if name != "index.knn"}
+    # Asking for the list of plugins would need a permission on the whole cluster.
+    for has_knn in (True, False) if connection.engine == "opensearch" else (False,):
+        body = {"settings": settings | ({"index.knn": True} if has_knn else {})}
+        try:
+            connection.call("indices.create", body=body | {"mappings": _mapping(connection, has_knn)})
+            return
+        except RefusedError as error:
+            if error.kind == "resource_already_exists_exception":
+                return
+            if not has_knn:
+                raise
+
+
+def _mapping(connection: Connection, has_knn: bool) -> Json:
+    kind = "dense_vector" if connection.engine == "elasticsearch" else "knn_vector" if has_knn else "script"
+    return layout.MAPPING | {"_meta": {layout.META_KEY: {"format": layout.FORMAT, "vectors": kind}}}

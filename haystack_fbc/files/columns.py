@@ -1,0 +1,125 @@
+"""Finding a row's id, text, title and date among its columns."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from haystack_fbc import limits
+from haystack_fbc.errors import InputError
+from haystack_fbc.files.drafts import Passage
+from haystack_fbc.files.options import USUAL, ReadOptions
+from haystack_fbc.files.rows import FileRow
+from haystack_fbc.files.tables import column_key
+from haystack_fbc.hashing import fingerprint
+from haystack_fbc.text.dates import AmbiguousDateError, iso_date
+from haystack_fbc.text.digest import DIGEST_KEY
+from haystack_fbc.text.fields import as_text, at_path
+
+# For each field, the column names that are taken for it, best first.
+_USUAL_NAMES = {
+    "id": "id _id article_id doc_id document_id post_id guid uuid",
+    "body": "content body text full_text article_body article_text body_text body_html content_html post_content "
+    "abstract abstract_note",
+    "title": "title headline post_title",
+    "date": "date published published_at date_published published_date publication_date publish_date pub_date "
+    "post_date year publication_year",
+    "keywords": "keywords",
+    "references": "references",
+    "revision": "revised revised_at revision_time updated updated_at modified modified_at last_modified date_modified",
+}
+_NO_DATE = re.compile(r"n/?a|na[nt]|none|null|unknown|n\.d\.|-+|0|0000-00-00.*", re.IGNORECASE)
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileDocument:
+    id: str
+    content: str
+    meta: dict[str, Any]
+    place: str
+    passages: tuple[Passage, ...] = ()
+    """Where the file is one document."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.content.strip() and "title" not in self.meta
+
+
+def text_columns(options: ReadOptions) -> list[str]:
+    """Return the names, as ``column_key`` spells them, that show a line to be a header, or an object to be a row."""
+    named = [options.columns[field].split(".")[0] for field in ("body", "title") if field in options.columns]
+    usual = f"{_USUAL_NAMES['body']} {_USUAL_NAMES['title']}"
+    return list(dict.fromkeys([*map(column_key, named), *usual.split(), *usual.replace("_", "").split()]))
+
+
+def find_column(fields: Mapping[str, Any], field: str, options: ReadOptions) -> tuple[str, Any] | None:
+    """Return the name and value of the best column for ``field`` that is filled."""
+    named = options.columns.get(field)
+    found = [(name, fields[name]) for name in _matching(tuple(fields), field, named)]
+    if named and not found:
+        found = [(named, at_path(fields, named))]
+    return next((column for column in found if as_text(column[1]).strip()), None)
+
+
+def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> FileDocument:
+    """:param id_: Serves where the row has none. Else a hash of the title and text does."""
+    meta, found = _flattened(row.fields), {}
+    for field in ("id", "body", "title", "date", "keywords", "references"):
+        if column := find_column(meta, field, options):
+            found[field] = column[1]
+            meta.pop(column[0], None)
+            if isinstance(column[1], dict | list) and field not in ("keywords", "references"):
+                raise InputError(
+                    f"{row.place}: {column[0]} must be text, not a list or an object. "
+                    f"--{field}-field names another column, or a part of one, as in {column[0]}.rendered."
+                )
+    for name in ("id", "content", "title", "date", DIGEST_KEY):
+        if as_text(displaced := meta.pop(name, None)).strip():
+            meta[f"{name}_column"] = displaced
+    content = _storable(found.get("body"))
+    limits.check_length(len(content) + len(as_text(found.get("title"))), row.place)
+    if "title" in found:
+        meta["title"] = _storable(found["title"]).strip()
+    meta |= {field: found[field] for field in ("keywords", "references") if field in found}
+    if "date" in found and not _NO_DATE.fullmatch(str(found["date"]).strip()):
+        meta["date"] = read_date(found["date"], row.place, options)
+    id_ = _storable(found.get("id")).strip() or id_ or fingerprint(meta.get("title"), content)
+    return FileDocument(id=id_, content=content, meta=meta, place=row.place)
+
+
+def read_date(value: object, place: str, options: ReadOptions) -> str:
+    try:
+        return iso_date(value, options.date_order)
+    except AmbiguousDateError as error:
+        raise InputError(f"{place}: {error} Or say which, with --date-order dmy or --date-order mdy.") from error
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
+
+
+@lru_cache(maxsize=256)
+def _matching(names: tuple[str, ...], field: str, named: str | None) -> list[str]:
+    def bare(name: str) -> str:
+        return column_key(name).replace("_", "")
+
+    wanted = [named] if named else _USUAL_NAMES[field].split()
+    return [name for each in wanted for name in sorted(names, key=each.__ne__) if bare(name) == bare(each)]
+
+
+def _flattened(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Haystack's own export nests the other columns in ``meta``. Those that the row lacks are lifted out."""
+    if not isinstance(nested := fields.get("meta"), dict):
+        return dict(fields)
+    names = (*fields, *nested)
+    taken = {*fields, DIGEST_KEY, *_matching(names, "id", None), *_matching(names, "body", None)}
+    for field in ("title", "date"):
+        taken.update(_matching(names, field, None) if find_column(fields, field, USUAL) else ())
+    rest = {name: value for name, value in nested.items() if name in taken}
+    lifted = {name: value for name, value in (nested | dict(fields)).items() if name in fields or name not in taken}
+    return {name: value for name, value in (lifted | {"meta": rest}).items() if name != "meta" or rest}
+
+
+def _storable(value: object) -> str:
+    """An export that cuts a text short can cut an emoji in half, and UTF-8 cannot hold the half."""
+    return _LONE_SURROGATE.sub("\ufffd", as_text(value))

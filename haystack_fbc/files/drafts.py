@@ -1,0 +1,71 @@
+"""A file that is one document, as its passages. Each kind's reader fills one of these."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+BIBLIOGRAPHY = re.compile(
+    r"[\dIVX. ]*(references|bibliography|works cited|literature cited|reference list|参考文献)\W*", re.IGNORECASE
+)
+
+_KEY = r"(?<![\w@])@(\w(?:[:.#$%&+?<>~/-]?\w)*+|\{[^{}]++\})"
+_BRACKETED = re.compile(r"\s?\[[^\[\]@]{0,200}+(?<!\w)@[^\[\]]{1,2000}+\](?!\()")
+_DEEPEST_HEADING = 9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Passage:
+    text: str
+    place: str
+    """Where in the file it begins."""
+    references: tuple[str, ...] = ()
+    is_heading: bool = False
+
+
+@dataclass
+class Draft:
+    fields: dict[str, Any] = field(default_factory=dict)
+    """As a row's would be: its title, date and the like."""
+    passages: list[Passage] = field(default_factory=list)
+    _bibliography_level: int | None = None
+
+    def add(self, text: str, place: str, references: Iterable[str] = ()) -> None:
+        text, keys = text.strip(), tuple(dict.fromkeys(references))
+        if BIBLIOGRAPHY.fullmatch(text[:100]):
+            # Authors also make a heading by putting a line in bold.
+            self.add_heading(text, place, _DEEPEST_HEADING)
+        elif (text or keys) and self._bibliography_level is None:
+            self.passages.append(Passage(text=text, place=place, references=keys))
+
+    def add_heading(self, text: str, place: str, level: int) -> None:
+        """A bibliography lasts until the next heading of its level or above."""
+        text = " ".join(text.split())
+        if self._bibliography_level is not None and level > self._bibliography_level:
+            return
+        self._bibliography_level = level if BIBLIOGRAPHY.fullmatch(text[:100]) else None
+        if level <= 1 and self._bibliography_level is None and not self.passages and not self.has_title:
+            self.fields["title"] = text
+        elif text and self._bibliography_level is None:
+            self.passages.append(Passage(text=text, place=place, is_heading=True))
+
+    @property
+    def has_title(self) -> bool:
+        return any(name.lower() == "title" and value for name, value in self.fields.items())
+
+    @property
+    def row(self) -> dict[str, Any]:
+        keys = list(dict.fromkeys(key for passage in self.passages for key in passage.references))
+        content = "\n\n".join(passage.text for passage in self.passages if passage.text)
+        return self.fields | {"content": content} | ({"references": keys} if keys else {})
+
+
+Reader = Callable[[Path, str | None], Draft]
+"""Takes a file and its encoding."""
+
+
+def without_citations(text: str) -> tuple[str, list[str]]:
+    """Take Pandoc's ``[@key]`` out of a text, and return the keys."""
+    keys = [key.strip("{}") for citation in _BRACKETED.findall(text) for key in re.findall(_KEY, citation)]
+    return _BRACKETED.sub("", text), keys

@@ -1,0 +1,17 @@
+"""What a user can say about their files."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from haystack_fbc.text.dates import DateOrder
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    encoding: str | None = None
+    date_order: DateOrder | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The user's own names for ``id``, ``title``, ``body``, ``date`` and ``revision``."""
+
+
+USUAL = ReadOptions()

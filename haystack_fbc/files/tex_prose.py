@@ -1,0 +1,30 @@
+"""A piece of LaTeX as plain words."""
+
+import re
+from functools import cache
+from typing import Any
+
+# Exports leave these bare in abstracts, where LaTeX would drop them, or the rest of the line.
+_BARE_SPECIAL = re.compile(r"(?<!\\)([%&#])")
+_MARKUP = re.compile(r"[\\{}$~`]|--|''")
+_MACRO_OR_BRACE = re.compile(r"\\[a-zA-Z]*|[{}]")
+
+
+def tex_to_prose(latex: str) -> str:
+    if _MARKUP.search(latex):
+        try:
+            latex = _converter().latex_to_text(_BARE_SPECIAL.sub(r"\\\1", latex))
+        except (RecursionError, AttributeError, IndexError, KeyError, TypeError, ValueError):
+            # The library fails on some macros that lack an argument, as they may in a draft.
+            latex = _MACRO_OR_BRACE.sub(" ", latex)
+    return " ".join(latex.split())
+
+
+@cache
+def _converter() -> Any:
+    from pylatexenc.latex2text import LatexNodes2Text, MacroTextSpec, get_default_latex_context_db
+
+    context = get_default_latex_context_db()
+    marks = {"textbackslash": "\\", "textbraceleft": "{", "textbraceright": "}", "textless": "<", "textgreater": ">"}
+    context.add_context_category("marks", prepend=True, macros=[MacroTextSpec(*mark) for mark in marks.items()])
+    return LatexNodes2Text(latex_context=context)
