@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from haystack_fbc.components.engine_writer import EngineWriter
-    from haystack_fbc.components.query_shortener import QueryShortener
     from haystack_fbc.components.fbc_ranker import FBCRanker
     from haystack_fbc.components.key_sentence_extractor import KeySentenceExtractor
     from haystack_fbc.components.light_embedder import LightEmbedder
     from haystack_fbc.components.light_ranker import LightRanker
     from haystack_fbc.components.query_preparer import QueryPreparer
+    from haystack_fbc.components.query_shortener import QueryShortener
     from haystack_fbc.components.related_retriever import RelatedRetriever
     from haystack_fbc.errors import FBCError
     from haystack_fbc.loading import load_pipeline
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 __all__ = [
     "EngineWriter",
-    "QueryShortener",
     "FBCError",
     "FBCRanker",
     "FaissStore",
@@ -29,6 +28,7 @@ __all__ = [
     "LightEmbedder",
     "LightRanker",
     "QueryPreparer",
+    "QueryShortener",
     "RelatedRetriever",
     "load_pipeline",
 ]

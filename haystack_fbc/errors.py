@@ -1,5 +1,9 @@
 """The errors that a user can mend. The commands print these without a traceback."""
 
+from typing import TypeVar
+
+Error = TypeVar("Error", bound=BaseException)
+
 
 class FBCError(Exception):
     """Base of the errors that this package raises on purpose."""
@@ -23,3 +27,11 @@ class UnknownIdError(InputError):
 
 class UnavailableError(StoreError):
     """An index's server is down, busy, or refuses the login."""
+
+
+def cause_of(error: BaseException, kind: type[Error]) -> Error | None:
+    """A pipeline wraps what its components raise."""
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, kind):
+        cause = cause.__cause__
+    return cause

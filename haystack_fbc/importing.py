@@ -22,4 +22,6 @@ def import_extra(name: str, extra: str, purpose: str) -> ModuleType:
     try:
         return import_module(name)
     except ImportError as error:
-        raise InputError(f"{purpose} needs the {extra} extra. In this project's folder: pip install '.[{extra}]'") from error
+        raise InputError(
+            f"{purpose} needs the {extra} extra. In this project's folder: pip install '.[{extra}]'"
+        ) from error

@@ -14,17 +14,17 @@ from haystack.core.serialization import DeserializationCallbacks
 from haystack.document_stores.in_memory import InMemoryDocumentStore
 from haystack.document_stores.types import DocumentStore
 
+from haystack_fbc.components.engine_writer import EngineWriter
 from haystack_fbc.components.fbc_ranker import FBCRanker
 from haystack_fbc.components.key_sentence_extractor import KeySentenceExtractor
-from haystack_fbc.components.light_ranker import LightRanker
-from haystack_fbc.components.engine_writer import EngineWriter
 from haystack_fbc.components.light_embedder import LightEmbedder
+from haystack_fbc.components.light_ranker import LightRanker
 from haystack_fbc.engines.connection import engine_of
-from haystack_fbc.stores.index import as_index, is_index, open_store
 from haystack_fbc.errors import FBCError, InputError, ModelError
 from haystack_fbc.files.opening import open_text
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.stores.faiss_store import FaissStore
+from haystack_fbc.stores.index import as_index, is_index, open_store
 from haystack_fbc.stores.provenance import Provenance
 from haystack_fbc.text.digest import DigestSettings
 
@@ -80,7 +80,12 @@ def load_pipeline(
             elif checkpoint:
                 parameters |= load_checkpoint(checkpoint).config.digest.model_dump(exclude_none=True)
         if kind.__module__.startswith("haystack_fbc."):
-            given = {"model": checkpoint, "entities": entities, "meta_fields": meta_fields, "index_fields": index_fields}
+            given = {
+                "model": checkpoint,
+                "entities": entities,
+                "meta_fields": meta_fields,
+                "index_fields": index_fields,
+            }
             accepted = inspect.signature(kind.__init__).parameters  # type: ignore[misc]
             parameters |= {key: value for key, value in given.items() if value and key in accepted}
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-PRESETS = ("news",)
+PRESETS = ("news", "citations", "news-zh")
 DEFAULT_PRESET = "news"
 SHIPPED_CHECKPOINTS = Path(__file__).parent / "checkpoints"
 

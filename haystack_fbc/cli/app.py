@@ -1,115 +1,197 @@
 """The haystack-fbc command. Each subcommand imports its work when it runs, so that help is quick."""
 
-import codecs
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
+from haystack_fbc.cli import parameters as common
+from haystack_fbc.cli.parameters import at_most_one, named, narrowing, one_model, printing, read_options
 from haystack_fbc.cli.running import new_app, run
-from haystack_fbc.presets import PRESETS
 
 app = new_app("Find the documents that belong with a whole document, and see why.")
 
 
-def _known_preset(name: str | None) -> str | None:
-    if name is not None and name not in PRESETS:
-        raise typer.BadParameter(f"{name!r} is not one of {', '.join(PRESETS)}.")
-    return name
-
-
-def _known_encoding(name: str | None) -> str | None:
-    try:
-        return None if name is None or codecs.lookup(name).name == "utf-8" else name
-    except LookupError as error:
-        raise typer.BadParameter(f"{name!r} is not an encoding.") from error
-
-
-Index = Annotated[Path, Option("--index", metavar="DIR", help="The index's folder.")]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Preset = Annotated[str | None, Option(callback=_known_preset, help=f"One of: {', '.join(PRESETS)}.")]
-Model = Annotated[str | None, Option(metavar="FOLDER", help="Your own checkpoint, as a folder or a hub id.")]
-Entities = Annotated[str | None, Option(metavar="rules|SPACY_MODEL", help="What finds the entities.")]
-Encoding = Annotated[str | None, Option(callback=_known_encoding, help="The files' encoding, if it is not UTF-8.")]
-
-
 @app.command()
 def index(
-    index: Index,
-    files: Annotated[list[Path] | None, Argument(help="JSONL, JSON, CSV, BibTeX or text files, or folders.")] = None,
-    preset: Preset = None,
-    model: Model = None,
-    entities: Entities = None,
-    encoding: Encoding = None,
+    index: common.Index,
+    files: Annotated[list[Path] | None, Argument(help="Files or folders, or - for a feed of JSONL.")] = None,
+    preset: common.Preset = None,
+    model: common.Model = None,
+    entities: common.Entities = None,
+    sync: Annotated[bool, Option("--sync", help="Also delete the ids that the files no longer hold.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Count, and change nothing.")] = False,
     rebuild: Annotated[bool, Option("--rebuild", help="Redo all that is stored with these settings.")] = False,
+    encoding: common.Encoding = None,
+    date_order: common.DateOrder = None,
+    id_field: common.IdField = None,
+    title_field: common.TitleField = None,
+    body_field: common.BodyField = None,
+    date_field: common.DateField = None,
+    revision_field: common.RevisionField = None,
 ) -> None:
     """Add documents to an index, or update them. Run it again to finish an interrupted run."""
-    from haystack_fbc.cli.indexing import index_files
+    from haystack_fbc.cli import indexing
 
-    if not files and not rebuild:
-        raise typer.BadParameter("Name the files to index.")
-    index_files(
-        files or [], index, model=_one_model(preset, model), entities=entities, encoding=encoding, rebuild=rebuild
+    at_most_one(rebuild=rebuild, dry_run=dry_run)
+    options = read_options(
+        encoding, date_order, id=id_field, title=title_field, body=body_field, date=date_field, revision=revision_field
     )
+    target = indexing.Target(index=index, model=one_model(preset, model), entities=entities, options=options)
+    if files and Path("-") in files:
+        if len(files) > 1 or sync or dry_run or rebuild:
+            raise typer.BadParameter("A feed (-) goes with no file, --sync, --dry-run or --rebuild.")
+        indexing.index_feed(target)
+    elif files:
+        indexing.index_files(files, target, rebuild=rebuild, sync=sync, dry_run=dry_run)
+    elif rebuild and not sync:
+        indexing.rebuild_index(target)
+    else:
+        raise typer.BadParameter("Name the files to index.")
 
 
 @app.command()
 def related(
-    index: Index,
+    index: common.Index,
     id_: Annotated[str | None, Option("--id", metavar="ID", help="A stored document.")] = None,
     ids: Annotated[Path | None, Option(metavar="FILE", help="Stored documents, one id a line.")] = None,
-    text: Annotated[str | None, Option(help="The text of a document.")] = None,
+    text: Annotated[str | None, Option(metavar="WORDS", help="The text of a document.")] = None,
     file: Annotated[Path | None, Option("--file", metavar="FILE", help="A file; each row is a query.")] = None,
-    top_k: Annotated[int, Option(min=1, max=10_000, metavar="N", help="How many results.")] = 10,
-    min_score: Annotated[float | None, Option(min=0, max=1, metavar="X", help="Leave out lower scores.")] = None,
-    after: Annotated[str | None, Option(metavar="DATE", help="Only documents of this day or later.")] = None,
-    before: Annotated[str | None, Option(metavar="DATE", help="Only documents of this day or earlier.")] = None,
-    fast: Annotated[bool, Option("--fast", help="Stop after the light ranker.")] = False,
-    distinct: Annotated[bool, Option("--distinct", help="Show only one of several copies of a text.")] = False,
-    exclude_cited: Annotated[bool, Option("--exclude-cited", help="Leave out the query's own references.")] = False,
-    model: Model = None,
-    encoding: Encoding = None,
-    as_json: Json = False,
-    bibtex: Annotated[bool, Option("--bibtex", help="Print the results as BibTeX.")] = False,
+    all_: Annotated[bool, Option("--all", help="Every stored document. Prints JSON.")] = False,
+    by: Annotated[Literal["document", "paragraph"], Option(help="What gets a list of its own.")] = "document",
+    shard: Annotated[str | None, Option(metavar="I/N", help="With --all: do one of N parts, from 1.")] = None,
+    changed_since: Annotated[
+        str | None, Option(metavar="TIME", help="With --all: redo the lists in --output that changes since affect.")
+    ] = None,
+    fast: common.Fast = False,
+    preset: common.Preset = None,
+    model: common.Model = None,
+    top_k: Annotated[int, narrowing(min=1, max=10_000, metavar="N", help="How many results.")] = 10,
+    min_score: Annotated[float | None, narrowing(min=0, max=1, metavar="X", help="Leave out lower scores.")] = None,
+    after: Annotated[str | None, narrowing(metavar="DATE", help="Only documents of this day or later.")] = None,
+    before: Annotated[str | None, narrowing(metavar="DATE", help="Only documents of this day or earlier.")] = None,
+    where: Annotated[
+        list[str] | None, narrowing(metavar="CONDITION", help="Such as desk=city or date<=now. May be repeated.")
+    ] = None,
+    standing_filter: common.Standing = None,
+    distinct: Annotated[bool, narrowing("--distinct", help="Show only one of several copies of a text.")] = False,
+    exclude_cited: Annotated[bool, narrowing("--exclude-cited", help="Leave out the query's references.")] = False,
+    as_json: common.Json = False,
+    bibtex: Annotated[bool, printing("--bibtex", help="Print the results as BibTeX.")] = False,
+    html: common.Html = None,
+    fields: Annotated[str, printing(metavar="A,B", help="Add these fields to each result.", show_default=False)] = "",
+    output: Annotated[Path | None, printing(metavar="FILE", help="With --all: write here, resumably.")] = None,
+    encoding: common.Encoding = None,
+    date_order: common.DateOrder = None,
+    id_field: common.IdField = None,
+    title_field: common.TitleField = None,
+    body_field: common.BodyField = None,
+    date_field: common.DateField = None,
 ) -> None:
     """Show the stored documents that belong with a document."""
     from haystack_fbc.cli import querying
+    from haystack_fbc.engines.urls import is_url
+    from haystack_fbc.lookup.conditions import all_of, between, parse_conditions
+    from haystack_fbc.lookup.requests import Query, Scope, Wanted, pasted
+    from haystack_fbc.views.records import check_fields
 
-    if sum(given is not None for given in (id_, ids, text, file)) != 1:
-        raise typer.BadParameter("Give one of --id, --ids, --text and --file.")
-    if as_json and bibtex:
-        raise typer.BadParameter("Give --json or --bibtex, not both.")
-    options = {
-        "top_k": top_k,
-        "score_threshold": min_score,
-        "filters": querying.date_filters(after, before),
-        "distinct": distinct,
-        "exclude_cited": exclude_cited,
-    }
-    queries = querying.gather_queries(index, id_=id_, ids=ids, text=text, file=file, encoding=encoding)
-    form: querying.Form = "json" if as_json else "bibtex" if bibtex else "view"
-    querying.show_related(index, queries, options, model=model, fast=fast, form=form)
+    if sum(given is not None for given in (id_, ids, text, file)) + all_ != 1:
+        raise typer.BadParameter("Give one of --id, --ids, --text, --file and --all.")
+    at_most_one(json=as_json, bibtex=bibtex, html=html)
+    at_most_one(all=all_, bibtex=bibtex, html=html)
+    at_most_one(all=all_, by=by == "paragraph")
+    if not all_ and (shard or changed_since or output):
+        raise typer.BadParameter("--shard, --changed-since and --output go with --all.")
+    check_fields(extra := [name.strip() for name in fields.split(",") if name.strip()], "--fields")
+    names = named(title=title_field, body=body_field, date=date_field)
+    scope = Scope(
+        index=index,
+        model=one_model(preset, model),
+        fast=fast,
+        index_fields=names if is_url(index) else {},
+        standing=parse_conditions(standing_filter or [], "--standing-filter"),
+    )
+    filters = all_of(between(after, before, "--"), parse_conditions(where or [], "--where"))
+    wanted = Wanted(top_k=top_k, min_score=min_score, filters=filters, distinct=distinct, exclude_cited=exclude_cited)
+    if all_:
+        from haystack_fbc.cli.precomputing import Job, precompute
+
+        since = common.parse_time(changed_since) if changed_since else None
+        precompute(Job(scope=scope, wanted=wanted, fields=extra, shard=common.parse_shard(shard), since=since), output)
+        return
+    queries: list[Query] = [] if id_ is None else [id_]
+    if file is not None:
+        queries += querying.documents_in(file, read_options(encoding, date_order, id=id_field, **names))
+    elif ids is not None:
+        queries += querying.ids_in(ids, encoding)
+    elif text is not None:
+        queries.append(pasted(text, "--text"))
+    form: querying.Form = "json" if as_json else "bibtex" if bibtex else "html" if html else "view"
+    showing = querying.Showing(form=form, file=html, fields=extra, by_passage=by == "paragraph")
+    querying.show_related(scope, queries, wanted, showing)
 
 
 @app.command()
 def match(
     first: Annotated[Path, Argument(metavar="A", help="A file with one document.")],
     second: Annotated[Path, Argument(metavar="B", help="Another.")],
-    preset: Preset = None,
-    model: Model = None,
-    entities: Entities = None,
-    encoding: Encoding = None,
-    as_json: Json = False,
+    preset: common.Preset = None,
+    model: common.Model = None,
+    entities: common.Entities = None,
+    as_json: common.Json = False,
+    html: common.Html = None,
+    encoding: common.Encoding = None,
+    date_order: common.DateOrder = None,
+    title_field: common.TitleField = None,
+    body_field: common.BodyField = None,
+    date_field: common.DateField = None,
 ) -> None:
     """Score how well two documents belong together. For citations, A is the one that would cite B."""
-    from haystack_fbc.cli.querying import show_match
+    from haystack_fbc.cli.querying import Showing, show_match
 
-    show_match(first, second, model=_one_model(preset, model), entities=entities, encoding=encoding, as_json=as_json)
+    at_most_one(json=as_json, html=html)
+    options = read_options(encoding, date_order, title=title_field, body=body_field, date=date_field)
+    showing = Showing(form="json" if as_json else "html" if html else "view", file=html)
+    show_match([first, second], options, showing, model=one_model(preset, model), entities=entities)
 
 
 @app.command()
-def info(index: Index, as_json: Json = False) -> None:
+def serve(
+    index: common.Index,
+    port: Annotated[int, Option(min=1, max=65_535, metavar="N", help="The port to listen on.")] = 1416,
+    host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    allow_origin: Annotated[
+        list[str] | None, Option(metavar="URL", help="A site whose pages may call the service. May be repeated.")
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, Option(metavar="NAME", help="On loopback, a proxy's host name. May be repeated.")
+    ] = None,
+    fast: common.Fast = False,
+    preset: common.Preset = None,
+    model: common.Model = None,
+    standing_filter: common.Standing = None,
+    title_field: common.TitleField = None,
+    body_field: common.BodyField = None,
+    date_field: common.DateField = None,
+) -> None:
+    """Answer over HTTP, with a page at /. To require an API key, set HAYSTACK_FBC_API_KEY."""
+    from haystack_fbc.cli.serving import serve_index
+    from haystack_fbc.lookup.conditions import parse_conditions
+    from haystack_fbc.lookup.requests import Scope
+
+    scope = Scope(
+        index=index,
+        model=one_model(preset, model),
+        fast=fast,
+        index_fields=named(title=title_field, body=body_field, date=date_field),
+        standing=parse_conditions(standing_filter or [], "--standing-filter"),
+    )
+    serve_index(scope, host=host, port=port, origins=allow_origin or [], hosts=allow_host or [])
+
+
+@app.command()
+def info(index: common.Index, as_json: common.Json = False) -> None:
     """Say what an index holds, and what it was built with."""
     from haystack_fbc.cli.upkeep import show_info
 
@@ -117,11 +199,22 @@ def info(index: Index, as_json: Json = False) -> None:
 
 
 @app.command()
-def delete(index: Index, ids: Annotated[list[str], Argument(metavar="ID...")]) -> None:
+def delete(index: common.Index, ids: Annotated[list[str], Argument(metavar="ID...")]) -> None:
     """Remove documents from an index. If any id is unknown, none is removed."""
     from haystack_fbc.cli.upkeep import delete_ids
 
     delete_ids(index, ids)
+
+
+@app.command()
+def export(
+    index: common.Index,
+    output: Annotated[Path | None, Option(metavar="FILE", help="Write here, and not to standard output.")] = None,
+) -> None:
+    """Write every stored document out as JSONL, which index reads again."""
+    from haystack_fbc.cli.upkeep import export_documents
+
+    export_documents(index, output)
 
 
 def _show_version(wanted: bool) -> None:
@@ -137,12 +230,6 @@ def _options(
     version: Annotated[bool, Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
     pass
-
-
-def _one_model(preset: str | None, model: str | None) -> str | None:
-    if preset and model:
-        raise typer.BadParameter("Give --preset or --model, not both.")
-    return preset or model
 
 
 def main() -> None:

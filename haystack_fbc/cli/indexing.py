@@ -1,63 +1,134 @@
-"""``index``: check the files, then store them in batches."""
+"""``index``: from files, from a feed, or afresh from what is stored."""
 
-from collections.abc import Iterator, Sequence
+import signal
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import typer
+
+from haystack_fbc.cli.progress import progress_bar
 from haystack_fbc.cli.running import import_haystack, tell
-from haystack_fbc.cli.upkeep import existing_index
+from haystack_fbc.engines.urls import is_url
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.columns import FileDocument
-from haystack_fbc.files.sources import Source
-from haystack_fbc.files.sources import find_sources
-from haystack_fbc.files.documents import read_documents
+from haystack_fbc.files.bibtex import BIBTEX_SUFFIXES
+from haystack_fbc.files.exports import Export
+from haystack_fbc.files.feed import feed_batches
+from haystack_fbc.files.opening import suffix_of
+from haystack_fbc.files.options import ReadOptions
+from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc.writing.tally import Tally
+
+if TYPE_CHECKING:
+    from haystack_fbc.writing.indexer import Indexer
+
+_IDS_SHOWN = 20
 
 
-def index_files(
-    paths: Sequence[Path], folder: Path, *, model: str | None, entities: str | None, encoding: str | None, rebuild: bool
-) -> None:
-    sources, others = find_sources(paths)
-    # A first pass is cheap beside the models. It finds a bad row before any work, and which row of an id is its last.
-    last_rows: dict[str, int] = {}
-    empty: list[str] = []
-    rows = 0
-    has_text, other_fields = False, set[str]()
-    for document in _read_all(sources, encoding):
-        if not (has_text := has_text or bool(document.content)):
-            other_fields.update(document.meta.keys() - {"title", "date"})
-        if document.is_empty:
-            empty.append(document.place)
-        else:
-            last_rows[document.id] = rows
-        rows += 1
-    if paths and not last_rows:
-        raise InputError(f"Found no document with a text or a title in {', '.join(map(str, paths))}.")
-    if not has_text and other_fields:
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    index: str
+    model: str | None
+    entities: str | None
+    options: ReadOptions
+
+    def open(self, tally: Tally) -> "closing[Indexer]":
+        import_haystack()
+        from haystack_fbc.stores.index import open_store
+        from haystack_fbc.writing.indexer import Indexer
+
+        store = open_store(self.index)
+        return closing(Indexer(store, tally, model=self.model, entities=self.entities, options=self.options))
+
+
+def index_files(paths: Sequence[Path], target: Target, *, rebuild: bool, sync: bool, dry_run: bool) -> None:
+    tally = Tally()
+    with closing(Export(paths, target.options, tally.add)) as export:
+        if sync:
+            export.require_whole()
+        if rebuild:
+            rebuild_index(target)
+        with target.open(tally) as indexer:
+            _describe(export, is_chosen=bool(target.model or indexer.index._provenance().model))
+            # Listed first, so that what a feed adds meanwhile is left alone.
+            gone = [id_ for id_ in indexer.index._ids() if id_ not in export.ids] if sync else []
+            with progress_bar("Stored", len(export), shown=not dry_run, in_logs=True) as advance:
+                for count in indexer.store(export, dry_run=dry_run):
+                    advance(count)
+            if gone:
+                rejected = {} if dry_run else indexer.index._apply([], dict.fromkeys(gone))
+                for id_ in gone:
+                    tally.add("rejected" if id_ in rejected else "deleted", repr(id_))
+                more = f" and {len(gone) - _IDS_SHOWN:,} more" * (len(gone) > _IDS_SHOWN)
+                tell(f"No longer in the export: {', '.join(map(repr, gone[:_IDS_SHOWN]))}{more}.")
+    _report(tally, "Dry run: " * dry_run, with_deleted=sync)
+
+
+def index_feed(target: Target) -> None:
+    tally = Tally()
+    with target.open(tally) as indexer:
+        indexer.warm_up()
+        tell("Reading changes from standard input.")
+        # A reader of its own, since Python cannot close standard input while a thread waits on it.
+        stream = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            for batch in feed_batches(stream, target.options):
+                for error in (each for each in batch if isinstance(each, InputError)):
+                    tell(f"Warning: {error}")
+                    tally.add("bad", str(error).partition(":")[0])
+                if changes := [each for each in batch if not isinstance(each, InputError)]:
+                    indexer.store_now(changes)
+                    tell(f"Stored up to {changes[-1].document.place}: {tally.summary(with_deleted=True)}")
+        except KeyboardInterrupt:
+            tell("Stopped. What was not reported as stored must be sent again.")
+        finally:
+            signal.signal(signal.SIGTERM, before)
+    _report(tally, with_deleted=True)
+
+
+def rebuild_index(target: Target) -> None:
+    """Index all that is stored afresh, beside the index, and then swap the result in."""
+    if is_url(target.index):
+        raise InputError("--rebuild is for a folder. On a server: export the index, and index that under a new name.")
+    import_haystack()
+    from haystack_fbc.stores.faiss_store import FaissStore
+    from haystack_fbc.writing.indexer import Indexer
+
+    with closing(FaissStore(target.index)) as store:
+        store._require()
+        revision, total, built = store._revision(), store.count_documents(), store._provenance()
+        entities = target.entities or (built.digest and DigestSettings.from_fingerprint(built.digest).entities)
+        with tempfile.TemporaryDirectory(prefix=".rebuild-", dir=Path(target.index).expanduser()) as scratch:
+            draft = FaissStore(scratch)
+            with closing(Indexer(draft, Tally(), model=target.model or built.model, entities=entities)) as indexer:
+                with progress_bar("Rebuilt", total) as advance:
+                    for count in indexer.copy(store._stream()):
+                        advance(count)
+                store._become(draft, revision)
+    tell(f"Rebuilt {total:,} documents.")
+
+
+def _describe(export: Export, *, is_chosen: bool) -> None:
+    is_library = any(suffix_of(source.path) in BIBTEX_SUFFIXES for source in export.sources)
+    if is_library and not is_chosen:
+        tell("Warning: this new index is for news. For papers to cite, add --preset citations, with a new --index.")
+    if not export.has_text and export.other_fields and not is_library:
         tell(
             "Warning: no row has a text, so only titles are matched. If one of the fields "
-            f"{', '.join(sorted(other_fields)[:12])} holds it, name that one content."
+            f"{', '.join(sorted(export.other_fields)[:12])} holds it, name that one with --body-field."
         )
-
-    import_haystack()
-    from haystack_fbc.cli.storing import rebuild_index, store_documents
-
-    if rebuild:
-        with existing_index(folder):
-            tell(f"Rebuilt {rebuild_index(folder, model=model, entities=entities):,} documents.")
-    if not paths:
-        return
-    wanted = (each for row, each in enumerate(_read_all(sources, encoding)) if last_rows.get(each.id) == row)
-    counts = store_documents(wanted, len(last_rows), folder, model=model, entities=entities)
-    repeated = rows - len(empty) - len(last_rows)
-    if repeated:
-        tell(f"Warning: skipped {repeated:,} with an id that a later row repeats. The last row of an id wins.")
-    if empty:
-        tell(f"Warning: skipped {len(empty):,} with no text and no title. The first is {empty[0]}.")
-    if others:
-        tell(f"Warning: skipped {len(others):,} of no known kind of file. The first is {others[0]}.")
-    counts["skipped"] = repeated + len(empty) + len(others)
-    print(", ".join(f"{counts[name]:,} {name}" for name in ("added", "updated", "unchanged", "skipped")) + ".")
+    if export.titles_alone or is_library:
+        tell(f"With a title alone: {export.titles_alone:,} of {len(export):,}.")
 
 
-def _read_all(sources: Sequence[Source], encoding: str | None) -> Iterator[FileDocument]:
-    for source in sources:
-        yield from read_documents(source, encoding)
+def _report(tally: Tally, prefix: str = "", *, with_deleted: bool) -> None:
+    for warning in tally.warnings():
+        tell(warning)
+    print(prefix + tally.summary(with_deleted=with_deleted))
+    if tally.has_failures:
+        raise typer.Exit(1)

@@ -8,7 +8,7 @@ from importlib import import_module
 
 import typer
 
-from haystack_fbc.errors import FBCError
+from haystack_fbc.errors import FBCError, cause_of
 from haystack_fbc.importing import import_without
 from haystack_fbc.text.cleaning import printable
 
@@ -40,7 +40,7 @@ class _Teller(logging.Handler):
         tell(record.getMessage())
 
 
-def run(app: typer.Typer, *loggers: str) -> None:
+def prepare_process(*loggers: str) -> None:
     # Haystack and the hub's client report their use unless told not to.
     os.environ.setdefault("HAYSTACK_TELEMETRY_ENABLED", "False")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -51,14 +51,17 @@ def run(app: typer.Typer, *loggers: str) -> None:
         logger.handlers = [_Teller()]
         logger.setLevel(logging.INFO)
         logger.propagate = False
+    # The engines' clients log each failed request, with its traceback and its body.
+    for name in ("opensearch", "elasticsearch", "elastic_transport"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+
+
+def run(app: typer.Typer, *loggers: str) -> None:
+    prepare_process(*loggers)
     try:
         app()
     except Exception as error:
-        # A pipeline wraps what its components raise.
-        cause: BaseException | None = error
-        while cause and not isinstance(cause, FBCError):
-            cause = cause.__cause__
-        if cause is None:
+        if (cause := cause_of(error, FBCError)) is None:
             raise
         tell(f"Error: {cause}")
         sys.exit(1)

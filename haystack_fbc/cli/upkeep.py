@@ -1,49 +1,56 @@
-"""``info`` and ``delete``. They need only SQLite, and so start at once."""
+"""``info``, ``delete`` and ``export``. For a folder, the first two need only SQLite, and so start at once."""
 
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from haystack_fbc.cli.running import tell
-from haystack_fbc.errors import InputError
+from haystack_fbc.cli.output import results_to
+from haystack_fbc.cli.running import import_haystack, tell
+from haystack_fbc.engines.urls import is_url
+from haystack_fbc.errors import StoreError, UnknownIdError
+from haystack_fbc.files.columns import as_row
 from haystack_fbc.stores.database import Database, delete_rows, rows_of, scalar
 from haystack_fbc.stores.provenance import Provenance
 from haystack_fbc.text.cleaning import printable
 from haystack_fbc.text.digest import DigestSettings
 
+if TYPE_CHECKING:
+    from haystack_fbc.stores.index import Index
+
 _IDS_SHOWN = 5
 
 
 @contextmanager
-def existing_index(folder: Path) -> Iterator[Database]:
-    with closing(Database(folder.expanduser())) as database:
+def existing_folder(folder: str) -> Iterator[Database]:
+    with closing(Database(Path(folder).expanduser())) as database:
         database.require()
         yield database
 
 
-def require_ids(connection: sqlite3.Connection, ids: Sequence[str], folder: Path) -> dict[str, int]:
-    rows = rows_of(connection, list(ids))
-    if unknown := [id_ for id_ in ids if id_ not in rows]:
+def require_if_folder(location: str) -> None:
+    """This is quick, where importing Haystack is not."""
+    if not is_url(location):
+        with existing_folder(location):
+            pass
+
+
+def refuse_unknown(unknown: Sequence[str], index: str) -> None:
+    if unknown:
         more = f" and {len(unknown) - _IDS_SHOWN} more" if len(unknown) > _IDS_SHOWN else ""
-        raise InputError(f"{folder} has no document with the id {', '.join(map(repr, unknown[:_IDS_SHOWN]))}{more}.")
-    return rows
+        shown = ", ".join(map(repr, unknown[:_IDS_SHOWN]))
+        raise UnknownIdError(f"{index} has no document with the id {shown}{more}.")
 
 
-def show_info(folder: Path, *, as_json: bool) -> None:
-    with existing_index(folder) as database, database.reading() as connection:
-        built = Provenance.read(connection)
-        settings = DigestSettings.from_fingerprint(built.digest) if built.digest else None
-        facts = {
-            "documents": scalar(connection, "SELECT count(*) FROM documents"),
-            "model": built.model,
-            "language": settings and settings.language,
-            "entities": settings and settings.entities,
-            "vector_width": built.width,
-            "bytes": scalar(connection, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"),
-            "format": scalar(connection, "PRAGMA user_version"),
-        }
+def show_info(location: str, *, as_json: bool) -> None:
+    if is_url(location):
+        with _opened(location) as index:
+            facts = _facts(index.count_documents(), index._provenance())
+    else:
+        with existing_folder(location) as database, database.reading() as connection:
+            facts = _folder_facts(connection)
     if as_json:
         print(json.dumps(facts))
         return
@@ -52,8 +59,51 @@ def show_info(folder: Path, *, as_json: bool) -> None:
             print(printable(f"{name.replace('_', ' '):<13}{value:{',' if isinstance(value, int) else ''}}"))
 
 
-def delete_ids(folder: Path, ids: Sequence[str]) -> None:
-    with existing_index(folder) as database, database.writing() as connection:
-        rows = require_ids(connection, ids, folder)
-        delete_rows(connection, list(rows.values()))
-    tell(f"Deleted {len(rows)}.")
+def delete_ids(location: str, given: Sequence[str]) -> None:
+    ids = list(dict.fromkeys(given))
+    if is_url(location):
+        with _opened(location) as index:
+            known = set(index._passing(ids, None))
+            refuse_unknown([id_ for id_ in ids if id_ not in known], location)
+            if rejected := index._apply([], dict.fromkeys(ids)):
+                raise StoreError(f"{location} deleted {len(ids) - len(rejected)}, and kept these: {rejected}")
+    else:
+        with existing_folder(location) as database, database.writing() as connection:
+            rows = rows_of(connection, ids)
+            refuse_unknown([id_ for id_ in ids if id_ not in rows], location)
+            delete_rows(connection, list(rows.values()))
+    tell(f"Deleted {len(ids)}.")
+
+
+def export_documents(location: str, output: Path | None) -> None:
+    count = 0
+    with _opened(location) as index, results_to(output) as file:
+        for count, document in enumerate(index._stream(), start=1):  # noqa: B007
+            print(json.dumps(as_row(document.id, document.content, document.meta)), file=file)
+    tell(f"Exported {count:,}.")
+
+
+def _opened(location: str) -> "closing[Index]":
+    require_if_folder(location)
+    import_haystack()
+    from haystack_fbc.stores.index import as_index, open_store
+
+    return closing(as_index(open_store(location)))
+
+
+def _folder_facts(connection: sqlite3.Connection) -> dict[str, Any]:
+    return _facts(scalar(connection, "SELECT count(*) FROM documents"), Provenance.read(connection)) | {
+        "bytes": scalar(connection, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"),
+        "format": scalar(connection, "PRAGMA user_version"),
+    }
+
+
+def _facts(documents: int, built: Provenance) -> dict[str, Any]:
+    settings = DigestSettings.from_fingerprint(built.digest) if built.digest else None
+    return {
+        "documents": documents,
+        "model": built.model,
+        "language": settings and settings.language,
+        "entities": settings and settings.entities,
+        "vector_width": built.width,
+    }

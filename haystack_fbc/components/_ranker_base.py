@@ -9,7 +9,16 @@ from haystack.utils import Secret
 from haystack_fbc.backends.matching import Matcher
 from haystack_fbc.backends.runner import BackendName
 from haystack_fbc.components._chunks import parent_id, parents
-from haystack_fbc.components._common import as_document, HUB_TOKEN, LOADING, Device, Model, at_least_one, make_runtime, resolve_token
+from haystack_fbc.components._common import (
+    HUB_TOKEN,
+    LOADING,
+    Device,
+    Model,
+    as_document,
+    at_least_one,
+    make_runtime,
+    resolve_token,
+)
 from haystack_fbc.components._ranking import Ranker
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.config import Stage

@@ -1,7 +1,5 @@
 """The work of both rankers: from Haystack documents, through the stages, to scored copies with evidence."""
 
-import threading
-from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,6 +11,7 @@ from haystack import Document
 from haystack_fbc.backends.matching import Matcher
 from haystack_fbc.components._common import as_document, own_digest
 from haystack_fbc.components._language import LanguageCheck
+from haystack_fbc.components._recent import Recent
 from haystack_fbc.models.citations import citing_papers
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.copies import copy_evidence, find_originals
@@ -29,6 +28,7 @@ SIGNALS_KEY = "fbc_signals"
 """Where a ranker that is not the last leaves what it worked out on the wider list."""
 
 _CACHED_PROFILES = 1_024
+_PROFILES_IN_BULK, _LOGITS_IN_BULK = 4_096, 100_000
 
 
 class Ranker:
@@ -40,11 +40,15 @@ class Ranker:
         self._relation = matcher.checkpoint.config.relation
         self._language = LanguageCheck(matcher.checkpoint.config.digest.language)
         self._fields = fields
-        self._settings = matcher.checkpoint.config.digest.model_copy(update={"entities": entities})
-        self._profiles: OrderedDict[tuple[str, str | None], Profile] = OrderedDict()
-        self._lock = threading.Lock()
+        self.settings = matcher.checkpoint.config.digest.model_copy(update={"entities": entities})
+        self._profiles: Recent[tuple[str, str | None], Profile] = Recent(_CACHED_PROFILES)
+        self._fbc_logits: Recent[tuple[str, ...], float] = Recent(0)
         for stage in self._stages:
             matcher.load(stage)
+
+    def keep_more(self) -> None:
+        """For a run over a whole index, in which each document, and each close pair, comes up again."""
+        self._profiles.size, self._fbc_logits.size = _PROFILES_IN_BULK, _LOGITS_IN_BULK
 
     def rank(
         self,
@@ -117,7 +121,17 @@ class Ranker:
         return values, [note["cited_by"] for note in notes]
 
     def _logits(self, stage: Stage, query: Item, items: Sequence[Item], places: np.ndarray) -> np.ndarray:
-        return self._matcher.logits(stage, query.profile, [items[place].profile for place in places])
+        profiles = [items[place].profile for place in places]
+        if stage != "fbc" or not self._fbc_logits.size:
+            return self._matcher.logits(stage, query.profile, profiles)
+        pairs = ([each.digest.source + each.digest.settings for each in (query.profile, other)] for other in profiles)
+        keys = [tuple(sorted(pair) if self._checkpoint.config.symmetric else pair) for pair in pairs]
+        logits = np.array([self._fbc_logits.get(key) for key in keys], float)
+        new = np.flatnonzero(np.isnan(logits))
+        logits[new] = self._matcher.logits(stage, query.profile, [profiles[at] for at in new])
+        for at in new:
+            self._fbc_logits.put(keys[at], logits[at])
+        return logits
 
     def _pair_key(self, *pair: Item) -> str:
         sides = (f"{item.profile.digest.source} {item.day} {item.year}" for item in pair)
@@ -129,7 +143,7 @@ class Ranker:
         vector = None
         if tower_of(digest, document.embedding) == self._checkpoint.tower.identity:
             vector = np.array(document.embedding)
-        usable = digest if digest and self._settings.accepts(digest["settings"]) else {}
+        usable = digest if digest and self.settings.accepts(digest["settings"]) else {}
         period = self._fields.period(document.meta) if self._relation == "citation" else None
         return Item(
             id=document.id,
@@ -142,16 +156,10 @@ class Ranker:
 
     def _profile(self, plain: PlainDocument, digest: dict[str, Any]) -> Profile:
         key = plain.fingerprint, digest.get("settings")
-        with self._lock:
-            profile = self._profiles.get(key)
-        if profile is None:
-            made = Digest.from_meta(digest) if digest else make_digest(plain, self._settings)
+        if (profile := self._profiles.get(key)) is None:
+            made = Digest.from_meta(digest) if digest else make_digest(plain, self.settings)
             profile = self._matcher.reader.profile(plain, made)
-        with self._lock:
-            self._profiles[key] = profile
-            self._profiles.move_to_end(key)
-            if len(self._profiles) > _CACHED_PROFILES:
-                self._profiles.popitem(last=False)
+            self._profiles.put(key, profile)
         return profile
 
 

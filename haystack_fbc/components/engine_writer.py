@@ -30,7 +30,9 @@ class EngineWriter:
         latest = {each.id: each for each in map(as_document, documents)}
         if rejected := self._index._apply(list(latest.values()), {}):
             reasons = "".join(f"\n{id_!r}: {reason}" for id_, reason in rejected.items())
-            raise StoreError(f"{self._index} stored {len(latest) - len(rejected)} and rejected {len(rejected)}:{reasons}")
+            raise StoreError(
+                f"{self._index} stored {len(latest) - len(rejected)} and rejected {len(rejected)}:{reasons}"
+            )
         return {"documents_written": len(latest)}
 
     def close(self) -> None:

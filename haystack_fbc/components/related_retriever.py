@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import replace
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -10,9 +9,8 @@ from haystack import Document, component
 from haystack.document_stores.types import DocumentStore
 from haystack.utils import Secret
 
-from haystack_fbc.components._common import HUB_TOKEN, Model, at_least_one, digest_of, resolve_token
+from haystack_fbc.components._common import HUB_TOKEN, Model, at_least_one, digest_of
 from haystack_fbc.components.query_preparer import QueryPreparer
-from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.citations import Work
 from haystack_fbc.presets import DEFAULT_PRESET
 from haystack_fbc.stores.citation_search import VOTERS, with_most_cited
@@ -65,7 +63,9 @@ class RelatedRetriever:
         self.index_fields = index_fields
         self.token = token
         self._fields = MetaFields.named(meta_fields)
-        self._preparer = QueryPreparer(document_store, model=model, meta_fields=meta_fields, index_fields=index_fields, token=token)
+        self._preparer = QueryPreparer(
+            document_store, model=model, meta_fields=meta_fields, index_fields=index_fields, token=token
+        )
         self._index = self._preparer._index
 
     @component.output_types(documents=list[Document])

@@ -28,7 +28,9 @@ class RefusedError(StoreError):
 
 def engine_of(store: object) -> str | None:
     modules = (kind.__module__ for kind in type(store).__mro__)
-    found = (re.match(r"haystack_integrations\.document_stores\.(elasticsearch|opensearch)\.", each) for each in modules)
+    found = (
+        re.match(r"haystack_integrations\.document_stores\.(elasticsearch|opensearch)\.", each) for each in modules
+    )
     return next((match[1] for match in found if match), None)
 
 

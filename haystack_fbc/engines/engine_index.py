@@ -78,6 +78,9 @@ class EngineIndex:
         found = self._by_id(ids, {"_source": False}, self._translator().query(filters))
         return [id_ for id_ in ids if id_ in found]
 
+    def _has_any(self, filters: Json | None) -> bool:
+        return bool(self._best({"query": {"bool": {"filter": self._translator().query(filters)}}}, 1))
+
     def _fetch(self, ids: Collection[str]) -> list[Document]:
         found = self._by_id(list(ids), {}, {"match_all": {}}) if self._schema_if_any() else {}
         return [self._document(found[id_]) for id_ in ids if id_ in found]

@@ -64,7 +64,9 @@ def writable_schema(connection: Connection) -> Schema:
         _create(connection)
     elif not schema.notes and not schema.properties:
         (settings,) = connection.call("indices.get_settings", flat_settings=True).values()
-        connection.call("indices.put_mapping", body=_mapping(connection, settings["settings"].get("index.knn") == "true"))
+        connection.call(
+            "indices.put_mapping", body=_mapping(connection, settings["settings"].get("index.knn") == "true")
+        )
     if not (schema and schema.notes) and not ((schema := Schema.read(connection)) and schema.notes):
         raise StoreError(f"{connection} was not built by haystack-fbc, and is only read. To write, name a new index.")
     return schema

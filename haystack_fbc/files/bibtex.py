@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -67,6 +66,10 @@ def as_bibtex(id_: str, meta: Mapping[str, Any]) -> str:
     return str(entry)
 
 
+def citation_key(id_: str) -> str:
+    return _NOT_IN_KEY.sub("_", id_)
+
+
 def _parse(text: str, name: str) -> Iterator[tuple[int, _Entry]]:
     from pybtex.database.input.bibtex import LowLevelParser, month_names
     from pybtex.exceptions import PybtexError
@@ -118,4 +121,4 @@ def _from_meta(id_: str, meta: Mapping[str, Any]) -> _Entry:
     # A second pair of braces keeps a title's capitals.
     fields["title"] = fields["title"] and f"{{{fields['title']}}}"
     links = {name: " ".join(as_text(meta.get(name)).split()).translate(_VERBATIM_ESCAPES) for name in ("doi", "url")}
-    return _Entry(kind, _NOT_IN_KEY.sub("_", id_), fields | links)
+    return _Entry(kind, citation_key(id_), fields | links)

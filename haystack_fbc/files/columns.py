@@ -27,7 +27,8 @@ _USUAL_NAMES = {
     "post_date year publication_year",
     "keywords": "keywords",
     "references": "references",
-    "revision": "revised revised_at revision_time updated updated_at modified modified_at last_modified date_modified",
+    "revision": "revision revised revised_at revision_time updated updated_at modified modified_at last_modified "
+    "date_modified",
 }
 _NO_DATE = re.compile(r"n/?a|na[nt]|none|null|unknown|n\.d\.|-+|0|0000-00-00.*", re.IGNORECASE)
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
@@ -41,6 +42,8 @@ class FileDocument:
     place: str
     passages: tuple[Passage, ...] = ()
     """Where the file is one document."""
+    has_own_id: bool = True
+    """Else the id is a hash of the title and text."""
 
     @property
     def is_empty(self) -> bool:
@@ -61,6 +64,11 @@ def find_column(fields: Mapping[str, Any], field: str, options: ReadOptions) -> 
     if named and not found:
         found = [(named, at_path(fields, named))]
     return next((column for column in found if as_text(column[1]).strip()), None)
+
+
+def has_column(fields: Mapping[str, Any], field: str, options: ReadOptions) -> bool:
+    """Whether the row speaks of ``field`` at all, even to say that it is empty."""
+    return bool(_matching(tuple(fields), field, options.columns.get(field)) or find_column(fields, field, options))
 
 
 def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> FileDocument:
@@ -85,8 +93,18 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
     meta |= {field: found[field] for field in ("keywords", "references") if field in found}
     if "date" in found and not _NO_DATE.fullmatch(str(found["date"]).strip()):
         meta["date"] = read_date(found["date"], row.place, options)
-    id_ = _storable(found.get("id")).strip() or id_ or fingerprint(meta.get("title"), content)
-    return FileDocument(id=id_, content=content, meta=meta, place=row.place)
+    own = _storable(found.get("id")).strip() or id_
+    id_ = own or fingerprint(meta.get("title"), content)
+    return FileDocument(id=id_, content=content, meta=meta, place=row.place, has_own_id=bool(own))
+
+
+def as_row(id_: str, content: str | None, meta: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the row that ``as_document`` reads as this document. Columns that would be misread go under ``meta``."""
+    columns = {name: value for name, value in meta.items() if name != DIGEST_KEY}
+    clashing = {name: columns.pop(name) for name in ("id", "content") if name in columns}
+    if clashing and "meta" in columns:
+        clashing["meta"] = columns.pop("meta")
+    return {"id": id_, "content": content, **columns} | ({"meta": clashing} if clashing else {})
 
 
 def read_date(value: object, place: str, options: ReadOptions) -> str:

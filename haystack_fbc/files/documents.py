@@ -11,8 +11,7 @@ from haystack_fbc.files.csl import from_csl
 from haystack_fbc.files.drafts import Draft
 from haystack_fbc.files.opening import suffix_of
 from haystack_fbc.files.options import USUAL, ReadOptions
-from haystack_fbc.files.rows import FileRow
-from haystack_fbc.files.rows import read_rows
+from haystack_fbc.files.rows import FileRow, read_rows
 from haystack_fbc.files.sources import READERS, Source
 from haystack_fbc.files.tables import column_key
 
@@ -22,7 +21,9 @@ def read_documents(source: Source, options: ReadOptions = USUAL) -> Iterator[Fil
     if reader := READERS.get(suffix_of(path)):
         yield from_draft(reader(path, options.encoding), str(path), source.name, unnamed)
     elif suffix_of(path) in BIBTEX_SUFFIXES:
-        yield from (as_document(with_attachment(row, path.parent), unnamed) for row in read_bibtex(path, options.encoding))
+        yield from (
+            as_document(with_attachment(row, path.parent), unnamed) for row in read_bibtex(path, options.encoding)
+        )
     else:
         yield from _from_rows(source, options)
 

@@ -28,8 +28,10 @@ _NO_PROSE = re.compile(
     re.DOTALL,
 )
 _INPUT = re.compile(r"\\(?:input|include|subfile)\b\s*+(?:\{([^{}]++)\}|([\w./-]++))")
-_CITATION = re.compile(rf"~?\\(?!nocite|\w*style)(?:[a-zA-Z]*[cC]ites{_OPTIONS}(?:\{{[^{{}}]*+\}}{_OPTIONS})++"
-                       rf"|[a-zA-Z]*[cC]ite[a-zA-Z]*+{_OPTIONS}\{{[^{{}}]*+\}})")
+_CITATION = re.compile(
+    rf"~?\\(?!nocite|\w*style)(?:[a-zA-Z]*[cC]ites{_OPTIONS}(?:\{{[^{{}}]*+\}}{_OPTIONS})++"
+    rf"|[a-zA-Z]*[cC]ite[a-zA-Z]*+{_OPTIONS}\{{[^{{}}]*+\}})"
+)
 _TITLE = re.compile(rf"\\(?:icml)?title{_OPTIONS}{_GROUP}")
 _HEADING = re.compile(rf"\\(chapter|section|subsection|subsubsection){_OPTIONS}{_GROUP}")
 _SHORTHAND = re.compile(rf"\\(?:re)?newcommand\*?\s*+\{{?\\([a-zA-Z]++)\}}?\s*+{_GROUP}")

@@ -70,7 +70,9 @@ def _front_matter(text: str, path: Path) -> dict[str, Any]:
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path}: its front matter cannot be read as YAML: {' '.join(str(error).split())}") from error
     if not isinstance(fields, dict):
-        raise InputError(f"{path}: the lines between its first two --- are not front matter, which has names and values.")
+        raise InputError(
+            f"{path}: the lines between its first two --- are not front matter, which has names and values."
+        )
     limits.check_nesting(fields, path)
     # Quarto takes words such as "today" for a date, and Pandoc a whole bibliography for references.
     is_date = any(map(str.isdigit, str(fields.get("date"))))

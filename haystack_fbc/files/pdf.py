@@ -20,7 +20,7 @@ def read_pdf(path: Path, encoding: str | None) -> Draft:
     pages, length = [], 0
     with open_packed(path, "PDF") as file:
         reader = pypdf.PdfReader(file)
-        claimed = " ".join(str(reader.metadata and reader.metadata.title or "").split())
+        claimed = " ".join(str((reader.metadata and reader.metadata.title) or "").split())
         for page in reader.pages:
             text = _BROKEN_WORD.sub("", page.extract_text())
             limits.check_length(length := length + len(text), path)

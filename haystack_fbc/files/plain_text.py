@@ -15,9 +15,9 @@ def read_plain_text(path: Path, encoding: str | None) -> Draft:
     return draft_of_text(read_text(path, encoding))
 
 
-def draft_of_text(text: str) -> Draft:
+def draft_of_text(text: str, *, has_title: bool = False) -> Draft:
     draft, found = Draft(), list(paragraphs(text))
-    if len(found) > 1 and is_headline(found[0][1]):
+    if not has_title and len(found) > 1 and is_headline(found[0][1]):
         draft.fields["title"] = found.pop(0)[1].strip().lstrip("# ")
     for line, paragraph in found:
         words, keys = without_citations(paragraph)

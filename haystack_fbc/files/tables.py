@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -37,6 +37,17 @@ def table_rows(path: Path, text: IO[str], columns: Collection[str]) -> Iterator[
     yield from named_cells(next(rows), rows, separator)
 
 
+def ends_within_a_row(path: Path, text: IO[str], columns: Collection[str]) -> bool:
+    """Whether the last row lacks cells and a line end, as it does in a file that was cut short."""
+    if (header := find_header(list(islice(text, _LINES_ABOVE_HEADER)), columns)) is None:
+        return False
+    rows = table_cells(path, text, header[1], header[0])
+    _, names = next(rows)
+    is_short = any(len(cells) < len(names) for _, cells in deque(rows, maxlen=1))
+    text.seek(0)
+    return is_short and not deque(text, maxlen=1)[0].endswith(("\n", "\r"))
+
+
 def no_header(path: Path, columns: Collection[str]) -> InputError:
     return InputError(
         f"{path} has no header that names a column such as {', '.join(list(columns)[:4])}. "
@@ -57,11 +68,13 @@ def named_cells(
         beyond = {f"column_{at}": cell for at, cell in enumerate(cells, start=1) if at > len(names) and cell.strip()}
         if beyond and separator:
             raise InputError(
-                f"{place}: {len(cells)} cells under {len(names)} columns. "
-                f"A cell that holds {separator!r} needs quotes."
+                f"{place}: {len(cells)} cells under {len(names)} columns. A cell that holds {separator!r} needs quotes."
             )
         named = zip_longest(names, cells[: len(names)], fillvalue="")
-        yield place, {name: cell.strip() or None for name, cell in named if cell.strip() or name not in unnamed} | beyond
+        yield (
+            place,
+            {name: cell.strip() or None for name, cell in named if cell.strip() or name not in unnamed} | beyond,
+        )
 
 
 def find_header(lines: list[str], columns: Collection[str]) -> tuple[int, str] | None:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from haystack_fbc.stores.index import Index
 from haystack_fbc.stores.hybrid_search import Scores, best_first, reciprocal
+from haystack_fbc.stores.index import Index
 
 VOTERS = 40
 

@@ -15,7 +15,7 @@ from haystack import Document
 from haystack.utils.filters import document_matches_filter
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.text.dates import day_range, iso_date
+from haystack_fbc.text.dates import moment_in
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -30,7 +30,7 @@ class Column:
         self._numbers: dict[str, int] = {"null": 0}
         self._values = ["null"]
         self._rows = array("i", [0])
-        self._on_clock, self._in_utc = array("d"), array("d")
+        self._on_clock, self._in_utc, self._amounts = array("d"), array("d"), array("d")
         self._verdicts: dict[str, np.ndarray] = {}
 
     def passing(self, connection: sqlite3.Connection, comparison: str, value: Any, live: np.ndarray) -> np.ndarray:
@@ -39,6 +39,9 @@ class Column:
         rows = np.array(self._rows)
         if comparison in _ORDERINGS and _ISO_DAY.match(str(value)) and (bound := moment_of(value)):
             return _ORDERINGS[comparison](self._times(bound), _seconds(bound))[rows] & live
+        if comparison in _ORDERINGS and isinstance(value, int | float):
+            self._amounts.extend(_amount(json.loads(text)) for text in self._values[len(self._amounts) :])
+            return _ORDERINGS[comparison](np.array(self._amounts), value)[rows] & live
         return self._judged(comparison, value, rows[live])[rows] & live
 
     def _catch_up(self, connection: sqlite3.Connection, size: int) -> None:
@@ -73,6 +76,14 @@ class Column:
         return verdicts > 0
 
 
+def _amount(value: Any) -> float:
+    """A number that a spreadsheet gave as text counts too. What is no number passes nothing."""
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
 def _seconds(moment: datetime) -> float:
     return moment.replace(tzinfo=UTC).timestamp()
 
@@ -83,7 +94,6 @@ def moment_of(value: object) -> datetime | None:
         with suppress(ValueError):
             return datetime.fromisoformat(value)
     try:
-        text = iso_date(value)
-        return datetime.fromisoformat(text if _ISO_DAY.match(text) else day_range(text)[0].isoformat())
+        return moment_in(value)
     except InputError:
         return None

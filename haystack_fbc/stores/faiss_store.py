@@ -26,8 +26,8 @@ from haystack_fbc.stores.filtering import RowFilter
 from haystack_fbc.stores.postings import PostingWriter
 from haystack_fbc.stores.provenance import Provenance
 from haystack_fbc.stores.term_search import TermSearch
-from haystack_fbc.stores.vector_index import VectorIndex
 from haystack_fbc.stores.title_search import titled
+from haystack_fbc.stores.vector_index import VectorIndex
 
 logger = logging.getLogger(__name__)
 
@@ -133,7 +133,12 @@ class FaissStore:
     # What follows is not public. ``stores.index.Index`` describes it.
 
     def _search(
-        self, vector: Sequence[float] | None, terms: Sequence[str], top_k: int, filters: dict[str, Any] | None, text: str = ""
+        self,
+        vector: Sequence[float] | None,
+        terms: Sequence[str],
+        top_k: int,
+        filters: dict[str, Any] | None,
+        text: str = "",
     ) -> tuple[list[str], list[str]]:
         with self._database.reading() as connection:
             masks = self._filter.mask(connection), self._filter.mask(connection, filters)
@@ -173,6 +178,10 @@ class FaissStore:
         with self._database.reading() as connection:
             known, allowed = rows_of(connection, ids), self._filter.mask(connection, filters)
             return [id_ for id_ in ids if id_ in known and allowed[known[id_]]]
+
+    def _has_any(self, filters: dict[str, Any] | None) -> bool:
+        with self._database.reading() as connection:
+            return bool(self._filter.mask(connection, filters).any())
 
     def _fetch(self, ids: Collection[str]) -> list[Document]:
         with self._database.reading() as connection:

@@ -53,6 +53,8 @@ class Index(Protocol):
     def _passing(self, ids: Sequence[str], filters: Filters) -> list[str]:
         """Return those of the ids that are stored and pass ``filters``."""
 
+    def _has_any(self, filters: Filters) -> bool: ...
+
     def _fetch(self, ids: Collection[str]) -> list[Document]:
         """Return those of the ids that are stored, in the order given."""
 

@@ -45,6 +45,12 @@ def day_of(value: object) -> int | None:
         return None
 
 
+def moment_in(value: object) -> datetime:
+    """A day, month or year counts as its first moment."""
+    text = iso_date(value)
+    return datetime.fromisoformat(text if "T" in text else day_range(text)[0].isoformat())
+
+
 def day_range(value: object) -> tuple[date, date]:
     """Return the first day of the day, month or year that ``value`` names, and the first day after it."""
     return _range(iso_date(value)[:10])

@@ -1,1 +1,1 @@
-"""Results as HTML."""
+"""Results as a reader or a program gets them."""

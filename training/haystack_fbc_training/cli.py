@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from haystack_fbc.cli.app import Encoding, Json
+from haystack_fbc.cli.parameters import Encoding, Json
 from haystack_fbc.cli.running import new_app, run, tell
 from haystack_fbc.errors import InputError
 

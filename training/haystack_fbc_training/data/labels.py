@@ -10,8 +10,7 @@ from typing import Any
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.columns import FileDocument
-from haystack_fbc.files.rows import FileRow
-from haystack_fbc.files.rows import read_rows
+from haystack_fbc.files.rows import FileRow, read_rows
 from haystack_fbc.files.tables import column_key
 from haystack_fbc.models.config import Relation
 from haystack_fbc.text.fields import as_ids, as_text

@@ -8,13 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.columns import FileDocument
-from haystack_fbc.files.columns import as_document
-from haystack_fbc.files.rows import JSON_SUFFIXES
-from haystack_fbc.files.rows import FileRow
-from haystack_fbc.files.opening import open_text
-from haystack_fbc.files.rows import read_rows
-from haystack_fbc.files.opening import suffix_of
+from haystack_fbc.files.columns import FileDocument, as_document
+from haystack_fbc.files.opening import open_text, suffix_of
+from haystack_fbc.files.rows import JSON_SUFFIXES, FileRow, read_rows
 from haystack_fbc.files.tables import column_key, find_header, table_cells
 from haystack_fbc.text.fields import as_text
 from haystack_fbc.text.terms import HAN

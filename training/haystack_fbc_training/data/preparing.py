@@ -10,9 +10,9 @@ import numpy as np
 from haystack_fbc.backends.embedding import Embedder
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.files.columns import FileDocument
+from haystack_fbc.files.documents import read_documents
 from haystack_fbc.files.options import ReadOptions
 from haystack_fbc.files.sources import find_sources
-from haystack_fbc.files.documents import read_documents
 from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.config import CheckpointConfig
 from haystack_fbc.models.inputs import Segments
@@ -27,7 +27,11 @@ _EMBEDDING_BATCH = 256
 
 def read_collection(paths: Sequence[Path], encoding: str | None = None) -> list[FileDocument]:
     sources, _ = find_sources(paths)
-    by_id = {document.id: document for source in sources for document in read_documents(source, ReadOptions(encoding=encoding))}
+    by_id = {
+        document.id: document
+        for source in sources
+        for document in read_documents(source, ReadOptions(encoding=encoding))
+    }
     return [document for document in by_id.values() if not document.is_empty]
 
 

@@ -1,9 +1,5 @@
 """Making digests on every core, a little ahead of the batch that is being stored."""
 
-import multiprocessing
-import os
-import signal
-import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -11,6 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from haystack_fbc import processes
 from haystack_fbc.text.digest import DIGEST_KEY, DigestSettings, digest_meta, make_digest
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.entities import RULES
@@ -49,11 +46,11 @@ class _Workers:
         plains = [MetaFields().plain(each.content, each.meta) for each in batch]
         needed = [(at, plain) for at, plain in enumerate(plains) if not self._is_digested(batch[at], plain)]
         self._needed += len(needed)
-        if self._needed <= _WORTH_A_PROCESS or (cores := _cores()) == 1:
+        if self._needed <= _WORTH_A_PROCESS or (cores := len(processes.cores())) == 1:
             return []
         if self._pool is None:
             most = _MOST_WITH_RULES if self._settings.entities == RULES else _MOST_WITH_SPACY
-            self._pool = ProcessPoolExecutor(min(cores, most), multiprocessing.get_context("spawn"), _start_worker)
+            self._pool = processes.pool(min(cores, most))
         shares = (needed[at : at + _AT_ONCE] for at in range(0, len(needed), _AT_ONCE))
         return [self._pool.submit(_digest, share, self._settings) for share in shares]
 
@@ -75,19 +72,3 @@ def _with_digests(batch: Batch, futures: Sequence[Future[dict[int, dict[str, Any
 
 def _digest(documents: Sequence[tuple[int, PlainDocument]], settings: DigestSettings) -> dict[int, dict[str, Any]]:
     return {at: make_digest(document, settings).to_meta() for at, document in documents}
-
-
-def _start_worker() -> None:
-    """A worker ends with the command, also when that is killed."""
-
-    def follow_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=follow_parent, daemon=True).start()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,70 @@
+"""Answering many stored ids, with a process on each core."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from multiprocessing import SimpleQueue, get_context
+from typing import TYPE_CHECKING
+
+from haystack_fbc import processes
+from haystack_fbc.cli.running import import_haystack, prepare_process
+from haystack_fbc.errors import UnknownIdError
+from haystack_fbc.lookup.requests import Scope, Wanted
+from haystack_fbc.views.records import answer_record
+
+if TYPE_CHECKING:
+    from haystack_fbc.lookup.searcher import Searcher
+
+_AT_ONCE = 32
+# Starting a process costs about as much as this many queries.
+_WORTH_A_PROCESS = 100
+# Each holds the networks, and its own copy of the FAISS index.
+_MOST_PROCESSES = 8
+
+_searcher: "Searcher"
+
+
+def lists_of(
+    ids: Sequence[str], searcher: "Searcher", scope: Scope, wanted: Wanted, fields: Sequence[str]
+) -> Iterator[list[str]]:
+    """Yield lines of JSON in batches, in the order of ``ids``."""
+    shares = [ids[at : at + _AT_ONCE] for at in range(0, len(ids), _AT_ONCE)]
+    if (count := min(len(cores := processes.cores()), len(ids) // _WORTH_A_PROCESS, _MOST_PROCESSES)) < 2:
+        yield from (_lines(searcher, wanted, fields, share) for share in shares)
+        return
+    own_cores: SimpleQueue[list[int]] = get_context("spawn").SimpleQueue()
+    for number in range(count):
+        own_cores.put(cores[number::count])
+    pool = processes.pool(count, partial(_keep_to, own_cores))
+    try:
+        yield from pool.map(partial(_lines_in_worker, scope, wanted, fields), shares)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _lines(searcher: "Searcher", wanted: Wanted, fields: Sequence[str], ids: Sequence[str]) -> list[str]:
+    lines = []
+    for id_ in ids:
+        # A feed may have deleted it since the ids were listed.
+        with suppress(UnknownIdError):
+            lines.append(json.dumps(answer_record(searcher.related_in_bulk(id_, wanted), fields)) + "\n")
+    return lines
+
+
+def _keep_to(own_cores: "SimpleQueue[list[int]]") -> None:
+    """The libraries start a thread for each core that they may use."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, own_cores.get())
+
+
+def _lines_in_worker(scope: Scope, wanted: Wanted, fields: Sequence[str], ids: Sequence[str]) -> list[str]:
+    global _searcher
+    if "_searcher" not in globals():
+        prepare_process("haystack_fbc")
+        import_haystack()
+        from haystack_fbc.lookup.searcher import Searcher
+
+        _searcher = Searcher(scope)
+    return _lines(_searcher, wanted, fields, ids)

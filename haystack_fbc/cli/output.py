@@ -1,0 +1,38 @@
+"""Writing results to a file, so that an earlier one is replaced only by a whole new one."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from haystack_fbc.errors import InputError
+
+
+@contextmanager
+def explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+@contextmanager
+def results_to(path: Path | None) -> Iterator[IO[str]]:
+    """With no path, standard output."""
+    if path is None or str(path) in ("-", "/dev/stdout"):
+        yield sys.stdout
+        return
+    with explaining(path):
+        target = path.resolve()
+        # A device or a pipe cannot be replaced.
+        is_plain = target.is_file() or not target.exists()
+        draft = target.with_name(f".{target.name}.{os.getpid()}") if is_plain else target
+        try:
+            with draft.open("w", encoding="utf-8", errors="replace") as file:
+                yield file
+            draft.replace(target)
+        finally:
+            if is_plain:
+                draft.unlink(missing_ok=True)

@@ -1,0 +1,104 @@
+"""The options that several commands share, and what they are turned into."""
+
+import codecs
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from typer import Option
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.presets import PRESETS
+
+if TYPE_CHECKING:
+    from haystack_fbc.files.options import ReadOptions
+
+_READING, _NARROWING, _PRINTING = "Reading files", "Narrowing", "Printing"
+
+
+def _known_preset(name: str | None) -> str | None:
+    if name is not None and name not in PRESETS:
+        raise typer.BadParameter(f"{name!r} is not one of {', '.join(PRESETS)}.")
+    return name
+
+
+def _known_encoding(name: str | None) -> str | None:
+    try:
+        "".encode(name or "utf-8")
+        return None if name is None or codecs.lookup(name).name == "utf-8" else name
+    except LookupError as error:
+        raise typer.BadParameter(f"{name!r} is not an encoding.") from error
+
+
+def _field(holds: str) -> Any:
+    return Option(metavar="NAME", help=f"The field that holds {holds}.", rich_help_panel=_READING)
+
+
+def narrowing(*names: str, **settings: Any) -> Any:
+    return Option(*names, rich_help_panel=_NARROWING, **settings)
+
+
+def printing(*names: str, **settings: Any) -> Any:
+    return Option(*names, rich_help_panel=_PRINTING, **settings)
+
+
+Index = Annotated[str, Option("--index", metavar="DIR|URL", help="The index's folder, or its URL on a search engine.")]
+Json = Annotated[bool, printing("--json", help="Print JSON.")]
+Html = Annotated[Path | None, printing(metavar="FILE", help="Write a page with the texts side by side.")]
+Fast = Annotated[bool, Option("--fast", help="Stop after the light ranker.")]
+Preset = Annotated[str | None, Option(callback=_known_preset, metavar="NAME", help=f"One of: {', '.join(PRESETS)}.")]
+Model = Annotated[str | None, Option(metavar="FOLDER", help="Your own checkpoint, as a folder or a hub id.")]
+Entities = Annotated[str | None, Option(metavar="rules|SPACY_MODEL", help="What finds the entities.")]
+Standing = Annotated[
+    list[str] | None,
+    narrowing(metavar="CONDITION", help="As --where, and what fails it cannot be looked up either. May be repeated."),
+]
+Encoding = Annotated[
+    str | None,
+    Option(callback=_known_encoding, metavar="NAME", help="If it is not UTF-8.", rich_help_panel=_READING),
+]
+DateOrder = Annotated[Literal["dmy", "mdy"] | None, Option(help="How to read 03/04/2025.", rich_help_panel=_READING)]
+IdField = Annotated[str | None, _field("the id")]
+TitleField = Annotated[str | None, _field("the title")]
+BodyField = Annotated[str | None, _field("the text")]
+DateField = Annotated[str | None, _field("the date")]
+RevisionField = Annotated[str | None, _field("the time of the last change")]
+
+
+def named(**names: str | None) -> dict[str, str]:
+    return {field: name for field, name in names.items() if name}
+
+
+def read_options(encoding: str | None, date_order: Literal["dmy", "mdy"] | None, **names: str | None) -> "ReadOptions":
+    from haystack_fbc.files.options import ReadOptions
+
+    return ReadOptions(encoding=encoding, date_order=date_order, columns=named(**names))
+
+
+def at_most_one(**given: object) -> None:
+    if len(names := [f"--{name.replace('_', '-')}" for name, value in given.items() if value]) > 1:
+        raise typer.BadParameter(f"Give {names[0]} or {names[1]}, not both.")
+
+
+def one_model(preset: str | None, model: str | None) -> str | None:
+    at_most_one(preset=preset, model=model)
+    return preset or model
+
+
+def parse_shard(text: str | None) -> tuple[int, int]:
+    parts = re.fullmatch(r"(\d+)/(\d+)", text or "1/1")
+    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
+        raise typer.BadParameter(f"--shard takes I/N with I from 1 to N, such as 1/4, not {text!r}.")
+    return int(parts[1]), int(parts[2])
+
+
+def parse_time(text: str) -> datetime:
+    """A time with no zone is local."""
+    from haystack_fbc.text.dates import moment_in
+
+    try:
+        return moment_in(text).astimezone()
+    except (InputError, ValueError) as error:
+        raise InputError(f"--changed-since: {error}") from error

@@ -1,0 +1,52 @@
+"""``serve``. It listens only once the pipeline has answered a first query."""
+
+import ipaddress
+import logging
+import os
+import socket
+from collections.abc import Sequence
+from contextlib import closing
+
+from haystack_fbc.cli.running import import_haystack, tell
+from haystack_fbc.cli.upkeep import require_if_folder
+from haystack_fbc.engines.urls import is_url
+from haystack_fbc.errors import InputError
+from haystack_fbc.importing import import_extra
+from haystack_fbc.lookup.requests import Scope
+
+KEY_VARIABLE = "HAYSTACK_FBC_API_KEY"
+
+
+def serve_index(scope: Scope, *, host: str, port: int, origins: Sequence[str], hosts: Sequence[str]) -> None:
+    if scope.index_fields and not is_url(scope.index):
+        raise InputError("--title-field, --body-field and --date-field name the fields of a search engine's index.")
+    if (key := os.environ.get(KEY_VARIABLE)) is not None and not (key := key.strip()):
+        raise InputError(f"{KEY_VARIABLE} is empty. Give it a key, or unset it to require none.")
+    require_if_folder(scope.index)
+    is_local = _try_listening(host, port)
+    import_haystack()
+    hayhooks = import_extra("hayhooks", "serve", "The service")
+    from haystack_fbc.service.app import create_app
+    from haystack_fbc.service.wrapper import RelatedWrapper
+
+    wrapper = RelatedWrapper(scope)
+    wrapper.setup()
+    names = {name.lower() for name in (*hosts, host, "localhost", "127.0.0.1", "::1")}
+    app = create_app(wrapper, key=key, origins=origins, hosts=names if is_local or hosts else None)
+    if not (is_local or key):
+        tell(f"Warning: whoever can reach {host} can read the whole index. Set {KEY_VARIABLE}.")
+    tell(f"Serving {scope.index} at http://{f'[{host}]' if ':' in host else host}:{port}/")
+    # The page's addresses hold the words of titles.
+    logging.getLogger("uvicorn.access").disabled = True
+    with closing(wrapper.searcher):
+        hayhooks.run_app(app, host=host, port=port)
+
+
+def _try_listening(host: str, port: int) -> bool:
+    """Fail before the models load. Return whether the address is a loopback one."""
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        socket.create_server(address, family=family).close()
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. See --host and --port.") from error
+    return ipaddress.ip_address(address[0]).is_loopback

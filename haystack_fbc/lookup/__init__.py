@@ -1,0 +1,1 @@
+"""Answering a query from an index, for the command and the service alike."""

@@ -1,0 +1,68 @@
+"""A document's text as paragraphs, with its key sentences and the shared entities marked."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from haystack import Document
+
+from haystack_fbc.text.cleaning import FILLER, blank_markup
+from haystack_fbc.text.digest import DigestSettings, digest_meta, make_digest
+from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.entities import RULES
+from haystack_fbc.text.terms import HAN
+
+_SHOWN_CHARACTERS = 20_000
+_LETTER = rf"[^\W{HAN}]"
+_PARAGRAPH_END = re.compile(r"(?:\n|(?<=[.!?\"”。！？]))[^\S\n]*+\n\s*+")
+
+
+class Run(NamedTuple):
+    kind: str
+    """``plain``, ``key``, or ``closest`` for the key sentence that is nearest to one of the other document's."""
+    pieces: list[tuple[str, bool]]
+    """Each with whether it is an entity."""
+
+
+def marked(document: Document, entities: Sequence[str], closest: dict[str, Any] | None) -> list[list[Run]]:
+    """Of a very long text, the opening and the key sentences are shown."""
+    text, offsets = blank_markup(document.content or ""), _key_offsets(document)
+    kinds = dict.fromkeys(zip(offsets[::2], offsets[1::2], strict=True), "key")
+    if closest:
+        best = closest["start"], closest["end"]
+        kinds = {span: kind for span, kind in kinds.items() if span[1] <= best[0] or span[0] >= best[1]}
+        kinds[best] = "closest"
+    paragraphs: list[list[Run]] = [[]]
+    breaks = {match.end() for match in _PARAGRAPH_END.finditer(text, 0, _SHOWN_CHARACTERS)}
+    for start, end in pairwise(sorted({0, len(text), *breaks, *(offset for span in kinds for offset in span)})):
+        kind, piece = (
+            next((kind for span, kind in kinds.items() if span[0] <= start < span[1]), "plain"),
+            text[start:end],
+        )
+        if kind == "plain" and end > _SHOWN_CHARACTERS and piece.strip():
+            piece = f"{text[start:_SHOWN_CHARACTERS]} […] "
+        if start in breaks:
+            paragraphs.append([])
+        paragraphs[-1].append(Run(kind, with_entities(piece, entities)))
+    return [runs for runs in paragraphs if any(words.strip() for run in runs for words, _ in run.pieces)]
+
+
+def with_entities(text: str, entities: Sequence[str]) -> list[tuple[str, bool]]:
+    text = re.sub(r"\s+", " ", text.replace(FILLER, ""))
+    names = "|".join(map(_pattern, sorted(entities, key=len, reverse=True))) or "(?!)"
+    return [(piece, at % 2 == 1) for at, piece in enumerate(re.split(f"(?i)({names})", text)) if piece]
+
+
+def _pattern(name: str) -> str:
+    """A name is no part of a longer word, except in Chinese, which marks none."""
+    before, after = (bool(re.match(_LETTER, end)) for end in (name[0], name[-1]))
+    return f"(?<!{_LETTER})" * before + re.escape(name) + f"(?!{_LETTER})" * after
+
+
+def _key_offsets(document: Document) -> list[int]:
+    """The documents of an index that we did not build carry no digest."""
+    if digest := digest_meta(document.meta):
+        return digest["sentences"]
+    plain = PlainDocument(content=document.content or "")
+    return make_digest(plain, DigestSettings(entities=RULES)).to_meta()["sentences"]

@@ -1,0 +1,35 @@
+"""The page that the service shows and that ``--html`` writes. It has no scripts, and loads nothing."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, Template
+
+from haystack_fbc.files.bibtex import citation_key
+from haystack_fbc.models.evidence import EVIDENCE_KEY
+from haystack_fbc.text.cleaning import printable, prose
+from haystack_fbc.text.fields import as_text
+from haystack_fbc.views import marking, wording
+from haystack_fbc.views.records import extra_fields
+
+POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; base-uri 'none'"
+
+
+def render(**parts: Any) -> Iterator[str]:
+    """Takes ``answers`` or ``drafts``, and ``fields``. The service adds its ``form``, ``titled`` and ``problem``."""
+    return _template().generate(**{"fields": (), "form": None} | parts)
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else as_text(value) if value is None else value,
+    )
+    helpers = {"wording": wording, "marking": marking, "prose": prose, "extra_fields": extra_fields}
+    constants = {"EVIDENCE_KEY": EVIDENCE_KEY, "POLICY": POLICY, "citation_key": citation_key}
+    return environment.get_template("page.html", globals=helpers | constants)

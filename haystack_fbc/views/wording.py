@@ -1,0 +1,75 @@
+"""The words that the terminal and the page use for a result."""
+
+import textwrap
+from typing import Any
+
+from haystack import Document
+
+from haystack_fbc.text.cleaning import printable, prose
+from haystack_fbc.text.fields import as_text
+
+LIKELY, POSSIBLE = 0.5, 0.1
+
+# Signals that an editor would think of as one are shown as one.
+_REASONS = {
+    "words": "words",
+    "rare_words": "words",
+    "characters": "words",
+    "phrases": "words",
+    "numbers": "words",
+    "title": "title",
+    "entities": "names",
+    "meaning": "meaning",
+    "date_gap": "date",
+    "same_days": "date",
+    "crowding": "similar stories",
+    "rival_words": "similar stories",
+    "rival_meaning": "similar stories",
+    "named": "title",
+    "title_only": "no abstract",
+    "company_words": "similar papers",
+    "company_meaning": "similar papers",
+    "year_gap": "year",
+    "same_year": "year",
+    "votes": "citations",
+    "wide_votes": "citations",
+    "exposure": "citations",
+    "close_votes": "citations",
+    "cites_nearest": "citations",
+    "light": "networks",
+    "fbc": "networks",
+}
+_SMALLEST_REASON = 0.25
+
+
+def verdict(score: float) -> str:
+    return "Probably related" if score >= LIKELY else "Possibly related" if score >= POSSIBLE else "Not related"
+
+
+def title_of(document: Document) -> str:
+    return prose(as_text(document.meta.get("title"))) or shorten(prose((document.content or "")[:2_000]), 70)
+
+
+def day_of(document: Document) -> str:
+    return as_text(document.meta.get("date"))[:10]
+
+
+def copy_note(evidence: dict[str, Any]) -> str | None:
+    original = "the query" if evidence["is_copy_of_query"] else evidence["copy_of"]
+    return original and f"A copy of {printable(original)}"
+
+
+def reasons(evidence: dict[str, Any]) -> str:
+    sums: dict[str, float] = {}
+    for signal, part in evidence["signals"].items():
+        reason = _REASONS[signal].replace("stories", "papers" if "named" in evidence["signals"] else "stories")
+        sums[reason] = sums.get(reason, 0) + part
+    if (days := evidence["days_apart"]) is not None and "date" in sums:
+        sums["same day" if days == 0 else f"{days:,} day{'s' * (days > 1)} apart"] = sums.pop("date")
+    ordered = sorted(sums.items(), key=lambda reason: -reason[1])
+    shown = [f"{name} {part:+.1f}" for name, part in ordered if abs(part) >= _SMALLEST_REASON or "day" in name]
+    return ", ".join(shown) or "nothing stands out"
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else textwrap.wrap(text, length - 1)[0] + "…"

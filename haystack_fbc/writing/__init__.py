@@ -1,0 +1,1 @@
+"""Applying changes to an index, doing only the work that is new."""

@@ -1,0 +1,39 @@
+"""Counting what became of each row, so that none is dropped in silence."""
+
+from collections import Counter
+
+_SKIPPED = {
+    "repeated": "with an id that a later row repeats. The last row of an id wins",
+    "empty": "with no text and no title",
+    "older": "with an older revision than the one that is kept",
+    "absent": "for an id that is not stored",
+    "unknown": "of no known kind of file",
+    "bad": "that could not be read",
+    "rejected": "that the server rejected",
+}
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._first: dict[str, object] = {}
+
+    def add(self, outcome: str, place: object) -> None:
+        self.counts[outcome] += 1
+        self._first.setdefault(outcome, place)
+
+    @property
+    def has_failures(self) -> bool:
+        return bool(self.counts["bad"] or self.counts["rejected"])
+
+    def warnings(self) -> list[str]:
+        return [
+            f"Warning: skipped {self.counts[name]:,} {reason}. The first is {self._first[name]}."
+            for name, reason in _SKIPPED.items()
+            if self.counts[name]
+        ]
+
+    def summary(self, *, with_deleted: bool = False) -> str:
+        names = ["added", "updated", "unchanged", *["deleted"] * bool(with_deleted or self.counts["deleted"])]
+        parts = [f"{self.counts[name]:,} {name}" for name in names]
+        return f"{', '.join(parts)}, {sum(self.counts[name] for name in _SKIPPED):,} skipped."

@@ -1,0 +1,7 @@
+# Scores given papers against one. Run with {"query": draft, "documents": [...]}; read ranker.documents.
+components:
+  ranker:
+    type: haystack_fbc.components.fbc_ranker.FBCRanker
+    init_parameters:
+      model: citations
+connections: []

@@ -1,0 +1,31 @@
+# Papers to cite from a library. Run with {"query": draft} or {"query_id": id}; read ranker.documents.
+components:
+  preparer:
+    type: haystack_fbc.components.query_preparer.QueryPreparer
+    init_parameters:
+      model: citations
+      document_store: &store
+        type: haystack_fbc.stores.faiss_store.FaissStore
+        init_parameters:
+          path: library
+  retriever:
+    type: haystack_fbc.components.related_retriever.RelatedRetriever
+    init_parameters:
+      model: citations
+      document_store: *store
+      shortlist: 100
+  light_ranker:
+    type: haystack_fbc.components.light_ranker.LightRanker
+    init_parameters:
+      model: citations
+      shortlist: 10
+  ranker:
+    type: haystack_fbc.components.fbc_ranker.FBCRanker
+    init_parameters:
+      model: citations
+connections:
+  - {sender: preparer.query, receiver: retriever.query}
+  - {sender: preparer.query, receiver: light_ranker.query}
+  - {sender: preparer.query, receiver: ranker.query}
+  - {sender: retriever.documents, receiver: light_ranker.documents}
+  - {sender: light_ranker.documents, receiver: ranker.documents}

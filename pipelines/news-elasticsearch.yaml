@@ -1,0 +1,33 @@
+# Related articles from Elasticsearch. Run with {"query": article} or {"query_id": id}; read ranker.documents.
+# The login comes from ELASTIC_API_KEY.
+components:
+  preparer:
+    type: haystack_fbc.components.query_preparer.QueryPreparer
+    init_parameters:
+      model: news
+      document_store: &store
+        type: haystack_integrations.document_stores.elasticsearch.document_store.ElasticsearchDocumentStore
+        init_parameters:
+          hosts: http://localhost:9200
+          index: articles
+  retriever:
+    type: haystack_fbc.components.related_retriever.RelatedRetriever
+    init_parameters:
+      model: news
+      document_store: *store
+      shortlist: 100
+  light_ranker:
+    type: haystack_fbc.components.light_ranker.LightRanker
+    init_parameters:
+      model: news
+      shortlist: 10
+  ranker:
+    type: haystack_fbc.components.fbc_ranker.FBCRanker
+    init_parameters:
+      model: news
+connections:
+  - {sender: preparer.query, receiver: retriever.query}
+  - {sender: preparer.query, receiver: light_ranker.query}
+  - {sender: preparer.query, receiver: ranker.query}
+  - {sender: retriever.documents, receiver: light_ranker.documents}
+  - {sender: light_ranker.documents, receiver: ranker.documents}

@@ -1,0 +1,24 @@
+# Adds articles to OpenSearch. Run with {"documents": [...]}.
+# The login comes from OPENSEARCH_USERNAME and OPENSEARCH_PASSWORD.
+components:
+  extractor:
+    type: haystack_fbc.components.key_sentence_extractor.KeySentenceExtractor
+    init_parameters:
+      language: en
+  embedder:
+    type: haystack_fbc.components.light_embedder.LightEmbedder
+    init_parameters:
+      model: news
+      document_store: &store
+        type: haystack_integrations.document_stores.opensearch.document_store.OpenSearchDocumentStore
+        init_parameters:
+          hosts: http://localhost:9200
+          index: articles
+          create_index: false
+  writer:
+    type: haystack_fbc.components.engine_writer.EngineWriter
+    init_parameters:
+      document_store: *store
+connections:
+  - {sender: extractor.documents, receiver: embedder.documents}
+  - {sender: embedder.documents, receiver: writer.documents}
