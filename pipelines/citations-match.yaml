@@ -5,3 +5,9 @@ components:
     init_parameters:
       model: citations
 connections: []
+# For a stock Hayhooks.
+inputs:
+  query: ranker.query
+  documents: ranker.documents
+outputs:
+  documents: ranker.documents

@@ -29,3 +29,8 @@ connections:
   - {sender: preparer.query, receiver: ranker.query}
   - {sender: retriever.documents, receiver: light_ranker.documents}
   - {sender: light_ranker.documents, receiver: ranker.documents}
+# For a stock Hayhooks.
+inputs:
+  query: preparer.query
+outputs:
+  documents: ranker.documents

@@ -1,6 +1,7 @@
 import json
 import logging
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -65,3 +66,18 @@ def logged(caplog, monkeypatch):
         monkeypatch.setattr(logging.getLogger(name), "handlers", [])
         monkeypatch.setattr(logging.getLogger(name), "propagate", True)
     return caplog
+
+
+@pytest.fixture
+def own_archive(archive, tmp_path):
+    return shutil.copytree(archive, tmp_path / "archive")
+
+
+@pytest.fixture
+def network_rows(monkeypatch):
+    """Every row that a network is asked to read."""
+    from haystack_fbc.backends.runner import Runner
+
+    seen, run = [], Runner.run
+    monkeypatch.setattr(Runner, "run", lambda self, rows, **shared: seen.extend(rows) or run(self, rows, **shared))
+    return seen

@@ -8,37 +8,9 @@ from importlib.metadata import version
 import pytest
 
 from haystack_fbc import FaissStore
-from haystack_fbc.backends.runner import Runner
-from haystack_fbc.cli import digesting, storing
 from haystack_fbc.presets import SHIPPED_CHECKPOINTS
-
-
-@pytest.fixture
-def own_archive(archive, tmp_path):
-    return shutil.copytree(archive, tmp_path / "archive")
-
-
-@pytest.fixture
-def network_rows(monkeypatch):
-    """Every row that a network is asked to read."""
-    seen, run = [], Runner.run
-    monkeypatch.setattr(Runner, "run", lambda self, rows, **shared: seen.extend(rows) or run(self, rows, **shared))
-    return seen
-
-
-def write_rows(path, *rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
-
-
-def related(command, archive, *arguments):
-    code, output, _ = command("related", "--index", archive, "--json", *arguments)
-    assert code == 0
-    return [json.loads(line) for line in output.splitlines()]
-
-
-def found(answer):
-    return [each["id"] for each in answer["related"]]
+from haystack_fbc.writing import digesting, indexer
+from tests.helpers import found, related, write_rows
 
 
 def test_related_prints_one_json_line_a_query(command, archive, tmp_path):
@@ -109,25 +81,25 @@ def test_an_interrupted_run_keeps_its_batches_and_the_same_command_finishes(
     command, archive, examples_file, tmp_path, monkeypatch
 ):
     arguments = ("index", examples_file, "--index", tmp_path / "new", "--entities", "rules")
-    monkeypatch.setattr(storing, "_BATCH_DOCUMENTS", 8)
-    write = FaissStore.write_documents
+    monkeypatch.setattr(indexer, "_BATCH_DOCUMENTS", 8)
+    write = FaissStore._apply
 
-    def interrupt_the_third(store, documents, policy):
+    def interrupt_the_third(store, documents, deletions):
         if store.count_documents() == 16:
             raise KeyboardInterrupt
-        return write(store, documents, policy)
+        return write(store, documents, deletions)
 
     with monkeypatch.context() as patch:
-        patch.setattr(FaissStore, "write_documents", interrupt_the_third)
+        patch.setattr(FaissStore, "_apply", interrupt_the_third)
         assert command(*arguments)[0] != 0
     assert command(*arguments)[1] == "14 added, 0 updated, 16 unchanged, 0 skipped.\n"
     assert FaissStore(tmp_path / "new").filter_documents() == FaissStore(archive).filter_documents()
 
 
 def test_digests_made_in_other_processes_give_the_same_index(command, archive, examples_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(storing, "_BATCH_DOCUMENTS", 4)
+    monkeypatch.setattr(indexer, "_BATCH_DOCUMENTS", 4)
     monkeypatch.setattr(digesting, "_WORTH_A_PROCESS", 0)
-    monkeypatch.setattr(digesting, "_cores", lambda: 2)
+    monkeypatch.setattr("haystack_fbc.processes.cores", lambda: [0, 1])
     monkeypatch.setattr("haystack_fbc.components._common.make_digest", None)
     assert command("index", examples_file, "--index", tmp_path / "new", "--entities", "rules")[0] == 0
     assert FaissStore(tmp_path / "new").filter_documents() == FaissStore(archive).filter_documents()

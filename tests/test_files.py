@@ -8,6 +8,7 @@ import pytest
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.documents import read_documents
+from haystack_fbc.files.options import ReadOptions
 from haystack_fbc.files.sources import find_sources
 
 ROWS = [
@@ -22,11 +23,12 @@ def as_csv(delimiter=",", header=tuple(ROWS[0])):
     return text.getvalue()
 
 
-def read(tmp_path, name, text, encoding=None):
+def read(tmp_path, name, text, encoding=None, date_order=None, **columns):
+    options = ReadOptions(encoding=encoding, date_order=date_order, columns=columns)
     data = text.encode() if isinstance(text, str) else text
     (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith("l.gz") else data)
     (source,), _ = find_sources([tmp_path / name])
-    return [{"id": each.id, "content": each.content, **each.meta} for each in read_documents(source, encoding)]
+    return [{"id": each.id, "content": each.content, **each.meta} for each in read_documents(source, options)]
 
 
 JSONL = "".join(json.dumps(row) + "\n" for row in ROWS)
@@ -57,7 +59,7 @@ def test_a_long_json_list_is_read_across_blocks(tmp_path):
     ("name", "text", "message"),
     [
         ("a.jsonl", '{"content": "x"}\n\n{"content": \n', "a.jsonl, line 3: not valid JSON"),
-        ("a.jsonl", '{"content": "x"}\n[1]\n', "a.jsonl, line 2: expected a JSON object"),
+        ("a.jsonl", '{"content": "x"}\n[1]\n', "a.jsonl, line 2, item 1: expected a JSON object"),
         ("a.jsonl", '{"id": 1, "words": "x"}\n', "line 1: no content or title among the fields id, words"),
         ("a.jsonl", '{"content": ["x"]}\n', "line 1: content must be text"),
         ("a.json", '[\n{"content": "x"},\n{"content": x}\n]', "a.json, line 3: not valid JSON"),
@@ -68,7 +70,10 @@ def test_a_long_json_list_is_read_across_blocks(tmp_path):
         ("a.csv", "a,b\n1,2\n", "has no header"),
         ("a.csv", "content\ncafé\n".encode("cp1252"), "--encoding"),
         ("a.csv.gz", gzip.compress(b"content\nx\n")[:-6], "cut short"),
-        ("a.pdf", "", "no known kind"),
+        ("a.odt", "", "no known kind"),
+        ("a.pdf", "", "no PDF file"),
+        ("a.docx", "x", "no Word file"),
+        ("a.xlsx", "x", "no Excel file"),
     ],
 )
 def test_a_bad_file_is_named_with_its_line(tmp_path, name, text, message):

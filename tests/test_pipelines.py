@@ -149,7 +149,7 @@ def test_an_unknown_id_and_a_missing_index_are_named(archive, tmp_path):
 
 
 def test_a_store_of_the_wrong_kind_is_named(archive):
-    with pytest.raises(FBCError, match="must be a FaissStore, .* not InMemoryDocumentStore"):
+    with pytest.raises(FBCError, match=r"must be a FaissStore, .* not InMemoryDocumentStore"):
         load_pipeline("news", index=InMemoryDocumentStore())
     with pytest.raises(FBCError, match="needs InMemoryDocumentStore as its index, not FaissStore"):
         load_pipeline("news-bm25", index=archive)

@@ -1,0 +1,66 @@
+import json
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+
+ROOT = Path(__file__).parents[1]
+COMMAND = Path(sys.executable).with_name("haystack-fbc")
+
+
+def write_rows(path, *rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def related(command, archive, *arguments):
+    code, output, _ = command("related", "--index", archive, "--json", *arguments)
+    assert code == 0
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def found(answer):
+    return [each["id"] for each in answer["related"]]
+
+
+def stored(command, index):
+    """Every document as ``export`` gives it, by id."""
+    code, output, _ = command("export", "--index", index)
+    assert code == 0
+    return {row["id"]: row for row in map(json.loads, output.splitlines())}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        return holder.getsockname()[1]
+
+
+@contextmanager
+def running(arguments, port, log, *, probe="/health", **options):
+    """Start a server, and give a client for it once it answers."""
+    with (
+        log.open("w") as file,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=300, trust_env=False) as client,
+    ):
+        server = subprocess.Popen(list(map(str, arguments)), stdout=file, stderr=file, **options)
+        try:
+            while True:
+                assert server.poll() is None, log.read_text()
+                try:
+                    client.get(probe)
+                    break
+                except httpx.ConnectError:
+                    time.sleep(0.1)
+            yield client
+        finally:
+            server.terminate()
+            server.wait()
+
+
+def serving(index, log, *arguments, **options):
+    port = free_port()
+    return running([COMMAND, "serve", "--index", index, "--port", port, *arguments], port, log, **options)
