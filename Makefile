@@ -3,7 +3,7 @@ BIN := .venv/bin
 # A folder that holds the data sets named in docs/training.md.
 DATA ?= ../shared/data
 
-.PHONY: demo train-demo test lint checkpoint
+.PHONY: demo train-demo test lint checkpoints
 
 demo: .venv/installed
 	$(BIN)/haystack-fbc index examples/articles.jsonl --index demo-index
@@ -22,13 +22,26 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-checkpoint: runs/mined/news-politics/mined.json runs/mined/news-local/mined.json
+checkpoints: runs/news runs/citations runs/news-zh
+
+runs/news: runs/mined/news-politics/mined.json runs/mined/news-local/mined.json
 	$(BIN)/haystack-fbc-train fit news --data runs/mined/news-politics --data runs/mined/news-local \
-		--background $(DATA)/news-archive/documents.jsonl.gz --output runs/news
+		--background $(DATA)/news-archive/documents.jsonl.gz --output $@
+
+runs/citations: runs/mined/papers-ml/mined.json runs/mined/papers-physics/mined.json runs/mined/papers-ml-thin/mined.json
+	$(BIN)/haystack-fbc-train fit citations $(foreach file,$^,--data $(dir $(file))) --output $@
+
+runs/news-zh: | .venv/installed-dev
+	$(BIN)/haystack-fbc-train fit news-zh --data $(DATA)/pairs-sohu --output $@
+
+SET = $(DATA)/$(*:-thin=)
+MINING = --recipe news
+runs/mined/papers-ml/mined.json: MINING = --recipe citations
+runs/mined/papers-ml-thin/mined.json: MINING = --recipe citations --max-queries 700 --title-only 0.5
+runs/mined/papers-physics/mined.json: MINING = --recipe citations --max-queries 1500
 
 runs/mined/%/mined.json: | .venv/installed-dev
-	$(BIN)/haystack-fbc-train mine $(DATA)/$*/documents.jsonl.gz --labels $(DATA)/$*/labels.jsonl.gz \
-		--recipe news --output $(@D)
+	$(BIN)/haystack-fbc-train mine $(SET)/documents.jsonl.gz --labels $(SET)/labels.jsonl.gz $(MINING) --output $(@D)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -21,9 +21,9 @@ from benchmarks.timing import Timed, nothing_cached, seconds_for, stopwatches, t
 from haystack_fbc import FBCRanker, RelatedRetriever, load_pipeline
 from haystack_fbc.backends.embedding import Embedder
 from haystack_fbc.backends.matching import Matcher
-from haystack_fbc.cli.storing import store_documents
+from haystack_fbc.cli.indexing import Target, index_files
 from haystack_fbc.components import _common, _ranking
-from haystack_fbc.files.columns import FileDocument
+from haystack_fbc.files.options import USUAL
 from haystack_fbc.text.entities import RULES, SPACY_MODELS
 
 _PARTS = ("queries", "ranker", "indexing", "serving")
@@ -92,13 +92,15 @@ class Race:
     def indexing(self, count: int) -> dict[str, dict[str, str]]:
         embedder = SentenceTransformersDocumentEmbedder(peers.EMBEDDER, progress_bar=False)
         embedder.warm_up()
-        rows = [FileDocument(id=e.id, content=e.content, meta=e.meta, place="") for e in self._ours.values()][:count]
         seconds = {"Stock embedder alone": seconds_for(lambda: embedder.run(list(self._theirs.values())[:count]))}
         for name, entities in _RECOGNISERS.items():
             with tempfile.TemporaryDirectory(dir=self._work) as folder:
-                store_documents(rows[:1], 1, Path(folder, "warm"), model=None, entities=entities)
-                work = partial(store_documents, rows, count, Path(folder, "index"), model=None, entities=entities)
-                seconds[f"haystack-fbc index{name}"] = seconds_for(work)
+                # A first, short run takes the imports out of the time, as the peer's warm-up does.
+                for size in (1, count):
+                    file = product.write_lines(Path(folder, "rows.jsonl"), self._collection.documents[:size])
+                    target = Target(index=f"{folder}/{size}", model=None, entities=entities, options=USUAL)
+                    work = partial(index_files, [file], target, rebuild=False, sync=False, dry_run=False)
+                    seconds[f"haystack-fbc index{name}"] = seconds_for(work)
         first = next(iter(seconds.values()))
         return {
             name: {"Articles a second": f"{count / s:.1f}", "Ratio": f"{first / s:.1f}"} for name, s in seconds.items()

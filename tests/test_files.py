@@ -134,3 +134,22 @@ def test_two_text_files_never_share_an_id(tmp_path):
         (tmp_path / month / "1.txt").write_text(month)
     with pytest.raises(InputError, match=r"both get the id '1\.txt'"):
         find_sources([tmp_path / "may", tmp_path / "june"])
+
+
+def test_options_name_unusual_columns_and_settle_a_dates_order(tmp_path):
+    text = "slug;hed;copy;out\na;Fire;It burned.;01/02/2024\n"
+    names = {"id": "slug", "title": "HED", "body": "copy", "date": "out"}
+    with pytest.raises(InputError, match="--date-order"):
+        read(tmp_path, "a.csv", text, **names)
+    for order, date in (("dmy", "2024-02-01"), ("mdy", "2024-01-02")):
+        expected = {"id": "a", "title": "Fire", "content": "It burned.", "date": date}
+        assert read(tmp_path, "a.csv", text, date_order=order, **names) == [expected]
+    with pytest.raises(InputError, match="no row fills 'when', which --date-field names"):
+        read(tmp_path, "a.csv", text, **names | {"date": "when"})
+
+
+def test_an_apis_answer_is_unwrapped_and_dots_lead_into_it(tmp_path):
+    answer = json.dumps({"total": 1, "posts": [{"id": 1, "content": {"rendered": "It burned."}}]})
+    with pytest.raises(InputError, match=r"content\.rendered"):
+        read(tmp_path, "a.json", answer)
+    assert read(tmp_path, "a.json", answer, body="content.rendered")[0]["content"] == "It burned."

@@ -1,4 +1,4 @@
-# The shipped checkpoint for finding papers to cite. Mine its data with --recipe citations.
+# The shipped checkpoint for finding papers to cite. `make runs/citations` names its data.
 extends: news
 relation: citation
 symmetric: false

@@ -1,4 +1,4 @@
-# The shipped news checkpoint. `make checkpoint` names its data.
+# The shipped news checkpoint. `make runs/news` names its data.
 backbone: sentence-transformers/all-MiniLM-L6-v2
 revision: 1110a243fdf4706b3f48f1d95db1a4f5529b4d41
 signals: true

@@ -1,0 +1,130 @@
+"""Measure the service under load, a feed beside it, and precomputed lists. It reads memory from Linux's /proc."""
+
+import json
+import random
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import httpx
+import numpy as np
+
+from benchmarks import product
+from benchmarks.collection import Collection, read_lines
+from benchmarks.running import arguments, print_table
+from benchmarks.timing import seconds_for
+
+_PARTS = ("load", "feed", "links")
+_CLIENTS, _QUERIES, _ARRIVALS = 16, 200, 30
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS)
+    parser.add_argument("--minutes", type=float, default=5)
+    options = parser.parse_args()
+    collection, work = Collection.read(options.data / "news-politics", options.split), options.work
+    work.mkdir(parents=True, exist_ok=True)
+    folder = product.index(collection.documents, work / collection.name, "news")
+    sample = random.Random(0).sample(collection.documents, _QUERIES)
+    parts = {
+        "load": lambda: _load(folder, sample, 60 * options.minutes),
+        "feed": lambda: _feed(folder, read_lines(options.data / "news-archive" / "documents.jsonl.gz")[:_ARRIVALS]),
+        "links": lambda: _links(folder, collection, work),
+    }
+    for name in options.parts:
+        print_table({name: parts[name]()})
+
+
+@contextmanager
+def _service(folder: Path) -> Iterator[tuple[httpx.Client, int]]:
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        port = holder.getsockname()[1]
+    command = [product.COMMAND, "serve", "--index", folder, "--port", str(port)]
+    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False)
+    with client, subprocess.Popen(command) as server:
+        try:
+            while server.poll() is None:
+                with suppress(httpx.ConnectError):
+                    client.get("/health")
+                    break
+                time.sleep(0.1)
+            yield client, server.pid
+        finally:
+            server.terminate()
+
+
+def _load(folder: Path, sample: list[dict[str, Any]], seconds: float) -> dict[str, str]:
+    """Half of the requests name an id, and half bring a text."""
+    bodies = [{"id": e["id"]} if at % 2 else {"text": e["content"], "title": e["title"]} for at, e in enumerate(sample)]
+    with _service(folder) as (client, process), ThreadPoolExecutor(_CLIENTS) as pool:
+        start = time.monotonic()
+        serial = [client.post("/related", json=body).raise_for_status().content for body in bodies]
+        alone, end = len(bodies) / (time.monotonic() - start), time.monotonic() + seconds
+
+        def ask(seed: int) -> list[tuple[float, bool, bool]]:
+            draw, outcomes = random.Random(seed), []
+            while (start := time.monotonic()) < end:
+                answer = client.post("/related", json=bodies[at := draw.randrange(len(bodies))])
+                outcomes.append((time.monotonic() - start, answer.status_code != 200, answer.content != serial[at]))
+            return outcomes
+
+        clients, memory = [pool.submit(ask, seed) for seed in range(_CLIENTS)], []
+        for _ in range(5):
+            time.sleep(seconds / 5)
+            memory.append(int(Path(f"/proc/{process}/statm").read_text().split()[1]) * 4_096 // 2**20)
+        waits, errors, others = np.array([outcome for each in clients for outcome in each.result()]).T
+    return {
+        "Requests": f"{len(waits):,}",
+        "Errors": f"{errors.sum():.0f}",
+        "Answers that differ from the serial ones": f"{others.sum():.0f}",
+        "Throughput, against one client's": f"{len(waits) / seconds / alone:.2f}",
+        "Wait, median and 95th, ms": ", ".join(f"{1e3 * each:.0f}" for each in np.percentile(waits, [50, 95])),
+        "Memory after each fifth, MB": ", ".join(map(str, memory)),
+    }
+
+
+def _feed(original: Path, arrivals: list[dict[str, Any]]) -> dict[str, str]:
+    shutil.rmtree(folder := original.with_name("fed"), ignore_errors=True)
+    command = [product.COMMAND, "index", "-", "--index", shutil.copytree(original, folder)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with _service(folder) as (client, _), subprocess.Popen(command, text=True, **pipes) as feed:
+
+        def until_found(article: dict[str, Any]) -> None:
+            print(json.dumps(article), file=feed.stdin, flush=True)
+            ask = partial(client.post, "/related", json={"text": article["content"]})
+            while article["id"] not in [each["id"] for each in ask().json()["related"]]:
+                assert feed.poll() is None
+
+        next(line for line in feed.stderr if line.startswith("Reading"))
+        waits = [seconds_for(partial(until_found, article)) for article in arrivals]
+        feed.communicate()
+    return {"From a line to a search that finds it, median and worst, s": f"{np.median(waits):.2f}, {max(waits):.2f}"}
+
+
+def _links(folder: Path, collection: Collection, work: Path) -> dict[str, str]:
+    """Both are whole commands. The single queries share one process, and their start is taken out of their time."""
+    ids = [each["id"] for each in collection.documents]
+
+    def singly(count: int) -> float:
+        (output := work / "singly.run").unlink(missing_ok=True)
+        return seconds_for(partial(product.related, folder, ids[:count], output))
+
+    one_by_one = 3 * _QUERIES / (singly(3 * _QUERIES + 1) - singly(1))
+    command = [product.COMMAND, "related", "--index", folder, "--all", "--output", work / "links.jsonl"]
+    together = len(ids) / seconds_for(partial(subprocess.run, command, check=True, capture_output=True))
+    return {
+        "Lists a second: --ids, --all": f"{one_by_one:.1f}, {together:.1f}",
+        "Ratio": f"{together / one_by_one:.2f}",
+    }
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,176 @@
+import gzip
+import json
+import sys
+from datetime import datetime
+
+import docx
+import openpyxl
+import pytest
+from docx.oxml import parse_xml
+from matplotlib import rc_context
+from matplotlib.backends.backend_pdf import PdfPages
+from matplotlib.figure import Figure
+
+from haystack_fbc import FBCError
+from haystack_fbc.files.documents import read_documents
+from haystack_fbc.files.sources import Source
+
+W = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
+TITLE, FIRST, SECOND = "Pruning Graphs", "Graphs are large.", "We keep 5% of the edges."
+
+
+def read(path):
+    return list(read_documents(Source(path, path.name)))
+
+
+def write_pdf(path, *pages):
+    with rc_context({"pdf.fonttype": 42}), PdfPages(path) as pdf:
+        for lines in pages:
+            figure = Figure()
+            for at, line in enumerate(lines):
+                figure.text(0.05, 0.9 - 0.1 * at, line)
+            pdf.savefig(figure)
+
+
+def latex(folder):
+    (folder / "parts").mkdir()
+    (folder / "parts" / "method.tex").write_text("\n\n" + r"We keep 5\% of the \emph{edges}~\citep[p.~3]{elm, ash}.")
+    (folder / "draft.tex").write_text(
+        r"""\documentclass{article}
+\title{Pruning Graphs}
+\begin{document}
+\maketitle
+Graphs are large \cite{oak}. % Hidden \cite{hidden}
+
+%\input{parts/method}
+\input{parts/method}
+\begin{thebibliography}{9}
+\bibitem{oak} Hidden.
+\end{thebibliography}
+\end{document}
+Hidden.""".replace(r" \cite{oak}", r"~\cite{oak}")
+    )
+    return folder / "draft.tex", ["draft.tex, line 5", "parts/method.tex, line 3"]
+
+
+def markdown(folder):
+    (folder / "draft.md").write_bytes(
+        b"---\r\ntitle: Pruning Graphs\r\n---\r\n\r\nGraphs are [large](https://example.org) [@oak].\r\n\r\n"
+        b"<!-- Hidden [@hidden] -->\r\n\r\nWe keep 5% of the **edges** [see @elm, p. 3; @ash].\r\n\r\n"
+        b"```\r\nHidden\r\n```\r\n\r\n## References\r\n\r\nHidden.\r\n"
+    )
+    return folder / "draft.md", ["line 5", "line 9"]
+
+
+def word(folder):
+    document = docx.Document()
+    document.add_heading(TITLE, 0)
+    first = document.add_paragraph("Graphs are large [@oak].")
+    document.add_comment(first.runs, "Hidden")
+    second = document.add_paragraph("We keep ")._p
+    second.append(parse_xml(f'<w:del {W} w:id="1"><w:r><w:delText>Hidden</w:delText></w:r></w:del>'))
+    second.append(parse_xml(f'<w:ins {W} w:id="2"><w:r><w:t>5% of the edges [@elm; @ash].</w:t></w:r></w:ins>'))
+    document.add_heading("References", 1)
+    document.add_paragraph("Hidden.")
+    document.save(folder / "draft.docx")
+    return folder / "draft.docx", ["paragraph 2", "paragraph 3"]
+
+
+@pytest.mark.parametrize("write", [latex, markdown, word])
+def test_a_draft_gives_its_prose_its_keys_and_its_places(tmp_path, write):
+    path, places = write(tmp_path)
+    (draft,) = read(path)
+    assert (draft.content, draft.meta) == (
+        f"{FIRST}\n\n{SECOND}",
+        {"title": TITLE, "references": ["oak", "elm", "ash"]},
+    )
+    assert [(each.place, each.references) for each in draft.passages] == list(
+        zip(places, [("oak",), ("elm", "ash")], strict=True)
+    )
+
+
+def test_latex_reads_nothing_outside_its_folder_and_ends_on_a_loop(tmp_path, logged):
+    (tmp_path / "secret.tex").write_text("Hidden.")
+    (folder := tmp_path / "paper").mkdir()
+    (folder / "link.tex").symlink_to(tmp_path / "secret.tex")
+    (folder / "a.tex").write_text(rf"Shown. \input{{../secret}} \input{{{tmp_path}/secret}} \input{{link}}")
+    assert (read(folder / "a.tex")[0].content, logged.text.count("not in the draft's folder")) == ("Shown.", 3)
+    (folder / "a.tex").write_text(r"\input{a}")
+    with pytest.raises(FBCError, match="includes itself"):
+        read(folder / "a.tex")
+
+
+@pytest.mark.parametrize("name", ["paper.pdf", "paper.pdf.gz"])
+def test_a_pdf_is_read_without_its_bibliography(tmp_path, name):
+    write_pdf(plain := tmp_path / "paper.pdf", [TITLE, FIRST], [SECOND, "References", "Hidden."])
+    (tmp_path / "paper.pdf.gz").write_bytes(gzip.compress(plain.read_bytes()))
+    (paper,) = read(tmp_path / name)
+    assert (paper.meta, paper.content) == ({"title": TITLE}, f"{FIRST}\n\n{SECOND}")
+
+
+def test_a_saved_page_gives_its_article_alone(tmp_path, articles):
+    article = articles["ferry-fire"]
+    body = "".join(f"<p>{each}</p>" for each in article.content.split("\n\n"))
+    (tmp_path / "a.html").write_text(
+        f'<html><head><title>{article.meta["title"]}</title><meta property="article:published_time" '
+        'content="2025-03-04"><style>p {color: red}</style></head><body><nav><a href="/">Hidden</a></nav>'
+        f"<article><h1>{article.meta['title']}</h1>{body}</article><footer>Hidden 1999</footer></body></html>"
+    )
+    (page,) = read(tmp_path / "a.html")
+    assert (page.content, page.meta) == (article.content, {"title": article.meta["title"], "date": "2025-03-04"})
+
+
+def test_a_workbook_gives_what_its_csv_export_would(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (
+        ["March export"],
+        [],
+        ["ID", "Headline", "Body", "Published", "Words"],
+        [7, 1984, FIRST, datetime(2025, 3, 4), 3],
+    ):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    (tmp_path / "a.csv").write_text(f"id,title,content,date,Words\n7,1984,{FIRST},2025-03-04,3\n")
+    (ours,), (theirs,) = read(tmp_path / "a.xlsx"), read(tmp_path / "a.csv")
+    assert (ours.id, ours.content, ours.meta) == (theirs.id, theirs.content, theirs.meta)
+
+
+def test_a_missing_library_names_its_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pypdf", None)
+    (tmp_path / "a.pdf").touch()
+    with pytest.raises(FBCError, match=r"pip install '\.\[files\]'"):
+        read(tmp_path / "a.pdf")
+
+
+@pytest.fixture
+def library(command, tmp_path):
+    write_pdf(tmp_path / "ash.pdf", ["Ash", "We fold proteins by predicting the distances between their residues."])
+    (tmp_path / "library.bib").write_text(
+        """@article{oak, title={Spectral sparsification of large graphs}, year=2017,
+          abstract={Sampling edges by effective resistance gives a sparse graph with nearly the same spectrum.}}
+        @article{elm, title={Speech recognition with recurrent networks}, year=2015}
+        @article{ash, title={Ash}, year=2019, file={Full Text:ash.pdf:application/pdf}}
+        @article{yew, title={Auctions with budgets}, year=2012, file={gone.pdf}}"""
+    )
+    (tmp_path / "draft.md").write_text(
+        "# Three things\n\nWe make a large graph sparse by sampling its edges, and keep its spectrum [@oak].\n\n"
+        "## More\n\nToo short.\n\nWe then predict how proteins fold from the distances between <b>residues</b>.\n"
+    )
+    arguments = ("--index", tmp_path / "library", "--preset", "citations", "--entities", "rules")
+    code, _, messages = command("index", tmp_path / "library.bib", *arguments)
+    assert (code, "With a title alone: 2 of 4." in messages, messages.count("gone.pdf does not exist")) == (0, True, 1)
+    return ("related", "--index", tmp_path / "library", "--file", tmp_path / "draft.md", "--by", "paragraph")
+
+
+def test_each_passage_gets_its_place_its_keys_and_what_is_already_cited(command, library, tmp_path):
+    def best(*options):
+        lines = map(json.loads, command(*library, "--json", *options)[1].splitlines())
+        return [(each["place"], each["related"][0]["key"], each["related"][0]["cited"]) for each in lines]
+
+    assert best() == [("line 3", "oak", True), ("line 9", "ash", False)]
+    assert "oak" not in {key for _, key, _ in best("--exclude-cited")}
+    assert "(2017, oak)  already cited" in command(*library)[1]
+    assert command(*library, "--bibtex")[1].count("@article{oak,") == 1
+    command(*library, "--html", tmp_path / "draft.html")
+    page = (tmp_path / "draft.html").read_text("utf-8")
+    assert page.index("keep its spectrum") < page.index("<code>oak</code>") < page.index("Too short.")
