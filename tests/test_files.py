@@ -59,7 +59,7 @@ def test_a_long_json_list_is_read_across_blocks(tmp_path):
     ("name", "text", "message"),
     [
         ("a.jsonl", '{"content": "x"}\n\n{"content": \n', "a.jsonl, line 3: not valid JSON"),
-        ("a.jsonl", '{"content": "x"}\n[1]\n', "a.jsonl, line 2, item 1: expected a JSON object"),
+        ("a.jsonl", '{"content": "x"}\n[1]\n', "a.jsonl, line 2: expected a JSON object"),
         ("a.jsonl", '{"id": 1, "words": "x"}\n', "line 1: no content or title among the fields id, words"),
         ("a.jsonl", '{"content": ["x"]}\n', "line 1: content must be text"),
         ("a.json", '[\n{"content": "x"},\n{"content": x}\n]', "a.json, line 3: not valid JSON"),

@@ -47,7 +47,9 @@ def verdict(score: float) -> str:
 
 
 def title_of(document: Document) -> str:
-    return prose(as_text(document.meta.get("title"))) or shorten(prose((document.content or "")[:2_000]), 70)
+    """A title is shown as it is written, whatever it looks like."""
+    title = " ".join(printable(as_text(document.meta.get("title"))).split())
+    return title or shorten(prose((document.content or "")[:2_000]), 70)
 
 
 def day_of(document: Document) -> str:
