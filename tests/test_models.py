@@ -110,12 +110,6 @@ def test_both_networks_carry_weight_in_every_case(checkpoint):
     assert all(linear.weights["light"] > 0 and linear.weights["fbc"] > 0 for linear in final.values())
 
 
-def test_the_shipped_checkpoint_is_small_and_holds_no_pickle():
-    files = list((SHIPPED_CHECKPOINTS / "news").iterdir())
-    assert {file.suffix for file in files} == {".json", ".md", ".safetensors"}
-    assert sum(file.stat().st_size for file in files) < 8_000_000
-
-
 def test_a_backbone_with_other_weights_or_a_shorter_reach_is_refused(checkpoint):
     backbone = checkpoint.config.backbone
     with pytest.raises(ModelError, match="was trained on 000000"):

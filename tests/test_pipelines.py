@@ -11,7 +11,7 @@ from haystack.core.errors import DeserializationError
 from haystack.document_stores.in_memory import InMemoryDocumentStore
 
 from haystack_fbc import FaissStore, FBCError, FBCRanker, QueryPreparer, RelatedRetriever, load_pipeline
-from haystack_fbc.presets import SHIPPED_CHECKPOINTS
+from haystack_fbc.presets import PRESETS, SHIPPED_CHECKPOINTS
 
 PIPELINES = Path(__file__).parents[1] / "pipelines"
 
@@ -26,24 +26,30 @@ def indexed(documents, **options):
     return store
 
 
-def test_every_shipped_file_runs_through_plain_haystack_in_a_fresh_process(tmp_path, examples_file):
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_shipped_file_runs_through_plain_haystack_in_a_fresh_process(tmp_path, examples_file, preset):
+    """Those for the search engines run in tests/engines."""
     script = """
 import json, sys
 from pathlib import Path
 from haystack import Document, Pipeline
 from haystack_fbc import FBCRanker
 
-pipelines = {path.stem: Pipeline.loads(path.read_text()) for path in Path(sys.argv[1]).glob("*.yaml")}
+files = {end: Path(f"{sys.argv[1]}{end}.yaml") for end in ("", "-indexing", "-match", "-bm25")}
+pipelines = {end: Pipeline.loads(file.read_text()) for end, file in files.items() if file.exists()}
 query, *others = [Document.from_dict(json.loads(line)) for line in open(sys.argv[2])][4:8][::-1]
-pipelines.pop("news-indexing").run({"documents": others})
-pipelines["news-bm25"].get_component("retriever").document_store.write_documents(others)
-inputs = {"news": {"query": query}, "news-bm25": {"query": query.content}}
-inputs["news-match"] = {"query": query, "documents": others}
-print(*(pipeline.run(inputs[name])["ranker"]["documents"][0].meta["story"] for name, pipeline in pipelines.items()))
+others += [Document(content="The cup final ended in a draw.", meta={"story": "cup"})]
+query.meta.pop("date")
+pipelines.pop("-indexing").run({"documents": others})
+if "-bm25" in pipelines:
+    pipelines["-bm25"].get_component("retriever").document_store.write_documents(others)
+for end, pipeline in pipelines.items():
+    result = pipeline.run({"query": query} | ({"documents": others} if end == "-match" else {}))
+    print(result["ranker"]["documents"][0].meta["story"])
 """
-    arguments = [sys.executable, "-c", script, PIPELINES, examples_file]
+    arguments = [sys.executable, "-c", script, PIPELINES / preset, examples_file]
     output = subprocess.run(arguments, capture_output=True, text=True, cwd=tmp_path)
-    assert output.stdout.split() == ["tram"] * 3, output.stderr
+    assert output.stdout.split() == ["tram"] * (3 if preset == "news" else 2), output.stderr
 
 
 @pytest.mark.parametrize("name", [path.stem for path in PIPELINES.glob("*.yaml")])

@@ -2,7 +2,9 @@
 
 import math
 import os
+import re
 from functools import cached_property
+from itertools import pairwise
 
 from haystack import Document, component
 from haystack.utils import Secret
@@ -17,6 +19,7 @@ from haystack_fbc.text.terms import located_terms, word_ends
 
 _READ_CHARACTERS = 200_000
 _LONGEST_WORD = 40
+_WORD = re.compile(r"[^\W_]+")
 
 
 @component
@@ -54,11 +57,8 @@ class QueryShortener:
         document = as_document(query)
         plain = self._fields.plain(document.content, document.meta)
         title, text = prose(plain.title[:_READ_CHARACTERS]), prose(plain.content[:_READ_CHARACTERS])
-        words = [
-            "".join(each if each.isalnum() else " " for each in title[start:end])
-            for start, end in zip([0, *(ends := word_ends(title, 0, len(title)))], ends, strict=False)
-        ]
-        opening = " ".join(words).split()[: self.max_words // 2 if text else self.max_words]
+        words = (title[start:end] for start, end in pairwise([0, *word_ends(title, 0, len(title))]))
+        opening = _WORD.findall(" ".join(words))[: self.max_words // 2 if text else self.max_words]
         spellings: dict[str, list[str]] = {}
         for start, end, term in located_terms(text):
             spellings.setdefault(term, []).append(text[start:end][:_LONGEST_WORD].replace(":", "."))

@@ -5,6 +5,7 @@ import pytest
 
 from haystack_fbc import FBCError
 from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.presets import PRESETS, SHIPPED_CHECKPOINTS
 from haystack_fbc_training.evaluation.ablation import load_variants
 from haystack_fbc_training.recipe import load_recipe, parse_change
 
@@ -35,10 +36,12 @@ def test_every_shipped_file_loads_and_no_two_variants_are_alike():
         assert len(set(variants.values())) == len(variants) > 2
 
 
-def test_the_shipped_checkpoint_has_its_recipes_settings():
-    recipe, config = load_recipe("news"), load_checkpoint("news").config
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_shipped_checkpoint_has_its_recipes_settings_and_notes(preset):
+    recipe, config = load_recipe(preset), load_checkpoint(preset).config
+    assert recipe.notes in (SHIPPED_CHECKPOINTS / preset / "README.md").read_text("utf-8")
     assert (config.backbone.name, config.backbone.revision) == (recipe.backbone, recipe.revision)
-    assert (config.light, config.fbc) == (recipe.light.network, recipe.fbc.network)
+    assert (config.light, config.fbc) == (recipe.light and recipe.light.network, recipe.fbc.network)
 
 
 def test_a_recipe_extends_another_and_takes_changes(tmp_path):
