@@ -10,7 +10,7 @@ from tests.helpers import found, related
 SOON = (datetime.now(UTC) + timedelta(hours=2)).isoformat()
 METAS = {
     "a": {"desk": "city", "words": 900, "live": True, "date": "2025-03-04T23:30:00"},
-    "b": {"desk": "sport", "words": "90", "live": False, "date": "2025-03-05"},
+    "b": {"desk": "sport", "words": "90", "live": "FALSE", "tags": ["x", "y"], "date": "2025-03-05"},
     "c": {"desk": "x' OR '1'='1", "words": "n/a", "date": SOON},
     "d": {},
 }
@@ -28,6 +28,10 @@ METAS = {
         (["words=90", "words=900"], "ab"),
         (["words>100"], "a"),
         (["live=true"], "a"),
+        (["live!=false"], "acd"),
+        (["tags=y"], "b"),
+        (["tags!=y"], "acd"),
+        (['{"field": "meta.date", "operator": "<", "value": "2025-04"}'], "ab"),
         (["id=b"], "b"),
         (["date=2025-03-04"], "a"),
         (["date<=2025-03-04"], "a"),
@@ -55,4 +59,5 @@ def test_where_narrows_the_results_and_a_standing_filter_hides_the_query_too(com
     hidden, unknown = command(*asking, "--standing-filter", "story=tram"), command(*asking[:-1], "nope")
     assert hidden[2] == unknown[2].replace("nope", "cup-final")
     assert "no document passes" in command(*asking, "--where", "Story=tram", "--fast")[2]
+    assert "no document has the field 'Story'" in command(*asking, "--standing-filter", "Story!=cup", "--fast")[2]
     assert "filter cannot be used" in command(*asking, "--standing-filter", '{"field": "x"}')[2]

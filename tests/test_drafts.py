@@ -174,3 +174,26 @@ def test_each_passage_gets_its_place_its_keys_and_what_is_already_cited(command,
     command(*library, "--html", tmp_path / "draft.html")
     page = (tmp_path / "draft.html").read_text("utf-8")
     assert page.index("keep its spectrum") < page.index("<code>oak</code>") < page.index("Too short.")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "content"),
+    [
+        ("a.tex", r"Use \texttt{BERT}, \href{https://example.org/a%20b}{here}~\cite{oak}.", "Use BERT, here."),
+        ("a.tex", r"\newcommand{\see}[1]{\citep{#1}}\begin{document}Trees~\see{oak}.", "Trees."),
+        ("a.md", "Trees.\n\n| References |\n|---|\n| Oak \\cite{oak} |\n", "Trees.\n\nReferences\n\nOak"),
+    ],
+)
+def test_markup_takes_no_words_or_keys_with_it(tmp_path, name, text, content):
+    (tmp_path / name).write_text(text)
+    (draft,) = read(tmp_path / name)
+    assert (draft.content, draft.meta["references"]) == (content, ["oak"])
+
+
+def test_remarks_in_a_library_are_told_from_values(tmp_path):
+    (tmp_path / "a.bib").write_text(
+        "Kept by me@example.org\n@misc{oak,\n% year={1},\n abstract={We keep 5\n% of a@b.}}"
+    )
+    assert [(each.content, "date" in each.meta) for each in read(tmp_path / "a.bib")] == [
+        ("We keep 5 % of a@b.", False)
+    ]

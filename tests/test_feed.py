@@ -26,8 +26,8 @@ def test_a_feed_adds_corrects_and_deletes_in_order(feed, command, own_archive, a
     code, output, _ = feed(
         {"id": "new", "content": "First."},
         {"id": "new", "content": "Second."},
-        {"id": "cup-final", "deleted": True},
-        {"id": "cup-parade", "headline": "A corrected headline"},
+        {"id": "cup-final", "Deleted": "true"},
+        {"id": "cup-parade", "headline": "A corrected headline", "body": None},
         {"id": "never", "deleted": True},
         {"id": "never", "status": "published"},
     )
@@ -59,9 +59,10 @@ def test_an_older_revision_never_wins(feed, command, own_archive, tmp_path, time
     for index in (own_archive, tmp_path / "new"):
         command("index", write_rows(tmp_path / "a.jsonl", *[newer] * (index != own_archive), older), "--index", index)
         assert stored(command, index)["a"]["content"] == "New."
-    feed(newer | {"deleted": True})
-    feed(older)
-    assert "a" not in stored(command, own_archive)
+    for deletion in ({"id": "a"}, newer):
+        feed(deletion | {"deleted": True})
+        feed(older)
+        assert "a" not in stored(command, own_archive)
 
 
 def test_a_newer_revision_that_arrives_while_the_models_run_is_kept(command, own_archive, tmp_path, monkeypatch):
@@ -123,6 +124,7 @@ def test_sync_removes_what_the_export_lacks_but_not_in_a_dry_run(command, own_ar
         ("a.json", b'[{"id": "a", "content": "x"}'),
         ("a.csv", b"id,content,date\na,x,2025-03-04\nb,cut he"),
         ("a.csv", b'id,content\na,"cut he'),
+        ("a.tsv", b"id\tcontent\na\tcut he"),
         ("a.csv", b"id,content\n"),
         ("a.jsonl", b""),
     ],

@@ -153,3 +153,31 @@ def test_an_apis_answer_is_unwrapped_and_dots_lead_into_it(tmp_path):
     with pytest.raises(InputError, match=r"content\.rendered"):
         read(tmp_path, "a.json", answer)
     assert read(tmp_path, "a.json", answer, body="content.rendered")[0]["content"] == "It burned."
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "Title,Archive export,\nid,headline,body\na,Fire,It burned.\n"),
+        ("a.csv", "Fields: id, title, body\nid,title,body\na,Fire,It burned.\n\ufeffid,title,body\n"),
+        ("a.json", '{"title": "My feed", "items": [{"id": "a", "title": "Fire", "body": "It burned."}]}'),
+        ("a.json", '{"response": {"results": [{"id": "a", "title": "Fire", "body": "It burned."}]}}'),
+    ],
+)
+def test_what_stands_around_the_rows_is_no_row(tmp_path, name, text):
+    assert read(tmp_path, name, text) == [{"id": "a", "title": "Fire", "content": "It burned."}]
+
+
+def test_a_flag_is_no_date_and_a_named_offset_keeps_its_sign(tmp_path):
+    row = {
+        "content": "x",
+        "published": True,
+        "publishedAt": "Tue Mar 04 2025 18:00:00 GMT-0800 (Pacific Standard Time)",
+    }
+    (document,) = read(tmp_path, "a.jsonl", json.dumps(row))
+    assert (document["date"], document["published"]) == ("2025-03-04T18:00:00-08:00", True)
+
+
+def test_rows_without_ids_stay_apart(tmp_path):
+    rows = read(tmp_path, "a.csv", "id,title,date\nNULL,Weather,2020-01-01\nNULL,Weather,2020-01-02\n")
+    assert len({each["id"] for each in rows} - {"NULL"}) == 2

@@ -3,7 +3,6 @@ import json
 import os
 import subprocess
 import sys
-import tracemalloc
 import zipfile
 
 import pytest
@@ -73,11 +72,10 @@ def test_an_extractors_memory_levels_off():
             extractor.run([Document(id="a", content=" ".join(f"Fresh{at}x{each}" for each in range(8)) + ".")])
 
     terms._stem.cache_clear()
-    tracemalloc.start()
+    start = sys.getallocatedblocks()
     for numbers in (range(10_000), range(10_000, 20_000)):
         feed(numbers)
-        held.append(tracemalloc.get_traced_memory()[0])
-    tracemalloc.stop()
+        held.append(sys.getallocatedblocks() - start)
     assert held[1] < 1.25 * held[0]
 
 

@@ -75,6 +75,7 @@ def test_changed_since_refreshes_the_older_lists_too(command, own_archive, artic
     arguments = ("related", "--index", own_archive, "--all", "--fast", "--top-k", 1, "--output", output)
     assert "--output" in command(*arguments, "--changed-since", "2025-01-01")[2]
     command(*arguments)
+    assert "other options" in command(*arguments, "--changed-since", "2025-01-01", "--shard", "1/2")[2]
     since = datetime.now().isoformat()
     rows = [
         {"id": "new", "content": articles["otter-return"].content},

@@ -102,6 +102,7 @@ def test_no_request_widens_the_standing_filter(client):
         {"text": "x", "filters": {"field": "meta.story", "operator": ">", "value": "a"}},
         {"text": "x", "filters": {"field": "content", "operator": "==", "value": "a"}},
         {"text": "x", "filters": {"operator": "AND", "conditions": [1]}},
+        {"text": "x", "filters": {"field": None, "operator": "AND", "conditions": []}},
         b'{"text": "x", "min_score": NaN}',
         b"{oops",
         b"\xff",

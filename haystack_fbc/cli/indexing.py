@@ -16,6 +16,7 @@ from haystack_fbc.cli.running import import_haystack, tell
 from haystack_fbc.engines.urls import is_url
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.bibtex import BIBTEX_SUFFIXES
+from haystack_fbc.files.changes import Change
 from haystack_fbc.files.exports import Export
 from haystack_fbc.files.feed import feed_batches
 from haystack_fbc.files.opening import suffix_of
@@ -75,7 +76,7 @@ def index_feed(target: Target) -> None:
         tell("Reading changes from standard input.")
         # A reader of its own, since Python cannot close standard input while a thread waits on it.
         stream = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
-        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        before, has_warned = signal.signal(signal.SIGTERM, signal.default_int_handler), False
         try:
             for batch in feed_batches(stream, target.options):
                 for error in (each for each in batch if isinstance(each, InputError)):
@@ -83,6 +84,8 @@ def index_feed(target: Target) -> None:
                     tally.add("bad", str(error).partition(":")[0])
                 if changes := [each for each in batch if not isinstance(each, InputError)]:
                     indexer.store_now(changes)
+                    if not has_warned and (has_warned := bool(doubt := _doubt(changes, tally, target.options))):
+                        tell(doubt)
                     tell(f"Stored up to {changes[-1].document.place}: {tally.summary(with_deleted=True)}")
         except KeyboardInterrupt:
             tell("Stopped. What was not reported as stored must be sent again.")
@@ -124,6 +127,16 @@ def _describe(export: Export, *, is_chosen: bool) -> None:
         )
     if export.titles_alone or is_library:
         tell(f"With a title alone: {export.titles_alone:,} of {len(export):,}.")
+
+
+def _doubt(changes: Sequence[Change], tally: Tally, options: ReadOptions) -> str | None:
+    """A feed has no end at which a misnamed field would show."""
+    for change in (each for each in changes if "title" in each.document.meta):
+        if "revision" in options.columns and change.revised is None:
+            return f"Warning: {change.document.place} lacks the field that --revision-field names."
+        if not change.document.content and tally.counts["added"] == tally.counts.total():
+            return f"Warning: {change.document.place} has a title alone. --body-field names the field with its text."
+    return None
 
 
 def _report(tally: Tally, prefix: str = "", *, with_deleted: bool) -> None:

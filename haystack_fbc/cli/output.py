@@ -1,11 +1,12 @@
 """Writing results to a file, so that an earlier one is replaced only by a whole new one."""
 
+import gzip
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from haystack_fbc.errors import InputError
 
@@ -30,7 +31,8 @@ def results_to(path: Path | None) -> Iterator[IO[str]]:
         is_plain = target.is_file() or not target.exists()
         draft = target.with_name(f".{target.name}.{os.getpid()}") if is_plain else target
         try:
-            with draft.open("w", encoding="utf-8", errors="replace") as file:
+            opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+            with opener(draft, "wt", encoding="utf-8", errors="replace") as file:
                 yield file
             draft.replace(target)
         finally:

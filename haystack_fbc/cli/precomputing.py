@@ -1,10 +1,12 @@
 """``related --all``: the list of every stored document, as JSONL."""
 
+import glob
 import json
 import sys
+import time
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -42,46 +44,56 @@ def precompute(job: Job, output: Path | None) -> None:
         raise InputError(
             "--changed-since brings the lists of an earlier run up to date. Name that run's file with --output."
         )
+    if output and (output.is_dir() or not output.parent.is_dir() or output.suffix == ".gz"):
+        raise InputError(f"--output must name a plain file in a folder that exists, and {output} does not.")
     with open_searcher(job.scope) as searcher:
-        visible = searcher.ids()
         if output is None:
-            _compute(job, searcher, list(filter(job.owns, visible)), sys.stdout)
+            _compute(job, searcher, list(filter(job.owns, searcher.ids())), sys.stdout)
             return
         with explaining(output):
-            _into_file(job, searcher, visible, output)
+            try:
+                with FileLock(output.with_name(f".{output.name}.lock"), timeout=0):
+                    _into_file(job, searcher, output)
+            except Timeout as error:
+                raise InputError(f"Another run is writing {output}.") from error
 
 
-def _into_file(job: Job, searcher: "Searcher", visible: list[str], output: Path) -> None:
-    """Finished lists gather beside the output, in a file that only the same command takes up again."""
-    partial = output.with_name(f"{output.name}.{fingerprint(repr(job))[:8]}.partial")
-    lock, known = FileLock(output.with_name(f".{output.name}.lock")), set(visible)
-    if output.is_dir() or not output.parent.is_dir():
-        raise InputError(f"--output must name a file in a folder that exists, and {output} does not.")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout as error:
-        raise InputError(f"Another run is writing {output}.") from error
-    try:
-        listable = set(searcher.ids(job.wanted.filters)) if job.wanted.filters else known
-        done: set[str] = set()
-        if partial.exists():
-            # A run may have been stopped days ago.
-            sound = listable.difference(searcher.ids(written_since=datetime.fromtimestamp(partial.stat().st_mtime)))
-            with results_to(partial) as file:
-                done = _copy(_lists(partial), known - (listable - sound), sound, file)
-            tell(f"Going on after {len(done):,} lists.")
-        with partial.open("a", encoding="utf-8") as file:
-            kept: set[str] = set()
-            if job.since:
-                changed, near = _changed(job.since, job, searcher)
-                unaffected = set(filter(job.owns, known - changed - near - done))
-                kept = _copy(_lists(output), unaffected, listable - changed, file)
-            ids = [id_ for id_ in visible if job.owns(id_) and id_ not in done and id_ not in kept]
-            _compute(job, searcher, ids, file)
-        partial.replace(output)
-    finally:
-        lock.release()
-    tell(f"Wrote {output}: {len(ids):,} lists made, {len(done) + len(kept):,} kept.")
+def _into_file(job: Job, searcher: "Searcher", output: Path) -> None:
+    """Finished lists gather beside the output, in a file that names its options and the time at which it was begun."""
+    options, noted = fingerprint(repr(replace(job, since=None)))[:8], output.with_name(f".{output.name}.options")
+    if job.since and noted.exists() and noted.read_text() != options:
+        raise InputError(f"{output} was made with other options. Give the same ones, or leave out --changed-since.")
+    stem = f"{output.name}.{options}"
+    earlier = sorted(output.parent.glob(f"{glob.escape(stem)}.*.partial"))
+    partial, visible = output.with_name(f"{stem}.{time.time_ns()}.partial"), searcher.ids()
+    with results_to(partial) as file:
+        kept: set[str] = set()
+        for path in earlier[-1:]:
+            begun = datetime.fromtimestamp(int(path.suffixes[-2][1:]) / 1e9)
+            kept |= _copy_unaffected(path, begun, set(filter(job.owns, visible)), job, searcher, file)
+        if job.since:
+            kept |= _copy_unaffected(output, job.since, set(filter(job.owns, visible)) - kept, job, searcher, file)
+    for path in earlier:
+        path.unlink()
+    ids = [id_ for id_ in visible if job.owns(id_) and id_ not in kept]
+    with partial.open("a", encoding="utf-8") as file:
+        _compute(job, searcher, ids, file)
+    partial.replace(output)
+    noted.write_text(options)
+    tell(f"Wrote {output}: {len(ids):,} lists made, {len(kept):,} kept.")
+
+
+def _copy_unaffected(
+    path: Path, since: datetime, queries: set[str], job: Job, searcher: "Searcher", file: IO[str]
+) -> set[str]:
+    """Copy those lists of ``queries`` that no change ``since`` affects, and return whose they are."""
+    changed, near = _changed(since, job, searcher)
+    wanted, sound, copied = queries - changed - near, set(searcher.ids(job.wanted.filters)) - changed, set()
+    for query, named, line in _lists(path):
+        if query in wanted and query not in copied and named <= sound:
+            copied.add(query)
+            file.write(line)
+    return copied
 
 
 def _changed(since: datetime, job: Job, searcher: "Searcher") -> tuple[set[str], set[str]]:
@@ -89,6 +101,8 @@ def _changed(since: datetime, job: Job, searcher: "Searcher") -> tuple[set[str],
     changed = set(searcher.ids(written_since=since))
     for filters in (None, *filter(None, [job.wanted.filters])):
         changed.update(set(searcher.ids(filters)).difference(searcher.ids(filters, as_of=since)))
+    if len(changed) > len(visible := searcher.ids()) / 2:
+        return changed, set(visible)
     return changed, {other for id_ in changed for other in searcher.neighbours(id_)}
 
 
@@ -104,16 +118,6 @@ def _lists(path: Path) -> Iterator[tuple[str, set[str], str]]:
                 except (ValueError, KeyError, TypeError) as error:
                     raise InputError(f"{path}, line {number}: not a line that related --all wrote.") from error
                 yield query, named, line
-
-
-def _copy(lists: Iterable[tuple[str, set[str], str]], queries: set[str], sound: set[str], file: IO[str]) -> set[str]:
-    """Copy the lists of ``queries`` that name only ``sound`` ids, and return whose they were."""
-    copied = set()
-    for query, named, line in lists:
-        if query in queries and query not in copied and named <= sound:
-            copied.add(query)
-            file.write(line)
-    return copied
 
 
 def _compute(job: Job, searcher: "Searcher", ids: list[str], file: IO[str]) -> None:

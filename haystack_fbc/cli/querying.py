@@ -44,7 +44,13 @@ def open_searcher(scope: Scope) -> "closing[Searcher]":
     import_haystack()
     from haystack_fbc.lookup.searcher import Searcher
 
-    return closing(Searcher(scope))
+    warn_of_unused_fields(searcher := Searcher(scope))
+    return closing(searcher)
+
+
+def warn_of_unused_fields(searcher: "Searcher") -> None:
+    for name in searcher.unused_fields():
+        tell(f"Warning: no document has the field {name.removeprefix('meta.')!r}, which --standing-filter names.")
 
 
 def ids_in(path: Path, encoding: str | None) -> list[str]:

@@ -7,6 +7,7 @@ import socket
 from collections.abc import Sequence
 from contextlib import closing
 
+from haystack_fbc.cli.querying import warn_of_unused_fields
 from haystack_fbc.cli.running import import_haystack, tell
 from haystack_fbc.cli.upkeep import require_if_folder
 from haystack_fbc.engines.urls import is_url
@@ -31,6 +32,7 @@ def serve_index(scope: Scope, *, host: str, port: int, origins: Sequence[str], h
 
     wrapper = RelatedWrapper(scope)
     wrapper.setup()
+    warn_of_unused_fields(wrapper.searcher)
     names = {name.lower() for name in (*hosts, host, "localhost", "127.0.0.1", "::1")}
     app = create_app(wrapper, key=key, origins=origins, hosts=names if is_local or hosts else None)
     if not (is_local or key):

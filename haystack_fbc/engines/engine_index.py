@@ -86,9 +86,12 @@ class EngineIndex:
         return [self._document(found[id_]) for id_ in ids if id_ in found]
 
     def _ids(self, filters: Json | None = None, written_since: float | None = None) -> list[str]:
-        if not self._schema_if_any():
+        if not (schema := self._schema_if_any()):
             return []
-        recent = [] if written_since is None else [{"range": {layout.WRITTEN: {"gte": written_since}}}]
+        # Another's index does not record when a document changed, so any may have.
+        recent = (
+            [] if written_since is None or not schema.notes else [{"range": {layout.WRITTEN: {"gte": written_since}}}]
+        )
         query = {"bool": {"filter": [self._translator().query(filters), *recent]}}
         return sorted(hit["_id"] for hit in self._connection.scan({"query": query, "_source": False}))
 
@@ -109,7 +112,9 @@ class EngineIndex:
         # One such id would make the server refuse the whole request.
         ids = (*(each.id for each in documents), *deletions)
         rejected = {id_: "its id is over 512 bytes" for id_ in ids if len(id_.encode()) > _LONGEST_ID_BYTES}
-        actions: list[Json] = [{"_op_type": "delete", "_id": id_} for id_ in deletions]
+        # A deletion that is tried again would come after the write that was to follow it.
+        written = {each.id for each in documents}
+        actions: list[Json] = [{"_op_type": "delete", "_id": id_} for id_ in deletions if id_ not in written]
         for id_, revised in deletions.items():
             if revised is not None:
                 actions.append({"_index": self._tombstones, "_id": id_, "_source": {"revised": revised}})

@@ -1,10 +1,11 @@
 """Haystack filters as a search engine's queries. A filter that it cannot apply is refused, and never widened."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from haystack_fbc.engines.connection import Json
-from haystack_fbc.engines.layout import DATE_FORMAT, is_column
+from haystack_fbc.engines.layout import DATE_FORMAT, ZONED, is_column
 from haystack_fbc.errors import InputError
 from haystack_fbc.stores.columns import moment_of
 from haystack_fbc.stores.filtering import check_filters
@@ -43,7 +44,7 @@ class FilterTranslator:
             return _not(self._comparison(field, "==" if operator == "!=" else "in", value))
         values = value if operator == "in" else [value]
         if field == "id" and operator not in _RANGES:
-            return {"terms": {"_id": values}}
+            return {"terms": {"_id": [each for each in values if each is not None]}}
         asked = field.removeprefix("meta.")
         name = self._names.get(asked, asked)
         mapping = self.mapping_of(name)
@@ -56,6 +57,7 @@ class FilterTranslator:
             name = f"{name}.{exact}"
         if operator in _RANGES:
             return self._range(name, mapping, _RANGES[operator], value)
+        values = [each for each in values if mapping.get("type") != "boolean" or not isinstance(each, str)] or values
         found = [{"terms": {name: [each for each in values if each is not None]}}]
         return _any(found + [_not({"exists": {"field": name}})] * (None in values))
 
@@ -68,9 +70,18 @@ class FilterTranslator:
             raise InputError(f"A filter can order numbers and dates, and {value!r} is neither.")
         if not (self._is_ours or mapping["type"].startswith("date")):
             return {"range": {name: {bound: str(value)}}}
-        # The engine would fill in the missing parts of an upper bound with their largest values.
-        written = {bound: moment.isoformat(timespec="milliseconds"), "format": DATE_FORMAT}
-        return {"range": {f"{name}.as_date" if self._is_ours else name: written}}
+        if not self._is_ours:
+            return _in_time(name, bound, moment)
+        # As in a folder, a time with no zone is in the zone of the one that it is compared with.
+        zoned, name = {"term": {ZONED: name}}, f"{name}.as_date"
+        in_any_zone = [zoned, _in_time(name, bound, moment)]
+        on_the_clock = [_not(zoned), _in_time(name, bound, moment.replace(tzinfo=None))]
+        return _any([{"bool": {"filter": each}} for each in (in_any_zone, on_the_clock)])
+
+
+def _in_time(name: str, bound: str, moment: datetime) -> Json:
+    """The engine would fill in the missing parts of an upper bound with their largest values."""
+    return {"range": {name: {bound: moment.isoformat(timespec="milliseconds"), "format": DATE_FORMAT}}}
 
 
 def _any(parts: list[Json]) -> Json:

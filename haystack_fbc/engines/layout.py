@@ -20,10 +20,12 @@ VectorKind = Literal["dense_vector", "knn_vector", "script"]
 
 FORMAT = 1
 META_KEY = "haystack_fbc"
-TERMS, WRITTEN, CODES = (f"{DIGEST_KEY}.{name}" for name in ("terms", "written", "codes"))
+_NOT_OF_THE_DIGEST = ("written", "codes", "zoned")
+TERMS, WRITTEN, CODES, ZONED = (f"{DIGEST_KEY}.{name}" for name in ("terms", *_NOT_OF_THE_DIGEST))
 DATE_FORMAT = "strict_date_optional_time"
 
 _RESERVED = ("id", "content", "embedding", "sparse_embedding", "blob", "score", "meta", DIGEST_KEY)
+_WITH_ZONE = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)")
 _FIELD_NAME = re.compile(r"[^_.\s][^.]*")
 # Each column takes a value of any type, and can be compared as whichever the value turns out to be.
 _ANY_VALUE = {
@@ -48,6 +50,7 @@ MAPPING = {
             "properties": {
                 "terms": {"type": "text", "analyzer": "whitespace", "index_options": "freqs"},
                 "written": {"type": "double"},
+                "zoned": {"type": "keyword"},
                 "codes": {"type": "binary", "doc_values": True},
             },
         },
@@ -98,7 +101,9 @@ def as_source(document: Document, kind: VectorKind) -> Json:
     digest = digest_meta(document.meta)
     meta = json.loads(to_json({name: value for name, value in document.meta.items() if value is not digest}))
     columns = {name: value for name, value in meta.items() if is_column(name) and _is_flat(value)}
-    source = {"id": document.id, "content": document.content, DIGEST_KEY: digest | {"written": time.time()}, **columns}
+    zoned = [name for name, value in columns.items() if _WITH_ZONE.fullmatch(str(value))]
+    notes = {"written": time.time(), "zoned": zoned}
+    source = {"id": document.id, "content": document.content, DIGEST_KEY: digest | notes, **columns}
     if others := {name: value for name, value in meta.items() if name not in columns}:
         source["meta"] = others
     if document.embedding is not None:
@@ -109,7 +114,7 @@ def as_source(document: Document, kind: VectorKind) -> Json:
 
 
 def from_source(id_: str, source: Json) -> Document:
-    digest = {name: value for name, value in source.get(DIGEST_KEY, {}).items() if name not in ("written", "codes")}
+    digest = {name: value for name, value in source.get(DIGEST_KEY, {}).items() if name not in _NOT_OF_THE_DIGEST}
     meta = {name: value for name, value in source.items() if name not in _RESERVED} | source.get("meta", {})
     embedding = Vector(source["embedding"]) if source.get("embedding") else None
     return Document(

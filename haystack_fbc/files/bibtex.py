@@ -18,8 +18,8 @@ _SOURCE_KEY = "bibtex"
 _PROSE_FIELDS = ("title", "abstract", "keywords", "author", "journal", "journaltitle", "booktitle")
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 _ISO_DATE = re.compile(r"\d{4}(-(0[1-9]|1[0-2])(-\d\d)?)?")
-_COMMENT_LINE = re.compile(r"^[ \t]*%.*", re.MULTILINE)
-_NOT_IN_KEY = re.compile(r"""[\s,{}()%#\\~"'=@]+""")
+_BRACE_OR_REMARK = re.compile(r"[{}]|^[ \t]*%.*|@(?!\s*\w+\s*[{(])(?<=\w@)", re.MULTILINE)
+_NOT_IN_KEY = re.compile(r"""[\s,{}()%#\\~"=@]+""")
 _ESCAPES = str.maketrans(
     {mark: f"\\{mark}" for mark in "%&$#_"}
     | {"\\": r"\textbackslash{}", "{": r"\textbraceleft{}", "}": r"\textbraceright{}"}
@@ -75,7 +75,7 @@ def _parse(text: str, name: str) -> Iterator[tuple[int, _Entry]]:
     from pybtex.exceptions import PybtexError
 
     # The low level keeps a key that comes twice, which the caller counts, and knows the line.
-    parser = LowLevelParser(_COMMENT_LINE.sub("", text), macros=_Macros(month_names))
+    parser = LowLevelParser(_without_remarks(text), macros=_Macros(month_names))
     try:
         for kind, body in parser:
             if kind.lower() not in ("string", "preamble"):
@@ -84,6 +84,20 @@ def _parse(text: str, name: str) -> Iterator[tuple[int, _Entry]]:
                 yield line, _Entry(kind.lower(), body[0], fields)
     except PybtexError as error:
         raise InputError(f"{name}, line {parser.lineno}: not valid BibTeX ({error.args[0]}).") from error
+
+
+def _without_remarks(text: str) -> str:
+    """Drop comment lines outside the values, and the ``@`` of an address outside the entries."""
+    depth = 0
+
+    def kept(match: re.Match[str]) -> str:
+        nonlocal depth
+        if match[0] not in "{}" and depth <= (match[0] != "@"):
+            return ""
+        depth = max(0, depth + match[0].count("{") - match[0].count("}"))
+        return match[0]
+
+    return _BRACE_OR_REMARK.sub(kept, text)
 
 
 class _Macros(dict[str, str]):

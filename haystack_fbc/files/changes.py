@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any, Literal
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.columns import FileDocument, as_document, find_column, has_column, read_date
+from haystack_fbc.files.columns import FileDocument, as_document, find_column, read_date
 from haystack_fbc.files.options import ReadOptions
 from haystack_fbc.files.rows import FileRow
 from haystack_fbc.text.dates import moment_in
@@ -24,7 +24,7 @@ _MILLISECONDS_FROM = 1e11
 class Change:
     document: FileDocument
     kind: Literal["whole", "part", "deletion"]
-    """A ``part`` is laid over the stored document, and leaves its text."""
+    """A ``part`` lacks a title or a text, and is laid over the stored document."""
     revised: float | None
 
     def is_older_than(self, revised: float | None) -> bool:
@@ -32,7 +32,8 @@ class Change:
 
 
 def as_change(document: FileDocument, options: ReadOptions) -> Change:
-    is_deletion = document.meta.get("deleted") is True
+    flag = find_column(document.meta, "deleted", options)
+    is_deletion = bool(flag and str(flag[1]).strip().lower() in ("true", "1", "yes"))
     if is_deletion and not document.has_own_id:
         raise InputError(f"{document.place}: a deletion needs an id.")
     return Change(document, "deletion" if is_deletion else "whole", revision_of(document.meta, document.place, options))
@@ -40,13 +41,13 @@ def as_change(document: FileDocument, options: ReadOptions) -> Change:
 
 def feed_change(row: FileRow, options: ReadOptions) -> Change:
     change = as_change(as_document(row, options), options)
-    is_part = change.kind == "whole" and not has_column(row.fields, "body", options)
-    return replace(change, kind="part") if is_part else change
+    is_whole = bool(change.document.content.strip()) and "title" in change.document.meta
+    return change if is_whole or change.kind == "deletion" else replace(change, kind="part")
 
 
 def revision_of(meta: Mapping[str, Any], place: str, options: ReadOptions) -> float | None:
     """Return a time in seconds, or a counter as it is. A time with no zone is in UTC."""
-    if not (column := find_column(meta, "revision", options)) or isinstance(column[1], bool):
+    if not (column := find_column(meta, "revision", options)):
         return None
     name, value = column
     with suppress(TypeError, ValueError, OverflowError):

@@ -28,8 +28,12 @@ _USUAL_NAMES = {
     "keywords": "keywords",
     "references": "references",
     "revision": "revision revised revised_at revision_time updated updated_at modified modified_at last_modified "
-    "date_modified",
+    "date_modified last_updated",
+    "deleted": "deleted is_deleted",
 }
+# A column called published or updated may say whether, and not when.
+_YES_OR_NO = re.compile(r"true|false|yes|no", re.IGNORECASE)
+_UNUSABLE = {"id": re.compile(r"NULL|\\N"), "date": re.compile(f"(?i){_YES_OR_NO.pattern}|1"), "revision": _YES_OR_NO}
 _NO_DATE = re.compile(r"n/?a|na[nt]|none|null|unknown|n\.d\.|-+|0|0000-00-00.*", re.IGNORECASE)
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -43,7 +47,7 @@ class FileDocument:
     passages: tuple[Passage, ...] = ()
     """Where the file is one document."""
     has_own_id: bool = True
-    """Else the id is a hash of the title and text."""
+    """Else the id is a hash."""
 
     @property
     def is_empty(self) -> bool:
@@ -63,21 +67,19 @@ def find_column(fields: Mapping[str, Any], field: str, options: ReadOptions) -> 
     found = [(name, fields[name]) for name in _matching(tuple(fields), field, named)]
     if named and not found:
         found = [(named, at_path(fields, named))]
-    return next((column for column in found if as_text(column[1]).strip()), None)
-
-
-def has_column(fields: Mapping[str, Any], field: str, options: ReadOptions) -> bool:
-    """Whether the row speaks of ``field`` at all, even to say that it is empty."""
-    return bool(_matching(tuple(fields), field, options.columns.get(field)) or find_column(fields, field, options))
+    unusable = _UNUSABLE.get(field)
+    filled = ((column, text) for column in found if (text := as_text(column[1]).strip()))
+    return next((column for column, text in filled if not (unusable and unusable.fullmatch(text))), None)
 
 
 def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> FileDocument:
-    """:param id_: Serves where the row has none. Else a hash of the title and text does."""
+    """:param id_: Serves where the row has none. Else a hash of the title, text and date does."""
     meta, found = _flattened(row.fields), {}
     for field in ("id", "body", "title", "date", "keywords", "references"):
         if column := find_column(meta, field, options):
             found[field] = column[1]
-            meta.pop(column[0], None)
+            if field != "date" or column != find_column(meta, "revision", options):
+                meta.pop(column[0], None)
             if isinstance(column[1], dict | list) and field not in ("keywords", "references"):
                 raise InputError(
                     f"{row.place}: {column[0]} must be text, not a list or an object. "
@@ -94,7 +96,7 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
     if "date" in found and not _NO_DATE.fullmatch(str(found["date"]).strip()):
         meta["date"] = read_date(found["date"], row.place, options)
     own = _storable(found.get("id")).strip() or id_
-    id_ = own or fingerprint(meta.get("title"), content)
+    id_ = own or fingerprint(meta.get("title"), content, meta.get("date"))
     return FileDocument(id=id_, content=content, meta=meta, place=row.place, has_own_id=bool(own))
 
 

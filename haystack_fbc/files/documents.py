@@ -38,7 +38,8 @@ def _from_rows(source: Source, options: ReadOptions) -> Iterator[FileDocument]:
     first, has_text = None, False
     for row in read_rows(source.path, columns, options.encoding):
         first = first or (row if row.fields else None)
-        has_text = has_text or any(column_key(name) in columns for name in row.fields)
+        is_deletion = find_column(row.fields, "deleted", options) is not None
+        has_text = has_text or is_deletion or any(column_key(name) in columns for name in row.fields)
         unmet = {field for field in unmet if not find_column(row.fields, field, options)}
         item = from_csl(row)
         yield as_document(row if item is row else with_attachment(item, source.path.parent), options)

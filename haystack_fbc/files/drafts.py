@@ -12,6 +12,7 @@ BIBLIOGRAPHY = re.compile(
 
 _KEY = r"(?<![\w@])@(\w(?:[:.#$%&+?<>~/-]?\w)*+|\{[^{}]++\})"
 _BRACKETED = re.compile(r"\s?\[[^\[\]@]{0,200}+(?<!\w)@[^\[\]]{1,2000}+\](?!\()")
+_CITE = re.compile(r"[ ~]?\\[a-z]{0,9}cite[a-z]{0,9}(?:\[[^\[\]]{0,200}+\]){0,2}\{([^{}]{1,2000}+)\}")
 _DEEPEST_HEADING = 9
 
 
@@ -31,9 +32,9 @@ class Draft:
     passages: list[Passage] = field(default_factory=list)
     _bibliography_level: int | None = None
 
-    def add(self, text: str, place: str, references: Iterable[str] = ()) -> None:
+    def add(self, text: str, place: str, references: Iterable[str] = (), *, is_cell: bool = False) -> None:
         text, keys = text.strip(), tuple(dict.fromkeys(references))
-        if BIBLIOGRAPHY.fullmatch(text[:100]):
+        if not is_cell and BIBLIOGRAPHY.fullmatch(text[:100]):
             # Authors also make a heading by putting a line in bold.
             self.add_heading(text, place, _DEEPEST_HEADING)
         elif (text or keys) and self._bibliography_level is None:
@@ -66,6 +67,7 @@ Reader = Callable[[Path, str | None], Draft]
 
 
 def without_citations(text: str) -> tuple[str, list[str]]:
-    """Take Pandoc's ``[@key]`` out of a text, and return the keys."""
+    """Take Pandoc's ``[@key]``, and the LaTeX that it passes on, out of a text, and return the keys."""
     keys = [key.strip("{}") for citation in _BRACKETED.findall(text) for key in re.findall(_KEY, citation)]
-    return _BRACKETED.sub("", text), keys
+    keys += [key.strip() for citation in _CITE.findall(text) for key in citation.split(",") if key.strip()]
+    return _CITE.sub("", _BRACKETED.sub("", text)), keys

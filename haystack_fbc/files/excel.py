@@ -4,11 +4,11 @@ import logging
 import warnings
 from collections.abc import Collection, Iterator
 from datetime import date, datetime
-from itertools import dropwhile
+from itertools import chain, islice
 from pathlib import Path
 
 from haystack_fbc.files.opening import open_packed
-from haystack_fbc.files.tables import Fields, column_key, named_cells, no_header
+from haystack_fbc.files.tables import LINES_ABOVE_HEADER, Fields, header_among, named_cells, no_header
 from haystack_fbc.importing import import_extra
 from haystack_fbc.text.fields import as_text
 
@@ -29,9 +29,9 @@ def sheet_rows(path: Path, columns: Collection[str]) -> Iterator[tuple[str, Fiel
             sheet.reset_dimensions()
             texts = enumerate(([_as_cell(value) for value in row] for row in sheet.values), start=1)
             filled = ((f"{path}, sheet {sheet.title}, row {at}", row) for at, row in texts if "".join(row).strip())
-            below = dropwhile(lambda row: not any(column_key(cell) in columns for cell in row[1]), filled)
-            if header := next(below, None):
-                yield from named_cells(header, below)
+            opening = list(islice(filled, LINES_ABOVE_HEADER))
+            if (above := header_among([cells for _, cells in opening], columns)) is not None:
+                yield from named_cells(opening[above], chain(opening[above + 1 :], filled))
             else:
                 headless.append(sheet.title)
     if len(headless) == len(sheets):

@@ -2,17 +2,17 @@
 
 import pickle
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.changes import Change, as_change
-from haystack_fbc.files.columns import text_columns
 from haystack_fbc.files.documents import read_documents
 from haystack_fbc.files.opening import open_text, suffix_of
 from haystack_fbc.files.options import ReadOptions
+from haystack_fbc.files.rows import ROW_SUFFIXES
 from haystack_fbc.files.sources import Source, find_sources
-from haystack_fbc.files.tables import ends_within_a_row
 
 # These are read twice. What the other kinds gave is set aside, since a PDF is slow to read.
 _QUICK_SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv")
@@ -21,7 +21,7 @@ _QUICK_SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv")
 class Export:
     def __init__(self, paths: Sequence[Path], options: ReadOptions, skip: Callable[[str, object], None]) -> None:
         """:param skip: Is told the reason and the place of each row or file that will not be stored."""
-        self.sources, others = find_sources(paths)
+        self.sources, self._others = find_sources(paths)
         self.ids: set[str] = set()
         """Of every row, also of those that are skipped."""
         self.other_fields: set[str] = set()
@@ -30,10 +30,10 @@ class Export:
         self._options = options
         self._kept: dict[str, tuple[int, str, float | None, bool]] = {}
         self._aside = tempfile.TemporaryFile()  # noqa: SIM115
-        self._counts_aside: dict[Source, int] = {}
+        self._counts: dict[Source, int] = {}
         for number, change in enumerate(self._first_reading()):
             self._note(number, change, skip)
-        for path in others:
+        for path in self._others:
             skip("unknown", path)
         if not self._kept:
             raise InputError(f"Found no document with a text or a title in {', '.join(map(str, paths))}.")
@@ -56,11 +56,17 @@ class Export:
         return sum(is_title_alone for *_, is_title_alone in self._kept.values())
 
     def require_whole(self) -> None:
-        """The other kinds of file cannot be read at all when they are cut short."""
-        for path in (source.path for source in self.sources if suffix_of(source.path) in (".csv", ".tsv")):
-            with open_text(path, self._options.encoding) as text:
-                if ends_within_a_row(path, text, text_columns(self._options)):
-                    raise InputError(f"{path} ends in the middle of a row, so it may have been cut short.")
+        """Refuse what may have been cut short. Most kinds of file then cannot be read at all."""
+        for source, count in self._counts.items():
+            if not count:
+                raise InputError(f"{source.path} holds no rows, so it may have been cut short.")
+            if source.path.suffix.lower() in (".csv", ".tsv"):
+                with open_text(source.path, self._options.encoding) as text:
+                    if not deque(text, maxlen=1)[0].endswith(("\n", "\r", '"')):
+                        raise InputError(f"{source.path} may have been cut short. If it is whole, end its last line.")
+        for path in self._others:
+            if not set(ROW_SUFFIXES).isdisjoint(path.suffixes):
+                raise InputError(f"{path} looks like an unfinished part of the export.")
 
     def close(self) -> None:
         self._aside.close()
@@ -92,7 +98,7 @@ class Export:
                 if suffix_of(source.path) not in _QUICK_SUFFIXES:
                     self._set_aside(change)
                 yield change
-            self._counts_aside[source] = count
+            self._counts[source] = count
 
     def _set_aside(self, change: Change) -> None:
         try:
@@ -105,4 +111,4 @@ class Export:
         if suffix_of(source.path) in _QUICK_SUFFIXES:
             return self._read(source)
         # The file has no name, and holds only what this process put there.
-        return (pickle.load(self._aside) for _ in range(self._counts_aside[source]))
+        return (pickle.load(self._aside) for _ in range(self._counts[source]))

@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 _GROUP = r"\{((?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+)\}"
 _OPTIONS = r"\*?(?:\s*+\[[^\[\]]*+\])*+\s*+"
-_COMMENT = re.compile(r"(\\url\{[^{}\n]*+\}|\\[^\n])|%.*")
+_COMMENT = re.compile(r"(\\(?:url|href)\{[^{}\n]*+\}|\\[^\n])|%.*")
 _ONLY_COMMENT = re.compile(r"^[ \t]*%.*", re.MULTILINE)
 _HIDDEN = re.compile(
     r"\\begin\{(comment|thebibliography|verbatim|lstlisting|minted|filecontents\*?)\}.*?(?:\\end\{\1\}|\Z)"
@@ -35,11 +35,14 @@ _CITATION = re.compile(
 _TITLE = re.compile(rf"\\(?:icml)?title{_OPTIONS}{_GROUP}")
 _HEADING = re.compile(rf"\\(chapter|section|subsection|subsubsection){_OPTIONS}{_GROUP}")
 _SHORTHAND = re.compile(rf"\\(?:re)?newcommand\*?\s*+\{{?\\([a-zA-Z]++)\}}?\s*+{_GROUP}")
+_CITING_SHORTHAND = re.compile(r"\\newcommand\*?\{?\\([a-zA-Z]++)\}?\[1\]\{[^{}]*\\[a-z]*cite[a-z]*\{#1\}")
+_IMPORT = re.compile(r"\\(?:sub)?import\{([^{}]++)\}\{([^{}]++)\}")
 _UNREAD = re.compile(
     rf"\\(?:label|\w*ref|url|nocite|thanks|author|affiliation|institute|date|email|todo|includegraphics|[vh]space"
     rf"|bibliography\w*|addbibresource|usepackage|documentclass){_OPTIONS}{_GROUP}|\\(?:maketitle|today)\b"
     rf"|\\(?:begin|end)\{{[^{{}}]*+\}}(?:\[[^\[\]]*+\])?"
 )
+_LEADING_MARKUP = re.compile(r"\A(?:\s++|\{\}|\\maketitle|\\(?:begin|end|label)\{[^{}]*+\})*+")
 _LEVELS = {"chapter": 2, "section": 3, "subsection": 4, "subsubsection": 5}
 _LONGEST_SHORTHAND = 200
 
@@ -68,7 +71,8 @@ class _Reader:
         text = _COMMENT.sub(lambda match: match[1] or "", _ONLY_COMMENT.sub("{}", text))
         text = _HIDDEN.sub(_as_empty_lines, text).partition(r"\end{document}")[0]
         self._shorthands |= {name: body for name, body in _SHORTHAND.findall(text) if len(body) < _LONGEST_SHORTHAND}
-        text = _SHORTHAND.sub(_as_empty_lines, text)
+        self._shorthands |= dict.fromkeys(_CITING_SHORTHAND.findall(text), r"\cite")
+        text = _IMPORT.sub(r"\\input{\1/\2}", _SHORTHAND.sub(_as_empty_lines, text))
         text = _NO_PROSE.sub(lambda match: "".join(_CITATION.findall(match[0])) + "{}\n" * match[0].count("\n"), text)
         body_start = len(text) if is_preamble else text.find(r"\begin{document}")
         at, line = 0, 0
@@ -99,7 +103,7 @@ class _Reader:
             at = 0
             for heading in [*_HEADING.finditer(paragraph), None]:
                 piece = paragraph[at : heading.start() if heading else None]
-                start = at + len(piece) - len(piece.lstrip())
+                start = at + len(piece) - len(_LEADING_MARKUP.sub("", piece))
                 place = f"{name}, line {lines_above + line + paragraph.count(chr(10), 0, start)}"
                 cited = ",".join(re.findall(r"\{([^{}]*)\}", "".join(_CITATION.findall(self._expanded(piece)))))
                 self.draft.add(self._prose(piece), place, filter(None, map(str.strip, cited.split(","))))

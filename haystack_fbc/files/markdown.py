@@ -42,7 +42,8 @@ def read_markdown(path: Path, encoding: str | None) -> Draft:
         elif is_first and token is not tokens[-2:][0] and is_headline(words):
             draft.add_heading(words, place, 1)
         else:
-            draft.add(_NARRATIVE_KEY.sub("", words), place, [*keys, *_NARRATIVE_KEY.findall(words)])
+            is_cell = bool(before and before.type in ("th_open", "td_open"))
+            draft.add(_NARRATIVE_KEY.sub("", words), place, [*keys, *_NARRATIVE_KEY.findall(words)], is_cell=is_cell)
     return draft
 
 

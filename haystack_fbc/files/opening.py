@@ -71,7 +71,9 @@ def bounded_lines(text: IO[str], path: Path) -> Iterator[str]:
 @contextmanager
 def open_packed(path: Path, kind: str) -> Iterator[IO[bytes]]:
     """Open a PDF or an Office file. Their libraries raise errors of every class for a damaged one."""
-    with open_bytes(path) as file:
+    with open_bytes(path) as opened:
+        # The libraries jump about in a file, and gzip would start again for each jump back.
+        file = io.BytesIO(opened.read()) if isinstance(opened, gzip.GzipFile) else opened
         try:
             if zipfile.is_zipfile(file):
                 members = zipfile.ZipFile(file).infolist()

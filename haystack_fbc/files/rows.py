@@ -16,6 +16,8 @@ from haystack_fbc.files.tables import column_key, table_rows
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 ROW_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", *EXCEL_SUFFIXES)
 
+_ROW_LISTS = ("articles", "data", "docs", "documents", "entries", "items", "posts", "records", "results", "rows")
+
 
 @dataclass(frozen=True)
 class FileRow:
@@ -25,7 +27,7 @@ class FileRow:
 
 
 def read_rows(path: Path, columns: Collection[str], encoding: str | None = None) -> Iterator[FileRow]:
-    """Yield each row that is not empty. A table's header is the first line with one of ``columns``."""
+    """Yield each row that is not empty. A table's header names one of ``columns``."""
     if (suffix := suffix_of(path)) in EXCEL_SUFFIXES:
         yield from (FileRow(*row) for row in sheet_rows(path, columns))
         return
@@ -44,17 +46,28 @@ def read_rows(path: Path, columns: Collection[str], encoding: str | None = None)
 def json_rows(value: Any, place: str, columns: Collection[str]) -> Iterator[FileRow]:
     """An object is a row, unless it only wraps a list of them, as an API's answer does."""
     limits.check_nesting(value, place)
-
-    def is_row(item: object) -> bool:
-        return isinstance(item, dict) and any(column_key(name) in columns for name in item)
-
     if isinstance(value, dict):
-        lists = [] if is_row(value) else [each for each in value.values() if isinstance(each, list)]
-        if not (wrapped := [each for each in lists if any(map(is_row, each))]):
+        if not (wrapped := _wrapped(value, columns)):
             yield FileRow(place, value)
             return
-        value = [item for each in wrapped for item in each]
+        value = wrapped
     for number, item in enumerate(value if isinstance(value, list) else [value], start=1):
         if not isinstance(item, dict):
             raise InputError(f"{place}: expected a JSON object, not {json.dumps(item)[:40]}.")
         yield FileRow(f"{place}, item {number}", item)
+
+
+def _wrapped(holder: dict[str, Any], columns: Collection[str]) -> list[Any]:
+    def named(item: object) -> set[str]:
+        return set(map(column_key, item)).intersection(columns) if isinstance(item, dict) else set()
+
+    # A feed has a title of its own.
+    if (own := named(holder)) - {"title"}:
+        return []
+    items: list[Any] = []
+    for value in (value for name, value in holder.items() if not own or name.lower() in _ROW_LISTS):
+        if isinstance(value, dict):
+            items += _wrapped(value, columns)
+        elif isinstance(value, list) and any(map(named, value)):
+            items += value
+    return items

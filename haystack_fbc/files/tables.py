@@ -2,8 +2,8 @@
 
 import csv
 import re
-from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import IO
@@ -15,7 +15,8 @@ from haystack_fbc.files.opening import bounded_lines, wrong_encoding
 Fields = dict[str, str | None]
 
 _SEPARATORS = ",;\t|"
-_LINES_ABOVE_HEADER = 50
+LINES_ABOVE_HEADER = 50
+_LONGEST_HEADER = 100_000
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 
 
@@ -24,8 +25,8 @@ def column_key(name: str) -> str:
 
 
 def table_rows(path: Path, text: IO[str], columns: Collection[str]) -> Iterator[tuple[str, Fields]]:
-    """Yield the place and fields of each row below the header, which is the first line with one of ``columns``."""
-    opening = list(islice(bounded_lines(text, path), _LINES_ABOVE_HEADER))
+    """Yield the place and fields of each row below the header, which names one of ``columns``."""
+    opening = list(islice(bounded_lines(text, path), LINES_ABOVE_HEADER))
     if opening and "\0" in opening[0]:
         raise wrong_encoding(path, None)
     if (header := find_header(opening, columns)) is None:
@@ -35,17 +36,6 @@ def table_rows(path: Path, text: IO[str], columns: Collection[str]) -> Iterator[
     above, separator = header
     rows = ((f"{path}, line {line}", cells) for line, cells in table_cells(path, text, separator, above))
     yield from named_cells(next(rows), rows, separator)
-
-
-def ends_within_a_row(path: Path, text: IO[str], columns: Collection[str]) -> bool:
-    """Whether the last row lacks cells and a line end, as it does in a file that was cut short."""
-    if (header := find_header(list(islice(text, _LINES_ABOVE_HEADER)), columns)) is None:
-        return False
-    rows = table_cells(path, text, header[1], header[0])
-    _, names = next(rows)
-    is_short = any(len(cells) < len(names) for _, cells in deque(rows, maxlen=1))
-    text.seek(0)
-    return is_short and not deque(text, maxlen=1)[0].endswith(("\n", "\r"))
 
 
 def no_header(path: Path, columns: Collection[str]) -> InputError:
@@ -64,7 +54,8 @@ def named_cells(
     unnamed = set(names).difference(map(str.strip, cells))
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{place}: two columns are named {repeated[0]!r}.")
-    for place, cells in rows:
+    # Files that were joined repeat their header.
+    for place, cells in (row for row in rows if [cell.lstrip("\ufeff") for cell in row[1]] != header[1]):
         beyond = {f"column_{at}": cell for at, cell in enumerate(cells, start=1) if at > len(names) and cell.strip()}
         if beyond and separator:
             raise InputError(
@@ -79,11 +70,30 @@ def named_cells(
 
 def find_header(lines: list[str], columns: Collection[str]) -> tuple[int, str] | None:
     """Return how many lines stand above the header, and its separator."""
-    for above, line in enumerate(lines):
-        splits = {mark: [column_key(name.strip().strip('"')) for name in line.split(mark)] for mark in _SEPARATORS}
-        if fitting := [mark for mark, names in splits.items() if not set(names).isdisjoint(columns)]:
-            return above, max(fitting, key=lambda mark: len(splits[mark]))
-    return None
+    splits = [
+        max(((mark, _cells_of(line, mark)) for mark in _SEPARATORS), key=lambda s: (_fit(s[1], columns), len(s[1])))
+        for line in lines
+    ]
+    # From a quote that a line leaves open, the lines may be a cell's text.
+    plain = next((at for at, line in enumerate(lines) if line.count('"') % 2), len(lines))
+    above = header_among([cells for _, cells in splits], columns, plain)
+    return None if above is None else (above, splits[above][0])
+
+
+def header_among(rows: Sequence[list[str]], columns: Collection[str], plain: int = LINES_ABOVE_HEADER) -> int | None:
+    """A title above the header may name a column too, so the first ``plain`` rows compete."""
+    fits = [_fit(cells, columns) for cells in rows]
+    first = next((at for at, fit in enumerate(fits) if fit), None)
+    return None if first is None else max(range(first, max(first + 1, min(plain, len(rows)))), key=fits.__getitem__)
+
+
+def _fit(cells: list[str], columns: Collection[str]) -> int:
+    names = set(map(column_key, cells))
+    return 0 if names.isdisjoint(columns) else len(names & {*columns, "id", "date"})
+
+
+def _cells_of(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line[:_LONGEST_HEADER].rstrip("\r\n")], delimiter=separator, skipinitialspace=True), [])
 
 
 def table_cells(path: Path, text: IO[str], separator: str, above: int = 0) -> Iterator[tuple[int, list[str]]]:

@@ -7,13 +7,15 @@ from typing import Any
 # Exports leave these bare in abstracts, where LaTeX would drop them, or the rest of the line.
 _BARE_SPECIAL = re.compile(r"(?<!\\)([%&#])")
 _MARKUP = re.compile(r"[\\{}$~`]|--|''")
+# The library would drop their arguments too.
+_STYLES = re.compile(r"\\(?:text(?:tt|sf|up|md|normal|sl)|mbox|underline|url)\s*(?=\{)")
 _MACRO_OR_BRACE = re.compile(r"\\[a-zA-Z]*|[{}]")
 
 
 def tex_to_prose(latex: str) -> str:
     if _MARKUP.search(latex):
         try:
-            latex = _converter().latex_to_text(_BARE_SPECIAL.sub(r"\\\1", latex))
+            latex = _converter().latex_to_text(_BARE_SPECIAL.sub(r"\\\1", _STYLES.sub("", latex)))
         except (RecursionError, AttributeError, IndexError, KeyError, TypeError, ValueError):
             # The library fails on some macros that lack an argument, as they may in a draft.
             latex = _MACRO_OR_BRACE.sub(" ", latex)

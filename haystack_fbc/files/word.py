@@ -35,7 +35,8 @@ def read_word(path: Path, encoding: str | None) -> Draft:
             elif not _BIBLIOGRAPHY_STYLE.search(style):
                 words, keys = without_citations(text)
                 codes = "".join(paragraph.xpath(f".//w:instrText[{_SHOWN}]/text()"))
-                draft.add(words, place, [*keys, *map("".join, _FIELD_KEY.findall(codes))])
+                keys += map("".join, _FIELD_KEY.findall(codes))
+                draft.add(words, place, keys, is_cell=bool(paragraph.xpath("ancestor::w:tc")))
     return draft
 
 

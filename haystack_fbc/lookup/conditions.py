@@ -70,6 +70,13 @@ def at_time(filters: Any, moment: datetime | None = None) -> Any:
     return filters
 
 
+def fields_in(filters: dict[str, Any]) -> list[str]:
+    """Return the field of each comparison in a well-formed filter."""
+    if "field" in filters:
+        return [filters["field"]]
+    return [field for condition in filters["conditions"] for field in fields_in(condition)]
+
+
 def _condition(field: str, operator: str, value: str) -> dict[str, Any]:
     if operator in _ORDERINGS:
         if field != "date" and isinstance(number := _spellings(value)[-1], int | float):
@@ -87,6 +94,8 @@ def _condition(field: str, operator: str, value: str) -> dict[str, Any]:
 
 def _spellings(value: str) -> list[Any]:
     """A number is text in a CSV file, and a number in JSON."""
+    if (word := value.lower()) in ("true", "false"):
+        return [word, word.title(), word.upper(), word == "true"]
     with suppress(ValueError, RecursionError):
         if isinstance(parsed := json.loads(value), int | float) and math.isfinite(parsed):
             return [value, parsed]

@@ -11,7 +11,7 @@ from haystack.errors import FilterError
 from haystack_fbc.errors import FBCError, InputError, UnknownIdError, cause_of
 from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.loading import load_pipeline
-from haystack_fbc.lookup.conditions import Filters, all_of, at_time
+from haystack_fbc.lookup.conditions import Filters, all_of, at_time, fields_in
 from haystack_fbc.lookup.requests import Query, Scope, Wanted
 from haystack_fbc.presets import preset_for
 from haystack_fbc.stores.filtering import check_filters
@@ -91,6 +91,11 @@ class Searcher:
     def has_any(self, filters: Filters) -> bool:
         with _plain_errors():
             return self._index._has_any(self._filters(filters))
+
+    def unused_fields(self) -> list[str]:
+        """Return the standing filter's fields that no document has. With ``!=``, such a one hides nothing."""
+        names = dict.fromkeys(fields_in(self._standing) if self._standing else [])
+        return [name for name in names if not self._index._has_any({"field": name, "operator": "!=", "value": None})]
 
     def check(self) -> None:
         """Raise unless the index can be searched under the standing filter."""

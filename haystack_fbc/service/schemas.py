@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from haystack_fbc import limits
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.columns import FileDocument
-from haystack_fbc.lookup.conditions import all_of, at_time, between
+from haystack_fbc.lookup.conditions import all_of, at_time, between, fields_in
 from haystack_fbc.lookup.requests import Query, Wanted, pasted
 from haystack_fbc.stores.filtering import check_filters
 from haystack_fbc.text.digest import DIGEST_KEY
@@ -109,7 +109,7 @@ def _check(filters: dict[str, Any]) -> None:
         check_filters(at_time(filters))
     except (FilterError, TypeError) as error:
         raise InputError(f"filters: {error}") from None
-    fields = _fields_in(filters)
+    fields = fields_in(filters)
     for field in fields:
         if field in ("content", "embedding", "blob", "score", "sparse_embedding") or not _is_column(field):
             raise InputError(f"filters: a field must be id or meta.NAME, and not {field!r}.")
@@ -119,9 +119,3 @@ def _check(filters: dict[str, Any]) -> None:
 
 def _is_column(field: str) -> bool:
     return "." not in (name := field.removeprefix("meta.")) and name != DIGEST_KEY and field != "meta"
-
-
-def _fields_in(filters: dict[str, Any]) -> list[str]:
-    if "field" in filters:
-        return [str(filters["field"])]
-    return [field for condition in filters["conditions"] for field in _fields_in(condition)]

@@ -18,6 +18,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.text.dates import moment_in
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_ISO_DATE = re.compile(r"\d{4}(-\d\d|$)")
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _KEPT_CONDITIONS = 8
 
@@ -37,7 +38,12 @@ class Column:
         """Return a flag for each row number."""
         self._catch_up(connection, len(live))
         rows = np.array(self._rows)
-        if comparison in _ORDERINGS and _ISO_DAY.match(str(value)) and (bound := moment_of(value)):
+        if (
+            comparison in _ORDERINGS
+            and isinstance(value, str)
+            and _ISO_DATE.match(value)
+            and (bound := moment_of(value))
+        ):
             return _ORDERINGS[comparison](self._times(bound), _seconds(bound))[rows] & live
         if comparison in _ORDERINGS and isinstance(value, int | float):
             self._amounts.extend(_amount(json.loads(text)) for text in self._values[len(self._amounts) :])
@@ -66,14 +72,21 @@ class Column:
 
     def _judged(self, comparison: str, value: Any, in_use: np.ndarray) -> np.ndarray:
         """A verdict is 1 or 0, or -1 for a value that is not judged yet."""
-        name, condition = json.dumps([comparison, value]), {"field": "meta.x", "operator": comparison, "value": value}
+        name = json.dumps([comparison, value])
         known = self._verdicts.pop(name, np.zeros(0, np.int8))
         verdicts = np.concatenate([known, np.full(len(self._values) - len(known), -1, np.int8)])
         for number in np.unique(in_use[verdicts[in_use] < 0]).tolist():
-            document = Document(id="-", meta={"x": json.loads(self._values[number])})
-            verdicts[number] = document_matches_filter(condition, document)
+            verdicts[number] = _verdict(json.loads(self._values[number]), comparison, value)
         self._verdicts = dict([*self._verdicts.items(), (name, verdicts)][-_KEPT_CONDITIONS:])
         return verdicts > 0
+
+
+def _verdict(stored: Any, comparison: str, value: Any) -> bool:
+    """As on a search engine, a list of tags is among some values if one of its items is."""
+    if comparison in ("in", "not in") and isinstance(stored, list):
+        return any(each in value for each in (stored, *stored)) == (comparison == "in")
+    condition = {"field": "meta.x", "operator": comparison, "value": value}
+    return document_matches_filter(condition, Document(id="-", meta={"x": stored}))
 
 
 def _amount(value: Any) -> float:

@@ -23,7 +23,9 @@ _KEPT_COLUMNS = 16
 
 def check_filters(filters: Any) -> None:
     """Raise Haystack's own error for a malformed filter, whatever is stored."""
-    if isinstance(filters, dict) and isinstance(filters.get("field"), str):
+    if isinstance(filters, dict) and "field" in filters:
+        if not isinstance(filters["field"], str):
+            raise FilterError(f"A comparison's 'field' must be a name: {filters}")
         if not isinstance(operator := filters.get("operator"), str) or operator not in COMPARISON_OPERATORS:
             raise FilterError(f"A comparison needs an 'operator' among {', '.join(COMPARISON_OPERATORS)}: {filters}")
         document_matches_filter(filters, Document(id="-"))

@@ -19,6 +19,8 @@ _FULL_ISO = re.compile(r"\d{4}-\d\d-\d\d($|[T ])")
 _DAY_NUMBER = re.compile(r"\d{5}(\.\d+)?")
 _YEAR_AS_FLOAT = re.compile(r"\d{4}\.0")
 _CHINESE_DATE = re.compile(r"(\d{4})\s*年(?:\s*(\d+)\s*月(?:\s*(\d+)\s*[日号])?)?")
+# dateutil would turn the sign of GMT-8 round, as POSIX does.
+_NAMED_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|\(.*\)$")
 _UNIX_TIME = re.compile(r"(\d{9,10})(\d{3})?(\.\d*)?")
 _SPANS_BY_LENGTH = {4: relativedelta(years=1), 7: relativedelta(months=1), 10: relativedelta(days=1)}
 _LONGEST_DATE = 100
@@ -80,7 +82,7 @@ def _parse(text: str, order: DateOrder | None) -> str:
         )
     if seconds := _UNIX_TIME.fullmatch(text):
         return datetime.fromtimestamp(int(seconds[1]), UTC).isoformat()
-    spelt = _CHINESE_DATE.sub(lambda parts: "-".join(filter(None, parts.groups())) + " ", text)
+    spelt = _CHINESE_DATE.sub(lambda parts: "-".join(filter(None, parts.groups())) + " ", _NAMED_OFFSET.sub(" ", text))
     year_first = spelt[:4].isdigit()
     # A zone counts where it is an offset. Names such as CST mean different zones in different places.
     read = partial(parser.parse, spelt, tzinfos=lambda name, offset: offset)  # type: ignore[arg-type,return-value]

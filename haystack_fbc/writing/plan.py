@@ -1,5 +1,6 @@
 """What a batch of changes comes to, given what is stored."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
@@ -38,11 +39,15 @@ class Plan:
         with index._one_view():
             return {each.id: each for each in index._fetch(ids)}, index._deleted_at(dated)
 
+    def _stored_revision(self, id_: str) -> float | None:
+        old = self._stored.get(id_)
+        return revision_of(old.meta, f"The stored {id_!r}", self._options) if old else None
+
     def _is_older(self, change: Change) -> bool:
         if change.revised is None:
             return False
-        if old := self._stored.get(id_ := change.document.id):
-            return change.is_older_than(revision_of(old.meta, f"The stored {id_!r}", self._options))
+        if (id_ := change.document.id) in self._stored:
+            return change.is_older_than(self._stored_revision(id_))
         return id_ in self._deleted_at and change.revised <= self._deleted_at[id_]
 
     def _delete(self, change: Change) -> Outcome:
@@ -52,6 +57,8 @@ class Plan:
         # The time is kept also for an id that is not stored, whose older row may yet arrive.
         if change.revised is not None:
             self._deleted_at[id_] = change.revised
+        elif (revised := self._stored_revision(id_)) is not None:
+            self._deleted_at[id_] = math.nextafter(revised, -math.inf)
         self.deletions[id_] = self._deleted_at.get(id_)
         self._written.pop(id_, None)
         return "deleted" if self._stored.pop(id_, None) else "absent"
@@ -62,7 +69,9 @@ class Plan:
         given, old = change.document, self._stored.get(change.document.id)
         new = Document(id=given.id, content=given.content, meta=given.meta)
         if old and change.kind == "part":
-            new = replace(new, content=old.content, meta=old.meta | given.meta)
+            new = replace(
+                new, content=given.content if given.content.strip() else old.content, meta=old.meta | given.meta
+            )
         elif given.is_empty:
             return "absent" if change.kind == "part" and given.has_own_id else "empty"
         if old and DIGEST_KEY in old.meta:

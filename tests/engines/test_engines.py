@@ -25,7 +25,15 @@ def test_every_command_takes_a_url_and_agrees_with_a_folder(command, filled, arc
 
 @pytest.mark.parametrize(
     "conditions",
-    [["size=7"], ["size>5", "size<=30"], ["desk=city", "desk=Sport"], ["desk!=city"], ["desk="], ["date=2025-03"]],
+    [
+        ["size=7"],
+        ["size>5", "size<=30"],
+        ["desk=city", "desk=Sport"],
+        ["desk!=city"],
+        ["desk="],
+        ["date=2025-03"],
+        ["date<2025-03-31T22:00-08:00"],
+    ],
 )
 def test_filters_pass_what_they_do_in_a_folder(url, conditions):
     from haystack_fbc.lookup.conditions import parse_conditions
@@ -34,7 +42,7 @@ def test_filters_pass_what_they_do_in_a_folder(url, conditions):
         {"size": 7, "desk": "city", "date": "2025-03-31T23:00:00"},
         {"size": "30", "desk": "Sport", "date": "2025-04-01"},
         {"size": "many", "desk": "city hall", "date": "2025-03"},
-        {"size": 100},
+        {"size": 100, "date": "2025-04-01T05:00:00Z"},
     ]
     passing = []
     for index in (as_index(store_at(url)), FaissStore()):

@@ -2,6 +2,7 @@ import base64
 import json
 
 import pytest
+import urllib3
 from haystack import Document
 
 from haystack_fbc import EngineWriter, FBCError, load_pipeline
@@ -67,4 +68,4 @@ def test_a_busy_server_is_tried_again_and_each_rejection_is_named(opensearch, na
         with pytest.raises(FBCError, match=r"stored 1 and rejected 2:\n'b': bad b.*\n'c': bad c"):
             EngineWriter(store).run([Document(id=id_, content="x") for id_ in "abc"])
         assert (requests, store.count_documents()) == ([list("abc"), list("abc"), ["a"]], 1)
-        store_at(f"{opensearch}/{name}").delete_index()
+        urllib3.request("DELETE", f"{opensearch}/{name}")
