@@ -1,6 +1,7 @@
 """Joining a store's chunks into the documents that they were cut from."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 from haystack import Document
@@ -33,7 +34,7 @@ def _order(chunk: Document) -> tuple[int, int]:
 
 def _joined(id_: str, chunks: Sequence[Document]) -> Document:
     pieces = [chunks[0].content or ""]
-    for before, chunk in zip(chunks, chunks[1:], strict=False):
+    for before, chunk in pairwise(chunks):
         shared = _overlap(before, chunk)
         pieces.append(f"\n\n{chunk.content or ''}" if shared is None else (chunk.content or "")[shared:])
     meta: dict[str, Any] = {name: value for name, value in chunks[0].meta.items() if name not in _OF_ONE_CHUNK}
@@ -41,7 +42,7 @@ def _joined(id_: str, chunks: Sequence[Document]) -> Document:
 
 
 def _overlap(before: Document, chunk: Document) -> int | None:
-    """Return how many characters of ``chunk`` repeat the end of ``before``; ``None`` if it does not carry on from it."""
+    """Return how many characters of ``chunk`` repeat the end of ``before``; ``None`` if there is a gap."""
     first, second = before.content or "", chunk.content or ""
     start, later = _number(before, "split_idx_start"), _number(chunk, "split_idx_start")
     if start is not None and later is not None and later >= start:
