@@ -1,5 +1,7 @@
 """Print what FBCRanker() adds behind Haystack's stock BM25 retriever, on news-politics without its dates."""
 
+import random
+from dataclasses import replace
 from functools import partial
 
 from benchmarks.collection import Collection, Run, with_interval
@@ -12,11 +14,17 @@ _CHUNKS_FOUND = 60
 
 
 def main() -> None:
-    options = arguments(__doc__).parse_args()
+    parser = arguments(__doc__)
+    parser.add_argument("--queries", type=int, help="Take a sample. The stock retriever needs seconds for each.")
+    options = parser.parse_args()
     collection = Collection.read(options.data / "news-politics", options.split)
+    if options.queries:
+        collection = replace(
+            collection, related=dict(random.Random(0).sample(sorted(collection.related.items()), options.queries))
+        )
     columns = {}
     for kind, title in _KINDS.items():
-        file = options.work / f"drop-in-{kind}-{options.split}.json"
+        file = options.work / f"drop-in-{kind}-{options.split}-{len(collection.related)}.json"
         work = partial(_run_on_chunks, collection) if kind == "chunks" else partial(_run, collection, kind)
         before, after = map(collection.ndcg, kept(file, work))
         figures = {"BM25": before, "Then FBCRanker": after, "Gain": after - before}

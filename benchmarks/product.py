@@ -30,7 +30,7 @@ def index(
     return folder
 
 
-def related(folder: Path | str, queries: Sequence[dict[str, Any]] | Sequence[str], output: Path, *more: str) -> Results:
+def related(folder: Path | str, queries: Sequence[dict[str, Any]] | Sequence[str], output: Path) -> Results:
     """Ask for the ten best for each stored id or new document, unless ``output`` already holds the answer."""
     if not output.exists():
         if isinstance(queries[0], str):
@@ -39,9 +39,7 @@ def related(folder: Path | str, queries: Sequence[dict[str, Any]] | Sequence[str
         else:
             asking = ["--file", write_lines(output.with_suffix(".queries.jsonl"), queries)]
         with (draft := output.with_suffix(".draft")).open("w") as printed:
-            subprocess.run(
-                [COMMAND, "related", "--index", folder, *asking, *more, "--json"], check=True, stdout=printed
-            )
+            subprocess.run([COMMAND, "related", "--index", folder, *asking, "--json"], check=True, stdout=printed)
         draft.replace(output)
     return {row["query"]: row["related"] for row in map(json.loads, output.read_text("utf-8").splitlines())}
 
