@@ -1,0 +1,43 @@
+"""What a release stored. Never make these fixtures again: add new ones for a new format."""
+
+import json
+import shutil
+
+import pytest
+from haystack import Document
+
+from haystack_fbc import FBCRanker, KeySentenceExtractor, LightEmbedder
+from tests.helpers import ROOT, found, related, stored, write_rows
+
+FIXTURES = ROOT / "tests" / "fixtures"
+ROWS = {row["id"]: row for row in map(json.loads, (FIXTURES / "index-1.jsonl").read_text("utf-8").splitlines())}
+
+
+@pytest.fixture
+def index(tmp_path):
+    return shutil.copytree(FIXTURES / "index-1", tmp_path / "index")
+
+
+def test_an_index_of_format_1_is_whole_and_answers(command, index):
+    assert stored(command, index) == ROWS
+    (answer,) = related(command, index, "--id", "ferry-fire")
+    assert set(found(answer)[:3]) == {"ferry-rescue", "ferry-inquiry", "ferry-returns"}
+    assert "meaning" in answer["related"][0]["evidence"]["signals"]
+    assert found(related(command, index, "--text", "A tram line to Eastgate")[0])[0] == "tram-vote"
+
+
+def test_it_takes_new_documents_and_remembers_its_deletions(command, index, tmp_path):
+    older = {"id": "ferry-fares", "content": "Fares rise.", "updated": "2025-01-01T00:00:00Z"}
+    rows = write_rows(tmp_path / "new.jsonl", older, {"id": "new", "content": "The tram is late."})
+    assert command("index", rows, "--index", index)[0] == 0
+    assert stored(command, index).keys() == {*ROWS, "new"}
+
+
+def test_a_checkpoint_of_format_1_gives_its_vectors_and_scores():
+    model = FIXTURES / "checkpoint-1"
+    digested = KeySentenceExtractor(entities="rules").run(list(map(Document.from_dict, ROWS.values())))
+    documents = LightEmbedder(model, backend="torch").run(**digested)["documents"]
+    assert documents[0].embedding[:4] == pytest.approx([0.0453, 0.0287, -0.0139, 0.0202], abs=2e-4)
+    ranked = FBCRanker(model, backend="torch", scale_score=False, top_k=3).run(documents[0], documents)["documents"]
+    expected = {"ferry-inquiry": 8.491, "ferry-returns": 6.094, "ferry-rescue": 5.899}
+    assert {each.id: each.score for each in ranked} == pytest.approx(expected, abs=5e-3)
