@@ -32,6 +32,8 @@ class UnavailableError(StoreError):
 def cause_of(error: BaseException, kind: type[Error]) -> Error | None:
     """A pipeline wraps what its components raise."""
     cause: BaseException | None = error
-    while cause and not isinstance(cause, kind):
+    while cause:
+        if isinstance(cause, kind):
+            return cause
         cause = cause.__cause__
-    return cause
+    return None

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
+from haystack_fbc.backends.convolutions import lacks_fast_products, use_convolutions
 from haystack_fbc.backends.network import NetworkSource
 from haystack_fbc.cache import CACHE_VARIABLE, cache_folder
 from haystack_fbc.errors import ModelError
@@ -51,12 +52,16 @@ def _import_without_telemetry(name: str) -> ModuleType:
 
 def _compiled(network: Path) -> Any:
     """Compiling takes most of a start, so its result is kept too, for each kind of processor."""
-    core = _import_without_telemetry("openvino").Core()
+    openvino = _import_without_telemetry("openvino")
+    core = openvino.Core()
     processor = [core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
     file = network.with_name(f"{fingerprint(processor, os.environ.get('ONEDNN_MAX_CPU_ISA'))}.compiled")
     if file.is_file():
         return core.import_model(file.read_bytes(), "CPU", _SETTINGS)
     compiled = core.compile_model(network, "CPU", _SETTINGS)
+    if lacks_fast_products(compiled):
+        use_convolutions(model := core.read_model(network), openvino.opset13)
+        compiled = core.compile_model(model, "CPU", _SETTINGS)
     # A cache that cannot be written, as in a container, only makes the start slower.
     with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=file.parent) as scratch:
         (draft := Path(scratch, "draft")).write_bytes(compiled.export_model().getvalue())

@@ -84,7 +84,8 @@ def index_feed(target: Target) -> None:
                     tally.add("bad", str(error).partition(":")[0])
                 if changes := [each for each in batch if not isinstance(each, InputError)]:
                     indexer.store_now(changes)
-                    if not has_warned and (has_warned := bool(doubt := _doubt(changes, tally, target.options))):
+                    if not has_warned and (doubt := _doubt(changes, tally, target.options)):
+                        has_warned = True
                         tell(doubt)
                     tell(f"Stored up to {changes[-1].document.place}: {tally.summary(with_deleted=True)}")
         except KeyboardInterrupt:

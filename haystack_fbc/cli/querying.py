@@ -153,7 +153,7 @@ def show_match(
     from haystack_fbc.views import page, terminal
 
     pipeline = load_pipeline(f"{preset_for(model)}-match", model=model, entities=entities)
-    answer = match(pipeline.get_component("ranker"), *map(as_haystack, pair))
+    answer = match(pipeline, *map(as_haystack, pair))
     if showing.form == "html":
         with results_to(showing.file) as file:
             file.writelines(page.render(answers=[answer]))

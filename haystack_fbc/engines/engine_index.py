@@ -129,7 +129,7 @@ class EngineIndex:
     def _schema_if_any(self) -> Schema | None:
         if (known := self._known) is None or time.monotonic() - known[0] > _SCHEMA_SECONDS:
             schema = Schema.read(self._connection)
-            known = self._known = schema and (time.monotonic(), schema)
+            known = self._known = (time.monotonic(), schema) if schema else None
         return known[1] if known else None
 
     def _schema(self) -> Schema:
@@ -157,7 +157,7 @@ class EngineIndex:
         return [hit["_id"] for hit in self._connection.search(body | {"size": top_k, "_source": False})]
 
     def _by_id(self, ids: Sequence[str], options: Json, allowed: Json, **arguments: Any) -> dict[str, Json]:
-        found = {}
+        found: dict[str, Json] = {}
         for some in (list(ids[at : at + _IDS_AT_ONCE]) for at in range(0, len(ids), _IDS_AT_ONCE)):
             body = {"query": {"bool": {"filter": [{"ids": {"values": some}}, allowed]}}, "size": len(some)} | options
             found |= {hit["_id"]: hit for hit in self._connection.search(body, **arguments)}

@@ -103,7 +103,7 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
 def as_row(id_: str, content: str | None, meta: Mapping[str, Any]) -> dict[str, Any]:
     """Return the row that ``as_document`` reads as this document. Columns that would be misread go under ``meta``."""
     columns = {name: value for name, value in meta.items() if name != DIGEST_KEY}
-    clashing = {name: columns.pop(name) for name in ("id", "content") if name in columns}
+    clashing: dict[str, Any] = {name: columns.pop(name) for name in ("id", "content") if name in columns}
     if clashing and "meta" in columns:
         clashing["meta"] = columns.pop("meta")
     return {"id": id_, "content": content, **columns} | ({"meta": clashing} if clashing else {})

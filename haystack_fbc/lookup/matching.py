@@ -3,18 +3,18 @@
 import logging
 from dataclasses import replace
 
-from haystack import Document
+from haystack import Document, Pipeline
 
 from haystack_fbc.components._common import digested
-from haystack_fbc.components._ranker_base import RankerBase
-from haystack_fbc.lookup.searcher import Answer
+from haystack_fbc.lookup.searcher import Answer, ranker_of
 from haystack_fbc.text.fields import MetaFields
 
 logger = logging.getLogger(__name__)
 
 
-def match(ranker: RankerBase, first: Document, second: Document) -> Answer:
+def match(pipeline: Pipeline, first: Document, second: Document) -> Answer:
     """Both come back with their digests, so that a view can mark their key sentences."""
+    ranker = ranker_of(pipeline)
     settings = ranker._load().settings
     # The two may share an id, and a ranker leaves out a candidate with the query's.
     query, candidate = (

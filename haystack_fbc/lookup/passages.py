@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from haystack import Document
 
@@ -51,7 +52,7 @@ def _suggestions(
     searcher: Searcher, whole: Document, passages: Sequence[Passage], wanted: Wanted
 ) -> Iterator[Suggestions]:
     # The draft's title would draw every passage to the same papers.
-    meta = {name: whole.meta[name] for name in ("date", "references") if name in whole.meta}
+    meta: dict[str, Any] = {name: whole.meta[name] for name in ("date", "references") if name in whole.meta}
     draft, cited = FileDocument(id=whole.id, content="", meta=meta, place=whole.id), MetaFields().cited(meta)
     for passage in passages:
         answer = searcher.related(replace(draft, content=passage.text), wanted) if _is_matched(passage) else None

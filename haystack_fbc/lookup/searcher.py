@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import cast
 
-from haystack import Document
+from haystack import Document, Pipeline
 from haystack.errors import FilterError
 
+from haystack_fbc.components._ranker_base import RankerBase
 from haystack_fbc.errors import FBCError, InputError, UnknownIdError, cause_of
 from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.loading import load_pipeline
@@ -50,7 +52,8 @@ class Searcher:
 
     def related_in_bulk(self, query: Query, wanted: Wanted) -> Answer:
         """The same answer, without the copies that a pipeline makes, and with the last ranker doing all stages."""
-        preparer, retriever, ranker = map(self.pipeline.get_component, ("preparer", "retriever", "ranker"))
+        preparer, retriever = map(self.pipeline.get_component, ("preparer", "retriever"))
+        ranker = ranker_of(self.pipeline)
         with _plain_errors():
             prepared = preparer.run(query=self.document(query))["query"]
             found = retriever.run(prepared, self._filters(wanted.filters), wanted.top_k)["documents"]
@@ -86,7 +89,7 @@ class Searcher:
     ) -> list[str]:
         """:param as_of: The time that ``now`` stands for in the filters."""
         with _plain_errors():
-            return self._index._ids(self._filters(filters, as_of), written_since and written_since.timestamp())
+            return self._index._ids(self._filters(filters, as_of), written_since.timestamp() if written_since else None)
 
     def has_any(self, filters: Filters) -> bool:
         with _plain_errors():
@@ -108,6 +111,10 @@ class Searcher:
 
     def _filters(self, more: Filters = None, as_of: datetime | None = None) -> Filters:
         return at_time(all_of(self._standing, more), as_of)
+
+
+def ranker_of(pipeline: Pipeline) -> RankerBase:
+    return cast(RankerBase, pipeline.get_component("ranker"))
 
 
 def as_haystack(document: FileDocument) -> Document:

@@ -26,8 +26,8 @@ class Article(BaseModel):
     id: Id = None
     text: str | None = None
     title: str | None = None
-    date: str | None = Field(None, examples=["2025-03-04"])
-    references: list[str] = Field([], description="The ids that the text cites.")
+    date: str | None = Field(default=None, examples=["2025-03-04"])
+    references: list[str] = Field(default=[], description="The ids that the text cites.")
 
     @model_validator(mode="after")
     def _is_one_or_the_other(self) -> Self:

@@ -36,4 +36,4 @@ class RelatedWrapper(BasePipelineWrapper):
 
     def match(self, request: MatchRequest) -> dict[str, Any]:
         first, second = map(self.searcher.document, request.queries())
-        return match_record(match(self.pipeline.get_component("ranker"), first, second))
+        return match_record(match(self.pipeline, first, second))

@@ -20,7 +20,7 @@ class TermSearch:
     def __init__(self) -> None:
         self._revision = -1
         self._blocks: dict[int, int] = {}
-        self._dampers = np.zeros(0, np.float32)
+        self._dampers: np.ndarray = np.zeros(0, np.float32)
 
     def search(
         self, connection: sqlite3.Connection, terms: Sequence[str], top_k: int, live: np.ndarray, allowed: np.ndarray
@@ -54,6 +54,6 @@ class TermSearch:
         for number, first, blob in connection.execute("SELECT number, first_row, lengths FROM segments"):
             self._blocks[number] = first - first % BLOCK
             lengths[first : first + len(blob) // 4] = np.frombuffer(blob, "<u4")
-        usual = float(lengths[live].sum(dtype=float)) / max(np.count_nonzero(live), 1) or 1
-        self._dampers = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * lengths / float(usual))
+        usual = float(lengths[live].sum(dtype=float)) / max(int(np.count_nonzero(live)), 1) or 1
+        self._dampers = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * lengths / usual)
         self._revision = revision

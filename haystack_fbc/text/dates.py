@@ -85,7 +85,7 @@ def _parse(text: str, order: DateOrder | None) -> str:
     spelt = _CHINESE_DATE.sub(lambda parts: "-".join(filter(None, parts.groups())) + " ", _NAMED_OFFSET.sub(" ", text))
     year_first = spelt[:4].isdigit()
     # A zone counts where it is an offset. Names such as CST mean different zones in different places.
-    read = partial(parser.parse, spelt, tzinfos=lambda name, offset: offset)  # type: ignore[arg-type,return-value]
+    read = partial(parser.parse, spelt, tzinfos=lambda name, offset: offset)
     try:
         moment, other = (read(default=each, dayfirst=order == "dmy" and not year_first) for each in _DEFAULTS)
         day_first = read(default=_DEFAULTS[0], dayfirst=order != "mdy" and not year_first)

@@ -3,11 +3,12 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from haystack import Document
 from haystack.document_stores.types import DocumentStore
 
+from haystack_fbc.components.key_sentence_extractor import KeySentenceExtractor
 from haystack_fbc.files.changes import Change
 from haystack_fbc.files.options import USUAL, ReadOptions
 from haystack_fbc.loading import load_pipeline
@@ -46,7 +47,8 @@ class Indexer:
         _refuse_other_settings(built, model, entities, str(self.index))
         name = f"{preset_for(model or built.model)}-indexing"
         self._pipeline = load_pipeline(name, index=store, model=model, entities=entities)
-        self._extractor, self._embedder = map(self._pipeline.get_component, ("extractor", "embedder"))
+        self._extractor = cast(KeySentenceExtractor, self._pipeline.get_component("extractor"))
+        self._embedder = self._pipeline.get_component("embedder")
 
     def warm_up(self) -> None:
         """Load the models and make the index, so that a first row waits for neither."""
