@@ -15,6 +15,7 @@ components:
           hosts: http://localhost:9200
           index: articles
           create_index: false
+          settings: null
   writer:
     type: haystack_fbc.components.engine_writer.EngineWriter
     init_parameters:

@@ -11,6 +11,7 @@ components:
           hosts: http://localhost:9200
           index: articles
           create_index: false
+          settings: null
   retriever:
     type: haystack_fbc.components.related_retriever.RelatedRetriever
     init_parameters:

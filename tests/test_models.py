@@ -9,6 +9,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from haystack_fbc.backends import openvino_backend
+from haystack_fbc.backends.convolutions import use_convolutions
 from haystack_fbc.backends.embedding import Embedder
 from haystack_fbc.backends.matching import Matcher
 from haystack_fbc.backends.runner import Runtime
@@ -94,6 +96,20 @@ def test_openvino_agrees_with_torch(checkpoint, profiles, stage, tolerance):
     )
     assert np.abs(exact - fast).mean() < tolerance * exact.std()
     assert np.corrcoef(exact, fast)[0, 1] > 0.98
+
+
+@needs_openvino
+def test_convolutions_give_what_the_linear_layers_did(checkpoint):
+    openvino = openvino_backend._import_without_telemetry("openvino")
+    source = Matcher(checkpoint, Runtime())._runners["fbc"]._source
+    plain, rewritten = (openvino.Core().read_model(openvino_backend._converted(source)) for _ in range(2))
+    use_convolutions(rewritten, openvino.opset13)
+    assert sum(each.get_type_name() == "Convolution" for each in rewritten.get_ops()) == 6 * 6
+    before, after = (
+        [compiled(batch)[0].item() for batch in source.samples()]
+        for compiled in (openvino.compile_model(each, "CPU", openvino_backend._SETTINGS) for each in (plain, rewritten))
+    )
+    assert np.abs(np.subtract(before, after)).mean() < 0.1 * np.std(before)
 
 
 @needs_openvino
