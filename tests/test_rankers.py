@@ -72,6 +72,7 @@ def test_evidence_explains_the_score_and_points_into_both_texts(ranker, query, c
     best = rank(ranker, query, candidates)[0]
     evidence = json.loads(json.dumps(best.meta["fbc_evidence"], allow_nan=False))
     assert {"Northern Tern", "Coast Guard"} <= set(evidence["entities"])
+    assert "Tuesday" not in evidence["entities"]
     assert evidence["days_apart"] == 0
     for side, document in (("query", query), ("candidate", best)):
         sentence = evidence["sentences"][side]

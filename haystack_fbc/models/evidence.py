@@ -4,6 +4,7 @@ from typing import Any
 
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.models.profile import Item, Profile
+from haystack_fbc.text.entity_rules import CALENDAR_WORD
 
 EVIDENCE_KEY = "fbc_evidence"
 
@@ -22,11 +23,11 @@ def make_evidence(query: Item, candidate: Item, contributions: dict[str, float],
 
 
 def _shared_entities(query: Profile, candidate: Profile, idf: IdfTable) -> list[str]:
-    """Entities of either document that the other spells too, the most telling first."""
+    """Entities of either document that the other spells too, the most telling first. "Tuesday" tells nothing."""
     weights: dict[str, float] = {}
     for own, other in ((query, candidate), (candidate, query)):
         for name, parts in own.names.items():
-            if other.mentions(name, parts):
+            if other.mentions(name, parts) and not CALENDAR_WORD.fullmatch(name):
                 mentions = min(own.digest.term_counts.get(part, 1) for part in parts)
                 weights[name] = weights.get(name, 0) + sum(idf.weights(parts)) * mentions**0.5
     shown: list[str] = []

@@ -18,12 +18,14 @@ _MONTH = (
     "(?:January|February|March|April|May|June|July|August|September|October|November|December"
     r"|(?:Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\.?)"
 )
+_WEEKDAY = "(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
+CALENDAR_WORD = re.compile(f"{_WEEKDAY}|{_MONTH}")
 _FIGURES = re.compile(
     # Looking ahead spares most places all the alternatives.
     r"(?=[\d$€£ADFJM-OSTW])(?:"
     r"(?P<TIME>(?<![\d:])\d{1,2}(?::\d\d)? ?(?i:[ap]\.m\.|[ap]m\b)|(?<![\d:])\d{1,2}(?::\d\d|[时点](?:\d{1,2}分)?))"
     rf"|(?P<DATE>\b{_MONTH} \d{{1,2}}(?:st|nd|rd|th)?\b(?:, \d{{4}})?|\b{_MONTH}(?!\w)(?: \d{{4}})?"
-    r"|\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day\b|\b\d{1,3}-year-old\b"
+    rf"|\b{_WEEKDAY}\b|\b\d{{1,3}}-year-old\b"
     r"|(?:\d{4}年)?\d{1,2}月(?:\d{1,2}[日号])?|\d{4}年|\b(?:19|20)\d\d\b)"
     r"|(?P<QUANTITY>[$€£]?(?<![A-Za-z\d.,])\d++(?:[.,]\d++)*+(?![A-Za-z])"
     r"(?: (?:percent|million|billion|trillion)\b|%|[万亿]*(?:美元|元|吨|公里|米|人|名)|[万亿]+)?))"
