@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.metrics import precision_recall_curve
+from sklearn.metrics import f1_score, precision_recall_curve
 
 from benchmarks import product
 from benchmarks.collection import read_lines, with_interval
 from benchmarks.running import arguments, kept, print_table
+from haystack_fbc_training.data.pair_files import Pair
+from haystack_fbc_training.data.pairs import read_pair_set
 
 _RESAMPLES = 1_000
 
@@ -17,33 +19,37 @@ _RESAMPLES = 1_000
 def main() -> None:
     options = arguments(__doc__).parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
-    pairs = read_lines(options.data / "pairs-sohu" / "test.jsonl.gz")
+    pairs = read_pair_set(sorted((options.data / "pairs-sohu").glob("*.jsonl.gz")), [], None)
+    dev, test = (_scored(pairs, split, options.work) for split in ("dev", "test"))
     articles = read_lines(options.data / "news-chinese" / "documents.jsonl.gz")
     print_table(
         {
-            "Pairs: F1 at the best threshold": _pairs(pairs, options.work),
+            "Pairs: F1 at the best threshold": {name: _f1_with_interval(*each) for name, each in test.items()},
+            "F1 at dev's threshold": {name: _f1_at(_best(*dev[name])[1], *each) for name, each in test.items()},
             "Second halves whose first half comes first, %": _halves(articles, options.work),
         }
     )
 
 
-def _pairs(pairs: list[dict[str, Any]], work: Path) -> dict[str, str]:
+def _scored(pairs: list[Pair], split: str, work: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Each system's scores for the pairs of one split, with their labels."""
+    texts = [[side.content for side in pair.sides] for pair in pairs if pair.split == split]
+
     def ours() -> list[float]:
         from haystack import Document
 
         from haystack_fbc import FBCRanker
 
         ranker = FBCRanker(model="news-zh")
-        results = (ranker.run(query=each["text_a"], documents=[Document(content=each["text_b"])]) for each in pairs)
-        return [result["documents"][0].score for result in results]
+        return [ranker.run(query=a, documents=[Document(content=b)])["documents"][0].score for a, b in texts]
 
-    vectors = _tfidf([pair[side] for pair in pairs for side in ("text_a", "text_b")])
+    vectors = _tfidf([text for both in texts for text in both])
     scores = {
-        "haystack-fbc": kept(work / "pairs-sohu.json", ours),
+        "haystack-fbc": kept(work / f"pairs-sohu-{split}.json", ours),
         "TF-IDF": vectors[::2].multiply(vectors[1::2]).sum(1),
     }
-    labels = np.array([pair["label"] for pair in pairs])
-    return {name: _f1_with_interval(np.ravel(each), labels) for name, each in scores.items()}
+    labels = np.array([pair.label for pair in pairs if pair.split == split])
+    return {name: (np.ravel(each), labels) for name, each in scores.items()}
 
 
 def _halves(articles: list[dict[str, Any]], work: Path) -> dict[str, str]:
@@ -67,13 +73,21 @@ def _tfidf(texts: list[str]) -> Any:
     return TfidfVectorizer(analyzer="char", ngram_range=(1, 2), sublinear_tf=True).fit_transform(texts)
 
 
-def _f1_with_interval(scores: np.ndarray, labels: np.ndarray) -> str:
-    def best(places: np.ndarray) -> float:
-        precision, recall, _ = precision_recall_curve(labels[places], scores[places])
-        return 100 * float((2 * precision * recall / (precision + recall).clip(min=1e-9)).max())
+def _best(scores: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
+    """The best F1, and its threshold."""
+    precision, recall, thresholds = precision_recall_curve(labels, scores)
+    f1 = 200 * precision * recall / (precision + recall).clip(min=1e-9)
+    return f1.max(), thresholds[f1.argmax()]
 
+
+def _f1_at(threshold: float, scores: np.ndarray, labels: np.ndarray) -> str:
+    return f"{100 * f1_score(labels, scores >= threshold):.1f} at {threshold:.2f}"
+
+
+def _f1_with_interval(scores: np.ndarray, labels: np.ndarray) -> str:
     resamples = np.random.default_rng(0).integers(len(labels), size=(_RESAMPLES, len(labels)))
-    return f"{best(np.arange(len(labels))):.1f} ± {1.96 * np.std(list(map(best, resamples))):.1f}"
+    spread = np.std([_best(scores[places], labels[places])[0] for places in resamples])
+    return f"{_best(scores, labels)[0]:.1f} ± {1.96 * spread:.1f}"
 
 
 if __name__ == "__main__":

@@ -19,3 +19,26 @@ fbc:
     title_only: 0.1
     untitled: 0
     dev_examples: 100
+notes: |
+  It is for English papers, where the query is a title and abstract, or a draft, and would cite the result.
+
+  ## Figures
+
+  The project's `docs/accuracy.md` has them, with the peers and the method.
+
+  ## Credit
+
+  - `papers-ml`: arXiv abstracts and bibliographies, as gathered in `tecnarayan/cs768-2025-assignment`.
+    `papers-ml-thin` is the same with half the abstracts removed.
+  - `papers-physics`: the KDD Cup 2003 abstracts, and SNAP's cit-HepTh graph.
+
+  The labels are the citations that the papers' authors made. Neither source states a licence. The checkpoint holds none
+  of their text, only weights and counts of terms.
+
+  ## Weaknesses
+
+  - It has seen only machine learning and high-energy theory.
+  - Without references in the library, it misses what is cited for a tool or a data set that the query does not name.
+  - With them, it favours papers that are already much cited.
+  - It learnt from abstracts. No labelled set has tested it on a draft's paragraphs.
+  - FBC has little weight in its score.

@@ -17,3 +17,22 @@ fbc:
     signal_offset: 0.5
     easy_pairs: 0.08
     dev_examples: null
+notes: |
+  It is for Chinese news, where two texts are related if they cover the same event.
+
+  ## Figures
+
+  Its F1 on the test pairs of `pairs-sohu` is 64.7 at the best threshold. The project's `docs/accuracy.md` has the peers
+  and the method.
+
+  ## Credit
+
+  `pairs-sohu` comes from Sohu's 2021 text matching contest, by way of `showerhhh/SouHuCompetition`. The organisers
+  labelled it, and state no licence. The checkpoint holds none of its text, only weights and counts of terms.
+
+  ## Weaknesses
+
+  - It learnt from short pairs. Among long articles on one topic, TF-IDF finds an article's other half more often.
+  - The pairs have no dates and no titles. The weights for dates are those of `news`, and are untested in Chinese.
+  - It has no light matcher, and no signals from the list.
+  - A text may occur in both train and test, in different pairs.

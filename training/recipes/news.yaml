@@ -39,8 +39,12 @@ fbc:
     choose_by: loss
     dev_examples: 200
 notes: |
-  It is for English news, where two articles are related if they cover the same event. The project's
-  `docs/accuracy.md` has its figures and how they were measured.
+  It is for English news, where two articles are related if they cover the same event.
+
+  ## Figures
+
+  nDCG@10 on the test queries of `news-politics` is 94.0, or 89.5 without dates. The project's `docs/accuracy.md` has
+  the peers and the method.
 
   ## Credit
 
