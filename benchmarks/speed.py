@@ -90,7 +90,7 @@ class Race:
         return _ratios(take_turns(systems, self._ids))
 
     def indexing(self, count: int) -> dict[str, dict[str, str]]:
-        embedder = SentenceTransformersDocumentEmbedder(peers.EMBEDDER, progress_bar=False)
+        embedder = SentenceTransformersDocumentEmbedder(model=peers.EMBEDDER, progress_bar=False)
         embedder.warm_up()
         seconds = {"Stock embedder alone": seconds_for(lambda: embedder.run(list(self._theirs.values())[:count]))}
         for name, entities in _RECOGNISERS.items():

@@ -23,7 +23,9 @@ from haystack_fbc.models.tower_network import TowerNetwork
 def pipeline(store: InMemoryDocumentStore, *, reranks: bool = True, int8_samples: Sequence[str] = ()) -> Pipeline:
     """:param int8_samples: Run both networks in OpenVINO int8, with ranges from these texts."""
     embedder = (
-        Int8Embedder(int8_samples) if int8_samples else SentenceTransformersTextEmbedder(EMBEDDER, progress_bar=False)
+        Int8Embedder(int8_samples)
+        if int8_samples
+        else SentenceTransformersTextEmbedder(model=EMBEDDER, progress_bar=False)
     )
     stock = Pipeline()
     stock.add_component("embedder", embedder)
