@@ -168,16 +168,19 @@ def _ratios(timed: dict[str, Timed]) -> dict[str, dict[str, str]]:
 
 def _plot(timed: dict[str, Timed], quality: dict[str, float], file: Path) -> None:
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     for (name, each), marker in zip(timed.items(), "os^Dvp", strict=False):
         colour = "tab:blue" if name.startswith("haystack-fbc") else "tab:gray"
-        axes.scatter(each.median, quality[name], 60, colour, marker, label=name)
+        axes.scatter(each.median, quality[name], s=60, c=colour, marker=marker, label=name)
     axes.set(xscale="log", xlabel="Seconds for one article, median", ylabel="nDCG@10")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
     axes.grid(alpha=0.3, which="both")
-    axes.legend()
+    axes.legend(loc="center right")
     figure.savefig(file, dpi=120)
 
 
