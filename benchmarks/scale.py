@@ -20,7 +20,7 @@ from benchmarks import product
 from benchmarks.collection import Collection
 from benchmarks.running import arguments, print_rows
 from benchmarks.synthetic import Blender
-from benchmarks.timing import nothing_cached, take_turns
+from benchmarks.timing import take_turns
 from haystack_fbc import FaissStore, RelatedRetriever, load_pipeline
 from haystack_fbc.models.checkpoint import load_checkpoint
 
@@ -78,8 +78,7 @@ def _time_queries(folder: Path, queries: Sequence[Document]) -> dict[str, str]:
     systems = {
         name: lambda query, each=each: pipeline.run({"query": query, "filters": each}) for name, each in _CASES.items()
     }
-    with nothing_cached():
-        timed = take_turns(systems, raw)
+    timed = take_turns(systems, raw)
     return {label + name: cell for name, each in timed.items() for label, cell in each.cells().items()}
 
 

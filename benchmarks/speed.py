@@ -17,7 +17,7 @@ from haystack_integrations.components.embedders.sentence_transformers import Sen
 from benchmarks import peers, product, stock
 from benchmarks.collection import Collection
 from benchmarks.running import arguments, print_rows
-from benchmarks.timing import Timed, nothing_cached, seconds_for, stopwatches, take_turns
+from benchmarks.timing import Timed, forget_documents, seconds_for, stopwatches, take_turns
 from haystack_fbc import FBCRanker, RelatedRetriever, load_pipeline
 from haystack_fbc.backends.embedding import Embedder
 from haystack_fbc.backends.matching import Matcher
@@ -39,9 +39,8 @@ def main() -> None:
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     race = Race(Collection.read(options.data / "news-politics", options.split), options.work, options.queries)
-    with nothing_cached():
-        for part in options.parts:
-            print_rows(race.indexing(options.articles) if part == "indexing" else getattr(race, part)())
+    for part in options.parts:
+        print_rows(race.indexing(options.articles) if part == "indexing" else getattr(race, part)())
 
 
 class Race:
@@ -145,6 +144,7 @@ class Race:
         return {name: {"One query": figure} for name, figure in figures.items()}
 
     def _ask(self, pipeline: Pipeline, id_: str) -> list[Document]:
+        forget_documents()
         return pipeline.run({"query": self._ours[id_]})["ranker"]["documents"]
 
     def _pipeline(self, entities: str = RULES, *, fast: bool = False) -> Pipeline:

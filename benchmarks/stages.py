@@ -41,7 +41,6 @@ def _before_fbc(collection: Collection, folder: Path) -> dict[str, Run]:
     light = ranker_of(pipeline)._load()
     light.keep_more()
     signals = Ranker(light._matcher, "signals", light._fields, None)
-    signals._profiles = light._profiles
     runs: dict[str, Run] = {"first": {}, "signals": {}, "light": {}}
     for id_ in collection.related:
         query = preparer.run(query_id=id_)["query"]

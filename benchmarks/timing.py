@@ -9,6 +9,8 @@ from unittest.mock import patch
 
 import numpy as np
 
+from haystack_fbc.components._ranking import _PROFILES
+
 
 class Timed(NamedTuple):
     seconds: list[float]
@@ -35,6 +37,7 @@ def take_turns(
     results = {name: Timed([], []) for name in systems}
     for at, query in enumerate(queries):
         for name, system in systems.items():
+            forget_documents()
             start = time.perf_counter()
             answer = system(query)
             if at >= warm_up:
@@ -43,11 +46,10 @@ def take_turns(
     return results
 
 
-@contextmanager
-def nothing_cached() -> Iterator[None]:
-    """The rankers forget each document, as they would have in an archive too large to meet one twice."""
-    with patch("haystack_fbc.components._ranking._CACHED_PROFILES", 0):
-        yield
+def forget_documents() -> None:
+    """Empty the rankers' caches, as in an archive too large to meet a document twice."""
+    for profiles in _PROFILES.values():
+        profiles.clear()
 
 
 @contextmanager

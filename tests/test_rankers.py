@@ -3,11 +3,13 @@ import math
 import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 from haystack import Document
 
 from haystack_fbc import FBCError, FBCRanker, KeySentenceExtractor, LightEmbedder, LightRanker
+from haystack_fbc.text.digest import make_digest
 
 FERRY = {"ferry-rescue", "ferry-inquiry"}
 
@@ -208,3 +210,11 @@ def test_a_plain_encoder_is_refused(tmp_path):
     (tmp_path / "config.json").write_text("{}")
     with pytest.raises(FBCError, match="haystack-fbc-train"):
         FBCRanker(model=tmp_path).warm_up()
+
+
+def test_a_second_ranker_does_not_digest_what_the_first_has_read(light, ranker, monkeypatch):
+    query, candidate = Document(content="The Orsa bridge closed on Monday."), Document(content="Orsa lost its bridge.")
+    digests = Mock(wraps=make_digest)
+    monkeypatch.setattr("haystack_fbc.components._ranking.make_digest", digests)
+    rank(ranker, query, rank(light, query, [candidate]))
+    assert digests.call_count == 2

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from haystack import Document
@@ -12,6 +13,7 @@ from haystack_fbc.backends.matching import Matcher
 from haystack_fbc.components._common import as_document, own_digest
 from haystack_fbc.components._language import LanguageCheck
 from haystack_fbc.components._recent import Recent
+from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.citations import citing_papers
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.copies import copy_evidence, find_originals
@@ -29,6 +31,8 @@ SIGNALS_KEY = "fbc_signals"
 
 _CACHED_PROFILES = 1_024
 _PROFILES_IN_BULK, _LOGITS_IN_BULK = 4_096, 100_000
+# The rankers of one pipeline meet the same documents, so they share what they have read.
+_PROFILES: WeakValueDictionary[Checkpoint, Recent[tuple[str, str], Profile]] = WeakValueDictionary()
 
 
 class Ranker:
@@ -41,7 +45,7 @@ class Ranker:
         self._language = LanguageCheck(matcher.checkpoint.config.digest.language)
         self._fields = fields
         self.settings = matcher.checkpoint.config.digest.model_copy(update={"entities": entities})
-        self._profiles: Recent[tuple[str, str | None], Profile] = Recent(_CACHED_PROFILES)
+        self._profiles = _PROFILES.setdefault(matcher.checkpoint, Recent(_CACHED_PROFILES))
         self._fbc_logits: Recent[tuple[str, ...], float] = Recent(0)
         for stage in self._stages:
             matcher.load(stage)
@@ -155,7 +159,7 @@ class Ranker:
         )
 
     def _profile(self, plain: PlainDocument, digest: dict[str, Any]) -> Profile:
-        key = plain.fingerprint, digest.get("settings")
+        key = plain.fingerprint, digest.get("settings", self.settings.fingerprint)
         if (profile := self._profiles.get(key)) is None:
             made = Digest.from_meta(digest) if digest else make_digest(plain, self.settings)
             profile = self._matcher.reader.profile(plain, made)

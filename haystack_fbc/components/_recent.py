@@ -25,3 +25,7 @@ class Recent(Generic[Key, Value]):
             self._entries[key] = value
             if len(self._entries) > self.size:
                 self._entries.popitem(last=False)
+
+    def clear(self) -> None:
+        with self._lock:
+            self._entries.clear()
