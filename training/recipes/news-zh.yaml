@@ -22,8 +22,8 @@ notes: |
 
   ## Figures
 
-  Its F1 on the test pairs of `pairs-sohu` is 64.7 at the best threshold. The project's `docs/accuracy.md` has the peers
-  and the method.
+  Its F1 on the test pairs of `pairs-sohu` is 64.7 at the best threshold. **Use a threshold of 0.45**, which was chosen on
+  dev and gives 59.0 on test. The project's `docs/accuracy.md` has the peers and the method.
 
   ## Credit
 

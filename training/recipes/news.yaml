@@ -43,8 +43,8 @@ notes: |
 
   ## Figures
 
-  nDCG@10 on the test queries of `news-politics` is 94.0, or 89.5 without dates. The project's `docs/accuracy.md` has
-  the peers and the method.
+  nDCG@10 on the test queries of `news-politics` is 94.0, or 89.5 without dates. On `news-local` it is 94.5, or 92.1.
+  The project's `docs/accuracy.md` has the peers and the method.
 
   ## Credit
 
@@ -60,6 +60,7 @@ notes: |
 
   - It has seen only US politics and local reports of shootings.
   - Its events hold few articles and last a few days, so it is cautious about late follow-ups and very large stories.
+    Such a story fills the list, but most of its articles may score under 0.2.
   - Scores are calibrated for archives of a few thousand articles in which most have a partner. In a small one they run
     high.
   - Without dates, another event with the same people and places can score as high as the same event. `LightRanker`
