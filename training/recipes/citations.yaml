@@ -24,7 +24,8 @@ notes: |
 
   ## Figures
 
-  The project's `docs/accuracy.md` has them, with the peers and the method.
+  nDCG@10 on the test queries is 39.2 on `papers-ml` and 44.8 on `papers-physics`. Without references in the library, it
+  is 33.2 and 38.0. The project's `docs/accuracy.md` has the peers and the method.
 
   ## Credit
 
@@ -41,4 +42,4 @@ notes: |
   - Without references in the library, it misses what is cited for a tool or a data set that the query does not name.
   - With them, it favours papers that are already much cited.
   - It learnt from abstracts. No labelled set has tested it on a draft's paragraphs.
-  - FBC has little weight in its score.
+  - The networks add nothing measurable to the signals on `papers-physics`, so `--fast` serves as well there.
