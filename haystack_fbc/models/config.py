@@ -93,6 +93,8 @@ class CheckpointConfig(Settings):
     """Each signal's mean over the training candidates."""
     stages: dict[Stage, dict[str, LinearWeights]] = {}
     """For each stage, the weights for each case of what is known about a pair (``scoring.case_name``)."""
+    logit_shift: float = 0
+    """Added to every logit at the end, so it moves the scores and never the order."""
 
 
 def describe_errors(error: ValidationError) -> str:

@@ -66,6 +66,10 @@ class Ranking:
     def scores(self) -> np.ndarray:
         return np.exp(-np.logaddexp(0, -self.logits))
 
+    def shifted(self, shift: float) -> "Ranking":
+        baseline = self.contributions["baseline"] + shift
+        return Ranking(self.places, self.logits + shift, self.contributions | {"baseline": baseline})
+
 
 def rank_stage(config: CheckpointConfig, stage: Stage, values: Values, places: np.ndarray) -> Ranking:
     cases = cases_of(values)[places]
@@ -114,4 +118,4 @@ def cascade(
         if len(unscored := places[np.isnan(logits[places])]):
             logits[unscored] = scorer(unscored)
         ranking = rerank(config, stage, values, ranking, places, top_k)
-    return ranking
+    return ranking.shifted(config.logit_shift)

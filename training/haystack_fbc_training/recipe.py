@@ -91,6 +91,8 @@ class Recipe(Settings):
     """Fit the networks' weights on a sample of this many."""
     dates_from: str | None = None
     """For data without dates: a checkpoint whose weights for the days between two documents are borrowed."""
+    logit_shift: float = 0
+    """Added to every final logit. Choose it on dev, where scores run too high or too low."""
     tower: TowerRecipe = TowerRecipe()
     light: LightRecipe | None = None
     fbc: FBCRecipe | None = None

@@ -3,6 +3,7 @@ extends: news
 backbone: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 revision: e8f8c211226b894fcb81acc59f3b34ba3efd5f42
 held_out: 0
+logit_shift: 0
 dates_from: news
 digest: {language: zh}
 # It would hold a third copy of the backbone's 250,000 word embeddings, 380 MB.

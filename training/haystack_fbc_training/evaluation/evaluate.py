@@ -58,10 +58,8 @@ class _Ranked:
     order: np.ndarray
     """All the candidates. Those that the stage did not read keep their order, behind the rest."""
     ranking: Ranking
-
-    @property
-    def scores(self) -> np.ndarray:
-        return self.ranking.scores[:DEPTH]
+    scores: np.ndarray
+    """Of the best few, as a ranker that ends with this stage gives them."""
 
 
 def choose_split(data: Data, split: Split | None) -> Split:
@@ -123,10 +121,11 @@ def _run_stages(
 
     def moved(each: _Ranked, ranking: Ranking) -> _Ranked:
         order = np.concatenate([ranking.places, each.order[len(ranking.places) :]])
-        return _Ranked(each.source, order, ranking)
+        return _Ranked(each.source, order, ranking, ranking.shifted(config.logit_shift).scores[:DEPTH])
 
     handed = [(replace(each, values=dict(each.values)), np.arange(len(each.labels))) for each in lists]
-    state = [_Ranked(each, order, Ranking(order, np.zeros(len(order)), {})) for each, order in handed]
+    ties = [(each, Ranking(order, np.zeros(len(order)), {})) for each, order in handed]
+    state = [_Ranked(each, tie.places, tie, tie.scores[:DEPTH]) for each, tie in ties]
     yield FIRST_STAGE, state
     if uses_signals(config):
         state = [moved(each, rank_stage(config, "signals", each.source.values, shuffled(each.order))) for each in state]

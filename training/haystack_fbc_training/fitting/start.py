@@ -22,6 +22,7 @@ def starting_point(recipe: Recipe) -> Checkpoint:
         backbone=backbone,
         relation=recipe.relation,
         symmetric=recipe.symmetric,
+        logit_shift=recipe.logit_shift,
         light=recipe.light.network if recipe.light else None,
         fbc=recipe.fbc.network if recipe.fbc else None,
     )
@@ -36,6 +37,8 @@ def _going_on(base: Checkpoint, recipe: Recipe) -> Checkpoint:
     config = base.config
     stated = {name: getattr(recipe.digest, name) for name in recipe.digest.model_fields_set - {"entities"}}
     changed: dict[str, object] = {"digest": config.digest.model_copy(update=stated)}
+    # The earlier shift was chosen for weights that are now fitted anew.
+    changed["logit_shift"] = recipe.logit_shift
     if "max_tokens" in recipe.tower.model_fields_set:
         changed["tower"] = config.tower.model_copy(update={"max_tokens": recipe.tower.max_tokens})
     if "relation" in recipe.model_fields_set and recipe.relation != config.relation:
