@@ -1,6 +1,7 @@
 import json
 import math
 import random
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from unittest.mock import Mock
@@ -9,6 +10,7 @@ import pytest
 from haystack import Document
 
 from haystack_fbc import FBCError, FBCRanker, KeySentenceExtractor, LightEmbedder, LightRanker
+from haystack_fbc.models.checkpoint import SHIPPED_CHECKPOINTS
 from haystack_fbc.text.digest import make_digest
 
 FERRY = {"ferry-rescue", "ferry-inquiry"}
@@ -218,3 +220,13 @@ def test_a_second_ranker_does_not_digest_what_the_first_has_read(light, ranker, 
     monkeypatch.setattr("haystack_fbc.components._ranking.make_digest", digests)
     rank(ranker, query, rank(light, query, [candidate]))
     assert digests.call_count == 2
+
+
+def test_a_checkpoints_shift_moves_every_logit_and_not_the_order(ranker, query, candidates, tmp_path):
+    file = shutil.copytree(SHIPPED_CHECKPOINTS / "news", tmp_path / "news") / "checkpoint.json"
+    config = json.loads(file.read_text())
+    file.write_text(json.dumps(config | {"logit_shift": config["logit_shift"] + 3}))
+    rankers = ranker, FBCRanker(file.parent, entities="rules")
+    usual, shifted = (scores(rank(each, query, candidates, scale_score=False)) for each in rankers)
+    assert list(shifted) == list(usual)
+    assert shifted == pytest.approx({id_: logit + 3 for id_, logit in usual.items()})

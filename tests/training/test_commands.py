@@ -68,10 +68,11 @@ def test_going_on_from_a_checkpoint_changes_only_what_the_recipe_names(train, ti
         assert train("fit", recipe, "--data", mined_folder, "--output", name, *changes, *TORCH)[0] == 0
         return load_checkpoint(name)
 
-    base = fit(tiny_recipe, "base")
+    base = fit(tiny_recipe, "base", "logit_shift=-2")
     weighed = fit("weights", "weighed", "start_from=base")
     assert (weighed.changes, weighed.tower.identity) == (base.changes, base.tower.identity)
     assert weighed.config.stages["fbc"] != base.config.stages["fbc"]
+    assert (base.config.logit_shift, weighed.config.logit_shift) == (-2, 0)
     tuned = fit("tune-all", "tuned", "start_from=base", "held_out=0.5")
     assert all(tuned.changes[name] != base.changes[name] for name in base.changes)
     assert tuned.tower.identity != base.tower.identity

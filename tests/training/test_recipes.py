@@ -42,6 +42,7 @@ def test_a_shipped_checkpoint_has_its_recipes_settings_and_notes(preset):
     assert recipe.notes in (SHIPPED_CHECKPOINTS / preset / "README.md").read_text("utf-8")
     assert (config.backbone.name, config.backbone.revision) == (recipe.backbone, recipe.revision)
     assert (config.light, config.fbc) == (recipe.light and recipe.light.network, recipe.fbc.network)
+    assert config.logit_shift == recipe.logit_shift
 
 
 def test_a_recipe_extends_another_and_takes_changes(tmp_path):
