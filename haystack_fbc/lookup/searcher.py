@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import cast
+from typing import Any, cast
 
 from haystack import Document, Pipeline
 from haystack.errors import FilterError
@@ -125,7 +125,7 @@ def name_of(query: Query) -> str | None:
     return query if isinstance(query, str) else query.id or None
 
 
-def _ranking(wanted: Wanted) -> dict[str, object]:
+def _ranking(wanted: Wanted) -> dict[str, Any]:
     return {
         "top_k": wanted.top_k,
         "score_threshold": wanted.min_score,
