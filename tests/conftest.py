@@ -74,6 +74,20 @@ def own_archive(archive, tmp_path):
 
 
 @pytest.fixture
+def feed(command, own_archive, tmp_path, monkeypatch):
+    """Send rows to ``index -``."""
+
+    def send(*rows):
+        lines = (row if isinstance(row, bytes) else json.dumps(row).encode() for row in rows)
+        (tmp_path / "feed").write_bytes(b"\n".join(lines))
+        with (tmp_path / "feed").open() as stream:
+            monkeypatch.setattr("sys.stdin", stream)
+            return command("index", "-", "--index", own_archive)
+
+    return send
+
+
+@pytest.fixture
 def network_rows(monkeypatch):
     """Every row that a network is asked to read."""
     from haystack_fbc.backends.runner import Runner

@@ -1,25 +1,12 @@
 import gzip
 import json
 import subprocess
-import sys
 
 import pytest
 
 from haystack_fbc import FaissStore
 from haystack_fbc.writing.indexer import Indexer
 from tests.helpers import COMMAND, found, serving, stored, write_rows
-
-
-@pytest.fixture
-def feed(command, own_archive, tmp_path, monkeypatch):
-    def send(*rows):
-        lines = (row if isinstance(row, bytes) else json.dumps(row).encode() for row in rows)
-        (tmp_path / "feed").write_bytes(b"\n".join(lines))
-        with (tmp_path / "feed").open() as stream:
-            monkeypatch.setattr(sys, "stdin", stream)
-            return command("index", "-", "--index", own_archive)
-
-    return send
 
 
 def test_a_feed_adds_corrects_and_deletes_in_order(feed, command, own_archive, articles):
@@ -124,6 +111,7 @@ def test_sync_removes_what_the_export_lacks_but_not_in_a_dry_run(command, own_ar
         ("a.json", b'[{"id": "a", "content": "x"}'),
         ("a.csv", b"id,content,date\na,x,2025-03-04\nb,cut he"),
         ("a.csv", b'id,content\na,"cut he'),
+        ("a.csv", b'"id","content"\n"a","He said "'),
         ("a.tsv", b"id\tcontent\na\tcut he"),
         ("a.csv", b"id,content\n"),
         ("a.jsonl", b""),

@@ -100,6 +100,7 @@ def test_no_request_widens_the_standing_filter(client):
         {"text": "x", "filters": {"field": "meta.story"}},
         {"text": "x", "filters": {"field": "meta.story", "operator": "in", "value": 1}},
         {"text": "x", "filters": {"field": "meta.story", "operator": ">", "value": "a"}},
+        {"text": "x", "filters": {"field": "meta.date", "operator": ">", "value": 10**400}},
         {"text": "x", "filters": {"field": "content", "operator": "==", "value": "a"}},
         {"text": "x", "filters": {"operator": "AND", "conditions": [1]}},
         {"text": "x", "filters": {"field": None, "operator": "AND", "conditions": []}},
@@ -154,17 +155,17 @@ def test_a_key_guards_all_but_health(wrapper):
             assert client.post("/related", json={"id": "tram-vote"}, **way).status_code == status
 
 
-def test_overload_is_503_and_passes(client, wrapper, monkeypatch):
+def test_overload_is_503_and_passes(wrapper, monkeypatch):
     started, release = threading.Event(), threading.Event()
     monkeypatch.setattr(workers, "MOST_WAITING", 1)
     monkeypatch.setattr(wrapper, "run_api", lambda request: started.set() or release.wait())
-    with ThreadPoolExecutor(1) as pool:
+    with TestClient(create_app(wrapper)) as client, ThreadPoolExecutor(1) as pool:
         first = pool.submit(client.post, "/related", json={"id": "a"})
         started.wait()
         second, health = client.post("/related", json={"id": "a"}), client.get("/health")
         release.set()
-    assert (second.status_code, second.headers["retry-after"], health.status_code) == (503, "1", 200)
-    assert first.result().status_code == client.post("/related", json={"id": "a"}).status_code == 200
+        assert (second.status_code, second.headers["retry-after"], health.status_code) == (503, "1", 200)
+        assert first.result().status_code == client.post("/related", json={"id": "a"}).status_code == 200
 
 
 def test_failures_show_in_health_and_quote_no_text(client, wrapper, monkeypatch, logged):
@@ -177,7 +178,7 @@ def test_failures_show_in_health_and_quote_no_text(client, wrapper, monkeypatch,
     monkeypatch.setattr(wrapper.pipeline, "run", fail(KeyError("Zyxwold")))
     answer = client.post("/related", json={"text": "x"})
     assert (answer.status_code, "KeyError" in logged.text, "Zyxwold" in answer.text + logged.text) == (500, True, False)
-    monkeypatch.setattr(wrapper.searcher._index, "_require", fail(UnavailableError("Down.")))
+    monkeypatch.setattr(wrapper.searcher._checked, "_require", fail(UnavailableError("Down.")))
     monkeypatch.setattr(wrapper.pipeline, "run", fail(UnavailableError("Down.")))
     assert client.get("/health").status_code == client.post("/related", json={"text": "x"}).status_code == 503
 

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from haystack_fbc.cli import parameters as common
+from haystack_fbc.cli.overwriting import index_files, refuse_overwriting
 from haystack_fbc.cli.parameters import at_most_one, named, narrowing, one_model, printing, read_options
 from haystack_fbc.cli.running import new_app, run
 
@@ -92,6 +93,7 @@ def related(
     """Show the stored documents that belong with a document."""
     from haystack_fbc.cli import querying
     from haystack_fbc.engines.urls import is_url
+    from haystack_fbc.files.opening import files_opened
     from haystack_fbc.lookup.conditions import all_of, between, parse_conditions
     from haystack_fbc.lookup.requests import Query, Scope, Wanted, pasted
     from haystack_fbc.views.records import check_fields
@@ -103,7 +105,7 @@ def related(
     at_most_one(all=all_, by=by == "paragraph")
     if not all_ and (shard or changed_since or output):
         raise typer.BadParameter("--shard, --changed-since and --output go with --all.")
-    check_fields(extra := [name.strip() for name in fields.split(",") if name.strip()], "--fields")
+    check_fields(extra := common.names_in(fields), "--fields")
     names = named(title=title_field, body=body_field, date=date_field)
     scope = Scope(
         index=index,
@@ -117,16 +119,19 @@ def related(
     if all_:
         from haystack_fbc.cli.precomputing import Job, precompute
 
+        refuse_overwriting(output, "--output", index_files(index))
         since = common.parse_time(changed_since) if changed_since else None
         precompute(Job(scope=scope, wanted=wanted, fields=extra, shard=common.parse_shard(shard), since=since), output)
         return
     queries: list[Query] = [] if id_ is None else [id_]
-    if file is not None:
-        queries += querying.documents_in(file, read_options(encoding, date_order, id=id_field, **names))
-    elif ids is not None:
-        queries += querying.ids_in(ids, encoding)
-    elif text is not None:
-        queries.append(pasted(text, "--text"))
+    with files_opened() as inputs:
+        if file is not None:
+            queries += querying.documents_in(file, read_options(encoding, date_order, id=id_field, **names))
+        elif ids is not None:
+            queries += querying.ids_in(ids, encoding)
+        elif text is not None:
+            queries.append(pasted(text, "--text"))
+    refuse_overwriting(html, "--html", [*inputs, *index_files(index)])
     form: querying.Form = "json" if as_json else "bibtex" if bibtex else "html" if html else "view"
     showing = querying.Showing(form=form, file=html, fields=extra, by_passage=by == "paragraph")
     querying.show_related(scope, queries, wanted, showing)
@@ -167,6 +172,10 @@ def serve(
     allow_host: Annotated[
         list[str] | None, Option(metavar="NAME", help="On loopback, a proxy's host name. May be repeated.")
     ] = None,
+    public_fields: Annotated[
+        str | None,
+        Option(metavar="A,B", help="The only fields that requests may read or filter on, beside id and title."),
+    ] = None,
     fast: common.Fast = False,
     preset: common.Preset = None,
     model: common.Model = None,
@@ -187,7 +196,8 @@ def serve(
         index_fields=named(title=title_field, body=body_field, date=date_field),
         standing=parse_conditions(standing_filter or [], "--standing-filter"),
     )
-    serve_index(scope, host=host, port=port, origins=allow_origin or [], hosts=allow_host or [])
+    public = None if public_fields is None else common.names_in(public_fields)
+    serve_index(scope, host=host, port=port, origins=allow_origin or [], hosts=allow_host or [], public_fields=public)
 
 
 @app.command()
@@ -210,11 +220,15 @@ def delete(index: common.Index, ids: Annotated[list[str], Argument(metavar="ID..
 def export(
     index: common.Index,
     output: Annotated[Path | None, Option(metavar="FILE", help="Write here, and not to standard output.")] = None,
+    backup: Annotated[
+        bool, Option("--backup", help="Also write what is remembered of deletions and corrections.")
+    ] = False,
 ) -> None:
     """Write every stored document out as JSONL, which index reads again."""
     from haystack_fbc.cli.upkeep import export_documents
 
-    export_documents(index, output)
+    refuse_overwriting(output, "--output", index_files(index))
+    export_documents(index, output, backup=backup)
 
 
 def _show_version(wanted: bool) -> None:

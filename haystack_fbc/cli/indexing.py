@@ -2,7 +2,6 @@
 
 import signal
 import sys
-import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -16,12 +15,11 @@ from haystack_fbc.cli.running import import_haystack, tell
 from haystack_fbc.engines.urls import is_url
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.bibtex import BIBTEX_SUFFIXES
-from haystack_fbc.files.changes import Change
+from haystack_fbc.files.changes import Change, deletion_of
 from haystack_fbc.files.exports import Export
 from haystack_fbc.files.feed import feed_batches
 from haystack_fbc.files.opening import suffix_of
 from haystack_fbc.files.options import ReadOptions
-from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc.writing.tally import Tally
 
 if TYPE_CHECKING:
@@ -41,7 +39,10 @@ class Target:
         import_haystack()
         from haystack_fbc.stores.index import open_store
         from haystack_fbc.writing.indexer import Indexer
+        from haystack_fbc.writing.rebuilding import clear_abandoned
 
+        if not is_url(self.index):
+            clear_abandoned(Path(self.index).expanduser())
         store = open_store(self.index)
         return closing(Indexer(store, tally, model=self.model, entities=self.entities, options=self.options))
 
@@ -61,9 +62,8 @@ def index_files(paths: Sequence[Path], target: Target, *, rebuild: bool, sync: b
                 for count in indexer.store(export, dry_run=dry_run):
                     advance(count)
             if gone:
-                rejected = {} if dry_run else indexer.index._apply([], dict.fromkeys(gone))
-                for id_ in gone:
-                    tally.add("rejected" if id_ in rejected else "deleted", repr(id_))
+                for _ in indexer.store(map(deletion_of, gone), dry_run=dry_run):
+                    pass
                 more = f" and {len(gone) - _IDS_SHOWN:,} more" * (len(gone) > _IDS_SHOWN)
                 tell(f"No longer in the export: {', '.join(map(repr, gone[:_IDS_SHOWN]))}{more}.")
     _report(tally, "Dry run: " * dry_run, with_deleted=sync)
@@ -101,20 +101,13 @@ def rebuild_index(target: Target) -> None:
         raise InputError("--rebuild is for a folder. On a server: export the index, and index that under a new name.")
     import_haystack()
     from haystack_fbc.stores.faiss_store import FaissStore
-    from haystack_fbc.writing.indexer import Indexer
+    from haystack_fbc.writing.rebuilding import rebuild
 
     with closing(FaissStore(target.index)) as store:
         store._require()
-        revision, total, built = store._revision(), store.count_documents(), store._provenance()
-        entities = target.entities or (built.digest and DigestSettings.from_fingerprint(built.digest).entities)
-        with tempfile.TemporaryDirectory(prefix=".rebuild-", dir=Path(target.index).expanduser()) as scratch:
-            draft = FaissStore(scratch)
-            with closing(Indexer(draft, Tally(), model=target.model or built.model, entities=entities)) as indexer:
-                with progress_bar("Rebuilt", total) as advance:
-                    for count in indexer.copy(store._stream()):
-                        advance(count)
-                store._become(draft, revision)
-    tell(f"Rebuilt {total:,} documents.")
+        with progress_bar("Rebuilt", store.count_documents()) as advance:
+            rebuild(store, target.model, target.entities, advance)
+        tell(f"Rebuilt {store.count_documents():,} documents.")
 
 
 def _describe(export: Export, *, is_chosen: bool) -> None:
@@ -133,7 +126,7 @@ def _describe(export: Export, *, is_chosen: bool) -> None:
 def _doubt(changes: Sequence[Change], tally: Tally, options: ReadOptions) -> str | None:
     """A feed has no end at which a misnamed field would show."""
     for change in (each for each in changes if "title" in each.document.meta):
-        if "revision" in options.columns and change.revised is None:
+        if "revision" in options.columns and change.history is None:
             return f"Warning: {change.document.place} lacks the field that --revision-field names."
         if not change.document.content and tally.counts["added"] == tally.counts.total():
             return f"Warning: {change.document.place} has a title alone. --body-field names the field with its text."

@@ -71,6 +71,10 @@ def named(**names: str | None) -> dict[str, str]:
     return {field: name for field, name in names.items() if name}
 
 
+def names_in(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
 def read_options(encoding: str | None, date_order: Literal["dmy", "mdy"] | None, **names: str | None) -> "ReadOptions":
     from haystack_fbc.files.options import ReadOptions
 

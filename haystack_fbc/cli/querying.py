@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Literal
 
 from haystack_fbc.cli.output import results_to
+from haystack_fbc.cli.overwriting import refuse_overwriting
 from haystack_fbc.cli.running import import_haystack, tell
 from haystack_fbc.cli.upkeep import refuse_unknown, require_if_folder
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.bibtex import as_bibtex
 from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.files.documents import read_documents
-from haystack_fbc.files.opening import open_text
+from haystack_fbc.files.opening import files_opened, open_text
 from haystack_fbc.files.options import ReadOptions
 from haystack_fbc.files.sources import find_sources
 from haystack_fbc.lookup.requests import Query, Scope, Wanted
@@ -141,11 +142,12 @@ def show_match(
     paths: Sequence[Path], options: ReadOptions, showing: Showing, *, model: str | None, entities: str | None
 ) -> None:
     pair = []
-    for path in paths:
-        if len(documents := documents_in(path, options)) > 1:
-            raise InputError(f"{path} holds {len(documents)} documents, and match compares one with one.")
-        pair += documents
-
+    with files_opened() as inputs:
+        for path in paths:
+            if len(documents := documents_in(path, options)) > 1:
+                raise InputError(f"{path} holds {len(documents)} documents, and match compares one with one.")
+            pair += documents
+    refuse_overwriting(showing.file, "--html", inputs)
     import_haystack()
     from haystack_fbc.loading import load_pipeline
     from haystack_fbc.lookup.matching import match

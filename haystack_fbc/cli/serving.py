@@ -4,6 +4,7 @@ import ipaddress
 import logging
 import os
 import socket
+import sys
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -18,7 +19,15 @@ from haystack_fbc.lookup.requests import Scope
 KEY_VARIABLE = "HAYSTACK_FBC_API_KEY"
 
 
-def serve_index(scope: Scope, *, host: str, port: int, origins: Sequence[str], hosts: Sequence[str]) -> None:
+def serve_index(
+    scope: Scope,
+    *,
+    host: str,
+    port: int,
+    origins: Sequence[str],
+    hosts: Sequence[str],
+    public_fields: Sequence[str] | None,
+) -> None:
     if scope.index_fields and not is_url(scope.index):
         raise InputError("--title-field, --body-field and --date-field name the fields of a search engine's index.")
     if (key := os.environ.get(KEY_VARIABLE)) is not None and not (key := key.strip()):
@@ -28,18 +37,23 @@ def serve_index(scope: Scope, *, host: str, port: int, origins: Sequence[str], h
     import_haystack()
     hayhooks = import_extra("hayhooks", "serve", "The service")
     from haystack_fbc.service.app import create_app
+    from haystack_fbc.service.public_fields import PublicFields
     from haystack_fbc.service.wrapper import RelatedWrapper
 
-    wrapper = RelatedWrapper(scope)
+    wrapper = RelatedWrapper(scope, PublicFields(public_fields))
     wrapper.setup()
     warn_of_unused_fields(wrapper.searcher)
     names = {name.lower() for name in (*hosts, host, "localhost", "127.0.0.1", "::1")}
     app = create_app(wrapper, key=key, origins=origins, hosts=names if is_local or hosts else None)
     if not (is_local or key):
         tell(f"Warning: whoever can reach {host} can read the whole index. Set {KEY_VARIABLE}.")
+    if public_fields is None and (origins or hosts or not is_local):
+        tell("Warning: callers can read and filter on every stored field. Name the public ones with --public-fields.")
     tell(f"Serving {scope.index} at http://{f'[{host}]' if ':' in host else host}:{port}/")
     # The page's addresses hold the words of titles.
     logging.getLogger("uvicorn.access").disabled = True
+    # A query gives way hundreds of times, and each time waits this long for a thread that reads a large text.
+    sys.setswitchinterval(0.0005)
     with closing(wrapper.searcher):
         hayhooks.run_app(app, host=host, port=port)
 

@@ -1,4 +1,4 @@
-"""``info``, ``delete`` and ``export``. For a folder, the first two need only SQLite, and so start at once."""
+"""``info``, ``delete`` and ``export``. For a folder, the first needs only SQLite, and so starts at once."""
 
 import json
 import sqlite3
@@ -11,11 +11,14 @@ from haystack_fbc.cli.output import results_to
 from haystack_fbc.cli.running import import_haystack, tell
 from haystack_fbc.engines.urls import is_url
 from haystack_fbc.errors import StoreError, UnknownIdError
-from haystack_fbc.files.columns import as_row
-from haystack_fbc.stores.database import Database, delete_rows, rows_of, scalar
+from haystack_fbc.files.changes import deletion_of, exported_row, with_history
+from haystack_fbc.files.history import History
+from haystack_fbc.files.options import USUAL
+from haystack_fbc.stores.database import Database, scalar
 from haystack_fbc.stores.provenance import Provenance
 from haystack_fbc.text.cleaning import printable
 from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc.writing.notes import history_in
 
 if TYPE_CHECKING:
     from haystack_fbc.stores.index import Index
@@ -61,26 +64,29 @@ def show_info(location: str, *, as_json: bool) -> None:
 
 def delete_ids(location: str, given: Sequence[str]) -> None:
     ids = list(dict.fromkeys(given))
-    if is_url(location):
-        with _opened(location) as index:
-            known = set(index._passing(ids, None))
-            refuse_unknown([id_ for id_ in ids if id_ not in known], location)
-            if rejected := index._apply([], dict.fromkeys(ids)):
-                raise StoreError(f"{location} deleted {len(ids) - len(rejected)}, and kept these: {rejected}")
-    else:
-        with existing_folder(location) as database, database.writing() as connection:
-            rows = rows_of(connection, ids)
-            refuse_unknown([id_ for id_ in ids if id_ not in rows], location)
-            delete_rows(connection, list(rows.values()))
+    with _opened(location) as index, index._exclusive():
+        from haystack_fbc.writing.plan import Plan
+
+        index._has_any(None)
+        plan = Plan(list(map(deletion_of, ids)), index, USUAL)
+        refuse_unknown([id_ for id_, outcome in zip(ids, plan.outcomes, strict=True) if outcome != "deleted"], location)
+        if rejected := index._apply([], plan.deletions, plan.notes):
+            raise StoreError(f"{location} deleted {len(ids) - len(rejected)}, and kept these: {rejected}")
     tell(f"Deleted {len(ids)}.")
 
 
-def export_documents(location: str, output: Path | None) -> None:
+def export_documents(location: str, output: Path | None, *, backup: bool) -> None:
     count = 0
-    with _opened(location) as index, results_to(output) as file:
+    with _opened(location) as index, results_to(output) as file, index._one_view():
+        notes = index._notes() if backup else {}
         for count, document in enumerate(index._stream(), start=1):  # noqa: B007
-            print(json.dumps(as_row(document.id, document.content, document.meta)), file=file)
-    tell(f"Exported {count:,}.")
+            row = exported_row(document.id, document.content, document.meta)
+            if (note := notes.pop(document.id, None)) and (history := history_in(note, document, USUAL)) != History():
+                row = with_history(row, history)
+            print(json.dumps(row), file=file)
+        for id_, note in notes.items():
+            print(json.dumps(with_history({"id": id_, "deleted": True}, history_in(note, None, USUAL))), file=file)
+    tell(f"Exported {count:,}{f', and the revisions of {len(notes):,} ids that are not stored' if notes else ''}.")
 
 
 def _opened(location: str) -> "closing[Index]":

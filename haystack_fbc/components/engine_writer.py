@@ -28,7 +28,7 @@ class EngineWriter:
     def run(self, documents: list[Document]) -> dict[str, int]:
         """Write all that the server accepts. Then raise an error that names each one that it rejected, and why."""
         latest = {each.id: each for each in map(as_document, documents)}
-        if rejected := self._index._apply(list(latest.values()), {}):
+        if rejected := self._index._apply(list(latest.values())):
             reasons = "".join(f"\n{id_!r}: {reason}" for id_, reason in rejected.items())
             raise StoreError(
                 f"{self._index} stored {len(latest) - len(rejected)} and rejected {len(rejected)}:{reasons}"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.opening import open_text
 from haystack_fbc.files.rows import FileRow
-from haystack_fbc.files.tex_prose import tex_to_prose
+from haystack_fbc.files.tex_prose import only_spells, tex_to_prose
 from haystack_fbc.text.cleaning import printable, prose
 from haystack_fbc.text.fields import as_text
 
@@ -58,16 +58,39 @@ def read_bibtex(path: Path, encoding: str | None = None) -> Iterator[FileRow]:
 
 
 def as_bibtex(id_: str, meta: Mapping[str, Any]) -> str:
-    """Return the entry that the document was read from, or else one made from its fields."""
-    try:
-        ((_, entry),) = _parse(as_text(meta.get(_SOURCE_KEY)), "")
-    except ValueError:
-        entry = _from_meta(id_, meta)
-    return str(entry)
+    """Return the entry that the document was read from, or else one made from its fields.
+
+    A column that merely has the name ``bibtex`` is passed on only if it holds nothing for TeX to run.
+    """
+    entry = _source_entry(meta)
+    if entry and (_was_read_from(entry, id_, meta) or only_spells(str(entry))):
+        return str(entry)
+    return str(_from_meta(id_, meta))
+
+
+def with_references(meta: Mapping[str, Any], references: list[str]) -> dict[str, Any]:
+    """Return ``meta`` with these references, also in the entry that it was read from."""
+    changed: dict[str, Any] = {"references": references}
+    if (entry := _source_entry(meta)) and "references" in entry.fields:
+        changed[_SOURCE_KEY] = str(entry._replace(fields=entry.fields | {"references": ", ".join(references)}))
+    return {**meta, **changed}
 
 
 def citation_key(id_: str) -> str:
     return _NOT_IN_KEY.sub("_", id_)
+
+
+def _source_entry(meta: Mapping[str, Any]) -> _Entry | None:
+    try:
+        ((_, entry),) = _parse(as_text(meta.get(_SOURCE_KEY)), "")
+    except ValueError:
+        return None
+    return entry
+
+
+def _was_read_from(entry: _Entry, id_: str, meta: Mapping[str, Any]) -> bool:
+    """``read_bibtex`` stores an entry in one form, beside its key and its kind."""
+    return str(entry) == meta[_SOURCE_KEY] and entry.key == id_ and entry.kind == meta.get("type")
 
 
 def _parse(text: str, name: str) -> Iterator[tuple[int, _Entry]]:

@@ -1,7 +1,8 @@
-"""Rows as changes to an index: documents, corrections and deletions, each perhaps with its revision time."""
+"""Rows as changes to an index: documents, corrections and deletions, each perhaps with its revision."""
 
 import logging
 import math
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,15 +10,32 @@ from datetime import UTC
 from functools import cache
 from typing import Any, Literal
 
+from pydantic import ValidationError
+
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.columns import FileDocument, as_document, find_column, read_date
-from haystack_fbc.files.options import ReadOptions
+from haystack_fbc.files.columns import (
+    HISTORY_COLUMN,
+    FileDocument,
+    as_document,
+    as_row,
+    blanks_date,
+    find_column,
+    read_date,
+)
+from haystack_fbc.files.csl import from_csl
+from haystack_fbc.files.history import TEXT, History, Revision
+from haystack_fbc.files.options import USUAL, ReadOptions
 from haystack_fbc.files.rows import FileRow
-from haystack_fbc.text.dates import moment_in
+from haystack_fbc.text.dates import UnknownZoneError, moment_in
+from haystack_fbc.text.digest import DIGEST_KEY
 
 logger = logging.getLogger(__name__)
 
 _MILLISECONDS_FROM = 1e11
+# From 1973 to 2286. A number outside it is no Unix time, and so is a counter.
+_UNIX_TIMES = (1e8, 1e10)
+_YES = frozenset("true t yes y on 1 1.0".split())
+_NO = frozenset(r"false f no n off 0 0.0 null none nan \n".split())
 
 
 @dataclass(frozen=True)
@@ -25,42 +43,97 @@ class Change:
     document: FileDocument
     kind: Literal["whole", "part", "deletion"]
     """A ``part`` lacks a title or a text, and is laid over the stored document."""
-    revised: float | None
+    history: History | None
+    """``None`` for a row with no revision, which always applies."""
 
-    def is_older_than(self, revised: float | None) -> bool:
-        return self.revised is not None and revised is not None and self.revised < revised
+
+def deletion_of(id_: str) -> Change:
+    return Change(FileDocument(id=id_, content="", meta={}, place=repr(id_)), "deletion", None)
+
+
+def corrected_fields(part: FileDocument) -> dict[str, Any]:
+    return part.meta | ({TEXT: part.content} if part.content.strip() else {})
 
 
 def as_change(document: FileDocument, options: ReadOptions) -> Change:
-    flag = find_column(document.meta, "deleted", options)
-    is_deletion = bool(flag and str(flag[1]).strip().lower() in ("true", "1", "yes"))
+    is_deletion = not document.is_as_stored and _says_deleted(document, options)
     if is_deletion and not document.has_own_id:
         raise InputError(f"{document.place}: a deletion needs an id.")
-    return Change(document, "deletion" if is_deletion else "whole", revision_of(document.meta, document.place, options))
+    if document.history is not None:
+        history = _backed_up(document, is_deletion=is_deletion)
+    elif revision := revision_of(document.meta, document.place, options, is_strict=not document.is_as_stored):
+        history = History(revised=revision.value, deleted=is_deletion, clock=revision.clock)
+    else:
+        history = None
+    return Change(document, "deletion" if is_deletion else "whole", history)
 
 
 def feed_change(row: FileRow, options: ReadOptions) -> Change:
-    change = as_change(as_document(row, options), options)
-    is_whole = bool(change.document.content.strip()) and "title" in change.document.meta
-    return change if is_whole or change.kind == "deletion" else replace(change, kind="part")
+    change = as_change(document := as_document(row, options), options)
+    is_whole = bool(document.content.strip()) and "title" in document.meta
+    if is_whole or change.kind == "deletion" or document.is_as_stored or document.history is not None:
+        return change
+    if "date" not in document.meta and blanks_date(row.fields, options):
+        document = replace(document, meta=document.meta | {"date": None})
+    revision = revision_of(document.meta, document.place, options)
+    return Change(document, "part", History.correcting(corrected_fields(document), revision) if revision else None)
 
 
-def revision_of(meta: Mapping[str, Any], place: str, options: ReadOptions) -> float | None:
-    """Return a time in seconds, or a counter as it is. A time with no zone is in UTC."""
+def exported_row(id_: str, content: str | None, meta: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the row that ``index`` reads as this very document. It is marked only if it would be misread."""
+    row, wanted = as_row(id_, content, meta), {name: value for name, value in meta.items() if name != DIGEST_KEY}
+    with suppress(InputError):
+        change = as_change(read := as_document(from_csl(FileRow("", row))), USUAL)
+        if change.kind == "whole" and (read.id, read.content, read.meta) == (id_, content or "", wanted):
+            return row
+    return as_row(id_, content, meta, is_marked=True)
+
+
+def with_history(row: dict[str, Any], history: History) -> dict[str, Any]:
+    return row | {HISTORY_COLUMN: history.model_dump(mode="json", exclude_defaults=True)}
+
+
+def revision_of(
+    meta: Mapping[str, Any], place: str, options: ReadOptions, *, is_strict: bool = True
+) -> Revision | None:
+    """Return the row's revision. A time with no zone is in UTC.
+
+    :param is_strict: Refuse a revision that cannot be read. What is already stored cannot be refused.
+    """
     if not (column := find_column(meta, "revision", options)):
         return None
     name, value = column
     with suppress(TypeError, ValueError, OverflowError):
         if math.isfinite(number := float(value)):
-            return number / 1_000 if number > _MILLISECONDS_FROM else number
+            number = number / 1_000 if number > _MILLISECONDS_FROM else number
+            return Revision(number, None if _UNIX_TIMES[0] <= number < _UNIX_TIMES[1] else "counter")
     try:
         moment = moment_in(read_date(value, f"{place}, {name}", options))
-    except InputError:
-        if "revision" in options.columns:
+    except InputError as error:
+        if is_strict and ("revision" in options.columns or isinstance(error, UnknownZoneError)):
             raise
         _warn_of_no_time(name)
         return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return Revision(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), "time")
+
+
+def _says_deleted(document: FileDocument, options: ReadOptions) -> bool:
+    if not (flag := find_column(document.meta, "deleted", options)):
+        return False
+    if (word := str(flag[1]).strip().lower()) not in _YES | _NO:
+        raise InputError(f"{document.place}: {flag[0]} is {flag[1]!r}, and must be true or false.")
+    return word in _YES
+
+
+def _backed_up(document: FileDocument, *, is_deletion: bool) -> History:
+    try:
+        history = History.model_validate(document.history)
+    except ValidationError as error:
+        raise InputError(f"{document.place}: {HISTORY_COLUMN} is not as export --backup wrote it.") from error
+    if history.revised is None and not is_deletion:
+        # The row under the corrections had no revision, so any that has one is newer.
+        return history.model_copy(update={"revised": -sys.float_info.max})
+    return history
 
 
 @cache

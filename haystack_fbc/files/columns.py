@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -35,6 +35,8 @@ _USUAL_NAMES = {
 _YES_OR_NO = re.compile(r"true|false|yes|no", re.IGNORECASE)
 _UNUSABLE = {"id": re.compile(r"NULL|\\N"), "date": re.compile(f"(?i){_YES_OR_NO.pattern}|1"), "revision": _YES_OR_NO}
 _NO_DATE = re.compile(r"n/?a|na[nt]|none|null|unknown|n\.d\.|-+|0|0000-00-00.*", re.IGNORECASE)
+_AS_STORED = "fbc_as_stored"
+HISTORY_COLUMN = "fbc_history"
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -48,6 +50,10 @@ class FileDocument:
     """Where the file is one document."""
     has_own_id: bool = True
     """Else the id is a hash."""
+    is_as_stored: bool = False
+    """Whether ``export`` marked the row, so that none of its columns is interpreted."""
+    history: object = None
+    """What a backup remembers of the id's earlier rows."""
 
     @property
     def is_empty(self) -> bool:
@@ -74,6 +80,12 @@ def find_column(fields: Mapping[str, Any], field: str, options: ReadOptions) -> 
 
 def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> FileDocument:
     """:param id_: Serves where the row has none. Else a hash of the title, text and date does."""
+    if HISTORY_COLUMN in row.fields:
+        fields = dict(row.fields)
+        history = fields.pop(HISTORY_COLUMN)
+        return replace(as_document(FileRow(row.place, fields), options, id_), history=history)
+    if is_as_stored(row):
+        return _as_stored(row)
     meta, found = _flattened(row.fields), {}
     for field in ("id", "body", "title", "date", "keywords", "references"):
         if column := find_column(meta, field, options):
@@ -100,13 +112,27 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
     return FileDocument(id=id_, content=content, meta=meta, place=row.place, has_own_id=bool(own))
 
 
-def as_row(id_: str, content: str | None, meta: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the row that ``as_document`` reads as this document. Columns that would be misread go under ``meta``."""
+def as_row(id_: str, content: str | None, meta: Mapping[str, Any], *, is_marked: bool = False) -> dict[str, Any]:
+    """Return a stored document as a row. A marked row is read back as it stands, with no column interpreted."""
     columns = {name: value for name, value in meta.items() if name != DIGEST_KEY}
-    clashing: dict[str, Any] = {name: columns.pop(name) for name in ("id", "content") if name in columns}
-    if clashing and "meta" in columns:
-        clashing["meta"] = columns.pop("meta")
-    return {"id": id_, "content": content, **columns} | ({"meta": clashing} if clashing else {})
+    ours = ("id", "content", _AS_STORED, HISTORY_COLUMN)
+    clashing = {name: columns.pop(name) for name in ours if name in columns}
+    return {"id": id_, "content": content, **columns} | ({_AS_STORED: clashing} if is_marked or clashing else {})
+
+
+def is_as_stored(row: FileRow) -> bool:
+    return _AS_STORED in row.fields
+
+
+def blanks_date(fields: Mapping[str, Any], options: ReadOptions) -> bool:
+    """Whether the row has a column for the date, and says in it that there is none."""
+    values = (as_text(fields[name]).strip() for name in _matching(tuple(fields), "date", options.columns.get("date")))
+    return any(not value or _NO_DATE.fullmatch(value) for value in values)
+
+
+def bare_name(name: str) -> str:
+    """Return what the spellings of one column's name have in common."""
+    return column_key(name).replace("_", "")
 
 
 def read_date(value: object, place: str, options: ReadOptions) -> str:
@@ -115,16 +141,22 @@ def read_date(value: object, place: str, options: ReadOptions) -> str:
     except AmbiguousDateError as error:
         raise InputError(f"{place}: {error} Or say which, with --date-order dmy or --date-order mdy.") from error
     except InputError as error:
-        raise InputError(f"{place}: {error}") from error
+        raise type(error)(f"{place}: {error}") from error
 
 
 @lru_cache(maxsize=256)
 def _matching(names: tuple[str, ...], field: str, named: str | None) -> list[str]:
-    def bare(name: str) -> str:
-        return column_key(name).replace("_", "")
-
     wanted = [named] if named else _USUAL_NAMES[field].split()
-    return [name for each in wanted for name in sorted(names, key=each.__ne__) if bare(name) == bare(each)]
+    return [name for each in wanted for name in sorted(names, key=each.__ne__) if bare_name(name) == bare_name(each)]
+
+
+def _as_stored(row: FileRow) -> FileDocument:
+    meta = dict(row.fields)
+    id_, content, clashing = meta.pop("id", None), meta.pop("content", None), meta.pop(_AS_STORED)
+    if not (isinstance(id_, str) and isinstance(content, str | None) and isinstance(clashing, dict)):
+        raise InputError(f"{row.place}: the column {_AS_STORED} belongs only in a row that export wrote.")
+    limits.check_length(len(content or ""), row.place)
+    return FileDocument(id=id_, content=_storable(content), meta=meta | clashing, place=row.place, is_as_stored=True)
 
 
 def _flattened(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from haystack_fbc.files.columns import is_as_stored
 from haystack_fbc.files.rows import FileRow
 from haystack_fbc.text.fields import as_text
 
@@ -14,6 +15,8 @@ _NAME_PARTS = (("dropping-particle", "non-dropping-particle", "family", "literal
 
 def from_csl(row: FileRow) -> FileRow:
     """Give a CSL item our field names, and its citation key as its id. Any other row stays as it is."""
+    if is_as_stored(row):
+        return row
     fields = row.fields
     names = fields.get("author") if isinstance(fields.get("author"), list) else []
     authors = [_name(each) for each in names or [] if isinstance(each, dict) and each.keys() & {"family", "literal"}]

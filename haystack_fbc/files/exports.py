@@ -5,10 +5,12 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.changes import Change, as_change
 from haystack_fbc.files.documents import read_documents
+from haystack_fbc.files.history import History
 from haystack_fbc.files.opening import open_text, suffix_of
 from haystack_fbc.files.options import ReadOptions
 from haystack_fbc.files.rows import ROW_SUFFIXES
@@ -16,6 +18,13 @@ from haystack_fbc.files.sources import Source, find_sources
 
 # These are read twice. What the other kinds gave is set aside, since a PDF is slow to read.
 _QUICK_SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv")
+
+
+class _Kept(NamedTuple):
+    number: int
+    place: str
+    history: History | None
+    is_title_alone: bool
 
 
 class Export:
@@ -28,18 +37,19 @@ class Export:
         """Until a row has had a text."""
         self.has_text = False
         self._options = options
-        self._kept: dict[str, tuple[int, str, float | None, bool]] = {}
+        self._kept: dict[str, _Kept] = {}
+        self._with_corrections: set[int] = set()
         self._aside = tempfile.TemporaryFile()  # noqa: SIM115
         self._counts: dict[Source, int] = {}
         for number, change in enumerate(self._first_reading()):
             self._note(number, change, skip)
         for path in self._others:
             skip("unknown", path)
-        if not self._kept:
+        if not len(self):
             raise InputError(f"Found no document with a text or a title in {', '.join(map(str, paths))}.")
 
     def __len__(self) -> int:
-        return len(self._kept)
+        return len(self._kept) + len(self._with_corrections)
 
     def __iter__(self) -> Iterator[Change]:
         """Yield the one row of each id that counts."""
@@ -48,12 +58,13 @@ class Export:
         for number, change in enumerate(changes):
             if change.document.id not in self.ids:
                 raise InputError(f"{change.document.place} has changed while it was being read. Run this again.")
-            if self._kept.get(change.document.id, [None])[0] == number:
+            kept = self._kept.get(change.document.id)
+            if (kept and kept.number == number) or number in self._with_corrections:
                 yield change
 
     @property
     def titles_alone(self) -> int:
-        return sum(is_title_alone for *_, is_title_alone in self._kept.values())
+        return sum(each.is_title_alone for each in self._kept.values())
 
     def require_whole(self) -> None:
         """Refuse what may have been cut short. Most kinds of file then cannot be read at all."""
@@ -62,7 +73,7 @@ class Export:
                 raise InputError(f"{source.path} holds no rows, so it may have been cut short.")
             if source.path.suffix.lower() in (".csv", ".tsv"):
                 with open_text(source.path, self._options.encoding) as text:
-                    if not deque(text, maxlen=1)[0].endswith(("\n", "\r", '"')):
+                    if not deque(text, maxlen=1)[0].endswith(("\n", "\r")):
                         raise InputError(f"{source.path} may have been cut short. If it is whole, end its last line.")
         for path in self._others:
             if not set(ROW_SUFFIXES).isdisjoint(path.suffixes):
@@ -77,16 +88,22 @@ class Export:
         self.has_text = self.has_text or bool(document.content)
         if not (self.has_text or is_deletion):
             self.other_fields.update(document.meta.keys() - {"title", "date"})
-        earlier = self._kept.get(document.id)
         if document.is_empty and not is_deletion:
             skip("empty", document.place)
-        elif earlier and change.is_older_than(earlier[2]):
+            return
+        earlier = self._kept.get(document.id)
+        if earlier and earlier.history and change.history:
+            earlier.history.check_comparable(change.history, document.place)
+        if change.history and change.history.corrections:
+            # A backup's row may be older as a whole, and still hold the newest word on some field.
+            self._with_corrections.add(number)
+        elif earlier and earlier.history and change.history and not earlier.history.admits(change.history.revised):
             skip("older", document.place)
         else:
             if earlier:
-                skip("repeated", earlier[1])
+                skip("repeated", earlier.place)
             is_title_alone = not (is_deletion or document.content.strip())
-            self._kept[document.id] = number, document.place, change.revised, is_title_alone
+            self._kept[document.id] = _Kept(number, document.place, change.history, is_title_alone)
 
     def _read(self, source: Source) -> Iterator[Change]:
         return (as_change(document, self._options) for document in read_documents(source, self._options))

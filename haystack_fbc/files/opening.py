@@ -6,11 +6,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
 
 from haystack_fbc import limits
 from haystack_fbc.errors import FBCError, InputError
+
+_OPENED: ContextVar[set[Path]] = ContextVar("opened")
 
 
 class _BoundedGzip(gzip.GzipFile):
@@ -29,7 +32,18 @@ def suffix_of(path: Path) -> str:
 
 
 @contextmanager
+def files_opened() -> Iterator[set[Path]]:
+    """Collect every file that the block reads, with those that a draft includes or a library attaches."""
+    token = _OPENED.set(paths := set[Path]())
+    try:
+        yield paths
+    finally:
+        _OPENED.reset(token)
+
+
+@contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    _OPENED.get(set()).add(path)
     try:
         with _BoundedGzip(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             yield file  # type: ignore[misc]

@@ -96,7 +96,7 @@ def _spellings(value: str) -> list[Any]:
     """A number is text in a CSV file, and a number in JSON."""
     if (word := value.lower()) in ("true", "false"):
         return [word, word.title(), word.upper(), word == "true"]
-    with suppress(ValueError, RecursionError):
+    with suppress(ValueError, OverflowError, RecursionError):
         if isinstance(parsed := json.loads(value), int | float) and math.isfinite(parsed):
             return [value, parsed]
     return [value] if value else ["", None]

@@ -11,6 +11,7 @@ from haystack.errors import FilterError
 
 from haystack_fbc.components._ranker_base import RankerBase
 from haystack_fbc.errors import FBCError, InputError, UnknownIdError, cause_of
+from haystack_fbc.files.bibtex import with_references
 from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.loading import load_pipeline
 from haystack_fbc.lookup.conditions import Filters, all_of, at_time, fields_in
@@ -18,6 +19,7 @@ from haystack_fbc.lookup.requests import Query, Scope, Wanted
 from haystack_fbc.presets import preset_for
 from haystack_fbc.stores.filtering import check_filters
 from haystack_fbc.stores.index import as_index, open_store
+from haystack_fbc.text.fields import as_ids
 
 
 @dataclass(frozen=True)
@@ -39,16 +41,30 @@ class Searcher:
             self._index._require()
             if scope.standing:
                 check_filters(at_time(scope.standing))
-        preset = preset_for(scope.model or self._index._provenance().model)
-        self.pipeline = load_pipeline(
-            preset, index=store, model=scope.model, fast=scope.fast, index_fields=dict(scope.index_fields)
-        )
+        # A connection of its own, so that no query can keep a check waiting.
+        self._checked = as_index(open_store(scope.index), scope.index_fields)
+        self._scope, self._store = scope, store
+        self._pipelines: dict[str | None, Pipeline] = {}
+        _ = self.pipeline
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """The one for the index's checkpoint, which a rebuild or a new folder may have changed."""
+        scope = self._scope
+        model = scope.model or self._index._provenance().model
+        if (pipeline := self._pipelines.get(model)) is None:
+            fields = dict(scope.index_fields)
+            pipeline = load_pipeline(
+                preset_for(model), index=self._store, model=scope.model, fast=scope.fast, index_fields=fields
+            )
+            self._pipelines = {model: pipeline}
+        return pipeline
 
     def related(self, query: Query, wanted: Wanted) -> Answer:
         inputs = {"query": self.document(query), "filters": self._filters(wanted.filters)} | _ranking(wanted)
         with _plain_errors():
             result = self.pipeline.run(inputs, include_outputs_from={"preparer"})
-        return Answer(name_of(query), result["preparer"]["query"], result["ranker"]["documents"])
+        return Answer(name_of(query), result["preparer"]["query"], self._discreet(result["ranker"]["documents"]))
 
     def related_in_bulk(self, query: Query, wanted: Wanted) -> Answer:
         """The same answer, without the copies that a pipeline makes, and with the last ranker doing all stages."""
@@ -58,7 +74,9 @@ class Searcher:
             prepared = preparer.run(query=self.document(query))["query"]
             found = retriever.run(prepared, self._filters(wanted.filters), wanted.top_k)["documents"]
             ranker._load().keep_more()
-            return Answer(name_of(query), prepared, ranker.run(prepared, found, **_ranking(wanted))["documents"])
+            return Answer(
+                name_of(query), prepared, self._discreet(ranker.run(prepared, found, **_ranking(wanted))["documents"])
+            )
 
     def neighbours(self, id_: str) -> list[str]:
         """Return the first stage's candidates for a stored document, of any date."""
@@ -71,6 +89,8 @@ class Searcher:
             return as_haystack(query)
         with _plain_errors(), self._index._one_view():
             found = self._index._fetch([query])
+            if not found:
+                self._index._require()
             if not found or (self._standing and not self._index._passing([query], self._filters())):
                 raise UnknownIdError(f"No document has the id {query!r}.")
         return found[0]
@@ -102,12 +122,26 @@ class Searcher:
 
     def check(self) -> None:
         """Raise unless the index can be searched under the standing filter."""
-        self._index._require()
-        self.has_any(None)
+        with _plain_errors():
+            self._checked._require()
+            self._checked._has_any(self._filters())
 
     def close(self) -> None:
-        self.pipeline.close()
-        self._index.close()
+        for each in (*self._pipelines.values(), self._index, self._checked):
+            each.close()
+
+    def _discreet(self, documents: list[Document]) -> list[Document]:
+        """Take the ids of hidden documents out of the others' references."""
+        references = [as_ids(each.meta.get("references")) if self._standing else [] for each in documents]
+        if not (cited := list({id_ for ids in references for id_ in ids})):
+            return documents
+        hidden = set(self._index._passing(self.unknown(cited), None))
+        return [
+            replace(each, meta=with_references(each.meta, [id_ for id_ in ids if id_ not in hidden]))
+            if hidden.intersection(ids)
+            else each
+            for each, ids in zip(documents, references, strict=True)
+        ]
 
     def _filters(self, more: Filters = None, as_of: datetime | None = None) -> Filters:
         return at_time(all_of(self._standing, more), as_of)

@@ -23,7 +23,7 @@ from haystack_fbc.service.wrapper import RelatedWrapper
 _PROBLEMS = {
     404: "No document has the id.",
     413: f"The body is over {BODY_BYTES:,} bytes.",
-    422: "The request is malformed.",
+    422: "The request is malformed, or names a field that is not public.",
     503: "Too many requests are waiting, or the index's server is down.",
 }
 
@@ -51,14 +51,14 @@ def create_app(
     }
 
     @app.post("/related", response_model=Related, **described)
-    async def related(request: RelatedRequest) -> _Json:
+    async def related(asked: RelatedRequest, request: Request) -> _Json:
         """The stored documents that belong with a document, best first."""
-        return _Json(await workers.run(lambda: wrapper.run_api(request)))
+        return _Json(await workers.run(request, lambda: wrapper.run_api(asked)))
 
     @app.post("/match", response_model=Match, **described)
-    async def match(request: MatchRequest) -> _Json:
+    async def match(asked: MatchRequest, request: Request) -> _Json:
         """How well two documents belong together."""
-        return _Json(await workers.run(lambda: wrapper.match(request)))
+        return _Json(await workers.run(request, lambda: wrapper.match(asked)))
 
     @app.get("/health", response_model=Health, responses={503: {"model": Health}})
     async def health() -> _Json:
@@ -80,7 +80,7 @@ def create_app(
         # FastAPI gives 400 for a body that is not UTF-8, or is nested too deeply to parse.
         return _Json({"detail": error.detail}, 422 if error.status_code == 400 else error.status_code, error.headers)
 
-    app.include_router(editor_routes(wrapper.searcher, workers))
+    app.include_router(editor_routes(wrapper.searcher, workers, wrapper.public))
     app.add_middleware(Guard, key=key, hosts=hosts)
     if origins:
         allowed = [origin.rstrip("/") for origin in origins]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from fastapi import HTTPException
+from fastapi import HTTPException, Request
 
 from haystack_fbc import processes
 from haystack_fbc.errors import FBCError, InputError, UnknownIdError
@@ -17,6 +17,9 @@ logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 MOST_WAITING = 64
+LARGE_BYTES = 200_000
+_MOST_LARGE_WAITING = 4
+_CLIENT_GONE = 499
 _RETRY = {"Retry-After": "1"}
 
 
@@ -24,15 +27,16 @@ class Workers:
     """Use it from one event loop. Each thread keeps buffers of its own, so their number is fixed."""
 
     def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(max(2, min(len(processes.cores()), 8)))
-        self._waiting = 0
+        self._usual = _Lane(max(2, min(len(processes.cores()), 8)), MOST_WAITING)
+        # A book takes seconds, and must not keep the usual threads from the articles.
+        self._large = _Lane(1, _MOST_LARGE_WAITING)
 
-    async def run(self, work: Callable[[], Result]) -> Result:
-        if self._waiting >= MOST_WAITING:
-            raise HTTPException(503, f"{MOST_WAITING} requests are waiting. Try again shortly.", _RETRY)
-        self._waiting += 1
+    async def run(self, request: Request, work: Callable[[], Result]) -> Result:
+        lane = self._large if len(await request.body()) > LARGE_BYTES else self._usual
         try:
-            return await asyncio.wrap_future(self._threads.submit(work))
+            return await lane.run(request, work)
+        except HTTPException:
+            raise
         except InputError as error:
             raise HTTPException(404 if isinstance(error, UnknownIdError) else 422, str(error)) from None
         except FBCError as error:
@@ -45,5 +49,28 @@ class Workers:
             cause = error.__cause__ or error
             logger.error("%s at\n%s", type(cause).__name__, "".join(traceback.format_tb(cause.__traceback__)))
             raise HTTPException(500, "The request failed. The service's log says where.") from None
+
+
+class _Lane:
+    def __init__(self, threads: int, most_waiting: int) -> None:
+        self._threads = ThreadPoolExecutor(threads)
+        self._most_waiting = most_waiting
+        self._waiting = 0
+
+    async def run(self, request: Request, work: Callable[[], Result]) -> Result:
+        """Work that has not begun is dropped when its client hangs up."""
+        if self._waiting >= self._most_waiting:
+            raise HTTPException(503, f"{self._most_waiting} requests are waiting. Try again shortly.", _RETRY)
+        self._waiting += 1
+        done = asyncio.wrap_future(self._threads.submit(work))
+        # The body has been read, so the only message left to come is that the client has gone.
+        gone = asyncio.ensure_future(request.receive())
+        try:
+            await asyncio.wait([done, gone], return_when=asyncio.FIRST_COMPLETED)
+            if not done.done():
+                raise HTTPException(_CLIENT_GONE, "The client hung up.")
+            return done.result()
         finally:
             self._waiting -= 1
+            done.cancel()
+            gone.cancel()

@@ -6,28 +6,36 @@ from hayhooks import BasePipelineWrapper
 from haystack.errors import FilterError
 
 from haystack_fbc.errors import InputError
+from haystack_fbc.lookup.conditions import fields_in
 from haystack_fbc.lookup.matching import match
 from haystack_fbc.lookup.requests import Scope, Wanted, pasted
 from haystack_fbc.lookup.searcher import Searcher
+from haystack_fbc.service.public_fields import PublicFields
 from haystack_fbc.service.schemas import MatchRequest, RelatedRequest
 from haystack_fbc.views.records import answer_record, check_fields, match_record
 
 
 class RelatedWrapper(BasePipelineWrapper):
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, public: PublicFields | None = None) -> None:
         super().__init__()
+        self.public = PublicFields() if public is None else public
         self._scope = scope
 
     def setup(self) -> None:
         """A first query loads every model, and shows that the index can answer."""
         self.searcher = Searcher(self._scope)
         self.pipeline = self.searcher.pipeline
+        self.searcher.check()
         self.searcher.related(pasted("The news of the day.", "A first query"), Wanted())
 
     def run_api(self, request: RelatedRequest) -> dict[str, Any]:
         check_fields(request.fields, "fields")
+        self.public.require(request.fields, "fields")
+        wanted = request.wanted()
+        self.public.require(fields_in(wanted.filters) if wanted.filters else (), "filters")
+        self.public.require(["references"] if request.exclude_cited and request.id else (), "exclude_cited")
         try:
-            return answer_record(self.searcher.related(request.query(), request.wanted()), request.fields)
+            return answer_record(self.searcher.related(request.query(), wanted), request.fields)
         except InputError as error:
             if isinstance(error.__cause__, FilterError):
                 # Haystack's message may quote a value of a document that the standing filter hides.
@@ -36,4 +44,4 @@ class RelatedWrapper(BasePipelineWrapper):
 
     def match(self, request: MatchRequest) -> dict[str, Any]:
         first, second = map(self.searcher.document, request.queries())
-        return match_record(match(self.pipeline, first, second))
+        return match_record(match(self.searcher.pipeline, first, second))

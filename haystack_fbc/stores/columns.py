@@ -6,8 +6,10 @@ import operator
 import re
 import sqlite3
 from array import array
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,8 @@ from haystack import Document
 from haystack.utils.filters import document_matches_filter
 
 from haystack_fbc.errors import InputError
+from haystack_fbc.hashing import fingerprint
+from haystack_fbc.stores.choices import Choices
 from haystack_fbc.text.dates import moment_in
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
@@ -72,19 +76,30 @@ class Column:
 
     def _judged(self, comparison: str, value: Any, in_use: np.ndarray) -> np.ndarray:
         """A verdict is 1 or 0, or -1 for a value that is not judged yet."""
-        name = json.dumps([comparison, value])
+        name = fingerprint(comparison, value)
         known = self._verdicts.pop(name, np.zeros(0, np.int8))
         verdicts = np.concatenate([known, np.full(len(self._values) - len(known), -1, np.int8)])
+        judge = _judge(comparison, value)
         for number in np.unique(in_use[verdicts[in_use] < 0]).tolist():
-            verdicts[number] = _verdict(json.loads(self._values[number]), comparison, value)
+            verdicts[number] = judge(json.loads(self._values[number]))
         self._verdicts = dict([*self._verdicts.items(), (name, verdicts)][-_KEPT_CONDITIONS:])
         return verdicts > 0
 
 
-def _verdict(stored: Any, comparison: str, value: Any) -> bool:
-    """As on a search engine, a list of tags is among some values if one of its items is."""
-    if comparison in ("in", "not in") and isinstance(stored, list):
-        return any(each in value for each in (stored, *stored)) == (comparison == "in")
+def _judge(comparison: str, value: Any) -> Callable[[Any], bool]:
+    if comparison in _ORDERINGS:
+        return partial(_as_haystack_orders, comparison, value)
+    choices, is_wanted = Choices(value if comparison.endswith("in") else [value]), comparison in ("==", "in")
+
+    def passes(stored: Any) -> bool:
+        # As on a search engine, a list of tags is among some values if one of its items is.
+        items = stored if isinstance(stored, list) and comparison.endswith("in") else ()
+        return any(each in choices for each in (stored, *items)) == is_wanted
+
+    return passes
+
+
+def _as_haystack_orders(comparison: str, value: Any, stored: Any) -> bool:
     condition = {"field": "meta.x", "operator": comparison, "value": value}
     return document_matches_filter(condition, Document(id="-", meta={"x": stored}))
 

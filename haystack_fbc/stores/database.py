@@ -2,47 +2,38 @@
 
 import errno
 import json
+import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from haystack_fbc.errors import StoreError
+from haystack_fbc.stores.schema import APPLICATION_ID, FORMAT, format_of, upgrade
 
-FORMAT = 1
 FILE_NAME = "index.sqlite"
 
-_APPLICATION_ID = int.from_bytes(b"hFBC")
 _LOCK_WAIT_SECONDS = 60
-# A row's number is never used twice: an overwrite is a delete and an insert. All that is derived relies on it.
-_SCHEMA = (
-    "CREATE TABLE properties (name TEXT PRIMARY KEY, value) WITHOUT ROWID",
-    """CREATE TABLE documents (row INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, meta TEXT NOT NULL,
-                               written REAL NOT NULL)""",
-    "CREATE TABLE tombstones (id TEXT PRIMARY KEY, revised REAL NOT NULL) WITHOUT ROWID",
-    """CREATE TABLE bodies (row INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE,
-                            content TEXT, digest TEXT, extras TEXT)""",
-    "CREATE TABLE vectors (row INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE, vector BLOB NOT NULL)",
-    """CREATE TABLE segments (number INTEGER PRIMARY KEY, first_row INTEGER NOT NULL, held INTEGER NOT NULL,
-                              lengths BLOB NOT NULL)""",
-    "CREATE TABLE postings (key INTEGER PRIMARY KEY, data BLOB NOT NULL)",
-    "CREATE TABLE deletions (turn INTEGER PRIMARY KEY, row INTEGER NOT NULL)",
-    """CREATE TRIGGER log_deletion AFTER DELETE ON documents BEGIN
-       INSERT INTO deletions VALUES (NULL, old.row); END""",
-    "INSERT INTO properties VALUES ('revision', 0)",
-    f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT}",
-)
+
+
+class _FileState(NamedTuple):
+    identity: tuple[int, int]
+    is_writable: bool
+    frozen_at: int | None
+    """The time of the last change, for a file that we cannot write and that no writer has open."""
 
 
 class Database:
     """Opens on first use, and creates its file on the first write. Threads take turns."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, on_reopening: Callable[[], None] = lambda: None) -> None:
+        """:param on_reopening: Is called when another file has taken this one's place."""
         self.folder = folder
+        self._on_reopening = on_reopening
+        self._opened: _FileState | None = None
         self.lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
 
@@ -76,6 +67,7 @@ class Database:
             connection = self._connect(create=True)
             assert connection is not None
             with _transaction(connection, "BEGIN IMMEDIATE"):
+                upgrade(connection)
                 yield connection
                 connection.execute("UPDATE properties SET value = value + 1 WHERE name = 'revision'")
 
@@ -86,19 +78,27 @@ class Database:
                 self._connection = None
 
     def _connect(self, *, create: bool) -> sqlite3.Connection | None:
-        if self._connection:
+        if self._connection and self._connection.in_transaction:
             return self._connection
-        if self.folder and not (self.folder / FILE_NAME).exists():
+        state = _state_of(self.folder / FILE_NAME) if self.folder else None
+        if self._connection:
+            if state == self._opened:
+                return self._connection
+            self.close()
+            self._on_reopening()
+        if self.folder and not state:
             self._check_vacant(self.folder)
             if not create:
                 return None
             self.folder.mkdir(parents=True, exist_ok=True)
         connection = sqlite3.connect(
-            self.folder / FILE_NAME if self.folder else ":memory:",
+            _address(self.folder / FILE_NAME, state) if self.folder else ":memory:",
+            uri=True,
             timeout=_LOCK_WAIT_SECONDS,
             isolation_level=None,
             check_same_thread=False,
         )
+        self._opened = state or (_state_of(self.folder / FILE_NAME) if self.folder else None)
         try:
             if self._prepare(connection, create=create):
                 self._connection = connection
@@ -123,11 +123,11 @@ class Database:
             connection.execute("PRAGMA page_size = 16384")
             _use_write_ahead_log(connection)
             with _transaction(connection, "BEGIN IMMEDIATE"):
-                for statement in _SCHEMA if _is_blank(connection) else ():
-                    connection.execute(statement)
-        if scalar(connection, "PRAGMA application_id") != _APPLICATION_ID:
+                if _is_blank(connection):
+                    upgrade(connection)
+        if scalar(connection, "PRAGMA application_id") != APPLICATION_ID:
             raise StoreError(f"{self} is not an index: its {FILE_NAME} belongs to another program.")
-        if (found := scalar(connection, "PRAGMA user_version")) > FORMAT:
+        if (found := format_of(connection)) > FORMAT:
             raise StoreError(f"{self} has format {found}, and this version reads up to {FORMAT}. Upgrade haystack-fbc.")
         connection.execute("PRAGMA foreign_keys = ON")
         return True
@@ -140,12 +140,28 @@ class Database:
             raise StoreError(f"{self} {_trouble(error)}.") from error
 
 
+def _state_of(file: Path) -> _FileState | None:
+    if not file.exists():
+        return None
+    status, is_writable = file.stat(), os.access(file, os.W_OK) and os.access(file.parent, os.W_OK)
+    is_frozen = not is_writable and not file.with_name(f"{file.name}-wal").exists()
+    return _FileState((status.st_dev, status.st_ino), is_writable, status.st_mtime_ns if is_frozen else None)
+
+
+def _address(file: Path, state: _FileState | None) -> str:
+    """A reader has to create the write-ahead log's files, unless SQLite is told that the file will not change."""
+    options = "" if not state or state.is_writable else "?mode=ro" if state.frozen_at is None else "?immutable=1"
+    return file.absolute().as_uri() + options
+
+
 def _trouble(error: sqlite3.Error | OSError) -> str:
     name = getattr(error, "sqlite_errorname", "")
     if name.startswith("SQLITE_BUSY"):
         return f"is held by another writer, for over {_LOCK_WAIT_SECONDS} seconds. Try again when that has ended"
     if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")) or getattr(error, "errno", 0) in (errno.ENOSPC, errno.EFBIG):
         return f"cannot be written ({error}). Is the disk full? All that was stored before is kept"
+    if name.startswith("SQLITE_READONLY"):
+        return "can be read, but not written. Check its owner, and that its volume is not read-only"
     return f"cannot be used as an index: {error}"
 
 

@@ -1,7 +1,6 @@
 """The embedded Haystack document store."""
 
 import asyncio
-import json
 import logging
 import os
 import sqlite3
@@ -23,6 +22,7 @@ from haystack_fbc.models.tower import Tower
 from haystack_fbc.stores import records
 from haystack_fbc.stores.database import Database, delete_rows, get_property, ids_of, rows_of, scalar, set_property
 from haystack_fbc.stores.filtering import RowFilter
+from haystack_fbc.stores.notes import read_notes, write_notes
 from haystack_fbc.stores.postings import PostingWriter
 from haystack_fbc.stores.provenance import Provenance
 from haystack_fbc.stores.term_search import TermSearch
@@ -47,7 +47,7 @@ class FaissStore:
         """:param path: The index's folder, made on the first write. With none, the store lives in memory."""
         self.path = None if path is None else os.fspath(path)
         folder = None if path is None else Path(path).expanduser()
-        self._database = Database(folder)
+        self._database = Database(folder, on_reopening=self._forget)
         self._has_written = False
         self._forget()
 
@@ -161,16 +161,19 @@ class FaissStore:
             query = "SELECT row, id FROM documents WHERE written >= ? ORDER BY row"
             return [id_ for row, id_ in connection.execute(query, (written_since or 0,)) if allowed[row]]
 
-    def _deleted_at(self, ids: Sequence[str]) -> dict[str, float]:
+    def _notes(self, ids: Sequence[str] | None = None) -> dict[str, dict[str, Any]]:
         with self._database.reading() as connection:
-            query = "SELECT id, revised FROM tombstones WHERE id IN (SELECT value FROM json_each(?))"
-            return dict(connection.execute(query, (json.dumps(list(ids)),)))
+            return read_notes(connection, ids)
 
-    def _apply(self, documents: Sequence[Document], deletions: Mapping[str, float | None]) -> dict[str, str]:
+    def _apply(
+        self,
+        documents: Sequence[Document],
+        deletions: Collection[str] = (),
+        notes: Mapping[str, dict[str, Any] | None] | None = None,
+    ) -> dict[str, str]:
         with self._exclusive() as connection:
             delete_rows(connection, list(rows_of(connection, deletions).values()))
-            dated = [deletion for deletion in deletions.items() if deletion[1] is not None]
-            connection.executemany("INSERT OR REPLACE INTO tombstones VALUES (?, ?)", dated)
+            write_notes(connection, notes or {})
             self._write(connection, documents, DuplicatePolicy.OVERWRITE)
         return {}
 
@@ -211,19 +214,18 @@ class FaissStore:
             tower = Tower(TowerConfig.model_validate_json(config), get_property(connection, "tower_changes"))
             return tower if tower.identity == get_property(connection, "tower") else None
 
-    def _revision(self) -> int:
+    def _versions(self) -> dict[str, int]:
+        """Return a number for each id, which changes whenever its document is written."""
         with self._database.reading() as connection:
-            return get_property(connection, "revision")
+            return dict(connection.execute("SELECT id, row FROM documents ORDER BY row"))
 
     def _stream(self) -> Iterator[Document]:
         with self._database.reading() as connection:
             yield from (document for _, document in records.pages(connection, self._filter.rows(connection)))
 
-    def _become(self, other: "FaissStore", revision: int) -> None:
-        """Take the contents of ``other`` in one step, unless this store has changed since ``revision``."""
+    def _become(self, other: "FaissStore") -> None:
+        """Take the documents of ``other`` in one step. The notes stay."""
         with self._exclusive() as connection:
-            if self._revision() != revision:
-                raise StoreError(f"{self._database} was written to during the rebuild, and is left as it was.")
             self.delete_all_documents()
             self._write(connection, other._stream(), DuplicatePolicy.FAIL)
             if tower := other._kept_tower():

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import sys
 from dataclasses import fields
 from functools import lru_cache, reduce
 from typing import Any
@@ -28,6 +29,9 @@ def check_filters(filters: Any) -> None:
             raise FilterError(f"A comparison's 'field' must be a name: {filters}")
         if not isinstance(operator := filters.get("operator"), str) or operator not in COMPARISON_OPERATORS:
             raise FilterError(f"A comparison needs an 'operator' among {', '.join(COMPARISON_OPERATORS)}: {filters}")
+        value = filters.get("value")
+        if operator in ("<", "<=", ">", ">=") and isinstance(value, int) and abs(value) > sys.float_info.max:
+            raise FilterError(f"The number that {filters['field']} is compared with is too large.")
         document_matches_filter(filters, Document(id="-"))
         return
     conditions = filters.get("conditions") if isinstance(filters, dict) else None

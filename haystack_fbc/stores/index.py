@@ -62,11 +62,16 @@ class Index(Protocol):
 
     def _stream(self) -> Iterator[Document]: ...
 
-    def _deleted_at(self, ids: Sequence[str]) -> dict[str, float]:
-        """Return the revision time of each of the ids that was deleted with one."""
+    def _notes(self, ids: Sequence[str] | None = None) -> dict[str, dict[str, Any]]:
+        """Return what is remembered of the revisions of these ids, or of all. A note outlasts its document."""
 
-    def _apply(self, documents: Sequence[Document], deletions: Mapping[str, float | None]) -> dict[str, str]:
-        """Overwrite ``documents``, and delete ids at their revision times. Return why each rejected id was."""
+    def _apply(
+        self,
+        documents: Sequence[Document],
+        deletions: Collection[str] = (),
+        notes: Mapping[str, dict[str, Any] | None] | None = None,
+    ) -> dict[str, str]:
+        """Overwrite ``documents``, delete ids, and set or remove notes. Return why each rejected id was."""
 
 
 def open_store(location: str | os.PathLike[str]) -> DocumentStore:

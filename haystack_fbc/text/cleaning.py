@@ -20,7 +20,7 @@ _LIGHT_MARKUP = re.compile(
 )
 _BLOCK_TAGS = frozenset("p div br li tr h1 h2 h3 h4 h5 h6 blockquote section article figcaption title".split())
 _CHARACTER_REFERENCE = re.compile(r"&#?\w{2,8};")
-_UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\u200b]")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\u200b\u202a-\u202e\u2066-\u2069]")
 # Fills the room that markup inside a word leaves. Python counts it as white space.
 FILLER = "\x1f"
 
@@ -46,7 +46,7 @@ def prose(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Return ``text`` without the control characters that a terminal would obey."""
+    """Return ``text`` without the control characters that a terminal would obey, or that turn text round."""
     return _UNPRINTABLE.sub(" ", text).replace("\r", " ")
 
 

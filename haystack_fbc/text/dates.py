@@ -19,8 +19,12 @@ _FULL_ISO = re.compile(r"\d{4}-\d\d-\d\d($|[T ])")
 _DAY_NUMBER = re.compile(r"\d{5}(\.\d+)?")
 _YEAR_AS_FLOAT = re.compile(r"\d{4}\.0")
 _CHINESE_DATE = re.compile(r"(\d{4})\s*年(?:\s*(\d+)\s*月(?:\s*(\d+)\s*[日号])?)?")
-# dateutil would turn the sign of GMT-8 round, as POSIX does.
-_NAMED_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|\(.*\)$")
+# dateutil would turn the sign of GMT-8 round, as POSIX does. A remark that follows an offset only repeats it.
+_NAMED_OFFSET = re.compile(r"(?:GMT|UTC|(?<=:\d\d) ?[A-Z]{3,4})(?=[+-]\d)")
+_REMARK_ON_OFFSET = re.compile(r"(:\d\d(?:\.\d+)?\s*(?:[+-]\d\d:?(?:\d\d)?|Z|GMT|UTC))\s*\(.*\)$")
+_ZONE_IN_WORDS = re.compile(r"(.*\d:\d\d) *([(\[]?[A-Za-z].*)")
+# RFC 2822, section 4.3. Any other name may mean different zones in different places.
+_ZONE_HOURS = {"UT": 0, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _UNIX_TIME = re.compile(r"(\d{9,10})(\d{3})?(\.\d*)?")
 _SPANS_BY_LENGTH = {4: relativedelta(years=1), 7: relativedelta(months=1), 10: relativedelta(days=1)}
 _LONGEST_DATE = 100
@@ -30,6 +34,10 @@ _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))
 
 class AmbiguousDateError(InputError):
     """The day and the month could be either way round."""
+
+
+class UnknownZoneError(InputError):
+    """A time names a zone that we cannot turn into an offset."""
 
 
 def iso_date(value: object, order: DateOrder | None = None) -> str:
@@ -82,15 +90,20 @@ def _parse(text: str, order: DateOrder | None) -> str:
         )
     if seconds := _UNIX_TIME.fullmatch(text):
         return datetime.fromtimestamp(int(seconds[1]), UTC).isoformat()
-    spelt = _CHINESE_DATE.sub(lambda parts: "-".join(filter(None, parts.groups())) + " ", _NAMED_OFFSET.sub(" ", text))
+    # dateutil knows a zone's name only in capitals, and outside brackets.
+    spelt = _REMARK_ON_OFFSET.sub(r"\1", _NAMED_OFFSET.sub(" ", text)).upper().replace("(", " ").replace(")", " ")
+    spelt = _CHINESE_DATE.sub(lambda parts: "-".join(filter(None, parts.groups())) + " ", spelt)
     year_first = spelt[:4].isdigit()
-    # A zone counts where it is an offset. Names such as CST mean different zones in different places.
-    read = partial(parser.parse, spelt, tzinfos=lambda name, offset: offset)
+    read = partial(parser.parse, spelt, tzinfos=partial(_zone_offset, text))
     try:
         moment, other = (read(default=each, dayfirst=order == "dmy" and not year_first) for each in _DEFAULTS)
         day_first = read(default=_DEFAULTS[0], dayfirst=order != "mdy" and not year_first)
         written = moment.isoformat()
+    except UnknownZoneError:
+        raise
     except (ValueError, OverflowError) as error:
+        if (parts := _ZONE_IN_WORDS.fullmatch(text)) and _parse(parts[1], order):
+            raise _unknown_zone(text, parts[2]) from error
         raise InputError(f"{text!r} is not a date. Write dates as YYYY-MM-DD.") from error
     if moment.year != other.year:
         raise InputError(f"The date {text!r} has no year. Write dates as YYYY-MM-DD.")
@@ -104,3 +117,15 @@ def _parse(text: str, order: DateOrder | None) -> str:
     if moment.day != other.day:
         return f"{moment:%Y-%m}" if moment.month == other.month else f"{moment:%Y}"
     return written.removesuffix("T00:00:00")
+
+
+def _zone_offset(text: str, name: str | None, offset: int | None) -> int | None:
+    if offset is not None or name is None:
+        return offset
+    if name not in _ZONE_HOURS:
+        raise _unknown_zone(text, name)
+    return _ZONE_HOURS[name] * 3_600
+
+
+def _unknown_zone(text: str, name: str) -> UnknownZoneError:
+    return UnknownZoneError(f"The time {text!r} is in the unknown zone {name}. Write its offset, such as +02:00.")

@@ -17,8 +17,11 @@ POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-act
 
 
 def render(**parts: Any) -> Iterator[str]:
-    """Takes ``answers`` or ``drafts``, and ``fields``. The service adds its ``form``, ``titled`` and ``problem``."""
-    return _template().generate(**{"fields": (), "form": None} | parts)
+    """Takes ``answers`` or ``drafts``, and ``fields``.
+
+    The service adds its ``form``, ``titled``, ``problem`` and ``public`` fields.
+    """
+    return _template().generate(**{"fields": (), "form": None, "public": ("content", "date")} | parts)
 
 
 @cache

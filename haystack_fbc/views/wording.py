@@ -46,10 +46,10 @@ def verdict(score: float) -> str:
     return "Probably related" if score >= LIKELY else "Possibly related" if score >= POSSIBLE else "Not related"
 
 
-def title_of(document: Document) -> str:
+def title_of(document: Document, *, shows_text: bool = True) -> str:
     """A title is shown as it is written, whatever it looks like."""
     title = " ".join(printable(as_text(document.meta.get("title"))).split())
-    return title or shorten(prose((document.content or "")[:2_000]), 70)
+    return title or (shorten(prose((document.content or "")[:2_000]), 70) if shows_text else "Untitled")
 
 
 def day_of(document: Document) -> str:

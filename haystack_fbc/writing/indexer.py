@@ -9,6 +9,7 @@ from haystack import Document
 from haystack.document_stores.types import DocumentStore
 
 from haystack_fbc.components.key_sentence_extractor import KeySentenceExtractor
+from haystack_fbc.errors import InputError
 from haystack_fbc.files.changes import Change
 from haystack_fbc.files.options import USUAL, ReadOptions
 from haystack_fbc.loading import load_pipeline
@@ -78,7 +79,7 @@ class Indexer:
     def copy(self, documents: Iterable[Document]) -> Iterator[int]:
         """Store documents as they are, with new digests and vectors where the settings ask for them."""
         for batch in digested_ahead(batches(documents, lambda each: len(each.content or "")), self._settings()):
-            self.index._apply(self._prepared(batch), {})
+            self.index._apply(self._prepared(batch))
             yield len(batch)
 
     def close(self) -> None:
@@ -87,14 +88,14 @@ class Indexer:
 
     def _commit(self, plan: Plan, documents: list[Document]) -> None:
         rejected: dict[str, str] = {}
-        if documents or plan.deletions:
+        if documents or plan.deletions or plan.notes:
             ready = self._prepared(documents)
             with self.index._exclusive():
                 # Another writer may have stored a newer revision while the models ran.
                 if not plan.still_holds(self.index):
                     plan = Plan(plan.changes, self.index, self._options)
                     ready = self._prepared(plan.documents)
-                rejected = self.index._apply(ready, plan.deletions)
+                rejected = self.index._apply(ready, plan.deletions, plan.notes)
         self._count(plan, rejected)
 
     def _count(self, plan: Plan, rejected: dict[str, str]) -> None:
@@ -102,7 +103,12 @@ class Indexer:
             id_, place = change.document.id, change.document.place
             if id_ in rejected:
                 logger.warning("Warning: %s: the server rejected %r: %s", place, id_[:200], rejected[id_])
-            self._tally.add("rejected" if id_ in rejected else outcome, place)
+                self._tally.add("rejected", place)
+            elif isinstance(outcome, InputError):
+                logger.warning("Warning: %s", outcome)
+                self._tally.add("bad", place)
+            else:
+                self._tally.add(outcome, place)
 
     def _prepared(self, documents: list[Document]) -> list[Document]:
         return self._embedder.run(self._extractor.run(documents)["documents"])["documents"] if documents else []

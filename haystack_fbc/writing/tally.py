@@ -6,7 +6,7 @@ _SKIPPED = {
     "repeated": "with an id that a later row repeats. The last row of an id wins",
     "empty": "with no text and no title",
     "older": "with an older revision than the one that is kept",
-    "absent": "for an id that is not stored",
+    "absent": "for an id that is not stored. One with a revision is kept, and applies when an older row arrives",
     "unknown": "of no known kind of file",
     "bad": "that could not be read",
     "rejected": "that the server rejected",

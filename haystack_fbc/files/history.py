@@ -1,0 +1,91 @@
+"""What the rows of one id add up to, whatever the order in which they arrive.
+
+The newest whole row or deletion stands, with each field's newest correction laid over it.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, Self
+
+from pydantic import BaseModel, ConfigDict, FiniteFloat
+
+from haystack_fbc.errors import InputError
+
+Clock = Literal["time", "counter"]
+TEXT = "content"
+"""The name of a correction to the text. All other names are those of ``meta``."""
+
+
+class Revision(NamedTuple):
+    value: float
+    """A time in seconds, or a counter."""
+    clock: Clock | None
+    """``None`` for a number that could be either."""
+
+
+class Correction(NamedTuple):
+    revised: FiniteFloat
+    value: Any
+
+
+class History(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    revised: FiniteFloat | None = None
+    """The revision of the newest whole row or deletion."""
+    deleted: bool = False
+    corrections: dict[str, Correction] = {}
+    """Those that came after it, by field."""
+    clock: Clock | None = None
+
+    @classmethod
+    def correcting(cls, fields: Mapping[str, Any], revision: Revision) -> Self:
+        corrections = {name: Correction(revision.value, value) for name, value in fields.items()}
+        return cls(corrections=corrections, clock=revision.clock)
+
+    @property
+    def latest(self) -> float | None:
+        revisions = [self.revised, *(each.revised for each in self.corrections.values())]
+        return max((each for each in revisions if each is not None), default=None)
+
+    @property
+    def corrected(self) -> dict[str, Any]:
+        """The corrected values, oldest first."""
+        return {name: each.value for name, each in sorted(self.corrections.items(), key=lambda entry: entry[1].revised)}
+
+    def admits(self, revised: float | None) -> bool:
+        """Whether a row of this revision still counts. Of two equal ones the second does, unless the first deleted."""
+        if revised is None or self.revised is None:
+            return revised is not None
+        return revised > self.revised or (revised == self.revised and not self.deleted)
+
+    def check_comparable(self, other: "History", place: str) -> None:
+        if self.clock and other.clock and self.clock != other.clock:
+            raise InputError(
+                f"{place}: its revision is a {other.clock}, and cannot be compared with an earlier row's, which is a "
+                f"{self.clock}. Write times as YYYY-MM-DDTHH:MM, or name another column with --revision-field."
+            )
+
+    def merged(self, other: "History") -> "History":
+        """Return the history of the rows of both. Those of ``other`` arrived later."""
+        if self.admits(other.revised):
+            base, offered = other, other.corrections
+            kept = {name: each for name, each in self.corrections.items() if each.revised > other.revised}  # type: ignore[operator]
+        else:
+            base, kept = self, dict(self.corrections)
+            offered = {name: each for name, each in other.corrections.items() if self.admits(each.revised)}
+        kept |= {name: each for name, each in offered.items() if name not in kept or each.revised >= kept[name].revised}
+        return History(revised=base.revised, deleted=base.deleted, corrections=kept, clock=self.clock or other.clock)
+
+    def overruled(self, fields: Mapping[str, Any]) -> "History":
+        """Return it after a correction with no revision, which counts as new as the newest row."""
+        if (latest := self.latest) is None:
+            return self
+        corrections = self.corrections | History.correcting(fields, Revision(latest, self.clock)).corrections
+        return self.model_copy(update={"corrections": corrections})
+
+    def closed(self) -> "History":
+        """Return it after a deletion with no revision. Only the newest row, or a newer one, undoes that."""
+        if (latest := self.latest) is None or (self.deleted and latest == self.revised):
+            return self.model_copy(update={"corrections": {}})
+        return History(revised=math.nextafter(latest, -math.inf), deleted=True, clock=self.clock)

@@ -1,0 +1,26 @@
+"""Which of the stored fields a request may read or filter on."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from haystack_fbc.errors import InputError
+
+_ALWAYS = ("id", "title")
+
+
+@dataclass(frozen=True)
+class PublicFields:
+    names: Collection[str] | None = None
+    """``None`` makes every field public. A name also covers the parts of an object, as ``image`` does ``image.url``."""
+
+    def __contains__(self, field: str) -> bool:
+        if self.names is None or field in _ALWAYS:
+            return True
+        asked = f"{field.removeprefix('meta.')}."
+        return any(asked.startswith(f"{name.removeprefix('meta.')}.") for name in ("title", *self.names))
+
+    def require(self, fields: Iterable[str], where: str) -> None:
+        """The message is the same whether or not any document has the field."""
+        if (refused := next((field for field in fields if field not in self), None)) is not None:
+            public = ", ".join(dict.fromkeys([*_ALWAYS, *(self.names or ())]))
+            raise InputError(f"{where}: {refused[:100]!r} is not a public field. The public ones are {public}.")

@@ -1,0 +1,40 @@
+"""The tables of an index's SQLite file, as the statements that lead from each format to the next."""
+
+import sqlite3
+
+APPLICATION_ID = int.from_bytes(b"hFBC")
+
+# A row's number is never used twice: an overwrite is a delete and an insert. All that is derived relies on it.
+_TO_FORMAT_1 = (
+    "CREATE TABLE properties (name TEXT PRIMARY KEY, value) WITHOUT ROWID",
+    """CREATE TABLE documents (row INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, meta TEXT NOT NULL,
+                               written REAL NOT NULL)""",
+    "CREATE TABLE tombstones (id TEXT PRIMARY KEY, revised REAL NOT NULL) WITHOUT ROWID",
+    """CREATE TABLE bodies (row INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE,
+                            content TEXT, digest TEXT, extras TEXT)""",
+    "CREATE TABLE vectors (row INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE, vector BLOB NOT NULL)",
+    """CREATE TABLE segments (number INTEGER PRIMARY KEY, first_row INTEGER NOT NULL, held INTEGER NOT NULL,
+                              lengths BLOB NOT NULL)""",
+    "CREATE TABLE postings (key INTEGER PRIMARY KEY, data BLOB NOT NULL)",
+    "CREATE TABLE deletions (turn INTEGER PRIMARY KEY, row INTEGER NOT NULL)",
+    """CREATE TRIGGER log_deletion AFTER DELETE ON documents BEGIN
+       INSERT INTO deletions VALUES (NULL, old.row); END""",
+    "INSERT INTO properties VALUES ('revision', 0)",
+    f"PRAGMA application_id = {APPLICATION_ID}",
+)
+_TO_FORMAT_2 = ("CREATE TABLE notes (id TEXT PRIMARY KEY, note TEXT NOT NULL) WITHOUT ROWID",)
+_STEPS = (_TO_FORMAT_1, _TO_FORMAT_2)
+FORMAT = len(_STEPS)
+
+
+def format_of(connection: sqlite3.Connection) -> int:
+    """A blank file has format 0."""
+    return connection.execute("PRAGMA user_version").fetchone()[0]
+
+
+def upgrade(connection: sqlite3.Connection) -> None:
+    """Bring the tables to today's format. Call it inside a writing transaction, so that it is done whole or not."""
+    if (found := format_of(connection)) < FORMAT:
+        for statement in (each for step in _STEPS[found:] for each in step):
+            connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {FORMAT}")
