@@ -10,6 +10,7 @@ components:
         init_parameters:
           hosts: http://localhost:9200
           index: articles
+          verify_certs: true
           create_index: false
           settings: null
   retriever:

@@ -9,6 +9,7 @@ from typing import Any
 
 from haystack.document_stores.errors import DocumentStoreError
 
+from haystack_fbc.engines import tls
 from haystack_fbc.engines.urls import CREDENTIALS, TIMEOUT_SECONDS, unreachable
 from haystack_fbc.errors import StoreError, UnavailableError
 
@@ -21,9 +22,9 @@ _BULK = {"max_retries": 8, "initial_backoff": 0.25, "max_backoff": 15, "max_chun
 class RefusedError(StoreError):
     """The server will not do what was asked."""
 
-    def __init__(self, message: str, kind: str) -> None:
+    def __init__(self, message: str, kind: str, reason: str = "") -> None:
         super().__init__(message)
-        self.kind = kind
+        self.kind, self.reason = kind, reason
 
 
 def engine_of(store: object) -> str | None:
@@ -59,14 +60,21 @@ class Connection:
             return getattr(answer, "body", answer)
 
     def search(self, body: Json, **arguments: Any) -> list[Json]:
+        options: Json = {"allow_partial_search_results": False}
         # With the statistics of all shards, a document scores the same whichever holds it.
-        options = {"search_type": "dfs_query_then_fetch", "allow_partial_search_results": False}
+        # Elasticsearch chooses the type of a knn search itself, and refuses to be told.
+        if "knn" not in body:
+            options["search_type"] = "dfs_query_then_fetch"
         return self.call("search", body=body | {"track_total_hits": False}, **options, **arguments)["hits"]["hits"]
 
     def scan(self, body: Json) -> Iterator[Json]:
         """Yield every hit. A plain search stops at 10,000."""
+        options: Json = {"size": 500, "allow_partial_search_results": False}
+        if self.engine == "elasticsearch":
+            # Its helper would replace the client's timeout with none at all.
+            options["request_timeout"] = self._store._kwargs.get("request_timeout", TIMEOUT_SECONDS)
         with self._explaining():
-            yield from self._helpers.scan(self._client, query=body, index=self.index, size=500)
+            yield from self._helpers.scan(self._client, query=body, index=self.index, **options)
 
     def bulk(self, actions: Iterable[Json]) -> dict[str, str]:
         """Wait and retry while the server is busy. Return why it rejected each document that it did."""
@@ -86,13 +94,14 @@ class Connection:
     @cached_property
     def _client(self) -> Any:
         store = self._store
+        given = store._kwargs | tls.client_options(store)
         try:
             if self.engine == "elasticsearch":
                 own = {"api_key": store._handle_auth(), "headers": store._headers, "request_timeout": TIMEOUT_SECONDS}
-                return self._library.Elasticsearch(store._hosts, **own | store._kwargs)
-            own = {"use_ssl": store._use_ssl, "verify_certs": store._verify_certs, "pool_maxsize": 16}
+                return self._library.Elasticsearch(store._hosts, **own | given)
+            own = {"use_ssl": store._use_ssl, "pool_maxsize": 16}
             own |= {"http_auth": store._resolve_http_auth(), "timeout": store._timeout or TIMEOUT_SECONDS}
-            return self._library.OpenSearch(store._hosts, **own | store._kwargs)
+            return self._library.OpenSearch(store._hosts, **own | given)
         except (ValueError, DocumentStoreError) as error:
             raise StoreError(f"{self} cannot be opened: {error}") from None
 
@@ -119,7 +128,7 @@ class Connection:
         kind = body["error"].get("type", "") if isinstance(body["error"], dict) else ""
         if kind == "index_not_found_exception":
             return RefusedError(f"{self} does not exist. Make it with: haystack-fbc index FILE --index URL", kind)
-        return RefusedError(f"{self} refused the request: {_reason(body)}", kind)
+        return RefusedError(f"{self} refused the request: {_reason(body)}", kind, _reason(body))
 
 
 def _reason(answer: Json) -> str:

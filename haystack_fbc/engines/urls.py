@@ -5,6 +5,7 @@ import os
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from haystack_fbc.engines import tls
 from haystack_fbc.errors import InputError, UnavailableError
 from haystack_fbc.importing import import_extra
 
@@ -38,7 +39,7 @@ def store_at(url: str) -> Any:
     engine = engine or _ask_engine(host)
     stores = import_extra(f"haystack_integrations.document_stores.{engine}", engine, url)
     options: dict[str, Any] = {"hosts": host, "index": unquote(name)}
-    if scheme == "https" and (authority := os.environ.get("SSL_CERT_FILE")):
+    if scheme == "https" and (authority := tls.authority()):
         options["ca_certs"] = authority
     if engine == "elasticsearch":
         return stores.ElasticsearchDocumentStore(**options)
@@ -50,7 +51,8 @@ def _ask_engine(host: str) -> str:
     import urllib3
 
     try:
-        answer = urllib3.request("GET", f"{host}/", timeout=_GREETING_SECONDS, retries=False)
+        with urllib3.PoolManager(ca_certs=tls.authority() if host.startswith("https") else None) as pool:
+            answer = pool.request("GET", f"{host}/", timeout=_GREETING_SECONDS, retries=False)
     except urllib3.exceptions.HTTPError as error:
         raise unreachable(host, error) from None
     if "X-Elastic-Product" in answer.headers or "ApiKey" in answer.headers.get("WWW-Authenticate", ""):
@@ -71,8 +73,8 @@ def _ask_engine(host: str) -> str:
 
 
 def unreachable(host: str, error: Exception) -> UnavailableError:
+    if message := tls.failure(host, error):
+        return UnavailableError(message)
     words = f"{type(error).__name__} {error!r} {error}".lower()
-    if "certificate" in words:
-        return UnavailableError(f"{host} has a certificate that is not trusted. Name its authority's in SSL_CERT_FILE.")
     cause = "did not answer in time" if "timed out" in words else "cannot be reached"
     return UnavailableError(f"{host} {cause}. Check that the server is running, and the URL's scheme, host and port.")
