@@ -1,20 +1,23 @@
 """An Elasticsearch or OpenSearch index, with the methods that ``stores.index.Index`` describes."""
 
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, TypeVar
 
 from haystack import Document
 
-from haystack_fbc.engines import foreign, layout
-from haystack_fbc.engines.connection import Connection, Json
+from haystack_fbc.engines import foreign, layout, scanning
+from haystack_fbc.engines.connection import Connection, Json, RefusedError
 from haystack_fbc.engines.filters import FilterTranslator
 from haystack_fbc.engines.schema import Schema, writable_schema
+from haystack_fbc.engines.titles import title_query
 from haystack_fbc.errors import InputError, StoreError
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.stores.provenance import Provenance
 from haystack_fbc.stores.records import provenance_of
+
+Result = TypeVar("Result")
 
 _MOST_HITS = 10_000
 _IDS_AT_ONCE = 1_000
@@ -28,6 +31,7 @@ class EngineIndex:
         self._fields = foreign.named_fields(index_fields)
         self._known: tuple[float, Schema] | None = None
         self._tombstones = f"{self._connection.index}.deleted"
+        self._has_checked_scan = False
 
     def __str__(self) -> str:
         return str(self._connection)
@@ -62,27 +66,24 @@ class EngineIndex:
     def _search(
         self, vector: Sequence[float] | None, terms: Sequence[str], top_k: int, filters: Json | None, text: str = ""
     ) -> tuple[list[str], list[str]]:
-        notes, allowed, top_k = self._schema().notes, self._translator().query(filters), min(top_k, _MOST_HITS)
-        if not notes:
-            return [], self._best(foreign.like_text(text, self._searched_fields(), allowed), top_k)
-        by_terms = {"query": {"bool": {"must": {"match": {layout.TERMS: " ".join(terms)}}, "filter": allowed}}}
-        by_vector = vector and notes.get("width") and layout.vector_search(notes["vectors"], vector, top_k, allowed)
-        return self._best(by_vector, top_k) if by_vector else [], self._best(by_terms, top_k)
+        if not self._schema().notes:
+            return [], self._matching(foreign.like_text(text, self._searched_fields()), top_k, filters)
+        by_terms = self._matching({"match": {layout.TERMS: " ".join(terms)}}, top_k, filters)
+        return self._nearest(vector, min(top_k, _MOST_HITS), filters), by_terms
 
     def _titled(self, words: str, top_k: int, filters: Json | None) -> list[str]:
         title = "title" if self._schema().notes else self._fields["title"]
-        having = {"match_bool_prefix": {title: {"query": words, "operator": "and"}}}
-        return self._best({"query": {"bool": {"must": having, "filter": self._translator().query(filters)}}}, top_k)
+        return self._matching(title_query(title, words), top_k, filters)
 
     def _passing(self, ids: Sequence[str], filters: Json | None) -> list[str]:
-        found = self._by_id(ids, {"_source": False}, self._translator().query(filters))
+        found = self._filtered(filters, lambda allowed: self._by_id(ids, {"_source": False}, allowed))
         return [id_ for id_ in ids if id_ in found]
 
     def _has_any(self, filters: Json | None) -> bool:
-        return bool(self._best({"query": {"bool": {"filter": self._translator().query(filters)}}}, 1))
+        return bool(self._matching({"match_all": {}}, 1, filters))
 
     def _fetch(self, ids: Collection[str]) -> list[Document]:
-        found = self._by_id(list(ids), {}, {"match_all": {}}) if self._schema_if_any() else {}
+        found = self._by_id(list(ids), self._whole(), {"match_all": {}}) if self._schema_if_any() else {}
         return [self._document(found[id_]) for id_ in ids if id_ in found]
 
     def _ids(self, filters: Json | None = None, written_since: float | None = None) -> list[str]:
@@ -92,11 +93,15 @@ class EngineIndex:
         recent = (
             [] if written_since is None or not schema.notes else [{"range": {layout.WRITTEN: {"gte": written_since}}}]
         )
-        query = {"bool": {"filter": [self._translator().query(filters), *recent]}}
-        return sorted(hit["_id"] for hit in self._connection.scan({"query": query, "_source": False}))
+
+        def listed(allowed: Json) -> list[str]:
+            hits = self._connection.scan({"query": {"bool": {"filter": [allowed, *recent]}}, "_source": False})
+            return sorted(hit["_id"] for hit in hits)
+
+        return self._filtered(filters, listed)
 
     def _stream(self) -> Iterator[Document]:
-        return map(self._document, self._connection.scan({"query": {"match_all": {}}}))
+        return map(self._document, self._connection.scan({"query": {"match_all": {}}} | self._whole()))
 
     def _deleted_at(self, ids: Sequence[str]) -> dict[str, float]:
         found = self._by_id(ids, {}, {"match_all": {}}, index=self._tombstones, ignore_unavailable=True)
@@ -112,6 +117,7 @@ class EngineIndex:
         # One such id would make the server refuse the whole request.
         ids = (*(each.id for each in documents), *deletions)
         rejected = {id_: "its id is over 512 bytes" for id_ in ids if len(id_.encode()) > _LONGEST_ID_BYTES}
+        rejected |= {"": "its id is empty"} if "" in ids else {}
         # A deletion that is tried again would come after the write that was to follow it.
         written = {each.id for each in documents}
         actions: list[Json] = [{"_op_type": "delete", "_id": id_} for id_ in deletions if id_ not in written]
@@ -153,11 +159,46 @@ class EngineIndex:
                 )
         return [self._fields[field] for field in ("body", "title") if kinds[field] == "text"]
 
+    def _filtered(self, filters: Json | None, ask: Callable[[Json], Result]) -> Result:
+        """Ask with the filter as a query. A server's limits on clauses and terms are its own, so it is the judge."""
+        allowed = self._translator().query(filters)
+        try:
+            return ask(allowed)
+        except RefusedError as error:
+            if not filters:
+                raise
+            # If the server refuses this too, the fault is not the filter's.
+            ask({"match_none": {}})
+            raise InputError(f"The search engine cannot apply the filter: {error.reason[:300]}") from None
+
+    def _matching(self, query: Json, top_k: int, filters: Json | None) -> list[str]:
+        return self._filtered(
+            filters, lambda allowed: self._best({"query": {"bool": {"must": query, "filter": allowed}}}, top_k)
+        )
+
+    def _nearest(self, vector: Sequence[float] | None, top_k: int, filters: Json | None) -> list[str]:
+        notes = self._schema().notes
+        # Zeros have no cosine, and either engine would refuse them.
+        if vector is None or not any(vector) or not notes.get("width"):
+            return []
+        if notes["vectors"] == "script" and not self._has_checked_scan:
+            self._has_checked_scan = True
+            scanning.warn_if_avoidable(self._connection)
+        return self._filtered(
+            filters, lambda allowed: self._best(layout.vector_search(notes["vectors"], vector, top_k, allowed), top_k)
+        )
+
     def _best(self, body: Json, top_k: int) -> list[str]:
-        return [hit["_id"] for hit in self._connection.search(body | {"size": top_k, "_source": False})]
+        hits = self._connection.search(body | {"size": min(top_k, _MOST_HITS), "_source": False})
+        return [hit["_id"] for hit in hits]
+
+    def _whole(self) -> Json:
+        return layout.whole_documents(self._schema().notes.get("vectors"))
 
     def _by_id(self, ids: Sequence[str], options: Json, allowed: Json, **arguments: Any) -> dict[str, Json]:
         found: dict[str, Json] = {}
+        # An empty id would make the server refuse the whole request.
+        ids = [id_ for id_ in ids if id_]
         for some in (list(ids[at : at + _IDS_AT_ONCE]) for at in range(0, len(ids), _IDS_AT_ONCE)):
             body = {"query": {"bool": {"filter": [{"ids": {"values": some}}, allowed]}}, "size": len(some)} | options
             found |= {hit["_id"]: hit for hit in self._connection.search(body, **arguments)}
@@ -165,5 +206,5 @@ class EngineIndex:
 
     def _document(self, hit: Json) -> Document:
         if self._schema().notes:
-            return layout.from_source(hit["_id"], hit["_source"])
+            return layout.from_hit(hit)
         return foreign.from_source(hit["_id"], hit.get("_source", {}), self._fields)

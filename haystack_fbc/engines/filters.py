@@ -1,11 +1,13 @@
 """Haystack filters as a search engine's queries. A filter that it cannot apply is refused, and never widened."""
 
+import json
+import sys
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from haystack_fbc.engines.connection import Json
-from haystack_fbc.engines.layout import DATE_FORMAT, ZONED, is_column
+from haystack_fbc.engines.layout import DATE_FORMAT, ZONED, is_column, iso_column
 from haystack_fbc.errors import InputError
 from haystack_fbc.stores.columns import moment_of
 from haystack_fbc.stores.filtering import check_filters
@@ -43,8 +45,11 @@ class FilterTranslator:
         if operator in ("!=", "not in"):
             return _not(self._comparison(field, "==" if operator == "!=" else "in", value))
         values = value if operator == "in" else [value]
+        for each in values:
+            _check_value(field, each)
         if field == "id" and operator not in _RANGES:
-            return {"terms": {"_id": [each for each in values if each is not None]}}
+            # An empty id would make the engine refuse the whole request.
+            return _among("_id", [each for each in values if each != ""])
         asked = field.removeprefix("meta.")
         name = self._names.get(asked, asked)
         mapping = self.mapping_of(name)
@@ -58,8 +63,10 @@ class FilterTranslator:
         if operator in _RANGES:
             return self._range(name, mapping, _RANGES[operator], value)
         values = [each for each in values if mapping.get("type") != "boolean" or not isinstance(each, str)] or values
-        found = [{"terms": {name: [each for each in values if each is not None]}}]
-        return _any(found + [_not({"exists": {"field": name}})] * (None in values))
+        if self._is_ours:
+            # A keyword holds a number as we wrote it, and the engine would spell 1e+20 as 1.0E20.
+            values = [json.dumps(each) if isinstance(each, float) else each for each in values]
+        return _any([_among(name, values)] + [_not({"exists": {"field": name}})] * (None in values))
 
     def _range(self, name: str, mapping: Json, bound: str, value: Any) -> Json:
         if value is None or not mapping:
@@ -73,10 +80,24 @@ class FilterTranslator:
         if not self._is_ours:
             return _in_time(name, bound, moment)
         # As in a folder, a time with no zone is in the zone of the one that it is compared with.
-        zoned, name = {"term": {ZONED: name}}, f"{name}.as_date"
-        in_any_zone = [zoned, _in_time(name, bound, moment)]
-        on_the_clock = [_not(zoned), _in_time(name, bound, moment.replace(tzinfo=None))]
-        return _any([{"bool": {"filter": each}} for each in (in_any_zone, on_the_clock)])
+        zoned = {"term": {ZONED: name}}
+        times = [f"{each}.as_date" for each in (name, iso_column(name)) if self.mapping_of(each)]
+        cases = ((zoned, moment), (_not(zoned), moment.replace(tzinfo=None)))
+        return _any([{"bool": {"filter": [case, _in_time(each, bound, at)]}} for case, at in cases for each in times])
+
+
+def _check_value(field: str, value: object) -> None:
+    if not isinstance(value, str | int | float | date | None):
+        raise InputError(
+            f"A search engine compares {field} with text, numbers and dates, not a {type(value).__name__}."
+        )
+    if isinstance(value, int | float) and not abs(value) <= sys.float_info.max:
+        raise InputError(f"The filter compares {field} with a number that is too large, or is not finite.")
+
+
+def _among(name: str, values: list[Any]) -> Json:
+    given = [each for each in values if each is not None]
+    return {"terms": {name: given}} if given else _NOTHING
 
 
 def _in_time(name: str, bound: str, moment: datetime) -> Json:

@@ -23,9 +23,9 @@ def named_fields(given: Mapping[str, str] | None) -> dict[str, str]:
     return USUAL_FIELDS | dict(given or {})
 
 
-def like_text(text: str, searched: list[str], allowed: Json) -> Json:
+def like_text(text: str, searched: list[str]) -> Json:
     like = {"fields": searched, "like": prose(text[: 5 * _QUERY_CHARACTERS])[:_QUERY_CHARACTERS], **_LIKE}
-    return {"query": {"bool": {"must": {"more_like_this": like}, "filter": allowed}}}
+    return {"more_like_this": like}
 
 
 def from_source(id_: str, source: Json, fields: Mapping[str, str]) -> Document:

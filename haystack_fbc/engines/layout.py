@@ -5,13 +5,15 @@ import json
 import re
 import time
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, Literal
 
 import numpy as np
 from haystack import Document
 
 from haystack_fbc.engines.connection import Json
-from haystack_fbc.models.vector_marks import Vector
+from haystack_fbc.models.vector_marks import Vector, tower_of
+from haystack_fbc.stores.columns import moment_of
 from haystack_fbc.stores.records import to_json
 from haystack_fbc.text.digest import DIGEST_KEY, digest_meta
 
@@ -20,12 +22,15 @@ VectorKind = Literal["dense_vector", "knn_vector", "script"]
 
 FORMAT = 1
 META_KEY = "haystack_fbc"
-_NOT_OF_THE_DIGEST = ("written", "codes", "zoned")
-TERMS, WRITTEN, CODES, ZONED = (f"{DIGEST_KEY}.{name}" for name in ("terms", *_NOT_OF_THE_DIGEST))
+TERMS, WRITTEN, CODES, ZONED = (f"{DIGEST_KEY}.{name}" for name in ("terms", "written", "codes", "zoned"))
 DATE_FORMAT = "strict_date_optional_time"
 
+_NOT_OF_THE_DIGEST = ("written", "codes", "zoned", "exact_vector")
 _RESERVED = ("id", "content", "embedding", "sparse_embedding", "blob", "score", "meta", DIGEST_KEY)
-_WITH_ZONE = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)")
+_YEAR = re.compile(r"\d{4}")
+_IN_DATE_FORMAT = re.compile(r"\d{4}(-\d\d(-\d\d(T\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d:\d\d)?)?)?)?")
+# Elasticsearch rescales a vector whose squared length is further from 1 than 1e-3, or 1e-4 in older versions.
+_UNIT_TOLERANCE = 5e-5
 _FIELD_NAME = re.compile(r"[^_.\s][^.]*")
 # Each column takes a value of any type, and can be compared as whichever the value turns out to be.
 _ANY_VALUE = {
@@ -75,9 +80,16 @@ def is_column(name: str) -> bool:
     return name not in _RESERVED and bool(_FIELD_NAME.fullmatch(name))
 
 
+def iso_column(name: str) -> str:
+    """Name the field that repeats a column's time in ISO 8601, where the engine cannot read it as it was given."""
+    return f"_iso_{name}"
+
+
 def vector_mapping(kind: VectorKind, width: int) -> Json:
     if kind == "dense_vector":
-        return {"type": kind, "dims": width, "index": True, "similarity": "cosine"}
+        # The default depends on the version, and from 9.1 keeps one bit of each number in a wide vector.
+        graph = {"type": "hnsw", "m": 16, "ef_construction": 100}
+        return {"type": kind, "dims": width, "index": True, "similarity": "cosine", "index_options": graph}
     if kind == "knn_vector":
         method = {"name": "hnsw", "engine": "lucene", "space_type": "cosinesimil"}
         return {"type": kind, "dimension": width, "method": method}
@@ -96,30 +108,65 @@ def vector_search(kind: VectorKind, vector: Sequence[float], top_k: int, allowed
     return {"query": {"script_score": {"query": having, "script": script}}}
 
 
+def whole_documents(kind: VectorKind | None) -> Json:
+    """Return what a search must add to get the vectors too.
+
+    Elasticsearch 9.2 leaves them out of the source. Versions before 8.19 refuse ``exclude_vectors``; all take this.
+    """
+    return {"fields": ["embedding"]} if kind == "dense_vector" else {}
+
+
 def as_source(document: Document, kind: VectorKind) -> Json:
     """Columns stand at the top, as Haystack's stores put them."""
     digest = digest_meta(document.meta)
     meta = json.loads(to_json({name: value for name, value in document.meta.items() if value is not digest}))
     columns = {name: value for name, value in meta.items() if is_column(name) and _is_flat(value)}
-    zoned = [name for name, value in columns.items() if _WITH_ZONE.fullmatch(str(value))]
-    notes = {"written": time.time(), "zoned": zoned}
+    moments = _moments(columns)
+    notes = {"written": time.time(), "zoned": [name for name, moment in moments.items() if moment.tzinfo]}
     source = {"id": document.id, "content": document.content, DIGEST_KEY: digest | notes, **columns}
+    for name, moment in moments.items():
+        if not _IN_DATE_FORMAT.fullmatch(str(columns[name])):
+            source[iso_column(name)] = moment.isoformat()
     if others := {name: value for name, value in meta.items() if name not in columns}:
         source["meta"] = others
     if document.embedding is not None:
-        source["embedding"] = list(document.embedding)
+        vector = list(document.embedding)
         if kind == "script":
-            source[DIGEST_KEY]["codes"] = base64.b64encode(_codes(document.embedding).tobytes()).decode()
+            source[DIGEST_KEY]["codes"] = base64.b64encode(_codes(vector).tobytes()).decode()
+        elif not _comes_back(vector, digest):
+            source[DIGEST_KEY]["exact_vector"] = vector
+        # Zeros have no cosine, and either engine would reject the document.
+        if kind == "script" or any(vector):
+            source["embedding"] = vector
     return source
 
 
-def from_source(id_: str, source: Json) -> Document:
+def from_hit(hit: Json) -> Document:
+    source = hit["_source"]
     digest = {name: value for name, value in source.get(DIGEST_KEY, {}).items() if name not in _NOT_OF_THE_DIGEST}
-    meta = {name: value for name, value in source.items() if name not in _RESERVED} | source.get("meta", {})
-    embedding = Vector(source["embedding"]) if source.get("embedding") else None
-    return Document(
-        id=id_, content=source.get("content"), meta=meta | ({DIGEST_KEY: digest} if digest else {}), embedding=embedding
-    )
+    meta = {name: value for name, value in source.items() if is_column(name)} | source.get("meta", {})
+    meta |= {DIGEST_KEY: digest} if digest else {}
+    return Document(id=hit["_id"], content=source.get("content"), meta=meta, embedding=_vector(hit, digest))
+
+
+def _vector(hit: Json, digest: Json) -> Vector | None:
+    if exact := hit["_source"].get(DIGEST_KEY, {}).get("exact_vector"):
+        return Vector(exact)
+    if not (vector := hit["_source"].get("embedding") or hit.get("fields", {}).get("embedding")):
+        return None
+    # An engine that rebuilds the vector prints each number with just enough digits for single precision.
+    return Vector(np.asarray(vector, np.float32).tolist() if tower_of(digest, vector) else vector)
+
+
+def _comes_back(vector: list[float], digest: Json) -> bool:
+    """Whether an engine that keeps the vector only in its graph returns it bit for bit, as it does a tower's."""
+    return bool(tower_of(digest, vector)) and abs(np.dot(vector, vector) - 1) < _UNIT_TOLERANCE
+
+
+def _moments(columns: Json) -> dict[str, datetime]:
+    """Return the times that a folder would read in the columns."""
+    dated = (name for name, value in columns.items() if name != "title" and _YEAR.search(str(value)[:100]))
+    return {name: moment for name in dated if (moment := moment_of(columns[name]))}
 
 
 def _codes(vector: Sequence[float]) -> np.ndarray:

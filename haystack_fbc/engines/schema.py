@@ -4,7 +4,7 @@ import base64
 from dataclasses import asdict, dataclass, fields
 from typing import Self
 
-from haystack_fbc.engines import layout
+from haystack_fbc.engines import layout, scanning
 from haystack_fbc.engines.connection import Connection, Json, RefusedError
 from haystack_fbc.errors import StoreError
 from haystack_fbc.models.config import TowerConfig
@@ -63,10 +63,7 @@ def writable_schema(connection: Connection) -> Schema:
     if (schema := Schema.read(connection)) is None:
         _create(connection)
     elif not schema.notes and not schema.properties:
-        (settings,) = connection.call("indices.get_settings", flat_settings=True).values()
-        connection.call(
-            "indices.put_mapping", body=_mapping(connection, settings["settings"].get("index.knn") == "true")
-        )
+        _adopt(connection)
     if not (schema and schema.notes) and not ((schema := Schema.read(connection)) and schema.notes):
         raise StoreError(f"{connection} was not built by haystack-fbc, and is only read. To write, name a new index.")
     return schema
@@ -79,12 +76,24 @@ def _create(connection: Connection) -> None:
         body = {"settings": settings | ({"index.knn": True} if has_knn else {})}
         try:
             connection.call("indices.create", body=body | {"mappings": _mapping(connection, has_knn)})
-            return
         except RefusedError as error:
             if error.kind == "resource_already_exists_exception":
                 return
-            if not has_knn:
+            # Any other failure must not leave an index that scans for ever.
+            if not (has_knn and "knn" in error.reason):
                 raise
+        else:
+            if connection.engine == "opensearch" and not has_knn:
+                scanning.tell_of_missing_plugin(connection)
+            return
+
+
+def _adopt(connection: Connection) -> None:
+    found = connection.call("indices.get_settings", flat_settings=True).values()
+    has_knn = all(each["settings"].get("index.knn") == "true" for each in found)
+    connection.call("indices.put_mapping", body=_mapping(connection, has_knn))
+    if connection.engine == "opensearch" and not has_knn:
+        scanning.warn_of_missing_setting(connection)
 
 
 def _mapping(connection: Connection, has_knn: bool) -> Json:
