@@ -2,6 +2,7 @@ import os
 import uuid
 
 import pytest
+import urllib3
 
 from tests.engines.stand_in import stand_in
 
@@ -27,6 +28,13 @@ def server(request):
 @pytest.fixture
 def name():
     return f"fbc-test-{uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def plain_url(opensearch, name):
+    """An index that does not exist yet on the real OpenSearch. A stand-in in front of it may use the name too."""
+    yield f"{opensearch}/{name}"
+    urllib3.request("DELETE", f"{opensearch}/{name},{name}.deleted?ignore_unavailable=true")
 
 
 @pytest.fixture
