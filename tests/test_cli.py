@@ -84,10 +84,10 @@ def test_an_interrupted_run_keeps_its_batches_and_the_same_command_finishes(
     monkeypatch.setattr(indexer, "_BATCH_DOCUMENTS", 8)
     write = FaissStore._apply
 
-    def interrupt_the_third(store, documents, deletions):
+    def interrupt_the_third(store, *changes):
         if store.count_documents() == 16:
             raise KeyboardInterrupt
-        return write(store, documents, deletions)
+        return write(store, *changes)
 
     with monkeypatch.context() as patch:
         patch.setattr(FaissStore, "_apply", interrupt_the_third)

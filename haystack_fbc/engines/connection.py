@@ -67,14 +67,14 @@ class Connection:
             options["search_type"] = "dfs_query_then_fetch"
         return self.call("search", body=body | {"track_total_hits": False}, **options, **arguments)["hits"]["hits"]
 
-    def scan(self, body: Json) -> Iterator[Json]:
+    def scan(self, body: Json, **arguments: Any) -> Iterator[Json]:
         """Yield every hit. A plain search stops at 10,000."""
         options: Json = {"size": 500, "allow_partial_search_results": False}
         if self.engine == "elasticsearch":
             # Its helper would replace the client's timeout with none at all.
             options["request_timeout"] = self._store._kwargs.get("request_timeout", TIMEOUT_SECONDS)
         with self._explaining():
-            yield from self._helpers.scan(self._client, query=body, index=self.index, **options)
+            yield from self._helpers.scan(self._client, query=body, **{"index": self.index} | options | arguments)
 
     def bulk(self, actions: Iterable[Json]) -> dict[str, str]:
         """Wait and retry while the server is busy. Return why it rejected each document that it did."""

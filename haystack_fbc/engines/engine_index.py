@@ -30,7 +30,7 @@ class EngineIndex:
         self._connection = Connection(store)
         self._fields = foreign.named_fields(index_fields)
         self._known: tuple[float, Schema] | None = None
-        self._tombstones = f"{self._connection.index}.deleted"
+        self._notes_index = f"{self._connection.index}.deleted"
         self._has_checked_scan = False
 
     def __str__(self) -> str:
@@ -103,11 +103,20 @@ class EngineIndex:
     def _stream(self) -> Iterator[Document]:
         return map(self._document, self._connection.scan({"query": {"match_all": {}}} | self._whole()))
 
-    def _deleted_at(self, ids: Sequence[str]) -> dict[str, float]:
-        found = self._by_id(ids, {}, {"match_all": {}}, index=self._tombstones, ignore_unavailable=True)
-        return {id_: hit["_source"]["revised"] for id_, hit in found.items()}
+    def _notes(self, ids: Sequence[str] | None = None) -> dict[str, Json]:
+        place = {"index": self._notes_index, "ignore_unavailable": True}
+        if ids is None:
+            hits = self._connection.scan({"query": {"match_all": {}}}, **place)
+        else:
+            hits = iter(self._by_id(ids, {}, {"match_all": {}}, **place).values())
+        return {hit["_id"]: layout.note_in(hit["_source"]) for hit in hits}
 
-    def _apply(self, documents: Sequence[Document], deletions: Mapping[str, float | None]) -> dict[str, str]:
+    def _apply(
+        self,
+        documents: Sequence[Document],
+        deletions: Collection[str] = (),
+        notes: Mapping[str, Json | None] | None = None,
+    ) -> dict[str, str]:
         schema = writable_schema(self._connection)
         provenance = schema.provenance
         for document in documents:
@@ -115,15 +124,15 @@ class EngineIndex:
         schema.record(self._connection, provenance)
         self._known = None
         # One such id would make the server refuse the whole request.
-        ids = (*(each.id for each in documents), *deletions)
+        ids = (*(each.id for each in documents), *deletions, *(notes or ()))
         rejected = {id_: "its id is over 512 bytes" for id_ in ids if len(id_.encode()) > _LONGEST_ID_BYTES}
         rejected |= {"": "its id is empty"} if "" in ids else {}
         # A deletion that is tried again would come after the write that was to follow it.
         written = {each.id for each in documents}
         actions: list[Json] = [{"_op_type": "delete", "_id": id_} for id_ in deletions if id_ not in written]
-        for id_, revised in deletions.items():
-            if revised is not None:
-                actions.append({"_index": self._tombstones, "_id": id_, "_source": {"revised": revised}})
+        for id_, note in (notes or {}).items():
+            action = {"_source": layout.as_note(note)} if note else {"_op_type": "delete"}
+            actions.append({"_index": self._notes_index, "_id": id_} | action)
         for document in documents:
             try:
                 actions.append({"_id": document.id, "_source": layout.as_source(document, schema.notes["vectors"])})

@@ -20,7 +20,7 @@ from haystack_fbc.text.digest import DIGEST_KEY, digest_meta
 VectorKind = Literal["dense_vector", "knn_vector", "script"]
 """Elasticsearch's, that of OpenSearch's k-NN plugin, or an exact scan for an OpenSearch without it."""
 
-FORMAT = 1
+FORMAT = 2
 META_KEY = "haystack_fbc"
 TERMS, WRITTEN, CODES, ZONED = (f"{DIGEST_KEY}.{name}" for name in ("terms", "written", "codes", "zoned"))
 DATE_FORMAT = "strict_date_optional_time"
@@ -147,6 +147,16 @@ def from_hit(hit: Json) -> Document:
     meta = {name: value for name, value in source.items() if is_column(name)} | source.get("meta", {})
     meta |= {DIGEST_KEY: digest} if digest else {}
     return Document(id=hit["_id"], content=source.get("content"), meta=meta, embedding=_vector(hit, digest))
+
+
+def as_note(note: Json) -> Json:
+    """A note holds users' own field names and values, which the engine must not try to map."""
+    return {"note": json.dumps(note)}
+
+
+def note_in(source: Json) -> Json:
+    """Format 1 remembered only the revisions of deletions."""
+    return json.loads(source["note"]) if "note" in source else {"revised": source["revised"], "deleted": True}
 
 
 def _vector(hit: Json, digest: Json) -> Vector | None:

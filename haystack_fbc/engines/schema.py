@@ -48,6 +48,7 @@ class Schema:
 
     def record(self, connection: Connection, provenance: Provenance, tower: Tower | None = None) -> None:
         notes = self.notes | {name: value for name, value in asdict(provenance).items() if value is not None}
+        notes["format"] = layout.FORMAT
         if tower:
             notes["tower_config"] = tower.config.model_dump_json()
             notes["tower_changes"] = base64.b64encode(tower.changes).decode()

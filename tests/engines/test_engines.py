@@ -46,7 +46,7 @@ def test_filters_pass_what_they_do_in_a_folder(url, conditions):
     ]
     passing = []
     for index in (as_index(store_at(url)), FaissStore()):
-        assert not index._apply([Document(id=str(at), content="x", meta=meta) for at, meta in enumerate(metas)], {})
+        assert not index._apply([Document(id=str(at), content="x", meta=meta) for at, meta in enumerate(metas)])
         passing.append(index._ids(parse_conditions(conditions, "")))
     assert passing[0] == passing[1] != []
 
@@ -87,6 +87,20 @@ def test_an_older_row_never_undoes_a_deletion(command, url, tmp_path):
         assert counted in command("index", write_rows(tmp_path / "a.jsonl", change), "--index", url)[1]
     assert "1 skipped" in command("index", write_rows(tmp_path / "a.jsonl", row), "--index", url)[1]
     assert stored(command, url) == {}
+
+
+def test_deletions_and_early_retractions_pass_through_a_backup(command, url, own_archive, feed, tmp_path):
+    article = {"id": "a", "title": "Weir", "content": "It burst.", "status": "published", "updated": 1}
+    feed({"id": "a", "status": "retracted", "updated": 2}, article | {"id": "b", "updated": 2})
+    command("export", "--index", own_archive, "--backup", "--output", tmp_path / "a.jsonl")
+    assert command("index", tmp_path / "a.jsonl", "--index", url, "--entities", "rules")[0] == 0
+    assert command("delete", "--index", url, "b")[0] == 0
+    command("export", "--index", url, "--backup", "--output", tmp_path / "b.jsonl")
+    assert command("index", tmp_path / "b.jsonl", "--index", own_archive)[0] == 0
+    for index in (url, own_archive):
+        command("index", write_rows(tmp_path / "c.jsonl", article, article | {"id": "b"}), "--index", index)
+        assert stored(command, index)["a"] == article | {"status": "retracted", "updated": 2}
+    assert "b" not in stored(command, url)
 
 
 def test_a_newsrooms_own_index_is_searched_and_never_written(command, engine, url, articles, examples_file, tmp_path):
