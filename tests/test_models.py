@@ -102,7 +102,7 @@ def test_openvino_agrees_with_torch(checkpoint, profiles, stage, tolerance):
 def test_convolutions_give_what_the_linear_layers_did(checkpoint):
     openvino = openvino_backend._import_without_telemetry("openvino")
     source = Matcher(checkpoint, Runtime())._runners["fbc"]._source
-    plain, rewritten = (openvino.Core().read_model(openvino_backend._converted(source)) for _ in range(2))
+    plain, rewritten = (openvino_backend._converted(source) for _ in range(2))
     use_convolutions(rewritten, openvino.opset13)
     assert sum(each.get_type_name() == "Convolution" for each in rewritten.get_ops()) == 6 * 6
     before, after = (

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
+from haystack_fbc.backends.cache_files import read_parts, write_parts
 from haystack_fbc.backends.convolutions import lacks_fast_products, use_convolutions
 from haystack_fbc.backends.network import NetworkSource
 from haystack_fbc.cache import CACHE_VARIABLE, cache_folder
@@ -27,7 +28,7 @@ from haystack_fbc.models.inputs import Row
 logger = logging.getLogger(__name__)
 
 # Raise this when a network's code or the conversion changes, so that cached conversions are not reused.
-_CONVERSION = 1
+_CONVERSION = 2
 _SETTINGS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
 
 
@@ -36,7 +37,7 @@ class OpenVinoBackend:
     pads = False
 
     def __init__(self, source: NetworkSource) -> None:
-        self._compiled = _compiled(_converted(source))
+        self._compiled = _compiled(source)
         self._threads = threading.local()
 
     def __call__(self, batch: Row) -> np.ndarray:
@@ -50,44 +51,57 @@ def _import_without_telemetry(name: str) -> ModuleType:
     return import_without(name, "openvino_telemetry")
 
 
-def _compiled(network: Path) -> Any:
+def _compiled(source: NetworkSource) -> Any:
     """Compiling takes most of a start, so its result is kept too, for each kind of processor."""
     openvino = _import_without_telemetry("openvino")
     core = openvino.Core()
     processor = [core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
-    file = network.with_name(f"{fingerprint(processor, os.environ.get('ONEDNN_MAX_CPU_ISA'))}.compiled")
-    if file.is_file():
-        return core.import_model(file.read_bytes(), "CPU", _SETTINGS)
-    compiled = core.compile_model(network, "CPU", _SETTINGS)
+    file = _folder(source) / f"{fingerprint(processor, os.environ.get('ONEDNN_MAX_CPU_ISA'))}.compiled"
+    if kept := read_parts(file):
+        return core.import_model(kept["compiled"], "CPU", _SETTINGS)
+    model = _converted(source)
+    compiled = core.compile_model(model, "CPU", _SETTINGS)
     if lacks_fast_products(compiled):
-        use_convolutions(model := core.read_model(network), openvino.opset13)
+        use_convolutions(model, openvino.opset13)
         compiled = core.compile_model(model, "CPU", _SETTINGS)
     # A cache that cannot be written, as in a container, only makes the start slower.
-    with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=file.parent) as scratch:
-        (draft := Path(scratch, "draft")).write_bytes(compiled.export_model().getvalue())
-        draft.replace(file)
+    with contextlib.suppress(OSError):
+        write_parts(file, {"compiled": compiled.export_model().getvalue()})
     return compiled
 
 
-def _converted(source: NetworkSource) -> Path:
+def _folder(source: NetworkSource) -> Path:
+    return cache_folder() / fingerprint(source.identity, source.quantize, version("openvino"), _CONVERSION)
+
+
+def _converted(source: NetworkSource) -> Any:
+    """Return the network as an OpenVINO model. It is converted again if the cache's copy is damaged."""
+    file = _folder(source) / "network.zip"
+    network = read_parts(file) or _convert_into(file, source)
+    return _import_without_telemetry("openvino").Core().read_model(network["network.xml"], network["network.bin"])
+
+
+def _convert_into(file: Path, source: NetworkSource) -> dict[str, bytes]:
     cache = cache_folder()
-    folder = cache / fingerprint(source.identity, source.quantize, version("openvino"), _CONVERSION)
-    if not folder.is_dir():
-        try:
-            cache.mkdir(parents=True, exist_ok=True)
-            room = tempfile.TemporaryDirectory(dir=cache)
-        except OSError as error:
-            raise ModelError(
-                f"The cache {cache} cannot be written: {error.strerror}. Name another folder in {CACHE_VARIABLE}."
-            ) from error
-        with FileLock(cache / "converting.lock"), room as scratch:
-            if not folder.is_dir():
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(cache / "converting.lock"):
+            # Another process may have converted it while this one waited.
+            if not (network := read_parts(file)):
                 logger.info("Converting a network for OpenVINO. This is done once, and kept in %s.", cache)
-                draft = Path(scratch, "draft")
-                openvino = _import_without_telemetry("openvino")
-                openvino.save_model(_convert(source), draft / "network.xml", compress_to_fp16=False)
-                draft.rename(folder)
-    return folder / "network.xml"
+                network = _serialized(_convert(source), cache)
+                write_parts(file, network)
+    except OSError as error:
+        raise ModelError(
+            f"The cache {cache} cannot be written: {error.strerror}. Name another folder in {CACHE_VARIABLE}."
+        ) from error
+    return network
+
+
+def _serialized(model: Any, cache: Path) -> dict[str, bytes]:
+    with tempfile.TemporaryDirectory(dir=cache) as scratch:
+        _import_without_telemetry("openvino").save_model(model, Path(scratch, "network.xml"), compress_to_fp16=False)
+        return {file.name: file.read_bytes() for file in Path(scratch).iterdir()}
 
 
 def _convert(source: NetworkSource) -> Any:

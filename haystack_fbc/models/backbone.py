@@ -1,6 +1,7 @@
 """Fetching a pretrained encoder and its tokenizer, and checking that they are the ones meant."""
 
 import hashlib
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from tokenizers import Tokenizer
 
 from haystack_fbc.errors import ModelError
 from haystack_fbc.models.config import BackboneConfig
+from haystack_fbc.models.damage import check_weights, downloading, how_to_restore, reading
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
@@ -20,6 +22,7 @@ _WEIGHTS = "model.safetensors"
 def identify(name: str, revision: str | None = None) -> BackboneConfig:
     """Pin a hub id or folder to the weights that it has now."""
     weights = _fetch(name, revision, _WEIGHTS, None)
+    check_weights(weights)
     if Path(name).is_dir():
         return BackboneConfig(name=str(Path(name).resolve()), sha256=file_hash(weights))
     return BackboneConfig(name=name, revision=weights.parent.name, sha256=file_hash(weights))
@@ -31,7 +34,9 @@ def file_hash(path: Path) -> str:
 
 
 def load_tokenizer(backbone: BackboneConfig, token: str | None = None) -> Tokenizer:
-    tokenizer = Tokenizer.from_file(str(_fetch(backbone.name, backbone.revision, "tokenizer.json", token)))
+    file = _fetch(backbone.name, backbone.revision, "tokenizer.json", token)
+    with reading(file):
+        tokenizer = Tokenizer.from_file(str(file))
     tokenizer.no_padding()
     tokenizer.no_truncation()
     # "[SEP]" in a user's text is text.
@@ -46,12 +51,16 @@ def load_encoder(
     from transformers import AutoConfig, AutoModel
 
     weights = _fetch(backbone.name, backbone.revision, _WEIGHTS, token)
+    check_weights(weights)
     if (found := file_hash(weights)) != backbone.sha256:
         raise ModelError(
             f"{backbone.name} has weights {found[:12]}, but the checkpoint was trained on {backbone.sha256[:12]}. "
-            "Restore those weights, or train the checkpoint again."
+            f"{how_to_restore(weights.parent)} If the weights were changed on purpose, train the checkpoint again."
         )
-    folder = _fetch(backbone.name, backbone.revision, "config.json", token).parent
+    config_file = _fetch(backbone.name, backbone.revision, "config.json", token)
+    with reading(config_file):
+        json.loads(config_file.read_bytes())
+    folder = config_file.parent
     with quiet_transformers():
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         config.num_hidden_layers = min(layers or config.num_hidden_layers, config.num_hidden_layers)
@@ -89,7 +98,5 @@ def _fetch(name: str, revision: str | None, file: str, token: str | None) -> Pat
         return path
     from huggingface_hub import hf_hub_download
 
-    try:
+    with downloading(f"Could not get {file} of the backbone {name}"):
         return Path(hf_hub_download(name, file, revision=revision, token=token))
-    except (OSError, ValueError) as error:
-        raise ModelError(f"Could not get {file} of the backbone {name}: {error}") from error

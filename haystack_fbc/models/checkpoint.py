@@ -14,6 +14,7 @@ from haystack_fbc.errors import ModelError
 from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.backbone import load_encoder
 from haystack_fbc.models.config import FORMAT, CheckpointConfig, Stage, describe_errors
+from haystack_fbc.models.damage import check_weights, downloading, reading
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.presets import PRESETS, SHIPPED_CHECKPOINTS
@@ -107,25 +108,31 @@ def _locate(model: str, token: str | None) -> Path:
     from huggingface_hub import snapshot_download
 
     wanted = [CONFIG_FILE, _IDF_FILE, "tower.safetensors", "light.safetensors", "fbc.safetensors"]
-    try:
+    with downloading(f"{problem}, and the hub did not serve it"):
         return Path(snapshot_download(model, allow_patterns=wanted, token=token))
-    except (OSError, ValueError) as error:
-        raise ModelError(f"{problem}, and the hub did not serve it: {error}") from error
 
 
 @lru_cache(maxsize=4)
 def _read(folder: Path, modified: int) -> Checkpoint:
-    try:
+    config = _read_config(folder)
+    trained = {"tower": config.tower.tuned, "light": config.light, "fbc": config.fbc}
+    files = {name: folder / f"{name}.safetensors" for name in trained if trained[name]}
+    for file in files.values():
+        check_weights(file)
+    with reading(folder / _IDF_FILE):
+        idf = IdfTable.load(folder / _IDF_FILE)
+    return Checkpoint(config, idf, {name: file.read_bytes() for name, file in files.items()})
+
+
+def _read_config(folder: Path) -> CheckpointConfig:
+    with reading(folder / CONFIG_FILE):
         raw = json.loads((folder / CONFIG_FILE).read_bytes())
-        if (found := raw.get("format", FORMAT)) > FORMAT:
-            raise ModelError(
-                f"{folder} has format {found}, and this version reads up to {FORMAT}. Upgrade haystack-fbc."
-            )
-        config = CheckpointConfig.model_validate(raw)
-        trained = {"tower": config.tower.tuned, "light": config.light, "fbc": config.fbc}
-        changes = {name: (folder / f"{name}.safetensors").read_bytes() for name in trained if trained[name]}
-        return Checkpoint(config, IdfTable.load(folder / _IDF_FILE), changes)
+        is_newer = raw.get("format", FORMAT) > FORMAT
+    if is_newer:
+        raise ModelError(
+            f"{folder} has format {raw['format']}, and this version reads up to {FORMAT}. Upgrade haystack-fbc."
+        )
+    try:
+        return CheckpointConfig.model_validate(raw)
     except ValidationError as error:
         raise ModelError(f"{folder / CONFIG_FILE}: {describe_errors(error)}") from error
-    except (OSError, ValueError) as error:
-        raise ModelError(f"The checkpoint {folder} is damaged: {error}") from error
