@@ -4,8 +4,11 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import contextmanager
+
+from haystack_fbc.errors import FBCError
 
 
 def cores() -> list[int]:
@@ -14,6 +17,17 @@ def cores() -> list[int]:
 
 def pool(size: int, prepare: Callable[[], None] | None = None) -> ProcessPoolExecutor:
     return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), _start, (prepare,))
+
+
+@contextmanager
+def explaining_a_lost_worker(what_is_kept: str) -> Iterator[None]:
+    try:
+        yield
+    except BrokenExecutor as error:
+        raise FBCError(
+            "A worker process was killed, most likely for lack of memory. "
+            f"Free some memory, and run the same command again. {what_is_kept}"
+        ) from error
 
 
 def _start(prepare: Callable[[], None] | None) -> None:

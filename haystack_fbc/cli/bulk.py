@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -39,7 +40,11 @@ def lists_of(
         own_cores.put(cores[number::count])
     pool = processes.pool(count, partial(_keep_to, own_cores))
     try:
-        yield from pool.map(partial(_lines_in_worker, scope, wanted, fields), shares)
+        with processes.explaining_a_lost_worker("With --output, it goes on where it stopped."):
+            # The pool's own map cancels its futures while a broken pool fails them, which crashes Python 3.11's pool.
+            waiting = deque(pool.submit(_lines_in_worker, scope, wanted, fields, share) for share in shares)
+            while waiting:
+                yield waiting.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -27,7 +27,7 @@ _MOST_WITH_RULES, _MOST_WITH_SPACY = 2, 16
 
 def digested_ahead(batches: Iterable[Batch], settings: DigestSettings) -> Iterator[Batch]:
     """Yield the batches in order. A short run is left as it is, for the pipeline's own extractor."""
-    with closing(_Workers(settings)) as workers:
+    with processes.explaining_a_lost_worker("What was stored is kept."), closing(_Workers(settings)) as workers:
         waiting: deque[tuple[Batch, list[Future[dict[int, dict[str, Any]]]]]] = deque()
         for batch in batches:
             waiting.append((batch, workers.submit(batch)))
