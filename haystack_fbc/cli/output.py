@@ -32,7 +32,7 @@ def results_to(path: Path | None) -> Iterator[IO[str]]:
         draft = target.with_name(f".{target.name}.{os.getpid()}") if is_plain else target
         try:
             opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-            with opener(draft, "wt", encoding="utf-8", errors="replace") as file:
+            with opener(draft, "wt", encoding="utf-8", errors="replace", newline="\n") as file:
                 yield file
             draft.replace(target)
         finally:

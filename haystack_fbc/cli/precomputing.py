@@ -76,7 +76,7 @@ def _into_file(job: Job, searcher: "Searcher", output: Path) -> None:
     for path in earlier:
         path.unlink()
     ids = [id_ for id_ in visible if job.owns(id_) and id_ not in kept]
-    with partial.open("a", encoding="utf-8") as file:
+    with partial.open("a", encoding="utf-8", newline="\n") as file:
         _compute(job, searcher, ids, file)
     partial.replace(output)
     noted.write_text(options)
@@ -92,7 +92,7 @@ def _copy_unaffected(
     for query, named, line in _lists(path):
         if query in wanted and query not in copied and named <= sound:
             copied.add(query)
-            file.write(line)
+            file.write(line.rstrip() + "\n")
     return copied
 
 

@@ -1,6 +1,7 @@
 """Running a command so that a user's mistake ends in one message. Both commands use this."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -10,6 +11,7 @@ import typer
 
 from haystack_fbc.errors import FBCError, cause_of
 from haystack_fbc.importing import import_without
+from haystack_fbc.openmp import allow_two_copies
 from haystack_fbc.text.cleaning import printable
 
 
@@ -40,7 +42,16 @@ class _Teller(logging.Handler):
         tell(record.getMessage())
 
 
+def _print_utf8() -> None:
+    """Windows would write redirected output in a legacy code page, and with its own line ends."""
+    for stream, errors in ((sys.stdout, "replace"), (sys.stderr, "backslashreplace")):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=errors, newline="\n")
+
+
 def prepare_process(*loggers: str) -> None:
+    _print_utf8()
+    allow_two_copies()
     # Haystack and the hub's client report their use unless told not to.
     os.environ.setdefault("HAYSTACK_TELEMETRY_ENABLED", "False")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
