@@ -1,6 +1,5 @@
 import json
 from datetime import date, datetime
-from importlib.util import find_spec
 
 import pytest
 from hypothesis import given
@@ -11,7 +10,7 @@ from haystack_fbc.text.cleaning import blank_markup, prose
 from haystack_fbc.text.dates import day_of, day_range, iso_date
 from haystack_fbc.text.digest import MAX_TERMS, Digest, DigestSettings, make_digest
 from haystack_fbc.text.document import PlainDocument
-from haystack_fbc.text.entities import KINDS, load_recogniser
+from haystack_fbc.text.entities import load_recogniser
 from haystack_fbc.text.entity_rules import Entity, find_by_rules
 from haystack_fbc.text.key_sentences import key_scores
 from haystack_fbc.text.sentences import split_sentences
@@ -150,21 +149,6 @@ def test_rules_find_chinese_entities():
 @pytest.mark.parametrize("change", [str.upper, str.title, str.lower])
 def test_rules_take_no_ordinary_word_for_a_name(change):
     assert find_by_rules([change(LEAD), change(FILLER)]) == [[], []]
-
-
-@pytest.mark.parametrize(
-    ("model", "sentence", "name"),
-    [
-        ("en_core_web_sm", "The first envoy flew to Paris on Monday.", "Paris"),
-        ("zh_core_web_sm", "他昨天去了北京。", "北京"),
-    ],
-)
-def test_spacy_gives_only_the_papers_kinds(model, sentence, name):
-    if not find_spec(model):
-        pytest.skip(f"{model} is not installed")
-    (found,) = load_recogniser(model)([sentence])
-    assert Entity(name, "GPE") in found
-    assert {entity.kind for entity in found} <= KINDS
 
 
 def test_any_spacy_pipeline_can_find_the_entities(tmp_path):

@@ -68,6 +68,9 @@ class _SpacyRecogniser:
             ) from error
         except ImportError as error:
             raise ModelError(f"The spaCy model {self._name} needs a package that is missing: {error}") from error
+        # Its files are read by several libraries, each with errors of its own.
+        except Exception as error:
+            raise ModelError(f"The spaCy model {self._name} is damaged. Install it again. {error}") from error
         if "tok2vec" in nlp.pipe_names and not nlp.get_pipe("tok2vec").listening_components:
             nlp.remove_pipe("tok2vec")
         self._nlp = nlp
