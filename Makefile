@@ -2,8 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 # A folder that holds the data sets named in docs/training.md.
 DATA ?= ../shared/data
+# What test-oldest and test-newest run on, and where they build their environments.
+OLDEST_PYTHON ?= python3.11
+NEWEST_PYTHON ?= python3.14
+OLDEST_VENV ?= .venv-oldest
+NEWEST_VENV ?= .venv-newest
 
-.PHONY: demo train-demo test lint checkpoints
+.PHONY: demo train-demo test test-oldest test-newest lint checkpoints
 
 demo: .venv/installed
 	$(BIN)/haystack-fbc index examples/articles.jsonl --index demo-index
@@ -16,6 +21,19 @@ train-demo: .venv/installed-dev
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest
+
+# The second install adds the test tools, which declare no minimums, and keeps what the first one chose.
+test-oldest: $(BIN)/uv
+	$(BIN)/uv venv --clear --python $(OLDEST_PYTHON) $(OLDEST_VENV)
+	$(BIN)/uv pip install --quiet --python $(OLDEST_VENV) --resolution lowest-direct --requirements pyproject.toml \
+		$(addprefix --extra ,bench elasticsearch files opensearch serve train)
+	$(BIN)/uv pip install --quiet --python $(OLDEST_VENV) --editable '.[dev]'
+	$(OLDEST_VENV)/bin/python -m pytest
+
+test-newest: $(BIN)/uv
+	$(BIN)/uv venv --clear --python $(NEWEST_PYTHON) $(NEWEST_VENV)
+	$(BIN)/uv pip install --quiet --python $(NEWEST_VENV) --editable '.[dev]'
+	$(NEWEST_VENV)/bin/python -m pytest
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -45,6 +63,9 @@ runs/mined/%/mined.json: | .venv/installed-dev
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
