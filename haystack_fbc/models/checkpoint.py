@@ -61,11 +61,10 @@ class Checkpoint:
 
         settings = getattr(self.config, stage)
         network: nn.Module
+        encoder = load_encoder(self.config.backbone, settings.max_tokens, token, settings.layers)
         if stage == "fbc":
-            encoder = load_encoder(self.config.backbone, settings.max_tokens, token)
             network = (FBCNetwork if settings.cross_encoder else BiEncoderNetwork)(encoder, settings)
         else:
-            encoder = load_encoder(self.config.backbone, settings.max_tokens, token, settings.layers)
             network = LightNetwork(encoder, settings, symmetric=self.config.symmetric)
         if stage in self.changes:
             apply_changes(network, load(self.changes[stage]))

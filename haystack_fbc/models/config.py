@@ -53,6 +53,8 @@ class FBCConfig(Settings):
     """The defaults are the paper's."""
 
     max_tokens: int = Field(default=512, ge=16)
+    layers: PositiveInt | None = None
+    """How many of the backbone's lowest layers run. None is all of them."""
     overlap: bool = False
     """Tell each token how rare its word is, and whether the other document has it."""
     dropout: float = Field(default=0.1, ge=0, lt=1)

@@ -46,6 +46,8 @@ class Training(Settings):
     """The weight of the cross-entropy of each pair alone."""
     signal_offset: float = Field(default=0, ge=0)
     """How much of the signals' logit is added in the loss, so that the network learns what they miss."""
+    teacher_loss: float = Field(default=0, ge=0)
+    """The weight of the squared distance from the logits that this network gave in ``start_from``."""
     easy_pairs: float = Field(default=1, ge=0, le=1)
     """The share that is trained on, of the unrelated pairs that the signals alone reject."""
     title_only: float = Field(default=0, ge=0, le=1)
@@ -111,6 +113,8 @@ class Recipe(Settings):
             raise ValueError("give either backbone or start_from. The recipes news and fbc start from a backbone")
         if not (self.signals or self.light or self.fbc or self.start_from):
             raise ValueError("nothing would score a pair: give signals, light or fbc")
+        if not self.start_from and any(each.teacher_loss for each in self.trainings.values()):
+            raise ValueError("teacher_loss needs start_from, which names the teacher")
         if self.trainings and self.held_out == 1:
             raise ValueError("held_out is 1, which leaves the networks nothing to train on")
         if self.tower.training and self.tower.training.backbone == "frozen":

@@ -13,7 +13,7 @@ from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.errors import InputError
 from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.backbone import load_tokenizer
-from haystack_fbc.models.checkpoint import Checkpoint
+from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.models.reader import Reader
@@ -157,7 +157,10 @@ class Fitting:
         else:
             stage: Stage = "light" if name == "light" else "fbc"
             network = checkpoint.build(stage)
-            objective = MatchingObjective(stage=stage, reader=reader, training=training, symmetric=config.symmetric)
+            teacher = Matcher(load_checkpoint(str(recipe.start_from)), self.runtime) if training.teacher_loss else None
+            objective = MatchingObjective(
+                stage=stage, reader=reader, training=training, symmetric=config.symmetric, teacher=teacher
+            )
         examples, dev_examples = (examples_of(lists, config, training, recipe.seed) for lists in (seen, dev))
         if not examples:
             raise InputError(f"{name}.training.draw_from leaves no query with a partner and a negative. Raise it.")

@@ -8,8 +8,10 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
+from haystack_fbc.backends.matching import Matcher
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.inputs import Row, pad, tower_row
 from haystack_fbc.models.profile import Profile
@@ -37,9 +39,11 @@ class MatchingObjective:
     reader: Reader
     training: Training
     symmetric: bool
+    teacher: Matcher | None = None
 
     def __call__(self, network: nn.Module, examples: Sequence[Example]) -> Outcome:
-        rows = [row for example in examples for row in self._rows(example)]
+        pairs = [pair for example in examples for pair in self._pairs(example)]
+        rows = [self.reader.pair_row(self.stage, *pair) for pair in pairs]
         passes = 2 if self.training.r_drop and network.training else 1
         outputs = _run(network, rows * passes).chunk(passes)
         sizes = [len(example.labels) for example in examples]
@@ -57,16 +61,16 @@ class MatchingObjective:
         )
         if again:
             loss = r_drop_loss(loss, again[0], logits[0][mask], logits[1][mask], self.training.r_drop)
+        if self.teacher:
+            taught = torch.from_numpy(self.teacher.pair_logits(self.stage, pairs)).to(outputs[0])
+            loss = loss + self.training.teacher_loss * functional.mse_loss(outputs[0], taught)
         return Outcome(loss, ((logits[0] > 0) == labels)[mask].float().mean().item())
 
-    def _rows(self, example: Example) -> list[Row]:
+    def _pairs(self, example: Example) -> list[tuple[Profile, Profile]]:
         random = np.random.default_rng(example.seed)
         query, *candidates = _thinned(example, self.reader, self.training, random)
         swaps = self.symmetric & (random.random(len(candidates)) < 0.5)
-        return [
-            self.reader.pair_row(self.stage, *((candidate, query) if swap else (query, candidate)))
-            for candidate, swap in zip(candidates, swaps, strict=True)
-        ]
+        return [(other, query) if swap else (query, other) for other, swap in zip(candidates, swaps, strict=True)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,9 +5,10 @@ from dataclasses import replace
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.backbone import identify
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
-from haystack_fbc.models.config import CheckpointConfig, TowerConfig
+from haystack_fbc.models.config import CheckpointConfig, Settings, TowerConfig
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc_training.fitting.tuning import lowest_layers
 from haystack_fbc_training.recipe import Recipe
 
 
@@ -45,9 +46,22 @@ def _going_on(base: Checkpoint, recipe: Recipe) -> Checkpoint:
         raise InputError(f"{recipe.start_from} scores the relation {config.relation}. Start from one that suits yours.")
     if "symmetric" in recipe.model_fields_set:
         changed["symmetric"] = recipe.symmetric
+    changes = dict(base.changes)
     for name in ("light", "fbc"):
-        if (part := getattr(recipe, name)) and not getattr(config, name):
+        part, earlier = getattr(recipe, name), getattr(config, name)
+        if part and not earlier:
             changed[name] = part.network
-        elif part and "network" in part.model_fields_set and part.network != getattr(config, name):
-            raise InputError(f"{name}.network cannot differ from that of {recipe.start_from}. Leave it out.")
-    return replace(base, config=config.model_copy(update=changed))
+        elif part:
+            changed[name] = _resized(earlier, part.network, name, recipe)
+            if name == "fbc" and part.network.layers:
+                changes[name] = lowest_layers(changes[name], part.network.layers)
+    return replace(base, config=config.model_copy(update=changed), changes=changes)
+
+
+def _resized(earlier: Settings, wanted: Settings, name: str, recipe: Recipe) -> Settings:
+    """FBC's weights also fit a network with fewer layers, and both networks' fit texts of any length."""
+    stated = wanted.model_dump(exclude_unset=True)
+    free = {"max_tokens", "layers"} if name == "fbc" else {"max_tokens"}
+    if others := [key for key in stated if key not in free and stated[key] != getattr(earlier, key)]:
+        raise InputError(f"{name}.network cannot differ from that of {recipe.start_from} in {others[0]}. Leave it out.")
+    return earlier.model_copy(update=stated)

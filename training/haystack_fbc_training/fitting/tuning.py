@@ -1,5 +1,7 @@
 """Deciding which of a network's parameters may change, and collecting what did."""
 
+import re
+
 import torch
 from peft import LoraConfig, inject_adapter_in_model
 from safetensors.torch import load, save
@@ -11,6 +13,7 @@ from haystack_fbc_training.fitting.frozen import FrozenEncoder
 from haystack_fbc_training.recipe import Training
 
 BACKBONE = "encoder."
+_LAYER = re.compile(r"\.layers?\.(\d+)\.")
 
 _STORED_NAMES = {".lora_A.default.weight": f".weight{LOW_RANK_DOWN}", ".lora_B.default.weight": f".weight{LOW_RANK_UP}"}
 
@@ -49,3 +52,9 @@ def export_changes(state: dict[str, Tensor], earlier: bytes | None = None) -> by
             changes.pop(name + LOW_RANK_DOWN, None)
             changes.pop(name + LOW_RANK_UP, None)
     return save(changes)
+
+
+def lowest_layers(changes: bytes, count: int) -> bytes:
+    """Return a network's stored changes without those to the backbone's layers above the lowest ``count``."""
+    tensors = load(changes).items()
+    return save({name: value for name, value in tensors if not (at := _LAYER.search(name)) or int(at[1]) < count})
