@@ -3,17 +3,13 @@
 import json
 import random
 import shutil
-import socket
 import subprocess
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import httpx
 import numpy as np
 
 from benchmarks import product
@@ -43,28 +39,10 @@ def main() -> None:
         print_table({name: parts[name]()})
 
 
-@contextmanager
-def _service(folder: Path) -> Iterator[tuple[httpx.Client, int]]:
-    with socket.create_server(("127.0.0.1", 0)) as holder:
-        port = holder.getsockname()[1]
-    command = [product.COMMAND, "serve", "--index", folder, "--port", str(port)]
-    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False)
-    with client, subprocess.Popen(command) as server:
-        try:
-            while server.poll() is None:
-                with suppress(httpx.ConnectError):
-                    client.get("/health")
-                    break
-                time.sleep(0.1)
-            yield client, server.pid
-        finally:
-            server.terminate()
-
-
 def _load(folder: Path, sample: list[dict[str, Any]], seconds: float) -> dict[str, str]:
     """Half of the requests name an id, and half bring a text."""
     bodies = [{"id": e["id"]} if at % 2 else {"text": e["content"], "title": e["title"]} for at, e in enumerate(sample)]
-    with _service(folder) as (client, process), ThreadPoolExecutor(_CLIENTS) as pool:
+    with product.service(folder) as (client, process), ThreadPoolExecutor(_CLIENTS) as pool:
         start = time.monotonic()
         serial = [client.post("/related", json=body).raise_for_status().content for body in bodies]
         alone, end = len(bodies) / (time.monotonic() - start), time.monotonic() + seconds
@@ -95,7 +73,7 @@ def _feed(original: Path, arrivals: list[dict[str, Any]]) -> dict[str, str]:
     shutil.rmtree(folder := original.with_name("fed"), ignore_errors=True)
     command = [product.COMMAND, "index", "-", "--index", shutil.copytree(original, folder)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with _service(folder) as (client, _), subprocess.Popen(command, text=True, **pipes) as feed:
+    with product.service(folder) as (client, _), subprocess.Popen(command, text=True, **pipes) as feed:
 
         def until_found(article: dict[str, Any]) -> None:
             print(json.dumps(article), file=feed.stdin, flush=True)

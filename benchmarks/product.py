@@ -2,11 +2,16 @@
 
 import json
 import shutil
+import socket
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+import httpx
 
 from benchmarks.collection import Run
 
@@ -55,3 +60,22 @@ def as_run(results: Results) -> Run:
 def write_lines(path: Path, rows: Iterable[dict[str, Any]]) -> Path:
     path.write_text("".join(json.dumps(row) + "\n" for row in rows), "utf-8")
     return path
+
+
+@contextmanager
+def service(folder: Path, environment: dict[str, str] | None = None) -> Iterator[tuple[httpx.Client, int]]:
+    """Serve an index, and give a client for it and the server's process id."""
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        port = holder.getsockname()[1]
+    command = [COMMAND, "serve", "--index", folder, "--port", str(port)]
+    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False)
+    with client, subprocess.Popen(command, env=environment) as server:
+        try:
+            while server.poll() is None:
+                with suppress(httpx.ConnectError):
+                    client.get("/health")
+                    break
+                time.sleep(0.1)
+            yield client, server.pid
+        finally:
+            server.terminate()

@@ -22,6 +22,7 @@ from benchmarks.running import arguments, print_rows
 from benchmarks.synthetic import Blender
 from benchmarks.timing import take_turns
 from haystack_fbc import FaissStore, RelatedRetriever, load_pipeline
+from haystack_fbc.index.opening import as_index
 from haystack_fbc.models.checkpoint import load_checkpoint
 
 _QUERIES = 100
@@ -89,7 +90,9 @@ def _recall(folder: Path, queries: Sequence[Document]) -> dict[str, str]:
         retriever, lists = RelatedRetriever(store := FaissStore(folder), top_k=100), {}
         for name, filters in _CASES.items():
             lists[f"Kept{name}"] = [{each.id for each in retriever.run(q, filters)["documents"]} for q in queries]
-            lists[f"Kept by vectors{name}"] = [set(store._search(q.embedding, [], 100, filters)[0]) for q in queries]
+            lists[f"Kept by vectors{name}"] = [
+                set(as_index(store).search(q.embedding, [], 100, filters)[0]) for q in queries
+            ]
         return lists
 
     ours, module = found(), "haystack_fbc.stores.vector_index"

@@ -18,12 +18,16 @@ from benchmarks import peers, product, stock
 from benchmarks.collection import Collection
 from benchmarks.running import arguments, print_rows
 from benchmarks.timing import Timed, forget_documents, seconds_for, stopwatches, take_turns
-from haystack_fbc import FBCRanker, RelatedRetriever, load_pipeline
+from haystack_fbc import FBCRanker, load_pipeline
 from haystack_fbc.backends.embedding import Embedder
-from haystack_fbc.backends.matching import Matcher
 from haystack_fbc.cli.indexing import Target, index_files
-from haystack_fbc.components import _common, _ranking
 from haystack_fbc.files.options import USUAL
+from haystack_fbc.index import preparing
+from haystack_fbc.index.first_stage import FirstStage
+from haystack_fbc.ranking.finds import Find
+from haystack_fbc.ranking.items import ItemMaker
+from haystack_fbc.ranking.matcher import Matcher
+from haystack_fbc.ranking.ranker import Ranker
 from haystack_fbc.text.entities import RULES, SPACY_MODELS
 
 _PARTS = ("queries", "ranker", "indexing", "serving")
@@ -112,14 +116,13 @@ class Race:
         for id_ in self._ids[:3]:
             ask(id_)
         parts = {
-            "The query's digest": (_common, "make_digest"),
+            "The query's digest": (preparing, "make_digest"),
             "The tower": (Embedder, "embed"),
-            "The first stage, with reading its documents": (RelatedRetriever, "_search"),
-            "Reading the candidates' digests": (_ranking.Ranker, "_item"),
-            "The signals": (_ranking, "compute_signals"),
+            "The first stage, with reading its documents": (FirstStage, "search"),
+            "Unpacking the candidates": (ItemMaker, "__call__"),
+            "The signals": (Find, "measure"),
             "The network {1}": (Matcher, "logits"),
-            "Evidence": (_ranking, "make_evidence"),
-            "Finding copies": (_ranking, "copy_evidence"),
+            "Evidence, and finding copies": (Ranker, "_evidence"),
         }
         with stopwatches(parts) as spent:
             serial = seconds_for(lambda: answers.update(serial=list(map(ask, self._ids))))

@@ -7,11 +7,13 @@ from benchmarks import product
 from benchmarks.accuracy import SETS
 from benchmarks.collection import DEPTH, Collection, Run, with_interval
 from benchmarks.running import arguments, kept, print_rows
-from haystack_fbc import load_pipeline
-from haystack_fbc.components._ranking import Ranker
-from haystack_fbc.lookup.searcher import ranker_of
-
-_PLAIN = {"top_k": DEPTH, "score_threshold": None, "scale_score": True, "distinct": False, "exclude_cited": False}
+from haystack_fbc.backends.runner import Runtime
+from haystack_fbc.index.first_stage import SHORTLIST, FirstStage
+from haystack_fbc.index.opening import open_index
+from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.ranking.matcher import Matcher
+from haystack_fbc.ranking.ranker import Asked, Ranker
+from haystack_fbc.text.fields import MetaFields
 
 
 def main() -> None:
@@ -36,16 +38,14 @@ def main() -> None:
 
 
 def _before_fbc(collection: Collection, folder: Path) -> dict[str, Run]:
-    pipeline = load_pipeline("citations" if collection.is_papers else "news", index=folder, fast=True)
-    preparer, retriever = map(pipeline.get_component, ("preparer", "retriever"))
-    light = ranker_of(pipeline)._load()
-    light.keep_more()
-    signals = Ranker(light._matcher, "signals", light._fields, None)
+    index, preset = open_index(str(folder)), "citations" if collection.is_papers else "news"
+    first, matcher = FirstStage(index, preset, MetaFields(), Runtime()), Matcher(load_checkpoint(preset), Runtime())
+    rankers = Ranker(matcher, "signals"), Ranker(matcher, "light")
     runs: dict[str, Run] = {"first": {}, "signals": {}, "light": {}}
     for id_ in collection.related:
-        query = preparer.run(query_id=id_)["query"]
-        found = retriever.run(query)["documents"]
-        orders = found[:DEPTH], signals.rank(query, found, **_PLAIN), light.rank(query, found, **_PLAIN)
+        query = first.prepare(index.fetch([id_])[0])
+        found = first.search(query, SHORTLIST, None)
+        orders = found[:DEPTH], *(each.rank(query, found, Asked(top_k=DEPTH, evidence=False)) for each in rankers)
         for run, order in zip(runs.values(), orders, strict=True):
             run[id_] = [each.id for each in order]
     return runs

@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from haystack_fbc.components._ranking import _PROFILES
+from haystack_fbc.ranking.items import PROFILES
 
 
 class Timed(NamedTuple):
@@ -48,7 +48,7 @@ def take_turns(
 
 def forget_documents() -> None:
     """Empty the rankers' caches, as in an archive too large to meet a document twice."""
-    for profiles in _PROFILES.values():
+    for profiles in PROFILES.values():
         profiles.clear()
 
 

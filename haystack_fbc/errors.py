@@ -25,6 +25,17 @@ class UnknownIdError(InputError):
     """No document has the id, or none that may be shown."""
 
 
+class BadFilterError(InputError):
+    """A filter is malformed, or compares values that cannot be compared."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"The filter cannot be used: {self.reason}"
+
+
 class UnavailableError(StoreError):
     """An index's server is down, busy, or refuses the login."""
 

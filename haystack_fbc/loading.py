@@ -20,13 +20,12 @@ from haystack_fbc.components.key_sentence_extractor import KeySentenceExtractor
 from haystack_fbc.components.light_embedder import LightEmbedder
 from haystack_fbc.components.light_ranker import LightRanker
 from haystack_fbc.engines.connection import engine_of
-from haystack_fbc.errors import FBCError, InputError, ModelError
+from haystack_fbc.errors import FBCError, InputError
 from haystack_fbc.files.opening import open_text
-from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.stores.faiss_store import FaissStore
-from haystack_fbc.stores.index import as_index, is_index, open_store
-from haystack_fbc.stores.provenance import Provenance
-from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc.index.opening import as_index, open_store
+from haystack_fbc.index.provenance import Provenance
+from haystack_fbc.index.settings import checkpoint_of, digest_settings
+from haystack_fbc.stores.faiss_store import folder_index_of
 
 
 def load_pipeline(
@@ -63,22 +62,14 @@ def load_pipeline(
     built = _provenance(store)
     if engine_of(store):
         _use_engine_writer(definition)
-    checkpoint = built.model if model is None else os.fspath(model)
-    if model is None and checkpoint and Path(checkpoint).is_absolute() and not Path(checkpoint).exists():
-        raise ModelError(
-            f"The index was built with the checkpoint {checkpoint}, which is gone. Name its new folder with --model. "
-            "haystack-fbc index --rebuild --model FOLDER records it in the index."
-        )
+    checkpoint = checkpoint_of(built, None if model is None else os.fspath(model))
 
     def adapt(part: str, kind: type, parameters: dict[str, Any]) -> None:
         if store is not None and "document_store" in parameters:
             _require_fit(part, kind, store)
             parameters["document_store"] = store
-        if kind is KeySentenceExtractor:
-            if built.digest:
-                parameters |= DigestSettings.from_fingerprint(built.digest).model_dump()
-            elif checkpoint:
-                parameters |= load_checkpoint(checkpoint).config.digest.model_dump(exclude_none=True)
+        if kind is KeySentenceExtractor and (built.digest or checkpoint):
+            parameters |= digest_settings(built, checkpoint).model_dump(exclude_none=True)
         if kind.__module__.startswith("haystack_fbc."):
             given = {
                 "model": checkpoint,
@@ -99,12 +90,10 @@ def load_pipeline(
 
 
 def _provenance(store: DocumentStore | None) -> Provenance:
-    if store is None or not is_index(store):
-        return Provenance()
-    if isinstance(store, FaissStore):
-        return store._provenance()
-    with closing(as_index(store)) as index:
-        return index._provenance()
+    if store is not None and engine_of(store):
+        with closing(as_index(store)) as index:
+            return index.provenance()
+    return folder.provenance() if (folder := folder_index_of(store)) else Provenance()
 
 
 def _use_engine_writer(definition: dict[str, Any]) -> None:

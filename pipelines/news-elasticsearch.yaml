@@ -20,7 +20,8 @@ components:
     type: haystack_fbc.components.light_ranker.LightRanker
     init_parameters:
       model: news
-      shortlist: 10
+      shortlist: 30
+      evidence: false
   ranker:
     type: haystack_fbc.components.fbc_ranker.FBCRanker
     init_parameters:

@@ -19,6 +19,7 @@ components:
     init_parameters:
       model: news-zh
       shortlist: 10
+      evidence: false
   ranker:
     type: haystack_fbc.components.fbc_ranker.FBCRanker
     init_parameters:

@@ -2,6 +2,7 @@ import json
 import logging
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,28 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "articles.jsonl"
+
+
+@pytest.fixture(scope="session")
+def loaded_networks():
+    return {}
+
+
+@pytest.fixture(autouse=True)
+def networks_load_once(request, loaded_networks, monkeypatch):
+    """Hundreds of tests make a new ranker. Those about loading itself have the mark ``loads_networks``."""
+    from haystack_fbc.backends.runner import Runtime
+
+    if request.node.get_closest_marker("loads_networks"):
+        return
+    load = Runtime.load
+
+    def load_once(runtime, source):
+        if (key := (runtime.backend, runtime.device, source.identity)) not in loaded_networks:
+            loaded_networks[key] = load(runtime, source)
+        return loaded_networks[key]
+
+    monkeypatch.setattr(Runtime, "load", load_once)
 
 
 @pytest.fixture(scope="session")
@@ -71,6 +94,14 @@ def logged(caplog, monkeypatch):
 @pytest.fixture
 def own_archive(archive, tmp_path):
     return shutil.copytree(archive, tmp_path / "archive")
+
+
+@pytest.fixture
+def open_folder():
+    """Unlike ``tmp_path``, every user can enter it."""
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch).chmod(0o755)
+        yield Path(scratch)
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import httpx
 
 ROOT = Path(__file__).parents[1]
 COMMAND = Path(sys.executable).with_name("haystack-fbc")
+NOBODY = 65_534
 
 
 def write_rows(path, *rows):
@@ -64,3 +66,16 @@ def running(arguments, port, log, *, probe="/health", **options):
 def serving(index, log, *arguments, **options):
     port = free_port()
     return running([COMMAND, "serve", "--index", index, "--port", port, *arguments], port, log, **options)
+
+
+@contextmanager
+def unable_to_write(folder):
+    """Root may write anything, so it becomes another user."""
+    if os.getuid() == 0:
+        os.setresuid(NOBODY, NOBODY, 0)
+    else:
+        folder.chmod(0o555)
+    try:
+        yield
+    finally:
+        os.setresuid(0, 0, 0) if os.getuid() == NOBODY else folder.chmod(0o755)

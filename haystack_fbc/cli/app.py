@@ -24,6 +24,9 @@ def index(
     sync: Annotated[bool, Option("--sync", help="Also delete the ids that the files no longer hold.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Count, and change nothing.")] = False,
     rebuild: Annotated[bool, Option("--rebuild", help="Redo all that is stored with these settings.")] = False,
+    upgrade: Annotated[
+        bool, Option("--upgrade", help="With no files: bring an older index to this version's format.")
+    ] = False,
     encoding: common.Encoding = None,
     date_order: common.DateOrder = None,
     id_field: common.IdField = None,
@@ -35,7 +38,7 @@ def index(
     """Add documents to an index, or update them. Run it again to finish an interrupted run."""
     from haystack_fbc.cli import indexing
 
-    at_most_one(rebuild=rebuild, dry_run=dry_run)
+    at_most_one(rebuild=rebuild, dry_run=dry_run, upgrade=upgrade)
     options = read_options(
         encoding, date_order, id=id_field, title=title_field, body=body_field, date=date_field, revision=revision_field
     )
@@ -48,6 +51,8 @@ def index(
         indexing.index_files(files, target, rebuild=rebuild, sync=sync, dry_run=dry_run)
     elif rebuild and not sync:
         indexing.rebuild_index(target)
+    elif upgrade and not sync:
+        indexing.upgrade_index(target)
     else:
         raise typer.BadParameter("Name the files to index.")
 
@@ -94,8 +99,9 @@ def related(
     from haystack_fbc.cli import querying
     from haystack_fbc.engines.urls import is_url
     from haystack_fbc.files.opening import files_opened
-    from haystack_fbc.lookup.conditions import all_of, between, parse_conditions
-    from haystack_fbc.lookup.requests import Query, Scope, Wanted, pasted
+    from haystack_fbc.index.filters import all_of
+    from haystack_fbc.querying.conditions import between, parse_conditions
+    from haystack_fbc.querying.requests import Query, Scope, Wanted, pasted
     from haystack_fbc.views.records import check_fields
 
     if sum(given is not None for given in (id_, ids, text, file)) + all_ != 1:
@@ -186,8 +192,8 @@ def serve(
 ) -> None:
     """Answer over HTTP, with a page at /. To require an API key, set HAYSTACK_FBC_API_KEY."""
     from haystack_fbc.cli.serving import serve_index
-    from haystack_fbc.lookup.conditions import parse_conditions
-    from haystack_fbc.lookup.requests import Scope
+    from haystack_fbc.querying.conditions import parse_conditions
+    from haystack_fbc.querying.requests import Scope
 
     scope = Scope(
         index=index,

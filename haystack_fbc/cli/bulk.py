@@ -10,13 +10,13 @@ from multiprocessing import SimpleQueue, get_context
 from typing import TYPE_CHECKING
 
 from haystack_fbc import processes
-from haystack_fbc.cli.running import import_haystack, prepare_process
+from haystack_fbc.cli.running import import_quickly, prepare_process
 from haystack_fbc.errors import UnknownIdError
-from haystack_fbc.lookup.requests import Scope, Wanted
+from haystack_fbc.querying.requests import Scope, Wanted
 from haystack_fbc.views.records import answer_record
 
 if TYPE_CHECKING:
-    from haystack_fbc.lookup.searcher import Searcher
+    from haystack_fbc.querying.searcher import Searcher
 
 _AT_ONCE = 32
 # Starting a process costs about as much as this many queries.
@@ -54,7 +54,7 @@ def _lines(searcher: "Searcher", wanted: Wanted, fields: Sequence[str], ids: Seq
     for id_ in ids:
         # A feed may have deleted it since the ids were listed.
         with suppress(UnknownIdError):
-            lines.append(json.dumps(answer_record(searcher.related_in_bulk(id_, wanted), fields)) + "\n")
+            lines.append(json.dumps(answer_record(searcher.related(id_, wanted), fields)) + "\n")
     return lines
 
 
@@ -68,8 +68,8 @@ def _lines_in_worker(scope: Scope, wanted: Wanted, fields: Sequence[str], ids: S
     global _searcher
     if "_searcher" not in globals():
         prepare_process("haystack_fbc")
-        import_haystack()
-        from haystack_fbc.lookup.searcher import Searcher
+        import_quickly("haystack_fbc.querying.searcher", scope.index)
+        from haystack_fbc.querying.searcher import Searcher
 
-        _searcher = Searcher(scope)
+        _searcher = Searcher(scope, in_bulk=True)
     return _lines(_searcher, wanted, fields, ids)

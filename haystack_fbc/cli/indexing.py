@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from haystack_fbc.cli.progress import progress_bar
-from haystack_fbc.cli.running import import_haystack, tell
+from haystack_fbc.cli.running import import_quickly, tell
 from haystack_fbc.engines.urls import is_url
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.bibtex import BIBTEX_SUFFIXES
@@ -20,10 +20,10 @@ from haystack_fbc.files.exports import Export
 from haystack_fbc.files.feed import feed_batches
 from haystack_fbc.files.opening import suffix_of
 from haystack_fbc.files.options import ReadOptions
-from haystack_fbc.writing.tally import Tally
+from haystack_fbc.indexing.tally import Tally
 
 if TYPE_CHECKING:
-    from haystack_fbc.writing.indexer import Indexer
+    from haystack_fbc.indexing.indexer import Indexer
 
 _IDS_SHOWN = 20
 
@@ -36,15 +36,15 @@ class Target:
     options: ReadOptions
 
     def open(self, tally: Tally) -> "closing[Indexer]":
-        import_haystack()
-        from haystack_fbc.stores.index import open_store
-        from haystack_fbc.writing.indexer import Indexer
-        from haystack_fbc.writing.rebuilding import clear_abandoned
+        import_quickly("haystack_fbc.indexing.indexer", self.index)
+        from haystack_fbc.index.opening import open_index
+        from haystack_fbc.indexing.indexer import Indexer
+        from haystack_fbc.indexing.rebuilding import clear_abandoned
 
         if not is_url(self.index):
             clear_abandoned(Path(self.index).expanduser())
-        store = open_store(self.index)
-        return closing(Indexer(store, tally, model=self.model, entities=self.entities, options=self.options))
+        index = open_index(self.index)
+        return closing(Indexer(index, tally, model=self.model, entities=self.entities, options=self.options))
 
 
 def index_files(paths: Sequence[Path], target: Target, *, rebuild: bool, sync: bool, dry_run: bool) -> None:
@@ -55,9 +55,11 @@ def index_files(paths: Sequence[Path], target: Target, *, rebuild: bool, sync: b
         if rebuild:
             rebuild_index(target)
         with target.open(tally) as indexer:
-            _describe(export, is_chosen=bool(target.model or indexer.index._provenance().model))
+            _describe(export, is_chosen=bool(target.model or indexer.index.provenance().model))
+            if not dry_run:
+                _upgrade(indexer)
             # Listed first, so that what a feed adds meanwhile is left alone.
-            gone = [id_ for id_ in indexer.index._ids() if id_ not in export.ids] if sync else []
+            gone = [id_ for id_ in indexer.index.ids() if id_ not in export.ids] if sync else []
             with progress_bar("Stored", len(export), shown=not dry_run, in_logs=True) as advance:
                 for count in indexer.store(export, dry_run=dry_run):
                     advance(count)
@@ -72,6 +74,7 @@ def index_files(paths: Sequence[Path], target: Target, *, rebuild: bool, sync: b
 def index_feed(target: Target) -> None:
     tally = Tally()
     with target.open(tally) as indexer:
+        _upgrade(indexer)
         indexer.warm_up()
         tell("Reading changes from standard input.")
         # A reader of its own, since Python cannot close standard input while a thread waits on it.
@@ -99,15 +102,29 @@ def rebuild_index(target: Target) -> None:
     """Index all that is stored afresh, beside the index, and then swap the result in."""
     if is_url(target.index):
         raise InputError("--rebuild is for a folder. On a server: export the index, and index that under a new name.")
-    import_haystack()
-    from haystack_fbc.stores.faiss_store import FaissStore
-    from haystack_fbc.writing.rebuilding import rebuild
+    from haystack_fbc.indexing.rebuilding import rebuild
+    from haystack_fbc.stores.folder_index import FolderIndex
 
-    with closing(FaissStore(target.index)) as store:
-        store._require()
+    with closing(FolderIndex(target.index)) as store:
+        store.require()
         with progress_bar("Rebuilt", store.count_documents()) as advance:
             rebuild(store, target.model, target.entities, advance)
         tell(f"Rebuilt {store.count_documents():,} documents.")
+
+
+def upgrade_index(target: Target) -> None:
+    with target.open(Tally()) as indexer:
+        indexer.index.require()
+        _upgrade(indexer)
+    tell(f"{target.index} is up to date.")
+
+
+def _upgrade(indexer: "Indexer") -> None:
+    if indexer.index.is_outdated():
+        tell("Upgrading the index to this version's format. It can be searched meanwhile.")
+        with progress_bar("Upgraded", indexer.index.count_documents(), in_logs=True) as advance:
+            for count in indexer.upgrade():
+                advance(count)
 
 
 def _describe(export: Export, *, is_chosen: bool) -> None:

@@ -20,10 +20,10 @@ from haystack_fbc.cli.running import tell
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.opening import open_text
 from haystack_fbc.hashing import fingerprint
-from haystack_fbc.lookup.requests import Scope, Wanted
+from haystack_fbc.querying.requests import Scope, Wanted
 
 if TYPE_CHECKING:
-    from haystack_fbc.lookup.searcher import Searcher
+    from haystack_fbc.querying.searcher import Searcher
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +46,7 @@ def precompute(job: Job, output: Path | None) -> None:
         )
     if output and (output.is_dir() or not output.parent.is_dir() or output.suffix == ".gz"):
         raise InputError(f"--output must name a plain file in a folder that exists, and {output} does not.")
-    with open_searcher(job.scope) as searcher:
+    with open_searcher(job.scope, in_bulk=True) as searcher:
         if output is None:
             _compute(job, searcher, list(filter(job.owns, searcher.ids())), sys.stdout)
             return

@@ -1,4 +1,4 @@
-"""``related`` and ``match``. Their input is checked before Haystack is imported, which takes seconds."""
+"""``related`` and ``match``. Their input is checked before the models are imported."""
 
 import json
 import sys
@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING, Literal
 
 from haystack_fbc.cli.output import results_to
 from haystack_fbc.cli.overwriting import refuse_overwriting
-from haystack_fbc.cli.running import import_haystack, tell
+from haystack_fbc.cli.running import import_quickly, tell
 from haystack_fbc.cli.upkeep import refuse_unknown, require_if_folder
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.bibtex import as_bibtex
@@ -19,15 +19,14 @@ from haystack_fbc.files.documents import read_documents
 from haystack_fbc.files.opening import files_opened, open_text
 from haystack_fbc.files.options import ReadOptions
 from haystack_fbc.files.sources import find_sources
-from haystack_fbc.lookup.requests import Query, Scope, Wanted
-from haystack_fbc.presets import preset_for
+from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.querying.requests import Query, Scope, Wanted
+from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.views import records
 
 if TYPE_CHECKING:
-    from haystack import Document
-
-    from haystack_fbc.lookup.searcher import Searcher
+    from haystack_fbc.querying.searcher import Searcher
 
 Form = Literal["view", "json", "bibtex", "html"]
 
@@ -40,18 +39,20 @@ class Showing:
     by_passage: bool = False
 
 
-def open_searcher(scope: Scope) -> "closing[Searcher]":
+def open_searcher(scope: Scope, *, in_bulk: bool = False) -> "closing[Searcher]":
     require_if_folder(scope.index)
-    import_haystack()
-    from haystack_fbc.lookup.searcher import Searcher
+    import_quickly("haystack_fbc.querying.searcher", scope.index)
+    from haystack_fbc.querying.searcher import Searcher
 
-    warn_of_unused_fields(searcher := Searcher(scope))
+    tell_about(searcher := Searcher(scope, in_bulk=in_bulk))
     return closing(searcher)
 
 
-def warn_of_unused_fields(searcher: "Searcher") -> None:
+def tell_about(searcher: "Searcher") -> None:
     for name in searcher.unused_fields():
         tell(f"Warning: no document has the field {name.removeprefix('meta.')!r}, which --standing-filter names.")
+    if searcher.index.is_outdated():
+        tell("An earlier version built this index. Queries get faster after: haystack-fbc index --upgrade --index DIR")
 
 
 def ids_in(path: Path, encoding: str | None) -> list[str]:
@@ -116,7 +117,7 @@ def _show_answers(
 def _show_passages(
     searcher: "Searcher", queries: Iterator[Query], wanted: Wanted, showing: Showing, file: IO[str]
 ) -> None:
-    from haystack_fbc.lookup.passages import by_passage
+    from haystack_fbc.querying.passages import by_passage
     from haystack_fbc.views import page, terminal
 
     drafts = (by_passage(searcher, query, wanted) for query in queries)
@@ -132,7 +133,7 @@ def _show_passages(
                 terminal.print_suggestions(found, showing.fields)
 
 
-def _print_bibtex(documents: Iterator["Document"], file: IO[str]) -> None:
+def _print_bibtex(documents: Iterator[Record], file: IO[str]) -> None:
     """BibTeX refuses a key that comes twice."""
     for entry in {document.id: as_bibtex(document.id, document.meta) for document in documents}.values():
         print(entry, file=file)
@@ -148,14 +149,17 @@ def show_match(
                 raise InputError(f"{path} holds {len(documents)} documents, and match compares one with one.")
             pair += documents
     refuse_overwriting(showing.file, "--html", inputs)
-    import_haystack()
-    from haystack_fbc.loading import load_pipeline
-    from haystack_fbc.lookup.matching import match
-    from haystack_fbc.lookup.searcher import as_haystack
+    import_quickly("haystack_fbc.querying.matching")
+    from haystack_fbc.backends.runner import Runtime
+    from haystack_fbc.models.checkpoint import load_checkpoint
+    from haystack_fbc.querying.matching import match
+    from haystack_fbc.querying.searcher import as_record
+    from haystack_fbc.ranking.matcher import Matcher
+    from haystack_fbc.ranking.ranker import Ranker
     from haystack_fbc.views import page, terminal
 
-    pipeline = load_pipeline(f"{preset_for(model)}-match", model=model, entities=entities)
-    answer = match(pipeline, *map(as_haystack, pair))
+    ranker = Ranker(Matcher(load_checkpoint(model or DEFAULT_PRESET), Runtime()), "fbc", entities=entities)
+    answer = match(ranker, *map(as_record, pair))
     if showing.form == "html":
         with results_to(showing.file) as file:
             file.writelines(page.render(answers=[answer]))

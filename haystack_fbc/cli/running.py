@@ -9,6 +9,7 @@ from importlib import import_module
 
 import typer
 
+from haystack_fbc.engines.urls import is_url
 from haystack_fbc.errors import FBCError, cause_of
 from haystack_fbc.importing import import_without
 from haystack_fbc.openmp import allow_two_copies
@@ -25,14 +26,21 @@ def tell(message: str) -> None:
 
 
 def import_haystack() -> None:
-    """Haystack would import torch, which takes seconds, for helpers that our pipelines never call."""
+    """Haystack would import torch, which takes seconds, for helpers that we never call."""
     if "haystack" not in sys.modules:
+        import_without("haystack", "torch")
+
+
+def import_quickly(module: str, location: str = "") -> None:
+    """Import the module that does a command's work, and Haystack if the index at ``location`` needs its stores."""
+    if module not in sys.modules:
         # Imports make many objects and no garbage.
         gc.disable()
-        import_without("haystack", "torch")
-        import_module("haystack_fbc.loading")
+        import_module(module)
         gc.freeze()
         gc.enable()
+    if is_url(location):
+        import_haystack()
 
 
 class _Teller(logging.Handler):
@@ -56,6 +64,9 @@ def prepare_process(*loggers: str) -> None:
     os.environ.setdefault("HAYSTACK_TELEMETRY_ENABLED", "False")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    # The hub's client knows the token only by the second of Haystack's two names for it.
+    if token := os.environ.get("HF_API_TOKEN"):
+        os.environ["HF_TOKEN"] = token
     # NNCF imports this, which warns on a machine without CUDA.
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
     for logger in map(logging.getLogger, loggers):

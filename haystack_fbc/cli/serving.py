@@ -8,13 +8,13 @@ import sys
 from collections.abc import Sequence
 from contextlib import closing
 
-from haystack_fbc.cli.querying import warn_of_unused_fields
+from haystack_fbc.cli.querying import tell_about
 from haystack_fbc.cli.running import import_haystack, tell
 from haystack_fbc.cli.upkeep import require_if_folder
 from haystack_fbc.engines.urls import is_url
 from haystack_fbc.errors import InputError
 from haystack_fbc.importing import import_extra
-from haystack_fbc.lookup.requests import Scope
+from haystack_fbc.querying.requests import Scope
 
 KEY_VARIABLE = "HAYSTACK_FBC_API_KEY"
 
@@ -36,15 +36,14 @@ def serve_index(
     is_local = _try_listening(host, port)
     import_haystack()
     hayhooks = import_extra("hayhooks", "serve", "The service")
+    from haystack_fbc.service.answerer import Answerer
     from haystack_fbc.service.app import create_app
     from haystack_fbc.service.public_fields import PublicFields
-    from haystack_fbc.service.wrapper import RelatedWrapper
 
-    wrapper = RelatedWrapper(scope, PublicFields(public_fields))
-    wrapper.setup()
-    warn_of_unused_fields(wrapper.searcher)
+    answerer = Answerer(scope, PublicFields(public_fields))
+    tell_about(answerer.searcher)
     names = {name.lower() for name in (*hosts, host, "localhost", "127.0.0.1", "::1")}
-    app = create_app(wrapper, key=key, origins=origins, hosts=names if is_local or hosts else None)
+    app = create_app(answerer, key=key, origins=origins, hosts=names if is_local or hosts else None)
     if not (is_local or key):
         tell(f"Warning: whoever can reach {host} can read the whole index. Set {KEY_VARIABLE}.")
     if public_fields is None and (origins or hosts or not is_local):
@@ -54,7 +53,7 @@ def serve_index(
     logging.getLogger("uvicorn.access").disabled = True
     # A query gives way hundreds of times, and each time waits this long for a thread that reads a large text.
     sys.setswitchinterval(0.0005)
-    with closing(wrapper.searcher):
+    with closing(answerer.searcher):
         hayhooks.run_app(app, host=host, port=port)
 
 

@@ -8,20 +8,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from haystack_fbc.cli.output import results_to
-from haystack_fbc.cli.running import import_haystack, tell
+from haystack_fbc.cli.running import import_quickly, tell
 from haystack_fbc.engines.urls import is_url
 from haystack_fbc.errors import StoreError, UnknownIdError
 from haystack_fbc.files.changes import deletion_of, exported_row, with_history
 from haystack_fbc.files.history import History
 from haystack_fbc.files.options import USUAL
-from haystack_fbc.stores.database import Database, scalar
-from haystack_fbc.stores.provenance import Provenance
+from haystack_fbc.index.provenance import Provenance
+from haystack_fbc.indexing.notes import history_in
+from haystack_fbc.stores.database import Database, read_provenance, scalar
 from haystack_fbc.text.cleaning import printable
 from haystack_fbc.text.digest import DigestSettings
-from haystack_fbc.writing.notes import history_in
 
 if TYPE_CHECKING:
-    from haystack_fbc.stores.index import Index
+    from haystack_fbc.index.interface import Index
 
 _IDS_SHOWN = 5
 
@@ -50,7 +50,7 @@ def refuse_unknown(unknown: Sequence[str], index: str) -> None:
 def show_info(location: str, *, as_json: bool) -> None:
     if is_url(location):
         with _opened(location) as index:
-            facts = _facts(index.count_documents(), index._provenance())
+            facts = _facts(index.count_documents(), index.provenance())
     else:
         with existing_folder(location) as database, database.reading() as connection:
             facts = _folder_facts(connection)
@@ -64,22 +64,22 @@ def show_info(location: str, *, as_json: bool) -> None:
 
 def delete_ids(location: str, given: Sequence[str]) -> None:
     ids = list(dict.fromkeys(given))
-    with _opened(location) as index, index._exclusive():
-        from haystack_fbc.writing.plan import Plan
+    with _opened(location) as index, index.exclusive():
+        from haystack_fbc.indexing.plan import Plan
 
-        index._has_any(None)
+        index.has_any(None)
         plan = Plan(list(map(deletion_of, ids)), index, USUAL)
         refuse_unknown([id_ for id_, outcome in zip(ids, plan.outcomes, strict=True) if outcome != "deleted"], location)
-        if rejected := index._apply([], plan.deletions, plan.notes):
+        if rejected := index.apply([], plan.deletions, plan.notes):
             raise StoreError(f"{location} deleted {len(ids) - len(rejected)}, and kept these: {rejected}")
     tell(f"Deleted {len(ids)}.")
 
 
 def export_documents(location: str, output: Path | None, *, backup: bool) -> None:
     count = 0
-    with _opened(location) as index, results_to(output) as file, index._one_view():
-        notes = index._notes() if backup else {}
-        for count, document in enumerate(index._stream(), start=1):  # noqa: B007
+    with _opened(location) as index, results_to(output) as file, index.one_view():
+        notes = index.notes() if backup else {}
+        for count, document in enumerate(index.stream(), start=1):  # noqa: B007
             row = exported_row(document.id, document.content, document.meta)
             if (note := notes.pop(document.id, None)) and (history := history_in(note, document, USUAL)) != History():
                 row = with_history(row, history)
@@ -91,14 +91,14 @@ def export_documents(location: str, output: Path | None, *, backup: bool) -> Non
 
 def _opened(location: str) -> "closing[Index]":
     require_if_folder(location)
-    import_haystack()
-    from haystack_fbc.stores.index import as_index, open_store
+    import_quickly("haystack_fbc.index.opening", location)
+    from haystack_fbc.index.opening import open_index
 
-    return closing(as_index(open_store(location)))
+    return closing(open_index(location))
 
 
 def _folder_facts(connection: sqlite3.Connection) -> dict[str, Any]:
-    return _facts(scalar(connection, "SELECT count(*) FROM documents"), Provenance.read(connection)) | {
+    return _facts(scalar(connection, "SELECT count(*) FROM documents"), read_provenance(connection)) | {
         "bytes": scalar(connection, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"),
         "format": scalar(connection, "PRAGMA user_version"),
     }

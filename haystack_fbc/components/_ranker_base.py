@@ -6,23 +6,16 @@ from typing import ClassVar
 from haystack import Document, component
 from haystack.utils import Secret
 
-from haystack_fbc.backends.matching import Matcher
 from haystack_fbc.backends.runner import BackendName
 from haystack_fbc.components._chunks import parent_id, parents
-from haystack_fbc.components._common import (
-    HUB_TOKEN,
-    LOADING,
-    Device,
-    Model,
-    as_document,
-    at_least_one,
-    make_runtime,
-    resolve_token,
-)
-from haystack_fbc.components._ranking import Ranker
+from haystack_fbc.components._common import HUB_TOKEN, LOADING, Device, Model, at_least_one, make_runtime, resolve_token
+from haystack_fbc.conversion import as_document, to_document, to_record
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.ranking.matcher import Matcher
+from haystack_fbc.ranking.ranker import Asked, Ranker
+from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields
 
 
@@ -46,6 +39,7 @@ class RankerBase:
         device: Device = None,
         token: Secret | None = HUB_TOKEN,
         batch_size: int = 16,
+        evidence: bool = True,
     ) -> None:
         """
         :param model: A shipped checkpoint's name, a folder or a hub id.
@@ -59,12 +53,13 @@ class RankerBase:
         :param group_by: For a store of chunks, the field in ``meta`` that holds their parent's id, such as
             ``source_id``. Each result is then a parent, joined from those of its chunks that were given.
         :param entities: ``rules`` or a spaCy model, for documents that have no digest made with it. By default any
-            digest will do, and new ones use the language's model if it is installed, else the rules.
+            digest will do, and new ones are made with the recogniser that the checkpoint was trained with.
         :param meta_fields: Other names for ``title``, ``date``, ``keywords`` and ``references`` in ``meta``.
         :param backend: ``openvino`` or ``torch``. By default OpenVINO on a CPU that has it, else torch.
         :param device: Where torch runs. By default a CUDA GPU if there is one.
         :param token: For private models on the hub.
         :param batch_size: How many pairs a network reads at once.
+        :param evidence: Add ``meta["fbc_evidence"]``. Turn it off where another of our rankers follows.
         """
         self.model = os.fspath(model)
         self.top_k = at_least_one("top_k", top_k)
@@ -80,6 +75,7 @@ class RankerBase:
         self.device = device
         self.token = token
         self.batch_size = batch_size
+        self.evidence = evidence
         self._fields = MetaFields.named(meta_fields)
         self._runtime = make_runtime(backend, device, batch_size)
         self._ranker: Ranker | None = None
@@ -109,16 +105,18 @@ class RankerBase:
         if self.group_by:
             own = None if isinstance(query, str) else parent_id(as_document(query), self.group_by)
             documents = [each for each in parents(map(as_document, documents), self.group_by) if each.id != own]
-        ranked = self._load().rank(
-            query,
-            documents,
+        asked = Asked(
             top_k=max(top_k, self.shortlist or 0),
             score_threshold=threshold if self.shortlist is None else None,
             scale_score=self.scale_score if scale_score is None else scale_score,
             distinct=self.distinct if distinct is None else distinct,
             exclude_cited=self.exclude_cited if exclude_cited is None else exclude_cited,
+            evidence=self.evidence,
         )
-        return {"documents": ranked}
+        # A string has no id, so no candidate is the query itself.
+        record = Record(id="", content=query) if isinstance(query, str) else to_record(query)
+        ranked = self._load().rank(record, list(map(to_record, documents)), asked)
+        return {"documents": list(map(to_document, ranked))}
 
     def _load(self) -> Ranker:
         with LOADING:

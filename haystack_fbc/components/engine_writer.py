@@ -3,9 +3,9 @@
 from haystack import Document, component
 from haystack.document_stores.types import DocumentStore
 
-from haystack_fbc.components._common import as_document
+from haystack_fbc.conversion import to_record
 from haystack_fbc.errors import StoreError
-from haystack_fbc.stores.index import as_index
+from haystack_fbc.index.opening import as_index
 
 
 @component
@@ -27,8 +27,8 @@ class EngineWriter:
     @component.output_types(documents_written=int)
     def run(self, documents: list[Document]) -> dict[str, int]:
         """Write all that the server accepts. Then raise an error that names each one that it rejected, and why."""
-        latest = {each.id: each for each in map(as_document, documents)}
-        if rejected := self._index._apply(list(latest.values())):
+        latest = {each.id: each for each in map(to_record, documents)}
+        if rejected := self._index.apply(list(latest.values())):
             reasons = "".join(f"\n{id_!r}: {reason}" for id_, reason in rejected.items())
             raise StoreError(
                 f"{self._index} stored {len(latest) - len(rejected)} and rejected {len(rejected)}:{reasons}"

@@ -9,8 +9,7 @@ from haystack_fbc.components._ranker_base import RankerBase
 class FBCRanker(RankerBase):
     """Gives the final order, a calibrated score and the evidence. It works behind any retriever.
 
-    FBC reads the best 10 candidates, or ``top_k`` if that is more. ``LightRanker``'s work is done here unless one
-    has run before.
+    The FBC network reads the few best candidates. ``LightRanker``'s work is done here unless one has run before.
 
     ```python
     related = FBCRanker().run(query=article, documents=candidates, top_k=5)["documents"]

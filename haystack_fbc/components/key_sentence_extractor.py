@@ -3,14 +3,15 @@
 from haystack import Document, component
 from pydantic import ValidationError
 
-from haystack_fbc.components._common import as_document, digested
-from haystack_fbc.components._language import LanguageCheck
+from haystack_fbc.conversion import to_document, to_record
 from haystack_fbc.errors import InputError
+from haystack_fbc.index.preparing import digested
 from haystack_fbc.models.config import describe_errors
-from haystack_fbc.text.digest import DigestSettings, Language
+from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc.text.entities import load_recogniser
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.key_sentences import Strategy
+from haystack_fbc.text.languages import LanguageCheck
 
 
 @component
@@ -25,7 +26,7 @@ class KeySentenceExtractor:
     def __init__(
         self,
         *,
-        language: Language = "en",
+        language: str = "en",
         entities: str | None = None,
         strategy: Strategy = "lead_entities",
         max_words: int = 110,
@@ -59,6 +60,7 @@ class KeySentenceExtractor:
     @component.output_types(documents=list[Document])
     def run(self, documents: list[Document]) -> dict[str, list[Document]]:
         """Return copies of the documents with their digests. ``content`` is never altered."""
-        settings, given = self._settings.resolved(), list(map(as_document, documents))
-        self._language.check(given)
-        return {"documents": [digested(each, self._fields.plain(each.content, each.meta), settings) for each in given]}
+        settings, given = self._settings.resolved(), list(map(to_record, documents))
+        self._language.check([each.content for each in given])
+        results = (digested(each, self._fields.plain(each.content, each.meta), settings) for each in given)
+        return {"documents": list(map(to_document, results))}

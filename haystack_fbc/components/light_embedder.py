@@ -6,23 +6,13 @@ from haystack import Document, component
 from haystack.document_stores.types import DocumentStore
 from haystack.utils import Secret
 
-from haystack_fbc.backends.embedding import Embedder
 from haystack_fbc.backends.runner import BackendName
-from haystack_fbc.components._common import (
-    HUB_TOKEN,
-    LOADING,
-    Device,
-    Model,
-    as_document,
-    digested,
-    make_runtime,
-    own_digest,
-    resolve_token,
-)
-from haystack_fbc.components._embedding import embedded
+from haystack_fbc.components._common import HUB_TOKEN, LOADING, Device, Model, make_runtime, resolve_token
+from haystack_fbc.conversion import to_document, to_record
+from haystack_fbc.index.opening import as_index
+from haystack_fbc.index.preparing import Preparer
 from haystack_fbc.models.checkpoint import canonical_name, load_checkpoint
 from haystack_fbc.presets import DEFAULT_PRESET
-from haystack_fbc.stores.index import as_index
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc.text.fields import MetaFields
 
@@ -30,6 +20,8 @@ from haystack_fbc.text.fields import MetaFields
 @component
 class LightEmbedder:
     """Gives each document a vector for its title and key sentences, digesting it first if need be.
+
+    It also adds the features to the digest: the arrays that the rankers would otherwise build for each query.
 
     ```python
     documents = LightEmbedder().run(documents=documents)["documents"]
@@ -67,7 +59,7 @@ class LightEmbedder:
         self._index = None if document_store is None else as_index(document_store)
         self._fields = MetaFields.named(meta_fields)
         self._runtime = make_runtime(backend, device, batch_size)
-        self._loaded: tuple[Embedder, DigestSettings] | None = None
+        self._loaded: tuple[Preparer, DigestSettings] | None = None
 
     def warm_up(self) -> None:
         self._load()
@@ -75,23 +67,20 @@ class LightEmbedder:
     @component.output_types(documents=list[Document])
     def run(self, documents: list[Document]) -> dict[str, list[Document]]:
         """Return copies of the documents with their vectors."""
-        embedder, settings = self._load()
+        preparer, settings = self._load()
         if self._index is not None and documents:
-            self._index._keep_tower(embedder.tower, canonical_name(self.model))
-        ready = []
-        for document in map(as_document, documents):
-            plain = self._fields.plain(document.content, document.meta)
-            ready.append(document if own_digest(document, plain) else digested(document, plain, settings))
-        return {"documents": embedded(ready, embedder, self._fields)}
+            self._index.keep_tower(preparer.tower, canonical_name(self.model))
+        prepared = preparer.prepare(list(map(to_record, documents)), settings, any_digest=True)
+        return {"documents": list(map(to_document, prepared))}
 
     def close(self) -> None:
         if self._index is not None:
             self._index.close()
 
-    def _load(self) -> tuple[Embedder, DigestSettings]:
+    def _load(self) -> tuple[Preparer, DigestSettings]:
         with LOADING:
             if self._loaded is None:
                 token = resolve_token(self.token)
                 checkpoint = load_checkpoint(self.model, token)
-                self._loaded = Embedder(checkpoint.tower, self._runtime, token), checkpoint.config.digest
+                self._loaded = Preparer(checkpoint.tower, self._runtime, self._fields, token), checkpoint.config.digest
             return self._loaded

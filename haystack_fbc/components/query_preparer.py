@@ -1,32 +1,20 @@
 """The component that makes a query the way an index's documents were made."""
 
 import os
-from dataclasses import replace
 from functools import cached_property
 
 from haystack import Document, component
 from haystack.document_stores.types import DocumentStore
 from haystack.utils import Secret
 
-from haystack_fbc.backends.embedding import Embedder
 from haystack_fbc.backends.runner import BackendName
-from haystack_fbc.components._common import (
-    HUB_TOKEN,
-    LOADING,
-    Device,
-    Model,
-    as_document,
-    digested,
-    make_runtime,
-    resolve_token,
-)
-from haystack_fbc.components._embedding import embedded
+from haystack_fbc.components._common import HUB_TOKEN, Device, Model, make_runtime, resolve_token
+from haystack_fbc.conversion import to_document, to_record
 from haystack_fbc.errors import InputError, UnknownIdError
-from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
+from haystack_fbc.index.first_stage import FirstStage
+from haystack_fbc.index.opening import as_index
 from haystack_fbc.presets import DEFAULT_PRESET
-from haystack_fbc.stores.index import as_index
-from haystack_fbc.stores.provenance import Provenance
-from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields
 
 
@@ -69,7 +57,6 @@ class QueryPreparer:
         self._index = as_index(document_store, index_fields)
         self._fields = MetaFields.named(meta_fields)
         self._runtime = make_runtime(backend, device)
-        self._embedder: Embedder | None = None
 
     @component.output_types(query=Document)
     def run(self, query: Document | str | None = None, query_id: str | None = None) -> dict[str, Document]:
@@ -77,41 +64,21 @@ class QueryPreparer:
         :param query: A document, or a string, which is always text.
         :param query_id: The id of a stored document, in place of ``query``.
         """
-        self._index._require()
-        document = self._find(query, query_id)
-        provenance = self._index._provenance()
-        if provenance.digest:
-            settings = DigestSettings.from_fingerprint(provenance.digest)
-        else:
-            settings = self._checkpoint.config.digest
-        document = digested(document, self._fields.plain(document.content, document.meta), settings)
-        if embedder := self._embedder_for(provenance):
-            return {"query": embedded([document], embedder, self._fields)[0]}
-        return {"query": replace(document, embedding=None)}
+        self._index.require()
+        return {"query": to_document(self._first_stage.prepare(self._find(query, query_id)))}
 
     def close(self) -> None:
         self._index.close()
 
     @cached_property
-    def _checkpoint(self) -> Checkpoint:
-        return load_checkpoint(self.model, resolve_token(self.token))
+    def _first_stage(self) -> FirstStage:
+        return FirstStage(self._index, self.model, self._fields, self._runtime, resolve_token(self.token))
 
-    def _find(self, query: Document | str | None, query_id: str | None) -> Document:
+    def _find(self, query: Document | str | None, query_id: str | None) -> Record:
         if query is not None and query_id is None:
-            return as_document(query)
+            return to_record(query)
         if query is not None or query_id is None:
             raise InputError("Give either query or query_id.")
-        if not (found := self._index._fetch([query_id])):
+        if not (found := self._index.fetch([query_id])):
             raise UnknownIdError(f"No document has the id {query_id!r}.")
         return found[0]
-
-    def _embedder_for(self, provenance: Provenance) -> Embedder | None:
-        """Return the tower that made the index's vectors, if it can be had."""
-        if provenance.tower is None:
-            return None
-        with LOADING:
-            if self._embedder is None or self._embedder.tower.identity != provenance.tower:
-                token = resolve_token(self.token)
-                tower = self._index._kept_tower() or self._checkpoint.tower
-                self._embedder = Embedder(tower, self._runtime, token) if tower.identity == provenance.tower else None
-            return self._embedder

@@ -9,7 +9,8 @@ from itertools import pairwise
 from haystack import Document, component
 from haystack.utils import Secret
 
-from haystack_fbc.components._common import HUB_TOKEN, Model, as_document, at_least_one, resolve_token
+from haystack_fbc.components._common import HUB_TOKEN, Model, at_least_one, resolve_token
+from haystack_fbc.conversion import as_document
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.presets import DEFAULT_PRESET

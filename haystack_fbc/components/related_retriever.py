@@ -1,21 +1,20 @@
 """The first stage's component."""
 
 import os
-from dataclasses import replace
-from itertools import islice
+from functools import cached_property
 from typing import Any
 
 from haystack import Document, component
 from haystack.document_stores.types import DocumentStore
 from haystack.utils import Secret
 
-from haystack_fbc.components._common import HUB_TOKEN, Model, at_least_one, digest_of
-from haystack_fbc.components.query_preparer import QueryPreparer
-from haystack_fbc.models.citations import Work
+from haystack_fbc.backends.runner import Runtime
+from haystack_fbc.components._common import HUB_TOKEN, Model, at_least_one, resolve_token
+from haystack_fbc.conversion import haystacks_filter_errors, to_document, to_record
+from haystack_fbc.index.filters import all_of
+from haystack_fbc.index.first_stage import FirstStage, candidates_for
+from haystack_fbc.index.opening import as_index
 from haystack_fbc.presets import DEFAULT_PRESET
-from haystack_fbc.stores.citation_search import VOTERS, with_most_cited
-from haystack_fbc.stores.hybrid_search import hybrid_search
-from haystack_fbc.text.digest import digest_meta
 from haystack_fbc.text.fields import MetaFields
 
 
@@ -63,10 +62,7 @@ class RelatedRetriever:
         self.index_fields = index_fields
         self.token = token
         self._fields = MetaFields.named(meta_fields)
-        self._preparer = QueryPreparer(
-            document_store, model=model, meta_fields=meta_fields, index_fields=index_fields, token=token
-        )
-        self._index = self._preparer._index
+        self._index = as_index(document_store, index_fields)
 
     @component.output_types(documents=list[Document])
     def run(
@@ -74,49 +70,15 @@ class RelatedRetriever:
     ) -> dict[str, list[Document]]:
         """Return the best documents, never the query itself. A query that is not yet prepared is prepared here."""
         top_k = self.top_k if top_k is None else at_least_one("top_k", top_k)
-        # This costs nothing for a query that a QueryPreparer has been over.
-        document = self._preparer.run(query=query)["query"]
-        cites = self._preparer._checkpoint.config.relation == "citation"
-        conditions = [each for each in (self.filters, filters, cites and self._not_after(document)) if each]
-        joined = {"operator": "AND", "conditions": conditions} if conditions else None
-        count = top_k if self.shortlist is None else max(self.shortlist, 2 * top_k)
-        with self._index._one_view():
-            return {"documents": self._search(document, count, joined, with_votes=cites)}
-
-    def _search(
-        self, query: Document, count: int, filters: dict[str, Any] | None, *, with_votes: bool
-    ) -> list[Document]:
-        store = self._index
-        scores = hybrid_search(
-            store,
-            query_id=query.id,
-            digest=digest_of(query),
-            vector=query.embedding,
-            idf=self._preparer._checkpoint.idf,
-            top_k=max(count, VOTERS) if with_votes else count,
-            filters=filters,
-            text=f"{self._fields.plain(None, query.meta).title}\n\n{query.content or ''}",
-        )
-        found = {each.id: each for each in store._fetch(scores)}
-        if with_votes:
-            own = self._work(query)
-            citing = ((each, cited) for each in found.values() if (cited := self._fields.cited(each.meta)))
-            voters = (cited for each, cited in citing if not own.is_same(self._work(each)))
-            scores = with_most_cited(store, scores, voters, query_id=query.id, filters=filters)
-            found |= {each.id: each for each in store._fetch(set(islice(scores, count)).difference(found))}
-        # A server may have lost a document since the search.
-        return [replace(found[id_], score=scores[id_]) for id_ in islice(scores, count) if id_ in found]
-
-    def _not_after(self, query: Document) -> dict[str, Any] | None:
-        """Undated papers pass."""
-        if not (period := self._fields.period(query.meta)):
-            return None
-        later = {"field": f"meta.{self._fields.date}", "operator": ">=", "value": period[1].isoformat()}
-        return {"operator": "NOT", "conditions": [later]}
-
-    def _work(self, document: Document) -> Work:
-        plain = self._fields.plain(document.content, document.meta)
-        return Work.of(plain.title, digest_meta(document.meta).get("terms", "").split())
+        count = top_k if self.shortlist is None else candidates_for(top_k, self.shortlist)
+        prepared = self._first_stage.prepare(to_record(query))
+        with haystacks_filter_errors():
+            found = self._first_stage.search(prepared, count, all_of(self.filters, filters))
+        return {"documents": list(map(to_document, found))}
 
     def close(self) -> None:
         self._index.close()
+
+    @cached_property
+    def _first_stage(self) -> FirstStage:
+        return FirstStage(self._index, self.model, self._fields, Runtime(), resolve_token(self.token))

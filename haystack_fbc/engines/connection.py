@@ -7,8 +7,6 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any
 
-from haystack.document_stores.errors import DocumentStoreError
-
 from haystack_fbc.engines import tls
 from haystack_fbc.engines.urls import CREDENTIALS, TIMEOUT_SECONDS, unreachable
 from haystack_fbc.errors import StoreError, UnavailableError
@@ -93,6 +91,8 @@ class Connection:
 
     @cached_property
     def _client(self) -> Any:
+        from haystack.document_stores.errors import DocumentStoreError
+
         store = self._store
         given = store._kwargs | tls.client_options(store)
         try:

@@ -1,11 +1,10 @@
-"""An Elasticsearch or OpenSearch index, with the methods that ``stores.index.Index`` describes."""
+"""An Elasticsearch or OpenSearch index, with the methods that ``index.interface.Index`` describes."""
 
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
 from typing import Any, TypeVar
-
-from haystack import Document
 
 from haystack_fbc.engines import foreign, layout, scanning
 from haystack_fbc.engines.connection import Connection, Json, RefusedError
@@ -13,14 +12,17 @@ from haystack_fbc.engines.filters import FilterTranslator
 from haystack_fbc.engines.schema import Schema, writable_schema
 from haystack_fbc.engines.titles import title_query
 from haystack_fbc.errors import InputError, StoreError
+from haystack_fbc.index.provenance import Provenance, provenance_of
 from haystack_fbc.models.tower import Tower
-from haystack_fbc.stores.provenance import Provenance
-from haystack_fbc.stores.records import provenance_of
+from haystack_fbc.ranking.features import FEATURES_KEY
+from haystack_fbc.record import Record
+from haystack_fbc.text.digest import digest_meta
 
 Result = TypeVar("Result")
 
 _MOST_HITS = 10_000
 _IDS_AT_ONCE = 1_000
+_UPGRADED_AT_ONCE = 256
 _LONGEST_ID_BYTES = 512
 _SCHEMA_SECONDS = 1
 
@@ -42,28 +44,28 @@ class EngineIndex:
     def close(self) -> None:
         self._connection.close()
 
-    def _require(self) -> None:
+    def require(self) -> None:
         if not self._schema().notes:
             self._searched_fields()
 
-    def _provenance(self) -> Provenance:
+    def provenance(self) -> Provenance:
         schema = self._schema_if_any()
         return schema.provenance if schema else Provenance()
 
-    def _kept_tower(self) -> Tower | None:
+    def kept_tower(self) -> Tower | None:
         return self._schema().tower
 
-    def _keep_tower(self, tower: Tower, model: str) -> None:
+    def keep_tower(self, tower: Tower, model: str) -> None:
         schema, incoming = writable_schema(self._connection), Provenance(model=model, tower=tower.identity)
         schema.record(self._connection, schema.provenance.admit(incoming, str(self)), tower)
         self._known = None
 
-    def _one_view(self) -> AbstractContextManager[object]:
+    def one_view(self) -> AbstractContextManager[object]:
         return nullcontext()
 
-    _exclusive = _one_view
+    exclusive = one_view
 
-    def _search(
+    def search(
         self, vector: Sequence[float] | None, terms: Sequence[str], top_k: int, filters: Json | None, text: str = ""
     ) -> tuple[list[str], list[str]]:
         if not self._schema().notes:
@@ -71,22 +73,22 @@ class EngineIndex:
         by_terms = self._matching({"match": {layout.TERMS: " ".join(terms)}}, top_k, filters)
         return self._nearest(vector, min(top_k, _MOST_HITS), filters), by_terms
 
-    def _titled(self, words: str, top_k: int, filters: Json | None) -> list[str]:
+    def titled(self, words: str, top_k: int, filters: Json | None) -> list[str]:
         title = "title" if self._schema().notes else self._fields["title"]
         return self._matching(title_query(title, words), top_k, filters)
 
-    def _passing(self, ids: Sequence[str], filters: Json | None) -> list[str]:
+    def passing(self, ids: Sequence[str], filters: Json | None) -> list[str]:
         found = self._filtered(filters, lambda allowed: self._by_id(ids, {"_source": False}, allowed))
         return [id_ for id_ in ids if id_ in found]
 
-    def _has_any(self, filters: Json | None) -> bool:
+    def has_any(self, filters: Json | None) -> bool:
         return bool(self._matching({"match_all": {}}, 1, filters))
 
-    def _fetch(self, ids: Collection[str]) -> list[Document]:
+    def fetch(self, ids: Collection[str]) -> list[Record]:
         found = self._by_id(list(ids), self._whole(), {"match_all": {}}) if self._schema_if_any() else {}
         return [self._document(found[id_]) for id_ in ids if id_ in found]
 
-    def _ids(self, filters: Json | None = None, written_since: float | None = None) -> list[str]:
+    def ids(self, filters: Json | None = None, written_since: float | None = None) -> list[str]:
         if not (schema := self._schema_if_any()):
             return []
         # Another's index does not record when a document changed, so any may have.
@@ -100,10 +102,10 @@ class EngineIndex:
 
         return self._filtered(filters, listed)
 
-    def _stream(self) -> Iterator[Document]:
+    def stream(self) -> Iterator[Record]:
         return map(self._document, self._connection.scan({"query": {"match_all": {}}} | self._whole()))
 
-    def _notes(self, ids: Sequence[str] | None = None) -> dict[str, Json]:
+    def notes(self, ids: Sequence[str] | None = None) -> dict[str, Json]:
         place = {"index": self._notes_index, "ignore_unavailable": True}
         if ids is None:
             hits = self._connection.scan({"query": {"match_all": {}}}, **place)
@@ -111,9 +113,9 @@ class EngineIndex:
             hits = iter(self._by_id(ids, {}, {"match_all": {}}, **place).values())
         return {hit["_id"]: layout.note_in(hit["_source"]) for hit in hits}
 
-    def _apply(
+    def apply(
         self,
-        documents: Sequence[Document],
+        documents: Sequence[Record],
         deletions: Collection[str] = (),
         notes: Mapping[str, Json | None] | None = None,
     ) -> dict[str, str]:
@@ -140,6 +142,20 @@ class EngineIndex:
                 rejected[document.id] = str(error)
         index = {"_index": self._connection.index}
         return rejected | self._connection.bulk(index | each for each in actions if each["_id"] not in rejected)
+
+    def is_outdated(self) -> bool:
+        return bool((schema := self._schema_if_any()) and schema.is_outdated)
+
+    def upgrade(self, with_features: Callable[[Record], Record]) -> Iterator[int]:
+        """A document that has its features is passed over, so a second run does only the rest."""
+        lacking = (each for each in self.stream() if FEATURES_KEY not in digest_meta(each.meta))
+        while ids := [each.id for each in islice(lacking, _UPGRADED_AT_ONCE)]:
+            # The listing shows the index as it was at its start, and a writer may have changed it since.
+            if rejected := self.apply(list(map(with_features, self.fetch(ids)))):
+                raise StoreError(f"{self} could not be upgraded, since the server rejected these: {rejected}")
+            yield len(ids)
+        writable_schema(self._connection).record_upgrade(self._connection)
+        self._known = None
 
     def _schema_if_any(self) -> Schema | None:
         if (known := self._known) is None or time.monotonic() - known[0] > _SCHEMA_SECONDS:
@@ -213,7 +229,7 @@ class EngineIndex:
             found |= {hit["_id"]: hit for hit in self._connection.search(body, **arguments)}
         return found
 
-    def _document(self, hit: Json) -> Document:
+    def _document(self, hit: Json) -> Record:
         if self._schema().notes:
             return layout.from_hit(hit)
         return foreign.from_source(hit["_id"], hit.get("_source", {}), self._fields)

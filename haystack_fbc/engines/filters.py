@@ -9,8 +9,7 @@ from typing import Any
 from haystack_fbc.engines.connection import Json
 from haystack_fbc.engines.layout import DATE_FORMAT, ZONED, is_column, iso_column
 from haystack_fbc.errors import InputError
-from haystack_fbc.stores.columns import moment_of
-from haystack_fbc.stores.filtering import check_filters
+from haystack_fbc.index.filters import check_filters, moment_of
 
 _RANGES = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
 _NOTHING: Json = {"match_none": {}}

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from haystack import Document
-
 from haystack_fbc.engines.connection import Json
 from haystack_fbc.errors import InputError
+from haystack_fbc.record import Record
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.dates import iso_date
 from haystack_fbc.text.fields import as_text, at_path
@@ -28,7 +27,7 @@ def like_text(text: str, searched: list[str]) -> Json:
     return {"more_like_this": like}
 
 
-def from_source(id_: str, source: Json, fields: Mapping[str, str]) -> Document:
+def from_source(id_: str, source: Json, fields: Mapping[str, str]) -> Record:
     title, body, date = (at_path(source, fields[name]) for name in USUAL_FIELDS)
     meta = {name: value for name, value in source.items() if name not in (fields["body"], "embedding", "title", "date")}
     if title := _joined(title):
@@ -36,7 +35,7 @@ def from_source(id_: str, source: Json, fields: Mapping[str, str]) -> Document:
     if date is not None:
         with suppress(InputError):
             meta["date"] = iso_date(date)
-    return Document(id=id_, content=_joined(body), meta=meta)
+    return Record(id=id_, content=_joined(body), meta=meta)
 
 
 def _joined(value: object) -> str:

@@ -9,12 +9,12 @@ from datetime import datetime
 from typing import Any, Literal
 
 import numpy as np
-from haystack import Document
 
 from haystack_fbc.engines.connection import Json
+from haystack_fbc.index.filters import moment_of
+from haystack_fbc.index.values import to_json
 from haystack_fbc.models.vector_marks import Vector, tower_of
-from haystack_fbc.stores.columns import moment_of
-from haystack_fbc.stores.records import to_json
+from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DIGEST_KEY, digest_meta
 
 VectorKind = Literal["dense_vector", "knn_vector", "script"]
@@ -116,7 +116,7 @@ def whole_documents(kind: VectorKind | None) -> Json:
     return {"fields": ["embedding"]} if kind == "dense_vector" else {}
 
 
-def as_source(document: Document, kind: VectorKind) -> Json:
+def as_source(document: Record, kind: VectorKind) -> Json:
     """Columns stand at the top, as Haystack's stores put them."""
     digest = digest_meta(document.meta)
     meta = json.loads(to_json({name: value for name, value in document.meta.items() if value is not digest}))
@@ -141,12 +141,12 @@ def as_source(document: Document, kind: VectorKind) -> Json:
     return source
 
 
-def from_hit(hit: Json) -> Document:
+def from_hit(hit: Json) -> Record:
     source = hit["_source"]
     digest = {name: value for name, value in source.get(DIGEST_KEY, {}).items() if name not in _NOT_OF_THE_DIGEST}
     meta = {name: value for name, value in source.items() if is_column(name)} | source.get("meta", {})
     meta |= {DIGEST_KEY: digest} if digest else {}
-    return Document(id=hit["_id"], content=source.get("content"), meta=meta, embedding=_vector(hit, digest))
+    return Record(id=hit["_id"], content=source.get("content"), meta=meta, embedding=_vector(hit, digest))
 
 
 def as_note(note: Json) -> Json:

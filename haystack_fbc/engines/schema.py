@@ -7,9 +7,9 @@ from typing import Self
 from haystack_fbc.engines import layout, scanning
 from haystack_fbc.engines.connection import Connection, Json, RefusedError
 from haystack_fbc.errors import StoreError
+from haystack_fbc.index.provenance import Provenance
 from haystack_fbc.models.config import TowerConfig
 from haystack_fbc.models.tower import Tower
-from haystack_fbc.stores.provenance import Provenance
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,11 @@ class Schema:
         return Provenance(**{field.name: self.notes.get(field.name) for field in fields(Provenance)})
 
     @property
+    def is_outdated(self) -> bool:
+        """Whether documents that format 1 stored may still lack their features."""
+        return self.notes.get("format") == 1 or self.notes.get("outdated", False)
+
+    @property
     def tower(self) -> Tower | None:
         if "tower_config" not in self.notes:
             return None
@@ -48,7 +53,7 @@ class Schema:
 
     def record(self, connection: Connection, provenance: Provenance, tower: Tower | None = None) -> None:
         notes = self.notes | {name: value for name, value in asdict(provenance).items() if value is not None}
-        notes["format"] = layout.FORMAT
+        notes |= {"format": layout.FORMAT} | ({"outdated": True} if self.is_outdated else {})
         if tower:
             notes["tower_config"] = tower.config.model_dump_json()
             notes["tower_changes"] = base64.b64encode(tower.changes).decode()
@@ -57,6 +62,10 @@ class Schema:
             body["properties"] = {"embedding": layout.vector_mapping(notes["vectors"], provenance.width)}
         if notes != self.notes:
             connection.call("indices.put_mapping", body=body)
+
+    def record_upgrade(self, connection: Connection) -> None:
+        notes = self.notes | {"format": layout.FORMAT, "outdated": False}
+        connection.call("indices.put_mapping", body={"_meta": {layout.META_KEY: notes}})
 
 
 def writable_schema(connection: Connection) -> Schema:

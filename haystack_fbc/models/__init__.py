@@ -1,1 +1,1 @@
-"""The networks, their inputs, the signals and checkpoints. Imports no Haystack."""
+"""The networks, their inputs, and checkpoints. Imports no Haystack."""

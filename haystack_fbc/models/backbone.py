@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,7 +34,9 @@ def file_hash(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+@lru_cache(maxsize=4)
 def load_tokenizer(backbone: BackboneConfig, token: str | None = None) -> Tokenizer:
+    """The result is shared: do not change its settings."""
     file = _fetch(backbone.name, backbone.revision, "tokenizer.json", token)
     with reading(file):
         tokenizer = Tokenizer.from_file(str(file))

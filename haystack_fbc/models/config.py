@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError,
 
 from haystack_fbc.text.digest import DigestSettings
 
-FORMAT = 1
+FORMAT = 2
 
 Stage = Literal["signals", "light", "fbc"]
 Relation = Literal["story", "citation"]
@@ -80,9 +80,29 @@ class LinearWeights(Settings):
     weights: dict[str, float]
 
 
+class Reading(Settings):
+    """Which candidates a network reads. It never depends on how many results are wanted."""
+
+    depth: PositiveInt
+    """The best so many are reordered. The others stay behind them."""
+    most: PositiveInt
+    """Of those, the network reads no more than this. The rest keep their scores."""
+    least: PositiveInt
+    """It reads so many whatever they score."""
+    min_score: float = Field(default=0, ge=0, le=1)
+    """It reads no further candidate that scores lower than this."""
+
+
+class Readings(Settings):
+    light: Reading = Reading(depth=30, most=30, least=30)
+    fbc: Reading = Reading(depth=10, most=10, least=3, min_score=0.01)
+
+
 class CheckpointConfig(Settings):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     digest: DigestSettings
+    recogniser: str | None = None
+    """What found the entities in the training data: ``rules`` or a spaCy model. Format 1 did not record it."""
     tower: TowerConfig
     backbone: BackboneConfig
     relation: Relation = "story"
@@ -91,12 +111,13 @@ class CheckpointConfig(Settings):
     """Whether a pair scores the same either way round."""
     light: LightConfig | None = None
     fbc: FBCConfig | None = None
+    reading: Readings = Readings()
     centres: dict[str, float] = {}
     """Each signal's mean over the training candidates."""
     stages: dict[Stage, dict[str, LinearWeights]] = {}
     """For each stage, the weights for each case of what is known about a pair (``scoring.case_name``)."""
     logit_shift: float = 0
-    """Added to every logit at the end, so it moves the scores and never the order."""
+    """Added to every logit, to raise or lower all scores."""
 
 
 def describe_errors(error: ValidationError) -> str:

@@ -9,8 +9,10 @@ from itertools import repeat
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from haystack_fbc.hashing import fingerprint
-from haystack_fbc.text.terms import characters_of
+from haystack_fbc.text.terms import characters_of, term_keys
 
 BANDS = 5
 
@@ -47,9 +49,23 @@ class IdfTable:
     def weights(self, terms: Iterable[str]) -> list[float]:
         return list(map(self._weights.get, terms, repeat(self._unseen)))
 
-    def band(self, term: str) -> int:
-        """Return 1 for the commonest terms, up to ``BANDS`` for the rarest."""
-        return min(BANDS, 1 + int(BANDS * self._weights.get(term, self._unseen) / self._unseen))
+    def weights_by_key(self, keys: np.ndarray) -> np.ndarray:
+        """As ``weights``, for an array of ``term_keys``."""
+        known, weights = self._by_key
+        places = np.searchsorted(known[:-1], keys)
+        return np.where(known[places] == keys, weights[places], self._unseen)
+
+    def bands(self, keys: np.ndarray) -> np.ndarray:
+        """Return 1 for the commonest terms, up to ``BANDS`` for the rarest. The key 0 is no term, and gets 0."""
+        return np.minimum(BANDS, 1 + (BANDS * self.weights_by_key(keys) / self._unseen).astype(int)) * (keys != 0)
+
+    @cached_property
+    def _by_key(self) -> tuple[np.ndarray, np.ndarray]:
+        """The keys in order with their weights, and then one entry for a search to end on."""
+        keys = term_keys(self._weights)
+        order = np.argsort(keys)
+        weights = np.fromiter(self._weights.values(), float)[order]
+        return np.append(keys[order], np.uint32(0)), np.append(weights, self._unseen)
 
     def _weigh(self, frequency: int) -> float:
         return math.log((max(self._documents, 1) + 2) / (frequency + 1))

@@ -1,10 +1,8 @@
 """Turning digested documents into the networks' token rows."""
 
-import re
-from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from enum import IntEnum
-from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +13,6 @@ from haystack_fbc.models.idf import BANDS, IdfTable
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import Digest
 from haystack_fbc.text.document import PlainDocument
-from haystack_fbc.text.terms import located_terms
 
 Row = dict[str, np.ndarray]
 """One input of a network, by argument name. Rows are padded with zeros, so zero always means "nothing here"."""
@@ -24,9 +21,7 @@ OVERLAP_KINDS = 1 + 2 * BANDS
 
 # How title, keywords and key sentences share a budget that cannot hold them all.
 _SHARES = (2, 1, 6)
-_MAX_SEGMENT_CHARACTERS = 8_000
-_SPACED_WORD = re.compile(" ?[^ ]+")
-_KNOWN_WORDS, _LONGEST_KNOWN_WORD = 50_000, 24
+MAX_SEGMENT_CHARACTERS = 8_000
 
 
 class Part(IntEnum):
@@ -52,13 +47,27 @@ class Segments(NamedTuple):
         return cls(prose(document.title), ", ".join(digest.keywords), " ".join(digest.key_sentences(document.content)))
 
 
-@dataclass(frozen=True)
-class Tokens:
-    """One segment's token ids, each with its word's term ("" for none) and IDF band (0 for none)."""
+class Tokens(NamedTuple):
+    """A document's title, keywords and key sentences, one after the other."""
 
-    ids: list[int]
-    terms: list[str]
-    bands: list[int]
+    ids: np.ndarray
+    keys: np.ndarray
+    """The key of each token's term, or 0 where its word has none."""
+    lengths: tuple[int, ...]
+    """Of the three segments."""
+
+    def places(self, kept: Sequence[int]) -> np.ndarray:
+        """Return where the first ``kept`` tokens of each segment are."""
+        starts = accumulate(self.lengths, initial=0)
+        return np.concatenate([np.arange(start, start + count) for count, start in zip(kept, starts, strict=False)])
+
+
+class Side(NamedTuple):
+    """One document of a pair."""
+
+    tokens: Tokens
+    terms: np.ndarray
+    """The keys of all its terms, which the other side's tokens are looked for in."""
 
 
 def share_budget(lengths: Sequence[int], shares: Sequence[int], budget: int) -> list[int]:
@@ -91,7 +100,7 @@ def apart(pair: Row) -> Row:
 def tower_row(tokenizer: Tokenizer, segments: Segments, max_tokens: int) -> Row:
     """``[CLS] title. key sentences [SEP]``"""
     text = ". ".join(filter(None, (segments.title[: 2 * max_tokens], segments.sentences)))
-    ids = tokenizer.encode(text[:_MAX_SEGMENT_CHARACTERS]).ids
+    ids = tokenizer.encode(text[:MAX_SEGMENT_CHARACTERS]).ids
     ids = ids[:-1][: max_tokens - 1] + ids[-1:]
     return {"ids": np.array(ids), "mask": np.ones(len(ids), np.int64)}
 
@@ -100,63 +109,33 @@ class InputMaker:
     """Makes the rows of the two matching networks."""
 
     def __init__(self, tokenizer: Tokenizer, idf: IdfTable) -> None:
-        self._tokenizer = tokenizer
         self._idf = idf
         self._cls, self._sep = tokenizer.encode("").ids
-        self._known_word = lru_cache(_KNOWN_WORDS)(self._word)
 
-    def tokenize(self, segments: Segments) -> list[Tokens]:
-        return [self._tokenize(text[:_MAX_SEGMENT_CHARACTERS]) for text in segments]
-
-    def light_row(self, side: str, segments: Sequence[Tokens], config: LightConfig) -> Row:
+    def light_row(self, side: str, tokens: Tokens, config: LightConfig) -> Row:
         """``[CLS] title keywords sentences [SEP]``, as the ``left`` or ``right`` side. Bands start at 1."""
-        ids, bands = [self._cls], [0]
         # Static embeddings have no use for the closing marker.
-        end = [] if config.layers == 0 else [self._sep]
-        title, keywords, sentences = (len(tokens.ids) for tokens in segments)
+        end = np.array([] if config.layers == 0 else [self._sep], np.int64)
+        title, keywords, sentences = tokens.lengths
         kept = share_budget([title, keywords * config.keywords, sentences], _SHARES, config.max_tokens - 1 - len(end))
-        for tokens, length in zip(segments, kept, strict=True):
-            ids += tokens.ids[:length]
-            bands += tokens.bands[:length]
-        return {side: np.array(ids + end), f"{side}_bands": np.array(bands + [0] * len(end)) + 1}
+        places = tokens.places(kept)
+        bands = np.concatenate([[0], self._idf.bands(tokens.keys[places]), 0 * end])
+        return {side: np.concatenate([[self._cls], tokens.ids[places], end]), f"{side}_bands": bands + 1}
 
-    def pair_row(
-        self,
-        first: Sequence[Tokens],
-        second: Sequence[Tokens],
-        first_terms: Container[str],
-        second_terms: Container[str],
-        max_tokens: int,
-    ) -> Row:
+    def pair_row(self, first: Side, second: Side, max_tokens: int) -> Row:
         """``[CLS] T1 [SEP] K1 [SEP] C1 [SEP] T2 [SEP] K2 [SEP] C2 [SEP]`` (FBC, section 3.2.2)."""
-        segments = [*first, *second]
-        kept = share_budget([len(tokens.ids) for tokens in segments], _SHARES * 2, max_tokens - 1 - len(segments))
-        ids, parts, sides, overlap = [self._cls], [int(Part.MARKER)], [0], [0]
-        for part, (tokens, length) in enumerate(zip(segments, kept, strict=True), start=Part.TITLE_1):
-            is_second = part >= Part.TITLE_2
-            other_terms = first_terms if is_second else second_terms
-            ids += [*tokens.ids[:length], self._sep]
-            parts += [part] * length + [Part.MARKER]
-            sides += [is_second] * (length + 1)
-            words = zip(tokens.terms[:length], tokens.bands, strict=False)
-            overlap += [band + BANDS * (term in other_terms) for term, band in words] + [0]
-        row = {"ids": ids, "parts": parts, "sides": sides, "overlap": overlap}
-        return {name: np.array(values, np.int64) for name, values in row.items()}
-
-    def _tokenize(self, text: str) -> Tokens:
-        """No tokenizer joins across a space, so a word that was met before needs no work."""
-        tokens = Tokens([], [], [])
-        for word in _SPACED_WORD.findall(text):
-            found = (self._known_word if len(word) <= _LONGEST_KNOWN_WORD else self._word)(word)
-            tokens.ids.extend(found.ids)
-            tokens.terms.extend(found.terms)
-            tokens.bands.extend(found.bands)
-        return tokens
-
-    def _word(self, text: str) -> Tokens:
-        encoding = self._tokenizer.encode(text, add_special_tokens=False)
-        term_at = [""] * (len(text) + 1)
-        for start, end, term in located_terms(text):
-            term_at[start:end] = [term] * (end - start)
-        terms = [term_at[max(start, end - 1)] for start, end in encoding.offsets]
-        return Tokens(encoding.ids, terms, [self._idf.band(term) if term else 0 for term in terms])
+        lengths = [*first.tokens.lengths, *second.tokens.lengths]
+        kept = share_budget(lengths, _SHARES * 2, max_tokens - 1 - len(lengths))
+        ids, overlap = [], []
+        for own, other, counts in ((first, second, kept[:3]), (second, first, kept[3:])):
+            places = own.tokens.places(counts)
+            keys = own.tokens.keys[places]
+            ids.append(own.tokens.ids[places].astype(np.int64))
+            overlap.append(self._idf.bands(keys) + BANDS * np.isin(keys, other.terms))
+        markers = np.cumsum([0, *kept])
+        return {
+            "ids": np.insert(np.concatenate(ids), markers, [self._cls] + [self._sep] * len(kept)),
+            "parts": np.insert(np.repeat(np.arange(len(kept)) + Part.TITLE_1, kept), markers, Part.MARKER),
+            "sides": np.repeat([0, 1], [1 + sum(kept[:3]) + 3, sum(kept[3:]) + 3]),
+            "overlap": np.insert(np.concatenate(overlap), markers, 0),
+        }

@@ -14,12 +14,12 @@ class Vector(list[float]):
         return Vector(self)
 
 
-def mark(tower: str, vector: Sequence[float]) -> dict[str, str]:
+def mark(tower: str, vector: Sequence[float] | np.ndarray) -> dict[str, str]:
     """Return what the digest notes about a vector."""
     return {"tower": tower, "vector": f"{zlib.crc32(np.asarray(vector, '<f4').tobytes()):08x}"}
 
 
-def tower_of(digest: Mapping[str, Any], vector: Sequence[float] | None) -> str | None:
+def tower_of(digest: Mapping[str, Any], vector: Sequence[float] | np.ndarray | None) -> str | None:
     """Return the identity of the tower that made ``vector``, if the digest vouches for it."""
     if vector is None or "tower" not in digest:
         return None

@@ -14,11 +14,11 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from haystack_fbc.errors import FBCError
+from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.editor import editor_routes
 from haystack_fbc.service.guard import BODY_BYTES, Guard
 from haystack_fbc.service.schemas import Health, Match, MatchRequest, Problem, Related, RelatedRequest
 from haystack_fbc.service.workers import Workers
-from haystack_fbc.service.wrapper import RelatedWrapper
 
 _PROBLEMS = {
     404: "No document has the id.",
@@ -35,7 +35,7 @@ class _Json(JSONResponse):
 
 
 def create_app(
-    wrapper: RelatedWrapper,
+    answerer: Answerer,
     *,
     key: str | None = None,
     origins: Collection[str] = (),
@@ -53,18 +53,18 @@ def create_app(
     @app.post("/related", response_model=Related, **described)
     async def related(asked: RelatedRequest, request: Request) -> _Json:
         """The stored documents that belong with a document, best first."""
-        return _Json(await workers.run(request, lambda: wrapper.run_api(asked)))
+        return _Json(await workers.run(request, lambda: answerer.related(asked)))
 
     @app.post("/match", response_model=Match, **described)
     async def match(asked: MatchRequest, request: Request) -> _Json:
         """How well two documents belong together."""
-        return _Json(await workers.run(request, lambda: wrapper.match(asked)))
+        return _Json(await workers.run(request, lambda: answerer.match(asked)))
 
     @app.get("/health", response_model=Health, responses={503: {"model": Health}})
     async def health() -> _Json:
         """Whether the index can be searched. It needs no key."""
         try:
-            await asyncio.to_thread(wrapper.searcher.check)
+            await asyncio.to_thread(answerer.searcher.check)
         except FBCError:
             return _Json({"status": "unavailable"}, 503)
         return _Json({"status": "ok"})
@@ -80,7 +80,7 @@ def create_app(
         # FastAPI gives 400 for a body that is not UTF-8, or is nested too deeply to parse.
         return _Json({"detail": error.detail}, 422 if error.status_code == 400 else error.status_code, error.headers)
 
-    app.include_router(editor_routes(wrapper.searcher, workers, wrapper.public))
+    app.include_router(editor_routes(answerer.searcher, workers, answerer.public))
     app.add_middleware(Guard, key=key, hosts=hosts)
     if origins:
         allowed = [origin.rstrip("/") for origin in origins]

@@ -7,8 +7,8 @@ from urllib.parse import parse_qsl
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import HTMLResponse
 
-from haystack_fbc.lookup.requests import Wanted, pasted
-from haystack_fbc.lookup.searcher import Searcher
+from haystack_fbc.querying.requests import Wanted, pasted
+from haystack_fbc.querying.searcher import Searcher
 from haystack_fbc.service.public_fields import PublicFields
 from haystack_fbc.service.workers import Workers
 from haystack_fbc.views import page

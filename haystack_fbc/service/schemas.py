@@ -2,15 +2,14 @@
 
 from typing import Annotated, Any, Self
 
-from haystack.errors import FilterError
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from haystack_fbc import limits
-from haystack_fbc.errors import InputError
+from haystack_fbc.errors import BadFilterError, InputError
 from haystack_fbc.files.columns import FileDocument
-from haystack_fbc.lookup.conditions import all_of, at_time, between, fields_in
-from haystack_fbc.lookup.requests import Query, Wanted, pasted
-from haystack_fbc.stores.filtering import check_filters
+from haystack_fbc.index.filters import all_of, check_filters
+from haystack_fbc.querying.conditions import at_time, between, fields_in
+from haystack_fbc.querying.requests import Query, Wanted, pasted
 from haystack_fbc.text.digest import DIGEST_KEY
 
 _MOST_COMPARISONS = 64
@@ -107,8 +106,8 @@ def _check(filters: dict[str, Any]) -> None:
     limits.check_nesting(filters, "filters")
     try:
         check_filters(at_time(filters))
-    except (FilterError, TypeError) as error:
-        raise InputError(f"filters: {error}") from None
+    except BadFilterError as error:
+        raise InputError(f"filters: {error.reason}") from None
     fields = fields_in(filters)
     for field in fields:
         if field in ("content", "embedding", "blob", "score", "sparse_embedding") or not _is_column(field):

@@ -5,7 +5,7 @@ import logging
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fastapi import HTTPException, Request
 
@@ -66,7 +66,8 @@ class _Lane:
         # The body has been read, so the only message left to come is that the client has gone.
         gone = asyncio.ensure_future(request.receive())
         try:
-            await asyncio.wait([done, gone], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [done, gone]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if not done.done():
                 raise HTTPException(_CLIENT_GONE, "The client hung up.")
             return done.result()

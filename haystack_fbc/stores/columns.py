@@ -7,21 +7,18 @@ import re
 import sqlite3
 from array import array
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 import numpy as np
-from haystack import Document
-from haystack.utils.filters import document_matches_filter
 
-from haystack_fbc.errors import InputError
 from haystack_fbc.hashing import fingerprint
+from haystack_fbc.index.filters import moment_of
+from haystack_fbc.record import Record
 from haystack_fbc.stores.choices import Choices
-from haystack_fbc.text.dates import moment_in
+from haystack_fbc.stores.haystack_comparing import haystack_passes
 
-_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _ISO_DATE = re.compile(r"\d{4}(-\d\d|$)")
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _KEPT_CONDITIONS = 8
@@ -101,7 +98,7 @@ def _judge(comparison: str, value: Any) -> Callable[[Any], bool]:
 
 def _as_haystack_orders(comparison: str, value: Any, stored: Any) -> bool:
     condition = {"field": "meta.x", "operator": comparison, "value": value}
-    return document_matches_filter(condition, Document(id="-", meta={"x": stored}))
+    return haystack_passes(condition, Record(id="-", meta={"x": stored}))
 
 
 def _amount(value: Any) -> float:
@@ -114,14 +111,3 @@ def _amount(value: Any) -> float:
 
 def _seconds(moment: datetime) -> float:
     return moment.replace(tzinfo=UTC).timestamp()
-
-
-def moment_of(value: object) -> datetime | None:
-    """A year or month counts as its first day, where Haystack would fill in today's. What is no date passes nothing."""
-    if isinstance(value, str) and _ISO_DAY.match(value):
-        with suppress(ValueError):
-            return datetime.fromisoformat(value)
-    try:
-        return moment_in(value)
-    except InputError:
-        return None

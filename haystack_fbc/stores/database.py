@@ -8,10 +8,12 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from haystack_fbc.errors import StoreError
+from haystack_fbc.index.provenance import Provenance
 from haystack_fbc.stores.schema import APPLICATION_ID, FORMAT, format_of, upgrade
 
 FILE_NAME = "index.sqlite"
@@ -176,6 +178,15 @@ def get_property(connection: sqlite3.Connection, name: str) -> Any:
 
 def set_property(connection: sqlite3.Connection, name: str, value: object) -> None:
     connection.execute("INSERT OR REPLACE INTO properties VALUES (?, ?)", (name, value))
+
+
+def read_provenance(connection: sqlite3.Connection) -> Provenance:
+    return Provenance(**{field.name: get_property(connection, field.name) for field in fields(Provenance)})
+
+
+def write_provenance(connection: sqlite3.Connection, provenance: Provenance) -> None:
+    for name, value in asdict(provenance).items():
+        set_property(connection, name, value)
 
 
 def rows_of(connection: sqlite3.Connection, ids: Iterable[Any]) -> dict[str, int]:

@@ -2,43 +2,22 @@
 
 import json
 import sqlite3
-import sys
-from dataclasses import fields
 from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
-from haystack import Document
-from haystack.errors import FilterError
-from haystack.utils.filters import COMPARISON_OPERATORS, document_matches_filter
 
+from haystack_fbc.index.filters import check_filters
+from haystack_fbc.index.values import to_json
 from haystack_fbc.stores import records
 from haystack_fbc.stores.columns import Column
 from haystack_fbc.stores.database import rows_of
+from haystack_fbc.stores.haystack_comparing import haystack_passes
 from haystack_fbc.stores.live_rows import LiveRows
 from haystack_fbc.text.digest import DIGEST_KEY
 
-_DOCUMENT_FIELDS = {field.name for field in fields(Document)}
+_DOCUMENT_FIELDS = ("id", "content", "blob", "meta", "score", "embedding", "sparse_embedding")
 _KEPT_COLUMNS = 16
-
-
-def check_filters(filters: Any) -> None:
-    """Raise Haystack's own error for a malformed filter, whatever is stored."""
-    if isinstance(filters, dict) and "field" in filters:
-        if not isinstance(filters["field"], str):
-            raise FilterError(f"A comparison's 'field' must be a name: {filters}")
-        if not isinstance(operator := filters.get("operator"), str) or operator not in COMPARISON_OPERATORS:
-            raise FilterError(f"A comparison needs an 'operator' among {', '.join(COMPARISON_OPERATORS)}: {filters}")
-        value = filters.get("value")
-        if operator in ("<", "<=", ">", ">=") and isinstance(value, int) and abs(value) > sys.float_info.max:
-            raise FilterError(f"The number that {filters['field']} is compared with is too large.")
-        document_matches_filter(filters, Document(id="-"))
-        return
-    conditions = filters.get("conditions") if isinstance(filters, dict) else None
-    if not isinstance(conditions, list | tuple) or filters.get("operator") not in ("AND", "OR", "NOT"):
-        raise FilterError(f"A filter needs a 'field', or an 'operator' of AND, OR or NOT with 'conditions': {filters}")
-    for condition in conditions:
-        check_filters(condition)
 
 
 class RowFilter:
@@ -79,7 +58,7 @@ class RowFilter:
         key = path[0] if root == "meta" and len(path) == 1 else None if path or root in _DOCUMENT_FIELDS else root
         if key is None or key == DIGEST_KEY:
             for row, document in records.pages(connection, np.flatnonzero(live).tolist()):
-                passing[row] = document_matches_filter(condition, document)
+                passing[row] = haystack_passes(condition, document)
             return passing
         # Dates are stored as ISO text, so the filter's are compared in that form too.
-        return self._column(key).passing(connection, operator, json.loads(records.to_json(value)), live)
+        return self._column(key).passing(connection, operator, json.loads(to_json(value)), live)

@@ -22,7 +22,12 @@ _TO_FORMAT_1 = (
     "INSERT INTO properties VALUES ('revision', 0)",
     f"PRAGMA application_id = {APPLICATION_ID}",
 )
-_TO_FORMAT_2 = ("CREATE TABLE notes (id TEXT PRIMARY KEY, note TEXT NOT NULL) WITHOUT ROWID",)
+_TO_FORMAT_2 = (
+    "CREATE TABLE notes (id TEXT PRIMARY KEY, note TEXT NOT NULL) WITHOUT ROWID",
+    "CREATE TABLE features (row INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE, data BLOB NOT NULL)",
+    # The rows up to this one have yet to get their features. That takes long, and so is done in batches, later.
+    "INSERT INTO properties SELECT 'outdated_up_to', coalesce(max(row), 0) FROM documents",
+)
 _STEPS = (_TO_FORMAT_1, _TO_FORMAT_2)
 FORMAT = len(_STEPS)
 

@@ -3,7 +3,8 @@
 import json
 import math
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -28,8 +29,7 @@ class TermSearch:
         """Return the best rows for any of ``terms``."""
         self._catch_up(connection, live)
         documents, scores = np.count_nonzero(live), np.zeros(len(live), np.float32)
-        for term in terms:
-            rows, counts = self._postings(connection, term)
+        for rows, counts in self._postings(connection, terms):
             having = np.count_nonzero(live[rows])
             idf = max(math.log((documents - having + 0.5) / (having + 0.5)), _LEAST_IDF)
             np.add.at(scores, rows, counts * (idf * (_SATURATION + 1)) / (counts + self._dampers[rows]))
@@ -38,14 +38,19 @@ class TermSearch:
         best = np.flatnonzero((scores >= least) & (scores > 0))
         return best[np.argsort(-scores[best], kind="stable")[:top_k]].tolist()
 
-    def _postings(self, connection: sqlite3.Connection, term: str) -> tuple[np.ndarray, np.ndarray]:
-        keys = json.dumps([number << TERM_BITS | term_key(term) for number in self._blocks])
-        query = "SELECT postings.key, data FROM json_each(?) AS wanted JOIN postings ON postings.key = wanted.value"
-        found = connection.execute(query, (keys,)).fetchall()
-        postings = np.frombuffer(b"".join(blob for _, blob in found), POSTING)
-        starts = np.array([self._blocks[key >> TERM_BITS] for key, _ in found], np.intp)
-        rows = starts.repeat([len(blob) // POSTING.itemsize for _, blob in found]) + postings["place"]
-        return rows, postings["count"].astype(np.float32)
+    def _postings(
+        self, connection: sqlite3.Connection, terms: Sequence[str]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the rows that have each term, with their counts."""
+        keys = json.dumps([number << TERM_BITS | key for key in map(term_key, terms) for number in self._blocks])
+        query = """SELECT wanted.key, postings.key, data FROM json_each(?) AS wanted
+                   CROSS JOIN postings ON postings.key = wanted.value"""
+        for _, some in groupby(connection.execute(query, (keys,)), lambda found: found[0] // len(self._blocks)):
+            _, found, blobs = zip(*some, strict=True)
+            postings = np.frombuffer(b"".join(blobs), POSTING)
+            starts = np.array([self._blocks[key >> TERM_BITS] for key in found], np.intp)
+            rows = starts.repeat([len(blob) // POSTING.itemsize for blob in blobs]) + postings["place"]
+            yield rows, postings["count"].astype(np.float32)
 
     def _catch_up(self, connection: sqlite3.Connection, live: np.ndarray) -> None:
         if (revision := get_property(connection, "revision")) == self._revision:

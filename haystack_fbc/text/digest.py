@@ -1,21 +1,20 @@
-"""The digest: what is learnt about one document, once."""
+"""The digest: a document's key sentences, keywords, entities and term counts, which are worked out once."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import BaseModel, ConfigDict, PositiveInt, field_validator
 
 from haystack_fbc.text.cleaning import blank_markup, prose, squeeze
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.entities import default_entities, load_recogniser
 from haystack_fbc.text.entity_rules import Entity
 from haystack_fbc.text.key_sentences import Sentence, Strategy, choose
+from haystack_fbc.text.languages import LANGUAGES
 from haystack_fbc.text.sentences import Span, split_sentences
 from haystack_fbc.text.terms import count_words, terms
-
-Language = Literal["en", "zh"]
 
 DIGEST_KEY = "fbc"
 MAX_TERMS = 512
@@ -31,10 +30,17 @@ _FIGURE_KINDS = ("DATE", "TIME", "QUANTITY")
 class DigestSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    language: Language = "en"
+    language: str = "en"
     entities: str | None = None
     strategy: Strategy = "lead_entities"
     max_words: PositiveInt = 110
+
+    @field_validator("language")
+    @classmethod
+    def _is_served(cls, code: str) -> str:
+        if code not in LANGUAGES:
+            raise ValueError(f"must be {' or '.join(map(repr, sorted(LANGUAGES)))}")
+        return code
 
     def resolved(self) -> Self:
         """Return these settings with ``entities=None`` replaced by what it means here."""
@@ -100,6 +106,12 @@ def digest_meta(meta: Mapping[str, Any]) -> dict[str, Any]:
     """Return the digest in a document's ``meta``; empty if there is none, or something else has its key."""
     found = meta.get(DIGEST_KEY)
     return found if isinstance(found, dict) and found.keys() >= _META_KEYS else {}
+
+
+def own_digest(meta: Mapping[str, Any], document: PlainDocument) -> dict[str, Any]:
+    """Return the digest in ``meta``, unless it was made from other text, as a chunk's inherited one is."""
+    digest = digest_meta(meta)
+    return digest if digest and digest["source"] == document.fingerprint else {}
 
 
 def make_digest(document: PlainDocument, settings: DigestSettings) -> Digest:

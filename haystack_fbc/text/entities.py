@@ -9,11 +9,12 @@ from importlib.util import find_spec
 
 from haystack_fbc.errors import ModelError
 from haystack_fbc.text.entity_rules import Entity, find_by_rules
+from haystack_fbc.text.languages import LANGUAGES
 
 logger = logging.getLogger(__name__)
 
 RULES = "rules"
-SPACY_MODELS = {"en": "en_core_web_sm", "zh": "zh_core_web_sm"}
+SPACY_MODELS = {code: language.spacy_model for code, language in LANGUAGES.items()}
 # FBC, table 1.
 KINDS = frozenset("PERSON GPE DATE TIME ORG WORK_OF_ART FAC EVENT NORP PRODUCT QUANTITY".split())
 

@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+import numpy as np
 import Stemmer
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
@@ -51,6 +53,11 @@ def terms(text: str) -> list[str]:
         if max(map(len, words), default=0) <= 2 * _MAX_TERM_LENGTH:
             return list(filter(None, map(_stem, words)))
     return [term for _, _, term in located_terms(text)]
+
+
+def term_keys(found: Iterable[str]) -> np.ndarray:
+    """Return a 32-bit hash of each term. Arrays of these stand for terms wherever documents are compared."""
+    return np.fromiter(map(zlib.crc32, map(str.encode, found)), np.uint32)
 
 
 def characters_of(term: str) -> str:

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from haystack import Document
-
+from haystack_fbc.record import Record
 from haystack_fbc.text.cleaning import FILLER, blank_markup
 from haystack_fbc.text.digest import DigestSettings, digest_meta, make_digest
 from haystack_fbc.text.document import PlainDocument
@@ -25,7 +24,7 @@ class Run(NamedTuple):
     """Each with whether it is an entity."""
 
 
-def marked(document: Document, entities: Sequence[str], closest: dict[str, Any] | None) -> list[list[Run]]:
+def marked(document: Record, entities: Sequence[str], closest: dict[str, Any] | None) -> list[list[Run]]:
     """Of a very long text, the opening and the key sentences are shown."""
     text, offsets = blank_markup(document.content or ""), _key_offsets(document)
     kinds = dict.fromkeys(zip(offsets[::2], offsets[1::2], strict=True), "key")
@@ -60,7 +59,7 @@ def _pattern(name: str) -> str:
     return f"(?<!{_LETTER})" * before + re.escape(name) + f"(?!{_LETTER})" * after
 
 
-def _key_offsets(document: Document) -> list[int]:
+def _key_offsets(document: Record) -> list[int]:
     """The documents of an index that we did not build carry no digest."""
     if digest := digest_meta(document.meta):
         return digest["sentences"]

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, Template
 
 from haystack_fbc.files.bibtex import citation_key
-from haystack_fbc.models.evidence import EVIDENCE_KEY
+from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.text.cleaning import printable, prose
 from haystack_fbc.text.fields import as_text
 from haystack_fbc.views import marking, wording

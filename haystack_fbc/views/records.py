@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.bibtex import citation_key
+from haystack_fbc.record import Record
 from haystack_fbc.text.fields import as_text, at_path
 
 if TYPE_CHECKING:
-    from haystack import Document
-
-    from haystack_fbc.lookup.passages import Suggestions
-    from haystack_fbc.lookup.searcher import Answer
+    from haystack_fbc.querying.passages import Suggestions
+    from haystack_fbc.querying.searcher import Answer
 
 _OURS = ("score", "evidence", "key", "cited")
 
@@ -21,13 +20,13 @@ def check_fields(fields: Sequence[str], option: str) -> None:
         raise InputError(f"{option}: a result has its own {taken[0]}. For your column, name meta.{taken[0]}.")
 
 
-def extra_fields(document: "Document", fields: Sequence[str]) -> dict[str, Any]:
+def extra_fields(document: Record, fields: Sequence[str]) -> dict[str, Any]:
     known = document.meta | {"content": document.content}
     return {name: at_path(known, name.removeprefix("meta.")) for name in fields if name not in ("id", "title")}
 
 
-def result_record(document: "Document", fields: Sequence[str] = ()) -> dict[str, Any]:
-    from haystack_fbc.models.evidence import EVIDENCE_KEY
+def result_record(document: Record, fields: Sequence[str] = ()) -> dict[str, Any]:
+    from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 
     title = as_text(document.meta.get("title")) or None
     record = {"id": document.id, "title": title, "score": document.score, "evidence": document.meta[EVIDENCE_KEY]}

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from haystack import Document
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from haystack_fbc.files.bibtex import citation_key
-from haystack_fbc.lookup.passages import Suggestions
-from haystack_fbc.lookup.searcher import Answer
-from haystack_fbc.models.evidence import EVIDENCE_KEY
+from haystack_fbc.querying.passages import Suggestions
+from haystack_fbc.querying.searcher import Answer
+from haystack_fbc.ranking.evidence import EVIDENCE_KEY
+from haystack_fbc.record import Record
 from haystack_fbc.text.cleaning import printable, prose
 from haystack_fbc.text.fields import as_text
 from haystack_fbc.views.records import extra_fields
@@ -75,7 +75,7 @@ def _score(score: float) -> Text:
     return Text(f"{score:.2f}", "bold green" if score >= LIKELY else "yellow" if score >= POSSIBLE else "dim")
 
 
-def _result(document: Document, heading: Text, fields: Sequence[str]) -> Table:
+def _result(document: Record, heading: Text, fields: Sequence[str]) -> Table:
     table = _grid()
     table.add_row(_score(document.score or 0), heading)
     for name, value in extra_fields(document, fields).items():
@@ -83,7 +83,7 @@ def _result(document: Document, heading: Text, fields: Sequence[str]) -> Table:
     return table
 
 
-def _heading(document: Document, name: str | None) -> Text:
+def _heading(document: Record, name: str | None) -> Text:
     details = " ".join(printable(", ".join(filter(None, (day_of(document), name)))).split())
     return Text.assemble((title_of(document), "bold"), (f"  ({details})" if details else "", "dim"))
 

@@ -3,42 +3,13 @@
 import textwrap
 from typing import Any
 
-from haystack import Document
-
+from haystack_fbc.ranking.finds import SIGNALS
+from haystack_fbc.record import Record
 from haystack_fbc.text.cleaning import printable, prose
 from haystack_fbc.text.fields import as_text
 
 LIKELY, POSSIBLE = 0.5, 0.1
 
-# Signals that an editor would think of as one are shown as one.
-_REASONS = {
-    "words": "words",
-    "rare_words": "words",
-    "characters": "words",
-    "phrases": "words",
-    "numbers": "words",
-    "title": "title",
-    "entities": "names",
-    "meaning": "meaning",
-    "date_gap": "date",
-    "same_days": "date",
-    "crowding": "similar stories",
-    "rival_words": "similar stories",
-    "rival_meaning": "similar stories",
-    "named": "title",
-    "title_only": "no abstract",
-    "company_words": "similar papers",
-    "company_meaning": "similar papers",
-    "year_gap": "year",
-    "same_year": "year",
-    "votes": "citations",
-    "wide_votes": "citations",
-    "exposure": "citations",
-    "close_votes": "citations",
-    "cites_nearest": "citations",
-    "light": "networks",
-    "fbc": "networks",
-}
 _SMALLEST_REASON = 0.25
 
 
@@ -46,13 +17,13 @@ def verdict(score: float) -> str:
     return "Probably related" if score >= LIKELY else "Possibly related" if score >= POSSIBLE else "Not related"
 
 
-def title_of(document: Document, *, shows_text: bool = True) -> str:
+def title_of(document: Record, *, shows_text: bool = True) -> str:
     """A title is shown as it is written, whatever it looks like."""
     title = " ".join(printable(as_text(document.meta.get("title"))).split())
     return title or (shorten(prose((document.content or "")[:2_000]), 70) if shows_text else "Untitled")
 
 
-def day_of(document: Document) -> str:
+def day_of(document: Record) -> str:
     return as_text(document.meta.get("date"))[:10]
 
 
@@ -64,7 +35,8 @@ def copy_note(evidence: dict[str, Any]) -> str | None:
 def reasons(evidence: dict[str, Any]) -> str:
     sums: dict[str, float] = {}
     for signal, part in evidence["signals"].items():
-        reason = _REASONS[signal].replace("stories", "papers" if "named" in evidence["signals"] else "stories")
+        reason = SIGNALS[signal].reason if signal in SIGNALS else "networks"
+        reason = reason.replace("stories", "papers" if "named" in evidence["signals"] else "stories")
         sums[reason] = sums.get(reason, 0) + part
     if (days := evidence["days_apart"]) is not None and "date" in sums:
         sums["same day" if days == 0 else f"{days:,} day{'s' * (days > 1)} apart"] = sums.pop("date")

@@ -5,7 +5,8 @@ from haystack import Document, Pipeline
 
 from haystack_fbc import EngineWriter, FaissStore, FBCError, load_pipeline
 from haystack_fbc.engines.urls import store_at
-from haystack_fbc.stores.index import as_index
+from haystack_fbc.index.opening import as_index
+from haystack_fbc.record import Record
 from tests.helpers import ROOT, found, related, serving, stored, write_rows
 
 
@@ -36,7 +37,7 @@ def test_every_command_takes_a_url_and_agrees_with_a_folder(command, filled, arc
     ],
 )
 def test_filters_pass_what_they_do_in_a_folder(url, conditions):
-    from haystack_fbc.lookup.conditions import parse_conditions
+    from haystack_fbc.querying.conditions import parse_conditions
 
     metas = [
         {"size": 7, "desk": "city", "date": "2025-03-31T23:00:00"},
@@ -45,9 +46,9 @@ def test_filters_pass_what_they_do_in_a_folder(url, conditions):
         {"size": 100, "date": "2025-04-01T05:00:00Z"},
     ]
     passing = []
-    for index in (as_index(store_at(url)), FaissStore()):
-        assert not index._apply([Document(id=str(at), content="x", meta=meta) for at, meta in enumerate(metas)])
-        passing.append(index._ids(parse_conditions(conditions, "")))
+    for index in map(as_index, (store_at(url), FaissStore())):
+        assert not index.apply([Record(id=str(at), content="x", meta=meta) for at, meta in enumerate(metas)])
+        passing.append(index.ids(parse_conditions(conditions, "")))
     assert passing[0] == passing[1] != []
 
 
@@ -71,7 +72,7 @@ def test_a_rejected_document_is_named_and_the_rest_are_stored(command, url, tmp_
 
 def test_listing_goes_past_ten_thousand(command, url):
     EngineWriter(store_at(url)).run([Document(id=str(at), content="x") for at in range(10_050)])
-    assert len(stored(command, url)) == len(as_index(store_at(url))._ids()) == 10_050
+    assert len(stored(command, url)) == len(as_index(store_at(url)).ids()) == 10_050
 
 
 def test_a_huge_query_and_search_syntax_are_text(command, filled, articles):

@@ -7,7 +7,7 @@ from haystack_fbc import EngineWriter
 from haystack_fbc.engines import layout, scanning
 from haystack_fbc.engines.connection import Connection, RefusedError
 from haystack_fbc.engines.urls import store_at
-from haystack_fbc.stores.index import as_index, open_store
+from haystack_fbc.index.opening import as_index, open_store
 from tests.engines.stand_in import stand_in
 from tests.helpers import found, related
 
@@ -16,7 +16,7 @@ RELEASED_MAPPING = {"type": "dense_vector", "index": True, "similarity": "cosine
 
 @pytest.fixture(scope="module")
 def embedded(archive):
-    return list(as_index(open_store(archive))._stream())
+    return list(as_index(open_store(archive)).stream())
 
 
 def vectors_of(documents):
@@ -61,8 +61,8 @@ def test_an_index_of_the_first_release_gives_a_folders_vectors_and_scores(
         (hit,) = Connection(store_at(url)).search({"size": 1})
         assert ("embedding" in hit["_source"]) == (kind == "elasticsearch 8")
         index = as_index(store_at(url))
-        assert vectors_of(index._stream()) == vectors_of(embedded)
-        assert vectors_of(index._fetch([each.id for each in embedded])) == vectors_of(embedded)
+        assert vectors_of(index.stream()) == vectors_of(embedded)
+        assert vectors_of(index.fetch([each.id for each in embedded])) == vectors_of(embedded)
         network_rows.clear()
         assert "30 unchanged" in command("index", examples_file, "--index", url)[1]
         assert network_rows == []
@@ -78,8 +78,8 @@ def test_zeros_and_vectors_of_any_length_come_back_as_they_were(url):
     vectors = {"zeros": [0.0] * 8, "long": np.random.default_rng(0).normal(size=8).tolist()}
     EngineWriter(store_at(url)).run([Document(id=id_, content="x", embedding=each) for id_, each in vectors.items()])
     index = as_index(store_at(url))
-    assert vectors_of(index._stream()) == vectors
-    assert index._search(vectors["zeros"], [], 5, None) == ([], [])
+    assert vectors_of(index.stream()) == vectors
+    assert index.search(vectors["zeros"], [], 5, None) == ([], [])
 
 
 def test_a_wide_vector_is_not_cut_to_bits(opensearch, name, plain_url):

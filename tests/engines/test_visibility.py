@@ -9,8 +9,8 @@ from haystack import Document
 from haystack_fbc import FaissStore
 from haystack_fbc.engines.urls import store_at
 from haystack_fbc.errors import InputError
-from haystack_fbc.lookup.conditions import at_time
-from haystack_fbc.stores.index import as_index
+from haystack_fbc.index.opening import as_index
+from haystack_fbc.querying.conditions import at_time
 from tests.helpers import found, serving, write_rows
 
 EAST, WEST = (timezone(timedelta(hours=hours)) for hours in (13, -11))
@@ -18,7 +18,7 @@ EAST, WEST = (timezone(timedelta(hours=hours)) for hours in (13, -11))
 
 def holding(url, metas):
     index = as_index(store_at(url)) if url else FaissStore()
-    assert not index._apply([Document(id=id_, content="x", meta=meta) for id_, meta in metas.items()], {})
+    assert not index.apply([Document(id=id_, content="x", meta=meta) for id_, meta in metas.items()], {})
     return index
 
 
@@ -43,9 +43,9 @@ def test_an_embargo_lifts_when_it_does_in_a_folder_however_its_time_is_written(p
     out = sorted(id_ for id_ in metas if id_.startswith("out"))
     later = {"operator": "NOT", "conditions": [comparison("meta.embargo", ">", now.isoformat())]}
     for index in (holding(plain_url, metas), holding(None, metas)):
-        assert sorted(index._ids(comparison("meta.embargo", "<=", now.isoformat()))) == out
-        assert sorted(index._ids(later)) == out
-        assert {each.id: each.meta for each in index._stream()} == metas
+        assert sorted(index.ids(comparison("meta.embargo", "<=", now.isoformat()))) == out
+        assert sorted(index.ids(later)) == out
+        assert {each.id: each.meta for each in index.stream()} == metas
 
 
 def test_the_page_and_the_service_hide_what_is_under_embargo(command, plain_url, articles, tmp_path):
@@ -77,7 +77,7 @@ def test_the_page_and_the_service_hide_what_is_under_embargo(command, plain_url,
         huge = {"id": "flood-dam", "filters": comparison("meta.date", ">", 10**400)}
         assert client.post("/related", json=huge).status_code == 422
     later = at_time(comparison("meta.date", "<=", "now"), now + 2 * minutes)
-    assert as_index(store_at(plain_url))._ids(later) == sorted(dates)
+    assert as_index(store_at(plain_url)).ids(later) == sorted(dates)
 
 
 def test_title_search(plain_url):
@@ -100,7 +100,7 @@ def test_title_search(plain_url):
         "x" * 50_000: [],
         " ".join(f"word{at}" for at in range(3_000)): [],
     }.items():
-        assert index._titled(words, 20_000, None) == expected, words[:40]
+        assert index.titled(words, 20_000, None) == expected, words[:40]
 
 
 def test_long_lists_and_odd_values_give_a_result(url):
@@ -111,7 +111,7 @@ def test_long_lists_and_odd_values_give_a_result(url):
         comparison("meta.size", "!=", 1e20),
         comparison("meta.size", "<", 10**19),
     ):
-        assert index._ids(filters) == index._passing(["a", "b", ""], filters) == ["b"]
+        assert index.ids(filters) == index.passing(["a", "b", ""], filters) == ["b"]
 
 
 def test_a_filter_that_the_engine_cannot_apply_is_the_callers_error(url):
@@ -125,6 +125,6 @@ def test_a_filter_that_the_engine_cannot_apply_is_the_callers_error(url):
         {"operator": "OR", "conditions": [comparison("meta.size", ">", at) for at in range(2_000)]},
     ):
         with pytest.raises(InputError):
-            index._search(None, ["x"], 5, filters)
+            index.search(None, ["x"], 5, filters)
         with pytest.raises(InputError):
-            index._ids(filters)
+            index.ids(filters)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.models.reader import Reader
+from haystack_fbc.ranking.reader import Reader
 from haystack_fbc_training.data.lists import make_lists
 from haystack_fbc_training.data.sources import read_data
 from haystack_fbc_training.fitting.examples import examples_of

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from haystack_fbc.backends.matching import Matcher
 from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.config import Stage
-from haystack_fbc.models.profile import Profile
+from haystack_fbc.ranking.matcher import Matcher
+from haystack_fbc.ranking.profile import Profile
 from haystack_fbc_training.data.lists import CandidateList
 from haystack_fbc_training.progress import track
 
@@ -42,5 +42,4 @@ class LogitCache:
         return [np.array([self._logits[self._key(pair)] for pair in some]) for some in pairs]
 
     def _key(self, pair: tuple[Profile, Profile]) -> str:
-        names = [profile.digest.source + profile.digest.settings for profile in pair]
-        return fingerprint(sorted(names) if self._matcher.checkpoint.config.symmetric else names)
+        return fingerprint(self._matcher.pair_key(*pair))

@@ -11,7 +11,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_v
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.opening import open_text
-from haystack_fbc.models.config import FBCConfig, LightConfig, Relation, Settings, describe_errors
+from haystack_fbc.models.config import FBCConfig, LightConfig, Readings, Relation, Settings, describe_errors
 from haystack_fbc.text.digest import DigestSettings
 
 Tree = dict[str, Any]
@@ -95,6 +95,8 @@ class Recipe(Settings):
     """For data without dates: a checkpoint whose weights for the days between two documents are borrowed."""
     logit_shift: float = 0
     """Added to every final logit. Choose it on dev, where scores run too high or too low."""
+    reading: Readings = Readings()
+    """Which candidates each network reads when the checkpoint ranks. ``start_from`` brings its own."""
     tower: TowerRecipe = TowerRecipe()
     light: LightRecipe | None = None
     fbc: FBCRecipe | None = None

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from haystack_fbc.models.idf import IdfTable
-from haystack_fbc.models.signals import COPY_SIMILARITY
+from haystack_fbc.ranking.comparison import COPY_SIMILARITY
 from haystack_fbc_training.data.mined import Record
 from haystack_fbc_training.progress import track
 

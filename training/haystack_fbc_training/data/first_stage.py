@@ -3,15 +3,15 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from haystack import Document
-
-from haystack_fbc.models.citations import Work
+from haystack_fbc import record as stored
+from haystack_fbc.index.citation_search import with_most_cited
+from haystack_fbc.index.hybrid_search import hybrid_search
 from haystack_fbc.models.config import Relation
 from haystack_fbc.models.idf import IdfTable
-from haystack_fbc.stores.citation_search import with_most_cited
-from haystack_fbc.stores.faiss_store import FaissStore
-from haystack_fbc.stores.hybrid_search import hybrid_search
+from haystack_fbc.ranking.finds import FINDS
+from haystack_fbc.stores.folder_index import FolderIndex
 from haystack_fbc.text.digest import DIGEST_KEY
+from haystack_fbc.text.works import Work
 from haystack_fbc_training.data.mined import Mined, Record
 
 CANDIDATES = 100
@@ -26,13 +26,13 @@ class FirstStage:
         self._records = mined.records
         self._places = {record.id: place for place, record in enumerate(mined.records)}
         self._vectors = mined.vectors
-        self._looks_back = mined.kind == "references" or relation == "citation"
-        self._takes_votes = relation == "citation"
+        self._looks_back = mined.kind == "references" or FINDS[relation].looks_back
+        self._takes_votes = FINDS[relation].follows_references
         self._idf = idf
-        self._store = FaissStore()
-        self._store.write_documents(
+        self._store = FolderIndex(None)
+        self._store.apply(
             [
-                Document(
+                stored.Record(
                     id=record.id,
                     content=record.document.content,
                     meta={DIGEST_KEY: record.digest.to_meta(), "reserved": place in reserved, "year": record.year or 0},

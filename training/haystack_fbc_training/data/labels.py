@@ -13,6 +13,7 @@ from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.files.rows import FileRow, read_rows
 from haystack_fbc.files.tables import column_key
 from haystack_fbc.models.config import Relation
+from haystack_fbc.ranking.finds import FINDS
 from haystack_fbc.text.fields import as_ids, as_text
 from haystack_fbc_training.data.mined import Kind, Split
 from haystack_fbc_training.data.splits import split_of
@@ -58,7 +59,7 @@ def find_labels(
         wanted = repr(name) if name else "related, story, event or references"
         raise InputError(f"No row of {file or 'the collection'} has the field {wanted}.")
     # A citation points one way, whatever its field is called.
-    how = "references" if how == "related" and relation == "citation" else how
+    how = "references" if how == "related" and FINDS[relation].follows_references else how
     logger.info("Taking the labels from the field %r.", name)
     return _read(rows, how, column_key(name), {each.id: place for place, each in enumerate(documents)})
 

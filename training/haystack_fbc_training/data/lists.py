@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from haystack_fbc.models.config import Relation
-from haystack_fbc.models.profile import Item
-from haystack_fbc.models.reader import Reader
-from haystack_fbc.models.scoring import forgetting
-from haystack_fbc.models.signals import MIN_LIST, SIGNALS, Values, compute_signals, date_signals
+from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.ranking.comparison import MIN_LIST, Comparison
+from haystack_fbc.ranking.finds import Find
+from haystack_fbc.ranking.profile import Item
+from haystack_fbc.ranking.reader import Reader
+from haystack_fbc.ranking.scoring import forgetting
+from haystack_fbc.ranking.signals import Values, date_signals
 from haystack_fbc_training.data.mined import Mined, Split
 from haystack_fbc_training.progress import track
 
@@ -31,7 +33,8 @@ class CandidateList:
     kin: Sequence[Item]
     """All that may not serve as the query's negative."""
     is_pair: bool
-    relation: Relation
+    find: Find
+    idf: IdfTable
     values: Values
 
     @property
@@ -41,7 +44,7 @@ class CandidateList:
 
     @property
     def is_dated(self) -> bool:
-        return not np.isnan(self.values["date_gap" if self.relation == "story" else "year_gap"]).all()
+        return any(not np.isnan(self.values[each.name]).all() for each in self.find.signals if "dates" in each.needs)
 
     def without(self, knowledge: str) -> "CandidateList":
         return replace(self, values=forgetting(self.values, knowledge))
@@ -64,11 +67,11 @@ class CandidateList:
     def narrowed(self, places: np.ndarray) -> "CandidateList":
         """Keep some candidates, as if there had been no others."""
         selected = self.select(places)
-        return replace(selected, values=compute_signals(self.query, selected.candidates, self.relation))
+        return replace(selected, values=self.find.measure(Comparison(self.query, selected.candidates, self.idf)))
 
 
 def make_lists(
-    mined: Mined, reader: Reader, splits: Sequence[Split], relation: Relation, *, signals: bool
+    mined: Mined, reader: Reader, splits: Sequence[Split], find: Find, *, signals: bool
 ) -> list[CandidateList]:
     items = [
         Item(
@@ -85,7 +88,7 @@ def make_lists(
     lists = []
     for query in track([query for query in mined.queries if query.split in splits and query.candidates], "Signals"):
         candidates = [(items if mined.records[at].cites(query.horizon) else bare)[at] for at in query.candidates]
-        unknown = dict.fromkeys(SIGNALS[relation], np.full(len(candidates), np.nan))
+        unknown = dict.fromkeys(find.signal_names, np.full(len(candidates), np.nan))
         lists.append(
             CandidateList(
                 split=query.split,
@@ -96,8 +99,9 @@ def make_lists(
                 partners=len(query.related),
                 kin=[items[place] for place in (query.place, *query.related, *query.doubtful)],
                 is_pair=mined.kind == "pairs",
-                relation=relation,
-                values=compute_signals(items[query.place], candidates, relation) if signals else unknown,
+                find=find,
+                idf=reader.idf,
+                values=find.measure(Comparison(items[query.place], candidates, reader.idf)) if signals else unknown,
             )
         )
     return lists
@@ -116,6 +120,6 @@ def as_rankers_meet_them(full: CandidateList, random: np.random.Generator) -> It
         sizes.append(full.narrowed(by_words[: random.integers(3, MIN_LIST)]))
     for sized in sizes:
         for variant in (sized, sized.without("vectors")):
-            yield variant.misdated(random) if full.relation == "story" else variant
+            yield variant.misdated(random) if full.find.counts_days else variant
             if variant.is_dated:
                 yield variant.without("dates")

@@ -11,6 +11,7 @@ from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.config import Relation
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.models.tower import Tower
+from haystack_fbc.ranking.finds import FINDS
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc_training.data.copies import find_copies
 from haystack_fbc_training.data.first_stage import FirstStage
@@ -41,7 +42,7 @@ def mine(
 ) -> Mined:
     """:param max_queries: Search for a sample of so many in each split."""
     records = digest_all(documents, settings)
-    has_references = any(record.references for record in records)
+    takes_votes = FINDS[relation].follows_references and any(record.references for record in records)
     vectors = embed_all(records, tower, runtime)
     mined = Mined(name=name, kind=labels.kind, records=records, queries=[], vectors=vectors, tower=tower.identity)
     idf = IdfTable.count((record.digest.term_counts for record in records), 1)
@@ -57,7 +58,7 @@ def mine(
     queries = []
     for place in track(chosen, "Searching"):
         related, for_training = labels.related[place], place not in reserved
-        horizons = _horizons(records[place]) if relation == "citation" and for_training and has_references else [None]
+        horizons = _horizons(records[place]) if for_training and takes_votes else [None]
         kin = {stories[each] for each in (place, *related)}
         lists = first_stage.candidates(place, horizons, for_training=for_training)
         for horizon, found in zip(horizons, lists, strict=True):

@@ -14,7 +14,6 @@ from haystack_fbc.files.documents import read_documents
 from haystack_fbc.files.options import ReadOptions
 from haystack_fbc.files.sources import find_sources
 from haystack_fbc.hashing import fingerprint
-from haystack_fbc.models.config import CheckpointConfig
 from haystack_fbc.models.inputs import Segments
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.text.digest import DigestSettings, make_digest
@@ -82,7 +81,3 @@ def with_vectors(mined: Mined, tower: Tower, runtime: Runtime, cache: Path) -> M
         np.save(draft := cache / "draft.npy", embed_all(mined.records, tower, runtime))
         draft.replace(file)
     return replace(mined, vectors=np.load(file), tower=tower.identity)
-
-
-def uses_signals(config: CheckpointConfig) -> bool:
-    return any(linear.weights for linear in config.stages["signals"].values())

@@ -6,18 +6,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from haystack_fbc.backends.matching import Matcher
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.cache import cache_folder
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
-from haystack_fbc.models.config import Stage
-from haystack_fbc.models.profile import Item
-from haystack_fbc.models.scoring import DEPTHS, Ranking, rank_stage, rerank, to_read
+from haystack_fbc.models.config import Readings, Stage
+from haystack_fbc.ranking.finds import FINDS
+from haystack_fbc.ranking.matcher import Matcher
+from haystack_fbc.ranking.profile import Item
+from haystack_fbc.ranking.scoring import Ranking, rank_stage, reading_of, rerank, to_read, uses_signals
 from haystack_fbc_training.data.first_stage import CANDIDATES, FirstStage
 from haystack_fbc_training.data.lists import CandidateList, make_lists
 from haystack_fbc_training.data.mined import Mined, Split
-from haystack_fbc_training.data.preparing import uses_signals, with_vectors
+from haystack_fbc_training.data.preparing import with_vectors
 from haystack_fbc_training.data.sources import Data
 from haystack_fbc_training.evaluation.metrics import DEPTH, Estimate, best_threshold, pair_figures, ranking_figures
 from haystack_fbc_training.logit_cache import LogitCache
@@ -55,11 +56,16 @@ class Result:
 @dataclass(frozen=True)
 class _Ranked:
     source: CandidateList
-    order: np.ndarray
-    """All the candidates. Those that the stage did not read keep their order, behind the rest."""
     ranking: Ranking
-    scores: np.ndarray
-    """Of the best few, as a ranker that ends with this stage gives them."""
+
+    @property
+    def order(self) -> np.ndarray:
+        return self.ranking.places
+
+    @property
+    def scores(self) -> np.ndarray:
+        """Of the best few, as a ranker that ends with this stage gives them."""
+        return self.ranking.scores[:DEPTH]
 
 
 def choose_split(data: Data, split: Split | None) -> Split:
@@ -83,10 +89,10 @@ def evaluate(
     search = search and mined.kind != "pairs"
     if signals or search:
         mined = with_vectors(mined, checkpoint.tower, runtime, cache)
-    matcher, relation = Matcher(checkpoint, runtime), checkpoint.config.relation
-    votes = search and relation == "citation" and any(record.references for record in mined.records)
+    matcher, find = Matcher(checkpoint, runtime), FINDS[checkpoint.config.relation]
+    votes = search and find.follows_references and any(record.references for record in mined.records)
     libraries = _searched(mined, checkpoint, split, [None, 0] if votes else [None]) if search else [mined]
-    lists, *bare = (make_lists(each, matcher.reader, [split], relation, signals=signals) for each in libraries)
+    lists, *bare = (make_lists(each, matcher.reader, [split], find, signals=signals) for each in libraries)
     if not any(each.labels.any() for each in lists):
         raise InputError(f"The {split} split of {mined.name} holds no related pair, so there is nothing to measure.")
     cases = {"text only": lists}
@@ -96,7 +102,8 @@ def evaluate(
         cases = {"with dates": lists, "without dates": [each.without("dates") for each in lists]}
     caches = {stage: LogitCache(matcher, stage, cache) for stage in checkpoint.networks}
     results = [
-        _measure(mined.name, split, case, dict(_run_stages(checkpoint, given, caches))) for case, given in cases.items()
+        _measure(mined.name, split, case, dict(_run_stages(checkpoint, given, caches)), checkpoint.config.reading)
+        for case, given in cases.items()
     ]
     for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
         logger.warning("Warning: %s", warning)
@@ -119,34 +126,36 @@ def _run_stages(
     # Candidates are shuffled, so that a model that cannot tell them apart gets no credit for the order it was handed.
     config, shuffled = checkpoint.config, np.random.default_rng(0).permutation
 
-    def moved(each: _Ranked, ranking: Ranking) -> _Ranked:
-        order = np.concatenate([ranking.places, each.order[len(ranking.places) :]])
-        return _Ranked(each.source, order, ranking, ranking.shifted(config.logit_shift).scores[:DEPTH])
+    def as_handed(each: CandidateList) -> _Ranked:
+        ties = np.zeros(len(each.labels))
+        return _Ranked(replace(each, values=dict(each.values)), Ranking(np.arange(len(ties)), ties, {"baseline": ties}))
 
-    handed = [(replace(each, values=dict(each.values)), np.arange(len(each.labels))) for each in lists]
-    ties = [(each, Ranking(order, np.zeros(len(order)), {})) for each, order in handed]
-    state = [_Ranked(each, tie.places, tie, tie.scores[:DEPTH]) for each, tie in ties]
+    state = list(map(as_handed, lists))
     yield FIRST_STAGE, state
     if uses_signals(config):
-        state = [moved(each, rank_stage(config, "signals", each.source.values, shuffled(each.order))) for each in state]
+        state = [
+            _Ranked(each.source, rank_stage(config, "signals", each.source.values, shuffled(each.order)))
+            for each in state
+        ]
         yield "signals", state
     for stage, cache in caches.items():
-        reads = [to_read(stage, each.ranking) for each in state]
+        reading = reading_of(config, stage)
+        reads = [to_read(reading, each.ranking) for each in state]
         found = cache.logits([each.source.select(read) for each, read in zip(state, reads, strict=True)])
         for each, read, logits in zip(state, reads, found, strict=True):
             each.source.values[stage] = np.full(len(each.order), np.nan)
             each.source.values[stage][read] = logits
         state = [
-            moved(each, rerank(config, stage, each.source.values, each.ranking, shuffled(read)))
+            _Ranked(each.source, rerank(config, stage, each.source.values, each.ranking, shuffled(read), reading.depth))
             for each, read in zip(state, reads, strict=True)
         ]
         yield stage, state
 
 
-def _measure(name: str, split: Split, case: str, stages: dict[str, list[_Ranked]]) -> Result:
+def _measure(name: str, split: Split, case: str, stages: dict[str, list[_Ranked]], reading: Readings) -> Result:
     lists = [each.source for each in stages[FIRST_STAGE]]
     stories, partners = [each.story for each in lists], [each.partners for each in lists]
-    depths = {"signals": CANDIDATES, **DEPTHS}
+    depths = {"signals": CANDIDATES, "light": reading.light.most, "fbc": reading.fbc.most}
     handed_on = [depths[stage] for stage in stages if stage in depths] + [DEPTH]
     ranking, classifying = {}, {}
     for (stage, ranked), depth in zip(stages.items(), handed_on, strict=True):

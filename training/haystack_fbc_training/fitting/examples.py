@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from haystack_fbc.models.config import CheckpointConfig
-from haystack_fbc.models.profile import Profile
-from haystack_fbc.models.scoring import rank_stage
+from haystack_fbc.ranking.profile import Profile
+from haystack_fbc.ranking.scoring import rank_stage
 from haystack_fbc_training.data.lists import CandidateList
 from haystack_fbc_training.recipe import Training
 
@@ -31,7 +31,7 @@ class Example:
 
 
 def whole_example(source: CandidateList, config: CheckpointConfig, draw_from: int | None = None) -> Example:
-    values = source.without("dates").values if config.relation == "story" else source.values
+    values = source.without("dates").values if source.find.counts_days else source.values
     ranking = rank_stage(config, "signals", values, np.arange(len(source.labels)))
     kept = [
         at

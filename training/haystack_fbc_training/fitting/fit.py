@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from haystack_fbc.backends.matching import Matcher
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.errors import InputError
 from haystack_fbc.hashing import fingerprint
@@ -16,7 +15,10 @@ from haystack_fbc.models.backbone import load_tokenizer
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.idf import IdfTable
-from haystack_fbc.models.reader import Reader
+from haystack_fbc.ranking.finds import FINDS
+from haystack_fbc.ranking.matcher import Matcher
+from haystack_fbc.ranking.reader import Reader
+from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc_training.data.lists import CandidateList, make_lists
 from haystack_fbc_training.data.mined import Mined, Query
 from haystack_fbc_training.data.preparing import with_vectors
@@ -89,6 +91,9 @@ class Fitting:
         checkpoint = self._with_networks(checkpoint, start, sample)
         if donor:
             checkpoint = replace(checkpoint, config=with_borrowed_dates(checkpoint.config, donor))
+        recogniser = DigestSettings.from_fingerprint(self.data[0].records[0].digest.settings).entities
+        config = checkpoint.config.model_copy(update={"logit_shift": recipe.logit_shift, "recogniser": recogniser})
+        checkpoint = replace(checkpoint, config=config)
         return Fitted(checkpoint=checkpoint, trained=trained, weighed_on=len(sample))
 
     def _sample(self, lists: Sequence[CandidateList], size: int | None) -> list[CandidateList]:
@@ -103,8 +108,8 @@ class Fitting:
     def _lists(self, checkpoint: Checkpoint, data: Sequence[Mined]) -> list[CandidateList]:
         reader, signals = Reader(checkpoint), self.recipe.signals
         sets = [with_vectors(each, checkpoint.tower, self.runtime, self.work) if signals else each for each in data]
-        relation = checkpoint.config.relation
-        return [each for one in sets for each in make_lists(one, reader, ["train", "dev"], relation, signals=signals)]
+        find = FINDS[checkpoint.config.relation]
+        return [each for one in sets for each in make_lists(one, reader, ["train", "dev"], find, signals=signals)]
 
     def _divide(self, lists: Sequence[CandidateList]) -> tuple[list[CandidateList], list[CandidateList]]:
         """Return what the networks train on, and what their weights are fitted on."""

@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from haystack_fbc.backends.matching import Matcher
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.inputs import Row, pad, tower_row
-from haystack_fbc.models.profile import Profile
-from haystack_fbc.models.reader import Reader
+from haystack_fbc.ranking.matcher import Matcher
+from haystack_fbc.ranking.profile import Profile
+from haystack_fbc.ranking.reader import Reader
 from haystack_fbc_training.fitting.examples import Example
 from haystack_fbc_training.fitting.losses import pair_loss, r_drop_loss, ranking_loss
 from haystack_fbc_training.fitting.thinning import thinned

@@ -5,18 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from haystack_fbc.models.config import CheckpointConfig, LinearWeights, Stage
-from haystack_fbc.models.scoring import DEPTHS, case_name, rank_stage
-from haystack_fbc.models.signals import SIGNALS
+from haystack_fbc.models.config import CheckpointConfig, LinearWeights, Reading, Stage
+from haystack_fbc.ranking.finds import FINDS
+from haystack_fbc.ranking.scoring import case_name, rank_stage, to_read
 from haystack_fbc_training.data.lists import CandidateList, as_rankers_meet_them
 from haystack_fbc_training.fitting.weighing import fit_weights
 from haystack_fbc_training.logit_cache import LogitCache
 
-# A story's partners are among the best by words. A cited paper may be anywhere in the list.
-_SIGNAL_DEPTHS = {"story": 30, "citation": None}
-# A candidate that the stage before is this sure of tells the fit nothing, and would cost most of its time.
-_HOPELESS_SCORE = 0.003
-_ALWAYS_READ = 3
+# The weights are fitted on more candidates than a ranker may read, since they should also know a poor one.
+# A candidate that the stage before is surer of tells the fit nothing, and would cost most of its time.
+_FITTED_ON = {
+    "light": Reading(depth=30, most=30, least=3, min_score=0.003),
+    "fbc": Reading(depth=10, most=10, least=3, min_score=0.003),
+}
 
 
 def variants_of(lists: Sequence[CandidateList], seed: int) -> list[CandidateList]:
@@ -34,7 +35,8 @@ def fit_signals(
     config: CheckpointConfig, lists: Sequence[CandidateList], earlier: CheckpointConfig
 ) -> CheckpointConfig:
     """Cases that ``lists`` do not hold keep their ``earlier`` weights, and the others start from them."""
-    names, depth = SIGNALS[config.relation], _SIGNAL_DEPTHS[config.relation]
+    find = FINDS[config.relation]
+    names, depth = find.signal_names, find.fitted_depth
     likeliest = [each.select(np.argsort(-each.values["words"], kind="stable")[:depth]) for each in lists]
     centres = {name: earlier.centres.get(name, _centre(likeliest, name)) for name in names}
     prior = earlier.stages.get("signals", {})
@@ -54,8 +56,7 @@ def fit_network_stage(
     shortlists = []
     for each in lists:
         ranking = rank_stage(config, before, each.values, np.arange(len(each.labels)))
-        depth = min(DEPTHS[stage], max(_ALWAYS_READ, int((ranking.scores >= _HOPELESS_SCORE).sum())))
-        shortlists.append(each.select(ranking.places[:depth]))
+        shortlists.append(each.select(to_read(_FITTED_ON[stage], ranking)))
     shortlists = [
         replace(each, values=each.values | {stage: logits})
         for each, logits in zip(shortlists, cache.logits(shortlists), strict=True)

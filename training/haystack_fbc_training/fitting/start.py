@@ -5,7 +5,7 @@ from dataclasses import replace
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.backbone import identify
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
-from haystack_fbc.models.config import CheckpointConfig, Settings, TowerConfig
+from haystack_fbc.models.config import FORMAT, CheckpointConfig, Settings, TowerConfig
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc_training.fitting.tuning import lowest_layers
@@ -23,7 +23,7 @@ def starting_point(recipe: Recipe) -> Checkpoint:
         backbone=backbone,
         relation=recipe.relation,
         symmetric=recipe.symmetric,
-        logit_shift=recipe.logit_shift,
+        reading=recipe.reading,
         light=recipe.light.network if recipe.light else None,
         fbc=recipe.fbc.network if recipe.fbc else None,
     )
@@ -39,7 +39,10 @@ def _going_on(base: Checkpoint, recipe: Recipe) -> Checkpoint:
     stated = {name: getattr(recipe.digest, name) for name in recipe.digest.model_fields_set - {"entities"}}
     changed: dict[str, object] = {"digest": config.digest.model_copy(update=stated)}
     # The earlier shift was chosen for weights that are now fitted anew.
-    changed["logit_shift"] = recipe.logit_shift
+    changed |= {"format": FORMAT, "logit_shift": 0}
+    changed["reading"] = config.reading.model_copy(
+        update={name: getattr(recipe.reading, name) for name in recipe.reading.model_fields_set}
+    )
     if "max_tokens" in recipe.tower.model_fields_set:
         changed["tower"] = config.tower.model_copy(update={"max_tokens": recipe.tower.max_tokens})
     if "relation" in recipe.model_fields_set and recipe.relation != config.relation:

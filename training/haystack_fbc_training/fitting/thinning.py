@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from haystack_fbc.models.profile import Profile
-from haystack_fbc.models.reader import Reader
+from haystack_fbc.ranking.profile import Profile
+from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.text.digest import DigestSettings, make_digest
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc_training.recipe import Training

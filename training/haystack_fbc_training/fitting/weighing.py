@@ -8,20 +8,15 @@ import numpy as np
 import torch
 
 from haystack_fbc.models.config import LinearWeights
-from haystack_fbc.models.scoring import CASES, case_name, cases_of
-from haystack_fbc.models.signals import Values
+from haystack_fbc.ranking.finds import SIGNALS
+from haystack_fbc.ranking.scoring import CASES, case_name, cases_of
+from haystack_fbc.ranking.signals import Values
 from haystack_fbc_training.fitting.losses import pair_loss, ranking_loss
 
 # Each case's weights are pulled towards the mean of all cases', and towards the prior: the more, the fewer the lists.
 _LEAST_PULL = 3e-4
 _PAIR_LOSS_WEIGHT = 0.3
 _ITERATIONS = 120
-# These overlap, so a free fit would trade one against another, and the evidence would blame a match for shared names.
-_NEVER_AGAINST = (
-    *("words", "characters", "phrases", "rare_words", "title", "entities", "numbers", "meaning"),
-    *("named", "same_days", "votes"),
-)
-_SIGNS = dict.fromkeys(_NEVER_AGAINST, 1.0) | {"date_gap": -1.0}
 
 
 class _Table(NamedTuple):
@@ -52,7 +47,7 @@ def fit_weights(
     for case in known:
         if prior and (earlier := prior.get(case_name(case))):
             start[case] = [earlier.weights.get(name, 0) for name in names] * scales
-    signs = torch.tensor([_SIGNS.get(name, 0.0) for name in names])
+    signs = torch.tensor([float(SIGNALS[name].sign if name in SIGNALS else 0) for name in names])
     weights, biases = _minimise(tables, torch.from_numpy(start), signs)
     return {
         case_name(case): LinearWeights(

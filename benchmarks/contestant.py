@@ -1,0 +1,48 @@
+"""One version's side of benchmarks.release. It uses the public names alone, but for emptying the caches.
+
+It reads one job a line, and prints how many seconds each took.
+"""
+
+import json
+import sys
+import time
+from functools import cache
+
+from haystack import Document
+
+from haystack_fbc import FBCRanker, load_pipeline
+
+
+@cache
+def _pipeline(fast: bool):
+    return load_pipeline("news", index=sys.argv[1], fast=fast)
+
+
+@cache
+def _ranker():
+    return FBCRanker(entities="rules")
+
+
+def _forget_documents() -> None:
+    for module, name in (("components._ranking", "_PROFILES"), ("ranking.items", "PROFILES")):
+        for profiles in getattr(sys.modules.get(f"haystack_fbc.{module}"), name, {}).values():
+            profiles.clear()
+
+
+def main() -> None:
+    for job in map(json.loads, sys.stdin):
+        query, *candidates = map(Document.from_dict, job["documents"])
+        if job["forget"]:
+            _forget_documents()
+        start = time.perf_counter()
+        if job["kind"] == "new":
+            _pipeline(False).run({"query": query})
+        elif job["kind"] == "fast":
+            _pipeline(True).run({"query_id": query.id})
+        else:
+            _ranker().run(query, candidates)
+        print(time.perf_counter() - start, flush=True)
+
+
+if __name__ == "__main__":
+    main()

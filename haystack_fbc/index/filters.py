@@ -1,0 +1,61 @@
+"""What a filter means in every index: its form, and how a stored value counts as a time."""
+
+import re
+import sys
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from haystack_fbc.errors import BadFilterError, InputError
+from haystack_fbc.text.dates import moment_in
+
+Filters = dict[str, Any] | None
+"""In Haystack's syntax."""
+ORDERINGS = (">", ">=", "<", "<=")
+
+_COMPARISONS = ("==", "!=", *ORDERINGS, "in", "not in")
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+def all_of(*filters: Filters) -> Filters:
+    conditions = [each for each in filters if each]
+    return {"operator": "AND", "conditions": conditions} if len(conditions) > 1 else next(iter(conditions), None)
+
+
+def check_filters(filters: Any) -> None:
+    """Refuse a malformed filter, whatever is stored."""
+    if isinstance(filters, dict) and "field" in filters:
+        _check_comparison(filters)
+        return
+    conditions = filters.get("conditions") if isinstance(filters, dict) else None
+    if not isinstance(conditions, list | tuple) or filters.get("operator") not in ("AND", "OR", "NOT"):
+        raise BadFilterError(
+            f"A filter needs a 'field', or an 'operator' of AND, OR or NOT with 'conditions': {filters}"
+        )
+    for condition in conditions:
+        check_filters(condition)
+
+
+def _check_comparison(comparison: dict[str, Any]) -> None:
+    operator, value = comparison.get("operator"), comparison.get("value")
+    if not isinstance(comparison["field"], str):
+        raise BadFilterError(f"A comparison's 'field' must be a name: {comparison}")
+    if operator not in _COMPARISONS:
+        raise BadFilterError(f"A comparison needs an 'operator' among {', '.join(_COMPARISONS)}: {comparison}")
+    if "value" not in comparison:
+        raise BadFilterError(f"A comparison needs a 'value': {comparison}")
+    if operator in ("in", "not in") and not isinstance(value, list):
+        raise BadFilterError(f"The value of '{operator}' must be a list, and not {type(value).__name__}.")
+    if operator in ORDERINGS and isinstance(value, int) and abs(value) > sys.float_info.max:
+        raise BadFilterError(f"The number that {comparison['field']} is compared with is too large.")
+
+
+def moment_of(value: object) -> datetime | None:
+    """A year or month counts as its first day, where Haystack would fill in today's. What is no date passes nothing."""
+    if isinstance(value, str) and _ISO_DAY.match(value):
+        with suppress(ValueError):
+            return datetime.fromisoformat(value)
+    try:
+        return moment_in(value)
+    except InputError:
+        return None

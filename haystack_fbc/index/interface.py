@@ -1,0 +1,71 @@
+"""What the components and the command ask of an index, whether it is a folder or on a server."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from haystack_fbc.index.filters import Filters
+from haystack_fbc.index.provenance import Provenance
+from haystack_fbc.models.tower import Tower
+from haystack_fbc.record import Record
+
+
+class Index(Protocol):
+    """``stores.folder_index.FolderIndex`` and ``engines.engine_index.EngineIndex`` offer this."""
+
+    def count_documents(self) -> int: ...
+
+    def close(self) -> None: ...
+
+    def require(self) -> None:
+        """Raise unless the index exists and can be searched."""
+
+    def provenance(self) -> Provenance: ...
+
+    def keep_tower(self, tower: Tower, model: str) -> None:
+        """Keep a copy of the tower, so that the index can be queried after its checkpoint has changed."""
+
+    def kept_tower(self) -> Tower | None: ...
+
+    def one_view(self) -> AbstractContextManager[object]:
+        """In a folder, all that is read inside the block comes from one state of the index."""
+
+    def exclusive(self) -> AbstractContextManager[object]:
+        """In a folder, the block is one transaction, and other writers wait."""
+
+    def search(
+        self, vector: Sequence[float] | None, terms: Sequence[str], top_k: int, filters: Filters, text: str = ""
+    ) -> tuple[list[str], list[str]]:
+        """Return the ids of the best by vector, and of the best by terms. An index with no digests reads ``text``."""
+
+    def titled(self, words: str, top_k: int, filters: Filters) -> list[str]:
+        """Return ids of documents whose titles have all the words."""
+
+    def passing(self, ids: Sequence[str], filters: Filters) -> list[str]:
+        """Return those of the ids that are stored and pass ``filters``."""
+
+    def has_any(self, filters: Filters) -> bool: ...
+
+    def fetch(self, ids: Collection[str]) -> list[Record]:
+        """Return those of the ids that are stored, in the order given."""
+
+    def ids(self, filters: Filters = None, written_since: float | None = None) -> list[str]: ...
+
+    def stream(self) -> Iterator[Record]: ...
+
+    def notes(self, ids: Sequence[str] | None = None) -> dict[str, dict[str, Any]]:
+        """Return what is remembered of the revisions of these ids, or of all. A note outlasts its document."""
+
+    def apply(
+        self,
+        documents: Sequence[Record],
+        deletions: Collection[str] = (),
+        notes: Mapping[str, dict[str, Any] | None] | None = None,
+    ) -> dict[str, str]:
+        """Overwrite ``documents``, delete ids, and set or remove notes. Return why each rejected id was."""
+
+    def is_outdated(self) -> bool:
+        """Whether it holds documents that format 1 stored, without their features."""
+
+    def upgrade(self, with_features: Callable[[Record], Record]) -> Iterator[int]:
+        """Give those documents their features, and yield how many each batch held. A stopped run can be repeated."""

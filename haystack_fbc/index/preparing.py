@@ -1,0 +1,67 @@
+"""Giving documents what an index stores beside their text: a digest, features and a vector."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from haystack_fbc.backends.embedding import Embedder
+from haystack_fbc.backends.runner import Runtime
+from haystack_fbc.models.tower import Tower
+from haystack_fbc.models.vector_marks import Vector, mark, tower_of
+from haystack_fbc.ranking.features import FEATURES_KEY
+from haystack_fbc.ranking.profile import Profile
+from haystack_fbc.ranking.tokenizing import SegmentTokenizer
+from haystack_fbc.record import Record
+from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.digest import DIGEST_KEY, DigestSettings, make_digest, own_digest
+from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.fields import MetaFields
+from haystack_fbc.text.terms import terms
+
+
+def digested(document: Record, plain: PlainDocument, settings: DigestSettings) -> Record:
+    """Return the document with a digest that has these settings."""
+    if (digest := own_digest(document.meta, plain)) and settings.accepts(digest["settings"]):
+        return replace(document, meta=dict(document.meta))
+    return replace(document, meta=document.meta | {DIGEST_KEY: make_digest(plain, settings).to_meta()})
+
+
+class Preparer:
+    """A document that has one of the three already costs no work for it."""
+
+    def __init__(self, tower: Tower, runtime: Runtime, fields: MetaFields, token: str | None = None) -> None:
+        self.tower = tower
+        self._fields = fields
+        self._embedder = Embedder(tower, runtime, token)
+        self._tokenizer = SegmentTokenizer(tower.config.backbone, token)
+
+    def prepare(
+        self, documents: Sequence[Record], settings: DigestSettings, *, any_digest: bool = False
+    ) -> list[Record]:
+        """:param any_digest: Keep a digest of the document's own text, whatever its settings."""
+        results, waiting = [], {}
+        for place, given in enumerate(documents):
+            plain = self._fields.plain(given.content, given.meta)
+            document = given if any_digest and own_digest(given.meta, plain) else digested(given, plain, settings)
+            profile = Profile(plain, document.meta[DIGEST_KEY], self._tokenizer)
+            if tower_of(document.meta[DIGEST_KEY], document.embedding) != self.tower.identity:
+                waiting[place] = profile.segments
+            results.append(_featured(document, profile))
+        for place, vector in zip(waiting, self._embedder.embed(list(waiting.values())), strict=True):
+            document = results[place]
+            meta = document.meta | {DIGEST_KEY: document.meta[DIGEST_KEY] | mark(self.tower.identity, vector)}
+            results[place] = replace(document, embedding=Vector(vector.tolist()), meta=meta)
+        return results
+
+    def with_features(self, document: Record) -> Record:
+        """Add only the features. A document whose digest is missing, or is not of its text, stays as it is."""
+        plain = self._fields.plain(document.content, document.meta)
+        digest = own_digest(document.meta, plain)
+        return _featured(document, Profile(plain, digest, self._tokenizer)) if digest else document
+
+
+def _featured(document: Record, profile: Profile) -> Record:
+    if profile.has_features:
+        return document
+    found = terms(prose(document.content or ""))
+    digest = document.meta[DIGEST_KEY] | {FEATURES_KEY: profile.features(found)}
+    return replace(document, meta=document.meta | {DIGEST_KEY: digest}, text_terms=found)

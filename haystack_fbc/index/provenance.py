@@ -1,0 +1,50 @@
+"""What an index was built with, so that queries are made the same way and other writers are refused."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from haystack_fbc.errors import StoreError
+from haystack_fbc.models.vector_marks import tower_of
+from haystack_fbc.record import Record
+from haystack_fbc.text.digest import digest_meta
+
+_NAMES = {
+    "model": "the checkpoint",
+    "digest": "digests made with the settings",
+    "tower": "vectors from the tower",
+    "width": "vectors of width",
+}
+FOREIGN_TOWER = "of another embedder"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provenance:
+    """Each field is ``None`` until a write settles it."""
+
+    model: str | None = None
+    """A preset's name, a checkpoint's folder or a hub id."""
+    digest: str | None = None
+    """The digest settings' fingerprint."""
+    tower: str | None = None
+    """The tower's identity."""
+    width: int | None = None
+
+    def admit(self, incoming: "Provenance", index: str) -> Self:
+        """Return what the index is built with once ``incoming`` is written, or raise if the two disagree."""
+        settled = {name: value for name in _NAMES if (value := getattr(incoming, name)) is not None}
+        for name, given in settled.items():
+            if (stored := getattr(self, name)) not in (None, given):
+                raise StoreError(
+                    f"{index} was built with {_NAMES[name]} {stored}, not {given}. "
+                    "Index into a new folder, or move this one over: give haystack-fbc index the new settings "
+                    "together with --rebuild."
+                )
+        return replace(self, **settled)
+
+
+def provenance_of(document: Record) -> Provenance:
+    digest = digest_meta(document.meta)
+    if document.embedding is None:
+        return Provenance(digest=digest.get("settings"))
+    tower = tower_of(digest, document.embedding) or FOREIGN_TOWER
+    return Provenance(digest=digest.get("settings"), tower=tower, width=len(document.embedding))

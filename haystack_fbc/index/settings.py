@@ -1,0 +1,25 @@
+"""Which checkpoint and digest settings serve an index."""
+
+from pathlib import Path
+
+from haystack_fbc.errors import ModelError
+from haystack_fbc.index.provenance import Provenance
+from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.text.digest import DigestSettings
+
+
+def checkpoint_of(built: Provenance, model: str | None) -> str | None:
+    """Return the checkpoint that the user names, or else the one that the index was built with."""
+    if model is None and built.model and Path(built.model).is_absolute() and not Path(built.model).exists():
+        raise ModelError(
+            f"The index was built with the checkpoint {built.model}, which is gone. Name its new folder with --model. "
+            "haystack-fbc index --rebuild --model FOLDER records it in the index."
+        )
+    return built.model if model is None else model
+
+
+def digest_settings(built: Provenance, model: str | None) -> DigestSettings:
+    if built.digest:
+        return DigestSettings.from_fingerprint(built.digest)
+    return load_checkpoint(model or DEFAULT_PRESET).config.digest

@@ -1,0 +1,156 @@
+"""Storing batches of changes: planning each, preparing its documents, and committing it."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+from haystack_fbc.backends.runner import Runtime
+from haystack_fbc.errors import InputError
+from haystack_fbc.files.changes import Change
+from haystack_fbc.files.options import USUAL, ReadOptions
+from haystack_fbc.index.interface import Index
+from haystack_fbc.index.preparing import Preparer
+from haystack_fbc.index.provenance import Provenance
+from haystack_fbc.index.settings import checkpoint_of, digest_settings
+from haystack_fbc.indexing.digesting import digested_ahead
+from haystack_fbc.indexing.plan import Plan
+from haystack_fbc.indexing.tally import Tally
+from haystack_fbc.models.checkpoint import canonical_name, load_checkpoint
+from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.record import Record
+from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc.text.entities import load_recogniser
+from haystack_fbc.text.fields import MetaFields
+from haystack_fbc.text.languages import LanguageCheck
+
+logger = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+
+_BATCH_DOCUMENTS = 128
+_BATCH_CHARACTERS = 4_000_000
+
+
+class Indexer:
+    """It prepares documents as the indexing pipelines do. It also deletes, and gives way to newer revisions."""
+
+    def __init__(
+        self,
+        index: Index,
+        tally: Tally,
+        *,
+        model: str | None = None,
+        entities: str | None = None,
+        options: ReadOptions = USUAL,
+    ) -> None:
+        self.index = index
+        self._tally, self._options = tally, options
+        built = self.index.provenance()
+        _refuse_other_settings(built, model, entities, str(self.index))
+        self._model = checkpoint_of(built, model) or DEFAULT_PRESET
+        self._given_settings = digest_settings(built, self._model).model_copy(
+            update={"entities": entities} if entities else {}
+        )
+        self._language = LanguageCheck(self._given_settings.language)
+
+    def warm_up(self) -> None:
+        """Load the models and make the index, so that a first row waits for neither."""
+        self._prepared([Record(id="", content="This text wakes the models.")])
+
+    def store(self, changes: Iterable[Change], *, dry_run: bool = False) -> Iterator[int]:
+        """Yield how many changes each batch held, once it is stored."""
+        waiting: deque[Plan] = deque()
+
+        def planned() -> Iterator[list[Record]]:
+            for batch in batches(changes, lambda change: len(change.document.content)):
+                waiting.append(Plan(batch, self.index, self._options))
+                yield waiting[-1].documents
+
+        for documents in planned() if dry_run else digested_ahead(planned(), self._settings()):
+            plan = waiting.popleft()
+            if dry_run:
+                self._count(plan, {})
+            else:
+                self._commit(plan, documents)
+            yield len(plan.changes)
+
+    def store_now(self, changes: Sequence[Change]) -> None:
+        plan = Plan(changes, self.index, self._options)
+        self._commit(plan, plan.documents)
+
+    def copy(self, documents: Iterable[Record]) -> Iterator[int]:
+        """Store documents as they are, with new digests and vectors where the settings ask for them."""
+        for batch in digested_ahead(batches(documents, lambda each: len(each.content or "")), self._settings()):
+            self.index.apply(self._prepared(batch))
+            yield len(batch)
+
+    def upgrade(self) -> Iterator[int]:
+        """Bring an index of an earlier format up to date, and yield how many documents each batch held."""
+        tower = self.index.kept_tower() or self._preparer.tower
+        return self.index.upgrade(Preparer(tower, Runtime(), MetaFields()).with_features)
+
+    def close(self) -> None:
+        self.index.close()
+
+    def _commit(self, plan: Plan, documents: list[Record]) -> None:
+        rejected: dict[str, str] = {}
+        if documents or plan.deletions or plan.notes:
+            ready = self._prepared(documents)
+            with self.index.exclusive():
+                # Another writer may have stored a newer revision while the models ran.
+                if not plan.still_holds(self.index):
+                    plan = Plan(plan.changes, self.index, self._options)
+                    ready = self._prepared(plan.documents)
+                rejected = self.index.apply(ready, plan.deletions, plan.notes)
+        self._count(plan, rejected)
+
+    def _count(self, plan: Plan, rejected: dict[str, str]) -> None:
+        for change, outcome in zip(plan.changes, plan.outcomes, strict=True):
+            id_, place = change.document.id, change.document.place
+            if id_ in rejected:
+                logger.warning("Warning: %s: the server rejected %r: %s", place, id_[:200], rejected[id_])
+                self._tally.add("rejected", place)
+            elif isinstance(outcome, InputError):
+                logger.warning("Warning: %s", outcome)
+                self._tally.add("bad", place)
+            else:
+                self._tally.add(outcome, place)
+
+    def _prepared(self, documents: list[Record]) -> list[Record]:
+        if not documents:
+            return []
+        self._language.check([each.content for each in documents])
+        # A mistaken recogniser is found out before a new index is made.
+        load_recogniser(str(self._settings().entities))
+        self.index.keep_tower(self._preparer.tower, canonical_name(self._model))
+        return self._preparer.prepare(documents, self._settings())
+
+    def _settings(self) -> DigestSettings:
+        return self._given_settings.resolved()
+
+    @cached_property
+    def _preparer(self) -> Preparer:
+        return Preparer(load_checkpoint(self._model).tower, Runtime(), MetaFields())
+
+
+def batches(items: Iterable[Item], length: Callable[[Item], int]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    characters = 0
+    for item in items:
+        batch.append(item)
+        characters += length(item)
+        if len(batch) == _BATCH_DOCUMENTS or characters > _BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
+
+
+def _refuse_other_settings(built: Provenance, model: str | None, entities: str | None, index: str) -> None:
+    """The store refuses them too, but only once there is something to write."""
+    digest = None
+    if built.digest and entities:
+        digest = DigestSettings.from_fingerprint(built.digest).model_copy(update={"entities": entities}).fingerprint
+    built.admit(Provenance(model=model and canonical_name(model), digest=digest), index)

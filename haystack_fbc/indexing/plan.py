@@ -1,0 +1,108 @@
+"""What a batch of changes comes to, given what is stored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.files.changes import Change, corrected_fields
+from haystack_fbc.files.columns import bare_name
+from haystack_fbc.files.history import TEXT, History
+from haystack_fbc.files.options import ReadOptions
+from haystack_fbc.index.interface import Index
+from haystack_fbc.indexing.notes import Note, history_in, note_of
+from haystack_fbc.record import Record
+from haystack_fbc.text.digest import DIGEST_KEY
+
+Outcome = Literal["added", "updated", "unchanged", "deleted", "older", "absent", "empty"]
+
+
+class Plan:
+    def __init__(self, changes: Sequence[Change], index: Index, options: ReadOptions) -> None:
+        self.changes = changes
+        self._ids = list(dict.fromkeys(each.document.id for each in changes))
+        self._basis = stored, notes = self._read(index)
+        self._stored: dict[str, Record | None] = {id_: stored.get(id_) for id_ in self._ids}
+        self._histories = {id_: history_in(notes.get(id_), stored.get(id_), options) for id_ in self._ids}
+        self._written: dict[str, Record] = {}
+        self.outcomes = list(map(self._outcome, changes))
+        """A change that is refused has its error here, and changes nothing."""
+
+    @property
+    def documents(self) -> list[Record]:
+        """Those to write. Each keeps the stored digest and vector, which serve again if its text is the same."""
+        return list(self._written.values())
+
+    @property
+    def deletions(self) -> list[str]:
+        return [id_ for id_ in self._basis[0] if not self._stored[id_]]
+
+    @property
+    def notes(self) -> dict[str, Note | None]:
+        """Those that change. ``None`` removes one."""
+        notes = {id_: note_of(self._histories[id_], self._stored[id_]) for id_ in self._ids}
+        return {id_: note for id_, note in notes.items() if note != self._basis[1].get(id_)}
+
+    def still_holds(self, index: Index) -> bool:
+        return self._read(index) == self._basis
+
+    def _read(self, index: Index) -> tuple[dict[str, Record], dict[str, Note]]:
+        with index.one_view():
+            return {each.id: each for each in index.fetch(self._ids)}, index.notes(self._ids)
+
+    def _outcome(self, change: Change) -> Outcome | InputError:
+        given, told = change.document, change.history
+        old, known = self._stored[given.id], self._histories[given.id]
+        if given.is_empty and not old and (change.kind == "whole" or not given.has_own_id):
+            return "empty"
+        try:
+            history = _history_after(change, known)
+        except InputError as error:
+            return error
+        replaces = known.admits(told.revised) if told else change.kind != "part"
+        if told and not replaces and not any(each in history.corrections.items() for each in told.corrections.items()):
+            return "absent" if change.kind == "deletion" and not old else "older"
+
+        base = old
+        if replaces:
+            base = Record(id=given.id, content=given.content, meta=given.meta) if change.kind == "whole" else None
+        fields = history.corrected | (corrected_fields(given) if change.kind == "part" and not told else {})
+        self._histories[given.id] = history
+        return self._put(given.id, _corrected(given.id, base, fields))
+
+    def _put(self, id_: str, new: Record | None) -> Outcome:
+        old = self._stored[id_]
+        if new is None:
+            self._stored[id_] = None
+            self._written.pop(id_, None)
+            return "deleted" if old else "absent"
+        if old and DIGEST_KEY in old.meta:
+            new = replace(new, meta=new.meta | {DIGEST_KEY: old.meta[DIGEST_KEY]}, embedding=old.embedding)
+        if old and (old.embedding or id_ in self._written) and (old.content, old.meta) == (new.content, new.meta):
+            return "unchanged"
+        self._stored[id_] = self._written[id_] = new
+        return "updated" if old else "added"
+
+
+def _history_after(change: Change, known: History) -> History:
+    if change.history:
+        known.check_comparable(change.history, change.document.place)
+        return known.merged(change.history)
+    if change.kind == "part":
+        return known.overruled(corrected_fields(change.document))
+    return known.closed() if change.kind == "deletion" else History()
+
+
+def _corrected(id_: str, base: Record | None, fields: Mapping[str, Any]) -> Record | None:
+    """Corrections make a document of their own only if they hold a text or a title."""
+    if not (base or TEXT in fields or "title" in fields):
+        return None
+    meta = dict(base.meta) if base else {}
+    for name, value in fields.items():
+        if name == "date" and value is None:
+            meta.pop(name, None)
+        elif name != TEXT:
+            # A filter knows the field by its stored spelling.
+            spellings = [each for each in meta if bare_name(each) == bare_name(name)]
+            meta |= dict.fromkeys([name] if name in meta or not spellings else spellings, value)
+    return Record(id=id_, content=fields.get(TEXT, base.content if base else ""), meta=meta)

@@ -1,0 +1,22 @@
+"""Scoring one document against one other."""
+
+import logging
+from dataclasses import replace
+
+from haystack_fbc.querying.searcher import Answer
+from haystack_fbc.ranking.ranker import Asked, Ranker
+from haystack_fbc.record import Record
+
+logger = logging.getLogger(__name__)
+
+
+def match(ranker: Ranker, first: Record, second: Record) -> Answer:
+    """Both come back with their digests, so that a view can mark their key sentences."""
+    # The two may share an id, and a ranker leaves out a candidate with the query's.
+    query, candidate = (
+        replace(ranker.items.digested(each), id=side) for each, side in zip((first, second), "AB", strict=True)
+    )
+    if not (results := ranker.rank(query, [candidate], Asked())):
+        logger.warning("Warning: B is dated after A, which could not have cited it. The score is of the texts alone.")
+        results = ranker.rank(replace(query, meta=query.meta | {"date": None}), [candidate], Asked())
+    return Answer(first.id, replace(query, id=first.id), [replace(results[0], id=second.id)])

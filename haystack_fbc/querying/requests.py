@@ -1,0 +1,43 @@
+"""What is asked of an index. Imports no Haystack."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.files.columns import FileDocument
+from haystack_fbc.files.documents import from_draft
+from haystack_fbc.files.plain_text import draft_of_text
+from haystack_fbc.index.filters import Filters
+
+Query = str | FileDocument
+"""A stored document's id, or a document."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    """What holds for every query of a run, or of a service."""
+
+    index: str
+    """A folder or a URL."""
+    model: str | None = None
+    fast: bool = False
+    index_fields: Mapping[str, str] = field(default_factory=dict)
+    standing: Filters = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wanted:
+    top_k: int = 10
+    min_score: float | None = None
+    filters: Filters = None
+    distinct: bool = False
+    exclude_cited: bool = False
+
+
+def pasted(text: str, name: str, **fields: object) -> FileDocument:
+    """Read a text as a text file is read. Without a title, a first line that looks like one is taken for it."""
+    draft = draft_of_text(text.replace("\r\n", "\n"), has_title=bool(fields.get("title")))
+    draft.fields |= {field: value for field, value in fields.items() if value}
+    if (document := from_draft(draft, name, "")).is_empty:
+        raise InputError(f"{name} is empty.")
+    return replace(document, id="")

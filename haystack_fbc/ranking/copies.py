@@ -1,0 +1,60 @@
+"""Telling which documents of a list are copies of one text, such as a wire story under other headlines."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from haystack_fbc.ranking.features import Sketch
+from haystack_fbc.ranking.profile import Item, Profile
+
+# Reading a whole text is slow, so only pairs with this TF-IDF cosine are read.
+_WORTH_READING = 0.4
+_SHARED_RUNS = 0.7
+# A sentence or two may well be quoted in full by an article of its own.
+_LEAST_RUNS = 25
+# A true copy shows so small a share in so large a sample less than once in a thousand times.
+_SURELY_NO_COPY, _LEAST_SAMPLE = 0.2, 9
+
+
+def find_originals(profiles: Sequence[Profile], cosines: np.ndarray) -> list[int | None]:
+    """For each document, the place of the first one that it is a copy of.
+
+    :param cosines: Of the documents' TF-IDF, each with each.
+    """
+    originals: list[int | None] = []
+    for place, alike in enumerate(cosines >= _WORTH_READING):
+        earlier = (at for at in np.flatnonzero(alike[:place]).tolist() if _are_copies(profiles[at], profiles[place]))
+        first = next(earlier, None)
+        originals.append(first if first is None or originals[first] is None else originals[first])
+    return originals
+
+
+def copy_evidence(query: Item, results: Sequence[Item], cosines: np.ndarray) -> list[dict[str, Any]]:
+    """:param cosines: As for ``find_originals``, with the query first."""
+    profiles = [result.profile for result in results]
+    return [
+        {
+            "copy_of": None if original is None else results[original].id,
+            "is_copy_of_query": bool(cosine >= _WORTH_READING) and _are_copies(query.profile, profile),
+        }
+        for profile, original, cosine in zip(
+            profiles, find_originals(profiles, cosines[1:, 1:]), cosines[0, 1:], strict=True
+        )
+    ]
+
+
+def _are_copies(first: Profile, second: Profile) -> bool:
+    """Outlets cut a wire story to fit, so it is enough that most of the shorter one is in the longer."""
+    shorter, longer = sorted((first, second), key=lambda each: each.sketch.runs)
+    if _share_little(shorter.sketch, longer.sketch):
+        return False
+    shared = len(np.intersect1d(shorter.runs, longer.runs, assume_unique=True))
+    return shared >= _SHARED_RUNS * len(shorter.runs if len(shorter.runs) >= _LEAST_RUNS else longer.runs)
+
+
+def _share_little(shorter: Sketch, longer: Sketch) -> bool:
+    """Below the highest hash that it keeps, a sketch holds all of its text's runs."""
+    sample = shorter.lowest[shorter.lowest <= longer.lowest[-1]].tolist()
+    shared = len(set(sample).intersection(longer.lowest.tolist()))
+    return len(sample) >= _LEAST_SAMPLE and shared < _SURELY_NO_COPY * len(sample)

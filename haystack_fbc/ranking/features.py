@@ -1,0 +1,133 @@
+"""A document's features: the arrays that ranking reads. Indexing stores them, so that a query only has to unpack them.
+
+They depend on the document and the tokenizer alone. The IDF is applied at query time, so checkpoints can be swapped.
+"""
+
+import base64
+import struct
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from haystack_fbc.models.inputs import Segments, Tokens
+from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.digest import Digest
+from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.terms import term_keys, terms
+
+FEATURES_KEY = "features"
+"""Where a digest in ``meta`` holds the packed features, as base64."""
+
+# A term's entry is its count, with these flags above it.
+IN_TITLE, IN_ENTITY, IS_NUMBER = 1 << 15, 1 << 14, 1 << 13
+MOST_COUNTED = IS_NUMBER - 1
+
+_VERSION = 1
+# The version, the bytes in a token id, the tokenizer, the runs, and the lengths of: keys, entries, sketch, 3 segments.
+_HEADER = struct.Struct("<BB2xII6H")
+_SKETCHED_RUNS = 32
+_RUN_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """One key and one entry for each of a digest's terms."""
+
+    keys: np.ndarray
+    entries: np.ndarray
+
+    @classmethod
+    def of(cls, document: PlainDocument, digest: Digest) -> Self:
+        counts = digest.term_counts
+        # Without a title, the first sentence says best what a document is about.
+        headline = prose(document.title) or " ".join(digest.key_sentences(document.content)[:1])
+        titled, named = set(terms(headline)), set(terms(", ".join(digest.entities)))
+        entries = [
+            min(count, MOST_COUNTED)
+            | IN_TITLE * (term in titled)
+            | IN_ENTITY * (term in named)
+            | IS_NUMBER * term[0].isdigit()
+            for term, count in counts.items()
+        ]
+        return cls(term_keys(counts), np.array(entries, np.uint16))
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """A sample of a text's runs of three terms, which tells at once that most pairs are no copies."""
+
+    lowest: np.ndarray
+    """The lowest hashes, in order."""
+    runs: int
+
+    @classmethod
+    def of(cls, runs: np.ndarray) -> Self:
+        return cls(runs[:_SKETCHED_RUNS], len(runs))
+
+
+def runs_of(text_terms: list[str], segments: Segments) -> np.ndarray:
+    """Return a hash of each distinct run of three terms, in order. A text with none is one run, with its title."""
+    if len(text_terms) < len(_RUN_MIXERS):
+        return term_keys([" ".join([*terms(segments.title), *text_terms])])
+    windows = np.lib.stride_tricks.sliding_window_view(term_keys(text_terms), len(_RUN_MIXERS))
+    hashes = np.sort(((windows * _RUN_MIXERS).sum(1) >> 32).astype(np.uint32))
+    return hashes[np.append(True, hashes[1:] != hashes[:-1])]
+
+
+def pack(found: Terms, sketch: Sketch, tokens: Tokens, tokenizer: int) -> str:
+    """A token names its term by its place among the keys. The terms that the digest left out follow its own."""
+    places = {key: place for place, key in enumerate(found.keys.tolist())}
+    keys = found.keys.tolist()
+    for key in dict.fromkeys(tokens.keys.tolist()):
+        if key not in places:
+            places[key] = len(keys)
+            keys.append(key)
+    id_size = 2 if tokens.ids.max(initial=0) < 1 << 16 else 4
+    sizes = (len(keys), len(found.entries), len(sketch.lowest), *tokens.lengths)
+    arrays = (
+        np.array(keys, "<u4"),
+        sketch.lowest.astype("<u4"),
+        tokens.ids.astype(f"<u{id_size}"),
+        found.entries.astype("<u2"),
+        np.array([places[key] for key in tokens.keys.tolist()], "<u2"),
+    )
+    header = _HEADER.pack(_VERSION, id_size, tokenizer, sketch.runs, *sizes)
+    return base64.b64encode(b"".join([header, *(each.tobytes() for each in arrays)])).decode()
+
+
+class Packed:
+    """What ``pack`` made. Each part is read when it is asked for, and most candidates need only their terms."""
+
+    def __init__(self, data: bytes) -> None:
+        version, self._id_size, self.tokenizer, self._runs, *sizes = _HEADER.unpack_from(data)
+        self._keys, self._terms, self._sketched, *self._lengths = sizes
+        self._tokens = sum(self._lengths)
+        self._sketch_at = _HEADER.size + 4 * self._keys
+        self._ids_at = self._sketch_at + 4 * self._sketched
+        self._entries_at = self._ids_at + self._id_size * self._tokens
+        self._places_at = self._entries_at + 2 * self._terms
+        if version != _VERSION or len(data) != self._places_at + 2 * self._tokens:
+            raise ValueError("These are not features of this version.")
+        self._data = data
+
+    @classmethod
+    def in_digest(cls, digest: dict[str, Any]) -> Self | None:
+        """``None`` for a digest of an earlier release, or one whose features another store has cut short."""
+        try:
+            return cls(base64.b64decode(digest[FEATURES_KEY]))
+        except (KeyError, TypeError, ValueError, struct.error):
+            return None
+
+    def terms(self) -> Terms:
+        return Terms(self._array("<u4", self._terms, _HEADER.size), self._array("<u2", self._terms, self._entries_at))
+
+    def sketch(self) -> Sketch:
+        return Sketch(self._array("<u4", self._sketched, self._sketch_at), self._runs)
+
+    def tokens(self) -> Tokens:
+        keys = self._array("<u4", self._keys, _HEADER.size)[self._array("<u2", self._tokens, self._places_at)]
+        return Tokens(self._array(f"<u{self._id_size}", self._tokens, self._ids_at), keys, tuple(self._lengths))
+
+    def _array(self, kind: str, count: int, offset: int) -> np.ndarray:
+        return np.frombuffer(self._data, kind, count, offset)

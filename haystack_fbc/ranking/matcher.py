@@ -1,0 +1,81 @@
+"""Running a checkpoint's two matching networks."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from haystack_fbc.backends.network import NetworkSource
+from haystack_fbc.backends.runner import Runner, Runtime
+from haystack_fbc.backends.samples import sample_documents
+from haystack_fbc.models.checkpoint import Checkpoint
+from haystack_fbc.models.config import Stage
+from haystack_fbc.models.inputs import Row, pad
+from haystack_fbc.ranking.profile import Profile
+from haystack_fbc.ranking.reader import Reader
+from haystack_fbc.ranking.recent import Recent
+
+
+class Matcher:
+    def __init__(
+        self, checkpoint: Checkpoint, runtime: Runtime, token: str | None = None, *, kept_logits: int = 0
+    ) -> None:
+        """:param kept_logits: How many of FBC's logits to remember. Over a whole index, each close pair comes twice."""
+        self._fbc_logits: Recent[tuple[str, ...], float] = Recent(kept_logits)
+        self.checkpoint = checkpoint
+        self.runtime = runtime
+        self.reader = Reader(checkpoint, token)
+        self._runners = {
+            stage: Runner(
+                NetworkSource(
+                    identity=checkpoint.network_identity(stage),
+                    build=partial(checkpoint.build, stage, token),
+                    samples=partial(self._samples, stage),
+                    # The light matcher is so narrow that rounding would cost accuracy and save no time.
+                    quantize=stage == "fbc",
+                ),
+                runtime,
+            )
+            for stage in checkpoint.networks
+        }
+
+    def load(self, stage: Stage) -> None:
+        self._runners[stage].load()
+
+    def logits(self, stage: Stage, query: Profile, candidates: Sequence[Profile]) -> np.ndarray:
+        if stage == "light":
+            rows = [self.reader.light_row("right", candidate) for candidate in candidates]
+            return self._runners[stage].run(rows, shared=self.reader.light_row("left", query))
+        keys = [self.pair_key(query, candidate) for candidate in candidates]
+        logits = np.array(list(map(self._fbc_logits.get, keys)), float)
+        new = np.flatnonzero(np.isnan(logits)).tolist()
+        logits[new] = self.pair_logits(stage, [(query, candidates[at]) for at in new])
+        for at in new:
+            self._fbc_logits.put(keys[at], logits[at])
+        return logits
+
+    def pair_logits(self, stage: Stage, pairs: Sequence[tuple[Profile, Profile]]) -> np.ndarray:
+        return self._runners[stage].run([self._row(stage, *pair) for pair in pairs])
+
+    def pair_key(self, *pair: Profile) -> tuple[str, ...]:
+        """Two pairs with one key get one logit."""
+        names = [profile.digest.source + profile.digest.settings for profile in pair]
+        return tuple(sorted(names) if self.checkpoint.config.symmetric else names)
+
+    def _row(self, stage: Stage, query: Profile, candidate: Profile) -> Row:
+        # The encoder is not symmetric, so a pair always goes in the same way round.
+        if self.checkpoint.config.symmetric and _order(candidate) < _order(query):
+            query, candidate = candidate, query
+        return self.reader.pair_row(stage, query, candidate)
+
+    def _samples(self, stage: Stage) -> list[Row]:
+        profiles = [self.reader.profile(document, digest) for document, digest in sample_documents()]
+        if stage == "light":
+            rights = [self.reader.light_row("right", profile) for profile in profiles]
+            return [pad([self.reader.light_row("left", profiles[0])]) | pad(rights)]
+        return [pad([self.reader.fbc_row(first, second)]) for first, second in pairwise(profiles)]
+
+
+def _order(profile: Profile) -> tuple[object, ...]:
+    return profile.segments, tuple(profile.digest.term_counts)

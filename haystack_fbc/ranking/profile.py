@@ -1,0 +1,142 @@
+"""A digested document in the form that the signals, the networks and the evidence read."""
+
+import zlib
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.inputs import Segments, Tokens
+from haystack_fbc.ranking.features import Packed, Sketch, Terms, pack, runs_of
+from haystack_fbc.ranking.tokenizing import SegmentTokenizer
+from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.digest import Digest
+from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.sentences import Span
+from haystack_fbc.text.terms import characters_of, terms
+from haystack_fbc.text.works import Work
+
+_PHRASE_CHARACTERS = 6_000
+
+
+class Bag(NamedTuple):
+    """A sparse vector."""
+
+    keys: np.ndarray
+    weights: np.ndarray
+
+
+class KeySentence(NamedTuple):
+    span: Span
+    text: str
+    terms: frozenset[str]
+
+
+class Profile:
+    """All that depends on one document alone. Each part is unpacked from its features, or built, when first needed."""
+
+    def __init__(self, document: PlainDocument, digest: Digest | dict[str, Any], tokenizer: SegmentTokenizer) -> None:
+        """:param digest: As it was made, or as ``meta`` holds it."""
+        self.document = document
+        self._given_digest = digest
+        self._tokenizer = tokenizer
+        self._packed = None if isinstance(digest, Digest) else Packed.in_digest(digest)
+
+    @cached_property
+    def digest(self) -> Digest:
+        return self._given_digest if isinstance(self._given_digest, Digest) else Digest.from_meta(self._given_digest)
+
+    @cached_property
+    def terms(self) -> Terms:
+        return self._packed.terms() if self._packed else Terms.of(self.document, self.digest)
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        return self._packed.tokens() if self._packed and self.has_features else self._tokenizer(self.segments)
+
+    @cached_property
+    def sketch(self) -> Sketch:
+        return self._packed.sketch() if self._packed else Sketch.of(self.runs)
+
+    @property
+    def has_features(self) -> bool:
+        """Whether its digest brought features that were made with this tokenizer."""
+        return bool(self._packed and self._packed.tokenizer == self._tokenizer.identity)
+
+    def features(self, text_terms: list[str]) -> str:
+        """Return the features to store, given every term of the text."""
+        return pack(self.terms, Sketch.of(runs_of(text_terms, self.segments)), self.tokens, self._tokenizer.identity)
+
+    @cached_property
+    def segments(self) -> Segments:
+        return Segments.of(self.document, self.digest)
+
+    @cached_property
+    def key_sentences(self) -> list[KeySentence]:
+        texts = self.digest.key_sentences(self.document.content)
+        pairs = zip(self.digest.sentences, texts, strict=True)
+        return [KeySentence(span, text, frozenset(terms(text))) for span, text in pairs]
+
+    @cached_property
+    def runs(self) -> np.ndarray:
+        return runs_of(terms(prose(self.document.content)), self.segments)
+
+    @cached_property
+    def characters(self) -> Counter[str]:
+        """How often each Chinese character occurs in the digest's terms."""
+        counts: Counter[str] = Counter()
+        for term, count in self.digest.term_counts.items():
+            for character in characters_of(term):
+                counts[character] += count
+        return counts
+
+    def character_bag(self, idf: IdfTable) -> Bag:
+        # Most occurrences lie in two terms.
+        repeats = np.maximum(np.fromiter(self.characters.values(), float) / 2, 1)
+        return Bag(
+            np.fromiter(map(ord, self.characters), np.uint32), idf.weights(self.characters) * (1 + np.log(repeats))
+        )
+
+    @cached_property
+    def phrases(self) -> Bag:
+        """Each pair of adjacent terms in the title and the opening, with sublinear counts."""
+        parts = map(terms, (prose(self.document.title), prose(self.document.content[:_PHRASE_CHARACTERS])))
+        counts = Counter(zlib.crc32(f"{a} {b}".encode()) for found in parts for a, b in pairwise(found))
+        return Bag(np.fromiter(counts, np.uint32), 1 + np.log(np.fromiter(counts.values(), float)))
+
+    @cached_property
+    def work(self) -> Work:
+        return Work.of(prose(self.document.title), self.digest.term_counts)
+
+    @cached_property
+    def names(self) -> dict[str, list[str]]:
+        """Each entity that is more than a number, with its terms."""
+        return {name: parts for name in self.digest.entities if not name.isdigit() and (parts := terms(name))}
+
+    def mentions(self, name: str, parts: list[str]) -> bool:
+        """Whether the document spells ``name``, whose terms are ``parts``, in any letter case."""
+        has_parts = all(map(self.digest.term_counts.__contains__, parts))
+        return has_parts and (name in self.names or name.casefold() in self._folded)
+
+    @cached_property
+    def _folded(self) -> str:
+        return f"{prose(self.document.title)} {prose(self.document.content)}".casefold()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    """A query or a candidate."""
+
+    id: str
+    profile: Profile
+    day: int | None = None
+    """The date, as an ordinal."""
+    year: int | None = None
+    references: frozenset[str] = frozenset()
+    """The ids that it cites."""
+    vector: np.ndarray | None = None
+    """A unit vector from the checkpoint's own tower."""

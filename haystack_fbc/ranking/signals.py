@@ -1,0 +1,127 @@
+"""Signals: cheap measures of how well each candidate goes with a query. None needs a store."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from haystack_fbc.ranking.comparison import Comparison
+from haystack_fbc.ranking.term_table import BagTable
+
+Values = dict[str, np.ndarray]
+"""For each signal, a value for each candidate. NaN where the signal cannot be known."""
+Knowledge = Literal["dates", "vectors", "list", "references"]
+"""What may or may not be known about a pair."""
+Measure = Callable[[Comparison], np.ndarray]
+
+_NEIGHBOURS = 10
+_LONGEST_GAP_DAYS = 365
+_NEWS_CYCLE_DAYS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signal:
+    name: str
+    measure: Measure
+    reason: str
+    """What an editor calls it. The signals of one reason are shown as their sum."""
+    needs: tuple[Knowledge, ...] = ()
+    sign: Literal[-1, 0, 1] = 0
+    """With 1, training never lets it count against a match, and with -1 never for one.
+
+    Signals overlap, so a free fit would trade one against another, and the evidence would blame a shared name.
+    """
+
+    def values(self, given: Comparison) -> np.ndarray:
+        if ("list" in self.needs and not given.is_list) or ("references" in self.needs and not given.voters):
+            return np.full(len(given.candidates), np.nan)
+        return self.measure(given)
+
+
+def signal(reason: str, *needs: Knowledge, sign: Literal[-1, 0, 1] = 0) -> Callable[[Measure], Signal]:
+    """Make a function the signal of its own name."""
+    return lambda measure: Signal(name=measure.__name__, measure=measure, reason=reason, needs=needs, sign=sign)
+
+
+@signal("words", sign=1)
+def words(given: Comparison) -> np.ndarray:
+    return np.sqrt(given.words[0, 1:])
+
+
+@signal("title", sign=1)
+def title(given: Comparison) -> np.ndarray:
+    return given.terms.coverage(given.terms.title_share)
+
+
+@signal("names", sign=1)
+def entities(given: Comparison) -> np.ndarray:
+    return given.terms.coverage(given.terms.entity_share)
+
+
+@signal("words", sign=1)
+def numbers(given: Comparison) -> np.ndarray:
+    return given.terms.query_cosines(given.terms.weights * given.terms.is_number)
+
+
+@signal("meaning", "vectors", sign=1)
+def meaning(given: Comparison) -> np.ndarray:
+    return given.meaning[0, 1:]
+
+
+@signal("words", sign=1)
+def characters(given: Comparison) -> np.ndarray:
+    if not given.query.profile.characters:
+        return np.full(len(given.candidates), np.nan)
+    table = BagTable([item.profile.character_bag(given.idf) for item in given.items])
+    return table.query_cosines(table.weights)
+
+
+@signal("date", "dates", sign=-1)
+def date_gap(given: Comparison) -> np.ndarray:
+    return date_signals(given.days_apart)["date_gap"]
+
+
+@signal("date", "dates", sign=1)
+def same_days(given: Comparison) -> np.ndarray:
+    return date_signals(given.days_apart)["same_days"]
+
+
+@signal("words", "list", sign=1)
+def rare_words(given: Comparison) -> np.ndarray:
+    return np.sqrt(given.terms.query_cosines(given.terms.weights * given.terms.rarity()))
+
+
+@signal("similar stories", "list")
+def crowding(given: Comparison) -> np.ndarray:
+    neighbours = min(_NEIGHBOURS, len(given.candidates) - 1)
+    return np.sort(given.words[1:, 1:] * given.distinct)[:, -neighbours:].mean(1)
+
+
+@signal("similar stories", "list")
+def rival_words(given: Comparison) -> np.ndarray:
+    return _rivalry(given.words, given.distinct)
+
+
+@signal("similar stories", "list", "vectors")
+def rival_meaning(given: Comparison) -> np.ndarray:
+    return np.where(np.isnan(given.meaning[0, 1:]), np.nan, _rivalry(np.nan_to_num(given.meaning), given.distinct))
+
+
+def date_signals(days_apart: np.ndarray) -> Values:
+    """Training also asks for these at dates that it has changed."""
+    return {
+        "date_gap": np.log1p(np.minimum(days_apart, _LONGEST_GAP_DAYS)),
+        "same_days": np.exp(-days_apart / _NEWS_CYCLE_DAYS),
+    }
+
+
+def _rivalry(cosines: np.ndarray, distinct: np.ndarray) -> np.ndarray:
+    """By how much a candidate and another are closer to each other than either is to the query."""
+    to_query = cosines[0, 1:]
+    return ((cosines[1:, 1:] - np.maximum.outer(to_query, to_query)) * distinct).max(1, initial=0)
+
+
+PAIR_SIGNALS = (words, title, entities, numbers, meaning)
+LIST_SIGNALS = (rare_words, crowding, rival_words, rival_meaning)
+NEWS_SIGNALS = (characters, date_gap, same_days)

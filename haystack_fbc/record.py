@@ -1,0 +1,20 @@
+"""A document as everything below the Haystack components sees it. Importing Haystack takes seconds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """The fields of Haystack's ``Document``, under the same names."""
+
+    id: str
+    content: str | None = None
+    meta: dict[str, Any] = field(default_factory=dict)
+    embedding: Sequence[float] | None = None
+    score: float | None = None
+    extras: Mapping[str, Any] = field(default_factory=dict)
+    """Haystack's ``blob`` and ``sparse_embedding``, as JSON."""
+    text_terms: Sequence[str] | None = field(default=None, compare=False, repr=False)
+    """Every term of the text, where they are known already. The term index then need not find them again."""

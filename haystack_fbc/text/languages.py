@@ -1,0 +1,102 @@
+"""The languages that we serve, one record each, and telling which one a text is in."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.terms import HAN
+
+logger = logging.getLogger(__name__)
+
+OTHER = "other"
+
+_SAMPLE_CHARACTERS, _SAMPLE_TEXTS = 2_000, 16
+_WORD = re.compile(rf"[{HAN}]|[^\W\d_{HAN}]+")
+_HAN = re.compile(f"[{HAN}]")
+_KANA = re.compile("[\u3040-\u30ff]")
+_ENGLISH = frozenset("the and of to that with for is are was were from this by has have it we he she".split())
+# A headline may have none of those words, so a short text tells only that it is Chinese.
+_LEAST_CHARACTERS, _LEAST_WORDS = 8, 30
+_ENGLISH_SHARE = 0.06
+_NO_PRESET = "No preset serves it. Train a checkpoint on a multilingual backbone, with haystack-fbc-train."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Language:
+    code: str
+    name: str
+    spacy_model: str
+    advice: str
+    """What to tell a user who gives this language to settings for another."""
+    recognises: Callable[[Sequence[str]], bool]
+    """Takes a text's words in lower case. Each Chinese character is one."""
+
+
+def _is_english(words: Sequence[str]) -> bool:
+    return len(words) >= _LEAST_WORDS and sum(word in _ENGLISH for word in words) >= _ENGLISH_SHARE * len(words)
+
+
+def _is_chinese(words: Sequence[str]) -> bool:
+    """Japanese has many Chinese characters too, but also kana."""
+    han = _han_if_most(words)
+    return han > 0 and 10 * len(_KANA.findall("".join(words))) <= han
+
+
+def _han_if_most(words: Sequence[str]) -> int:
+    han = len(_HAN.findall("".join(words)))
+    return han if han >= _LEAST_CHARACTERS and 2 * han > len(words) else 0
+
+
+LANGUAGES = {
+    language.code: language
+    for language in (
+        Language(
+            code="zh",
+            name="Chinese",
+            spacy_model="zh_core_web_sm",
+            advice="Use the preset news-zh.",
+            recognises=_is_chinese,
+        ),
+        Language(
+            code="en",
+            name="English",
+            spacy_model="en_core_web_sm",
+            advice="Use the preset news, or citations for papers.",
+            recognises=_is_english,
+        ),
+    )
+}
+
+
+def guess_language(text: str) -> str | None:
+    """Return a language's code, or ``OTHER``. ``None`` if the text is too short to tell."""
+    words = _WORD.findall(prose(text[:_SAMPLE_CHARACTERS]).lower())
+    unserved = OTHER if len(words) >= _LEAST_WORDS or _han_if_most(words) else None
+    return next((code for code, language in LANGUAGES.items() if language.recognises(words)), unserved)
+
+
+class LanguageCheck:
+    """Warns, once, of texts in another language than the one that was set."""
+
+    def __init__(self, code: str) -> None:
+        self._code = code
+        self._has_warned = False
+
+    def check(self, texts: Sequence[str | None]) -> None:
+        if self._has_warned:
+            return
+        sample = texts[:: len(texts) // _SAMPLE_TEXTS + 1]
+        guesses = Counter(filter(None, (guess_language(text or "") for text in sample)))
+        for guess, count in guesses.most_common(1):
+            if guess != self._code and 2 * count > guesses.total():
+                self._has_warned = True
+                found, served = LANGUAGES.get(guess), sorted(each.name for each in LANGUAGES.values())
+                logger.warning(
+                    "Warning: this text looks like %s, and the settings are for %s. %s",
+                    found.name if found else f"neither {' nor '.join(reversed(served))}",
+                    LANGUAGES[self._code].name,
+                    found.advice if found else _NO_PRESET,
+                )

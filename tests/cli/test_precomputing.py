@@ -1,0 +1,108 @@
+import json
+from datetime import datetime, timedelta
+
+import pytest
+
+from haystack_fbc.cli import bulk
+from haystack_fbc.querying.searcher import Searcher
+from tests.helpers import found, related, write_rows
+
+
+def lists_in(file):
+    lines = [json.loads(line) for line in file.read_text().splitlines()]
+    assert len({each["query"] for each in lines}) == len(lines)
+    return {each["query"]: each for each in lines}
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    ids, answer = [], Searcher.related
+    monkeypatch.setattr(Searcher, "related", lambda self, id_, *rest: ids.append(id_) or answer(self, id_, *rest))
+    return ids
+
+
+def test_all_gives_what_single_queries_give_on_any_number_of_cores(command, archive, articles, tmp_path, monkeypatch):
+    (tmp_path / "ids").write_text("\n".join(articles))
+    options = ("--top-k", 3, "--fields", "date,url")
+    singly = related(command, archive, "--ids", tmp_path / "ids", *options)
+    assert {name: singly[0]["related"][0][name] for name in ("date", "url")} == {"date": "2025-03-04", "url": None}
+    together = related(command, archive, "--all", *options)
+    monkeypatch.setattr(bulk, "_WORTH_A_PROCESS", 1)
+    monkeypatch.setattr(bulk, "_AT_ONCE", 4)
+    for answers in (together, related(command, archive, "--all", *options)):
+        assert list(map(found, answers)) == list(map(found, singly))
+        scores, expected = ([hit["score"] for each in some for hit in each["related"]] for some in (answers, singly))
+        assert scores == pytest.approx(expected, abs=1e-5)
+
+
+def test_shards_split_the_ids_between_them(command, archive, articles):
+    shards = [related(command, archive, "--all", "--fast", "--shard", f"{number}/3") for number in (1, 2, 3)]
+    assert all(shards)
+    assert sorted(each["query"] for shard in shards for each in shard) == sorted(articles)
+    assert "--shard" in command("related", "--index", archive, "--all", "--shard", "0/3")[2]
+
+
+def test_a_stopped_run_goes_on_and_drops_what_was_deleted_meanwhile(command, own_archive, tmp_path, monkeypatch, asked):
+    output, lines = tmp_path / "links.jsonl", bulk._lines
+    arguments = ("related", "--index", own_archive, "--all", "--fast", "--top-k", 1, "--output", output)
+
+    def stop_after_sixteen(*given):
+        if len(asked) == 16:
+            raise KeyboardInterrupt
+        return lines(*given)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(bulk, "_AT_ONCE", 8)
+        patch.setattr(bulk, "_lines", stop_after_sixteen)
+        assert (command(*arguments)[0] != 0, output.exists()) == (True, False)
+    with next(tmp_path.glob("*.partial")).open("a") as partial:
+        partial.write('{"query": "half a li')
+    command("delete", "--index", own_archive, "ferry-rescue")
+    asked.clear()
+    assert command(*arguments)[0] == 0
+    assert 14 < len(asked) < 20
+    assert (len(lists_in(output)), "ferry-rescue" in output.read_text()) == (29, False)
+    assert not list(tmp_path.glob("*.partial"))
+
+
+def test_changed_since_refreshes_the_older_lists_too(command, own_archive, articles, tmp_path, monkeypatch, asked):
+    # In so small an index, every article would be among a new one's candidates.
+    neighbours = Searcher.neighbours
+    monkeypatch.setattr(Searcher, "neighbours", lambda *given: neighbours(*given)[:3])
+    output = tmp_path / "links.jsonl"
+    arguments = ("related", "--index", own_archive, "--all", "--fast", "--top-k", 1, "--output", output)
+    assert "--output" in command(*arguments, "--changed-since", "2025-01-01")[2]
+    command(*arguments)
+    assert "other options" in command(*arguments, "--changed-since", "2025-01-01", "--shard", "1/2")[2]
+    since = datetime.now().isoformat()
+    rows = [
+        {"id": "new", "content": articles["otter-return"].content},
+        {"id": "cup-parade", "deleted": True},
+        articles["school-data"].to_dict() | {"title": "Corrected"},
+    ]
+    command("index", write_rows(tmp_path / "a.jsonl", *rows), "--index", own_archive)
+    asked.clear()
+    assert command(*arguments, "--changed-since", since)[0] == 0
+    lists = lists_in(output)
+    assert (len(lists), len(asked) < 15, "cup-parade" in output.read_text()) == (30, True, False)
+    assert (found(lists["otter-return"]), found(lists["new"])) == (["new"], ["otter-return"])
+    assert lists["school-hack"]["related"][0]["title"] == "Corrected"
+
+
+def test_an_embargo_that_has_ended_counts_as_a_change(command, own_archive, articles, tmp_path, monkeypatch):
+    from haystack_fbc.querying import conditions
+
+    class Tomorrow(datetime):
+        @classmethod
+        def now(cls):
+            return datetime.now() + timedelta(days=1)
+
+    row = {"id": "new", "content": articles["otter-return"].content, "date": str(datetime.now() + timedelta(hours=1))}
+    command("index", write_rows(tmp_path / "a.jsonl", row), "--index", own_archive)
+    output, since = tmp_path / "links.jsonl", datetime.now().isoformat()
+    arguments = ("related", "--index", own_archive, "--all", "--fast", "--standing-filter", "date<=now")
+    command(*arguments, "--output", output)
+    assert '"new"' not in output.read_text()
+    monkeypatch.setattr(conditions, "datetime", Tomorrow)
+    command(*arguments, "--output", output, "--changed-since", since)
+    assert found(lists_in(output)["otter-return"])[0] == "new"

@@ -1,0 +1,146 @@
+import json
+import math
+import shutil
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from haystack_fbc.backends import openvino_backend
+from haystack_fbc.backends.convolutions import use_convolutions
+from haystack_fbc.backends.embedding import Embedder
+from haystack_fbc.backends.runner import Runtime
+from haystack_fbc.errors import ModelError
+from haystack_fbc.models.backbone import load_encoder, load_tokenizer
+from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.models.idf import BANDS
+from haystack_fbc.models.inputs import Part, share_budget
+from haystack_fbc.models.light_network import align
+from haystack_fbc.presets import SHIPPED_CHECKPOINTS
+from haystack_fbc.ranking.matcher import Matcher
+from haystack_fbc.ranking.reader import Reader
+from haystack_fbc.text.digest import DigestSettings, make_digest
+from haystack_fbc.text.document import PlainDocument
+
+needs_openvino = pytest.mark.skipif(not find_spec("openvino"), reason="OpenVINO is not installed")
+
+
+@pytest.fixture(scope="module")
+def checkpoint():
+    return load_checkpoint("news")
+
+
+@pytest.fixture(scope="module")
+def profile(checkpoint):
+    reader = Reader(checkpoint)
+
+    def make(title, content):
+        document = PlainDocument(title=title, content=content)
+        return reader.profile(document, make_digest(document, DigestSettings(entities="rules")))
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def profiles(profile, articles):
+    return [profile(each.meta["title"], each.content) for each in articles.values()] + [profile("Ferry", "")]
+
+
+def test_alignment_worked_by_hand():
+    left, right = torch.tensor([[[1.0, 0.0]]]), torch.tensor([[[math.log(3), 0.0], [0.0, 4.0], [9.0, 9.0]]])
+    masks = torch.tensor([[True]]), torch.tensor([[True, True, False]])
+    to_right, to_left = align(left, right, *masks, torch.tensor(1.0))
+    # The softmax of (log 3, 0) is (3/4, 1/4), and the padded third token has no say.
+    assert to_right[0, 0].tolist() == pytest.approx([0.75 * math.log(3), 1.0])
+    assert to_left[0].tolist() == [[1, 0]] * 3
+
+
+@given(st.lists(st.tuples(st.integers(0, 5_000), st.integers(1, 6)), min_size=1, max_size=6), st.integers(36, 512))
+def test_the_budget_is_used_up_and_every_segment_keeps_a_share(segments, budget):
+    lengths, shares = zip(*segments, strict=True)
+    kept = share_budget(lengths, shares, budget)
+    assert sum(kept) == min(budget, sum(lengths))
+    assert all(min(length, 1) <= keep <= length for keep, length in zip(kept, lengths, strict=True))
+
+
+def test_the_pair_input_has_the_papers_layout(checkpoint, profile):
+    row = Reader(checkpoint).fbc_row(profile("ship fire", "It left Oslo."), profile("fire", "Rain [SEP] fell."))
+    tokenizer = load_tokenizer(checkpoint.config.backbone)
+    tokens = [tokenizer.id_to_token(id_) for id_ in row["ids"]]
+    assert " ".join(tokens) == (
+        "[CLS] ship fire [SEP] oslo [SEP] it left oslo . [SEP] fire [SEP] sep [SEP] rain [ sep ] fell . [SEP]"
+    )
+    assert [token for token, part in zip(tokens, row["parts"], strict=True) if part == Part.TITLE_2] == ["fire"]
+    assert [token for token, kind in zip(tokens, row["overlap"], strict=True) if kind > BANDS] == ["fire", "fire"]
+    assert row["sides"].tolist() == [0] * 11 + [1] * 11
+
+
+@pytest.mark.parametrize("backend", ["torch", pytest.param("openvino", marks=needs_openvino)])
+@pytest.mark.parametrize("stage", ["light", "fbc"])
+def test_logits_do_not_depend_on_batch_mates(checkpoint, profiles, backend, stage):
+    matcher = Matcher(checkpoint, Runtime(backend=backend))
+    query, candidates = profiles[0], profiles[-5:]
+    alone = [matcher.logits(stage, query, [candidate])[0] for candidate in candidates]
+    assert matcher.logits(stage, query, candidates) == pytest.approx(alone, abs=1e-3)
+
+
+@needs_openvino
+@pytest.mark.parametrize(("stage", "tolerance"), [("light", 0.01), ("fbc", 0.25)])
+def test_openvino_agrees_with_torch(checkpoint, profiles, stage, tolerance):
+    exact, fast = (
+        Matcher(checkpoint, Runtime(backend=backend)).logits(stage, profiles[0], profiles[1:])
+        for backend in ("torch", "openvino")
+    )
+    assert np.abs(exact - fast).mean() < tolerance * exact.std()
+    assert np.corrcoef(exact, fast)[0, 1] > 0.98
+
+
+@needs_openvino
+def test_convolutions_give_what_the_linear_layers_did(checkpoint):
+    openvino = openvino_backend._import_without_telemetry("openvino")
+    source = Matcher(checkpoint, Runtime())._runners["fbc"]._source
+    plain, rewritten = (openvino_backend._converted(source) for _ in range(2))
+    use_convolutions(rewritten, openvino.opset13)
+    assert sum(each.get_type_name() == "Convolution" for each in rewritten.get_ops()) == 6 * (
+        checkpoint.config.fbc.layers or 6
+    )
+    before, after = (
+        [compiled(batch)[0].item() for batch in source.samples()]
+        for compiled in (openvino.compile_model(each, "CPU", openvino_backend._SETTINGS) for each in (plain, rewritten))
+    )
+    assert np.abs(np.subtract(before, after)).mean() < 0.1 * np.std(before)
+
+
+@needs_openvino
+def test_the_int8_tower_agrees_with_torch(checkpoint, profiles):
+    segments = [each.segments for each in profiles]
+    exact, fast = (Embedder(checkpoint.tower, Runtime(backend=name)).embed(segments) for name in ("torch", "openvino"))
+    assert (exact * fast).sum(1).min() > 0.97
+    assert not np.allclose(exact, fast, atol=1e-4)
+
+
+def test_both_networks_carry_weight_in_every_case(checkpoint):
+    final = checkpoint.config.stages["fbc"]
+    assert len(final) == 8
+    assert all(linear.weights["light"] > 0 and linear.weights["fbc"] > 0 for linear in final.values())
+
+
+def test_a_backbone_with_other_weights_or_a_shorter_reach_is_refused(checkpoint):
+    backbone = checkpoint.config.backbone
+    with pytest.raises(ModelError, match="was trained on 000000"):
+        load_encoder(backbone.model_copy(update={"sha256": "0" * 64}), 128)
+    with pytest.raises(ModelError, match="at most 512 tokens"):
+        load_encoder(backbone, 513)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"), [({"format": 99}, "has format 99"), ({"symetric": 1}, "symetric: unknown")]
+)
+def test_a_checkpoint_that_cannot_be_read_says_why(tmp_path, change, cause):
+    config = shutil.copytree(SHIPPED_CHECKPOINTS / "news", tmp_path / "copy") / "checkpoint.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | change))
+    with pytest.raises(ModelError, match=cause):
+        load_checkpoint(str(config.parent))

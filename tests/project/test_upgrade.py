@@ -1,0 +1,95 @@
+"""From format 1 to today's, in a folder and on a search engine."""
+
+import json
+import os
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+import uuid
+from contextlib import closing
+
+import pytest
+import urllib3
+
+from haystack_fbc.index.opening import open_index
+from haystack_fbc.ranking.features import FEATURES_KEY
+from tests.helpers import ROOT, related, stored, unable_to_write, write_rows
+
+FIXTURES = ROOT / "tests" / "fixtures"
+ROWS = {row["id"]: row for row in map(json.loads, (FIXTURES / "index-1.jsonl").read_text("utf-8").splitlines())}
+KILLED_IN_THE_SECOND_BATCH = """
+import itertools, os, signal
+from haystack_fbc.cli import app
+from haystack_fbc.engines import engine_index
+from haystack_fbc.index.preparing import Preparer
+from haystack_fbc.stores import upgrading
+
+upgrading._AT_ONCE = engine_index._UPGRADED_AT_ONCE = 2
+calls, work = itertools.count(), Preparer.with_features
+Preparer.with_features = lambda *given: os.kill(os.getpid(), signal.SIGKILL) if next(calls) == 3 else work(*given)
+app.main()
+"""
+
+
+def on_engine(fixture):
+    if not (server := os.environ.get("HAYSTACK_FBC_TEST_OPENSEARCH")):
+        pytest.skip("HAYSTACK_FBC_TEST_OPENSEARCH names no server")
+    dump, name = json.loads((FIXTURES / fixture).read_text("utf-8")), f"fbc-test-{uuid.uuid4().hex}"
+    url = f"{server}/{name}"
+    assert urllib3.request("PUT", url, json={"mappings": dump["mappings"]}).status == 200
+    for place, sources in ((url, dump["documents"]), (f"{url}.deleted", dump["deleted"])):
+        for id_, source in sources.items():
+            assert urllib3.request("PUT", f"{place}/_doc/{id_}?refresh=true", json=source).status == 201
+    yield url
+    urllib3.request("DELETE", f"{url},{name}.deleted")
+
+
+@pytest.fixture(params=["folder", "engine"])
+def old(request, tmp_path):
+    if request.param == "folder":
+        yield str(shutil.copytree(FIXTURES / "index-1", tmp_path / "index"))
+    else:
+        yield from on_engine("engine-index-1.json")
+
+
+def with_features(location):
+    with closing(open_index(location)) as index:
+        return {each.id for each in index.stream() if FEATURES_KEY in each.meta["fbc"]}
+
+
+def test_a_query_changes_nothing_and_an_upgrade_changes_no_answer(command, old, network_rows):
+    before = related(command, old, "--id", "ferry-fire")
+    assert "--upgrade" in command("related", "--index", old, "--id", "ferry-fire")[2]
+    assert with_features(old) == set()
+    network_rows.clear()
+    assert command("index", "--upgrade", "--index", old)[0] == 0
+    assert network_rows == []
+    assert with_features(old) == ROWS.keys()
+    assert stored(command, old) == ROWS
+    assert related(command, old, "--id", "ferry-fire") == before
+    assert "--upgrade" not in command("related", "--index", old, "--id", "ferry-fire")[2]
+
+
+def test_a_killed_upgrade_loses_nothing_and_any_index_run_finishes_it(command, old, tmp_path):
+    before = related(command, old, "--id", "ferry-fire")
+    killed = subprocess.run([sys.executable, "-c", KILLED_IN_THE_SECOND_BATCH, "index", "--upgrade", "--index", old])
+    assert killed.returncode == -signal.SIGKILL
+    assert len(with_features(old)) == 2
+    assert stored(command, old) == ROWS
+    assert related(command, old, "--id", "ferry-fire") == before
+    deleted_before = {"id": "ferry-fares", "content": "Fares rise.", "updated": "2025-01-01T00:00:00Z"}
+    rows = write_rows(tmp_path / "a.jsonl", deleted_before, {"id": "new", "content": "The tram is late."})
+    assert command("index", rows, "--index", old)[0] == 0
+    assert with_features(old) == stored(command, old).keys() == {*ROWS, "new"}
+
+
+def test_an_old_index_that_cannot_be_written_is_searched(open_folder):
+    folder = shutil.copytree(FIXTURES / "index-1", open_folder / "index")
+    with unable_to_write(folder), closing(open_index(str(folder))) as index:
+        (query,) = index.fetch(["ferry-fire"])
+        assert index.search(query.embedding, ["tram"], 1, None) == (["ferry-fire"], ["tram-vote"])
+        assert index.notes().keys() == {"ferry-fares"}
+    with closing(sqlite3.connect(folder / "index.sqlite")) as connection:
+        assert connection.execute("PRAGMA user_version").fetchone() == (1,)
