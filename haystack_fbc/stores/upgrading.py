@@ -17,15 +17,15 @@ def is_outdated(connection: sqlite3.Connection) -> bool:
 
 
 def add_features(database: Database, with_features: Callable[[Record], Record]) -> Iterator[int]:
-    """Go from the newest row to the oldest. Each batch is one transaction, which also notes how far it has come."""
-    newest_first = "SELECT row FROM documents WHERE row <= ? ORDER BY row DESC LIMIT ?"
+    """Each batch is one transaction, which also notes how far it has come."""
+    next_rows = "SELECT row FROM documents WHERE row > ? AND row <= ? ORDER BY row LIMIT ?"
     while True:
         with database.writing() as connection:
-            found = connection.execute(newest_first, (get_property(connection, "outdated_up_to"), _AT_ONCE))
-            rows = [row for (row,) in found]
+            span = (get_property(connection, name) or 0 for name in ("upgraded_up_to", "outdated_up_to"))
+            if not (rows := [row for (row,) in connection.execute(next_rows, (*span, _AT_ONCE))]):
+                set_property(connection, "outdated_up_to", 0)
+                return
             for row, document in records.pages(connection, rows):
                 records.insert_features(connection, row, digest_meta(with_features(document).meta))
-            set_property(connection, "outdated_up_to", rows[-1] - 1 if rows else 0)
-        if not rows:
-            return
+            set_property(connection, "upgraded_up_to", rows[-1])
         yield len(rows)
