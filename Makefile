@@ -8,7 +8,7 @@ NEWEST_PYTHON ?= python3.14
 OLDEST_VENV ?= .venv-oldest
 NEWEST_VENV ?= .venv-newest
 
-.PHONY: demo train-demo test test-oldest test-newest lint checkpoints
+.PHONY: demo train-demo test test-slow test-all test-oldest test-newest lint checkpoints
 
 demo: .venv/installed
 	$(BIN)/haystack-fbc index examples/articles.jsonl --index demo-index
@@ -20,6 +20,12 @@ train-demo: .venv/installed-dev
 	$(BIN)/haystack-fbc-train evaluate runs/demo/model --data runs/demo/data --split test --output runs/demo/report
 
 test: .venv/installed-dev
+	$(BIN)/python -m pytest -m 'not slow'
+
+test-slow: .venv/installed-dev
+	$(BIN)/python -m pytest -m slow
+
+test-all: .venv/installed-dev
 	$(BIN)/python -m pytest
 
 # The second install adds the test tools, which declare no minimums, and keeps what the first one chose.

@@ -1,24 +1,30 @@
-"""Files in our cache. Each is a ZIP archive, whose checksums show damage that OpenVINO might load or crash on."""
+"""Files in our cache. Each ends in a checksum, which shows damage that OpenVINO might load or crash on."""
 
 import tempfile
-from collections.abc import Mapping
+import zlib
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+
+_CHECKSUM_BYTES = 4
 
 
-def read_parts(file: Path) -> dict[str, bytes]:
-    """Return the parts by name, or none if the file is absent or damaged."""
+def read_checked(file: Path) -> np.ndarray | None:
+    """Return the file's bytes, or ``None`` if it is absent or damaged. They are mapped, which is quicker than a copy."""
     try:
-        with ZipFile(file) as archive:
-            return {name: archive.read(name) for name in archive.namelist()}
-    except (BadZipFile, EOFError, OSError, ValueError):
-        return {}
+        mapped = np.memmap(file, np.uint8, "c")
+    except (OSError, ValueError):
+        return None
+    content = mapped[:-_CHECKSUM_BYTES]
+    return content if _checksum(content.data) == mapped[-_CHECKSUM_BYTES:].tobytes() else None
 
 
-def write_parts(file: Path, parts: Mapping[str, bytes]) -> None:
+def write_checked(file: Path, content: bytes) -> None:
     """Other processes see the old file or the whole new one."""
     with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
-        with ZipFile(draft := Path(scratch, "draft"), "w") as archive:
-            for name, content in parts.items():
-                archive.writestr(name, content)
+        (draft := Path(scratch, "draft")).write_bytes(content + _checksum(content))
         draft.replace(file)
+
+
+def _checksum(content: bytes | memoryview) -> bytes:
+    return zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)

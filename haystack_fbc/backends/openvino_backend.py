@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from haystack_fbc.backends.cache_files import read_parts, write_parts
+from haystack_fbc.backends.cache_files import read_checked, write_checked
 from haystack_fbc.backends.convolutions import lacks_fast_products, use_convolutions
 from haystack_fbc.backends.network import NetworkSource
 from haystack_fbc.cache import CACHE_VARIABLE, cache_folder
@@ -28,16 +28,16 @@ from haystack_fbc.models.inputs import Row
 logger = logging.getLogger(__name__)
 
 # Raise this when a network's code or the conversion changes, so that cached conversions are not reused.
-_CONVERSION = 2
+_CONVERSION = 3
+_PARTS = ("network.xml", "network.bin")
 _SETTINGS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
 
 
 class OpenVinoBackend:
-    # Padding shifts the arithmetic a little, and int8 rounding would turn that into another score.
-    pads = False
-
     def __init__(self, source: NetworkSource) -> None:
-        self._compiled = _compiled(source)
+        self._compiled, self._weights = _compiled(source)
+        # Padding shifts the arithmetic a little, and int8 rounding would turn that into another score.
+        self.pads = not source.quantize
         self._threads = threading.local()
 
     def __call__(self, batch: Row) -> np.ndarray:
@@ -51,14 +51,17 @@ def _import_without_telemetry(name: str) -> ModuleType:
     return import_without(name, "openvino_telemetry")
 
 
-def _compiled(source: NetworkSource) -> Any:
-    """Compiling takes most of a start, so its result is kept too, for each kind of processor."""
+def _compiled(source: NetworkSource) -> tuple[Any, np.ndarray | None]:
+    """Return the compiled network, and the memory that it reads its weights from, which must outlive it.
+
+    Compiling takes most of a start, so its result is kept too, for each kind of processor.
+    """
     openvino = _import_without_telemetry("openvino")
     core = openvino.Core()
     processor = [core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
     file = _folder(source) / f"{fingerprint(processor, os.environ.get('ONEDNN_MAX_CPU_ISA'))}.compiled"
-    if kept := read_parts(file):
-        return core.import_model(kept["compiled"], "CPU", _SETTINGS)
+    if (kept := read_checked(file)) is not None:
+        return core.import_model(openvino.Tensor(kept, shared_memory=True), "CPU", _SETTINGS), kept
     model = _converted(source)
     compiled = core.compile_model(model, "CPU", _SETTINGS)
     if lacks_fast_products(compiled):
@@ -66,8 +69,8 @@ def _compiled(source: NetworkSource) -> Any:
         compiled = core.compile_model(model, "CPU", _SETTINGS)
     # A cache that cannot be written, as in a container, only makes the start slower.
     with contextlib.suppress(OSError):
-        write_parts(file, {"compiled": compiled.export_model().getvalue()})
-    return compiled
+        write_checked(file, compiled.export_model().getvalue())
+    return compiled, None
 
 
 def _folder(source: NetworkSource) -> Path:
@@ -76,32 +79,37 @@ def _folder(source: NetworkSource) -> Path:
 
 def _converted(source: NetworkSource) -> Any:
     """Return the network as an OpenVINO model. It is converted again if the cache's copy is damaged."""
-    file = _folder(source) / "network.zip"
-    network = read_parts(file) or _convert_into(file, source)
-    return _import_without_telemetry("openvino").Core().read_model(network["network.xml"], network["network.bin"])
+    xml, weights = _cached(source) or _convert_into_cache(source)
+    return _import_without_telemetry("openvino").Core().read_model(xml, weights)
 
 
-def _convert_into(file: Path, source: NetworkSource) -> dict[str, bytes]:
+def _cached(source: NetworkSource) -> list[bytes] | None:
+    parts = [part.tobytes() for name in _PARTS if (part := read_checked(_folder(source) / name)) is not None]
+    return parts if len(parts) == len(_PARTS) else None
+
+
+def _convert_into_cache(source: NetworkSource) -> list[bytes]:
     cache = cache_folder()
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
+        _folder(source).mkdir(parents=True, exist_ok=True)
         with FileLock(cache / "converting.lock"):
             # Another process may have converted it while this one waited.
-            if not (network := read_parts(file)):
+            if not (parts := _cached(source)):
                 logger.info("Converting a network for OpenVINO. This is done once, and kept in %s.", cache)
-                network = _serialized(_convert(source), cache)
-                write_parts(file, network)
+                parts = _serialized(_convert(source), cache)
+                for name, part in zip(_PARTS, parts, strict=True):
+                    write_checked(_folder(source) / name, part)
     except OSError as error:
         raise ModelError(
             f"The cache {cache} cannot be written: {error.strerror}. Name another folder in {CACHE_VARIABLE}."
         ) from error
-    return network
+    return parts
 
 
-def _serialized(model: Any, cache: Path) -> dict[str, bytes]:
+def _serialized(model: Any, cache: Path) -> list[bytes]:
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
-        _import_without_telemetry("openvino").save_model(model, Path(scratch, "network.xml"), compress_to_fp16=False)
-        return {file.name: file.read_bytes() for file in Path(scratch).iterdir()}
+        _import_without_telemetry("openvino").save_model(model, Path(scratch, _PARTS[0]), compress_to_fp16=False)
+        return [Path(scratch, name).read_bytes() for name in _PARTS]
 
 
 def _convert(source: NetworkSource) -> Any:

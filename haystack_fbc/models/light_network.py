@@ -1,6 +1,6 @@
 """The light matcher: convolutions over each text alone, then soft alignment at each width."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import torch
 from torch import Tensor, nn
@@ -92,6 +92,14 @@ class LightNetwork(nn.Module):
             convolution(functional.pad(channels, (0, kernel - 1))).transpose(1, 2)
             for kernel, convolution in zip(KERNELS, self.convolutions, strict=True)
         ]
+
+    def with_folded_words(self) -> Self:
+        """Project the static word embeddings once and for all. The logits stay the same, but it cannot be trained on."""
+        if self._is_static:
+            with torch.no_grad():
+                self.encoder = nn.Embedding.from_pretrained(self.narrow(self.encoder.weight))
+            self.narrow = nn.Identity()
+        return self
 
     def _predict(self, a: Tensor, b: Tensor) -> Tensor:
         return self.head(self.dropout(torch.cat([a, b], dim=-1))).squeeze(-1)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Matcher:
             stage: Runner(
                 NetworkSource(
                     identity=checkpoint.network_identity(stage),
-                    build=partial(checkpoint.build, stage, token),
+                    build=partial(_build, checkpoint, stage, token),
                     samples=partial(self._samples, stage),
                     # The light matcher is so narrow that rounding would cost accuracy and save no time.
                     quantize=stage == "fbc",
@@ -75,6 +76,11 @@ class Matcher:
             rights = [self.reader.light_row("right", profile) for profile in profiles]
             return [pad([self.reader.light_row("left", profiles[0])]) | pad(rights)]
         return [pad([self.reader.fbc_row(first, second)]) for first, second in pairwise(profiles)]
+
+
+def _build(checkpoint: Checkpoint, stage: Stage, token: str | None) -> Any:
+    network: Any = checkpoint.build(stage, token)
+    return network.with_folded_words() if stage == "light" else network
 
 
 def _order(profile: Profile) -> tuple[object, ...]:

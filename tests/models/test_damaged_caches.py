@@ -57,7 +57,7 @@ def network(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("damage", [cut, empty, blank_middle, Path.unlink])
-@pytest.mark.parametrize(("files", "conversions"), [("*.compiled", 1), ("*.zip", 1), ("*", 2)])
+@pytest.mark.parametrize(("files", "conversions"), [("*.compiled", 1), ("network.*", 1), ("*", 2)])
 def test_our_own_cache_is_rebuilt(network, tmp_path, damage, files, conversions):
     run, built = network
     expected = run()
