@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from haystack_fbc.loading import load_pipeline
     from haystack_fbc.stores.faiss_store import FaissStore
 
+__version__: str
+
 __all__ = [
     "EngineWriter",
     "FBCError",
@@ -50,10 +52,14 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        from importlib.metadata import version
+
+        return version("haystack-fbc")
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return [*globals(), *__all__]
+    return [*globals(), *__all__, "__version__"]
