@@ -6,7 +6,10 @@ Error = TypeVar("Error", bound=BaseException)
 
 
 class FBCError(Exception):
-    """Base of the errors that this package raises on purpose."""
+    """The base class of the errors that a user can mend, such as bad input or a missing model.
+
+    Inside a pipeline, Haystack wraps the error in its own, and ours is the ``__cause__``.
+    """
 
 
 class InputError(FBCError, ValueError):
@@ -22,7 +25,7 @@ class StoreError(FBCError):
 
 
 class UnknownIdError(InputError):
-    """No document has the id, or none that may be shown."""
+    """No document has the id, or the standing filter hides the one that does."""
 
 
 class BadFilterError(InputError):
@@ -41,7 +44,7 @@ class UnavailableError(StoreError):
 
 
 def cause_of(error: BaseException, kind: type[Error]) -> Error | None:
-    """A pipeline wraps what its components raise."""
+    """Return the first error of this kind in the chain of causes. A pipeline wraps what its components raise."""
     cause: BaseException | None = error
     while cause:
         if isinstance(cause, kind):

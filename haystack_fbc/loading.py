@@ -1,4 +1,4 @@
-"""Loading a shipped or a user's pipeline, pointed at an index."""
+"""Loading a pipeline from YAML, and pointing it at an index."""
 
 import inspect
 import os
@@ -38,20 +38,24 @@ def load_pipeline(
     index_fields: dict[str, str] | None = None,
     fast: bool = False,
 ) -> Pipeline:
-    """Return a plain Haystack pipeline.
+    """Load a shipped pipeline or your own YAML file, and return it as a plain Haystack ``Pipeline``.
+
+    :param name: A YAML file's path, or a shipped pipeline's name. Each preset (``news``, ``citations``, ``news-zh``)
+        has three: its name alone, and its name followed by ``-indexing`` or ``-match``. The other files in
+        ``pipelines`` load by name too.
+    :param index: An index's folder or URL, or a document store. It replaces every store that the YAML names.
+    :param model: The checkpoint for all of our components. The default is the one that the index was built with, or
+        else the one that the YAML names.
+    :param entities: The entity recogniser for the extractor and the rankers: ``rules`` or a spaCy model's name. The
+        default is the one that the index was built with.
+    :param meta_fields: Your names for ``title``, ``date``, ``keywords`` and ``references`` in ``meta``.
+    :param index_fields: For a search engine's index that we did not build, the fields that hold the ``title``, ``body``
+        and ``date``.
+    :param fast: Replace ``FBCRanker`` with a ``LightRanker``, which keeps its name in the pipeline.
 
     ```python
     load_pipeline("news", index="archive/").run({"query": article})["ranker"]["documents"]
     ```
-
-    :param name: A YAML file, or a shipped pipeline: a preset's name (``news``, ``citations``, ``news-zh``), alone or
-        followed by ``-indexing`` or ``-match``; or another file's name in ``pipelines``.
-    :param index: An index's folder or URL, or a document store, for every component that names a store.
-    :param model: A checkpoint for all of our components. By default the index's, else the YAML's.
-    :param entities: ``rules`` or a spaCy model, for the extractor and rankers. By default the index's.
-    :param meta_fields: Other names for ``title``, ``date``, ``keywords`` and ``references`` in ``meta``.
-    :param index_fields: The ``title``, ``body`` and ``date`` fields of a search engine's index that we did not build.
-    :param fast: End at ``LightRanker``, which takes the name of the ``FBCRanker`` that it replaces.
     """
     definition = _read(os.fspath(name))
     # Haystack dumps components sorted, and connections in the order of their senders. This keeps dumps stable.
@@ -97,7 +101,7 @@ def _provenance(store: DocumentStore | None) -> Provenance:
 
 
 def _use_engine_writer(definition: dict[str, Any]) -> None:
-    """Haystack's writer would store our documents under a mapping that cannot hold them."""
+    """Replace ``DocumentWriter`` with ``EngineWriter``, since the former's mapping cannot hold a digest."""
     if any(each.get("type") == _path_of(LightEmbedder) for each in definition["components"].values()):
         for each in definition["components"].values():
             if each.get("type") == "haystack.components.writers.document_writer.DocumentWriter":
@@ -110,7 +114,7 @@ def _path_of(kind: type) -> str:
 
 
 def _require_fit(part: str, kind: type, store: DocumentStore) -> None:
-    """A retriever works with one kind of store, which its constructor names."""
+    """Raise an error if the component needs an ``InMemoryDocumentStore`` and was given another kind."""
     wanted = inspect.signature(kind.__init__).parameters["document_store"].annotation  # type: ignore[misc]
     if wanted is InMemoryDocumentStore and not isinstance(store, wanted):
         raise InputError(f"The pipeline's {part} needs {wanted.__name__} as its index, not {type(store).__name__}.")

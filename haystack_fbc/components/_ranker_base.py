@@ -20,6 +20,8 @@ from haystack_fbc.text.fields import MetaFields
 
 
 class RankerBase:
+    """The constructor and ``run`` of ``LightRanker`` and ``FBCRanker``, which differ only in their last stage."""
+
     _LAST_STAGE: ClassVar[Stage]
 
     def __init__(
@@ -41,25 +43,31 @@ class RankerBase:
         batch_size: int = 16,
         evidence: bool = True,
     ) -> None:
-        """
-        :param model: A shipped checkpoint's name, a folder or a hub id.
-        :param top_k: How many results are wanted.
-        :param shortlist: Set this when another ranker follows. This one then returns at least so many documents,
-            and leaves the threshold to the last, so one ``top_k`` or threshold can be given to the whole pipeline.
+        """Set up the ranker. The checkpoint is loaded by ``warm_up``, or by the first run.
+
+        :param model: The checkpoint: a preset's name (``news``, ``citations``, ``news-zh``), a folder or a hub id.
+        :param top_k: The most documents to return.
+        :param shortlist: Set this when another ranker follows. This ranker then returns up to ``shortlist`` documents,
+            or ``top_k`` if that is more, and ignores the threshold. So one ``top_k`` or threshold can serve the whole
+            pipeline.
         :param score_threshold: Leave out results that score below this.
-        :param scale_score: Give probabilities from 0 to 1, and not their logits.
-        :param distinct: Return only one of several copies of a text.
+        :param scale_score: If true, scores are probabilities from 0 to 1. If false, they are logits.
+        :param distinct: Of several near-duplicates, return only one.
         :param exclude_cited: Leave out the documents whose ids are among the query's ``references``.
-        :param group_by: For a store of chunks, the field in ``meta`` that holds their parent's id, such as
-            ``source_id``. Each result is then a parent, joined from those of its chunks that were given.
-        :param entities: ``rules`` or a spaCy model, for documents that have no digest made with it. By default any
-            digest will do, and new ones are made with the recogniser that the checkpoint was trained with.
-        :param meta_fields: Other names for ``title``, ``date``, ``keywords`` and ``references`` in ``meta``.
-        :param backend: ``openvino`` or ``torch``. By default OpenVINO on a CPU that has it, else torch.
-        :param device: Where torch runs. By default a CUDA GPU if there is one.
-        :param token: For private models on the hub.
+        :param group_by: For a store of chunks, the field in ``meta`` that holds each chunk's parent id, such as
+            ``source_id``. The chunks of each parent are then joined and ranked as one document.
+        :param entities: The entity recogniser: ``rules`` or a spaCy model's name. A digest that another recogniser made
+            is then made again. By default any recogniser's digest is accepted, and a document without one is digested
+            with the recogniser that the checkpoint was trained with.
+        :param meta_fields: Your names for ``title``, ``date``, ``keywords`` and ``references`` in ``meta``, as in
+            ``{"title": "headline"}``.
+        :param backend: What runs the networks: ``openvino`` or ``torch``. The default is OpenVINO on a CPU that
+            supports it, and otherwise torch.
+        :param device: The device that torch runs on. The default is a CUDA GPU if there is one.
+        :param token: A Hugging Face token, for private models.
         :param batch_size: How many pairs a network reads at once.
-        :param evidence: Add ``meta["fbc_evidence"]``. Turn it off where another of our rankers follows.
+        :param evidence: Whether to explain each result in ``meta["fbc_evidence"]``. Turn it off to save time, as when
+            another of our rankers follows.
         """
         self.model = os.fspath(model)
         self.top_k = at_least_one("top_k", top_k)
@@ -81,6 +89,7 @@ class RankerBase:
         self._ranker: Ranker | None = None
 
     def warm_up(self) -> None:
+        """Load the checkpoint and its networks now, so that the first run does not have to."""
         self._load()
 
     @component.output_types(documents=list[Document])
@@ -94,11 +103,18 @@ class RankerBase:
         distinct: bool | None = None,
         exclude_cited: bool | None = None,
     ) -> dict[str, list[Document]]:
-        """Return copies of the best documents, each once and never the query, with ``meta["fbc_evidence"]``.
+        """Rank the documents, and return scored copies of the best under ``documents``.
 
-        A citation checkpoint returns no document dated after the query.
+        No id is returned twice, and the query's own id is never returned. A citation checkpoint also leaves out
+        documents dated after the query.
 
-        :param query: A document, or a string, which is always text.
+        :param query: A document, or its text as a string. A string is never taken for an id.
+        :param documents: The candidates to rank.
+        :param top_k: Overrides the constructor's value for this run.
+        :param score_threshold: Overrides the constructor's value for this run.
+        :param scale_score: Overrides the constructor's value for this run.
+        :param distinct: Overrides the constructor's value for this run.
+        :param exclude_cited: Overrides the constructor's value for this run.
         """
         top_k = self.top_k if top_k is None else at_least_one("top_k", top_k)
         threshold = self.score_threshold if score_threshold is None else score_threshold

@@ -10,9 +10,10 @@ from haystack_fbc.index.opening import as_index
 
 @component
 class EngineWriter:
-    """Takes ``DocumentWriter``'s place for Elasticsearch and OpenSearch. A known id is overwritten.
+    """Writes documents to Elasticsearch or OpenSearch. Use it in place of Haystack's ``DocumentWriter``.
 
-    It creates a missing index with a mapping that holds the digest, and waits while the server is busy.
+    If the index is missing, it creates one with a mapping that can hold the digest. It overwrites a document whose id
+    is already stored, and waits while the server is busy.
 
     ```python
     EngineWriter(OpenSearchDocumentStore(hosts="http://localhost:9200", index="articles")).run(documents=documents)
@@ -20,13 +21,22 @@ class EngineWriter:
     """
 
     def __init__(self, document_store: DocumentStore) -> None:
-        """:param document_store: An ``ElasticsearchDocumentStore`` or an ``OpenSearchDocumentStore``."""
+        """Set up the writer.
+
+        :param document_store: An ``ElasticsearchDocumentStore`` or an ``OpenSearchDocumentStore``.
+        """
         self.document_store = document_store
         self._index = as_index(document_store)
 
     @component.output_types(documents_written=int)
     def run(self, documents: list[Document]) -> dict[str, int]:
-        """Write all that the server accepts. Then raise an error that names each one that it rejected, and why."""
+        """Write the documents, and return their number under ``documents_written``.
+
+        If the server rejects some, the others are still written, and an error then gives each rejected id with its
+        reason.
+
+        :param documents: The documents to write. Of several with one id, the last is written.
+        """
         latest = {each.id: each for each in map(to_record, documents)}
         if rejected := self._index.apply(list(latest.values())):
             reasons = "".join(f"\n{id_!r}: {reason}" for id_, reason in rejected.items())
@@ -36,4 +46,5 @@ class EngineWriter:
         return {"documents_written": len(latest)}
 
     def close(self) -> None:
+        """Close the connection to the server."""
         self._index.close()

@@ -7,9 +7,11 @@ from haystack_fbc.components._ranker_base import RankerBase
 
 @component
 class FBCRanker(RankerBase):
-    """Gives the final order, a calibrated score and the evidence. It works behind any retriever.
+    """Reranks any retriever's documents by how well they belong with a whole query document.
 
-    The FBC network reads the few best candidates. ``LightRanker``'s work is done here unless one has run before.
+    It scores all candidates with the signals, which are cheap measures such as shared words and names. The light
+    matcher and then the FBC network rescore the best few. If a ``LightRanker`` ran before it, its work is reused. Each
+    result gets a calibrated score, and evidence in ``meta["fbc_evidence"]``.
 
     ```python
     related = FBCRanker().run(query=article, documents=candidates, top_k=5)["documents"]

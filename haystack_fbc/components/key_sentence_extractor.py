@@ -16,7 +16,9 @@ from haystack_fbc.text.languages import LanguageCheck
 
 @component
 class KeySentenceExtractor:
-    """Adds a digest to each document, in ``meta["fbc"]``: key sentences, keywords, entities and term counts.
+    """Adds a digest to each document, in ``meta["fbc"]``.
+
+    The digest is the summary that the other components work from: key sentences, keywords, entities and term counts.
 
     ```python
     documents = KeySentenceExtractor().run(documents=[Document(content=article)])["documents"]
@@ -32,13 +34,15 @@ class KeySentenceExtractor:
         max_words: int = 110,
         meta_fields: dict[str, str] | None = None,
     ) -> None:
-        """
-        :param language: ``en`` or ``zh``.
-        :param entities: ``rules`` or a spaCy model. By default the language's model if installed, else the rules.
-        :param strategy: ``lead_entities`` (the lead, then FBC's key sentences), ``entities`` (FBC's rule alone),
-            ``textrank``, ``tfidf`` or ``truncate``.
-        :param max_words: Sentences are taken until they hold this many words.
-        :param meta_fields: Other names for ``title``, ``date`` and ``keywords`` in ``meta``.
+        """Set up the extractor.
+
+        :param language: The documents' language: ``en`` or ``zh``.
+        :param entities: The entity recogniser: ``rules`` or a spaCy model's name. The default is the language's spaCy
+            model if it is installed, and otherwise the built-in rules.
+        :param strategy: How key sentences are chosen: ``lead_entities`` (the opening sentences, then those with the
+            most entities), ``entities`` (the FBC paper's rule alone), ``textrank``, ``tfidf`` or ``truncate``.
+        :param max_words: Key sentences are added until they hold this many words.
+        :param meta_fields: Your names for ``title``, ``date`` and ``keywords`` in ``meta``.
         """
         self.language = language
         self.entities = entities
@@ -55,11 +59,15 @@ class KeySentenceExtractor:
             raise InputError(describe_errors(error)) from error
 
     def warm_up(self) -> None:
+        """Load the entity recogniser now, so that the first run does not have to."""
         load_recogniser(str(self._settings.resolved().entities))
 
     @component.output_types(documents=list[Document])
     def run(self, documents: list[Document]) -> dict[str, list[Document]]:
-        """Return copies of the documents with their digests. ``content`` is never altered."""
+        """Return copies of the documents with their digests, under ``documents``.
+
+        :param documents: The documents to digest. Their ``content`` is never altered.
+        """
         settings, given = self._settings.resolved(), list(map(to_record, documents))
         self._language.check([each.content for each in given])
         results = (digested(each, self._fields.plain(each.content, each.meta), settings) for each in given)

@@ -1,4 +1,4 @@
-"""The component that runs the first stage's tower."""
+"""The component that embeds documents for the first stage."""
 
 import os
 
@@ -19,9 +19,10 @@ from haystack_fbc.text.fields import MetaFields
 
 @component
 class LightEmbedder:
-    """Gives each document a vector for its title and key sentences, digesting it first if need be.
+    """Embeds each document's title and key sentences, so that ``RelatedRetriever`` can search by vector.
 
-    It also adds the features to the digest: the arrays that the rankers would otherwise build for each query.
+    A document without a digest gets one first. The embedder also adds the features to the digest. Those are arrays that
+    the rankers would otherwise have to build for every query.
 
     ```python
     documents = LightEmbedder().run(documents=documents)["documents"]
@@ -39,14 +40,17 @@ class LightEmbedder:
         token: Secret | None = HUB_TOKEN,
         batch_size: int = 16,
     ) -> None:
-        """
-        :param model: A shipped checkpoint's name, a folder or a hub id.
-        :param document_store: The store that the documents are bound for. It keeps a copy of the tower, so that it
-            can be queried whatever becomes of the checkpoint. Nothing else is written to it.
-        :param meta_fields: Other names for ``title``, ``date`` and ``keywords`` in ``meta``.
-        :param backend: ``openvino`` or ``torch``. By default OpenVINO on a CPU that has it, else torch.
-        :param device: Where torch runs. By default a CUDA GPU if there is one.
-        :param token: For private models on the hub.
+        """Set up the embedder. The checkpoint is loaded by ``warm_up``, or by the first run.
+
+        :param model: The checkpoint: a preset's name, a folder or a hub id.
+        :param document_store: The store that the documents will be written to. The embedder saves a copy of its tower
+            (the embedding model) there, so that the index can still be queried if the checkpoint changes. It writes
+            nothing else.
+        :param meta_fields: Your names for ``title``, ``date`` and ``keywords`` in ``meta``.
+        :param backend: What runs the tower: ``openvino`` or ``torch``. The default is OpenVINO on a CPU that supports
+            it, and otherwise torch.
+        :param device: The device that torch runs on. The default is a CUDA GPU if there is one.
+        :param token: A Hugging Face token, for private models.
         :param batch_size: How many documents the tower reads at once.
         """
         self.model = os.fspath(model)
@@ -62,11 +66,15 @@ class LightEmbedder:
         self._loaded: tuple[Preparer, DigestSettings] | None = None
 
     def warm_up(self) -> None:
+        """Load the checkpoint now, so that the first run does not have to."""
         self._load()
 
     @component.output_types(documents=list[Document])
     def run(self, documents: list[Document]) -> dict[str, list[Document]]:
-        """Return copies of the documents with their vectors."""
+        """Return copies of the documents with their vectors in ``embedding``, under ``documents``.
+
+        :param documents: The documents to embed.
+        """
         preparer, settings = self._load()
         if self._index is not None and documents:
             self._index.keep_tower(preparer.tower, canonical_name(self.model))
@@ -74,6 +82,7 @@ class LightEmbedder:
         return {"documents": list(map(to_document, prepared))}
 
     def close(self) -> None:
+        """Release the store's files or connection, if a store was given."""
         if self._index is not None:
             self._index.close()
 

@@ -7,7 +7,9 @@ from haystack_fbc.components._ranker_base import RankerBase
 
 @component
 class LightRanker(RankerBase):
-    """Orders all candidates by the signals, then the likely ones among the best 30 with the light matcher as well.
+    """Reranks documents as ``FBCRanker`` does, but stops before the FBC network, which makes it faster.
+
+    It scores all candidates with the signals, and rescores the best of them with the light matcher.
 
     ```python
     related = LightRanker().run(query=article, documents=candidates, top_k=5)["documents"]

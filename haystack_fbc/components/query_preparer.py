@@ -1,4 +1,4 @@
-"""The component that makes a query the way an index's documents were made."""
+"""The component that digests and embeds a query the same way as an index's documents."""
 
 import os
 from functools import cached_property
@@ -20,9 +20,10 @@ from haystack_fbc.text.fields import MetaFields
 
 @component
 class QueryPreparer:
-    """Turns an id, a text or a document into one document with a digest and a vector.
+    """Turns a stored id, a text or a document into a query document with a digest and a vector.
 
-    It uses the entity recogniser and the tower that the index was built with.
+    It uses the entity recogniser and the tower (the embedding model) that the index was built with. Connect it to the
+    retriever and the rankers, so that this work is done only once.
 
     ```python
     query = QueryPreparer(FaissStore("archive/")).run(query_id="ferry-fire")["query"]
@@ -40,12 +41,17 @@ class QueryPreparer:
         device: Device = None,
         token: Secret | None = HUB_TOKEN,
     ) -> None:
-        """
-        :param document_store: The index that will be searched.
-        :param model: The checkpoint to fall back on for what the index has not recorded.
-        :param index_fields: As for ``RelatedRetriever``.
+        """Set up the preparer.
 
-        The other arguments are as for ``LightEmbedder``.
+        :param document_store: The store that will be searched.
+        :param model: The checkpoint that supplies any settings that the index has not recorded.
+        :param meta_fields: Your names for ``title``, ``date`` and ``keywords`` in ``meta``.
+        :param index_fields: For a search engine's index that we did not build, the fields that hold the ``title``,
+            ``body`` and ``date``.
+        :param backend: What runs the tower: ``openvino`` or ``torch``. The default is OpenVINO on a CPU that supports
+            it, and otherwise torch.
+        :param device: The device that torch runs on. The default is a CUDA GPU if there is one.
+        :param token: A Hugging Face token, for private models.
         """
         self.document_store = document_store
         self.model = os.fspath(model)
@@ -60,14 +66,16 @@ class QueryPreparer:
 
     @component.output_types(query=Document)
     def run(self, query: Document | str | None = None, query_id: str | None = None) -> dict[str, Document]:
-        """
-        :param query: A document, or a string, which is always text.
-        :param query_id: The id of a stored document, in place of ``query``.
+        """Return the prepared document under ``query``. Give exactly one of the two arguments.
+
+        :param query: A document, or its text as a string. A string is never taken for an id.
+        :param query_id: The id of a stored document.
         """
         self._index.require()
         return {"query": to_document(self._first_stage.prepare(self._find(query, query_id)))}
 
     def close(self) -> None:
+        """Release the store's files or connection."""
         self._index.close()
 
     @cached_property

@@ -25,7 +25,9 @@ _WORD = re.compile(r"[^\W_]+")
 
 @component
 class QueryShortener:
-    """Turns a document into a query of bounded length: its title, then the words that best tell it from others.
+    """Turns a whole document into a short keyword query for an ordinary retriever.
+
+    The query is the document's title, followed by its words with the highest TF-IDF.
 
     ```python
     text = QueryShortener().run(query=article)["text"]
@@ -40,11 +42,12 @@ class QueryShortener:
         meta_fields: dict[str, str] | None = None,
         token: Secret | None = HUB_TOKEN,
     ) -> None:
-        """
+        """Set up the shortener.
+
         :param model: The checkpoint whose IDF table picks the words.
-        :param max_words: The most words in the query. The title takes up to half.
-        :param meta_fields: Another name for ``title`` in ``meta``.
-        :param token: For private models on the hub.
+        :param max_words: The most words in the query. The title takes up to half of them.
+        :param meta_fields: Your name for ``title`` in ``meta``.
+        :param token: A Hugging Face token, for private models.
         """
         self.model = os.fspath(model)
         self.max_words = at_least_one("max_words", max_words)
@@ -54,7 +57,10 @@ class QueryShortener:
 
     @component.output_types(text=str)
     def run(self, query: Document | str) -> dict[str, str]:
-        """Return words alone, with none of the marks or operators that a search engine would obey."""
+        """Return the short query under ``text``. It holds only words, and no search operators.
+
+        :param query: A document, or its text as a string.
+        """
         document = as_document(query)
         plain = self._fields.plain(document.content, document.meta)
         title, text = prose(plain.title[:_READ_CHARACTERS]), prose(plain.content[:_READ_CHARACTERS])

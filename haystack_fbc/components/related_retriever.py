@@ -1,4 +1,4 @@
-"""The first stage's component."""
+"""The component that retrieves candidates, which is the first stage."""
 
 import os
 from functools import cached_property
@@ -20,9 +20,10 @@ from haystack_fbc.text.fields import MetaFields
 
 @component
 class RelatedRetriever:
-    """Finds candidates for a whole document: its nearest vectors, joined with the best matches for its rare terms.
+    """Retrieves candidates for a whole document, by fusing a vector search with a BM25 search for its rare terms.
 
-    With a citation checkpoint it adds the papers that those cite most, and finds none dated after the query.
+    With a citation checkpoint, it adds the papers that those candidates cite most, and leaves out papers dated after
+    the query.
 
     ```python
     candidates = RelatedRetriever(FaissStore("archive/")).run(query=article)["documents"]
@@ -41,17 +42,18 @@ class RelatedRetriever:
         index_fields: dict[str, str] | None = None,
         token: Secret | None = HUB_TOKEN,
     ) -> None:
-        """
+        """Set up the retriever.
+
         :param document_store: A ``FaissStore``, ``ElasticsearchDocumentStore`` or ``OpenSearchDocumentStore``.
         :param model: The checkpoint whose IDF table picks the query's terms.
-        :param top_k: How many results are wanted.
+        :param top_k: The most documents to return.
         :param shortlist: Set this when a ranker follows. The retriever then returns this many documents, or twice
-            ``top_k`` if that is more, so one ``top_k`` can be given to the whole pipeline.
-        :param filters: Haystack filters, applied before the search. A run's own filters narrow these further.
-        :param meta_fields: Other names for ``title``, ``date``, ``keywords`` and ``references`` in ``meta``.
+            ``top_k`` if that is more. So one ``top_k`` can serve the whole pipeline.
+        :param filters: Haystack filters, which are applied before the search.
+        :param meta_fields: Your names for ``title``, ``date``, ``keywords`` and ``references`` in ``meta``.
         :param index_fields: For a search engine's index that we did not build, the fields that hold the ``title``,
-            ``body`` and ``date``. By default ``title``, ``content`` and ``date``.
-        :param token: For private models on the hub.
+            ``body`` and ``date``. The defaults are ``title``, ``content`` and ``date``.
+        :param token: A Hugging Face token, for private models.
         """
         self.document_store = document_store
         self.model = os.fspath(model)
@@ -68,7 +70,13 @@ class RelatedRetriever:
     def run(
         self, query: Document | str, filters: dict[str, Any] | None = None, top_k: int | None = None
     ) -> dict[str, list[Document]]:
-        """Return the best documents, never the query itself. A query that is not yet prepared is prepared here."""
+        """Return the best candidates under ``documents``. The query itself is never among them.
+
+        :param query: A document, or its text as a string. It is digested and embedded here, unless ``QueryPreparer``
+            has done that.
+        :param filters: More Haystack filters. A document must pass both these and the constructor's.
+        :param top_k: Overrides the constructor's value for this run.
+        """
         top_k = self.top_k if top_k is None else at_least_one("top_k", top_k)
         count = top_k if self.shortlist is None else candidates_for(top_k, self.shortlist)
         prepared = self._first_stage.prepare(to_record(query))
@@ -77,6 +85,7 @@ class RelatedRetriever:
         return {"documents": list(map(to_document, found))}
 
     def close(self) -> None:
+        """Release the store's files or connection."""
         self._index.close()
 
     @cached_property

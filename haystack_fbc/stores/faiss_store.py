@@ -16,9 +16,10 @@ from haystack_fbc.stores.folder_index import FolderIndex
 
 
 class FaissStore:
-    """Keeps documents, their vectors and a term index in one folder, or in memory.
+    """A Haystack document store that needs no server. It lives in one folder, or in memory.
 
-    Each write is one SQLite transaction, and other stores on the same folder see it at once.
+    It holds the documents, their vectors and a BM25 index. Each write is one SQLite transaction, and other stores on
+    the same folder see it at once.
 
     ```python
     store = FaissStore("archive/")
@@ -27,7 +28,10 @@ class FaissStore:
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        """:param path: The index's folder, made on the first write. With none, the store lives in memory."""
+        """Set up the store.
+
+        :param path: The index's folder, which the first write creates. With ``None``, the store lives in memory.
+        """
         self.path = None if path is None else os.fspath(path)
         self._index = FolderIndex(path)
 
@@ -35,10 +39,15 @@ class FaissStore:
         return str(self._index)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the store's settings, for a pipeline's YAML. The documents are not included."""
         return default_to_dict(self, path=self.path)
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
+        """Make a store from its settings.
+
+        :param data: What ``to_dict`` returned.
+        """
         return default_from_dict(cls, data)
 
     def count_documents(self) -> int:
@@ -46,12 +55,19 @@ class FaissStore:
         return self._index.count_documents()
 
     def filter_documents(self, filters: dict[str, Any] | None = None) -> list[Document]:
-        """Return the documents that pass Haystack ``filters``, in the order in which they were written."""
+        """Return the matching documents, in the order in which they were written.
+
+        :param filters: Haystack filters. With ``None``, every document is returned.
+        """
         with haystacks_filter_errors():
             return list(map(to_document, self._index.stream(filters or None)))
 
     def write_documents(self, documents: list[Document], policy: DuplicatePolicy = DuplicatePolicy.NONE) -> int:
-        """Store all of ``documents`` or none, and return how many were written. By default, a known id fails."""
+        """Store the documents in one transaction, and return how many were written.
+
+        :param documents: The documents to store.
+        :param policy: What to do with an id that is already stored. By default the write fails, and stores nothing.
+        """
         if not isinstance(documents, list) or not all(isinstance(document, Document) for document in documents):
             raise InputError("documents must be a list of Documents.")
         with self._index.exclusive():
@@ -60,42 +76,66 @@ class FaissStore:
         return len(written)
 
     def delete_documents(self, document_ids: list[str]) -> None:
-        """Delete those of the ids that are stored."""
+        """Delete documents by id.
+
+        :param document_ids: The ids to delete. Unknown ids are ignored.
+        """
         self._index.apply([], list(document_ids))
 
     def delete_by_filter(self, filters: dict[str, Any]) -> int:
-        """Delete the documents that pass ``filters``, and return how many."""
+        """Delete the matching documents, and return how many there were.
+
+        :param filters: Haystack filters.
+        """
         with haystacks_filter_errors(), self._index.exclusive():
             self._index.apply([], ids := self._index.ids(filters))
         return len(ids)
 
     def delete_all_documents(self) -> None:
-        """Empty the store. It then takes vectors of any model again."""
+        """Delete every document. The store then accepts vectors of any model again."""
         self._index.clear()
 
     def update_by_filter(self, filters: dict[str, Any], meta: dict[str, Any]) -> int:
-        """Merge ``meta`` into the documents that pass ``filters``, and return how many."""
+        """Change the metadata of the matching documents, and return how many there were.
+
+        :param filters: Haystack filters.
+        :param meta: The fields to add or replace.
+        """
         with haystacks_filter_errors(), self._index.exclusive():
             count = len(self._index.ids(filters))
             self._index.apply(replace(each, meta=each.meta | meta) for each in self._index.stream(filters))
         return count
 
     def close(self) -> None:
-        """Save the FAISS index for a quick start, and let go of the folder. Nothing is lost without this call."""
+        """Save the FAISS index for a quicker start, and release the folder. No document is lost without this call."""
         self._index.close()
 
     async def count_documents_async(self) -> int:
+        """Run ``count_documents`` on a thread."""
         return await asyncio.to_thread(self.count_documents)
 
     async def filter_documents_async(self, filters: dict[str, Any] | None = None) -> list[Document]:
+        """Run ``filter_documents`` on a thread.
+
+        :param filters: Haystack filters.
+        """
         return await asyncio.to_thread(self.filter_documents, filters)
 
     async def write_documents_async(
         self, documents: list[Document], policy: DuplicatePolicy = DuplicatePolicy.NONE
     ) -> int:
+        """Run ``write_documents`` on a thread.
+
+        :param documents: The documents to store.
+        :param policy: What to do with an id that is already stored.
+        """
         return await asyncio.to_thread(self.write_documents, documents, policy)
 
     async def delete_documents_async(self, document_ids: list[str]) -> None:
+        """Run ``delete_documents`` on a thread.
+
+        :param document_ids: The ids to delete.
+        """
         await asyncio.to_thread(self.delete_documents, document_ids)
 
     def _new_among(self, documents: list[Document], policy: DuplicatePolicy) -> list[Document]:
