@@ -1,4 +1,4 @@
-"""The folder for what is costly to make, and safe to delete."""
+"""The cache folder. Its files take time to make, but are safe to delete."""
 
 import os
 from pathlib import Path

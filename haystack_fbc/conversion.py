@@ -1,4 +1,4 @@
-"""Crossing between Haystack's types and our own."""
+"""Converting between Haystack's types and our own."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ _EXTRAS = ("blob", "sparse_embedding")
 
 
 def as_document(value: Document | dict[str, Any] | str) -> Document:
-    """A string is always text. Over HTTP, documents arrive as dictionaries."""
+    """Return ``value`` as a ``Document``. A string becomes its text. Over HTTP, documents arrive as dictionaries."""
     if isinstance(value, str):
         return Document(content=value)
     if isinstance(value, dict):

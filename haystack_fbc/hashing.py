@@ -1,4 +1,4 @@
-"""Short, stable names for contents."""
+"""Short hashes that are the same in every process."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""Importing a package that may be absent, or as if one that it can do without were absent."""
+"""Importing optional packages, and importing a package without one of its slow optional dependencies."""
 
 import sys
 from importlib import import_module

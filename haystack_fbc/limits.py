@@ -4,7 +4,7 @@ from haystack_fbc.errors import InputError
 
 DOCUMENT_CHARACTERS = 10_000_000
 ROW_CHARACTERS = 64_000_000
-"""A row as it is written, where JSON may spend six characters on one."""
+"""The longest row as it is written in a file, where JSON may escape one character as six."""
 NESTING = 32
 EXPANSION = 200
 FREE_EXPANSION_BYTES = 32_000_000

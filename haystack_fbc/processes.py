@@ -1,4 +1,4 @@
-"""Worker processes that end with the command, also when that is killed."""
+"""Worker processes that exit when the command does, even if it is killed."""
 
 import multiprocessing
 import os

@@ -1,4 +1,4 @@
-"""A document as everything below the Haystack components sees it. Importing Haystack takes seconds."""
+"""Our own document type. Code below the components uses it, because importing Haystack takes seconds."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True, kw_only=True)
 class Record:
-    """The fields of Haystack's ``Document``, under the same names."""
+    """A document, with the same fields as Haystack's ``Document``."""
 
     id: str
     content: str | None = None

@@ -1,4 +1,4 @@
-"""Answering many stored ids, with a process on each core."""
+"""Finding the related documents of many stored ids, with a process on each core."""
 
 import json
 import os
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _AT_ONCE = 32
 # Starting a process costs about as much as this many queries.
 _WORTH_A_PROCESS = 100
-# Each holds the networks, and its own copy of the FAISS index.
+# Each process holds the networks, and its own copy of the FAISS index.
 _MOST_PROCESSES = 8
 
 _searcher: "Searcher"
@@ -52,14 +52,14 @@ def lists_of(
 def _lines(searcher: "Searcher", wanted: Wanted, fields: Sequence[str], ids: Sequence[str]) -> list[str]:
     lines = []
     for id_ in ids:
-        # A feed may have deleted it since the ids were listed.
+        # A feed may have deleted the document since the ids were listed.
         with suppress(UnknownIdError):
             lines.append(json.dumps(answer_record(searcher.related(id_, wanted), fields)) + "\n")
     return lines
 
 
 def _keep_to(own_cores: "SimpleQueue[list[int]]") -> None:
-    """The libraries start a thread for each core that they may use."""
+    """Restrict this process to its own cores, since the libraries start a thread for each core that they may use."""
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, own_cores.get())
 

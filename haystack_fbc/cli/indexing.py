@@ -1,4 +1,4 @@
-"""``index``: from files, from a feed, or afresh from what is stored."""
+"""The ``index`` subcommand: indexing files or a feed, rebuilding an index, and upgrading one."""
 
 import signal
 import sys
@@ -58,7 +58,7 @@ def index_files(paths: Sequence[Path], target: Target, *, rebuild: bool, sync: b
             _describe(export, is_chosen=bool(target.model or indexer.index.provenance().model))
             if not dry_run:
                 _upgrade(indexer)
-            # Listed first, so that what a feed adds meanwhile is left alone.
+            # List the ids before storing, so that a document that a feed adds meanwhile is not deleted.
             gone = [id_ for id_ in indexer.index.ids() if id_ not in export.ids] if sync else []
             with progress_bar("Stored", len(export), shown=not dry_run, in_logs=True) as advance:
                 for count in indexer.store(export, dry_run=dry_run):
@@ -77,7 +77,7 @@ def index_feed(target: Target) -> None:
         _upgrade(indexer)
         indexer.warm_up()
         tell("Reading changes from standard input.")
-        # A reader of its own, since Python cannot close standard input while a thread waits on it.
+        # Open a separate reader, since Python cannot close standard input while a thread waits on it.
         stream = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
         before, has_warned = signal.signal(signal.SIGTERM, signal.default_int_handler), False
         try:
@@ -99,7 +99,7 @@ def index_feed(target: Target) -> None:
 
 
 def rebuild_index(target: Target) -> None:
-    """Index all that is stored afresh, beside the index, and then swap the result in."""
+    """Index every stored document again, beside the index, and then swap the result in."""
     if is_url(target.index):
         raise InputError("--rebuild is for a folder. On a server: export the index, and index that under a new name.")
     from haystack_fbc.indexing.rebuilding import rebuild
@@ -141,7 +141,7 @@ def _describe(export: Export, *, is_chosen: bool) -> None:
 
 
 def _doubt(changes: Sequence[Change], tally: Tally, options: ReadOptions) -> str | None:
-    """A feed has no end at which a misnamed field would show."""
+    """Return a warning if a field seems to be misnamed. A feed never ends, so this cannot wait for a final report."""
     for change in (each for each in changes if "title" in each.document.meta):
         if "revision" in options.columns and change.history is None:
             return f"Warning: {change.document.place} lacks the field that --revision-field names."

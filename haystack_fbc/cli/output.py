@@ -21,7 +21,7 @@ def explaining(path: Path) -> Iterator[None]:
 
 @contextmanager
 def results_to(path: Path | None) -> Iterator[IO[str]]:
-    """With no path, standard output."""
+    """Open ``path`` for the results, or use standard output if there is no path."""
     if path is None or str(path) in ("-", "/dev/stdout"):
         yield sys.stdout
         return

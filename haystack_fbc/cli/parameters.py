@@ -99,7 +99,7 @@ def parse_shard(text: str | None) -> tuple[int, int]:
 
 
 def parse_time(text: str) -> datetime:
-    """A time with no zone is local."""
+    """Parse the time that ``--changed-since`` gives. A time with no zone is local."""
     from haystack_fbc.text.dates import moment_in
 
     try:

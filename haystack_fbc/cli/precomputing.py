@@ -1,4 +1,4 @@
-"""``related --all``: the list of every stored document, as JSONL."""
+"""``related --all``: writing the related documents of every stored document, as JSONL."""
 
 import glob
 import json
@@ -32,7 +32,7 @@ class Job:
     wanted: Wanted
     fields: Sequence[str]
     shard: tuple[int, int]
-    """Which one, from 1, and of how many."""
+    """This shard's number, counted from 1, and the number of shards."""
     since: datetime | None
 
     def owns(self, id_: str) -> bool:
@@ -59,7 +59,10 @@ def precompute(job: Job, output: Path | None) -> None:
 
 
 def _into_file(job: Job, searcher: "Searcher", output: Path) -> None:
-    """Finished lists gather beside the output, in a file that names its options and the time at which it was begun."""
+    """Write the lists to ``output``, in a way that can be resumed.
+
+    Finished lists are collected in a file beside the output, which also records the run's options and start time.
+    """
     options, noted = fingerprint(repr(replace(job, since=None)))[:8], output.with_name(f".{output.name}.options")
     if job.since and noted.exists() and noted.read_text() != options:
         raise InputError(f"{output} was made with other options. Give the same ones, or leave out --changed-since.")
@@ -86,7 +89,7 @@ def _into_file(job: Job, searcher: "Searcher", output: Path) -> None:
 def _copy_unaffected(
     path: Path, since: datetime, queries: set[str], job: Job, searcher: "Searcher", file: IO[str]
 ) -> set[str]:
-    """Copy those lists of ``queries`` that no change ``since`` affects, and return whose they are."""
+    """Copy the lists of ``queries`` that no change after ``since`` affects, and return the ids of their queries."""
     changed, near = _changed(since, job, searcher)
     wanted, sound, copied = queries - changed - near, set(searcher.ids(job.wanted.filters)) - changed, set()
     for query, named, line in _lists(path):
@@ -107,7 +110,7 @@ def _changed(since: datetime, job: Job, searcher: "Searcher") -> tuple[set[str],
 
 
 def _lists(path: Path) -> Iterator[tuple[str, set[str], str]]:
-    """Yield each line, after its query and the ids that it names. A killed run may have left half a line."""
+    """Yield each line's query, the ids that it names, and the line itself. A killed run may have left half a line."""
     with open_text(path) as lines:
         for number, line in enumerate(lines, start=1):
             if line.endswith("\n") and line.strip():

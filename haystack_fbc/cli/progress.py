@@ -16,9 +16,9 @@ _SECONDS_BETWEEN_LINES = 1
 def progress_bar(
     description: str, total: int, *, shown: bool = True, in_logs: bool = False
 ) -> Iterator[Callable[[int], None]]:
-    """Give a function to call with how many more are done.
+    """Show a progress bar, and give a function to call with the number of newly finished items.
 
-    :param in_logs: Where there is no terminal, print a line now and then.
+    :param in_logs: If there is no terminal, print a line now and then instead.
     """
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())

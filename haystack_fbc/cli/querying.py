@@ -1,4 +1,4 @@
-"""``related`` and ``match``. Their input is checked before the models are imported."""
+"""The ``related`` and ``match`` subcommands. They check their input before they import the models."""
 
 import json
 import sys
@@ -134,7 +134,7 @@ def _show_passages(
 
 
 def _print_bibtex(documents: Iterator[Record], file: IO[str]) -> None:
-    """BibTeX refuses a key that comes twice."""
+    """Print each document once, since BibTeX refuses a key that comes twice."""
     for entry in {document.id: as_bibtex(document.id, document.meta) for document in documents}.values():
         print(entry, file=file)
 

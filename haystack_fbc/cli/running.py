@@ -21,12 +21,12 @@ def new_app(summary: str) -> typer.Typer:
 
 
 def tell(message: str) -> None:
-    """Print for the user, and leave standard output to the results."""
+    """Print a message on standard error, which leaves standard output to the results."""
     print(printable(message), file=sys.stderr)
 
 
 def import_haystack() -> None:
-    """Haystack would import torch, which takes seconds, for helpers that we never call."""
+    """Import Haystack without torch. It would otherwise spend seconds on that, for helpers that we never call."""
     if "haystack" not in sys.modules:
         import_without("haystack", "torch")
 
@@ -44,14 +44,14 @@ def import_quickly(module: str, location: str = "") -> None:
 
 
 class _Teller(logging.Handler):
-    """A progress bar swaps ``sys.stderr`` to print above itself, so the stream is looked up each time."""
+    """A log handler for standard error. It looks the stream up each time, since a progress bar replaces it."""
 
     def emit(self, record: logging.LogRecord) -> None:
         tell(record.getMessage())
 
 
 def _print_utf8() -> None:
-    """Windows would write redirected output in a legacy code page, and with its own line ends."""
+    """Print UTF-8 with line feeds. Windows would redirect output in a legacy code page, with its own line ends."""
     for stream, errors in ((sys.stdout, "replace"), (sys.stderr, "backslashreplace")):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors=errors, newline="\n")

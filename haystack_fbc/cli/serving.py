@@ -1,4 +1,4 @@
-"""``serve``. It listens only once the pipeline has answered a first query."""
+"""The ``serve`` subcommand. It starts listening only after it has answered a trial query."""
 
 import ipaddress
 import logging
@@ -49,7 +49,7 @@ def serve_index(
     if public_fields is None and (origins or hosts or not is_local):
         tell("Warning: callers can read and filter on every stored field. Name the public ones with --public-fields.")
     tell(f"Serving {scope.index} at http://{f'[{host}]' if ':' in host else host}:{port}/")
-    # The page's addresses hold the words of titles.
+    # The page's URLs hold words from titles, which must stay out of the log.
     logging.getLogger("uvicorn.access").disabled = True
     # A query gives way hundreds of times, and each time waits this long for a thread that reads a large text.
     sys.setswitchinterval(0.0005)
@@ -58,7 +58,7 @@ def serve_index(
 
 
 def _try_listening(host: str, port: int) -> bool:
-    """Fail before the models load. Return whether the address is a loopback one."""
+    """Check that we can listen on the address, before the models load. Return whether it is a loopback address."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         socket.create_server(address, family=family).close()

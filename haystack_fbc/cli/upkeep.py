@@ -1,4 +1,5 @@
-"""``info``, ``delete`` and ``export``. For a folder, the first needs only SQLite, and so starts at once."""
+"""The ``info``, ``delete`` and ``export`` subcommands. On a folder, ``info`` needs only SQLite, so it starts at once.
+"""
 
 import json
 import sqlite3
@@ -34,7 +35,8 @@ def existing_folder(folder: str) -> Iterator[Database]:
 
 
 def require_if_folder(location: str) -> None:
-    """This is quick, where importing Haystack is not."""
+    """Raise an error if ``location`` is a folder that holds no index. The check is quick, so it precedes slow imports.
+    """
     if not is_url(location):
         with existing_folder(location):
             pass

@@ -16,7 +16,7 @@ _LEAST_OVERLAP = 12
 
 
 def parent_id(document: Document, group_by: str) -> str:
-    """A document without the field is its own parent."""
+    """Return the id of a chunk's parent. A document without the field is its own parent."""
     return as_text(document.meta.get(group_by)) or document.id
 
 
@@ -57,6 +57,6 @@ def _overlap(before: Document, chunk: Document) -> int | None:
 
 
 def _number(chunk: Document, name: str) -> int | None:
-    """Some stores give every number back as a float, or as text."""
+    """Return a field as a whole number. Some stores give every number back as a float, or as text."""
     whole = as_text(chunk.meta.get(name)).removesuffix(".0")
     return int(whole) if whole.isdecimal() else None

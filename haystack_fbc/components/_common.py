@@ -13,7 +13,7 @@ Device = ComponentDevice | str | None
 
 HUB_TOKEN = Secret.from_env_var(["HF_API_TOKEN", "HF_TOKEN"], strict=False)
 LOADING = threading.RLock()
-"""Haystack calls ``warm_up`` on every run, from any thread."""
+"""Held while a model loads, because Haystack may call ``warm_up`` from several threads at once."""
 
 
 def make_runtime(backend: BackendName | None, device: Device, batch_size: int = 16) -> Runtime:

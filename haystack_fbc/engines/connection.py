@@ -1,4 +1,4 @@
-"""The client for one of Haystack's stores, and its errors in our words. The two engines differ in little else."""
+"""Connecting to Elasticsearch or OpenSearch, and turning their clients' errors into ours."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,7 @@ _BULK = {"max_retries": 8, "initial_backoff": 0.25, "max_backoff": 15, "max_chun
 
 
 class RefusedError(StoreError):
-    """The server will not do what was asked."""
+    """The server refused the request."""
 
     def __init__(self, message: str, kind: str, reason: str = "") -> None:
         super().__init__(message)
@@ -34,7 +34,10 @@ def engine_of(store: object) -> str | None:
 
 
 class Connection:
-    """A store's own client creates a missing index when it connects, so this is another, with the same settings."""
+    """A client with the same settings as a Haystack store's.
+
+    We do not use the store's own client, because it creates a missing index when it connects.
+    """
 
     def __init__(self, store: Any) -> None:
         self.engine, self.index = str(engine_of(store)), str(store._index)
@@ -75,7 +78,7 @@ class Connection:
             yield from self._helpers.scan(self._client, query=body, **{"index": self.index} | options | arguments)
 
     def bulk(self, actions: Iterable[Json]) -> dict[str, str]:
-        """Wait and retry while the server is busy. Return why it rejected each document that it did."""
+        """Send bulk actions, retrying while the server is busy. Return the reason for each rejected document."""
         rejected = {}
         with self._explaining():
             options = _BULK | {"raise_on_error": False, "yield_ok": False, "refresh": True}
@@ -107,7 +110,8 @@ class Connection:
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
-        """The clients' errors are left out of ours: they may hold a user's name, or the request."""
+        """Turn the client's errors into ours. Their text is left out, since it may hold a user's name or the request.
+        """
         try:
             yield
         except self._helpers.ScanError:

@@ -91,7 +91,7 @@ class EngineIndex:
     def ids(self, filters: Json | None = None, written_since: float | None = None) -> list[str]:
         if not (schema := self._schema_if_any()):
             return []
-        # Another's index does not record when a document changed, so any may have.
+        # An index that we did not build does not record when a document changed, so any of them may have.
         recent = (
             [] if written_since is None or not schema.notes else [{"range": {layout.WRITTEN: {"gte": written_since}}}]
         )
@@ -129,7 +129,7 @@ class EngineIndex:
         ids = (*(each.id for each in documents), *deletions, *(notes or ()))
         rejected = {id_: "its id is over 512 bytes" for id_ in ids if len(id_.encode()) > _LONGEST_ID_BYTES}
         rejected |= {"": "its id is empty"} if "" in ids else {}
-        # A deletion that is tried again would come after the write that was to follow it.
+        # If the server is busy, a retried deletion could land after the write that was meant to follow it.
         written = {each.id for each in documents}
         actions: list[Json] = [{"_op_type": "delete", "_id": id_} for id_ in deletions if id_ not in written]
         for id_, note in (notes or {}).items():
@@ -147,7 +147,7 @@ class EngineIndex:
         return bool((schema := self._schema_if_any()) and schema.is_outdated)
 
     def upgrade(self, with_features: Callable[[Record], Record]) -> Iterator[int]:
-        """A document that has its features is passed over, so a second run does only the rest."""
+        """Add the missing features. Documents that have them are skipped, so a second run does only the rest."""
         lacking = (each for each in self.stream() if FEATURES_KEY not in digest_meta(each.meta))
         while ids := [each.id for each in islice(lacking, _UPGRADED_AT_ONCE)]:
             # The listing shows the index as it was at its start, and a writer may have changed it since.
@@ -185,7 +185,8 @@ class EngineIndex:
         return [self._fields[field] for field in ("body", "title") if kinds[field] == "text"]
 
     def _filtered(self, filters: Json | None, ask: Callable[[Json], Result]) -> Result:
-        """Ask with the filter as a query. A server's limits on clauses and terms are its own, so it is the judge."""
+        """Call ``ask`` with the filter as a query. Only the server knows its limits, so it decides what is too large.
+        """
         allowed = self._translator().query(filters)
         try:
             return ask(allowed)

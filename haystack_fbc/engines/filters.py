@@ -1,4 +1,5 @@
-"""Haystack filters as a search engine's queries. A filter that it cannot apply is refused, and never widened."""
+"""Translating Haystack filters into a search engine's queries. A filter that cannot be translated exactly is refused.
+"""
 
 import json
 import sys
@@ -17,7 +18,7 @@ _NOTHING: Json = {"match_none": {}}
 
 class FilterTranslator:
     def __init__(self, properties: Json, names: Mapping[str, str], *, is_ours: bool) -> None:
-        """:param names: The index's own names for some of ours."""
+        """:param names: For our field names, the names that this index uses instead."""
         self._properties, self._names, self._is_ours = properties, names, is_ours
 
     def query(self, filters: Json | None) -> Json:
@@ -100,7 +101,10 @@ def _among(name: str, values: list[Any]) -> Json:
 
 
 def _in_time(name: str, bound: str, moment: datetime) -> Json:
-    """The engine would fill in the missing parts of an upper bound with their largest values."""
+    """Compare a field with a moment in time.
+
+    The engine would fill in an upper bound's missing parts with their largest values.
+    """
     return {"range": {name: {bound: moment.isoformat(timespec="milliseconds"), "format": DATE_FORMAT}}}
 
 

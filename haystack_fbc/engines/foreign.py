@@ -1,4 +1,4 @@
-"""An index that we did not build. It is only read, and ``more_like_this`` is its first stage."""
+"""Reading an index that we did not build. We never write to it, and find candidates with ``more_like_this``."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -39,5 +39,5 @@ def from_source(id_: str, source: Json, fields: Mapping[str, str]) -> Record:
 
 
 def _joined(value: object) -> str:
-    """Any field of a search engine may hold several values."""
+    """Return a field's value as one text, since any field of a search engine may hold several values."""
     return "\n\n".join(map(as_text, value if isinstance(value, list) else [value]))

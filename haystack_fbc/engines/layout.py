@@ -1,4 +1,4 @@
-"""How our documents lie in a search engine: the mapping, and each document's source."""
+"""How our documents are stored in a search engine: the mapping, and each document's ``_source``."""
 
 import base64
 import json
@@ -18,7 +18,7 @@ from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DIGEST_KEY, digest_meta
 
 VectorKind = Literal["dense_vector", "knn_vector", "script"]
-"""Elasticsearch's, that of OpenSearch's k-NN plugin, or an exact scan for an OpenSearch without it."""
+"""How vectors are searched: by Elasticsearch, by OpenSearch's k-NN plugin, or by an exact scan without it."""
 
 FORMAT = 2
 META_KEY = "haystack_fbc"
@@ -117,7 +117,7 @@ def whole_documents(kind: VectorKind | None) -> Json:
 
 
 def as_source(document: Record, kind: VectorKind) -> Json:
-    """Columns stand at the top, as Haystack's stores put them."""
+    """Return a document's ``_source``. Its metadata goes at the top level, where Haystack's stores put it."""
     digest = digest_meta(document.meta)
     meta = json.loads(to_json({name: value for name, value in document.meta.items() if value is not digest}))
     columns = {name: value for name, value in meta.items() if is_column(name) and _is_flat(value)}
@@ -150,12 +150,12 @@ def from_hit(hit: Json) -> Record:
 
 
 def as_note(note: Json) -> Json:
-    """A note holds users' own field names and values, which the engine must not try to map."""
+    """Return a note in its stored form. It holds users' own field names and values, which the engine must not map."""
     return {"note": json.dumps(note)}
 
 
 def note_in(source: Json) -> Json:
-    """Format 1 remembered only the revisions of deletions."""
+    """Read a stored note. Format 1 remembered only the revisions of deletions."""
     return json.loads(source["note"]) if "note" in source else {"revised": source["revised"], "deleted": True}
 
 

@@ -21,7 +21,10 @@ def tell_of_missing_plugin(connection: Connection) -> None:
 
 
 def warn_if_avoidable(connection: Connection) -> None:
-    """Without the plugin there is nothing to mend. With it, ``index.knn`` is among an index's default settings."""
+    """Warn that queries scan every vector, if the server has the k-NN plugin that would avoid it.
+
+    The plugin shows by ``index.knn`` being among an index's default settings.
+    """
     try:
         found = connection.call("indices.get_settings", name="index.knn", flat_settings=True, include_defaults=True)
     except StoreError:

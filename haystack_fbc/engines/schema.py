@@ -1,4 +1,4 @@
-"""What a search engine's index says about itself. Ours keep their provenance in the mapping's ``_meta``."""
+"""Reading and creating a search engine index's mapping. Its ``_meta`` records what we built the index with."""
 
 import base64
 from dataclasses import asdict, dataclass, fields
@@ -69,7 +69,7 @@ class Schema:
 
 
 def writable_schema(connection: Connection) -> Schema:
-    """Create the index if it is missing. One with no fields yet, made for its settings, gets our mapping."""
+    """Return the schema, creating the index if it is missing. An index that has no fields yet gets our mapping."""
     if (schema := Schema.read(connection)) is None:
         _create(connection)
     elif not schema.notes and not schema.properties:

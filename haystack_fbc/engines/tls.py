@@ -16,7 +16,10 @@ _OWN_TRUST = ("ca_certs", "ssl_context", "ssl_assert_fingerprint")
 
 
 def authority() -> str | None:
-    """Return the file of a private certificate authority. ``SSL_CERT_FILE`` also binds the model hub's client."""
+    """Return the file of a private certificate authority.
+
+    Our own variable is preferred, because ``SSL_CERT_FILE`` also affects the model hub's client.
+    """
     variable = CA_FILE if os.environ.get(CA_FILE) else "SSL_CERT_FILE"
     if not (path := os.environ.get(variable)):
         return None

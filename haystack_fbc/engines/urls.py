@@ -1,4 +1,4 @@
-"""An index's URL as one of Haystack's stores. Credentials come from the environment alone."""
+"""Turning an index's URL into a Haystack store. Credentials come only from the environment."""
 
 import json
 import os
@@ -21,7 +21,10 @@ def is_url(location: object) -> bool:
 
 
 def store_at(url: str) -> Any:
-    """The server is asked which engine it is, unless the scheme says so, as ``opensearch+https`` does."""
+    """Return the store for a URL.
+
+    The server is asked which engine it is, unless a scheme like ``opensearch+https`` says.
+    """
     # No message repeats the URL before it is known to hold no password.
     if "@" in url or "?" in url:
         names = ", or ".join(" and ".join(each) for each in CREDENTIALS.values())
@@ -47,7 +50,7 @@ def store_at(url: str) -> Any:
 
 
 def _ask_engine(host: str) -> str:
-    """Asks without credentials, since they must not go to the other engine."""
+    """Ask the server which engine it is. No credentials are sent, since they could be meant for the other engine."""
     import urllib3
 
     try:

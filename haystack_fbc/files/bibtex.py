@@ -39,7 +39,7 @@ class _Entry(NamedTuple):
     kind: str
     key: str
     fields: dict[str, str]
-    """As LaTeX."""
+    """The values are LaTeX source."""
 
     def __str__(self) -> str:
         lines = "".join(f"  {name} = {{{value}}},\n" for name, value in self.fields.items() if value)
@@ -89,7 +89,8 @@ def _source_entry(meta: Mapping[str, Any]) -> _Entry | None:
 
 
 def _was_read_from(entry: _Entry, id_: str, meta: Mapping[str, Any]) -> bool:
-    """``read_bibtex`` stores an entry in one form, beside its key and its kind."""
+    """Whether ``entry`` is the one that ``read_bibtex`` stored. It stores entries in one form, with their key and kind.
+    """
     return str(entry) == meta[_SOURCE_KEY] and entry.key == id_ and entry.kind == meta.get("type")
 
 
@@ -97,7 +98,7 @@ def _parse(text: str, name: str) -> Iterator[tuple[int, _Entry]]:
     from pybtex.database.input.bibtex import LowLevelParser, month_names
     from pybtex.exceptions import PybtexError
 
-    # The low level keeps a key that comes twice, which the caller counts, and knows the line.
+    # The low-level parser keeps a key that comes twice, so the caller can count it. It also knows line numbers.
     parser = LowLevelParser(_without_remarks(text), macros=_Macros(month_names))
     try:
         for kind, body in parser:
@@ -124,7 +125,7 @@ def _without_remarks(text: str) -> str:
 
 
 class _Macros(dict[str, str]):
-    """An abbreviation that another file defines stands for itself."""
+    """BibTeX's abbreviations. One that is not defined in this file expands to its own name."""
 
     def __setitem__(self, name: str, value: str) -> None:
         super().__setitem__(name.lower(), value)
@@ -134,7 +135,7 @@ class _Macros(dict[str, str]):
 
 
 def _date(fields: Mapping[str, str]) -> str | None:
-    """A range counts from its start. "In press" is no date."""
+    """Return an entry's date. A range counts from its start, and "in press" is not a date."""
     if date := _ISO_DATE.match(fields.get("date", "")):
         return date[0]
     if not (year := re.search(r"\d{4}", f"{fields.get('year', '')} {fields.get('date', '')}")):

@@ -1,4 +1,4 @@
-"""Rows as changes to an index: documents, corrections and deletions, each perhaps with its revision."""
+"""Turning rows into changes to an index: whole documents, corrections and deletions, each with an optional revision."""
 
 import logging
 import math
@@ -32,7 +32,7 @@ from haystack_fbc.text.digest import DIGEST_KEY
 logger = logging.getLogger(__name__)
 
 _MILLISECONDS_FROM = 1e11
-# From 1973 to 2286. A number outside it is no Unix time, and so is a counter.
+# These are the years 1973 to 2286. A number outside them is taken for a counter, and not for a Unix time.
 _UNIX_TIMES = (1e8, 1e10)
 _YES = frozenset("true t yes y on 1 1.0".split())
 _NO = frozenset(r"false f no n off 0 0.0 null none nan \n".split())
@@ -42,7 +42,7 @@ _NO = frozenset(r"false f no n off 0 0.0 null none nan \n".split())
 class Change:
     document: FileDocument
     kind: Literal["whole", "part", "deletion"]
-    """A ``part`` lacks a title or a text, and is laid over the stored document."""
+    """A ``part`` is a correction: it lacks a title or a text, and changes only some fields of the stored document."""
     history: History | None
     """``None`` for a row with no revision, which always applies."""
 
@@ -80,7 +80,8 @@ def feed_change(row: FileRow, options: ReadOptions) -> Change:
 
 
 def exported_row(id_: str, content: str | None, meta: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the row that ``index`` reads as this very document. It is marked only if it would be misread."""
+    """Return a row that ``index`` reads back as the same document. It is marked only if it would otherwise be misread.
+    """
     row, wanted = as_row(id_, content, meta), {name: value for name, value in meta.items() if name != DIGEST_KEY}
     with suppress(InputError):
         change = as_change(read := as_document(from_csl(FileRow("", row))), USUAL)

@@ -31,7 +31,7 @@ _USUAL_NAMES = {
     "date_modified last_updated",
     "deleted": "deleted is_deleted",
 }
-# A column called published or updated may say whether, and not when.
+# A column called "published" or "updated" may hold yes or no instead of a date.
 _YES_OR_NO = re.compile(r"true|false|yes|no", re.IGNORECASE)
 _UNUSABLE = {"id": re.compile(r"NULL|\\N"), "date": re.compile(f"(?i){_YES_OR_NO.pattern}|1"), "revision": _YES_OR_NO}
 _NO_DATE = re.compile(r"n/?a|na[nt]|none|null|unknown|n\.d\.|-+|0|0000-00-00.*", re.IGNORECASE)
@@ -47,13 +47,13 @@ class FileDocument:
     meta: dict[str, Any]
     place: str
     passages: tuple[Passage, ...] = ()
-    """Where the file is one document."""
+    """Filled only when the whole file is one document."""
     has_own_id: bool = True
-    """Else the id is a hash."""
+    """If false, the id is a hash of the title, text and date."""
     is_as_stored: bool = False
     """Whether ``export`` marked the row, so that none of its columns is interpreted."""
     history: object = None
-    """What a backup remembers of the id's earlier rows."""
+    """The revision history that a backup stored with the row."""
 
     @property
     def is_empty(self) -> bool:
@@ -61,7 +61,7 @@ class FileDocument:
 
 
 def text_columns(options: ReadOptions) -> list[str]:
-    """Return the names, as ``column_key`` spells them, that show a line to be a header, or an object to be a row."""
+    """Return the column names that mark a line as a header, or an object as a row, as ``column_key`` spells them."""
     named = [options.columns[field].split(".")[0] for field in ("body", "title") if field in options.columns]
     usual = f"{_USUAL_NAMES['body']} {_USUAL_NAMES['title']}"
     return list(dict.fromkeys([*map(column_key, named), *usual.split(), *usual.replace("_", "").split()]))
@@ -79,7 +79,10 @@ def find_column(fields: Mapping[str, Any], field: str, options: ReadOptions) -> 
 
 
 def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> FileDocument:
-    """:param id_: Serves where the row has none. Else a hash of the title, text and date does."""
+    """Turn a row into a document.
+
+    :param id_: The id to use if the row has none. Without either, the id is a hash of the title, text and date.
+    """
     if HISTORY_COLUMN in row.fields:
         fields = dict(row.fields)
         history = fields.pop(HISTORY_COLUMN)
@@ -125,13 +128,13 @@ def is_as_stored(row: FileRow) -> bool:
 
 
 def blanks_date(fields: Mapping[str, Any], options: ReadOptions) -> bool:
-    """Whether the row has a column for the date, and says in it that there is none."""
+    """Whether the row has a date column whose value says that there is no date."""
     values = (as_text(fields[name]).strip() for name in _matching(tuple(fields), "date", options.columns.get("date")))
     return any(not value or _NO_DATE.fullmatch(value) for value in values)
 
 
 def bare_name(name: str) -> str:
-    """Return what the spellings of one column's name have in common."""
+    """Normalise a column's name, so that its different spellings are equal."""
     return column_key(name).replace("_", "")
 
 
@@ -160,7 +163,7 @@ def _as_stored(row: FileRow) -> FileDocument:
 
 
 def _flattened(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Haystack's own export nests the other columns in ``meta``. Those that the row lacks are lifted out."""
+    """Move the fields of a nested ``meta``, as Haystack exports it, up into the row. The row's own fields win."""
     if not isinstance(nested := fields.get("meta"), dict):
         return dict(fields)
     names = (*fields, *nested)
@@ -173,5 +176,5 @@ def _flattened(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _storable(value: object) -> str:
-    """An export that cuts a text short can cut an emoji in half, and UTF-8 cannot hold the half."""
+    """Return text that UTF-8 can encode. An export that cuts a text short can leave half an emoji, which it cannot."""
     return _LONE_SURROGATE.sub("\ufffd", as_text(value))

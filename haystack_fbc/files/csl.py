@@ -39,7 +39,7 @@ def _name(parts: dict[str, Any]) -> str:
 
 
 def _date(issued: dict[str, Any]) -> str | None:
-    """A range counts from its start. "In press" is no date."""
+    """Return an item's date. A range counts from its start, and "in press" is not a date."""
     match issued.get("date-parts"):
         case [[year, *rest], *_] if as_text(year).isdigit():
             # Months above 12 are seasons.

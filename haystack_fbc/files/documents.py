@@ -1,4 +1,4 @@
-"""Users' files as documents. Imports no Haystack."""
+"""Reading users' files as documents. This module does not import Haystack."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -33,7 +33,7 @@ def from_draft(draft: Draft, place: str, id_: str, options: ReadOptions = USUAL)
 
 
 def _from_rows(source: Source, options: ReadOptions) -> Iterator[FileDocument]:
-    """One row may lack a column. If all do, its name is not what we or the user took it to be."""
+    """Read a file's rows as documents. One row may lack a column, but if all do, the column must be misnamed."""
     columns, unmet = text_columns(options), set(options.columns)
     first, has_text = None, False
     for row in read_rows(source.path, columns, options.encoding):

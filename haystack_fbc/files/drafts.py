@@ -1,4 +1,4 @@
-"""A file that is one document, as its passages. Each kind's reader fills one of these."""
+"""A draft: a file that is one document, divided into passages. The reader for each kind of file fills one in."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -20,7 +20,7 @@ _DEEPEST_HEADING = 9
 class Passage:
     text: str
     place: str
-    """Where in the file it begins."""
+    """Where the passage begins in the file."""
     references: tuple[str, ...] = ()
     is_heading: bool = False
 
@@ -28,7 +28,7 @@ class Passage:
 @dataclass
 class Draft:
     fields: dict[str, Any] = field(default_factory=dict)
-    """As a row's would be: its title, date and the like."""
+    """The title, date and other fields, as a table's row would hold them."""
     passages: list[Passage] = field(default_factory=list)
     _bibliography_level: int | None = None
 
@@ -41,7 +41,10 @@ class Draft:
             self.passages.append(Passage(text=text, place=place, references=keys))
 
     def add_heading(self, text: str, place: str, level: int) -> None:
-        """A bibliography lasts until the next heading of its level or above."""
+        """Add a heading.
+
+        A bibliography heading starts a section that lasts until the next heading of its level or above.
+        """
         text = " ".join(text.split())
         if self._bibliography_level is not None and level > self._bibliography_level:
             return
@@ -63,7 +66,7 @@ class Draft:
 
 
 Reader = Callable[[Path, str | None], Draft]
-"""Takes a file and its encoding."""
+"""A function that reads a draft, given the file and its encoding."""
 
 
 def without_citations(text: str) -> tuple[str, list[str]]:

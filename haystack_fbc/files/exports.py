@@ -1,4 +1,4 @@
-"""Reading files to their end before anything is stored. That is cheap beside the models, and finds a bad row."""
+"""Checking whole files before anything is stored. This finds bad rows early, and costs little beside the models."""
 
 import pickle
 import tempfile
@@ -16,7 +16,7 @@ from haystack_fbc.files.options import ReadOptions
 from haystack_fbc.files.rows import ROW_SUFFIXES
 from haystack_fbc.files.sources import Source, find_sources
 
-# These are read twice. What the other kinds gave is set aside, since a PDF is slow to read.
+# These kinds are read twice. The rows of other kinds are saved from the first pass, since a PDF is slow to read.
 _QUICK_SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv")
 
 
@@ -29,12 +29,12 @@ class _Kept(NamedTuple):
 
 class Export:
     def __init__(self, paths: Sequence[Path], options: ReadOptions, skip: Callable[[str, object], None]) -> None:
-        """:param skip: Is told the reason and the place of each row or file that will not be stored."""
+        """:param skip: Called with the reason and the place of each row or file that will not be stored."""
         self.sources, self._others = find_sources(paths)
         self.ids: set[str] = set()
-        """Of every row, also of those that are skipped."""
+        """The ids of all rows, including the skipped ones."""
         self.other_fields: set[str] = set()
-        """Until a row has had a text."""
+        """The rows' other field names. They are collected only until a row has a text."""
         self.has_text = False
         self._options = options
         self._kept: dict[str, _Kept] = {}
@@ -52,7 +52,7 @@ class Export:
         return len(self._kept) + len(self._with_corrections)
 
     def __iter__(self) -> Iterator[Change]:
-        """Yield the one row of each id that counts."""
+        """For each id, yield the one row that wins."""
         self._aside.seek(0)
         changes = (change for source in self.sources for change in self._second_reading(source))
         for number, change in enumerate(changes):
@@ -67,7 +67,10 @@ class Export:
         return sum(each.is_title_alone for each in self._kept.values())
 
     def require_whole(self) -> None:
-        """Refuse what may have been cut short. Most kinds of file then cannot be read at all."""
+        """Raise an error if a file may have been cut short.
+
+        Most kinds need no check, since a cut makes them unreadable.
+        """
         for source, count in self._counts.items():
             if not count:
                 raise InputError(f"{source.path} holds no rows, so it may have been cut short.")
@@ -95,7 +98,7 @@ class Export:
         if earlier and earlier.history and change.history:
             earlier.history.check_comparable(change.history, document.place)
         if change.history and change.history.corrections:
-            # A backup's row may be older as a whole, and still hold the newest word on some field.
+            # A backup's row may be older as a whole, and still hold the newest correction to some field.
             self._with_corrections.add(number)
         elif earlier and earlier.history and change.history and not earlier.history.admits(change.history.revised):
             skip("older", document.place)

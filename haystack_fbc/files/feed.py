@@ -1,4 +1,4 @@
-"""A running stream of JSONL, as batches of whatever has arrived."""
+"""Reading a live stream of JSONL, in batches of the lines that have arrived so far."""
 
 import queue
 import threading
@@ -18,7 +18,7 @@ _MOST_AT_ONCE = 32
 
 
 def feed_batches(stream: IO[bytes], options: ReadOptions) -> Iterator[list[Change | InputError]]:
-    """A bad line comes as its error, and does not end the feed. Nothing waits for a later line."""
+    """Yield each batch without waiting for more lines. A bad line is yielded as its error, and the feed goes on."""
     arrived: queue.Queue[tuple[int, bytes] | None] = queue.Queue(_MOST_AT_ONCE)
     threading.Thread(target=_read_into, args=(stream, arrived), daemon=True).start()
     while True:

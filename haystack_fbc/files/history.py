@@ -1,6 +1,6 @@
-"""What the rows of one id add up to, whatever the order in which they arrive.
+"""The revision history of one id, which makes the result independent of the order in which its rows arrive.
 
-The newest whole row or deletion stands, with each field's newest correction laid over it.
+The newest whole row or deletion wins, and each field's newest correction is then applied to it.
 """
 
 import math
@@ -13,14 +13,14 @@ from haystack_fbc.errors import InputError
 
 Clock = Literal["time", "counter"]
 TEXT = "content"
-"""The name of a correction to the text. All other names are those of ``meta``."""
+"""The key under which a correction to the text is kept. All other keys are names in ``meta``."""
 
 
 class Revision(NamedTuple):
     value: float
     """A time in seconds, or a counter."""
     clock: Clock | None
-    """``None`` for a number that could be either."""
+    """Whether the value is a time or a counter. It is ``None`` for a number that could be either."""
 
 
 class Correction(NamedTuple):
@@ -35,7 +35,7 @@ class History(BaseModel):
     """The revision of the newest whole row or deletion."""
     deleted: bool = False
     corrections: dict[str, Correction] = {}
-    """Those that came after it, by field."""
+    """The corrections that are newer than that, by field."""
     clock: Clock | None = None
 
     @classmethod
@@ -54,7 +54,10 @@ class History(BaseModel):
         return {name: each.value for name, each in sorted(self.corrections.items(), key=lambda entry: entry[1].revised)}
 
     def admits(self, revised: float | None) -> bool:
-        """Whether a row of this revision still counts. Of two equal ones the second does, unless the first deleted."""
+        """Whether a row with this revision still applies.
+
+        In a tie the later row wins, unless the earlier is a deletion.
+        """
         if revised is None or self.revised is None:
             return revised is not None
         return revised > self.revised or (revised == self.revised and not self.deleted)
@@ -67,7 +70,7 @@ class History(BaseModel):
             )
 
     def merged(self, other: "History") -> "History":
-        """Return the history of the rows of both. Those of ``other`` arrived later."""
+        """Combine two histories. The rows of ``other`` arrived later."""
         if self.admits(other.revised):
             base, offered = other, other.corrections
             kept = {name: each for name, each in self.corrections.items() if each.revised > other.revised}  # type: ignore[operator]
@@ -78,14 +81,14 @@ class History(BaseModel):
         return History(revised=base.revised, deleted=base.deleted, corrections=kept, clock=self.clock or other.clock)
 
     def overruled(self, fields: Mapping[str, Any]) -> "History":
-        """Return it after a correction with no revision, which counts as new as the newest row."""
+        """Return the history after a correction with no revision, which counts as being as new as the newest row."""
         if (latest := self.latest) is None:
             return self
         corrections = self.corrections | History.correcting(fields, Revision(latest, self.clock)).corrections
         return self.model_copy(update={"corrections": corrections})
 
     def closed(self) -> "History":
-        """Return it after a deletion with no revision. Only the newest row, or a newer one, undoes that."""
+        """Return the history after a deletion with no revision. Only the newest row, or a newer one, can undo that."""
         if (latest := self.latest) is None or (self.deleted and latest == self.revised):
             return self.model_copy(update={"corrections": {}})
         return History(revised=math.nextafter(latest, -math.inf), deleted=True, clock=self.clock)

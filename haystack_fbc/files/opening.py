@@ -1,4 +1,4 @@
-"""Opening a user's file within the limits, so that whatever goes wrong gets a message that names it."""
+"""Opening a user's file within the size limits, with errors that name the file."""
 
 import gzip
 import io
@@ -67,7 +67,7 @@ def wrong_encoding(place: object, encoding: str | None) -> InputError:
 
 
 def read_text(path: Path, encoding: str | None) -> str:
-    """Return a file that is one document, with plain line ends."""
+    """Return the text of a file that is one document, with its line ends normalised."""
     with open_text(path, encoding) as file:
         text = file.read(limits.DOCUMENT_CHARACTERS + 1)
     limits.check_length(len(text), path)

@@ -1,4 +1,4 @@
-"""What a user can say about their files."""
+"""The options that say how to read a user's files."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

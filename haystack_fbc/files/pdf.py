@@ -1,4 +1,4 @@
-"""Reading a PDF's text. It knows no paragraphs, so each page is a passage."""
+"""Reading a PDF's text. A PDF does not mark its paragraphs, so each page is a passage."""
 
 import logging
 import re

@@ -34,5 +34,5 @@ def paragraphs(text: str) -> Iterator[tuple[int, str]]:
 
 
 def is_headline(paragraph: str) -> bool:
-    """A short line with no full stop."""
+    """Whether a paragraph looks like a title: one short line with no full stop."""
     return len(text := paragraph.strip()) <= _LONGEST_HEADLINE and "\n" not in text and not text.endswith((".", "。"))

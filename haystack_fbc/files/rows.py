@@ -44,7 +44,7 @@ def read_rows(path: Path, columns: Collection[str], encoding: str | None = None)
 
 
 def json_rows(value: Any, place: str, columns: Collection[str]) -> Iterator[FileRow]:
-    """An object is a row, unless it only wraps a list of them, as an API's answer does."""
+    """Return the rows in a JSON value. An object is one row, unless it only wraps a list of rows, as APIs often do."""
     limits.check_nesting(value, place)
     if isinstance(value, dict):
         if not (wrapped := _wrapped(value, columns)):

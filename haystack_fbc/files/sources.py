@@ -24,7 +24,7 @@ READERS: dict[str, Reader] = {
     ".docx": read_word,
     ".pdf": read_pdf,
 }
-"""For the kinds of file that are one document."""
+"""The reader for each kind of file that is one document."""
 
 _KNOWN_SUFFIXES = (*ROW_SUFFIXES, *BIBTEX_SUFFIXES, *READERS)
 # Word keeps a lock file beside an open document.
@@ -59,7 +59,7 @@ def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[Path]]:
 
 
 def _files_in(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
-    """``rglob`` would pass over linked and unreadable folders without a word."""
+    """List the files under a folder. ``rglob`` would silently skip linked and unreadable folders."""
     try:
         entries = sorted(each for each in folder.iterdir() if not each.name.startswith(_HIDDEN))
     except OSError as error:

@@ -48,7 +48,10 @@ def no_header(path: Path, columns: Collection[str]) -> InputError:
 def named_cells(
     header: tuple[str, list[str]], rows: Iterable[tuple[str, list[str]]], separator: str | None = None
 ) -> Iterator[tuple[str, Fields]]:
-    """:param separator: Where there is one, a cell beyond the header shows that a text was split at it."""
+    """Pair each row's cells with the header's names.
+
+    :param separator: If it is given, a cell beyond the header shows that a text was split at this character.
+    """
     place, cells = header
     names = [name.strip() or f"column_{at}" for at, name in enumerate(cells, start=1)]
     unnamed = set(names).difference(map(str.strip, cells))
@@ -74,14 +77,14 @@ def find_header(lines: list[str], columns: Collection[str]) -> tuple[int, str] |
         max(((mark, _cells_of(line, mark)) for mark in _SEPARATORS), key=lambda s: (_fit(s[1], columns), len(s[1])))
         for line in lines
     ]
-    # From a quote that a line leaves open, the lines may be a cell's text.
+    # After a line that leaves a quote open, the following lines may be the text of a cell.
     plain = next((at for at, line in enumerate(lines) if line.count('"') % 2), len(lines))
     above = header_among([cells for _, cells in splits], columns, plain)
     return None if above is None else (above, splits[above][0])
 
 
 def header_among(rows: Sequence[list[str]], columns: Collection[str], plain: int = LINES_ABOVE_HEADER) -> int | None:
-    """A title above the header may name a column too, so the first ``plain`` rows compete."""
+    """Choose the header among the first ``plain`` rows. A title above the real header may also name a column."""
     fits = [_fit(cells, columns) for cells in rows]
     first = next((at for at, fit in enumerate(fits) if fit), None)
     return None if first is None else max(range(first, max(first + 1, min(plain, len(rows)))), key=fits.__getitem__)

@@ -1,4 +1,4 @@
-"""A piece of LaTeX as plain words."""
+"""Turning LaTeX into plain text."""
 
 import re
 from functools import cache

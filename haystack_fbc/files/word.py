@@ -41,7 +41,7 @@ def read_word(path: Path, encoding: str | None) -> Draft:
 
 
 def _text(paragraph: Any) -> str:
-    """The library's own ``text`` leaves out tracked insertions."""
+    """Return a paragraph's text with its tracked insertions, which the library's own ``text`` leaves out."""
     parts = []
     for part in paragraph.xpath(f".//w:r[{_SHOWN}]/*"):
         if next(part.iterancestors(paragraph.tag)) is paragraph:

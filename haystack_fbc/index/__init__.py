@@ -1,1 +1,1 @@
-"""What every index offers, whether it is a folder or on a server, and the first stage that searches it."""
+"""The interface that folder and server indexes share, and the first stage, which searches them for candidates."""

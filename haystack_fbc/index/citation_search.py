@@ -1,4 +1,4 @@
-"""The first stage's third list: the papers that a query's nearest papers cite most."""
+"""Adding candidates for a citation query: the papers that its nearest papers cite most."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -21,7 +21,8 @@ def with_most_cited(
     query_id: str,
     filters: dict[str, Any] | None,
 ) -> Scores:
-    """Join ``found`` with the stored papers that ``bibliographies``, the nearest first, cite most."""
+    """Merge ``found`` with the stored papers that ``bibliographies`` cite most. The nearest bibliography comes first.
+    """
     votes: dict[str, float] = defaultdict(float)
     for rank, bibliography in enumerate(islice(bibliographies, VOTERS)):
         for id_ in bibliography:

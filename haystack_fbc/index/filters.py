@@ -1,4 +1,4 @@
-"""What a filter means in every index: its form, and how a stored value counts as a time."""
+"""The rules for filters that all indexes share: what is well formed, and how a stored value is read as a time."""
 
 import re
 import sys
@@ -10,7 +10,7 @@ from haystack_fbc.errors import BadFilterError, InputError
 from haystack_fbc.text.dates import moment_in
 
 Filters = dict[str, Any] | None
-"""In Haystack's syntax."""
+"""A filter in Haystack's syntax."""
 ORDERINGS = (">", ">=", "<", "<=")
 
 _COMPARISONS = ("==", "!=", *ORDERINGS, "in", "not in")
@@ -23,7 +23,7 @@ def all_of(*filters: Filters) -> Filters:
 
 
 def check_filters(filters: Any) -> None:
-    """Refuse a malformed filter, whatever is stored."""
+    """Raise an error if a filter is malformed, even where no stored document would reveal that."""
     if isinstance(filters, dict) and "field" in filters:
         _check_comparison(filters)
         return
@@ -51,7 +51,10 @@ def _check_comparison(comparison: dict[str, Any]) -> None:
 
 
 def moment_of(value: object) -> datetime | None:
-    """A year or month counts as its first day, where Haystack would fill in today's. What is no date passes nothing."""
+    """Read a stored value as a time. A value that is not a date matches no filter.
+
+    A year or month counts as its first day, whereas Haystack would fill in the rest from today's date.
+    """
     if isinstance(value, str) and _ISO_DAY.match(value):
         with suppress(ValueError):
             return datetime.fromisoformat(value)

@@ -27,18 +27,21 @@ def candidates_for(top_k: int, shortlist: int = SHORTLIST) -> int:
 
 
 class FirstStage:
-    """Threads may share one."""
+    """Prepares queries and finds their candidates. It is safe to share between threads."""
 
     def __init__(
         self, index: Index, model: str, fields: MetaFields, runtime: Runtime, token: str | None = None
     ) -> None:
-        """:param model: Its IDF picks the query's terms, and it stands in for what the index has not recorded."""
+        """:param model: The checkpoint whose IDF picks the query's terms.
+
+        It also supplies settings that the index lacks.
+        """
         self._index, self._model, self._fields, self._runtime, self._token = index, model, fields, runtime, token
         self._preparer: Preparer | None = None
         self._loading = threading.Lock()
 
     def prepare(self, query: Record) -> Record:
-        """Return the query with its digest, features and vector. One that has them already costs next to nothing."""
+        """Return the query with its digest, features and vector. Any that it already has are not made again."""
         self._index.require()
         built = self._index.provenance()
         settings = DigestSettings.from_fingerprint(built.digest) if built.digest else self._checkpoint.config.digest
@@ -76,7 +79,7 @@ class FirstStage:
         return load_checkpoint(self._model, self._token)
 
     def _preparer_for(self, identity: str) -> Preparer | None:
-        """Return one with the tower that made the index's vectors, if that can be had."""
+        """Return a preparer with the tower that made the index's vectors, if that tower is available."""
         with self._loading:
             if self._preparer is None or self._preparer.tower.identity != identity:
                 tower = self._index.kept_tower() or self._checkpoint.tower
@@ -85,7 +88,7 @@ class FirstStage:
             return self._preparer
 
     def _not_after(self, query: Record) -> Filters:
-        """Undated papers pass."""
+        """Return a filter that drops papers dated after the query, and keeps undated ones."""
         if not (period := self._fields.period(query.meta)):
             return None
         later = {"field": f"meta.{self._fields.date}", "operator": ">=", "value": period[1].isoformat()}

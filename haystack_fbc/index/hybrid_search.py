@@ -1,4 +1,4 @@
-"""The first stage's search: the nearest vectors, joined with the best whole-text terms."""
+"""The first stage's hybrid search, which fuses a vector search with a term search over the whole texts."""
 
 import math
 from collections import defaultdict

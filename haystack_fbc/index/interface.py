@@ -11,7 +11,7 @@ from haystack_fbc.record import Record
 
 
 class Index(Protocol):
-    """``stores.folder_index.FolderIndex`` and ``engines.engine_index.EngineIndex`` offer this."""
+    """The methods of an index. ``FolderIndex`` and ``EngineIndex`` implement them."""
 
     def count_documents(self) -> int: ...
 
@@ -28,15 +28,15 @@ class Index(Protocol):
     def kept_tower(self) -> Tower | None: ...
 
     def one_view(self) -> AbstractContextManager[object]:
-        """In a folder, all that is read inside the block comes from one state of the index."""
+        """Open a block in which all reads see the same state of the index. Only a folder guarantees that."""
 
     def exclusive(self) -> AbstractContextManager[object]:
-        """In a folder, the block is one transaction, and other writers wait."""
+        """Open a block that is one transaction, while other writers wait. Only a folder guarantees that."""
 
     def search(
         self, vector: Sequence[float] | None, terms: Sequence[str], top_k: int, filters: Filters, text: str = ""
     ) -> tuple[list[str], list[str]]:
-        """Return the ids of the best by vector, and of the best by terms. An index with no digests reads ``text``."""
+        """Return the best ids by vector, and the best by terms. An index with no digests is searched with ``text``."""
 
     def titled(self, words: str, top_k: int, filters: Filters) -> list[str]:
         """Return ids of documents whose titles have all the words."""
@@ -54,7 +54,7 @@ class Index(Protocol):
     def stream(self) -> Iterator[Record]: ...
 
     def notes(self, ids: Sequence[str] | None = None) -> dict[str, dict[str, Any]]:
-        """Return what is remembered of the revisions of these ids, or of all. A note outlasts its document."""
+        """Return the revision history of these ids, or of all ids. A note is kept after its document is deleted."""
 
     def apply(
         self,
@@ -62,10 +62,10 @@ class Index(Protocol):
         deletions: Collection[str] = (),
         notes: Mapping[str, dict[str, Any] | None] | None = None,
     ) -> dict[str, str]:
-        """Overwrite ``documents``, delete ids, and set or remove notes. Return why each rejected id was."""
+        """Write ``documents``, delete ids, and set or remove notes. Return the reason for each id that was rejected."""
 
     def is_outdated(self) -> bool:
         """Whether it holds documents that format 1 stored, without their features."""
 
     def upgrade(self, with_features: Callable[[Record], Record]) -> Iterator[int]:
-        """Give those documents their features, and yield how many each batch held. A stopped run can be repeated."""
+        """Add the missing features, and yield the size of each batch. An interrupted upgrade can be run again."""

@@ -1,4 +1,4 @@
-"""Opening an index, given its place or one of Haystack's stores. A folder is opened without importing Haystack."""
+"""Opening an index, given its path, its URL or a Haystack store. Opening a folder does not import Haystack."""
 
 import os
 from collections.abc import Mapping

@@ -26,7 +26,7 @@ def digested(document: Record, plain: PlainDocument, settings: DigestSettings) -
 
 
 class Preparer:
-    """A document that has one of the three already costs no work for it."""
+    """Adds a digest, features and a vector to documents. Any that a document already has are not made again."""
 
     def __init__(self, tower: Tower, runtime: Runtime, fields: MetaFields, token: str | None = None) -> None:
         self.tower = tower
@@ -37,7 +37,10 @@ class Preparer:
     def prepare(
         self, documents: Sequence[Record], settings: DigestSettings, *, any_digest: bool = False
     ) -> list[Record]:
-        """:param any_digest: Keep a digest of the document's own text, whatever its settings."""
+        """Return the documents with their digests, features and vectors.
+
+        :param any_digest: Keep an existing digest of the document's text, whatever settings it was made with.
+        """
         results, waiting = [], {}
         for place, given in enumerate(documents):
             plain = self._fields.plain(given.content, given.meta)

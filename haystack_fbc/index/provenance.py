@@ -1,4 +1,4 @@
-"""What an index was built with, so that queries are made the same way and other writers are refused."""
+"""The record of what an index was built with. Queries use the same settings, and writes with others are refused."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -19,7 +19,7 @@ FOREIGN_TOWER = "of another embedder"
 
 @dataclass(frozen=True, kw_only=True)
 class Provenance:
-    """Each field is ``None`` until a write settles it."""
+    """The models and settings that an index was built with. Each field is ``None`` until a write sets it."""
 
     model: str | None = None
     """A preset's name, a checkpoint's folder or a hub id."""

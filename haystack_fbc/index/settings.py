@@ -1,4 +1,4 @@
-"""Which checkpoint and digest settings serve an index."""
+"""Choosing the checkpoint and the digest settings to use with an index."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Values of ``meta`` as the JSON that every index stores."""
+"""Converting the values in ``meta`` to the JSON that an index stores."""
 
 import json
 from datetime import date

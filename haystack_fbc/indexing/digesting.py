@@ -19,12 +19,13 @@ Batch = list[Record]
 # Starting a process costs as much as this many digests.
 _WORTH_A_PROCESS = 256
 _AT_ONCE = 16
-# The rules are quick, so two processes keep the tower busy. spaCy is the slow part, and takes 300 MB in each.
+# The rules are quick, so two processes keep the tower busy. spaCy is slower, and takes 300 MB in each process.
 _MOST_WITH_RULES, _MOST_WITH_SPACY = 2, 16
 
 
 def digested_ahead(batches: Iterable[Batch], settings: DigestSettings) -> Iterator[Batch]:
-    """Yield the batches in order. A short run is left as it is, for the indexer to digest."""
+    """Digest the batches in worker processes, and yield them in order. A short run is left for the indexer to digest.
+    """
     with processes.explaining_a_lost_worker("What was stored is kept."), closing(_Workers(settings)) as workers:
         waiting: deque[tuple[Batch, list[Future[dict[int, dict[str, Any]]]]]] = deque()
         for batch in batches:

@@ -34,7 +34,10 @@ _BATCH_CHARACTERS = 4_000_000
 
 
 class Indexer:
-    """It prepares documents as the indexing pipelines do. It also deletes, and gives way to newer revisions."""
+    """Applies changes to an index: additions, corrections and deletions. The newest revision of each document wins.
+
+    It prepares documents the same way as the indexing pipelines.
+    """
 
     def __init__(
         self,
@@ -60,7 +63,7 @@ class Indexer:
         self._prepared([Record(id="", content="This text wakes the models.")])
 
     def store(self, changes: Iterable[Change], *, dry_run: bool = False) -> Iterator[int]:
-        """Yield how many changes each batch held, once it is stored."""
+        """Store the changes in batches, and yield the size of each batch once it is stored."""
         waiting: deque[Plan] = deque()
 
         def planned() -> Iterator[list[Record]]:
@@ -149,7 +152,7 @@ def batches(items: Iterable[Item], length: Callable[[Item], int]) -> Iterator[li
 
 
 def _refuse_other_settings(built: Provenance, model: str | None, entities: str | None, index: str) -> None:
-    """The store refuses them too, but only once there is something to write."""
+    """Raise an error if the settings differ from the index's. The index would notice only at the first write."""
     digest = None
     if built.digest and entities:
         digest = DigestSettings.from_fingerprint(built.digest).model_copy(update={"entities": entities}).fingerprint

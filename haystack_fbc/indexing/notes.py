@@ -1,4 +1,4 @@
-"""The note that an index keeps for each id whose rows had revisions."""
+"""Notes: the revision history that an index stores for each id whose rows had revisions."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,14 +14,15 @@ Note = dict[str, Any]
 
 
 def note_of(history: History, document: Record | None) -> Note | None:
-    """Return the history, with a fingerprint of the document that it adds up to."""
+    """Return the note to store: the history, and a fingerprint of the document that results from it."""
     if history.latest is None:
         return None
     return history.model_dump(mode="json", exclude_defaults=True) | ({"of": _identity(document)} if document else {})
 
 
 def history_in(note: Mapping[str, Any] | None, document: Record | None, options: ReadOptions) -> History:
-    """Return an id's history. Haystack's own methods write and delete without a note, and so outdate it."""
+    """Return an id's history. Haystack's own methods write and delete without updating the note, which makes it stale.
+    """
     fields = dict(note or {})
     identity = fields.pop("of", None)
     if document is None:

@@ -1,4 +1,4 @@
-"""What a batch of changes comes to, given what is stored."""
+"""Working out which writes and deletions a batch of changes needs, given what is stored."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -26,11 +26,11 @@ class Plan:
         self._histories = {id_: history_in(notes.get(id_), stored.get(id_), options) for id_ in self._ids}
         self._written: dict[str, Record] = {}
         self.outcomes = list(map(self._outcome, changes))
-        """A change that is refused has its error here, and changes nothing."""
+        """The outcome of each change. For a refused change, which has no effect, it is the error."""
 
     @property
     def documents(self) -> list[Record]:
-        """Those to write. Each keeps the stored digest and vector, which serve again if its text is the same."""
+        """The documents to write. Each keeps its stored digest and vector, which are reused if its text is the same."""
         return list(self._written.values())
 
     @property
@@ -39,7 +39,7 @@ class Plan:
 
     @property
     def notes(self) -> dict[str, Note | None]:
-        """Those that change. ``None`` removes one."""
+        """The notes that change, by id. ``None`` removes a note."""
         notes = {id_: note_of(self._histories[id_], self._stored[id_]) for id_ in self._ids}
         return {id_: note for id_, note in notes.items() if note != self._basis[1].get(id_)}
 
@@ -94,7 +94,7 @@ def _history_after(change: Change, known: History) -> History:
 
 
 def _corrected(id_: str, base: Record | None, fields: Mapping[str, Any]) -> Record | None:
-    """Corrections make a document of their own only if they hold a text or a title."""
+    """Apply corrections to a document. With none to correct, they make a new one only if they hold a text or title."""
     if not (base or TEXT in fields or "title" in fields):
         return None
     meta = dict(base.meta) if base else {}

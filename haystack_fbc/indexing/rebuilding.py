@@ -1,4 +1,4 @@
-"""Indexing all that a folder holds afresh, beside it, while other processes go on reading and writing."""
+"""Rebuilding a folder's index beside the old one, while other processes go on reading and writing."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -20,7 +20,10 @@ _FEW_CHANGES, _MOST_ROUNDS = 32, 8
 
 
 def rebuild(store: FolderIndex, model: str | None, entities: str | None, advance: Callable[[int], None]) -> None:
-    """:param advance: Is told how many more documents are done."""
+    """Rebuild the index, and swap the result in.
+
+    :param advance: Called with the number of newly finished documents.
+    """
     built = store.provenance()
     entities = entities or (built.digest and DigestSettings.from_fingerprint(built.digest).entities)
     assert store.folder
@@ -44,7 +47,8 @@ def clear_abandoned(folder: Path) -> None:
 
 
 def _catch_up(store: FolderIndex, indexer: Indexer, copied: dict[str, int], advance: Callable[[int], None]) -> int:
-    """Repeat in the draft all that has changed since the ``copied`` versions. Return how many documents that took."""
+    """Copy to the new index all that has changed since the ``copied`` versions, and return how many documents that was.
+    """
     versions = store.versions()
     changed = [id_ for id_, version in versions.items() if copied.get(id_) != version]
     # A document that is deleted before it is read must not stay as it was either.

@@ -1,4 +1,4 @@
-"""Fetching a pretrained encoder and its tokenizer, and checking that they are the ones meant."""
+"""Fetching a pretrained encoder and its tokenizer, and checking its weights against the recorded hash."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ _WEIGHTS = "model.safetensors"
 
 
 def identify(name: str, revision: str | None = None) -> BackboneConfig:
-    """Pin a hub id or folder to the weights that it has now."""
+    """Return a config that pins a hub id or folder to the weights that it has now."""
     weights = _fetch(name, revision, _WEIGHTS, None)
     check_weights(weights)
     if Path(name).is_dir():
@@ -36,13 +36,13 @@ def file_hash(path: Path) -> str:
 
 @lru_cache(maxsize=4)
 def load_tokenizer(backbone: BackboneConfig, token: str | None = None) -> Tokenizer:
-    """The result is shared: do not change its settings."""
+    """Load the backbone's tokenizer. The result is shared, so do not change its settings."""
     file = _fetch(backbone.name, backbone.revision, "tokenizer.json", token)
     with reading(file):
         tokenizer = Tokenizer.from_file(str(file))
     tokenizer.no_padding()
     tokenizer.no_truncation()
-    # "[SEP]" in a user's text is text.
+    # A user's text may contain "[SEP]", which must not become the special token.
     tokenizer.encode_special_tokens = True
     return tokenizer
 
@@ -50,7 +50,10 @@ def load_tokenizer(backbone: BackboneConfig, token: str | None = None) -> Tokeni
 def load_encoder(
     backbone: BackboneConfig, max_tokens: int, token: str | None = None, layers: int | None = None
 ) -> "PreTrainedModel":
-    """:param layers: Keep only so many of the lowest layers."""
+    """Load the backbone's encoder.
+
+    :param layers: Keep only this many of the lowest layers.
+    """
     from transformers import AutoConfig, AutoModel
 
     weights = _fetch(backbone.name, backbone.revision, _WEIGHTS, token)
@@ -80,7 +83,7 @@ def load_encoder(
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """Its bars and warnings are about heads and losses that we never use."""
+    """Silence transformers. Its progress bars and warnings are about heads and losses that we never use."""
     from transformers.utils import logging
 
     had_bars, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()

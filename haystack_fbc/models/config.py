@@ -14,7 +14,7 @@ Pooling = Literal["mean", "cnn", "bilstm"]
 
 
 class Settings(BaseModel):
-    """Frozen, and refuses keys that it does not know."""
+    """The base of all settings. They are frozen, and an unknown key is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -24,7 +24,7 @@ class BackboneConfig(Settings):
     """A hub id or a folder."""
     revision: str | None = None
     sha256: str
-    """Of ``model.safetensors``."""
+    """The hash of ``model.safetensors``."""
 
 
 class TowerConfig(Settings):
@@ -34,7 +34,7 @@ class TowerConfig(Settings):
 
 
 class LightConfig(Settings):
-    """The defaults are the paper's."""
+    """The light matcher's architecture. The defaults are the paper's."""
 
     max_tokens: int = Field(default=32, ge=4)
     width: PositiveInt = 384
@@ -50,7 +50,7 @@ class LightConfig(Settings):
 
 
 class FBCConfig(Settings):
-    """The defaults are the paper's."""
+    """The FBC network's architecture. The defaults are the paper's."""
 
     max_tokens: int = Field(default=512, ge=16)
     layers: PositiveInt | None = None
@@ -84,13 +84,13 @@ class Reading(Settings):
     """Which candidates a network reads. It never depends on how many results are wanted."""
 
     depth: PositiveInt
-    """The best so many are reordered. The others stay behind them."""
+    """This many of the best candidates are reordered. The others stay behind them."""
     most: PositiveInt
-    """Of those, the network reads no more than this. The rest keep their scores."""
+    """The network reads at most this many of those. The rest keep their scores."""
     least: PositiveInt
-    """It reads so many whatever they score."""
+    """The network reads this many whatever they score."""
     min_score: float = Field(default=0, ge=0, le=1)
-    """It reads no further candidate that scores lower than this."""
+    """Beyond ``least``, the network skips candidates that score lower than this."""
 
 
 class Readings(Settings):

@@ -1,4 +1,4 @@
-"""Messages, with their remedies, for a model's files that do not arrive or cannot be read."""
+"""Error messages for model files that fail to download or cannot be read. Each says what to do."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

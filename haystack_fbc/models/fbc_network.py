@@ -40,7 +40,10 @@ class _FusingNetwork(nn.Module):
         self.head = nn.Linear((fused + (config.cls and config.cross_encoder)) * width, 1)
 
     def encode(self, ids: Tensor, parts: Tensor, sides: Tensor, overlap: Tensor) -> Tensor:
-        """Equation 5. Shapes: ``(batch, length)`` four times, to ``(batch, length, width)``."""
+        """Run the encoder (FBC, eq. 5).
+
+        Shapes: ``(batch, length)`` four times, to ``(batch, length, width)``.
+        """
         words = self.encoder.get_input_embeddings()(ids)
         if self.overlap is not None:
             words = words + self.overlap(overlap)
@@ -51,7 +54,7 @@ class _FusingNetwork(nn.Module):
         ).last_hidden_state
 
     def fused(self, first: Tensor, first_parts: Tensor, second: Tensor, second_parts: Tensor) -> list[Tensor]:
-        """Equations 6 to 8, on the states that hold each document and the parts that they belong to."""
+        """Pool and fuse the two titles, and the two sets of key sentences (FBC, eq. 6 to 8)."""
         return [
             fuse(
                 pool(first, first_parts == one.value),
@@ -63,7 +66,7 @@ class _FusingNetwork(nn.Module):
         ]
 
     def classify(self, features: list[Tensor]) -> Tensor:
-        """Equations 10 and 11, before the sigmoid."""
+        """Return the logit for the joined features (FBC, eq. 10 and 11, before the sigmoid)."""
         return self.head(self.dropout(torch.cat(features, dim=-1))).squeeze(-1)
 
 

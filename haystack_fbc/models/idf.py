@@ -1,4 +1,4 @@
-"""How rare each term is in background text, so that no signal needs a store's statistics."""
+"""The IDF table, which says how rare each term is. It ships in the checkpoint, so no signal needs a store."""
 
 import json
 import math
@@ -50,7 +50,7 @@ class IdfTable:
         return list(map(self._weights.get, terms, repeat(self._unseen)))
 
     def weights_by_key(self, keys: np.ndarray) -> np.ndarray:
-        """As ``weights``, for an array of ``term_keys``."""
+        """Return the same as ``weights``, for an array of ``term_keys``."""
         known, weights = self._by_key
         places = np.searchsorted(known[:-1], keys)
         return np.where(known[places] == keys, weights[places], self._unseen)
@@ -61,7 +61,7 @@ class IdfTable:
 
     @cached_property
     def _by_key(self) -> tuple[np.ndarray, np.ndarray]:
-        """The keys in order with their weights, and then one entry for a search to end on."""
+        """The sorted keys and their weights, with a last entry that ends any search."""
         keys = term_keys(self._weights)
         order = np.argsort(keys)
         weights = np.fromiter(self._weights.values(), float)[order]

@@ -19,7 +19,7 @@ Row = dict[str, np.ndarray]
 
 OVERLAP_KINDS = 1 + 2 * BANDS
 
-# How title, keywords and key sentences share a budget that cannot hold them all.
+# The proportions in which the title, keywords and key sentences share the tokens when they do not all fit.
 _SHARES = (2, 1, 6)
 MAX_SEGMENT_CHARACTERS = 8_000
 
@@ -48,13 +48,13 @@ class Segments(NamedTuple):
 
 
 class Tokens(NamedTuple):
-    """A document's title, keywords and key sentences, one after the other."""
+    """The tokens of a document's title, keywords and key sentences, in that order."""
 
     ids: np.ndarray
     keys: np.ndarray
     """The key of each token's term, or 0 where its word has none."""
     lengths: tuple[int, ...]
-    """Of the three segments."""
+    """The number of tokens in each of the three segments."""
 
     def places(self, kept: Sequence[int]) -> np.ndarray:
         """Return where the first ``kept`` tokens of each segment are."""
@@ -67,7 +67,7 @@ class Side(NamedTuple):
 
     tokens: Tokens
     terms: np.ndarray
-    """The keys of all its terms, which the other side's tokens are looked for in."""
+    """The keys of all its terms. The other document's tokens are looked up in these, to mark the overlap."""
 
 
 def share_budget(lengths: Sequence[int], shares: Sequence[int], budget: int) -> list[int]:
@@ -98,7 +98,7 @@ def apart(pair: Row) -> Row:
 
 
 def tower_row(tokenizer: Tokenizer, segments: Segments, max_tokens: int) -> Row:
-    """``[CLS] title. key sentences [SEP]``"""
+    """Return the tower's input: ``[CLS] title. key sentences [SEP]``."""
     text = ". ".join(filter(None, (segments.title[: 2 * max_tokens], segments.sentences)))
     ids = tokenizer.encode(text[:MAX_SEGMENT_CHARACTERS]).ids
     ids = ids[:-1][: max_tokens - 1] + ids[-1:]

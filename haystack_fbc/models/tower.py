@@ -1,4 +1,4 @@
-"""A first-stage tower: everything that decides which vector a digest gets."""
+"""The tower: the first stage's embedding model, with all the settings that affect its vectors."""
 
 import hashlib
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Tower:
 
     @cached_property
     def identity(self) -> str:
-        """Two towers with one identity make vectors that can be compared."""
+        """A fingerprint of the tower. Vectors can be compared if their towers have the same one."""
         changes = hashlib.sha256(self.changes).hexdigest()
         return fingerprint(self.config.backbone.sha256, self.config.max_tokens, changes)
 

@@ -1,4 +1,4 @@
-"""Marking a vector as one tower's, so that another embedder's is never taken for it."""
+"""Recording which tower made a vector, so that a vector from another embedder is never mistaken for ours."""
 
 import zlib
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 
 class Vector(list[float]):
-    """Haystack deep-copies each component's input, which takes a plain list's numbers one at a time."""
+    """An embedding that is cheap to copy. Haystack deep-copies every input, which is slow for a plain list."""
 
     def __deepcopy__(self, memo: object) -> "Vector":
         return Vector(self)
@@ -20,7 +20,7 @@ def mark(tower: str, vector: Sequence[float] | np.ndarray) -> dict[str, str]:
 
 
 def tower_of(digest: Mapping[str, Any], vector: Sequence[float] | np.ndarray | None) -> str | None:
-    """Return the identity of the tower that made ``vector``, if the digest vouches for it."""
+    """Return the identity of the tower that made ``vector``, if the digest's mark matches the vector."""
     if vector is None or "tower" not in digest:
         return None
     return digest["tower"] if mark(digest["tower"], vector)["vector"] == digest.get("vector") else None

@@ -1,4 +1,4 @@
-"""Laying what training changed over a network that was built on its backbone."""
+"""Applying a checkpoint's trained changes to a network that was built from its backbone."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""What a user says about the documents that may be shown, as Haystack filters. Imports no Haystack."""
+"""Turning the command's conditions and date ranges into Haystack filters, without importing Haystack."""
 
 import json
 import math
@@ -21,7 +21,7 @@ _LONGEST_DAY = len("2000-01-01")
 
 
 def between(after: str | None, before: str | None, prefix: str = "") -> Filters:
-    """Both days are included. Messages put ``prefix`` before the two names."""
+    """Return a filter for a date range that includes both ends. Error messages put ``prefix`` before each name."""
     conditions = []
     for name, value, operator, end in (("after", after, ">=", 0), ("before", before, "<", 1)):
         if value is not None:
@@ -35,7 +35,10 @@ def between(after: str | None, before: str | None, prefix: str = "") -> Filters:
 
 
 def parse_conditions(texts: Sequence[str], option: str) -> Filters:
-    """All must hold, but of several values for one field, any will do. A JSON object is a Haystack filter."""
+    """Return a filter that requires all the conditions.
+
+    Several ``=`` conditions on one field are alternatives. A JSON object is taken as a Haystack filter.
+    """
     required: list[Filters] = []
     choices: dict[str, list[dict[str, Any]]] = {}
     for text in texts:
@@ -54,7 +57,7 @@ def parse_conditions(texts: Sequence[str], option: str) -> Filters:
 
 
 def at_time(filters: Any, moment: datetime | None = None) -> Any:
-    """Put the time where a filter compares with ``now``. A date with no zone is then read in the local one."""
+    """Replace ``now`` in a filter with ``moment``. A stored date with no zone is then read as local time."""
     if not isinstance(filters, dict):
         return filters
     if isinstance(filters.get("conditions"), list):
@@ -87,7 +90,7 @@ def _condition(field: str, operator: str, value: str) -> dict[str, Any]:
 
 
 def _spellings(value: str) -> list[Any]:
-    """A number is text in a CSV file, and a number in JSON."""
+    """Return the forms in which a value may be stored: a number is text in a CSV file, but a number in JSON."""
     if (word := value.lower()) in ("true", "false"):
         return [word, word.title(), word.upper(), word == "true"]
     with suppress(ValueError, OverflowError, RecursionError):

@@ -11,7 +11,7 @@ logger = logging.getLogger(__name__)
 
 
 def match(ranker: Ranker, first: Record, second: Record) -> Answer:
-    """Both come back with their digests, so that a view can mark their key sentences."""
+    """Score ``second`` against ``first``. Both come back with digests, so that a view can mark their key sentences."""
     # The two may share an id, and a ranker leaves out a candidate with the query's.
     query, candidate = (
         replace(ranker.items.digested(each), id=side) for each, side in zip((first, second), "AB", strict=True)

@@ -22,9 +22,9 @@ _FEWEST_WORDS = 8
 class Suggestions:
     passage: Passage
     related: list[Record] | None
-    """``None`` for a heading, or a passage too short to match on."""
+    """The suggestions. It is ``None`` for a heading, or a passage that is too short to match."""
     cited: frozenset[str]
-    """All that the draft cites, here or elsewhere."""
+    """The keys that the draft cites, in this passage or any other."""
 
 
 @dataclass(frozen=True)

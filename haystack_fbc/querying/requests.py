@@ -1,4 +1,4 @@
-"""What is asked of an index. Imports no Haystack."""
+"""The types that describe a query and its options. This module does not import Haystack."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,7 @@ Query = str | FileDocument
 
 @dataclass(frozen=True, kw_only=True)
 class Scope:
-    """What holds for every query of a run, or of a service."""
+    """The settings that all queries of one run or service share."""
 
     index: str
     """A folder or a URL."""
@@ -35,7 +35,8 @@ class Wanted:
 
 
 def pasted(text: str, name: str, **fields: object) -> FileDocument:
-    """Read a text as a text file is read. Without a title, a first line that looks like one is taken for it."""
+    """Turn pasted text into a document, as if it were a text file. A first line that looks like a title may become it.
+    """
     draft = draft_of_text(text.replace("\r\n", "\n"), has_title=bool(fields.get("title")))
     draft.fields |= {field: value for field, value in fields.items() if value}
     if (document := from_draft(draft, name, "")).is_empty:

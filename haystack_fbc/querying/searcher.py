@@ -40,13 +40,19 @@ class _Stages(NamedTuple):
 
 
 class Searcher:
-    """Whatever fails the standing filter does not exist for its callers. Threads may share one."""
+    """Finds related documents in an index. It is safe to share between threads.
+
+    Documents that fail the standing filter are hidden from every method, as if they were not stored.
+    """
 
     def __init__(self, scope: Scope, *, in_bulk: bool = False) -> None:
-        """:param in_bulk: It will be asked about a whole index, in which each close pair comes up twice."""
+        """:param in_bulk: Whether every stored document will be a query.
+
+        Each close pair then comes twice, so its logit is cached.
+        """
         self._scope, self._standing, self._kept_logits = scope, scope.standing, _KEPT_LOGITS * in_bulk
         self.index = open_index(scope.index, scope.index_fields)
-        # A connection of its own, so that no query can keep a check waiting.
+        # Health checks get their own connection, so that no query can keep them waiting.
         self._checked = open_index(scope.index, scope.index_fields)
         self._loaded: _Stages | None = None
         self._loading = threading.Lock()
@@ -97,14 +103,17 @@ class Searcher:
     def ids(
         self, filters: Filters = None, *, as_of: datetime | None = None, written_since: datetime | None = None
     ) -> list[str]:
-        """:param as_of: The time that ``now`` stands for in the filters."""
+        """Return the ids of the visible documents that pass ``filters``.
+
+        :param as_of: The time that ``now`` stands for in the filters.
+        """
         return self.index.ids(self._filters(filters, as_of), written_since.timestamp() if written_since else None)
 
     def has_any(self, filters: Filters) -> bool:
         return self.index.has_any(self._filters(filters))
 
     def unused_fields(self) -> list[str]:
-        """Return the standing filter's fields that no document has. With ``!=``, such a one hides nothing."""
+        """Return the standing filter's fields that no document has. With ``!=``, such a field hides nothing."""
         names = dict.fromkeys(fields_in(self._standing) if self._standing else [])
         return [name for name in names if not self.index.has_any({"field": name, "operator": "!=", "value": None})]
 
@@ -118,7 +127,7 @@ class Searcher:
         self._checked.close()
 
     def _stages(self) -> _Stages:
-        """Return those for the index's checkpoint, which a rebuild or a new folder may have changed."""
+        """Return the first stage and the ranker, reloading them if the index now has another checkpoint."""
         built = self.index.provenance()
         with self._loading:
             if self._loaded is None or self._loaded.model != (self._scope.model or built.model or DEFAULT_PRESET):

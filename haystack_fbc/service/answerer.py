@@ -14,7 +14,7 @@ from haystack_fbc.views.records import answer_record, check_fields, match_record
 
 class Answerer:
     def __init__(self, scope: Scope, public: PublicFields | None = None) -> None:
-        """A first query loads every model, and shows that the index can answer."""
+        """Answer a trial query, which loads every model and shows that the index works."""
         self.public = PublicFields() if public is None else public
         self.searcher = Searcher(scope)
         self.searcher.check()

@@ -1,4 +1,5 @@
-"""The routes. Hayhooks' own app would add ones that deploy pipelines, log bodies, and allow every origin."""
+"""The service's routes. We do not use Hayhooks' own app, which deploys pipelines, logs bodies and allows every origin.
+"""
 
 import asyncio
 import json
@@ -30,7 +31,7 @@ _PROBLEMS = {
 
 class _Json(JSONResponse):
     def render(self, content: Any) -> bytes:
-        """Escaped, since UTF-8 cannot hold the half of an emoji that a request or a stored field may."""
+        """Write JSON as ASCII. A request or a stored field may hold half an emoji, which UTF-8 cannot encode."""
         return json.dumps(content).encode()
 
 

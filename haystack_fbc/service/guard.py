@@ -1,4 +1,4 @@
-"""What a request must pass before any route sees it: its host name, its key and its size."""
+"""Checking each request's host name, API key and size before any route sees it."""
 
 import base64
 import hmac
@@ -15,7 +15,10 @@ BODY_BYTES = 4_000_000
 
 class Guard:
     def __init__(self, app: ASGIApp, *, key: str | None, hosts: Collection[str] | None) -> None:
-        """:param hosts: On loopback, the names to answer to. Under any other, a foreign page could read answers."""
+        """:param hosts: On loopback, the host names to accept.
+
+        Accepting any name would let a foreign page read answers.
+        """
         self._app, self._key, self._hosts = app, key, hosts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -45,7 +48,7 @@ class Guard:
         if self._hosts is not None and _host_name(headers) not in self._hosts:
             return JSONResponse({"detail": "Unknown host name. Behind a proxy, name it with --allow-host."}, 400)
         if self._key and path != "/health" and not hmac.compare_digest(_given_key(headers), self._key.encode()):
-            # A browser asks for a password only where it is told Basic.
+            # A browser prompts for a password only if the scheme is Basic.
             challenge = {"WWW-Authenticate": 'Basic realm="haystack-fbc"' if path == "/" else "Bearer"}
             return JSONResponse({"detail": "Send the API key, as Authorization: Bearer KEY."}, 401, challenge)
         return _too_large() if int(headers.get("content-length", 0)) > BODY_BYTES else None

@@ -20,7 +20,8 @@ class PublicFields:
         return any(asked.startswith(f"{name.removeprefix('meta.')}.") for name in ("title", *self.names))
 
     def require(self, fields: Iterable[str], where: str) -> None:
-        """The message is the same whether or not any document has the field."""
+        """Raise an error unless all the fields are public. The message does not reveal whether any document has them.
+        """
         if (refused := next((field for field in fields if field not in self), None)) is not None:
             public = ", ".join(dict.fromkeys([*_ALWAYS, *(self.names or ())]))
             raise InputError(f"{where}: {refused[:100]!r} is not a public field. The public ones are {public}.")

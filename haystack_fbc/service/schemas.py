@@ -102,7 +102,7 @@ class Problem(BaseModel):
 
 
 def _check(filters: dict[str, Any]) -> None:
-    """Any other field would make the store read every document."""
+    """Allow filters only on ``id`` and ``meta.NAME``. Any other field would make the store read every document."""
     limits.check_nesting(filters, "filters")
     try:
         check_filters(at_time(filters))

@@ -24,11 +24,11 @@ _RETRY = {"Retry-After": "1"}
 
 
 class Workers:
-    """Use it from one event loop. Each thread keeps buffers of its own, so their number is fixed."""
+    """The threads that run queries. Their number is fixed, since each has its own buffers. Use one event loop."""
 
     def __init__(self) -> None:
         self._usual = _Lane(max(2, min(len(processes.cores()), 8)), MOST_WAITING)
-        # A book takes seconds, and must not keep the usual threads from the articles.
+        # A book-length query takes seconds, so large requests must not occupy the threads that serve ordinary ones.
         self._large = _Lane(1, _MOST_LARGE_WAITING)
 
     async def run(self, request: Request, work: Callable[[], Result]) -> Result:
@@ -58,7 +58,7 @@ class _Lane:
         self._waiting = 0
 
     async def run(self, request: Request, work: Callable[[], Result]) -> Result:
-        """Work that has not begun is dropped when its client hangs up."""
+        """Run ``work`` on a thread. If the client hangs up before it begins, it is dropped."""
         if self._waiting >= self._most_waiting:
             raise HTTPException(503, f"{self._most_waiting} requests are waiting. Try again shortly.", _RETRY)
         self._waiting += 1

@@ -11,7 +11,7 @@ _ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d($|[Tt ])")
 
 
 class Choices:
-    """Tells whether a JSON value equals one of some others, as Haystack does: two spellings of a moment are equal."""
+    """Tests whether a JSON value is among some values. As in Haystack, two spellings of the same time are equal."""
 
     def __init__(self, values: Iterable[Any]) -> None:
         values = list(values)

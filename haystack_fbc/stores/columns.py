@@ -1,4 +1,4 @@
-"""One ``meta`` field of every document, kept in memory so that a filter on it reads nothing twice."""
+"""Caching one ``meta`` field of every document in memory, so that filters on it need not read the database again."""
 
 import json
 import math
@@ -25,7 +25,7 @@ _KEPT_CONDITIONS = 8
 
 
 class Column:
-    """Each distinct value is kept and judged once, and each row points to its value."""
+    """The values of one field. Each distinct value is stored and tested once, and each row points to its value."""
 
     def __init__(self, key: str) -> None:
         self._key = key
@@ -36,7 +36,7 @@ class Column:
         self._verdicts: dict[str, np.ndarray] = {}
 
     def passing(self, connection: sqlite3.Connection, comparison: str, value: Any, live: np.ndarray) -> np.ndarray:
-        """Return a flag for each row number."""
+        """Return, for each row number, whether the row passes the comparison."""
         self._catch_up(connection, len(live))
         rows = np.array(self._rows)
         if (
@@ -61,7 +61,7 @@ class Column:
                 self._values.append(text)
 
     def _times(self, bound: datetime) -> np.ndarray:
-        """As in Haystack, a time with no zone is in the zone of the one that it is compared with."""
+        """Return the values as times. As in Haystack, a time with no zone takes the zone of ``bound``."""
         for text in self._values[len(self._on_clock) :]:
             moment = moment_of(json.loads(text))
             self._on_clock.append(_seconds(moment) if moment else math.nan)
@@ -72,7 +72,8 @@ class Column:
         return np.where(np.isnan(self._in_utc), on_clock, np.array(self._in_utc) + offset.total_seconds())
 
     def _judged(self, comparison: str, value: Any, in_use: np.ndarray) -> np.ndarray:
-        """A verdict is 1 or 0, or -1 for a value that is not judged yet."""
+        """Return each value's result for a comparison: 1 if it passes, 0 if it fails, and -1 if it is not tested yet.
+        """
         name = fingerprint(comparison, value)
         known = self._verdicts.pop(name, np.zeros(0, np.int8))
         verdicts = np.concatenate([known, np.full(len(self._values) - len(known), -1, np.int8)])
@@ -102,7 +103,7 @@ def _as_haystack_orders(comparison: str, value: Any, stored: Any) -> bool:
 
 
 def _amount(value: Any) -> float:
-    """A number that a spreadsheet gave as text counts too. What is no number passes nothing."""
+    """Read a value as a number, even if a spreadsheet gave it as text. Anything else matches no comparison."""
     try:
         return float(value)
     except (TypeError, ValueError, OverflowError):

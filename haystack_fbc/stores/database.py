@@ -29,10 +29,13 @@ class _FileState(NamedTuple):
 
 
 class Database:
-    """Opens on first use, and creates its file on the first write. Threads take turns."""
+    """The connection to an index's SQLite file, which threads use one at a time.
+
+    It opens on first use, and the first write creates the file.
+    """
 
     def __init__(self, folder: Path | None, on_reopening: Callable[[], None] = lambda: None) -> None:
-        """:param on_reopening: Is called when another file has taken this one's place."""
+        """:param on_reopening: Called when another file has replaced this one."""
         self.folder = folder
         self._on_reopening = on_reopening
         self._opened: _FileState | None = None
@@ -51,7 +54,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
-        """One consistent view. An index that is not there yet reads as empty."""
+        """Open a read transaction, which sees one consistent state. An index that does not exist yet reads as empty."""
         with self.lock, self._explaining():
             if connection := self._connect(create=self.folder is None):
                 with _transaction(connection, "BEGIN"):
@@ -64,7 +67,7 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        """All of the block's changes are stored, or none."""
+        """Open a write transaction. Either all of the block's changes are stored, or none is."""
         with self.lock, self._explaining():
             connection = self._connect(create=True)
             assert connection is not None
@@ -151,7 +154,10 @@ def _state_of(file: Path) -> _FileState | None:
 
 
 def _address(file: Path, state: _FileState | None) -> str:
-    """A reader has to create the write-ahead log's files, unless SQLite is told that the file will not change."""
+    """Return the address to open.
+
+    A reader must create the write-ahead log's files, unless the file is marked immutable.
+    """
     options = "" if not state or state.is_writable else "?mode=ro" if state.frozen_at is None else "?immutable=1"
     return file.absolute().as_uri() + options
 
@@ -205,7 +211,10 @@ def delete_rows(connection: sqlite3.Connection, rows: list[int]) -> None:
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """SQLite does not wait its turn for this one statement, so two new writers would collide."""
+    """Switch to the write-ahead log.
+
+    SQLite does not wait for locks on this statement, so two new writers could collide.
+    """
     deadline = time.monotonic() + _LOCK_WAIT_SECONDS
     while True:
         try:

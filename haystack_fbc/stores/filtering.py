@@ -21,14 +21,14 @@ _KEPT_COLUMNS = 16
 
 
 class RowFilter:
-    """Call it inside the database's transactions, and before they change anything: it keeps what it reads."""
+    """Finds the rows that pass a filter. It caches what it reads, so call it in a transaction, before any change."""
 
     def __init__(self) -> None:
         self._live = LiveRows()
         self._column = lru_cache(_KEPT_COLUMNS)(Column)
 
     def mask(self, connection: sqlite3.Connection, filters: dict[str, Any] | None = None) -> np.ndarray:
-        """Return a flag for each row number."""
+        """Return, for each row number, whether the row passes the filter."""
         live = self._live.mask(connection)
         if filters is None:
             return live

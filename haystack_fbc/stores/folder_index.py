@@ -39,6 +39,8 @@ logger = logging.getLogger(__name__)
 
 
 class FolderIndex:
+    """An index in SQLite and FAISS, which needs no Haystack. ``FaissStore`` is its Haystack interface."""
+
     def __init__(self, path: str | os.PathLike[str] | None) -> None:
         self.folder = None if path is None else Path(path).expanduser()
         self._database = Database(self.folder, on_reopening=self._forget)
@@ -173,7 +175,7 @@ class FolderIndex:
             set_property(connection, "outdated_up_to", 0)
 
     def become(self, other: "FolderIndex") -> None:
-        """Take the documents of ``other`` in one step. The notes stay."""
+        """Replace all documents with those of ``other``, in one transaction. The revision notes are kept."""
         with self.exclusive() as connection:
             self.clear()
             self._write(connection, other.stream())
@@ -197,5 +199,5 @@ class FolderIndex:
         write_provenance(connection, provenance)
 
     def _forget(self) -> None:
-        """Drop all that is derived from the database."""
+        """Drop the in-memory caches of the database."""
         self._filter, self._terms, self._vectors = RowFilter(), TermSearch(), VectorIndex(self._database.folder)

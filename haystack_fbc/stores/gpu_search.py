@@ -8,7 +8,7 @@ import numpy as np
 
 from haystack_fbc.stores.vector_rows import vectors_after
 
-# FAISS returns no more from a GPU.
+# FAISS returns at most this many results from a GPU.
 _MOST_RESULTS = 2_048
 
 
@@ -18,7 +18,7 @@ def has_gpu() -> bool:
 
 
 class GpuSearch:
-    """A GPU index can neither delete nor filter, so this asks for many rows and keeps the allowed ones."""
+    """Searches vectors on a GPU. Its index can neither delete nor filter, so we ask for many rows and drop some."""
 
     def __init__(self, width: int) -> None:
         self._resources = faiss.StandardGpuResources()
@@ -26,7 +26,7 @@ class GpuSearch:
         self._rows = np.zeros(0, np.int64)
 
     def search(self, connection: sqlite3.Connection, query: np.ndarray, top_k: int, allowed: np.ndarray) -> list[int]:
-        """Return nothing if too few of them are allowed. The CPU then searches."""
+        """Return the nearest allowed rows, or nothing if too few of those found are allowed. The CPU then searches."""
         for rows, vectors in vectors_after(connection, int(self._rows[-1:].sum()), self._index.d):
             self._index.add(vectors)
             self._rows = np.concatenate([self._rows, rows])

@@ -8,14 +8,17 @@ from haystack_fbc.stores.database import scalar
 
 
 class LiveRows:
-    """Rows are numbered from 1 with no gaps, and deletions are logged, so catching up reads only what has changed."""
+    """Tracks which rows hold a document.
+
+    Rows are numbered from 1 with no gaps, and deletions are logged, so catching up reads only what has changed.
+    """
 
     def __init__(self) -> None:
         self._live = np.zeros(1, bool)
         self._turn = 0
 
     def mask(self, connection: sqlite3.Connection) -> np.ndarray:
-        """Return a flag for each row number. It is shared: do not change it."""
+        """Return, for each row number, whether it holds a document. The array is shared, so do not change it."""
         newest = scalar(connection, "SELECT seq FROM sqlite_sequence WHERE name = 'documents'") or 0
         deleted = connection.execute("SELECT turn, row FROM deletions WHERE turn > ? ORDER BY turn", (self._turn,))
         turns, rows = np.fromiter(deleted, (np.int64, 2)).T

@@ -1,4 +1,4 @@
-"""The notes on revisions, in SQLite."""
+"""Storing each id's revision history, its note, in SQLite."""
 
 import json
 import sqlite3
@@ -9,7 +9,7 @@ from haystack_fbc.stores.schema import format_of
 
 
 def read_notes(connection: sqlite3.Connection, ids: Sequence[str] | None) -> dict[str, dict[str, Any]]:
-    """Format 1 remembered only the revisions of deletions. Those stand until an id gets a note."""
+    """Return the notes of some ids, or all. Format 1's records of deletions are used for ids that have no note."""
     among, values = ("", ()) if ids is None else ("WHERE id IN (SELECT value FROM json_each(?))", (json.dumps(ids),))
     deletions = connection.execute(f"SELECT id, revised FROM tombstones {among}", values)
     notes = {id_: {"revised": revised, "deleted": True} for id_, revised in deletions}

@@ -43,7 +43,7 @@ def term_key(term: str) -> int:
 
 
 class PostingWriter:
-    """Takes one transaction's new rows, in order."""
+    """Writes the postings of one transaction's new rows, which must be added in order."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection

@@ -1,4 +1,4 @@
-"""Documents as SQLite rows, and back."""
+"""Converting documents to SQLite rows, and back."""
 
 import base64
 import json
@@ -25,7 +25,7 @@ _PAGE = 1_000
 
 
 def insert(connection: sqlite3.Connection, document: Record) -> int:
-    """Return the new row's number."""
+    """Store a document, and return its row number."""
     digest = digest_meta(document.meta)
     meta = {name: value for name, value in document.meta.items() if name != DIGEST_KEY or not digest}
     extras = {**document.extras, **({} if document.score is None else {"score": document.score})}
@@ -95,7 +95,7 @@ def unpack(blob: bytes, width: int) -> np.ndarray:
 
 
 def _pack(embedding: Sequence[float]) -> bytes:
-    """Use single precision where that loses nothing, as it does for a model's output."""
+    """Return a vector as bytes. It uses single precision if that loses nothing, as with a model's output."""
     exact = np.asarray(embedding, "<f8")
     with np.errstate(over="ignore"):
         single = exact.astype("<f4")

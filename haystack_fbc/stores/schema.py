@@ -4,7 +4,7 @@ import sqlite3
 
 APPLICATION_ID = int.from_bytes(b"hFBC")
 
-# A row's number is never used twice: an overwrite is a delete and an insert. All that is derived relies on it.
+# A row number is never reused: an overwrite is a delete and an insert. The caches and search indexes rely on it.
 _TO_FORMAT_1 = (
     "CREATE TABLE properties (name TEXT PRIMARY KEY, value) WITHOUT ROWID",
     """CREATE TABLE documents (row INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, meta TEXT NOT NULL,
@@ -33,12 +33,12 @@ FORMAT = len(_STEPS)
 
 
 def format_of(connection: sqlite3.Connection) -> int:
-    """A blank file has format 0."""
+    """Return the file's format number, which is 0 for a blank file."""
     return connection.execute("PRAGMA user_version").fetchone()[0]
 
 
 def upgrade(connection: sqlite3.Connection) -> None:
-    """Bring the tables to today's format. Call it inside a writing transaction, so that it is done whole or not."""
+    """Bring the tables to the current format. Call it in a write transaction, so that it cannot be left half done."""
     if (found := format_of(connection)) < FORMAT:
         for statement in (each for step in _STEPS[found:] for each in step):
             connection.execute(statement)

@@ -16,7 +16,7 @@ _LEAST_IDF = 1e-6
 
 
 class TermSearch:
-    """Call it inside the database's transactions. ``live`` and ``allowed`` have a flag for each row number."""
+    """Searches the term index. Call it in a transaction. ``live`` and ``allowed`` have a flag for each row number."""
 
     def __init__(self) -> None:
         self._revision = -1

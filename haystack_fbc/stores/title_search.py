@@ -16,6 +16,9 @@ def titled(connection: sqlite3.Connection, words: str) -> Iterator[tuple[int, st
 
 
 def _any_case(character: str) -> str:
-    """``LIKE`` knows the case of ASCII letters alone. Brackets also make ``GLOB``'s own marks plain."""
+    """Return a ``GLOB`` pattern for a character in either case.
+
+    ``LIKE`` would ignore case only for ASCII letters. The brackets also escape ``GLOB``'s wildcards.
+    """
     forms = {form for form in (character, character.lower(), character.upper()) if len(form) == 1}
     return f"[{''.join(forms)}]" if len(forms) > 1 or character in "*?[" else character

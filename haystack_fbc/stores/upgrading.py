@@ -1,4 +1,4 @@
-"""Giving the documents that format 1 stored their features. Their rows, vectors and postings stay as they are."""
+"""Upgrading a format 1 index, by adding each document's features. Rows, vectors and postings stay as they are."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -17,7 +17,10 @@ def is_outdated(connection: sqlite3.Connection) -> bool:
 
 
 def add_features(database: Database, with_features: Callable[[Record], Record]) -> Iterator[int]:
-    """Each batch is one transaction, which also notes how far it has come."""
+    """Add the features in batches, and yield each batch's size.
+
+    Each batch is one transaction that also records the progress, so an interrupted upgrade can resume.
+    """
     next_rows = "SELECT row FROM documents WHERE row > ? AND row <= ? ORDER BY row LIMIT ?"
     while True:
         with database.writing() as connection:

@@ -16,7 +16,7 @@ from haystack_fbc.stores.vector_rows import vectors_after, vectors_in
 
 FILE_NAME = "vectors.faiss"
 EXACT_UP_TO = 50_000
-"""With more vectors, the index holds one bit of each number, and the stored vectors settle the order of its best."""
+"""Above this many vectors, FAISS keeps one bit of each number, and its best results are rescored exactly."""
 
 _RESCORED = 12
 _LEAST_RESCORED = 1_200
@@ -63,7 +63,8 @@ class VectorIndex:
         return rows[:top_k].tolist()
 
     def save(self, connection: sqlite3.Connection, live: np.ndarray) -> None:
-        """Keep a copy for a quick start. The database notes its checksum, and trusts no other file."""
+        """Save the FAISS index for a quick start. The database records its checksum, so that no other file is trusted.
+        """
         if self._file and (index := self._caught_up(connection, live)) is not None:
             draft = self._file.with_suffix(".draft")
             try:
@@ -86,7 +87,7 @@ class VectorIndex:
         if _is_exact(self._index) and np.count_nonzero(live) > EXACT_UP_TO:
             self._index = _approximate(connection, width) or self._index
         held = faiss.vector_to_array(self._index.id_map)
-        # Searches pass over deleted rows, so they can wait until they are many.
+        # Searches skip deleted rows, so removing them can wait until there are many.
         if len(deleted := held[~live[held]]) > _MOST_DELETED * len(held):
             self._index.remove_ids(deleted)
             self._gpu = None
@@ -112,7 +113,7 @@ def _is_exact(index: faiss.IndexIDMap) -> bool:
 
 
 def _approximate(connection: sqlite3.Connection, width: int) -> faiss.IndexIDMap | None:
-    """RaBitQ learns only the vectors' centre, so it needs no training again as the index grows."""
+    """Build the RaBitQ index. It learns only the vectors' centre, so it needs no retraining as the index grows."""
     if not scalar(connection, "SELECT row FROM vectors LIMIT 1 OFFSET ?", _CENTRE_SAMPLE):
         return None
     _, sample = next(vectors_after(connection, 0, width))

@@ -1,1 +1,1 @@
-"""What can be learnt from one document's text. Imports neither torch nor Haystack."""
+"""Analysing one document's text: sentences, terms, entities and the digest. It imports neither torch nor Haystack."""

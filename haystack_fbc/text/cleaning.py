@@ -1,4 +1,4 @@
-"""Hiding what is not prose, without moving any offset."""
+"""Blanking out markup, while every character keeps its offset in the text."""
 
 import html
 import re
@@ -46,7 +46,8 @@ def prose(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Return ``text`` without the control characters that a terminal would obey, or that turn text round."""
+    """Return ``text`` without the control characters that a terminal would obey, or that reverse the text's direction.
+    """
     return _UNPRINTABLE.sub(" ", text).replace("\r", " ")
 
 

@@ -28,7 +28,7 @@ _ZONE_HOURS = {"UT": 0, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "
 _UNIX_TIME = re.compile(r"(\d{9,10})(\d{3})?(\.\d*)?")
 _SPANS_BY_LENGTH = {4: relativedelta(years=1), 7: relativedelta(months=1), 10: relativedelta(days=1)}
 _LONGEST_DATE = 100
-# Two defaults that differ in every part show which parts a text leaves out.
+# Parsing with two defaults that differ in every part shows which parts a text leaves out.
 _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))
 
 
@@ -41,7 +41,7 @@ class UnknownZoneError(InputError):
 
 
 def iso_date(value: object, order: DateOrder | None = None) -> str:
-    """Return ``value`` in ISO 8601, as precise as it was given. A date that could be two dates is refused."""
+    """Return ``value`` in ISO 8601, as precise as it was given. An ambiguous date is refused."""
     return value.isoformat() if isinstance(value, date) else _parse(str(value).strip()[:_LONGEST_DATE], order)
 
 
@@ -56,7 +56,7 @@ def day_of(value: object) -> int | None:
 
 
 def moment_in(value: object) -> datetime:
-    """A day, month or year counts as its first moment."""
+    """Return ``value`` as a time. A day, month or year counts as its first moment."""
     text = iso_date(value)
     return datetime.fromisoformat(text if "T" in text else day_range(text)[0].isoformat())
 

@@ -43,12 +43,12 @@ class DigestSettings(BaseModel):
         return code
 
     def resolved(self) -> Self:
-        """Return these settings with ``entities=None`` replaced by what it means here."""
+        """Return these settings, with ``entities=None`` replaced by the default recogniser on this machine."""
         return self.model_copy(update={"entities": self.entities or default_entities(self.language)})
 
     @property
     def fingerprint(self) -> str:
-        """Readable, so that an index can tell from its digests how to digest a query."""
+        """The settings as a string. It can be parsed, so an index's digests show how to digest a query."""
         return f"{_VERSION}|{self.language}|{self.strategy}|{self.max_words}|{self.entities}"
 
     @classmethod
@@ -57,7 +57,7 @@ class DigestSettings(BaseModel):
         return cls.model_validate(dict(zip(("language", "strategy", "max_words", "entities"), values, strict=True)))
 
     def accepts(self, fingerprint: str) -> bool:
-        """Whether a digest with this fingerprint will do. With ``entities=None``, any recogniser's will."""
+        """Whether a digest with this fingerprint can be reused. With ``entities=None``, any recogniser is accepted."""
         if self.entities:
             return fingerprint == self.fingerprint
         return fingerprint.startswith(self.fingerprint.removesuffix("None"))
@@ -71,7 +71,7 @@ class Digest:
     sentences: tuple[Span, ...]
     keywords: tuple[str, ...]
     entities: tuple[str, ...]
-    """The most mentioned first."""
+    """The entities, with the most mentioned first."""
     term_counts: Mapping[str, int]
 
     def to_meta(self) -> dict[str, Any]:

@@ -83,7 +83,7 @@ def _matches(pattern: re.Pattern[str], sentence: str) -> list[Entity]:
 
 
 def _telling_words(sentence: str) -> list[re.Match[str]]:
-    """Return the sentence's words, or none where it is in capitals or title case and capitals tell nothing."""
+    """Return the words whose capitals may mark a name. A sentence in capitals or title case has none."""
     words = list(_WORD.finditer(sentence))
     has_lower_case = any(word[0].islower() and (len(word[0]) > 3 or word[0] not in STOP_WORDS) for word in words)
     return words if has_lower_case or _HAN.search(sentence) else []

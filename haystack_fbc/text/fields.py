@@ -55,7 +55,7 @@ class MetaFields:
 
 
 def as_ids(value: object) -> list[str]:
-    """A spreadsheet holds a list as text, with or without the brackets and quotes of the program that wrote it."""
+    """Return a list of ids. A spreadsheet holds a list as text, with or without brackets and quotes."""
     if isinstance(value, str):
         value = [item.strip().strip("'\"") for item in _LIST_MARKS.split(value.strip().strip("[]"))]
     items = value if isinstance(value, list | tuple) else [value]
@@ -63,7 +63,7 @@ def as_ids(value: object) -> list[str]:
 
 
 def at_path(fields: Mapping[str, Any], name: str) -> Any:
-    """Dots in a name lead into nested objects, unless a field is spelt so."""
+    """Return a field's value. Dots in the name lead into nested objects, unless a field has that exact name."""
     if name in fields:
         return fields[name]
     outer, _, inner = name.partition(".")
@@ -71,5 +71,5 @@ def at_path(fields: Mapping[str, Any], name: str) -> Any:
 
 
 def as_text(value: object) -> str:
-    """A number is text; ``None`` and NaN are none."""
+    """Return a value as text. A number is spelt out in digits, and ``None`` and NaN give an empty string."""
     return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value)

@@ -1,4 +1,4 @@
-"""The languages that we serve, one record each, and telling which one a text is in."""
+"""The supported languages, and guessing which one a text is in."""
 
 import logging
 import re
@@ -30,9 +30,9 @@ class Language:
     name: str
     spacy_model: str
     advice: str
-    """What to tell a user who gives this language to settings for another."""
+    """The advice for a user who gives text in this language to a model for another."""
     recognises: Callable[[Sequence[str]], bool]
-    """Takes a text's words in lower case. Each Chinese character is one."""
+    """Tests whether a text is in this language, given its words in lower case. Each Chinese character is a word."""
 
 
 def _is_english(words: Sequence[str]) -> bool:
@@ -40,7 +40,7 @@ def _is_english(words: Sequence[str]) -> bool:
 
 
 def _is_chinese(words: Sequence[str]) -> bool:
-    """Japanese has many Chinese characters too, but also kana."""
+    """Whether the words are Chinese. Japanese has many Chinese characters too, but it also has kana."""
     han = _han_if_most(words)
     return han > 0 and 10 * len(_KANA.findall("".join(words))) <= han
 

@@ -84,7 +84,7 @@ def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
 
 
 def _bounded(text: str, start: int, end: int) -> Iterator[Span]:
-    """Cut text that has no punctuation into pieces of a sentence's size."""
+    """Cut a sentence of more than ``MAX_SENTENCE_WORDS`` words into pieces of at most that many."""
     if end - start > MAX_SENTENCE_WORDS and count_words(text[start:end]) > MAX_SENTENCE_WORDS:
         for cut in word_ends(text, start, end)[MAX_SENTENCE_WORDS - 1 : -1 : MAX_SENTENCE_WORDS]:
             yield Span(start, cut)

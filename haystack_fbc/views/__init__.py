@@ -1,1 +1,1 @@
-"""Results as a reader or a program gets them."""
+"""Presenting results as JSON, in a terminal, or as a web page."""

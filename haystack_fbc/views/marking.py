@@ -21,11 +21,11 @@ class Run(NamedTuple):
     kind: str
     """``plain``, ``key``, or ``closest`` for the key sentence that is nearest to one of the other document's."""
     pieces: list[tuple[str, bool]]
-    """Each with whether it is an entity."""
+    """The pieces of the text, each with whether it is an entity."""
 
 
 def marked(document: Record, entities: Sequence[str], closest: dict[str, Any] | None) -> list[list[Run]]:
-    """Of a very long text, the opening and the key sentences are shown."""
+    """Return the document's marked paragraphs. A very long text is cut to its opening and its key sentences."""
     text, offsets = blank_markup(document.content or ""), _key_offsets(document)
     kinds = dict.fromkeys(zip(offsets[::2], offsets[1::2], strict=True), "key")
     if closest:
@@ -54,13 +54,16 @@ def with_entities(text: str, entities: Sequence[str]) -> list[tuple[str, bool]]:
 
 
 def _pattern(name: str) -> str:
-    """A name is no part of a longer word, except in Chinese, which marks none."""
+    """Return a pattern that matches a name as whole words.
+
+    Chinese has no word boundaries, so there it matches anywhere.
+    """
     before, after = (bool(re.match(_LETTER, end)) for end in (name[0], name[-1]))
     return f"(?<!{_LETTER})" * before + re.escape(name) + f"(?!{_LETTER})" * after
 
 
 def _key_offsets(document: Record) -> list[int]:
-    """The documents of an index that we did not build carry no digest."""
+    """Return where the key sentences are. Documents from an index that we did not build have no digest."""
     if digest := digest_meta(document.meta):
         return digest["sentences"]
     plain = PlainDocument(content=document.content or "")

@@ -25,7 +25,7 @@ _ENTITIES_SHOWN = 5
 def print_related(answer: Answer, fields: Sequence[str]) -> None:
     _print(Text.assemble("Related to: ", _heading(answer.query, answer.name)), "")
     for rank, document in enumerate(answer.related):
-        # The unlikely ones get a line each, so that the likely ones stand out.
+        # Unlikely results get only one line each, so that the likely ones stand out.
         explained = rank == 0 or (document.score or 0) >= POSSIBLE
         table = _result(document, _heading(document, document.id), fields)
         if note := copy_note(document.meta[EVIDENCE_KEY]):

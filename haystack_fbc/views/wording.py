@@ -18,7 +18,7 @@ def verdict(score: float) -> str:
 
 
 def title_of(document: Record, *, shows_text: bool = True) -> str:
-    """A title is shown as it is written, whatever it looks like."""
+    """Return the title to show. It is shown as written, even if it looks like markup."""
     title = " ".join(printable(as_text(document.meta.get("title"))).split())
     return title or (shorten(prose((document.content or "")[:2_000]), 70) if shows_text else "Untitled")
 
