@@ -29,17 +29,17 @@ class Training(Settings):
     rank: PositiveInt = 16
     backbone_rate: PositiveFloat = 1e-5
     head_rate: PositiveFloat = 1e-5
-    """The learning rate of all that is not the backbone."""
+    """The learning rate of every parameter outside the backbone."""
     warmup: float = Field(default=0.1, ge=0, lt=1)
-    """The share of the steps over which the rates rise."""
+    """The fraction of the steps during which the learning rates rise."""
     decay: float = Field(default=0.1, gt=0, le=1)
-    """The share of the rates that is left at the last step."""
+    """The fraction of each learning rate that is left at the last step."""
     encoder_dropout: bool = True
     r_drop: float = Field(default=0, ge=0)
     """R-Drop's alpha. At 0, each pair goes through the network once."""
     negatives: PositiveInt = 1
     draw_from: PositiveInt | None = None
-    """Draw partners and negatives evenly from so many of the signals' best. By default the hardest are favoured."""
+    """Draw partners and negatives evenly from this many of the signals' best. By default, hard ones are favoured."""
     ranking_loss: float = Field(default=0, ge=0)
     """The weight of a softmax over each partner and its negatives."""
     pair_loss: float = Field(default=1, ge=0)
@@ -47,15 +47,15 @@ class Training(Settings):
     signal_offset: float = Field(default=0, ge=0)
     """How much of the signals' logit is added in the loss, so that the network learns what they miss."""
     teacher_loss: float = Field(default=0, ge=0)
-    """The weight of the squared distance from the logits that this network gave in ``start_from``."""
+    """The weight of the mean squared difference from the logits that this network gives in ``start_from``."""
     easy_pairs: float = Field(default=1, ge=0, le=1)
-    """The share that is trained on, of the unrelated pairs that the signals alone reject."""
+    """The fraction of easy negatives that training keeps. These are labelled pairs that the signals alone reject."""
     title_only: float = Field(default=0, ge=0, le=1)
-    """The share of documents that are cut down to their title."""
+    """The fraction of documents that are cut down to their title."""
     untitled: float = Field(default=0, ge=0, le=1)
-    """The share of documents whose title is taken away."""
+    """The fraction of documents whose title is removed."""
     choose_by: Literal["accuracy", "loss"] = "accuracy"
-    """What makes an epoch the best on dev."""
+    """The measure on dev that picks the best epoch."""
     dev_examples: PositiveInt | None = None
     """Choose the epoch on a sample of this many."""
 
@@ -79,7 +79,7 @@ class Recipe(Settings):
     backbone: str | None = None
     revision: str | None = None
     start_from: str | None = None
-    """A checkpoint to go on from. It brings the backbone, the digest settings and its networks."""
+    """A checkpoint to continue from. It supplies the backbone, the digest settings and the networks."""
     seed: int = 0
     relation: Relation = "story"
     symmetric: bool = True
@@ -88,15 +88,15 @@ class Recipe(Settings):
     min_term_frequency: PositiveInt = 3
     """Terms in fewer documents stay out of the IDF table."""
     held_out: float = Field(default=0, ge=0, le=1)
-    """The share of the training stories that no network sees, and that the weights are fitted on. At 0, dev is."""
+    """The fraction of training stories that is kept from the networks to fit the weights. At 0, dev is used."""
     held_out_queries: PositiveInt | None = None
     """Fit the networks' weights on a sample of this many."""
     dates_from: str | None = None
-    """For data without dates: a checkpoint whose weights for the days between two documents are borrowed."""
+    """If the data has no dates, copy the weights of the date signals from this checkpoint."""
     logit_shift: float = 0
     """Added to every final logit. Choose it on dev, where scores run too high or too low."""
     reading: Readings = Readings()
-    """Which candidates each network reads when the checkpoint ranks. ``start_from`` brings its own."""
+    """Which candidates each network reads when the checkpoint ranks. With ``start_from``, the default is its own."""
     tower: TowerRecipe = TowerRecipe()
     light: LightRecipe | None = None
     fbc: FBCRecipe | None = None
@@ -159,7 +159,7 @@ def read_yaml(name: str, kind: Literal["recipes", "ablations"]) -> tuple[Path, T
 
 
 def beside(path: Path, name: str) -> str:
-    """A file that a YAML file names is looked for in its folder."""
+    """Return the path of a file that a YAML file names, looking first in the YAML file's folder."""
     return str(path.parent / name) if (path.parent / name).is_file() else name
 
 

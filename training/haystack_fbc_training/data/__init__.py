@@ -1,1 +1,1 @@
-"""From collections, labels and pair files to candidate lists."""
+"""Turning collections, labels and pair files into candidate lists to train on."""

@@ -1,4 +1,4 @@
-"""Finding the copies of documents, so that none is taken for a negative or lands in another split."""
+"""Finding near-duplicates, so that none is used as a negative or lands in another split than its original."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,7 +15,7 @@ _NEIGHBOURS = 32
 
 
 def find_copies(records: Sequence[Record], vectors: np.ndarray, idf: IdfTable) -> Iterator[tuple[int, int]]:
-    """Yield the places of each document and each of its nearest vectors that has nearly the same TF-IDF."""
+    """Yield the positions of each pair of near-duplicates: documents with close vectors and nearly the same TF-IDF."""
     terms = _term_vectors(records, idf)
     count = min(_NEIGHBOURS, len(records))
     for start in track(range(0, len(records), _BLOCK), "Looking for copies"):

@@ -18,7 +18,7 @@ CANDIDATES = 100
 
 
 class FirstStage:
-    """Documents are named by their places."""
+    """Finds candidates within a collection. Documents are identified by their positions in it."""
 
     def __init__(self, mined: Mined, idf: IdfTable, relation: Relation, reserved: Collection[int] = ()) -> None:
         """:param reserved: The documents that training must not see, not even as negatives."""
@@ -45,7 +45,7 @@ class FirstStage:
     def candidates(
         self, place: int, horizons: Sequence[int | None] = (None,), *, for_training: bool = False
     ) -> list[list[int]]:
-        """Return a list for each ``Query.horizon``."""
+        """Return one list of candidates for each horizon, which ``Query.horizon`` explains."""
         query = self._records[place]
         conditions: list[dict[str, Any]] = []
         if for_training:

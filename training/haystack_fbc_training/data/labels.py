@@ -30,12 +30,12 @@ _USUAL_FIELDS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Labels:
-    """Documents are named by their places in the collection."""
+    """Which documents belong together. Documents are identified by their positions in the collection."""
 
     kind: Kind
     related: dict[int, list[int]]
     splits: dict[int, Split] = field(default_factory=dict)
-    """Those that were given."""
+    """The splits that the user's data gives."""
 
 
 def find_labels(
@@ -45,7 +45,10 @@ def find_labels(
     encoding: str | None,
     relation: Relation = "story",
 ) -> Labels | None:
-    """:param named: The field that holds ``story``, ``related`` or ``references``, if the user has named one."""
+    """Read the labels from ``file``, or from the documents' own fields.
+
+    :param named: The field that holds ``story``, ``related`` or ``references``, if the user has named one.
+    """
     if file:
         rows = [_keyed(row.place, row.fields) for row in read_rows(file, ("id",), encoding)]
     else:
@@ -111,7 +114,8 @@ def _values(row: FileRow, name: str, *, is_list: bool) -> list[str]:
 
 
 def _warn_of_spellings(stories: Iterable[str]) -> None:
-    """They are kept apart, since generated ids can differ in case alone."""
+    """Warn of story ids that are spelt almost alike. They stay separate, since generated ids can differ in case alone.
+    """
     spellings: dict[str, str] = {}
     for story in stories:
         if (first := spellings.setdefault(story.casefold().rstrip("."), story)) != story:
@@ -120,7 +124,7 @@ def _warn_of_spellings(stories: Iterable[str]) -> None:
 
 
 def _mirror(related: dict[int, set[int]]) -> None:
-    """An editor links one way, but the two belong together either way."""
+    """Make every link go both ways. An editor links in one direction, but the two belong together in either."""
     for place, others in list(related.items()):
         for other in list(others):
             related[other].add(place)

@@ -1,4 +1,4 @@
-"""Queries with their candidates and signals, under each case of what a ranker may be told."""
+"""Candidate lists: each query with its candidates and signals, with and without dates and vectors."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ class CandidateList:
     partners: int
     """How many related documents the query has, found or not."""
     kin: Sequence[Item]
-    """All that may not serve as the query's negative."""
+    """The documents that must not be used as the query's negatives."""
     is_pair: bool
     find: Find
     idf: IdfTable
@@ -39,7 +39,7 @@ class CandidateList:
 
     @property
     def teaches(self) -> bool:
-        """Whether a network could learn from it."""
+        """Whether a network can learn from it: it is a labelled pair, or has both a partner and a negative."""
         return self.is_pair or bool(self.labels.any() and not self.labels.all())
 
     @property
@@ -50,7 +50,7 @@ class CandidateList:
         return replace(self, values=forgetting(self.values, knowledge))
 
     def misdated(self, random: np.random.Generator) -> "CandidateList":
-        """Give a few dated candidates a wrong date, so that no date alone comes to outweigh a clear match."""
+        """Corrupt a few of the candidates' dates, so that a date alone cannot learn to outweigh a clear match."""
         wrong = (random.random(len(self.labels)) < _MISDATED) & ~np.isnan(self.values["date_gap"])
         low, high = np.log(_MISDATED_BY_DAYS)
         moved = date_signals(np.exp(random.uniform(low, high, len(wrong))))
@@ -65,7 +65,7 @@ class CandidateList:
         return replace(self, candidates=candidates, labels=self.labels[places], values=values)
 
     def narrowed(self, places: np.ndarray) -> "CandidateList":
-        """Keep some candidates, as if there had been no others."""
+        """Keep some candidates, and measure their signals again as if there had been no others."""
         selected = self.select(places)
         return replace(selected, values=self.find.measure(Comparison(self.query, selected.candidates, self.idf)))
 

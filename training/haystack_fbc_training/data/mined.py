@@ -30,13 +30,13 @@ class Record:
     references: tuple[str, ...] = ()
 
     def cites(self, horizon: int | None) -> tuple[str, ...]:
-        """Its references, unless a ``Query.horizon`` hides them."""
+        """Whether it has references that are visible under this ``Query.horizon``."""
         return self.references if horizon is None or (self.year or 0) < horizon else ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Query:
-    """Documents are named by their places in the collection. A labelled pair is a query with one candidate."""
+    """A query with its candidates, identified by their positions. A labelled pair is a query with one candidate."""
 
     place: int
     split: Split
@@ -45,9 +45,9 @@ class Query:
     candidates: list[int]
     """What the first stage found, best first."""
     doubtful: list[int] = field(default_factory=list)
-    """What it also found, but may not serve as a negative."""
+    """Other documents that the first stage found, which must not be used as negatives."""
     horizon: int | None = None
-    """The query meets a library in which papers of this year or later have no references. At 0, none has."""
+    """Papers of this year or later have their references hidden from the query. At 0, all references are hidden."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -40,7 +40,10 @@ def mine(
     relation: Relation = "story",
     max_queries: int | None = None,
 ) -> Mined:
-    """:param max_queries: Search for a sample of so many in each split."""
+    """Find the candidates of each labelled document.
+
+    :param max_queries: Use a sample of this many queries from each split.
+    """
     records = digest_all(documents, settings)
     takes_votes = FINDS[relation].follows_references and any(record.references for record in records)
     vectors = embed_all(records, tower, runtime)
@@ -49,7 +52,7 @@ def mine(
     links = list(find_copies(records, vectors, idf))
     if labels.kind != "references":
         links += [(place, other) for place, others in labels.related.items() for other in others]
-    # Citations join a whole field into one, so there a story is only a paper with its copies.
+    # Citations would link a whole field into one story, so here a story is only a paper with its near-duplicates.
     stories = _named(connect(len(records), links), records)
     splits = _split_stories(labels, stories, records)
     reserved = {place for place, story in enumerate(stories) if splits.get(story, "train") != "train"}
@@ -85,7 +88,7 @@ def _sample(splits: dict[int, Split], records: Sequence[Record], size: int | Non
 
 
 def _horizons(query: Record) -> list[int | None]:
-    """Each paper meets two libraries: one with no references, and one whose newest papers may still lack theirs."""
+    """Return the query's two horizons: a library with no references, and one whose newest papers may lack theirs."""
     years_behind = int(fingerprint("horizon", query.id), 16) % (_MOST_YEARS_BEHIND + 1)
     return [0, query.year + 1 - years_behind if query.year else None]
 

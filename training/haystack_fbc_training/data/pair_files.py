@@ -121,7 +121,7 @@ def _cnse_rows(path: Path, encoding: str | None) -> Iterator[FileRow]:
 
 
 def _bare_rows(path: Path, opening: list[str], encoding: str | None) -> Iterator[FileRow]:
-    """With no header, the label is the first cell (AAN, OC, S2ORC, PAN) or the last (LCQMC)."""
+    """Read a file with no header. The label is the first cell (AAN, OC, S2ORC, PAN) or the last (LCQMC)."""
     # Texts hold commas and semicolons too, so the separator is the mark beside the label.
     marks = [found[1] or found[2] for line in opening for found in _BESIDE_LABEL.finditer(line)]
     separator = max("\t,;", key=lambda mark: (marks.count(mark), any(mark in line for line in opening)))

@@ -26,7 +26,8 @@ def split_named(path: Path) -> Split | None:
 
 
 def read_pair_set(paths: Sequence[Path], documents: Sequence[FileDocument], encoding: str | None) -> list[Pair]:
-    """A pair lies in the split that its row or its file's name gives. The others are divided here."""
+    """Read labelled pairs. Each goes to the split that its row or its file's name gives, and the rest are split here.
+    """
     by_id = {document.id: document for document in documents}
     read = [(path, pair) for path in paths for pair in read_pairs(path, by_id, encoding)]
     pairs = [replace(pair, split=pair.split or split_named(path)) for path, pair in read if pair]
@@ -66,7 +67,7 @@ def _key(document: FileDocument, *, with_date: bool = False) -> str:
 
 
 def _groups(pairs: Sequence[Pair]) -> list[int]:
-    """Pairs that share a text are in one group."""
+    """Group the pairs, so that those that share a text are in one group."""
     numbers: dict[str, int] = {}
     ends = [[numbers.setdefault(_key(side), len(numbers)) for side in pair.sides] for pair in pairs]
     groups = connect(len(numbers), ((first, second) for first, second in ends))

@@ -61,7 +61,7 @@ def embed_all(records: Sequence[Record], tower: Tower, runtime: Runtime) -> np.n
 
 
 def with_digests(mined: Mined, settings: DigestSettings) -> Mined:
-    """The data keeps its own recogniser, unless ``settings`` name one."""
+    """Digest the data again if ``settings`` differ. It keeps its own recogniser, unless they name one."""
     made_with = mined.records[0].digest.settings
     if settings.accepts(made_with):
         return mined

@@ -15,7 +15,7 @@ from haystack_fbc_training.data.preparing import read_collection, with_digests
 
 @dataclass(frozen=True, kw_only=True)
 class Data:
-    """Read and checked. All the files of pairs make one set."""
+    """The data after it is read and checked. All the files of pairs make one set."""
 
     collections: list[Mined]
     pairs: list[Pair]

@@ -34,7 +34,7 @@ def is_held_out(story: int, share: float) -> bool:
 
 
 def connect(count: int, links: Iterable[tuple[int, int]]) -> list[int]:
-    """Number the groups that ``links`` join ``count`` documents into."""
+    """Return a group number for each of ``count`` documents. Documents that ``links`` connect share a number."""
     ends = np.array(list(links), int).reshape(-1, 2).T
     graph = coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(count, count))
     return connected_components(graph, directed=False)[1].tolist()

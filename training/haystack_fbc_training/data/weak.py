@@ -11,7 +11,10 @@ from haystack_fbc_training.data.labels import Labels
 
 
 def halve(documents: Sequence[FileDocument]) -> tuple[list[FileDocument], Labels]:
-    """The first half keeps the title. Neither keeps the date, which would give every pair away."""
+    """Split each document into two related halves.
+
+    The first half keeps the title. Neither keeps the date, which would give every pair away.
+    """
     halves: list[FileDocument] = []
     related: dict[int, list[int]] = {}
     for document in documents:

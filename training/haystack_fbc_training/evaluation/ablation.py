@@ -49,15 +49,15 @@ def load_variants(name: str, changes: Sequence[Tree]) -> dict[str, Recipe]:
 
 
 def run(recipes: dict[str, Recipe], data: Data, split: Split | None, minutes: float | None, folder: Path) -> str:
-    """Return the tables. Several processes may be started on one folder, and share the variants between them."""
+    """Train and measure the variants, and return the tables. Several processes on one folder share the work."""
     split = choose_split(data, split)
     folder.mkdir(parents=True, exist_ok=True)
-    # A variant's files serve only the settings and data that made them.
+    # A variant's files are reused only with the settings and data that made them.
     runs = {
         name: folder / f"{name}-{fingerprint(recipe.model_dump(), minutes, split, data.identity())[:8]}"
         for name, recipe in recipes.items()
     }
-    # The first round passes over what another process has taken, and the second waits for it.
+    # The first round skips variants that another process has taken, and the second waits for them.
     for wait in (False, True):
         for name, output in runs.items():
             try:

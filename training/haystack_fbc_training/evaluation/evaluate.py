@@ -27,7 +27,7 @@ from haystack_fbc_training.progress import track
 logger = logging.getLogger(__name__)
 
 Figures = dict[str, dict[str, Estimate]]
-"""By stage and measure."""
+"""The figures, by stage and then by measure."""
 
 FIRST_STAGE = "first stage"
 
@@ -36,16 +36,16 @@ _FEW_STORIES = 20
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """One split of one set, in one case of what is known."""
+    """The figures for one split of one data set, in one case, such as with or without dates."""
 
     name: str
     split: Split
     case: str
     queries: int
     ranking: Figures
-    """Empty for a set of pairs."""
+    """The ranking measures. They are empty for a set of pairs."""
     classifying: Figures
-    """On a collection, over each query's ten best."""
+    """The classification measures. On a collection, they cover each query's ten best candidates."""
     best_threshold: dict[str, float]
     warnings: list[str]
     pairs: list[tuple[Item, Item]]
@@ -64,7 +64,7 @@ class _Ranked:
 
     @property
     def scores(self) -> np.ndarray:
-        """Of the best few, as a ranker that ends with this stage gives them."""
+        """The scores of the best few candidates, as a ranker that ends with this stage gives them."""
         return self.ranking.scores[:DEPTH]
 
 
@@ -84,7 +84,10 @@ def evaluate_data(model: str, data: Data, split: Split | None, runtime: Runtime)
 def evaluate(
     checkpoint: Checkpoint, mined: Mined, split: Split, runtime: Runtime, *, search: bool = True
 ) -> list[Result]:
-    """:param search: Run the checkpoint's own first stage, and do not take the mined candidates."""
+    """Measure a checkpoint on one split.
+
+    :param search: Run the checkpoint's own first stage, instead of using the mined candidates.
+    """
     signals, cache = uses_signals(checkpoint.config), cache_folder() / "evaluation"
     search = search and mined.kind != "pairs"
     if signals or search:

@@ -16,7 +16,7 @@ _BINS = 10
 class Estimate:
     value: float
     resampled: np.ndarray
-    """The same data is resampled alike, so that the difference of two estimates has a paired interval."""
+    """The value in each resample. Estimates on the same data share resamples, so their difference is paired."""
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -32,7 +32,7 @@ class Estimate:
 
 
 class Bootstrap:
-    """Resamples whole stories, since the queries of one story stand or fall together."""
+    """Resamples whole stories, since the queries of one story are not independent."""
 
     def __init__(self, stories: Sequence[int]) -> None:
         names, self._groups = np.unique(np.array(stories, np.uint64), return_inverse=True)
@@ -44,7 +44,7 @@ class Bootstrap:
         return self.estimate([above, below], lambda sums: sums[0] / sums[1].clip(min=1e-9))
 
     def estimate(self, columns: Sequence[np.ndarray], formula: Callable[[np.ndarray], np.ndarray]) -> Estimate:
-        """``formula`` gets each column's sum in each resample."""
+        """Return an estimate with its interval. ``formula`` gets each column's sum in each resample."""
         by_story = np.array([np.bincount(self._groups, column) for column in columns])
         values = 100 * formula(by_story @ self._weights.T)
         return Estimate(float(values[0]), values[1:])
@@ -56,14 +56,17 @@ def ndcg_at_10(labels: np.ndarray, partners: int) -> float:
 
 
 def average_precision(labels: np.ndarray, partners: int) -> float:
-    """A partner that was not found counts as zero."""
+    """Return one query's average precision. A partner that was not found counts as zero."""
     return float((labels.cumsum() / np.arange(1, len(labels) + 1)) @ labels / partners)
 
 
 def ranking_figures(
     ranked: Sequence[np.ndarray], partners: Sequence[int], handed_on: int, stories: Sequence[int]
 ) -> dict[str, Estimate]:
-    """:param ranked: The labels of each query's candidates, best first."""
+    """Return the ranking measures.
+
+    :param ranked: The labels of each query's candidates, best first.
+    """
     measures: dict[str, Callable[[np.ndarray, int], float]] = {
         "ndcg@10": ndcg_at_10,
         "p@1": lambda labels, _: float(labels[:1].sum()),

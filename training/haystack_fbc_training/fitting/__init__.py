@@ -1,1 +1,1 @@
-"""From candidate lists to a checkpoint."""
+"""Training a checkpoint on candidate lists."""

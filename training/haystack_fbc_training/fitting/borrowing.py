@@ -1,4 +1,4 @@
-"""Giving a checkpoint whose data had no dates another checkpoint's weights for them."""
+"""Copying the weights of the date signals from another checkpoint, for training data that has no dates."""
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def load_donor(model: str, borrower: CheckpointConfig) -> CheckpointConfig:
 
 
 def with_borrowed_dates(config: CheckpointConfig, donor: CheckpointConfig) -> CheckpointConfig:
-    """A case that was fitted with dates of its own stays as it is."""
+    """Return the config with the donor's date weights. A case that was fitted with real dates stays as it is."""
     centres = config.centres
     if case_name(_DATED) not in config.stages["signals"]:
         centres = centres | _NEUTRAL

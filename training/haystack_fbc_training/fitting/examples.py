@@ -1,4 +1,4 @@
-"""Drawing what a network trains on from candidate lists."""
+"""Drawing a network's training examples from candidate lists."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,9 +25,9 @@ class Example:
     """The signals' logits. For stories they leave dates out: the networks have to help most where there are none."""
     favours_hard: bool = True
     kin: frozenset[Profile] = frozenset()
-    """All that may not serve as the query's negative."""
+    """The documents that must not be used as the query's negatives."""
     seed: int = 0
-    """For what is left to chance about this example, whichever process gets it."""
+    """Seeds this example's random choices, so that they are the same whichever process gets it."""
 
 
 def whole_example(source: CandidateList, config: CheckpointConfig, draw_from: int | None = None) -> Example:

@@ -1,4 +1,4 @@
-"""From a recipe and data to a checkpoint."""
+"""Training a checkpoint from a recipe and data."""
 
 import logging
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 
 # How the networks share a time budget.
 _TIME_SHARES = {"light": 1, "fbc": 6, "tower": 3}
-# More would not move the few weights of the signals.
+# More lists than this would not change the few weights of the signals.
 _ENOUGH_LISTS = 5_000
 
 
@@ -49,7 +49,7 @@ class Fitted:
 
 
 def count_terms(data: Sequence[Mined], min_frequency: int) -> IdfTable:
-    """Count over the documents that training sees."""
+    """Count the IDF table over the documents that training sees."""
     seen = ((mined, {at for query in mined.of("train") for at in (query.place, *query.candidates)}) for mined in data)
     return IdfTable.count(
         (mined.records[at].digest.term_counts for mined, places in seen for at in places), min_frequency
@@ -58,7 +58,7 @@ def count_terms(data: Sequence[Mined], min_frequency: int) -> IdfTable:
 
 @dataclass(frozen=True, kw_only=True)
 class Fitting:
-    """What is finished stays in ``work``, and a second run goes on from there."""
+    """One training run. Finished steps are saved in ``work``, so that a second run can resume."""
 
     recipe: Recipe
     data: Sequence[Mined]
@@ -67,7 +67,7 @@ class Fitting:
     runtime: Runtime
 
     def run(self, start: Checkpoint) -> Fitted | None:
-        """Of several processes, all train, and only the first goes on to return the result."""
+        """Train the checkpoint. With several processes, all of them train, but only the first returns the result."""
         recipe, accelerator = self.recipe, make_accelerator()
         donor = load_donor(recipe.dates_from, start.config) if recipe.dates_from else None
         with accelerator.main_process_first():
@@ -83,7 +83,7 @@ class Fitting:
         if "tower" in trained:
             tower = checkpoint.config.tower.model_copy(update={"tuned": True})
             checkpoint = replace(checkpoint, config=checkpoint.config.model_copy(update={"tower": tower}))
-            # The tuned tower flatters the pairs that it trained on.
+            # The tuned tower overrates the pairs that it trained on, so the signals are fitted again on unseen ones.
             unseen = [replace(each, queries=list(filter(self._weighs, each.queries))) for each in self.data]
             held_out = self._lists(checkpoint, unseen)
             checkpoint = self._with_signals(checkpoint, start, held_out)
@@ -100,7 +100,7 @@ class Fitting:
         return [lists[at] for at in sorted(np.random.default_rng(self.recipe.seed).permutation(len(lists))[:size])]
 
     def _weighs(self, query: Query | CandidateList) -> bool:
-        """Whether the networks' weights are fitted on it."""
+        """Whether this query is used to fit the networks' weights in the score."""
         if share := self.recipe.held_out:
             return query.split == "train" and is_held_out(query.story, share)
         return query.split == "dev"
@@ -173,7 +173,7 @@ class Fitting:
         seconds = self.minutes and 60 * self.minutes * _TIME_SHARES[name] / sum(
             map(_TIME_SHARES.__getitem__, recipe.trainings)
         )
-        # A saved state serves only the run that wrote it.
+        # A saved state is resumed only by a run with the same settings.
         run = fingerprint(
             recipe.model_dump(include={name, "seed", "signals"}),
             config.model_dump(include={"digest", "backbone", "symmetric"}),

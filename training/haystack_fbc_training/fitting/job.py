@@ -30,7 +30,8 @@ def fit_into(
     minutes: float | None = None,
     runtime: Runtime,
 ) -> Fitted | None:
-    """Whatever is in ``output`` is replaced, once the new checkpoint is whole."""
+    """Train a checkpoint into ``output``. The folder's contents are replaced only once the new checkpoint is complete.
+    """
     if not data.count("train"):
         raise InputError("The data has no train split.")
     start, work = starting_point(recipe), work_folder(output)

@@ -1,4 +1,4 @@
-"""The training loop: seeded by the step, so that a resumed run equals an unbroken one."""
+"""The training loop. Each step has its own seed, so a resumed run gives the same result as an uninterrupted one."""
 
 import logging
 import math
@@ -30,7 +30,7 @@ _SECONDS_BETWEEN_SAVES = 60
 @dataclass(frozen=True, kw_only=True)
 class Trained:
     parameters: dict[str, Tensor]
-    """The trainable ones, as they were after the best epoch."""
+    """The trainable parameters, as they were after the best epoch."""
     steps: int
     best_epoch: int
     dev: dict[str, float]
@@ -38,13 +38,13 @@ class Trained:
 
 
 def make_accelerator() -> Accelerator:
-    """How many processes there are, and their precision, comes from the launcher."""
+    """Return the accelerator. The launcher sets the number of processes and their precision."""
     handler = DistributedDataParallelKwargs(broadcast_buffers=False, find_unused_parameters=True)
     return Accelerator(cpu=not torch.accelerator.is_available(), kwargs_handlers=[handler])
 
 
 def rate_factor(progress: float, training: Training) -> float:
-    """Linear warm-up, then exponential decay. ``progress`` runs from 0 to 1."""
+    """Return the learning rate's factor: linear warm-up, then exponential decay. ``progress`` runs from 0 to 1."""
     if progress < training.warmup:
         return progress / training.warmup
     return training.decay ** ((progress - training.warmup) / (1 - training.warmup))
@@ -77,7 +77,7 @@ class Trainer:
             self._board = SummaryWriter(folder, purge_step=self._state["step"] + 1)
 
     def train(self, examples: Sequence[Example], dev: Sequence[Example], seconds: float | None = None) -> Trained:
-        """With ``seconds``, the schedule follows the clock wherever that is ahead of the steps."""
+        """Train the network. With ``seconds``, the schedule follows the clock whenever that is ahead of the steps."""
         training, state = self._training, self._state
         per_epoch = math.ceil(len(examples) / training.batch_size)
         steps = min(per_epoch * training.epochs, training.max_steps or sys.maxsize)
@@ -144,7 +144,7 @@ class Trainer:
         return dict(zip(("loss", "accuracy"), means.tolist(), strict=True))
 
     def _mean(self, value: float) -> float:
-        """Every process gets the same answer, and so takes the same decision."""
+        """Average a value over the processes, so that all of them take the same decision."""
         return self._accelerator.reduce(torch.tensor(value, device=self._accelerator.device), "mean").item()
 
     def _log(self, figures: dict[str, float], step: int) -> None:

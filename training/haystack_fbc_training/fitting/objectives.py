@@ -1,4 +1,4 @@
-"""What a network is asked to get right on a batch of examples."""
+"""The training objectives, each of which computes a network's loss on a batch of examples."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -105,7 +105,7 @@ def _thinned(example: Example, reader: Reader, training: Training, random: np.ra
 
 
 def _run(network: nn.Module, rows: Sequence[Row]) -> Tensor:
-    """Rows of like length go together, which spares most of the padding."""
+    """Run the network on the rows. Rows of similar length are batched together, which saves most of the padding."""
     device = next(network.parameters()).device
     order = np.argsort([sum(map(len, row.values())) for row in rows], kind="stable")
     outputs = []

@@ -12,8 +12,8 @@ from haystack_fbc_training.data.lists import CandidateList, as_rankers_meet_them
 from haystack_fbc_training.fitting.weighing import fit_weights
 from haystack_fbc_training.logit_cache import LogitCache
 
-# The weights are fitted on more candidates than a ranker may read, since they should also know a poor one.
-# A candidate that the stage before is surer of tells the fit nothing, and would cost most of its time.
+# The weights are fitted on more candidates than a ranker may read, so that they also see poor ones.
+# Candidates that the stage before firmly rejects are left out: they teach nothing, and would take most of the time.
 _FITTED_ON = {
     "light": Reading(depth=30, most=30, least=3, min_score=0.003),
     "fbc": Reading(depth=10, most=10, least=3, min_score=0.003),
@@ -26,7 +26,7 @@ def variants_of(lists: Sequence[CandidateList], seed: int) -> list[CandidateList
 
 
 def without_signals(config: CheckpointConfig) -> CheckpointConfig:
-    """All candidates tie, and so reach the networks in the retriever's order."""
+    """Return a config with no signals. All candidates then tie, and reach the networks in the retriever's order."""
     tie = {case_name(0): LinearWeights(bias=0, weights={})}
     return config.model_copy(update={"centres": {}, "stages": {"signals": tie}})
 
@@ -34,7 +34,7 @@ def without_signals(config: CheckpointConfig) -> CheckpointConfig:
 def fit_signals(
     config: CheckpointConfig, lists: Sequence[CandidateList], earlier: CheckpointConfig
 ) -> CheckpointConfig:
-    """Cases that ``lists`` do not hold keep their ``earlier`` weights, and the others start from them."""
+    """Fit the signals' weights, starting from the ``earlier`` ones. A case that ``lists`` lack keeps those."""
     find = FINDS[config.relation]
     names, depth = find.signal_names, find.fitted_depth
     likeliest = [each.select(np.argsort(-each.values["words"], kind="stable")[:depth]) for each in lists]

@@ -13,7 +13,7 @@ from haystack_fbc_training.recipe import Recipe
 
 
 def starting_point(recipe: Recipe) -> Checkpoint:
-    """A bare backbone has an empty IDF table."""
+    """Return the checkpoint to train. If the recipe starts from a backbone, its IDF table is still empty."""
     if recipe.start_from:
         return _going_on(load_checkpoint(recipe.start_from), recipe)
     backbone = identify(str(recipe.backbone), recipe.revision)
@@ -62,7 +62,10 @@ def _going_on(base: Checkpoint, recipe: Recipe) -> Checkpoint:
 
 
 def _resized(earlier: Settings, wanted: Settings, name: str, recipe: Recipe) -> Settings:
-    """FBC's weights also fit a network with fewer layers, and both networks' fit texts of any length."""
+    """Return the earlier network's settings with the recipe's sizes.
+
+    Trained weights still fit if ``max_tokens`` or FBC's ``layers`` change. Any other change is an error.
+    """
     stated = wanted.model_dump(exclude_unset=True)
     free = {"max_tokens", "layers"} if name == "fbc" else {"max_tokens"}
     if others := [key for key in stated if key not in free and stated[key] != getattr(earlier, key)]:

@@ -1,4 +1,4 @@
-"""Showing a network documents as thin as users really have them: a title alone, or a text with no title."""
+"""Cutting training documents down to a title alone, or a text with no title, as users' documents often are."""
 
 import numpy as np
 

@@ -13,7 +13,7 @@ from haystack_fbc.ranking.scoring import CASES, case_name, cases_of
 from haystack_fbc.ranking.signals import Values
 from haystack_fbc_training.fitting.losses import pair_loss, ranking_loss
 
-# Each case's weights are pulled towards the mean of all cases', and towards the prior: the more, the fewer the lists.
+# Each case's weights are pulled towards the mean of all cases, and towards the prior. Fewer lists pull harder.
 _LEAST_PULL = 3e-4
 _PAIR_LOSS_WEIGHT = 0.3
 _ITERATIONS = 120
