@@ -66,9 +66,9 @@ def index_files(paths: Sequence[Path], target: Target, *, rebuild: bool, sync: b
             if gone:
                 for _ in indexer.store(map(deletion_of, gone), dry_run=dry_run):
                     pass
-                more = f" and {len(gone) - _IDS_SHOWN:,} more" * (len(gone) > _IDS_SHOWN)
+                more = f" and {len(gone) - _IDS_SHOWN:,} more" if len(gone) > _IDS_SHOWN else ""
                 tell(f"No longer in the export: {', '.join(map(repr, gone[:_IDS_SHOWN]))}{more}.")
-    _report(tally, "Dry run: " * dry_run, with_deleted=sync)
+    _report(tally, "Dry run: " if dry_run else "", with_deleted=sync)
 
 
 def index_feed(target: Target) -> None:

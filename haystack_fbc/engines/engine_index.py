@@ -178,14 +178,17 @@ class EngineIndex:
         for field, name in self._fields.items():
             is_wanted = field == "body" or name != foreign.USUAL_FIELDS[field]
             if (is_wanted and not kinds[field]) or (field == "body" and kinds[field] != "text"):
+                wanted = "text field" if field == "body" else "field"
                 raise InputError(
-                    f"{self} has no {'text ' * (field == 'body')}field {name!r}. Name the one that holds the {field} "
+                    f"{self} has no {wanted} {name!r}. Name the one that holds the {field} "
                     f"with --{field}-field. Its fields are {', '.join(list(self._schema().properties)[:20])}."
                 )
         return [self._fields[field] for field in ("body", "title") if kinds[field] == "text"]
 
     def _filtered(self, filters: Json | None, ask: Callable[[Json], Result]) -> Result:
-        """Call ``ask`` with the filter as a query. Only the server knows its limits, so it decides what is too large.
+        """Call ``ask`` with the filter as a query.
+
+        Only the server knows its limits, so it decides what is too large.
         """
         allowed = self._translator().query(filters)
         try:

@@ -1,4 +1,6 @@
-"""Translating Haystack filters into a search engine's queries. A filter that cannot be translated exactly is refused.
+"""Translating Haystack filters into a search engine's queries.
+
+A filter that cannot be translated exactly is refused.
 """
 
 import json
@@ -66,7 +68,8 @@ class FilterTranslator:
         if self._is_ours:
             # A keyword holds a number as we wrote it, and the engine would spell 1e+20 as 1.0E20.
             values = [json.dumps(each) if isinstance(each, float) else each for each in values]
-        return _any([_among(name, values)] + [_not({"exists": {"field": name}})] * (None in values))
+        missing = [_not({"exists": {"field": name}})] if None in values else []
+        return _any([_among(name, values), *missing])
 
     def _range(self, name: str, mapping: Json, bound: str, value: Any) -> Json:
         if value is None or not mapping:

@@ -34,6 +34,8 @@ class Tally:
         ]
 
     def summary(self, *, with_deleted: bool = False) -> str:
-        names = ["added", "updated", "unchanged", *["deleted"] * bool(with_deleted or self.counts["deleted"])]
+        names = ["added", "updated", "unchanged"]
+        if with_deleted or self.counts["deleted"]:
+            names.append("deleted")
         parts = [f"{self.counts[name]:,} {name}" for name in names]
         return f"{', '.join(parts)}, {sum(self.counts[name] for name in _SKIPPED):,} skipped."

@@ -20,7 +20,12 @@ def fuse(left: Tensor, right: Tensor, *, sub: bool = True, mul: bool = True) -> 
 
     Shapes: ``(batch, width)`` twice, to ``(batch, 4 * width)``, less one width for each part that is left out.
     """
-    return torch.cat([left, right, *[(left - right).abs()] * sub, *[left * right] * mul], dim=-1)
+    parts = [left, right]
+    if sub:
+        parts.append((left - right).abs())
+    if mul:
+        parts.append(left * right)
+    return torch.cat(parts, dim=-1)
 
 
 class _FusingNetwork(nn.Module):
@@ -76,7 +81,8 @@ class FBCNetwork(_FusingNetwork):
     def forward(self, ids: Tensor, parts: Tensor, sides: Tensor, overlap: Tensor) -> Tensor:
         """Shapes: ``(batch, length)`` four times, to ``(batch,)``."""
         states = self.encode(ids, parts, sides, overlap)
-        return self.classify([states[:, 0]] * self._config.cls + self.fused(states, parts, states, parts))
+        features = [states[:, 0]] if self._config.cls else []
+        return self.classify(features + self.fused(states, parts, states, parts))
 
 
 class BiEncoderNetwork(_FusingNetwork):

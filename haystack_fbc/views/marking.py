@@ -59,11 +59,13 @@ def _pattern(name: str) -> str:
     Chinese has no word boundaries, so there it matches anywhere.
     """
     before, after = (bool(re.match(_LETTER, end)) for end in (name[0], name[-1]))
-    return f"(?<!{_LETTER})" * before + re.escape(name) + f"(?!{_LETTER})" * after
+    start = f"(?<!{_LETTER})" if before else ""
+    end = f"(?!{_LETTER})" if after else ""
+    return start + re.escape(name) + end
 
 
 def _key_offsets(document: Record) -> list[int]:
-    """Return where the key sentences are. Documents from an index that we did not build have no digest."""
+    """Return where the key sentences are. A document from an index that we did not build is digested here."""
     if digest := digest_meta(document.meta):
         return digest["sentences"]
     plain = PlainDocument(content=document.content or "")

@@ -32,7 +32,10 @@ def print_related(answer: Answer, fields: Sequence[str]) -> None:
             table.add_row("", Text(note, "magenta"))
         elif explained:
             table.add_row("", _evidence(document.meta[EVIDENCE_KEY], ("This", "That")))
-        _print(table, *[""] * (explained or rank == len(answer.related) - 1))
+        if explained or rank == len(answer.related) - 1:
+            _print(table, "")
+        else:
+            _print(table)
     if not answer.related:
         _print("Nothing related was found.", "")
 
@@ -42,8 +45,13 @@ def print_suggestions(found: Suggestions, fields: Sequence[str]) -> None:
     _print(Text(place, "cyan"), Text(text, "italic"))
     for document in found.related or []:
         heading = _heading(document, citation_key(document.id))
-        _print(_result(document, heading.append("  already cited" * (document.id in found.cited), "green"), fields))
-    _print(*["Nothing related was found."] * (not found.related), "")
+        if document.id in found.cited:
+            heading.append("  already cited", "green")
+        _print(_result(document, heading, fields))
+    if found.related:
+        _print("")
+    else:
+        _print("Nothing related was found.", "")
 
 
 def print_match(answer: Answer) -> None:

@@ -39,7 +39,7 @@ def reasons(evidence: dict[str, Any]) -> str:
         reason = reason.replace("stories", "papers" if "named" in evidence["signals"] else "stories")
         sums[reason] = sums.get(reason, 0) + part
     if (days := evidence["days_apart"]) is not None and "date" in sums:
-        sums["same day" if days == 0 else f"{days:,} day{'s' * (days > 1)} apart"] = sums.pop("date")
+        sums["same day" if days == 0 else f"{days:,} day{'s' if days > 1 else ''} apart"] = sums.pop("date")
     ordered = sorted(sums.items(), key=lambda reason: -reason[1])
     shown = [f"{name} {part:+.1f}" for name, part in ordered if abs(part) >= _SMALLEST_REASON or "day" in name]
     return ", ".join(shown) or "nothing stands out"

@@ -26,7 +26,9 @@ def split_named(path: Path) -> Split | None:
 
 
 def read_pair_set(paths: Sequence[Path], documents: Sequence[FileDocument], encoding: str | None) -> list[Pair]:
-    """Read labelled pairs. Each goes to the split that its row or its file's name gives, and the rest are split here.
+    """Read labelled pairs.
+
+    Each goes to the split that its row or its file's name gives, and the rest are split here.
     """
     by_id = {document.id: document for document in documents}
     read = [(path, pair) for path in paths for pair in read_pairs(path, by_id, encoding)]
@@ -57,7 +59,9 @@ def as_mined(pairs: Sequence[Pair], splits: Collection[Split], settings: DigestS
         assert pair.split
         first, second = (places[_key(side, with_date=True)] for side in pair.sides)
         queries.append(
-            Query(place=first, split=pair.split, story=story, related=[second] * pair.label, candidates=[second])
+            Query(
+                place=first, split=pair.split, story=story, related=[second] if pair.label else [], candidates=[second]
+            )
         )
     return Mined(name=name, kind="pairs", records=digest_all(list(documents.values()), settings), queries=queries)
 
