@@ -1,4 +1,6 @@
-"""The ``info``, ``delete`` and ``export`` subcommands. On a folder, ``info`` needs only SQLite, so it starts at once.
+"""The ``info``, ``delete`` and ``export`` subcommands.
+
+On a folder, ``info`` needs only SQLite, so it starts at once.
 """
 
 import json
@@ -35,7 +37,9 @@ def existing_folder(folder: str) -> Iterator[Database]:
 
 
 def require_if_folder(location: str) -> None:
-    """Raise an error if ``location`` is a folder that holds no index. The check is quick, so it precedes slow imports.
+    """Raise an error if ``location`` is a folder that holds no index.
+
+    The check is quick, so it precedes slow imports.
     """
     if not is_url(location):
         with existing_folder(location):

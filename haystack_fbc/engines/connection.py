@@ -110,7 +110,9 @@ class Connection:
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
-        """Turn the client's errors into ours. Their text is left out, since it may hold a user's name or the request.
+        """Turn the client's errors into ours.
+
+        Their text is left out, since it may hold a user's name or the request.
         """
         try:
             yield

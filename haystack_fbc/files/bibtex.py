@@ -89,7 +89,9 @@ def _source_entry(meta: Mapping[str, Any]) -> _Entry | None:
 
 
 def _was_read_from(entry: _Entry, id_: str, meta: Mapping[str, Any]) -> bool:
-    """Whether ``entry`` is the one that ``read_bibtex`` stored. It stores entries in one form, with their key and kind.
+    """Whether ``entry`` is the one that ``read_bibtex`` stored.
+
+    It stores entries in one form, with their key and kind.
     """
     return str(entry) == meta[_SOURCE_KEY] and entry.key == id_ and entry.kind == meta.get("type")
 

@@ -80,7 +80,9 @@ def feed_change(row: FileRow, options: ReadOptions) -> Change:
 
 
 def exported_row(id_: str, content: str | None, meta: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a row that ``index`` reads back as the same document. It is marked only if it would otherwise be misread.
+    """Return a row that ``index`` reads back as the same document.
+
+    It is marked only if it would otherwise be misread.
     """
     row, wanted = as_row(id_, content, meta), {name: value for name, value in meta.items() if name != DIGEST_KEY}
     with suppress(InputError):

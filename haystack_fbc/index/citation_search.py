@@ -21,7 +21,9 @@ def with_most_cited(
     query_id: str,
     filters: dict[str, Any] | None,
 ) -> Scores:
-    """Merge ``found`` with the stored papers that ``bibliographies`` cite most. The nearest bibliography comes first.
+    """Merge ``found`` with the stored papers that ``bibliographies`` cite most.
+
+    The nearest bibliography comes first.
     """
     votes: dict[str, float] = defaultdict(float)
     for rank, bibliography in enumerate(islice(bibliographies, VOTERS)):

@@ -24,7 +24,9 @@ _MOST_WITH_RULES, _MOST_WITH_SPACY = 2, 16
 
 
 def digested_ahead(batches: Iterable[Batch], settings: DigestSettings) -> Iterator[Batch]:
-    """Digest the batches in worker processes, and yield them in order. A short run is left for the indexer to digest.
+    """Digest the batches in worker processes, and yield them in order.
+
+    A short run is left for the indexer to digest.
     """
     with processes.explaining_a_lost_worker("What was stored is kept."), closing(_Workers(settings)) as workers:
         waiting: deque[tuple[Batch, list[Future[dict[int, dict[str, Any]]]]]] = deque()

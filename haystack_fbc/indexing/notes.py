@@ -21,7 +21,9 @@ def note_of(history: History, document: Record | None) -> Note | None:
 
 
 def history_in(note: Mapping[str, Any] | None, document: Record | None, options: ReadOptions) -> History:
-    """Return an id's history. Haystack's own methods write and delete without updating the note, which makes it stale.
+    """Return an id's history.
+
+    Haystack's own methods write and delete without updating the note, which makes it stale.
     """
     fields = dict(note or {})
     identity = fields.pop("of", None)

@@ -47,8 +47,7 @@ def clear_abandoned(folder: Path) -> None:
 
 
 def _catch_up(store: FolderIndex, indexer: Indexer, copied: dict[str, int], advance: Callable[[int], None]) -> int:
-    """Copy to the new index all that has changed since the ``copied`` versions, and return how many documents that was.
-    """
+    """Copy all that changed since the ``copied`` versions to the new index. Return how many documents that was."""
     versions = store.versions()
     changed = [id_ for id_, version in versions.items() if copied.get(id_) != version]
     # A document that is deleted before it is read must not stay as it was either.

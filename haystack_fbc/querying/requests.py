@@ -35,7 +35,9 @@ class Wanted:
 
 
 def pasted(text: str, name: str, **fields: object) -> FileDocument:
-    """Turn pasted text into a document, as if it were a text file. A first line that looks like a title may become it.
+    """Turn pasted text into a document, as if it were a text file.
+
+    A first line that looks like a title may become it.
     """
     draft = draft_of_text(text.replace("\r\n", "\n"), has_title=bool(fields.get("title")))
     draft.fields |= {field: value for field, value in fields.items() if value}

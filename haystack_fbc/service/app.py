@@ -1,4 +1,6 @@
-"""The service's routes. We do not use Hayhooks' own app, which deploys pipelines, logs bodies and allows every origin.
+"""The service's routes.
+
+We do not use Hayhooks' own app, which deploys pipelines, logs bodies and allows every origin.
 """
 
 import asyncio

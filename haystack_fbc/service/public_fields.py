@@ -20,7 +20,9 @@ class PublicFields:
         return any(asked.startswith(f"{name.removeprefix('meta.')}.") for name in ("title", *self.names))
 
     def require(self, fields: Iterable[str], where: str) -> None:
-        """Raise an error unless all the fields are public. The message does not reveal whether any document has them.
+        """Raise an error unless all the fields are public.
+
+        The message does not reveal whether any document has them.
         """
         if (refused := next((field for field in fields if field not in self), None)) is not None:
             public = ", ".join(dict.fromkeys([*_ALWAYS, *(self.names or ())]))

@@ -63,7 +63,9 @@ class VectorIndex:
         return rows[:top_k].tolist()
 
     def save(self, connection: sqlite3.Connection, live: np.ndarray) -> None:
-        """Save the FAISS index for a quick start. The database records its checksum, so that no other file is trusted.
+        """Save the FAISS index for a quick start.
+
+        The database records its checksum, so that no other file is trusted.
         """
         if self._file and (index := self._caught_up(connection, live)) is not None:
             draft = self._file.with_suffix(".draft")

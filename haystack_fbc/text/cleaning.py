@@ -46,8 +46,7 @@ def prose(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Return ``text`` without the control characters that a terminal would obey, or that reverse the text's direction.
-    """
+    """Return ``text`` without the control characters that a terminal would obey, or that reverse its direction."""
     return _UNPRINTABLE.sub(" ", text).replace("\r", " ")
 
 

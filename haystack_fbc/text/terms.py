@@ -61,7 +61,9 @@ def term_keys(found: Iterable[str]) -> np.ndarray:
 
 
 def characters_of(term: str) -> str:
-    """Return a term's Chinese characters. They are compared singly, since an abbreviation keeps only some of a name's.
+    """Return a term's Chinese characters.
+
+    They are compared singly, since an abbreviation keeps only some of a name's.
     """
     return term if _HAN.match(term) else ""
 

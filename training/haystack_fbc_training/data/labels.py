@@ -114,7 +114,9 @@ def _values(row: FileRow, name: str, *, is_list: bool) -> list[str]:
 
 
 def _warn_of_spellings(stories: Iterable[str]) -> None:
-    """Warn of story ids that are spelt almost alike. They stay separate, since generated ids can differ in case alone.
+    """Warn of story ids that are spelt almost alike.
+
+    They stay separate, since generated ids can differ in case alone.
     """
     spellings: dict[str, str] = {}
     for story in stories:

@@ -50,7 +50,7 @@ class CandidateList:
         return replace(self, values=forgetting(self.values, knowledge))
 
     def misdated(self, random: np.random.Generator) -> "CandidateList":
-        """Corrupt a few of the candidates' dates, so that a date alone cannot learn to outweigh a clear match."""
+        """Corrupt a few of the candidates' dates, so that a date alone cannot outweigh a clear match."""
         wrong = (random.random(len(self.labels)) < _MISDATED) & ~np.isnan(self.values["date_gap"])
         low, high = np.log(_MISDATED_BY_DAYS)
         moved = date_signals(np.exp(random.uniform(low, high, len(wrong))))

@@ -30,7 +30,7 @@ class Record:
     references: tuple[str, ...] = ()
 
     def cites(self, horizon: int | None) -> tuple[str, ...]:
-        """Whether it has references that are visible under this ``Query.horizon``."""
+        """Return its references, or none if this ``Query.horizon`` hides them."""
         return self.references if horizon is None or (self.year or 0) < horizon else ()
 
 

@@ -30,7 +30,9 @@ def fit_into(
     minutes: float | None = None,
     runtime: Runtime,
 ) -> Fitted | None:
-    """Train a checkpoint into ``output``. The folder's contents are replaced only once the new checkpoint is complete.
+    """Train a checkpoint into ``output``.
+
+    The folder's contents are replaced only once the new checkpoint is complete.
     """
     if not data.count("train"):
         raise InputError("The data has no train split.")
