@@ -72,7 +72,7 @@ class Column:
         return np.where(np.isnan(self._in_utc), on_clock, np.array(self._in_utc) + offset.total_seconds())
 
     def _judged(self, comparison: str, value: Any, in_use: np.ndarray) -> np.ndarray:
-        """Return each value's result for a comparison: 1 if it passes, 0 if it fails, and -1 if it is not tested yet."""
+        """Return each value's verdict: 1 if it passes the comparison, 0 if it fails, and -1 if it is untested."""
         name = fingerprint(comparison, value)
         known = self._verdicts.pop(name, np.zeros(0, np.int8))
         verdicts = np.concatenate([known, np.full(len(self._values) - len(known), -1, np.int8)])
