@@ -18,7 +18,7 @@ def verdict(score: float) -> str:
 
 
 def title_of(document: Record, *, shows_text: bool = True) -> str:
-    """A title is shown as it is written, whatever it looks like."""
+    """Return the title to show. It is shown as written, even if it looks like markup."""
     title = " ".join(printable(as_text(document.meta.get("title"))).split())
     return title or (shorten(prose((document.content or "")[:2_000]), 70) if shows_text else "Untitled")
 
@@ -39,7 +39,7 @@ def reasons(evidence: dict[str, Any]) -> str:
         reason = reason.replace("stories", "papers" if "named" in evidence["signals"] else "stories")
         sums[reason] = sums.get(reason, 0) + part
     if (days := evidence["days_apart"]) is not None and "date" in sums:
-        sums["same day" if days == 0 else f"{days:,} day{'s' * (days > 1)} apart"] = sums.pop("date")
+        sums["same day" if days == 0 else f"{days:,} day{'s' if days > 1 else ''} apart"] = sums.pop("date")
     ordered = sorted(sums.items(), key=lambda reason: -reason[1])
     shown = [f"{name} {part:+.1f}" for name, part in ordered if abs(part) >= _SMALLEST_REASON or "day" in name]
     return ", ".join(shown) or "nothing stands out"
