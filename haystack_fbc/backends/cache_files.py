@@ -10,7 +10,7 @@ _CHECKSUM_BYTES = 4
 
 
 def read_checked(file: Path) -> np.ndarray | None:
-    """Return the file's bytes, or ``None`` if it is absent or damaged. They are mapped, which is quicker than a copy."""
+    """Return the file's bytes, or ``None`` if it is absent or damaged. Mapping them is quicker than a copy."""
     try:
         mapped = np.memmap(file, np.uint8, "c")
     except (OSError, ValueError):

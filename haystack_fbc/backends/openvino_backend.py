@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 # Raise this when a network's code or the conversion changes, so that cached conversions are not reused.
 _CONVERSION = 3
+_FLOAT_ROWS = 4
 _PARTS = ("network.xml", "network.bin")
 _SETTINGS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
 
@@ -43,7 +44,19 @@ class OpenVinoBackend:
     def __call__(self, batch: Row) -> np.ndarray:
         if not hasattr(self._threads, "request"):
             self._threads.request = self._compiled.create_infer_request()
-        return self._threads.request.infer(batch)[0]
+        request, count = self._threads.request, max(map(len, batch.values()))
+        # OpenVINO compiles kernels for each new shape, and keeps them. So rows go in few shapes of batch.
+        size = _FLOAT_ROWS if self.pads else 1
+        outputs = []
+        for at in range(0, count, size):
+            some = {name: _rows(array, at, size) for name, array in batch.items() if len(array) == count}
+            outputs.append(request.infer(batch | some)[0])
+        return np.concatenate(outputs)[:count]
+
+
+def _rows(array: np.ndarray, start: int, count: int) -> np.ndarray:
+    """Past the end, the last row is repeated."""
+    return array.take(range(start, start + count), axis=0, mode="clip")
 
 
 def _import_without_telemetry(name: str) -> ModuleType:

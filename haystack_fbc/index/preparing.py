@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from haystack_fbc.backends.embedding import Embedder
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.models.vector_marks import Vector, mark, tower_of
-from haystack_fbc.ranking.features import FEATURES_KEY
+from haystack_fbc.ranking.features import FEATURES_KEY, Packed
 from haystack_fbc.ranking.profile import Profile
 from haystack_fbc.ranking.tokenizing import SegmentTokenizer
 from haystack_fbc.record import Record
@@ -45,7 +46,7 @@ class Preparer:
         for place, given in enumerate(documents):
             plain = self._fields.plain(given.content, given.meta)
             document = given if any_digest and own_digest(given.meta, plain) else digested(given, plain, settings)
-            profile = Profile(plain, document.meta[DIGEST_KEY], self._tokenizer)
+            profile = self._profile(plain, document.meta[DIGEST_KEY])
             if tower_of(document.meta[DIGEST_KEY], document.embedding) != self.tower.identity:
                 waiting[place] = profile.segments
             results.append(_featured(document, profile))
@@ -59,7 +60,10 @@ class Preparer:
         """Add only the features. A document whose digest is missing, or is not of its text, stays as it is."""
         plain = self._fields.plain(document.content, document.meta)
         digest = own_digest(document.meta, plain)
-        return _featured(document, Profile(plain, digest, self._tokenizer)) if digest else document
+        return _featured(document, self._profile(plain, digest)) if digest else document
+
+    def _profile(self, plain: PlainDocument, digest: dict[str, Any]) -> Profile:
+        return Profile(plain, digest, self._tokenizer, Packed.in_digest(digest))
 
 
 def _featured(document: Record, profile: Profile) -> Record:

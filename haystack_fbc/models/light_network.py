@@ -94,7 +94,7 @@ class LightNetwork(nn.Module):
         ]
 
     def with_folded_words(self) -> Self:
-        """Project the static word embeddings once and for all. The logits stay the same, but it cannot be trained on."""
+        """Project the static word embeddings once and for all. The logits stay the same, but training is over."""
         if self._is_static:
             with torch.no_grad():
                 self.encoder = nn.Embedding.from_pretrained(self.narrow(self.encoder.weight))

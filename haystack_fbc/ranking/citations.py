@@ -15,63 +15,75 @@ _CITING_SHOWN = 5
 
 @signal("title", sign=1)
 def named(given: Comparison) -> np.ndarray:
+    """How much of the candidate's title occurs in the query."""
     return given.terms.in_query(given.terms.title_share)
 
 
 @signal("words", sign=1)
 def phrases(given: Comparison) -> np.ndarray:
+    """The cosine of their pairs of adjacent terms."""
     table = BagTable([item.profile.phrases for item in given.items])
     return np.sqrt(table.query_cosines(table.weights * (table.rarity() if given.is_list else 1)))
 
 
 @signal("no abstract")
 def title_only(given: Comparison) -> np.ndarray:
+    """Whether the candidate has no abstract."""
     return np.array([not item.profile.digest.sentences for item in given.candidates], float)
 
 
 @signal("similar papers", "list")
 def company_words(given: Comparison) -> np.ndarray:
+    """How like its words are to those of the candidates nearest the query."""
     return _in_company(given, np.sqrt(given.words))
 
 
 @signal("similar papers", "list", "vectors")
 def company_meaning(given: Comparison) -> np.ndarray:
+    """As ``company_words``, for the vectors."""
     return np.where(np.isnan(given.meaning[0, 1:]), np.nan, _in_company(given, given.meaning))
 
 
 @signal("year", "dates")
 def year_gap(given: Comparison) -> np.ndarray:
+    """The candidate's age in years."""
     return np.log1p(_ages(given))
 
 
 @signal("year", "dates")
 def same_year(given: Comparison) -> np.ndarray:
+    """Whether it is of the query's own year."""
     return 1 - np.minimum(_ages(given), 1)
 
 
 @signal("citations", "list", "references", sign=1)
 def votes(given: Comparison) -> np.ndarray:
+    """How many of the five or so nearest candidates cite it."""
     return np.log1p(_weighed_votes(given, given.is_cited, _NEAR) * 4)
 
 
 @signal("citations", "list", "references")
 def wide_votes(given: Comparison) -> np.ndarray:
+    """How many of the thirty or so nearest candidates cite it."""
     return np.log1p(_weighed_votes(given, given.is_cited, _WIDE))
 
 
 @signal("citations", "list", "references")
 def exposure(given: Comparison) -> np.ndarray:
+    """How many of the nearest candidates are young enough to have cited it."""
     could_be_cited = ~(given.years[:, None] > given.years[given.voters])
     return np.log1p(_weighed_votes(given, could_be_cited, _WIDE))
 
 
 @signal("citations", "list", "references")
 def close_votes(given: Comparison) -> np.ndarray:
+    """``wide_votes``, weighed by how near the candidate itself is."""
     return wide_votes.measure(given) * (given.closeness - given.closeness.mean())
 
 
 @signal("citations", "list", "references")
 def cites_nearest(given: Comparison) -> np.ndarray:
+    """How many of the nearest candidates it cites."""
     cited = np.zeros(len(given.candidates))
     cited[given.voters] = (given.is_cited.T * _by_rank(given.closeness, 2 * _NEAR)).sum(1)
     return np.log1p(cited * 3)

@@ -5,6 +5,7 @@ They depend on the document and the tokenizer alone. The IDF is applied at query
 
 import base64
 import struct
+import zlib
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -24,8 +25,9 @@ IN_TITLE, IN_ENTITY, IS_NUMBER = 1 << 15, 1 << 14, 1 << 13
 MOST_COUNTED = IS_NUMBER - 1
 
 _VERSION = 1
-# The version, the bytes in a token id, the tokenizer, the runs, and the lengths of: keys, entries, sketch, 3 segments.
-_HEADER = struct.Struct("<BB2xII6H")
+# The version, the bytes in a token id, the document's checksum, the tokenizer and the number of runs. Then the lengths
+# of the keys, the entries, the sketch and the three segments.
+_HEADER = struct.Struct("<BB2xIII6H")
 _SKETCHED_RUNS = 32
 _RUN_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
 
@@ -75,7 +77,12 @@ def runs_of(text_terms: list[str], segments: Segments) -> np.ndarray:
     return hashes[np.append(True, hashes[1:] != hashes[:-1])]
 
 
-def pack(found: Terms, sketch: Sketch, tokens: Tokens, tokenizer: int) -> str:
+def checksum(document: PlainDocument) -> int:
+    """Tells that features are of this very text, in a tenth of the time that its fingerprint takes."""
+    return zlib.crc32("\0".join([document.title, document.content, *document.keywords]).encode(errors="surrogatepass"))
+
+
+def pack(document: PlainDocument, found: Terms, sketch: Sketch, tokens: Tokens, tokenizer: int) -> str:
     """A token names its term by its place among the keys. The terms that the digest left out follow its own."""
     places = {key: place for place, key in enumerate(found.keys.tolist())}
     keys = found.keys.tolist()
@@ -92,7 +99,7 @@ def pack(found: Terms, sketch: Sketch, tokens: Tokens, tokenizer: int) -> str:
         found.entries.astype("<u2"),
         np.array([places[key] for key in tokens.keys.tolist()], "<u2"),
     )
-    header = _HEADER.pack(_VERSION, id_size, tokenizer, sketch.runs, *sizes)
+    header = _HEADER.pack(_VERSION, id_size, checksum(document), tokenizer, sketch.runs, *sizes)
     return base64.b64encode(b"".join([header, *(each.tobytes() for each in arrays)])).decode()
 
 
@@ -100,7 +107,7 @@ class Packed:
     """What ``pack`` made. Each part is read when it is asked for, and most candidates need only their terms."""
 
     def __init__(self, data: bytes) -> None:
-        version, self._id_size, self.tokenizer, self._runs, *sizes = _HEADER.unpack_from(data)
+        version, self._id_size, self.checksum, self.tokenizer, self._runs, *sizes = _HEADER.unpack_from(data)
         self._keys, self._terms, self._sketched, *self._lengths = sizes
         self._tokens = sum(self._lengths)
         self._sketch_at = _HEADER.size + 4 * self._keys

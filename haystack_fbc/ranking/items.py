@@ -1,18 +1,21 @@
 """Turning documents into the items that are ranked."""
 
 from dataclasses import replace
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.vector_marks import tower_of
+from haystack_fbc.ranking.features import Packed, checksum
 from haystack_fbc.ranking.finds import FINDS
 from haystack_fbc.ranking.profile import Item, Profile
 from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.ranking.recent import Recent
 from haystack_fbc.record import Record
-from haystack_fbc.text.digest import DIGEST_KEY, make_digest, own_digest
+from haystack_fbc.text.digest import DIGEST_KEY, digest_meta, make_digest, own_digest
+from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.fields import MetaFields
 
 # About 80 MB: a thousand articles, or a few books. A profile's own tables weigh as much as this many characters.
@@ -23,6 +26,8 @@ PROFILES: WeakValueDictionary[Checkpoint, Recent[tuple[str, str], Profile]] = We
 
 
 class ItemMaker:
+    """Uses the digest, features and vector that a document brings, if they are its own. It makes what is missing."""
+
     def __init__(self, checkpoint: Checkpoint, reader: Reader, fields: MetaFields, entities: str | None) -> None:
         """:param entities: Use only digests made with this recogniser. Otherwise any will do."""
         config = checkpoint.config
@@ -41,19 +46,28 @@ class ItemMaker:
 
     def __call__(self, document: Record) -> Item:
         plain = self._fields.plain(document.content, document.meta)
-        digest = own_digest(document.meta, plain)
+        digest = digest_meta(document.meta)
+        packed = Packed.in_digest(digest)
+        if not (packed and packed.checksum == checksum(plain)):
+            digest, packed = own_digest(document.meta, plain), None
         vector = None if document.embedding is None else np.asarray(document.embedding, np.float32)
-        usable = digest if digest and self._accepted.accepts(digest["settings"]) else None
-        key = plain.fingerprint, usable["settings"] if usable else self._for_new.fingerprint
-        if (profile := self._profiles.get(key)) is None:
-            profile = self._reader.profile(plain, usable or make_digest(plain, self._for_new))
-            self._profiles.put(key, profile, len(plain.content) + _CHARACTERS_A_PROFILE)
         period = self._fields.period(document.meta) if self._find.looks_back else None
         return Item(
             id=document.id,
-            profile=profile,
+            profile=self._profile(plain, digest, packed),
             day=self._fields.day(document.meta),
             year=period[0].year if period else None,
             references=self._fields.cited(document.meta),
             vector=vector if tower_of(digest, vector) == self._tower else None,
         )
+
+    def _profile(self, plain: PlainDocument, digest: dict[str, Any], packed: Packed | None) -> Profile:
+        is_usable = bool(digest) and self._accepted.accepts(digest["settings"])
+        key = (digest["source"], digest["settings"]) if is_usable else (plain.fingerprint, self._for_new.fingerprint)
+        if (profile := self._profiles.get(key)) is None:
+            if is_usable:
+                profile = self._reader.profile(plain, digest, packed)
+            else:
+                profile = self._reader.profile(plain, make_digest(plain, self._for_new))
+            self._profiles.put(key, profile, len(plain.content) + _CHARACTERS_A_PROFILE)
+        return profile

@@ -19,6 +19,8 @@ from haystack_fbc.ranking.recent import Recent
 
 
 class Matcher:
+    """Gives the logits of a checkpoint's light matcher and FBC for pairs of documents."""
+
     def __init__(
         self, checkpoint: Checkpoint, runtime: Runtime, token: str | None = None, *, kept_logits: int = 0
     ) -> None:

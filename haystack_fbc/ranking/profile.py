@@ -3,7 +3,7 @@
 import zlib
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -21,6 +21,8 @@ from haystack_fbc.text.terms import characters_of, terms
 from haystack_fbc.text.works import Work
 
 _PHRASE_CHARACTERS = 6_000
+# An archive names the same people and places again and again.
+_terms_of_name = lru_cache(maxsize=16_384)(terms)
 
 
 class Bag(NamedTuple):
@@ -39,16 +41,30 @@ class KeySentence(NamedTuple):
 class Profile:
     """All that depends on one document alone. Each part is unpacked from its features, or built, when first needed."""
 
-    def __init__(self, document: PlainDocument, digest: Digest | dict[str, Any], tokenizer: SegmentTokenizer) -> None:
-        """:param digest: As it was made, or as ``meta`` holds it."""
+    def __init__(
+        self,
+        document: PlainDocument,
+        digest: Digest | dict[str, Any],
+        tokenizer: SegmentTokenizer,
+        packed: Packed | None = None,
+    ) -> None:
+        """
+        :param digest: As it was made, or as ``meta`` holds it.
+        :param packed: The features that the digest brought.
+        """
         self.document = document
         self._given_digest = digest
         self._tokenizer = tokenizer
-        self._packed = None if isinstance(digest, Digest) else Packed.in_digest(digest)
+        self._packed = packed
 
     @cached_property
     def digest(self) -> Digest:
         return self._given_digest if isinstance(self._given_digest, Digest) else Digest.from_meta(self._given_digest)
+
+    @property
+    def source(self) -> str:
+        """The fingerprint of the document."""
+        return self._given_digest.source if isinstance(self._given_digest, Digest) else self._given_digest["source"]
 
     @cached_property
     def terms(self) -> Terms:
@@ -69,7 +85,8 @@ class Profile:
 
     def features(self, text_terms: list[str]) -> str:
         """Return the features to store, given every term of the text."""
-        return pack(self.terms, Sketch.of(runs_of(text_terms, self.segments)), self.tokens, self._tokenizer.identity)
+        sketch = Sketch.of(runs_of(text_terms, self.segments))
+        return pack(self.document, self.terms, sketch, self.tokens, self._tokenizer.identity)
 
     @cached_property
     def segments(self) -> Segments:
@@ -115,7 +132,7 @@ class Profile:
     @cached_property
     def names(self) -> dict[str, list[str]]:
         """Each entity that is more than a number, with its terms."""
-        return {name: parts for name in self.digest.entities if not name.isdigit() and (parts := terms(name))}
+        return {name: parts for name in self.digest.entities if not name.isdigit() and (parts := _terms_of_name(name))}
 
     def mentions(self, name: str, parts: list[str]) -> bool:
         """Whether the document spells ``name``, whose terms are ``parts``, in any letter case."""

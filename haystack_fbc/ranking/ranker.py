@@ -43,7 +43,7 @@ class Asked:
 
 
 class Ranker:
-    """Threads may share one."""
+    """Orders a query's candidates with one checkpoint. Threads may share one."""
 
     def __init__(
         self, matcher: Matcher, last: Stage, fields: MetaFields | None = None, entities: str | None = None
@@ -133,7 +133,7 @@ class Ranker:
         ]
 
     def _pair_key(self, *pair: Item) -> str:
-        sides = (f"{item.profile.document.fingerprint} {item.day} {item.year}" for item in pair)
+        sides = (f"{item.profile.source} {item.day} {item.year}" for item in pair)
         return " ".join([self._checkpoint.identity, *sides])
 
 

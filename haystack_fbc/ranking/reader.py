@@ -6,6 +6,7 @@ from haystack_fbc.models.backbone import load_tokenizer
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.inputs import InputMaker, Row, Side, apart
+from haystack_fbc.ranking.features import Packed
 from haystack_fbc.ranking.profile import Profile
 from haystack_fbc.ranking.tokenizing import SegmentTokenizer
 from haystack_fbc.text.digest import Digest
@@ -21,8 +22,10 @@ class Reader:
         self._tokenizer = SegmentTokenizer(checkpoint.config.backbone, token)
         self._inputs = InputMaker(load_tokenizer(checkpoint.config.backbone, token), checkpoint.idf)
 
-    def profile(self, document: PlainDocument, digest: Digest | dict[str, Any]) -> Profile:
-        return Profile(document, digest, self._tokenizer)
+    def profile(
+        self, document: PlainDocument, digest: Digest | dict[str, Any], packed: Packed | None = None
+    ) -> Profile:
+        return Profile(document, digest, self._tokenizer, packed)
 
     def light_row(self, side: str, profile: Profile) -> Row:
         assert self._config.light

@@ -46,31 +46,37 @@ def signal(reason: str, *needs: Knowledge, sign: Literal[-1, 0, 1] = 0) -> Calla
 
 @signal("words", sign=1)
 def words(given: Comparison) -> np.ndarray:
+    """The cosine of the whole texts' TF-IDF."""
     return np.sqrt(given.words[0, 1:])
 
 
 @signal("title", sign=1)
 def title(given: Comparison) -> np.ndarray:
+    """How much of each one's title occurs in the other."""
     return given.terms.coverage(given.terms.title_share)
 
 
 @signal("names", sign=1)
 def entities(given: Comparison) -> np.ndarray:
+    """How much of each one's entities occurs in the other."""
     return given.terms.coverage(given.terms.entity_share)
 
 
 @signal("words", sign=1)
 def numbers(given: Comparison) -> np.ndarray:
+    """The cosine of the TF-IDF of their numbers."""
     return given.terms.query_cosines(given.terms.weights * given.terms.is_number)
 
 
 @signal("meaning", "vectors", sign=1)
 def meaning(given: Comparison) -> np.ndarray:
+    """The cosine of their vectors."""
     return given.meaning[0, 1:]
 
 
 @signal("words", sign=1)
 def characters(given: Comparison) -> np.ndarray:
+    """The cosine of the TF-IDF of single Chinese characters, which abbreviations keep."""
     if not given.query.profile.characters:
         return np.full(len(given.candidates), np.nan)
     table = BagTable([item.profile.character_bag(given.idf) for item in given.items])
@@ -79,32 +85,38 @@ def characters(given: Comparison) -> np.ndarray:
 
 @signal("date", "dates", sign=-1)
 def date_gap(given: Comparison) -> np.ndarray:
+    """The days between them, on a scale of months."""
     return date_signals(given.days_apart)["date_gap"]
 
 
 @signal("date", "dates", sign=1)
 def same_days(given: Comparison) -> np.ndarray:
+    """The days between them, on a scale of days."""
     return date_signals(given.days_apart)["same_days"]
 
 
 @signal("words", "list", sign=1)
 def rare_words(given: Comparison) -> np.ndarray:
+    """As ``words``, without those that the whole list shares."""
     return np.sqrt(given.terms.query_cosines(given.terms.weights * given.terms.rarity()))
 
 
 @signal("similar stories", "list")
 def crowding(given: Comparison) -> np.ndarray:
+    """How like the candidate is to its nearest other candidates."""
     neighbours = min(_NEIGHBOURS, len(given.candidates) - 1)
     return np.sort(given.words[1:, 1:] * given.distinct)[:, -neighbours:].mean(1)
 
 
 @signal("similar stories", "list")
 def rival_words(given: Comparison) -> np.ndarray:
+    """Whether its words are closer to another candidate's than either's are to the query's."""
     return _rivalry(given.words, given.distinct)
 
 
 @signal("similar stories", "list", "vectors")
 def rival_meaning(given: Comparison) -> np.ndarray:
+    """As ``rival_words``, for the vectors."""
     return np.where(np.isnan(given.meaning[0, 1:]), np.nan, _rivalry(np.nan_to_num(given.meaning), given.distinct))
 
 

@@ -2,7 +2,8 @@
 
 import sqlite3
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -54,7 +55,8 @@ class VectorIndex:
         flags = np.packbits(allowed, bitorder="little")
         selector = faiss.IDSelectorBitmap(flags)
         count = top_k if _is_exact(index) else max(_RESCORED * top_k, _LEAST_RESCORED)
-        _, (rows,) = index.search(query, min(count, index.ntotal), params=faiss.SearchParameters(sel=selector))
+        with _one_thread():
+            _, (rows,) = index.search(query, min(count, index.ntotal), params=faiss.SearchParameters(sel=selector))
         rows = rows[rows >= 0]
         if not _is_exact(index) and len(rows):
             rows, vectors = vectors_in(connection, rows.tolist(), index.d)
@@ -108,6 +110,17 @@ class VectorIndex:
                     if saved.d == width:
                         return saved
         return faiss.IndexIDMap(faiss.IndexFlatIP(width))
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Waking OpenMP's threads takes longer than one query's search, and they then spin against the networks' own."""
+    before = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(1)
+    try:
+        yield
+    finally:
+        faiss.omp_set_num_threads(before)
 
 
 def _is_exact(index: faiss.IndexIDMap) -> bool:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from haystack_fbc import FBCRanker, KeySentenceExtractor, LightEmbedder
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.ranking.copies import find_originals
-from haystack_fbc.ranking.features import FEATURES_KEY
+from haystack_fbc.ranking.features import FEATURES_KEY, Packed
 from haystack_fbc.ranking.items import PROFILES
 from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.ranking.recent import Recent
@@ -28,7 +28,7 @@ def built_and_stored(reader, content, title=""):
     document = PlainDocument(title=title, content=content)
     built = reader.profile(document, make_digest(document, DigestSettings(entities="rules")))
     digest = built.digest.to_meta() | {FEATURES_KEY: built.features(terms(prose(content)))}
-    return built, reader.profile(document, digest)
+    return built, reader.profile(document, digest, Packed.in_digest(digest))
 
 
 words = st.sampled_from(["ferry", "Skarne Island", "212", "the", "星河港", "<b>", "é.", "\n\n", "[SEP]"]) | st.text(
@@ -73,7 +73,7 @@ def test_a_digest_with_no_usable_features_scores_the_same(articles, change):
 def test_tokens_of_another_tokenizer_are_not_used(reader):
     built, stored = built_and_stored(reader, "The ferry burned.")
     other = Reader(load_checkpoint("news-zh"))
-    found = other.profile(built.document, built.digest.to_meta() | {FEATURES_KEY: stored.features([])})
+    found = other.profile(built.document, built.digest, Packed.in_digest({FEATURES_KEY: stored.features([])}))
     assert found.tokens.ids.tolist() == other.profile(built.document, built.digest).tokens.ids.tolist()
     assert found.tokens.ids.tolist() != built.tokens.ids.tolist()
 
@@ -101,3 +101,11 @@ def test_the_cache_keeps_the_last_used_within_its_capacity():
     cache.get("a")
     cache.put("c", "c", 4)
     assert [cache.get(key) for key in ("a", "b", "c", "huge")] == ["a", None, "c", None]
+
+
+def test_features_of_another_text_are_not_used(articles):
+    query, other = articles["ferry-fire"], articles["tram-vote"]
+    (prepared,) = LightEmbedder().run([articles["ferry-rescue"]])["documents"]
+    stale = Document(id=other.id, content=other.content, meta=other.meta | {"fbc": prepared.meta["fbc"]})
+    scores = [FBCRanker().run(query, [each])["documents"][0].score for each in (prepared, stale, other)]
+    assert scores[0] > scores[1] == scores[2]
