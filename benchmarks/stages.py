@@ -45,7 +45,7 @@ def _before_fbc(collection: Collection, folder: Path) -> dict[str, Run]:
     for id_ in collection.related:
         query = first.prepare(index.fetch([id_])[0])
         found = first.search(query, SHORTLIST, None)
-        orders = found[:DEPTH], *(each.rank(query, found, Asked(top_k=DEPTH, evidence=False)) for each in rankers)
+        orders = found[:DEPTH], *(each.rank(query, found, Asked(top_k=DEPTH)) for each in rankers)
         for run, order in zip(runs.values(), orders, strict=True):
             run[id_] = [each.id for each in order]
     return runs

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from haystack import Document
@@ -10,6 +11,7 @@ from haystack.errors import FilterError
 from haystack_fbc.errors import BadFilterError, InputError
 from haystack_fbc.record import Record
 
+_SHARED = ("id", "content", "meta", "embedding", "score")
 _EXTRAS = ("blob", "sparse_embedding")
 
 
@@ -25,22 +27,22 @@ def as_document(value: Document | dict[str, Any] | str) -> Document:
 
 
 def to_record(value: Document | dict[str, Any] | str) -> Record:
-    document, extras = as_document(value), {}
-    if document.blob is not None or document.sparse_embedding is not None:
-        whole = document.to_dict(flatten=False)
-        extras = {name: whole[name] for name in _EXTRAS}
-    return Record(
-        id=document.id,
-        content=document.content,
-        meta=document.meta,
-        embedding=document.embedding,
-        score=document.score,
-        extras=extras,
-    )
+    document = as_document(value)
+    return Record(**{name: getattr(document, name) for name in _SHARED}, origin=document)
+
+
+def to_stored_record(document: Document) -> Record:
+    """As ``to_record``, with the parts that only a store needs."""
+    if document.blob is None and document.sparse_embedding is None:
+        return to_record(document)
+    whole = document.to_dict(flatten=False)
+    return replace(to_record(document), extras={name: whole[name] for name in _EXTRAS})
 
 
 def to_document(record: Record) -> Document:
-    parts: dict[str, Any] = {name: getattr(record, name) for name in ("id", "content", "meta", "embedding", "score")}
+    parts = {name: getattr(record, name) for name in _SHARED}
+    if record.origin is not None:
+        return replace(record.origin, **parts)
     return Document.from_dict(parts | dict(record.extras)) if record.extras else Document(**parts)
 
 

@@ -16,5 +16,7 @@ class Record:
     score: float | None = None
     extras: Mapping[str, Any] = field(default_factory=dict)
     """Haystack's ``blob`` and ``sparse_embedding``, as JSON."""
+    origin: Any = field(default=None, compare=False, repr=False)
+    """The ``Document`` that it was made from. A component returns a copy of that, whatever its class."""
     text_terms: Sequence[str] | None = field(default=None, compare=False, repr=False)
     """Every term of the text, where they are known already. The term index then need not find them again."""

@@ -20,8 +20,7 @@ components:
     type: haystack_fbc.components.light_ranker.LightRanker
     init_parameters:
       model: news
-      shortlist: 30
-      evidence: false
+      shortlist: 16
   ranker:
     type: haystack_fbc.components.fbc_ranker.FBCRanker
     init_parameters:

@@ -19,7 +19,6 @@ components:
     init_parameters:
       model: news-zh
       shortlist: 10
-      evidence: false
   ranker:
     type: haystack_fbc.components.fbc_ranker.FBCRanker
     init_parameters:

@@ -215,11 +215,15 @@ def info(index: common.Index, as_json: common.Json = False) -> None:
 
 
 @app.command()
-def delete(index: common.Index, ids: Annotated[list[str], Argument(metavar="ID...")]) -> None:
+def delete(
+    index: common.Index,
+    ids: Annotated[list[str], Argument(metavar="ID...")],
+    revision_field: common.RevisionField = None,
+) -> None:
     """Remove documents from an index. If any id is unknown, none is removed."""
     from haystack_fbc.cli.upkeep import delete_ids
 
-    delete_ids(index, ids)
+    delete_ids(index, ids, read_options(None, None, revision=revision_field))
 
 
 @app.command()

@@ -16,7 +16,7 @@ from haystack_fbc.engines.urls import is_url
 from haystack_fbc.errors import StoreError, UnknownIdError
 from haystack_fbc.files.changes import deletion_of, exported_row, with_history
 from haystack_fbc.files.history import History
-from haystack_fbc.files.options import USUAL
+from haystack_fbc.files.options import USUAL, ReadOptions
 from haystack_fbc.index.provenance import Provenance
 from haystack_fbc.indexing.notes import history_in
 from haystack_fbc.stores.database import Database, read_provenance, scalar
@@ -68,13 +68,13 @@ def show_info(location: str, *, as_json: bool) -> None:
             print(printable(f"{name.replace('_', ' '):<13}{value:{',' if isinstance(value, int) else ''}}"))
 
 
-def delete_ids(location: str, given: Sequence[str]) -> None:
+def delete_ids(location: str, given: Sequence[str], options: ReadOptions = USUAL) -> None:
     ids = list(dict.fromkeys(given))
     with _opened(location) as index, index.exclusive():
         from haystack_fbc.indexing.plan import Plan
 
         index.has_any(None)
-        plan = Plan(list(map(deletion_of, ids)), index, USUAL)
+        plan = Plan(list(map(deletion_of, ids)), index, options)
         refuse_unknown([id_ for id_, outcome in zip(ids, plan.outcomes, strict=True) if outcome != "deleted"], location)
         if rejected := index.apply([], plan.deletions, plan.notes):
             raise StoreError(f"{location} deleted {len(ids) - len(rejected)}, and kept these: {rejected}")

@@ -41,7 +41,6 @@ class RankerBase:
         device: Device = None,
         token: Secret | None = HUB_TOKEN,
         batch_size: int = 16,
-        evidence: bool = True,
     ) -> None:
         """Set up the ranker. The checkpoint is loaded by ``warm_up``, or by the first run.
 
@@ -65,9 +64,7 @@ class RankerBase:
             supports it, and otherwise torch.
         :param device: The device that torch runs on. The default is a CUDA GPU if there is one.
         :param token: A Hugging Face token, for private models.
-        :param batch_size: How many pairs a network reads at once.
-        :param evidence: Whether to explain each result in ``meta["fbc_evidence"]``. Turn it off to save time, as when
-            another of our rankers follows.
+        :param batch_size: How many pairs a network reads at once in torch. OpenVINO is no faster with many.
         """
         self.model = os.fspath(model)
         self.top_k = at_least_one("top_k", top_k)
@@ -83,7 +80,6 @@ class RankerBase:
         self.device = device
         self.token = token
         self.batch_size = batch_size
-        self.evidence = evidence
         self._fields = MetaFields.named(meta_fields)
         self._runtime = make_runtime(backend, device, batch_size)
         self._ranker: Ranker | None = None
@@ -127,7 +123,6 @@ class RankerBase:
             scale_score=self.scale_score if scale_score is None else scale_score,
             distinct=self.distinct if distinct is None else distinct,
             exclude_cited=self.exclude_cited if exclude_cited is None else exclude_cited,
-            evidence=self.evidence,
         )
         # A string has no id, so no candidate is the query itself.
         record = Record(id="", content=query) if isinstance(query, str) else to_record(query)

@@ -51,7 +51,7 @@ class LightEmbedder:
             it, and otherwise torch.
         :param device: The device that torch runs on. The default is a CUDA GPU if there is one.
         :param token: A Hugging Face token, for private models.
-        :param batch_size: How many documents the tower reads at once.
+        :param batch_size: How many documents the tower reads at once in torch. OpenVINO is no faster with many.
         """
         self.model = os.fspath(model)
         self.document_store = document_store

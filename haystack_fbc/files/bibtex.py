@@ -19,6 +19,8 @@ _PROSE_FIELDS = ("title", "abstract", "keywords", "author", "journal", "journalt
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 _ISO_DATE = re.compile(r"\d{4}(-(0[1-9]|1[0-2])(-\d\d)?)?")
 _BRACE_OR_REMARK = re.compile(r"[{}]|^[ \t]*%.*|@(?!\s*\w+\s*[{(])(?<=\w@)", re.MULTILINE)
+# What reads or writes files, and what could spell such a command.
+_REACHES_OUT = re.compile(r"\^\^|\\[a-z@]*(?:input|include|write|open(?:in|out)|csname|catcode|lua)", re.IGNORECASE)
 _NOT_IN_KEY = re.compile(r"""[\s,{}()%#\\~"=@]+""")
 _ESCAPES = str.maketrans(
     {mark: f"\\{mark}" for mark in "%&$#_"}
@@ -63,7 +65,7 @@ def as_bibtex(id_: str, meta: Mapping[str, Any]) -> str:
     A column that merely has the name ``bibtex`` is passed on only if it holds nothing for TeX to run.
     """
     entry = _source_entry(meta)
-    if entry and (_was_read_from(entry, id_, meta) or only_spells(str(entry))):
+    if entry and not _REACHES_OUT.search(str(entry)) and (_was_read_from(entry, id_, meta) or only_spells(str(entry))):
         return str(entry)
     return str(_from_meta(id_, meta))
 

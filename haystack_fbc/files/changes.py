@@ -3,6 +3,7 @@
 import logging
 import math
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from haystack_fbc.files.columns import (
     FileDocument,
     as_document,
     as_row,
-    blanks_date,
+    blank_fields,
     find_column,
     read_date,
 )
@@ -32,8 +33,8 @@ from haystack_fbc.text.digest import DIGEST_KEY
 logger = logging.getLogger(__name__)
 
 _MILLISECONDS_FROM = 1e11
-# These are the years 1973 to 2286. A number outside them is taken for a counter, and not for a Unix time.
-_UNIX_TIMES = (1e8, 1e10)
+# A number is a Unix time if it lies between 1990 and next year. So 202503051200 and 2025030512 are counters.
+_EARLIEST_TIME, _YEAR_SECONDS = 631_152_000, 31_622_400
 _YES = frozenset("true t yes y on 1 1.0".split())
 _NO = frozenset(r"false f no n off 0 0.0 null none nan \n".split())
 
@@ -45,6 +46,7 @@ class Change:
     """A ``part`` is a correction: it lacks a title or a text, and changes only some fields of the stored document."""
     history: History | None
     """``None`` for a row with no revision, which always applies."""
+    has_unclear_revision: bool = False
 
 
 def deletion_of(id_: str) -> Change:
@@ -65,18 +67,36 @@ def as_change(document: FileDocument, options: ReadOptions) -> Change:
         history = History(revised=revision.value, deleted=is_deletion, clock=revision.clock)
     else:
         history = None
-    return Change(document, "deletion" if is_deletion else "whole", history)
+    is_unclear = history is None and not document.is_as_stored and bool(find_column(document.meta, "revision", options))
+    return Change(document, "deletion" if is_deletion else "whole", history, is_unclear)
+
+
+def file_change(document: FileDocument, options: ReadOptions) -> Change:
+    """In a file, a row is a correction if it has an id and a revision, and neither a title nor a text."""
+    change = as_change(document, options)
+    if not (change.kind == "whole" and change.history and document.is_empty and document.has_own_id):
+        return change
+    # A table has every column in every row, so an empty cell says nothing.
+    return _as_part(change, {name: value for name, value in document.meta.items() if value is not None})
 
 
 def feed_change(row: FileRow, options: ReadOptions) -> Change:
+    """In the feed, a row is a correction if it lacks a title or a text."""
     change = as_change(document := as_document(row, options), options)
     is_whole = bool(document.content.strip()) and "title" in document.meta
     if is_whole or change.kind == "deletion" or document.is_as_stored or document.history is not None:
         return change
-    if "date" not in document.meta and blanks_date(row.fields, options):
-        document = replace(document, meta=document.meta | {"date": None})
-    revision = revision_of(document.meta, document.place, options)
-    return Change(document, "part", History.correcting(corrected_fields(document), revision) if revision else None)
+    blanked = blank_fields(row.fields, options)
+    if document.is_empty and document.has_own_id and blanked & {"title", "body"}:
+        raise InputError(f'{row.place}: a title or a text cannot be removed. Send the whole row, or "deleted": true.')
+    return _as_part(change, {"date": None} | document.meta if "date" in blanked else document.meta)
+
+
+def _as_part(change: Change, meta: dict[str, Any]) -> Change:
+    document, history = replace(change.document, meta=meta), change.history
+    if history and history.revised is not None:
+        history = History.correcting(corrected_fields(document), Revision(history.revised, history.clock))
+    return replace(change, document=document, kind="part", history=history)
 
 
 def exported_row(id_: str, content: str | None, meta: Mapping[str, Any]) -> dict[str, Any]:
@@ -109,7 +129,7 @@ def revision_of(
     with suppress(TypeError, ValueError, OverflowError):
         if math.isfinite(number := float(value)):
             number = number / 1_000 if number > _MILLISECONDS_FROM else number
-            return Revision(number, None if _UNIX_TIMES[0] <= number < _UNIX_TIMES[1] else "counter")
+            return Revision(number, "time" if _EARLIEST_TIME <= number < time.time() + _YEAR_SECONDS else "counter")
     try:
         moment = moment_in(read_date(value, f"{place}, {name}", options))
     except InputError as error:

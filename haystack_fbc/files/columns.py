@@ -127,10 +127,14 @@ def is_as_stored(row: FileRow) -> bool:
     return _AS_STORED in row.fields
 
 
-def blanks_date(fields: Mapping[str, Any], options: ReadOptions) -> bool:
-    """Whether the row has a date column whose value says that there is no date."""
-    values = (as_text(fields[name]).strip() for name in _matching(tuple(fields), "date", options.columns.get("date")))
-    return any(not value or _NO_DATE.fullmatch(value) for value in values)
+def blank_fields(fields: Mapping[str, Any], options: ReadOptions) -> set[str]:
+    """Return which of ``title``, ``body`` and ``date`` the row has a column for, with nothing in it."""
+    flat, blank = _flattened(fields), set()
+    for field in ("title", "body", "date"):
+        values = (as_text(flat[name]).strip() for name in _matching(tuple(flat), field, options.columns.get(field)))
+        if any(not value or (field == "date" and _NO_DATE.fullmatch(value)) for value in values):
+            blank.add(field)
+    return blank
 
 
 def bare_name(name: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.changes import Change, as_change
+from haystack_fbc.files.changes import Change, file_change
 from haystack_fbc.files.documents import read_documents
 from haystack_fbc.files.history import History
 from haystack_fbc.files.opening import open_text, suffix_of
@@ -91,14 +91,14 @@ class Export:
         self.has_text = self.has_text or bool(document.content)
         if not (self.has_text or is_deletion):
             self.other_fields.update(document.meta.keys() - {"title", "date"})
-        if document.is_empty and not is_deletion:
+        if document.is_empty and change.kind == "whole":
             skip("empty", document.place)
             return
         earlier = self._kept.get(document.id)
         if earlier and earlier.history and change.history:
             earlier.history.check_comparable(change.history, document.place)
         if change.history and change.history.corrections:
-            # A backup's row may be older as a whole, and still hold the newest correction to some field.
+            # It may be older than another row of its id, and still hold the newest correction to some field.
             self._with_corrections.add(number)
         elif earlier and earlier.history and change.history and not earlier.history.admits(change.history.revised):
             skip("older", document.place)
@@ -109,7 +109,7 @@ class Export:
             self._kept[document.id] = _Kept(number, document.place, change.history, is_title_alone)
 
     def _read(self, source: Source) -> Iterator[Change]:
-        return (as_change(document, self._options) for document in read_documents(source, self._options))
+        return (file_change(document, self._options) for document in read_documents(source, self._options))
 
     def _first_reading(self) -> Iterator[Change]:
         for source in self.sources:

@@ -3,7 +3,6 @@
 The newest whole row or deletion wins, and each field's newest correction is then applied to it.
 """
 
-import math
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, Self
 
@@ -20,7 +19,6 @@ class Revision(NamedTuple):
     value: float
     """A time in seconds, or a counter."""
     clock: Clock | None
-    """Whether the value is a time or a counter. It is ``None`` for a number that could be either."""
 
 
 class Correction(NamedTuple):
@@ -34,6 +32,8 @@ class History(BaseModel):
     revised: FiniteFloat | None = None
     """The revision of the newest whole row or deletion."""
     deleted: bool = False
+    undoable: bool = False
+    """Whether the deletion had no revision of its own, and took that of the newest row."""
     corrections: dict[str, Correction] = {}
     """The corrections that are newer than that, by field."""
     clock: Clock | None = None
@@ -78,7 +78,10 @@ class History(BaseModel):
             base, kept = self, dict(self.corrections)
             offered = {name: each for name, each in other.corrections.items() if self.admits(each.revised)}
         kept |= {name: each for name, each in offered.items() if name not in kept or each.revised >= kept[name].revised}
-        return History(revised=base.revised, deleted=base.deleted, corrections=kept, clock=self.clock or other.clock)
+        # A deletion with a revision of its own is final, also where one without came first.
+        is_final = other.deleted and not other.undoable and other.revised == base.revised
+        update = {"corrections": kept, "clock": self.clock or other.clock, "undoable": base.undoable and not is_final}
+        return base.model_copy(update=update)
 
     def overruled(self, fields: Mapping[str, Any]) -> "History":
         """Return the history after a correction with no revision, which counts as being as new as the newest row."""
@@ -88,7 +91,13 @@ class History(BaseModel):
         return self.model_copy(update={"corrections": corrections})
 
     def closed(self) -> "History":
-        """Return the history after a deletion with no revision. Only the newest row, or a newer one, can undo that."""
+        """Return the history after a deletion with no revision, which counts as new as the newest row."""
         if (latest := self.latest) is None or (self.deleted and latest == self.revised):
             return self.model_copy(update={"corrections": {}})
-        return History(revised=math.nextafter(latest, -math.inf), deleted=True, clock=self.clock)
+        return History(revised=latest, deleted=True, undoable=True, clock=self.clock)
+
+    def reopened_for(self, revised: float | None) -> "History":
+        """A whole row that is sent again undoes a deletion with no revision, if it was the newest."""
+        if self.undoable and revised == self.revised:
+            return self.model_copy(update={"deleted": False, "undoable": False})
+        return self

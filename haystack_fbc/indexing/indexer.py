@@ -110,6 +110,8 @@ class Indexer:
         self._count(plan, rejected)
 
     def _count(self, plan: Plan, rejected: dict[str, str]) -> None:
+        for place in plan.returned:
+            self._tally.add("returned", place)
         for change, outcome in zip(plan.changes, plan.outcomes, strict=True):
             id_, place = change.document.id, change.document.place
             if id_ in rejected:

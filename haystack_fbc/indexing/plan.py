@@ -25,6 +25,8 @@ class Plan:
         self._stored: dict[str, Record | None] = {id_: stored.get(id_) for id_ in self._ids}
         self._histories = {id_: history_in(notes.get(id_), stored.get(id_), options) for id_ in self._ids}
         self._written: dict[str, Record] = {}
+        self.returned: list[str] = []
+        """The places of the rows that bring back a document which was deleted without a revision."""
         self.outcomes = list(map(self._outcome, changes))
         """The outcome of each change. For a refused change, which has no effect, it is the error."""
 
@@ -55,6 +57,8 @@ class Plan:
         old, known = self._stored[given.id], self._histories[given.id]
         if given.is_empty and not old and (change.kind == "whole" or not given.has_own_id):
             return "empty"
+        if told and change.kind == "whole" and given.history is None:
+            known = known.reopened_for(told.revised)
         try:
             history = _history_after(change, known)
         except InputError as error:
@@ -67,6 +71,8 @@ class Plan:
         if replaces:
             base = Record(id=given.id, content=given.content, meta=given.meta) if change.kind == "whole" else None
         fields = history.corrected | (corrected_fields(given) if change.kind == "part" and not told else {})
+        if self._histories[given.id].undoable and not history.deleted and not old:
+            self.returned.append(given.place)
         self._histories[given.id] = history
         return self._put(given.id, _corrected(given.id, base, fields))
 
@@ -88,6 +94,10 @@ def _history_after(change: Change, known: History) -> History:
     if change.history:
         known.check_comparable(change.history, change.document.place)
         return known.merged(change.history)
+    if change.has_unclear_revision and known.latest is not None:
+        raise InputError(
+            f"{change.document.place}: its revision is no clear time, so it may be older than the stored one."
+        )
     if change.kind == "part":
         return known.overruled(corrected_fields(change.document))
     return known.closed() if change.kind == "deletion" else History()

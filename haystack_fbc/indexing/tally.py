@@ -27,10 +27,10 @@ class Tally:
         return bool(self.counts["bad"] or self.counts["rejected"])
 
     def warnings(self) -> list[str]:
+        texts = {name: f"skipped {self.counts[name]:,} {reason}" for name, reason in _SKIPPED.items()}
+        texts["returned"] = f"{self.counts['returned']:,} that had been deleted came back, with the revision it had"
         return [
-            f"Warning: skipped {self.counts[name]:,} {reason}. The first is {self._first[name]}."
-            for name, reason in _SKIPPED.items()
-            if self.counts[name]
+            f"Warning: {text}. The first is {self._first[name]}." for name, text in texts.items() if self.counts[name]
         ]
 
     def summary(self, *, with_deleted: bool = False) -> str:

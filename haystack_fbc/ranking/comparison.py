@@ -1,10 +1,10 @@
 """A query with its candidates, and the tables about them that several signals read."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
+from haystack_fbc.lazy import lazy
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.ranking.profile import Item
 from haystack_fbc.ranking.term_table import TermTable
@@ -24,16 +24,16 @@ class Comparison:
         self.idf = idf
         self.is_list = len(candidates) >= MIN_LIST
 
-    @cached_property
+    @lazy
     def terms(self) -> TermTable:
         return TermTable([item.profile for item in self.items], self.idf)
 
-    @cached_property
+    @lazy
     def words(self) -> np.ndarray:
         """The cosines of their TF-IDF."""
         return self.terms.cosines(self.terms.weights)
 
-    @cached_property
+    @lazy
     def meaning(self) -> np.ndarray:
         """The cosines of their vectors. NaN where one has none."""
         unknown = np.full(max((len(item.vector) for item in self.items if item.vector is not None), default=1), np.nan)
@@ -41,32 +41,32 @@ class Comparison:
         # Not a matrix product: BLAS would wake threads that then spin against the networks' own.
         return np.einsum("ik,jk->ij", vectors, vectors).astype(float)
 
-    @cached_property
+    @lazy
     def distinct(self) -> np.ndarray:
         """Which pairs of candidates are two different texts. A candidate's copies say nothing of its surroundings."""
         return (self.words[1:, 1:] < COPY_SIMILARITY) & ~np.eye(len(self.candidates), dtype=bool)
 
-    @cached_property
+    @lazy
     def days_apart(self) -> np.ndarray:
         days = np.array([item.day for item in self.items], float)
         return np.abs(days[1:] - days[0])
 
-    @cached_property
+    @lazy
     def years(self) -> np.ndarray:
         return np.array([item.year for item in self.candidates], float)
 
-    @cached_property
+    @lazy
     def closeness(self) -> np.ndarray:
         """How near each candidate is to the query, by words and, if all have vectors, by meaning."""
         return self.words[0, 1:] + (0 if np.isnan(self.meaning[0, 1:]).any() else self.meaning[0, 1:])
 
-    @cached_property
+    @lazy
     def voters(self) -> list[int]:
         """The places of the candidates whose references count. Another version of the query would hand it its own."""
         own = self.query.profile.work
         return [at for at, item in enumerate(self.candidates) if item.references and not own.is_same(item.profile.work)]
 
-    @cached_property
+    @lazy
     def is_cited(self) -> np.ndarray:
         """Whether each candidate (a row) is cited by each voter (a column)."""
         places = {item.id: at for at, item in enumerate(self.candidates)}

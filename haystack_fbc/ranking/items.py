@@ -16,6 +16,7 @@ from haystack_fbc.ranking.recent import Recent
 from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DIGEST_KEY, digest_meta, make_digest, own_digest
 from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.entities import if_installed
 from haystack_fbc.text.fields import MetaFields
 
 # About 80 MB: a thousand articles, or a few books. A profile's own tables weigh as much as this many characters.
@@ -32,7 +33,7 @@ class ItemMaker:
         """:param entities: Use only digests made with this recogniser. Otherwise any will do."""
         config = checkpoint.config
         self._accepted = config.digest.model_copy(update={"entities": entities})
-        self._for_new = config.digest.model_copy(update={"entities": entities or config.recogniser})
+        self._for_new = config.digest.model_copy(update={"entities": entities or if_installed(config.recogniser)})
         self._tower, self._find = checkpoint.tower.identity, FINDS[config.relation]
         self._reader, self._fields = reader, fields
         self._profiles = PROFILES.setdefault(checkpoint, Recent(_CACHED_CHARACTERS))

@@ -3,12 +3,13 @@
 import zlib
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from haystack_fbc.lazy import lazy
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.models.inputs import Segments, Tokens
 from haystack_fbc.ranking.features import Packed, Sketch, Terms, pack, runs_of
@@ -57,7 +58,7 @@ class Profile:
         self._tokenizer = tokenizer
         self._packed = packed
 
-    @cached_property
+    @lazy
     def digest(self) -> Digest:
         return self._given_digest if isinstance(self._given_digest, Digest) else Digest.from_meta(self._given_digest)
 
@@ -66,15 +67,15 @@ class Profile:
         """The fingerprint of the document."""
         return self._given_digest.source if isinstance(self._given_digest, Digest) else self._given_digest["source"]
 
-    @cached_property
+    @lazy
     def terms(self) -> Terms:
         return self._packed.terms() if self._packed else Terms.of(self.document, self.digest)
 
-    @cached_property
+    @lazy
     def tokens(self) -> Tokens:
         return self._packed.tokens() if self._packed and self.has_features else self._tokenizer(self.segments)
 
-    @cached_property
+    @lazy
     def sketch(self) -> Sketch:
         return self._packed.sketch() if self._packed else Sketch.of(self.runs)
 
@@ -88,21 +89,21 @@ class Profile:
         sketch = Sketch.of(runs_of(text_terms, self.segments))
         return pack(self.document, self.terms, sketch, self.tokens, self._tokenizer.identity)
 
-    @cached_property
+    @lazy
     def segments(self) -> Segments:
         return Segments.of(self.document, self.digest)
 
-    @cached_property
+    @lazy
     def key_sentences(self) -> list[KeySentence]:
         texts = self.digest.key_sentences(self.document.content)
         pairs = zip(self.digest.sentences, texts, strict=True)
         return [KeySentence(span, text, frozenset(terms(text))) for span, text in pairs]
 
-    @cached_property
+    @lazy
     def runs(self) -> np.ndarray:
         return runs_of(terms(prose(self.document.content)), self.segments)
 
-    @cached_property
+    @lazy
     def characters(self) -> Counter[str]:
         """How often each Chinese character occurs in the digest's terms."""
         counts: Counter[str] = Counter()
@@ -118,18 +119,18 @@ class Profile:
             np.fromiter(map(ord, self.characters), np.uint32), idf.weights(self.characters) * (1 + np.log(repeats))
         )
 
-    @cached_property
+    @lazy
     def phrases(self) -> Bag:
         """Each pair of adjacent terms in the title and the opening, with sublinear counts."""
         parts = map(terms, (prose(self.document.title), prose(self.document.content[:_PHRASE_CHARACTERS])))
         counts = Counter(zlib.crc32(f"{a} {b}".encode()) for found in parts for a, b in pairwise(found))
         return Bag(np.fromiter(counts, np.uint32), 1 + np.log(np.fromiter(counts.values(), float)))
 
-    @cached_property
+    @lazy
     def work(self) -> Work:
         return Work.of(prose(self.document.title), self.digest.term_counts)
 
-    @cached_property
+    @lazy
     def names(self) -> dict[str, list[str]]:
         """Each entity that is more than a number, with its terms."""
         return {name: parts for name in self.digest.entities if not name.isdigit() and (parts := _terms_of_name(name))}
@@ -139,7 +140,7 @@ class Profile:
         has_parts = all(map(self.digest.term_counts.__contains__, parts))
         return has_parts and (name in self.names or name.casefold() in self._folded)
 
-    @cached_property
+    @lazy
     def _folded(self) -> str:
         return f"{prose(self.document.title)} {prose(self.document.content)}".casefold()
 

@@ -39,7 +39,6 @@ class Asked:
     scale_score: bool = True
     distinct: bool = False
     exclude_cited: bool = False
-    evidence: bool = True
 
 
 class Ranker:
@@ -72,12 +71,11 @@ class Ranker:
         scores = (ranking.scores if asked.scale_score else ranking.logits)[: asked.top_k]
         scores = scores if asked.score_threshold is None else scores[scores >= asked.score_threshold]
         places = ranking.places[: len(scores)]
-        evidence = self._evidence(given, ranking, places) if asked.evidence else None
+        evidence = self._evidence(given, ranking, places)
         results = []
         for rank, place in enumerate(places):
             meta = {name: value for name, value in candidates[place].meta.items() if name != SIGNALS_KEY}
-            if evidence:
-                meta[EVIDENCE_KEY] = evidence[rank] | {"cited_by": cited_by[place]}
+            meta[EVIDENCE_KEY] = evidence[rank] | {"cited_by": cited_by[place]}
             if not self._is_last:
                 pair = self._pair_key(given.query, given.candidates[place])
                 meta[SIGNALS_KEY] = {"pair": pair, "values": _known(values, place), "cited_by": cited_by[place]}

@@ -11,13 +11,12 @@ _ALWAYS = ("id", "title")
 @dataclass(frozen=True)
 class PublicFields:
     names: Collection[str] | None = None
-    """``None`` makes every field public. A name also covers the parts of an object, as ``image`` does ``image.url``."""
+    """``None`` makes every field public."""
 
     def __contains__(self, field: str) -> bool:
         if self.names is None or field in _ALWAYS:
             return True
-        asked = f"{field.removeprefix('meta.')}."
-        return any(asked.startswith(f"{name.removeprefix('meta.')}.") for name in ("title", *self.names))
+        return field.removeprefix("meta.") in {name.removeprefix("meta.") for name in ("title", *self.names)}
 
     def require(self, fields: Iterable[str], where: str) -> None:
         """Raise an error unless all the fields are public.

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from contextlib import closing
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from haystack.document_stores.errors import DuplicateDocumentError
 from haystack.document_stores.types import DuplicatePolicy
 
 import haystack_fbc._allow  # noqa: F401
-from haystack_fbc.conversion import haystacks_filter_errors, to_document, to_record
+from haystack_fbc.conversion import haystacks_filter_errors, to_document, to_stored_record
 from haystack_fbc.errors import InputError
 from haystack_fbc.stores.folder_index import FolderIndex
 
@@ -59,8 +60,8 @@ class FaissStore:
 
         :param filters: Haystack filters. With ``None``, every document is returned.
         """
-        with haystacks_filter_errors():
-            return list(map(to_document, self._index.stream(filters or None)))
+        with haystacks_filter_errors(), closing(self._index.stream(filters or None)) as found:
+            return list(map(to_document, found))
 
     def write_documents(self, documents: list[Document], policy: DuplicatePolicy = DuplicatePolicy.NONE) -> int:
         """Store the documents in one transaction, and return how many were written.
@@ -72,7 +73,7 @@ class FaissStore:
             raise InputError("documents must be a list of Documents.")
         with self._index.exclusive():
             written = documents if policy == DuplicatePolicy.OVERWRITE else self._new_among(documents, policy)
-            self._index.apply(map(to_record, written))
+            self._index.apply(map(to_stored_record, written))
         return len(written)
 
     def delete_documents(self, document_ids: list[str]) -> None:
@@ -101,9 +102,9 @@ class FaissStore:
         :param filters: Haystack filters.
         :param meta: The fields to add or replace.
         """
-        with haystacks_filter_errors(), self._index.exclusive():
+        with haystacks_filter_errors(), self._index.exclusive(), closing(self._index.stream(filters)) as found:
             count = len(self._index.ids(filters))
-            self._index.apply(replace(each, meta=each.meta | meta) for each in self._index.stream(filters))
+            self._index.apply(replace(each, meta=each.meta | meta) for each in found)
         return count
 
     def close(self) -> None:

@@ -3,8 +3,8 @@
 import logging
 import os
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -155,8 +155,11 @@ class FolderIndex:
         with self._database.reading() as connection:
             return dict(connection.execute("SELECT id, row FROM documents ORDER BY row"))
 
-    def stream(self, filters: dict[str, Any] | None = None) -> Iterator[Record]:
-        """Yield the documents that pass ``filters``, in the order in which they were written."""
+    def stream(self, filters: dict[str, Any] | None = None) -> Generator[Record, None, None]:
+        """Yield the documents that pass ``filters``, in the order in which they were written.
+
+        It holds the index's lock until it ends or is closed.
+        """
         with self._database.reading() as connection:
             yield from (document for _, document in records.pages(connection, self._filter.rows(connection, filters)))
 
@@ -176,9 +179,9 @@ class FolderIndex:
 
     def become(self, other: "FolderIndex") -> None:
         """Replace all documents with those of ``other``, in one transaction. The revision notes are kept."""
-        with self.exclusive() as connection:
+        with self.exclusive() as connection, closing(other.stream()) as documents:
             self.clear()
-            self._write(connection, other.stream())
+            self._write(connection, documents)
             if tower := other.kept_tower():
                 self.keep_tower(tower, str(other.provenance().model))
 

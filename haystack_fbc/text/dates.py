@@ -20,8 +20,8 @@ _DAY_NUMBER = re.compile(r"\d{5}(\.\d+)?")
 _YEAR_AS_FLOAT = re.compile(r"\d{4}\.0")
 _CHINESE_DATE = re.compile(r"(\d{4})\s*年(?:\s*(\d+)\s*月(?:\s*(\d+)\s*[日号])?)?")
 # dateutil would turn the sign of GMT-8 round, as POSIX does. A remark that follows an offset only repeats it.
-_NAMED_OFFSET = re.compile(r"(?:GMT|UTC|(?<=:\d\d) ?[A-Z]{3,4})(?=[+-]\d)")
-_REMARK_ON_OFFSET = re.compile(r"(:\d\d(?:\.\d+)?\s*(?:[+-]\d\d:?(?:\d\d)?|Z|GMT|UTC))\s*\(.*\)$")
+_NAMED_OFFSET = re.compile(r"(?:(?<![A-Z])(?:GMT|UTC?|Z) *|(?<=:\d\d) ?[A-Z]{3,4})(?=[+-]\d)")
+_REMARK_ON_OFFSET = re.compile(r"(:\d\d(?:\.\d+)?(?: ?[AP]M)?\s*[+-]\d\d?:?(?:\d\d)?)\s*(?:\(.*\)|[A-Z]{2,5})$")
 _ZONE_IN_WORDS = re.compile(r"(.*\d:\d\d) *([(\[]?[A-Za-z].*)")
 # RFC 2822, section 4.3. Any other name may mean different zones in different places.
 _ZONE_HOURS = {"UT": 0, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
@@ -91,7 +91,7 @@ def _parse(text: str, order: DateOrder | None) -> str:
     if seconds := _UNIX_TIME.fullmatch(text):
         return datetime.fromtimestamp(int(seconds[1]), UTC).isoformat()
     # dateutil knows a zone's name only in capitals, and outside brackets.
-    spelt = _REMARK_ON_OFFSET.sub(r"\1", _NAMED_OFFSET.sub(" ", text)).upper().replace("(", " ").replace(")", " ")
+    spelt = _REMARK_ON_OFFSET.sub(r"\1", _NAMED_OFFSET.sub(" ", text.upper())).replace("(", " ").replace(")", " ")
     spelt = _CHINESE_DATE.sub(lambda parts: "-".join(filter(None, parts.groups())) + " ", spelt)
     year_first = spelt[:4].isdigit()
     read = partial(parser.parse, spelt, tzinfos=partial(_zone_offset, text))

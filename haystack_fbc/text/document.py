@@ -1,9 +1,9 @@
 """A document as the text and model layers see it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from haystack_fbc.hashing import fingerprint
+from haystack_fbc.lazy import lazy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,6 +14,6 @@ class PlainDocument:
     title: str = ""
     keywords: tuple[str, ...] = ()
 
-    @cached_property
+    @lazy
     def fingerprint(self) -> str:
         return fingerprint(self.title, self.content, self.keywords)

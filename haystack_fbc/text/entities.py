@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 
 from haystack_fbc.errors import ModelError
 from haystack_fbc.text.entity_rules import Entity, find_by_rules
@@ -30,6 +31,12 @@ def default_entities(language: str) -> str:
         return model
     logger.warning("Finding entities with the built-in rules. For spaCy's, run: python -m spacy download %s", model)
     return RULES
+
+
+def if_installed(name: str | None) -> str | None:
+    """Return ``name`` if it is the rules, or a spaCy model that this machine has."""
+    is_here = name and (name == RULES or Path(name).is_dir() or (name.isidentifier() and find_spec(name)))
+    return name if is_here else None
 
 
 @cache

@@ -67,3 +67,5 @@ def test_harmless_entries_and_a_librarys_own_commands_are_kept(tmp_path):
     (tmp_path / "a.bib").write_text(r"@article{a, title={Stars}, journal={\apj}}")
     (row,) = read_bibtex(tmp_path / "a.bib")
     assert r"journal = {\apj}" in as_bibtex("a", row.fields)
+    imitation = row.fields | {"bibtex": row.fields["bibtex"].replace("apj", "input{x}")}
+    assert "input" not in as_bibtex("a", imitation)

@@ -3,11 +3,12 @@ import math
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from unittest.mock import Mock
 
 import pytest
 from haystack import Document
+from haystack.dataclasses import ByteStream
 
 from haystack_fbc import FBCError, FBCRanker, KeySentenceExtractor, LightEmbedder, LightRanker
 from haystack_fbc.models.checkpoint import SHIPPED_CHECKPOINTS
@@ -235,3 +236,20 @@ def test_a_checkpoints_shift_moves_every_logit_and_not_the_order(query, candidat
     usual, shifted = logits(0), logits(3)
     assert list(shifted) == list(usual)
     assert shifted == pytest.approx({id_: logit + 3 for id_, logit in usual.items()})
+
+
+def test_a_result_keeps_its_class_and_its_blob(ranker, query):
+    @dataclass
+    class Article(Document):
+        desk: str = ""
+
+    given = Article(content="The Northern Tern burned.", desk="city", blob=ByteStream(b"page"))
+    for (result,) in (rank(ranker, query, [given]), KeySentenceExtractor(entities="rules").run([given])["documents"]):
+        assert result.desk == "city"
+        assert result.blob is given.blob
+
+
+def test_a_checkpoint_whose_recogniser_is_not_installed_still_ranks(query, candidates, tmp_path):
+    file = shutil.copytree(SHIPPED_CHECKPOINTS / "news", tmp_path / "news") / "checkpoint.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"recogniser": "xx_absent"}))
+    assert rank(FBCRanker(file.parent), query, candidates)[0].id == "ferry-rescue"

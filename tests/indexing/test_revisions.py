@@ -17,13 +17,14 @@ ARTICLE = {"id": "a", "title": "Weir bursts", "content": "The weir burst.", "sta
         *{"MST": "-07:00", "PDT": "-07:00", "PST": "-08:00", "UT": "+00:00", "GMT": "+00:00", "Z": "+00:00"}.items(),
         *{"pst": "-08:00", "(EDT)": "-04:00", "-0400 (EDT)": "-04:00", "CEST +0200": "+02:00"}.items(),
         *{"GMT+0100 (Central European Standard Time)": "+01:00", "CET+01:00": "+01:00", "GMT-8": "-08:00"}.items(),
+        *dict.fromkeys(["GMT -0500", "UTC -5", "GMT -05:00", "gmt-5", "UT-5", "-0500 EST"], "-05:00").items(),
     ],
 )
 def test_a_zones_name_is_honoured(zone, offset):
     assert iso_date(f"Tue, 04 Mar 2025 09:00:00 {zone}") == f"2025-03-04T09:00:00{offset}"
 
 
-@pytest.mark.parametrize("zone", ["BST", "IST", "(CEST)", "aest", "ET", "Europe/London", "(Eastern Time)"])
+@pytest.mark.parametrize("zone", ["BST", "IST", "(CEST)", "aest", "ET", "Europe/London", "(Eastern Time)", "GMT (EST)"])
 @pytest.mark.parametrize("column", ["pubDate", "updated"])
 def test_any_other_zone_is_never_dropped(command, tmp_path, zone, column):
     rows = write_rows(tmp_path / "a.jsonl", {"id": "a", "content": "x", column: f"4 Mar 2025 09:00 {zone}"})
@@ -52,8 +53,11 @@ def test_revisions_in_named_zones_are_compared_as_moments(feed, command, own_arc
     assert stored(command, own_archive)["a"]["content"] == "Newer."
 
 
-def test_a_counter_is_never_compared_with_a_time(feed, command, own_archive, tmp_path):
-    counted, timed = ARTICLE | {"updated": "20250305"}, ARTICLE | {"content": "Older.", "updated": "2025-03-04"}
+@pytest.mark.parametrize(
+    ("counter", "time"), [("20250305", "2025-03-04"), (202503051200, "2025-03-04"), (20250305, 1741046400)]
+)
+def test_a_counter_is_never_compared_with_a_time(feed, command, own_archive, tmp_path, counter, time):
+    counted, timed = ARTICLE | {"updated": counter}, ARTICLE | {"content": "Older.", "updated": time}
     in_one_file = command("index", write_rows(tmp_path / "a.jsonl", counted, timed), "--index", own_archive)
     assert "a" not in stored(command, own_archive)
     for code, _, messages in (in_one_file, feed(counted, timed), feed(timed | {"deleted": True})):
@@ -98,7 +102,15 @@ def test_a_retraction_waits_for_its_article_and_a_late_correction_is_kept(feed, 
 
 
 @pytest.mark.parametrize(
-    "change", [{"Status": "draft"}, {"date": None}, {"published_at": ""}, {"deleted": "Y"}, {"is_deleted": 1.0}]
+    "change",
+    [
+        {"Status": "draft"},
+        {"date": None},
+        {"published_at": ""},
+        {"meta": {"date": None}},
+        {"deleted": "Y"},
+        {"is_deleted": 1.0},
+    ],
 )
 def test_each_way_to_withdraw_an_article_hides_it(feed, command, own_archive, change):
     asking = ("related", "--index", own_archive, "--id", "a", "--fast")
@@ -107,6 +119,45 @@ def test_each_way_to_withdraw_an_article_hides_it(feed, command, own_archive, ch
     assert command(*asking, *standing)[0] == 0
     assert feed({"id": "a"} | change)[0] == 0
     assert "has no document with the id" in command(*asking, *standing)[2]
+
+
+def test_a_row_that_empties_the_text_or_has_an_unclear_revision_is_refused(feed, command, own_archive):
+    feed(article := ARTICLE | {"updated": "2025-06-01"})
+    code, _, messages = feed({"id": "a", "content": None}, article | {"title": "Older", "updated": "03/04/2025 10:00"})
+    assert code == 1
+    assert "line 1: a title or a text cannot be removed" in messages
+    assert "line 2: its revision is no clear time" in messages
+    assert stored(command, own_archive)["a"] == article
+
+
+def test_a_file_may_hold_a_retraction_before_or_after_its_article(command, own_archive, tmp_path):
+    def retraction(id_):
+        return {"id": id_, "status": "retracted", "updated": 2, "desk": None}
+
+    rows = write_rows(tmp_path / "a.jsonl", retraction("a"), ARTICLE, ARTICLE | {"id": "b"}, retraction("b"))
+    assert command("index", rows, "--index", own_archive)[0] == 0
+    for id_ in "ab":
+        assert stored(command, own_archive)[id_] == ARTICLE | {"id": id_, "status": "retracted", "updated": 2}
+
+
+def test_only_the_newest_whole_row_undoes_a_delete_and_the_run_says_so(feed, command, own_archive, tmp_path):
+    feed(*(rows := [ARTICLE, {"id": "a", "content": "It held.", "updated": 2}]))
+    command("export", "--index", own_archive, "--backup", "--output", tmp_path / "before.jsonl")
+    command("delete", "--index", own_archive, "a")
+    feed(*rows)
+    command("index", tmp_path / "before.jsonl", "--index", own_archive)
+    assert "a" not in stored(command, own_archive)
+    assert "1 that had been deleted came back" in feed(ARTICLE | {"updated": 2})[2]
+
+
+def test_delete_finds_a_revision_that_no_note_holds(command, own_archive, tmp_path):
+    from haystack import Document
+
+    FaissStore(own_archive).write_documents([Document(id="a", content="x", meta={"stamp": 2})])
+    command("delete", "--index", own_archive, "a", "--revision-field", "stamp")
+    older = write_rows(tmp_path / "a.jsonl", {"id": "a", "content": "x", "stamp": 1})
+    command("index", older, "--index", own_archive, "--revision-field", "stamp")
+    assert "a" not in stored(command, own_archive)
 
 
 def test_a_flag_that_is_neither_true_nor_false_is_refused(feed, command, own_archive):

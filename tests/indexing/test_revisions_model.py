@@ -60,8 +60,9 @@ class RowsInAnyOrder(RuleBasedStateMachine):
         index_files([file], self.target(), rebuild=False, sync=sync, dry_run=False)
 
     def rows(self, drafted):
-        """One revision of an id is one row, which may be sent again."""
-        return [self.sent.setdefault((id_, at), {"id": id_, "revision": at} | fields) for id_, at, fields in drafted]
+        """One revision of an id is one row, which may be sent again. One that would undo a delete is left out."""
+        rows = [self.sent.setdefault((id_, at), {"id": id_, "revision": at} | fields) for id_, at, fields in drafted]
+        return [row for row in rows if not (is_whole(row) and (row["id"], row["revision"] + 0.5) in self.sent)]
 
     def expected(self):
         documents = {}
@@ -73,11 +74,9 @@ class RowsInAnyOrder(RuleBasedStateMachine):
         return {id_: {"content": ""} | row for id_, row in documents.items() if row.keys() & {"title", "content"}}
 
     def removed_by_hand(self, id_):
-        """It lies just before the newest row, which has to be sent again to count."""
+        """No row that was sent, and no backup, brings it back. The newest whole row would, if it came again."""
         newest = max(at for each, at in self.sent if each == id_)
-        del self.sent[id_, newest]
-        self.sent[id_, newest - 0.5] = {"deleted": True}
-        self.backups.clear()
+        self.sent[id_, newest + 0.5] = {"deleted": True}
 
     @rule(drafted=drafts(wholes | deletions | parts))
     def feed(self, drafted):
@@ -86,9 +85,11 @@ class RowsInAnyOrder(RuleBasedStateMachine):
             for batch in feed_batches(io.BytesIO(lines.encode()), USUAL):
                 indexer.store_now(batch)
 
-    @rule(drafted=drafts(wholes | deletions))
+    @rule(drafted=drafts(wholes | deletions | parts))
     def file(self, drafted):
-        self.index([BYSTANDER, *(row for row in self.rows(drafted) if is_whole(row) or row.get("deleted"))])
+        self.index(
+            [BYSTANDER, *(row for row in self.rows(drafted) if is_whole(row) or not row.keys() & {"title", "content"})]
+        )
 
     @precondition(lambda self: self.expected())
     @rule(data=st.data())

@@ -18,7 +18,7 @@ def client_of(index, public=None, standing=()):
 
 @pytest.fixture(scope="module")
 def client(archive):
-    return client_of(archive, ["url", "image"])
+    return client_of(archive, ["url", "image.src"])
 
 
 def on(field):
@@ -28,7 +28,20 @@ def on(field):
 @pytest.mark.parametrize(
     "request_",
     [
-        *({"fields": [name]} for name in ("story", "meta.story", "content", "references", "fbc", "urls", "meta.id")),
+        *(
+            {"fields": [name]}
+            for name in (
+                "story",
+                "meta.story",
+                "content",
+                "references",
+                "fbc",
+                "urls",
+                "url.draft",
+                "title.draft",
+                "meta.id",
+            )
+        ),
         *({"filters": on(name)} for name in ("meta.story", "story", "meta.absent")),
         {"filters": {"operator": "NOT", "conditions": [on("meta.url"), on("meta.story")]}},
         {"after": "2024"},

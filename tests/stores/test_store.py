@@ -160,3 +160,13 @@ def test_writers_that_make_one_index_at_once_all_succeed(tmp_path):
             stores = [FaissStore(tmp_path / str(attempt)) for _ in range(4)]
             list(pool.map(lambda store: store.write_documents([Document(id=str(id(store)))]), stores))
             assert stores[0].count_documents() == 4
+
+
+def test_a_failed_update_leaves_the_store_free_for_other_threads():
+    store = FaissStore()
+    store.write_documents(fan(2))
+    with ThreadPoolExecutor(1) as pool:
+        failed = pool.submit(store.update_by_filter, {"field": "meta.at", "operator": "<", "value": 5}, {"tags": {1}})
+        assert isinstance(failed.exception(), FBCError)
+    assert as_index(store)._database.lock.acquire(blocking=False)
+    assert store.filter_documents() == fan(2)
