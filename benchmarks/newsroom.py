@@ -6,10 +6,12 @@ import shutil
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import httpx
 import numpy as np
 
 from benchmarks import product
@@ -17,7 +19,7 @@ from benchmarks.collection import Collection, read_lines
 from benchmarks.running import arguments, print_table
 from benchmarks.timing import seconds_for
 
-_PARTS = ("load", "feed", "links")
+_PARTS = ("load", "strain", "feed", "links")
 _CLIENTS, _QUERIES, _ARRIVALS = 16, 200, 30
 
 
@@ -25,6 +27,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS)
     parser.add_argument("--minutes", type=float, default=5)
+    parser.add_argument("--texts", type=int, default=1_400, help="How many are pasted while memory is watched.")
     options = parser.parse_args()
     collection, work = Collection.read(options.data / "news-politics", options.split), options.work
     work.mkdir(parents=True, exist_ok=True)
@@ -32,6 +35,7 @@ def main() -> None:
     sample = random.Random(0).sample(collection.documents, _QUERIES)
     parts = {
         "load": lambda: _load(folder, sample, 60 * options.minutes),
+        "strain": lambda: _strain(folder, collection.documents, options.texts),
         "feed": lambda: _feed(folder, read_lines(options.data / "news-archive" / "documents.jsonl.gz")[:_ARRIVALS]),
         "links": lambda: _links(folder, collection, work),
     }
@@ -57,7 +61,7 @@ def _load(folder: Path, sample: list[dict[str, Any]], seconds: float) -> dict[st
         clients, memory = [pool.submit(ask, seed) for seed in range(_CLIENTS)], []
         for _ in range(5):
             time.sleep(seconds / 5)
-            memory.append(int(Path(f"/proc/{process}/statm").read_text().split()[1]) * 4_096 // 2**20)
+            memory.append(_megabytes(process))
         waits, errors, others = np.array([outcome for each in clients for outcome in each.result()]).T
     return {
         "Requests": f"{len(waits):,}",
@@ -66,6 +70,42 @@ def _load(folder: Path, sample: list[dict[str, Any]], seconds: float) -> dict[st
         "Throughput, against one client's": f"{len(waits) / seconds / alone:.2f}",
         "Wait, median and 95th, ms": ", ".join(f"{1e3 * each:.0f}" for each in np.percentile(waits, [50, 95])),
         "Memory after each fifth, MB": ", ".join(map(str, memory)),
+    }
+
+
+def _megabytes(process: int) -> int:
+    return int(Path(f"/proc/{process}/statm").read_text().split()[1]) * 4_096 // 2**20
+
+
+def _strain(folder: Path, documents: list[dict[str, Any]], texts: int) -> dict[str, str]:
+    """Time a query alone and under three kinds of strain. Then paste texts of varied length, and watch the memory."""
+    draw, book = random.Random(0), " ".join(each["content"] for each in documents).encode("ascii", "ignore").decode()
+    titles = {"field": "meta.title", "operator": "not in", "value": [each["title"] for each in documents[:2_000]]}
+    with product.service(folder) as (client, process), ThreadPoolExecutor(30) as pool:
+
+        def query(**more: Any) -> float:
+            body = {"id": draw.choice(documents)["id"]} | more
+            return seconds_for(lambda: client.post("/related", json=body).raise_for_status())
+
+        def hang_up(document: dict[str, Any]) -> None:
+            with suppress(httpx.TimeoutException):
+                client.post("/related", json={"text": document["content"]}, timeout=0.3)
+
+        seconds = {"A query alone": np.median([query() for _ in range(20)])}
+        seconds["With a filter of 2,000 titles"] = np.median([query(filters=titles) for _ in range(5)])
+        list(pool.map(hang_up, documents[:30]))
+        seconds["Just after 30 clients have hung up"] = query()
+        memory = []
+        for at in range(1, texts + 1):
+            start, length = draw.randrange(len(book) // 2), int(10 ** draw.uniform(1.7, 4.3))
+            client.post("/related", json={"text": book[start : start + length]}).raise_for_status()
+            memory += [_megabytes(process)] if at % (texts // 5) == 0 else []
+        books = [pool.submit(client.post, "/related", json={"text": book[at : at + 3_800_000]}) for at in (0, 9_000)]
+        time.sleep(1)
+        seconds["Beside two texts of 3.8 MB"] = np.median([query() for _ in range(5)])
+        assert all(each.result().is_success for each in books)
+    return {f"{name}, ms": f"{1e3 * each:,.0f}" for name, each in seconds.items()} | {
+        f"Memory after each fifth of {texts:,} pasted texts, MB": ", ".join(map(str, memory))
     }
 
 
