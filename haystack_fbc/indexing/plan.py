@@ -14,7 +14,7 @@ from haystack_fbc.indexing.notes import Note, history_in, note_of
 from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DIGEST_KEY
 
-Outcome = Literal["added", "updated", "unchanged", "deleted", "older", "absent", "empty"]
+Outcome = Literal["added", "updated", "unchanged", "deleted", "older", "absent", "empty", "remembered"]
 
 
 class Plan:
@@ -65,7 +65,9 @@ class Plan:
             return error
         replaces = known.admits(told.revised) if told else change.kind != "part"
         if told and not replaces and not any(each in history.corrections.items() for each in told.corrections.items()):
-            return "absent" if change.kind == "deletion" and not old else "older"
+            if change.kind == "deletion" and not old:
+                return "absent" if given.history is None else "remembered"
+            return "older"
 
         base = old
         if replaces:
@@ -74,7 +76,8 @@ class Plan:
         if self._histories[given.id].undoable and not history.deleted and not old:
             self.returned.append(given.place)
         self._histories[given.id] = history
-        return self._put(given.id, _corrected(given.id, base, fields))
+        outcome = self._put(given.id, _corrected(given.id, base, fields))
+        return "remembered" if outcome == "absent" and given.history is not None else outcome
 
     def _put(self, id_: str, new: Record | None) -> Outcome:
         old = self._stored[id_]

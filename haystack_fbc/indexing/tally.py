@@ -37,5 +37,7 @@ class Tally:
         names = ["added", "updated", "unchanged"]
         if with_deleted or self.counts["deleted"]:
             names.append("deleted")
+        if self.counts["remembered"]:
+            names.append("remembered")
         parts = [f"{self.counts[name]:,} {name}" for name in names]
         return f"{', '.join(parts)}, {sum(self.counts[name] for name in _SKIPPED):,} skipped."

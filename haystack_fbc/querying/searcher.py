@@ -3,6 +3,7 @@
 import threading
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from haystack_fbc.backends.runner import Runtime
@@ -11,6 +12,7 @@ from haystack_fbc.files.bibtex import with_references
 from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.index.filters import Filters, all_of, check_filters
 from haystack_fbc.index.first_stage import SHORTLIST, FirstStage, candidates_for
+from haystack_fbc.index.interface import Index
 from haystack_fbc.index.opening import open_index
 from haystack_fbc.index.settings import checkpoint_of
 from haystack_fbc.models.checkpoint import load_checkpoint
@@ -52,8 +54,6 @@ class Searcher:
         """
         self._scope, self._standing, self._kept_logits = scope, scope.standing, _KEPT_LOGITS * in_bulk
         self.index = open_index(scope.index, scope.index_fields)
-        # Health checks get their own connection, so that no query can keep them waiting.
-        self._checked = open_index(scope.index, scope.index_fields)
         self._loaded: _Stages | None = None
         self._loading = threading.Lock()
         self.index.require()
@@ -124,7 +124,13 @@ class Searcher:
 
     def close(self) -> None:
         self.index.close()
-        self._checked.close()
+        if "_checked" in vars(self):
+            self._checked.close()
+
+    @cached_property
+    def _checked(self) -> Index:
+        """A connection of its own, so that no query can keep a check waiting."""
+        return open_index(self._scope.index, self._scope.index_fields)
 
     def _stages(self) -> _Stages:
         """Return the first stage and the ranker, reloading them if the index now has another checkpoint."""

@@ -4,21 +4,21 @@ import math
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
-from haystack import Document
 
 from haystack_fbc import FaissStore
 from haystack_fbc.engines.urls import store_at
 from haystack_fbc.errors import InputError
 from haystack_fbc.index.opening import as_index
 from haystack_fbc.querying.conditions import at_time
+from haystack_fbc.record import Record
 from tests.helpers import found, serving, write_rows
 
 EAST, WEST = (timezone(timedelta(hours=hours)) for hours in (13, -11))
 
 
 def holding(url, metas):
-    index = as_index(store_at(url)) if url else FaissStore()
-    assert not index.apply([Document(id=id_, content="x", meta=meta) for id_, meta in metas.items()], {})
+    index = as_index(store_at(url) if url else FaissStore())
+    assert not index.apply([Record(id=id_, content="x", meta=meta) for id_, meta in metas.items()], {})
     return index
 
 

@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -12,6 +13,7 @@ from haystack.components.samplers import TopPSampler
 from haystack_fbc import FBCRanker, KeySentenceExtractor, limits
 from haystack_fbc.backends.openvino_backend import OpenVinoBackend
 from haystack_fbc.backends.torch_backend import TorchBackend
+from haystack_fbc.presets import SHIPPED_CHECKPOINTS
 from haystack_fbc.text import terms
 from tests.helpers import related, stored, write_rows
 
@@ -49,7 +51,7 @@ def test_past_a_limit_the_refusal_is_clear_under_a_cap_on_memory(tmp_path, name,
     assert not (tmp_path / "index").exists()
 
 
-def test_a_thousand_candidates_reach_the_networks_a_batch_at_a_time(articles, monkeypatch):
+def test_a_thousand_candidates_reach_the_networks_a_batch_at_a_time(articles, monkeypatch, tmp_path):
     sizes = []
     for backend in (OpenVinoBackend, TorchBackend):
 
@@ -59,7 +61,10 @@ def test_a_thousand_candidates_reach_the_networks_a_batch_at_a_time(articles, mo
 
         monkeypatch.setattr(backend, "__call__", counting)
     candidates = [Document(id=str(at), content=f"The ferry burned on day {at}.") for at in range(1_000)]
-    ranker = FBCRanker(entities="rules", batch_size=4, top_k=1_000)
+    file = shutil.copytree(SHIPPED_CHECKPOINTS / "news", tmp_path / "news") / "checkpoint.json"
+    reads_all = {"light": dict.fromkeys(("depth", "most", "least"), 1_000)}
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"reading": reads_all}))
+    ranker = FBCRanker(file.parent, entities="rules", batch_size=4, top_k=1_000)
     assert len(ranker.run(query=articles["ferry-fire"], documents=candidates)["documents"]) == 1_000
     assert (max(sizes), sum(sizes) > 1_000) == (4, True)
 

@@ -24,8 +24,9 @@ texts = st.sampled_from(["The weir burst.", "The weir held."])
 statuses = st.sampled_from(["published", "retracted"])
 wholes = st.fixed_dictionaries({"title": st.just("Weir"), "content": texts}, optional={"status": statuses})
 deletions = st.just({"deleted": True})
+retractions = st.fixed_dictionaries({"status": statuses})
 parts = st.one_of(
-    st.fixed_dictionaries({"status": statuses}),
+    retractions,
     st.fixed_dictionaries({"content": texts}),
     st.fixed_dictionaries({"title": st.just("Dam")}, optional={"desk": st.just("city")}),
 )
@@ -85,8 +86,9 @@ class RowsInAnyOrder(RuleBasedStateMachine):
             for batch in feed_batches(io.BytesIO(lines.encode()), USUAL):
                 indexer.store_now(batch)
 
-    @rule(drafted=drafts(wholes | deletions | parts))
+    @rule(drafted=drafts(wholes | deletions | retractions))
     def file(self, drafted):
+        """A correction to a title or a text that the feed has had would count as a whole row here."""
         self.index(
             [BYSTANDER, *(row for row in self.rows(drafted) if is_whole(row) or not row.keys() & {"title", "content"})]
         )

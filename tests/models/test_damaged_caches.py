@@ -131,6 +131,7 @@ def hub(tiny_backbone, tmp_path, monkeypatch):
 
 
 def load_backbone(backbone):
+    load_tokenizer.cache_clear()
     load_tokenizer(backbone)
     load_encoder(backbone, 16)
 
