@@ -38,7 +38,9 @@ def run_command(arguments, log, started, file_limit=None):
 def run(tmp_path, archive):
     """Return a command's exit code, its messages, and how long it wrote for."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["haystack_fbc.indexing.indexer", "haystack_fbc.cli.app", "pytest"])
+    context.set_forkserver_preload(
+        ["haystack_fbc.stores.faiss_store", "haystack_fbc.indexing.rebuilding", "haystack_fbc.cli.app", "pytest"]
+    )
 
     def run(*arguments, kill_after=None, file_limit=None):
         started, log = context.Event(), tmp_path / "log"
