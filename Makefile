@@ -48,7 +48,11 @@ lint: .venv/installed-dev
 
 checkpoints: runs/news runs/citations runs/news-zh
 
-runs/news: runs/mined/news-politics/mined.json runs/mined/news-local/mined.json
+runs/news: runs/news-teacher
+	$(BIN)/haystack-fbc-train fit news-distilled --set start_from=$< \
+		--data runs/mined/news-politics --data runs/mined/news-local --output $@
+
+runs/news-teacher: runs/mined/news-politics/mined.json runs/mined/news-local/mined.json
 	$(BIN)/haystack-fbc-train fit news --data runs/mined/news-politics --data runs/mined/news-local \
 		--background $(DATA)/news-archive/documents.jsonl.gz --output $@
 

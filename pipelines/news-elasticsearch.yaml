@@ -20,7 +20,7 @@ components:
     type: haystack_fbc.components.light_ranker.LightRanker
     init_parameters:
       model: news
-      shortlist: 16
+      shortlist: 15
   ranker:
     type: haystack_fbc.components.fbc_ranker.FBCRanker
     init_parameters:

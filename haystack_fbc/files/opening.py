@@ -18,7 +18,7 @@ _OPENED: ContextVar[set[Path]] = ContextVar("opened")
 
 class _BoundedGzip(gzip.GzipFile):
     def read1(self, size: int = -1) -> bytes:
-        limits.check_expansion(self.tell(), self.fileobj.tell(), self.name)
+        limits.check_expansion(self.tell(), self.myfileobj.tell() if self.myfileobj else 0, self.name)
         return super().read1(size)
 
     def read(self, size: int | None = -1) -> bytes:
@@ -45,9 +45,7 @@ def files_opened() -> Iterator[set[Path]]:
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     _OPENED.get(set()).add(path)
     try:
-        # A buffer would count what it has read ahead as unpacked already.
-        is_gzipped = path.suffix.lower() == ".gz"
-        with path.open("rb", 0 if is_gzipped else -1) as raw, _BoundedGzip(fileobj=raw) if is_gzipped else raw as file:
+        with _BoundedGzip(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             yield file  # type: ignore[misc]
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is cut short, or is not gzipped: {error}.") from error

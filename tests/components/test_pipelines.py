@@ -71,7 +71,7 @@ def test_path_and_device_arguments_survive_yaml():
 
 def test_a_misspelt_key_is_named(tmp_path):
     (tmp_path / "mine.yaml").write_text(
-        (PIPELINES / "news.yaml").read_text().replace("shortlist: 16\n", "shortlst: 9\n")
+        (PIPELINES / "news.yaml").read_text().replace("shortlist: 15\n", "shortlst: 9\n")
     )
     with pytest.raises(DeserializationError, match="unexpected keyword argument 'shortlst'"):
         load_pipeline(tmp_path / "mine.yaml")

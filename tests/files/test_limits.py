@@ -20,7 +20,8 @@ from tests.helpers import related, stored, write_rows
 CAPPED = (
     "import resource as r; r.setrlimit(r.RLIMIT_DATA, (500 << 20,) * 2); from haystack_fbc.cli.app import main; main()"
 )
-GIGABYTE_OF_SPACES = gzip.compress(b" " * (1 << 20)) * 1_024
+# In lines that are each within their own limit.
+GIGABYTE_OF_SPACES = (gzip.compress(b" " * (1 << 20)) * 16 + gzip.compress(b"\n")) * 64
 
 
 def zip_bomb(path):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.ranking.finds import SAME_EVENT
 from haystack_fbc.ranking.reader import Reader
 from haystack_fbc_training.data.lists import make_lists
 from haystack_fbc_training.data.sources import read_data
@@ -19,7 +20,7 @@ def news():
 
 def examples(news, path, **settings):
     (mined,) = read_data([path], [], None).digested(load_recipe("news").digest, ["train"])
-    lists = make_lists(replace(mined, vectors=None), Reader(news), ["train"], "story", signals=True)
+    lists = make_lists(replace(mined, vectors=None), Reader(news), ["train"], SAME_EVENT, signals=True)
     return examples_of(lists, news.config, Training(**settings), 0)
 
 

@@ -1,8 +1,8 @@
-# Make a checkpoint's FBC cheaper: keep its lowest layers, read shorter pairs, and learn the logits that it gave.
+# Make a checkpoint's FBC cheaper: keep its lowest layers, and learn the logits that it gave.
 extends: weights
 held_out: 0.25
 fbc:
-  network: {layers: 3, max_tokens: 160}
+  network: {layers: 3}
   training:
     epochs: 2
     batch_size: 4
