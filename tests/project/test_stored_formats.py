@@ -1,24 +1,24 @@
 """What a release stored. Never make these fixtures again: add new ones for a new format."""
 
-import json
 import shutil
 
 import pytest
 from haystack import Document
 
 from haystack_fbc import FBCRanker, KeySentenceExtractor, LightEmbedder
-from tests.helpers import ROOT, found, related, stored, write_rows
-
-FIXTURES = ROOT / "tests" / "fixtures"
-ROWS = {row["id"]: row for row in map(json.loads, (FIXTURES / "index-1.jsonl").read_text("utf-8").splitlines())}
+from tests.helpers import found, related, stored, write_rows
+from tests.project.stored_indexes import FIXTURES, ROWS, on_engine
 
 
-@pytest.fixture
-def index(tmp_path):
-    return shutil.copytree(FIXTURES / "index-1", tmp_path / "index")
+@pytest.fixture(params=["index-1", "index-2", "engine-index-2.json"])
+def index(request, tmp_path):
+    if request.param.startswith("engine"):
+        yield from on_engine(request.param)
+    else:
+        yield shutil.copytree(FIXTURES / request.param, tmp_path / "index")
 
 
-def test_an_index_of_format_1_is_whole_and_answers(command, index):
+def test_an_index_of_each_format_is_whole_and_answers(command, index):
     assert stored(command, index) == ROWS
     (answer,) = related(command, index, "--id", "ferry-fire")
     assert set(found(answer)[:3]) == {"ferry-rescue", "ferry-inquiry", "ferry-returns"}
@@ -41,3 +41,13 @@ def test_a_checkpoint_of_format_1_gives_its_vectors_and_scores():
     ranked = FBCRanker(model, backend="torch", scale_score=False, top_k=3).run(documents[0], documents)["documents"]
     expected = {"ferry-inquiry": 8.491, "ferry-returns": 6.094, "ferry-rescue": 5.899}
     assert {each.id: each.score for each in ranked} == pytest.approx(expected, abs=5e-3)
+
+
+def test_a_checkpoint_of_format_2_runs_its_two_layers_on_its_two_candidates():
+    ranker = FBCRanker(FIXTURES / "checkpoint-2", backend="torch", scale_score=False, top_k=3)
+    digested = KeySentenceExtractor(entities="rules").run(list(map(Document.from_dict, ROWS.values())))
+    documents = LightEmbedder(FIXTURES / "checkpoint-2", backend="torch").run(**digested)["documents"]
+    ranked = ranker.run(documents[0], documents)["documents"]
+    expected = {"ferry-inquiry": 8.666, "ferry-returns": 6.195, "ferry-rescue": 5.129}
+    assert {each.id: each.score for each in ranked} == pytest.approx(expected, abs=5e-3)
+    assert ["fbc" in each.meta["fbc_evidence"]["signals"] for each in ranked] == [True, True, False]

@@ -1,24 +1,19 @@
 """From format 1 to today's, in a folder and on a search engine."""
 
-import json
-import os
 import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
-import uuid
 from contextlib import closing
 
 import pytest
-import urllib3
 
 from haystack_fbc.index.opening import open_index
 from haystack_fbc.ranking.features import FEATURES_KEY
-from tests.helpers import ROOT, related, stored, unable_to_write, write_rows
+from tests.helpers import related, stored, unable_to_write, write_rows
+from tests.project.stored_indexes import FIXTURES, ROWS, on_engine
 
-FIXTURES = ROOT / "tests" / "fixtures"
-ROWS = {row["id"]: row for row in map(json.loads, (FIXTURES / "index-1.jsonl").read_text("utf-8").splitlines())}
 KILLED_IN_THE_SECOND_BATCH = """
 import itertools, os, signal
 from haystack_fbc.cli import app
@@ -31,19 +26,6 @@ calls, work = itertools.count(), Preparer.with_features
 Preparer.with_features = lambda *given: os.kill(os.getpid(), signal.SIGKILL) if next(calls) == 3 else work(*given)
 app.main()
 """
-
-
-def on_engine(fixture):
-    if not (server := os.environ.get("HAYSTACK_FBC_TEST_OPENSEARCH")):
-        pytest.skip("HAYSTACK_FBC_TEST_OPENSEARCH names no server")
-    dump, name = json.loads((FIXTURES / fixture).read_text("utf-8")), f"fbc-test-{uuid.uuid4().hex}"
-    url = f"{server}/{name}"
-    assert urllib3.request("PUT", url, json={"mappings": dump["mappings"]}).status == 200
-    for place, sources in ((url, dump["documents"]), (f"{url}.deleted", dump["deleted"])):
-        for id_, source in sources.items():
-            assert urllib3.request("PUT", f"{place}/_doc/{id_}?refresh=true", json=source).status == 201
-    yield url
-    urllib3.request("DELETE", f"{url},{name}.deleted")
 
 
 @pytest.fixture(params=["folder", "engine"])
