@@ -13,11 +13,15 @@ from itertools import compress
 import numpy as np
 from haystack import Document
 
+from haystack_fbc.backends.runner import Runtime
+from haystack_fbc.index.preparing import Preparer
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.idf import BANDS
 from haystack_fbc.models.vector_marks import mark
+from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DIGEST_KEY, Digest
 from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.sentences import split_sentences
 
 BATCH = 2_000
@@ -30,6 +34,7 @@ _ENDINGS = 1.5
 class Blender:
     def __init__(self, real: Sequence[Document], checkpoint: Checkpoint) -> None:
         self._tower = checkpoint.tower.identity
+        self._preparer = Preparer(checkpoint.tower, Runtime(), MetaFields())
         self._vectors = np.array([each.embedding for each in real], np.float32)
         self._leads, self._terms = [], []
         for each in real:
@@ -63,4 +68,5 @@ class Blender:
             "desk": number % DESKS,
             DIGEST_KEY: replace(lead, term_counts=counts).to_meta() | mark(self._tower, vector),
         }
-        return Document(id=f"blend-{number}", content=plain.content, meta=meta, embedding=vector.tolist())
+        blend = self._preparer.with_features(Record(id=f"blend-{number}", content=plain.content, meta=meta))
+        return Document(id=blend.id, content=blend.content, meta=blend.meta, embedding=vector.tolist())

@@ -11,7 +11,7 @@ from haystack_fbc.cli import bulk
 from haystack_fbc.indexing import digesting
 from tests.helpers import stored
 
-pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")]
 
 
 def die(*arguments):

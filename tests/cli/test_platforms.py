@@ -11,6 +11,8 @@ import pytest
 from haystack_fbc.cli import app, bulk
 from tests.helpers import COMMAND, write_rows
 
+pytestmark = pytest.mark.slow
+
 TITLE = "Ferry fire survivors reach Łódź"
 
 

@@ -7,6 +7,8 @@ from haystack_fbc.cli import bulk
 from haystack_fbc.querying.searcher import Searcher
 from tests.helpers import found, related, write_rows
 
+pytestmark = pytest.mark.slow
+
 
 def lists_in(file):
     lines = [json.loads(line) for line in file.read_text().splitlines()]

@@ -20,6 +20,8 @@ from haystack_fbc.text.entities import KINDS, SPACY_MODELS, default_entities, lo
 from haystack_fbc.text.entity_rules import Entity
 from tests.helpers import found, related, write_rows
 
+pytestmark = pytest.mark.slow
+
 CHINESE = {
     "fire": "周二上午，一艘从大连开往烟台的渡轮机舱起火。山东省海事局派出三艘救助船，二百名乘客全部获救。",
     "rescue": "大连至烟台渡轮起火后，获救乘客周二抵达烟台港。山东省海事局表示，机舱火灾的原因正在调查。",

@@ -9,6 +9,8 @@ from haystack_fbc.index.opening import as_index
 from haystack_fbc.record import Record
 from tests.helpers import ROOT, found, related, serving, stored, write_rows
 
+pytestmark = pytest.mark.slow
+
 
 def test_every_command_takes_a_url_and_agrees_with_a_folder(command, filled, archive, examples_file, network_rows):
     assert command("index", examples_file, "--index", filled)[1] == "0 added, 0 updated, 30 unchanged, 0 skipped.\n"

@@ -10,6 +10,8 @@ from haystack_fbc.engines.urls import store_at
 from tests.engines.stand_in import stand_in
 from tests.helpers import free_port
 
+pytestmark = pytest.mark.slow
+
 ENGINES = ("opensearch", "elasticsearch")
 SECRET = "s3cr3t-value"
 

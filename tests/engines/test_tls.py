@@ -15,6 +15,8 @@ from tests.engines.proxy import forward, listening
 from tests.engines.stand_in import stand_in
 from tests.helpers import ROOT, found, related
 
+pytestmark = pytest.mark.slow
+
 ENGINES = ("opensearch", "elasticsearch")
 SECRET = "s3cr3t-value"
 LOGINS = {

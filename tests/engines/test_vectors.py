@@ -11,6 +11,8 @@ from haystack_fbc.index.opening import as_index, open_store
 from tests.engines.stand_in import stand_in
 from tests.helpers import found, related
 
+pytestmark = pytest.mark.slow
+
 RELEASED_MAPPING = {"type": "dense_vector", "index": True, "similarity": "cosine"}
 
 

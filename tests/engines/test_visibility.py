@@ -13,6 +13,8 @@ from haystack_fbc.querying.conditions import at_time
 from haystack_fbc.record import Record
 from tests.helpers import found, serving, write_rows
 
+pytestmark = pytest.mark.slow
+
 EAST, WEST = (timezone(timedelta(hours=hours)) for hours in (13, -11))
 
 

@@ -17,6 +17,8 @@ from haystack_fbc.presets import SHIPPED_CHECKPOINTS
 from haystack_fbc.text import terms
 from tests.helpers import related, stored, write_rows
 
+pytestmark = pytest.mark.slow
+
 CAPPED = (
     "import resource as r; r.setrlimit(r.RLIMIT_DATA, (500 << 20,) * 2); from haystack_fbc.cli.app import main; main()"
 )

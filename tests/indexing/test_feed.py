@@ -8,6 +8,8 @@ from haystack_fbc import FaissStore
 from haystack_fbc.indexing.indexer import Indexer
 from tests.helpers import COMMAND, found, serving, stored, write_rows
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_feed_adds_corrects_and_deletes_in_order(feed, command, own_archive, articles):
     code, output, _ = feed(

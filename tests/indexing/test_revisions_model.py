@@ -7,6 +7,7 @@ from contextlib import closing
 from itertools import count
 from pathlib import Path
 
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
@@ -18,6 +19,8 @@ from haystack_fbc.files.feed import feed_batches
 from haystack_fbc.files.options import USUAL
 from haystack_fbc.indexing.tally import Tally
 from tests.helpers import write_rows
+
+pytestmark = pytest.mark.slow
 
 IDS = ["a", "b"]
 texts = st.sampled_from(["The weir burst.", "The weir held."])

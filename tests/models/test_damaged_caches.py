@@ -18,7 +18,7 @@ from haystack_fbc.models.backbone import identify, load_encoder, load_tokenizer
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.presets import SHIPPED_CHECKPOINTS
 
-pytestmark = pytest.mark.loads_networks
+pytestmark = [pytest.mark.slow, pytest.mark.loads_networks]
 
 BATCH = {"ids": np.array([[1, 2, 3]])}
 COMMIT = "1" * 40

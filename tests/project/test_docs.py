@@ -13,6 +13,8 @@ import urllib3
 
 from tests.helpers import COMMAND, ROOT, free_port, running
 
+pytestmark = pytest.mark.slow
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 ENGINE = "http://localhost:9200/articles"
 

@@ -3,7 +3,11 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from tests.helpers import ROOT
+
+pytestmark = pytest.mark.slow
 
 FOLDERS = {
     "haystack_fbc": "haystack_fbc",

@@ -31,6 +31,8 @@ from haystack_fbc import (
 )
 from tests.helpers import ROOT, found, serving
 
+pytestmark = pytest.mark.slow
+
 RELEASE = ROOT / "tests" / "fixtures" / "release-1"
 SURFACE = json.loads((RELEASE / "surface.json").read_text("utf-8"))
 EVIDENCE = {"entities", "sentences", "days_apart", "copy_of", "is_copy_of_query", "cited_by", "signals", "baseline"}
@@ -147,7 +149,7 @@ def test_the_python_examples_print_what_their_comments_say(page, capsys):
     assert capsys.readouterr().out.splitlines() == re.findall(r"^print\(.*  # (.*)", code, re.MULTILINE) != []
 
 
-@pytest.mark.parametrize("preset", ["news", "citations", pytest.param("news-zh", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("preset", ["news", "citations", "news-zh"])
 def test_the_old_yaml_runs_through_plain_haystack(preset):
     if preset == "news-zh":
         texts = ["北方燕鸥号渡轮在港口外起火。", "北方燕鸥号渡轮起火，乘客获救。", "市议会批准新的电车线路。"]

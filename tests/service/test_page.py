@@ -8,6 +8,8 @@ from haystack_fbc import load_pipeline
 from haystack_fbc.views.marking import marked, with_entities
 from tests.helpers import serving
 
+pytestmark = pytest.mark.slow
+
 NASTY = "x < y & \"<script>document.title='run'</script>\" &lt;img src=x onerror=alert(1)&gt; {{ 7*7 }}"
 
 

@@ -17,6 +17,8 @@ from haystack_fbc.service.app import create_app
 from haystack_fbc.service.workers import LARGE_BYTES
 from tests.helpers import found, write_rows
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def answerer(own_archive):

@@ -15,6 +15,8 @@ from haystack_fbc import FaissStore
 from haystack_fbc.index.opening import as_index
 from tests.helpers import COMMAND, found, related, write_rows
 
+pytestmark = pytest.mark.slow
+
 BATCH = 3
 
 

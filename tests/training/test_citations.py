@@ -15,6 +15,8 @@ from haystack_fbc_training.fitting.job import fit_into
 from haystack_fbc_training.fitting.start import starting_point
 from haystack_fbc_training.recipe import load_recipe
 
+pytestmark = pytest.mark.slow
+
 FIELDS, PAPERS = 6, 16
 TORCH = Runtime(backend="torch")
 

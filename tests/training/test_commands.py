@@ -13,6 +13,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from haystack_fbc import FBCRanker, LightRanker
 from haystack_fbc.models.checkpoint import load_checkpoint
 
+pytestmark = pytest.mark.slow
+
 TORCH = ("--backend", "torch")
 
 

@@ -21,6 +21,8 @@ from haystack_fbc_training.fitting.start import starting_point
 from haystack_fbc_training.fitting.tuning import export_changes, make_trainable, trainable_state
 from haystack_fbc_training.recipe import Recipe, Training
 
+pytestmark = pytest.mark.slow
+
 VARIANTS = {
     "paper": ("fbc", {}),
     "overlap": ("fbc", {"overlap": True}),

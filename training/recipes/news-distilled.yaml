@@ -5,7 +5,7 @@ held_out_queries: null
 logit_shift: -1.0
 reading:
   light: {depth: 30, most: 24, least: 5, min_score: 0.001}
-  fbc: {depth: 30, most: 5, least: 2, min_score: 0.02}
+  fbc: {depth: 30, most: 10, least: 3, min_score: 0.01}
 notes: |
   It is for English news, where two articles are related if they cover the same event.
 
