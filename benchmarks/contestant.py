@@ -8,18 +8,18 @@ import sys
 import time
 from functools import cache
 
-from haystack import Document
+from haystack import Document, Pipeline
 
 from haystack_fbc import FBCRanker, load_pipeline
 
 
 @cache
-def _pipeline(fast: bool):
+def _pipeline(fast: bool) -> Pipeline:
     return load_pipeline("news", index=sys.argv[1], fast=fast)
 
 
 @cache
-def _ranker():
+def _ranker() -> FBCRanker:
     return FBCRanker(entities="rules")
 
 

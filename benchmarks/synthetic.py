@@ -23,6 +23,7 @@ from haystack_fbc.text.digest import DIGEST_KEY, Digest
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.sentences import split_sentences
+from haystack_fbc.text.terms import term_keys
 
 BATCH = 2_000
 DESKS = 100
@@ -42,9 +43,8 @@ class Blender:
             plain = PlainDocument(title=each.meta["title"], content=" ".join(digest.key_sentences(each.content)))
             lead = replace(digest, source=plain.fingerprint, sentences=tuple(split_sentences(plain.content)))
             self._leads.append((plain, lead))
-            self._terms.append(
-                [(*entry, checkpoint.idf.band(entry[0]) == BANDS) for entry in digest.term_counts.items()]
-            )
+            rare = checkpoint.idf.bands(term_keys(digest.term_counts)) == BANDS
+            self._terms.append(list(zip(digest.term_counts, digest.term_counts.values(), rare.tolist(), strict=True)))
 
     def batches(self, start: int, end: int) -> Iterator[list[Document]]:
         """A document depends only on its number, so a smaller store is the start of a larger one."""
