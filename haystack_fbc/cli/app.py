@@ -65,6 +65,7 @@ def related(
     text: Annotated[str | None, Option(metavar="WORDS", help="The text of a document.")] = None,
     file: Annotated[Path | None, Option("--file", metavar="FILE", help="A file; each row is a query.")] = None,
     all_: Annotated[bool, Option("--all", help="Every stored document. Prints JSON.")] = False,
+    find: common.Find = None,
     by: Annotated[Literal["document", "paragraph"], Option(help="What gets a list of its own.")] = "document",
     shard: Annotated[str | None, Option(metavar="I/N", help="With --all: do one of N parts, from 1.")] = None,
     changed_since: Annotated[
@@ -82,6 +83,9 @@ def related(
     ] = None,
     standing_filter: common.Standing = None,
     distinct: Annotated[bool, narrowing("--distinct", help="Show only one of several copies of a text.")] = False,
+    one_per_event: Annotated[
+        bool, narrowing("--one-per-event", help="With --find same-story: show one article for each other event.")
+    ] = False,
     exclude_cited: Annotated[bool, narrowing("--exclude-cited", help="Leave out the query's references.")] = False,
     as_json: common.Json = False,
     bibtex: Annotated[bool, printing("--bibtex", help="Print the results as BibTeX.")] = False,
@@ -111,6 +115,8 @@ def related(
     at_most_one(all=all_, by=by == "paragraph")
     if not all_ and (shard or changed_since or output):
         raise typer.BadParameter("--shard, --changed-since and --output go with --all.")
+    if one_per_event and find != "same-story":
+        raise typer.BadParameter("--one-per-event goes with --find same-story.")
     check_fields(extra := common.names_in(fields), "--fields")
     names = named(title=title_field, body=body_field, date=date_field)
     scope = Scope(
@@ -121,7 +127,15 @@ def related(
         standing=parse_conditions(standing_filter or [], "--standing-filter"),
     )
     filters = all_of(between(after, before, "--"), parse_conditions(where or [], "--where"))
-    wanted = Wanted(top_k=top_k, min_score=min_score, filters=filters, distinct=distinct, exclude_cited=exclude_cited)
+    wanted = Wanted(
+        top_k=top_k,
+        min_score=min_score,
+        filters=filters,
+        distinct=distinct,
+        exclude_cited=exclude_cited,
+        find=find,
+        one_per_event=one_per_event,
+    )
     if all_:
         from haystack_fbc.cli.precomputing import Job, precompute
 
@@ -147,6 +161,7 @@ def related(
 def match(
     first: Annotated[Path, Argument(metavar="A", help="A file with one document.")],
     second: Annotated[Path, Argument(metavar="B", help="Another.")],
+    find: common.Find = None,
     preset: common.Preset = None,
     model: common.Model = None,
     entities: common.Entities = None,
@@ -164,7 +179,7 @@ def match(
     at_most_one(json=as_json, html=html)
     options = read_options(encoding, date_order, title=title_field, body=body_field, date=date_field)
     showing = Showing(form="json" if as_json else "html" if html else "view", file=html)
-    show_match([first, second], options, showing, model=one_model(preset, model), entities=entities)
+    show_match([first, second], options, showing, model=one_model(preset, model), entities=entities, find=find)
 
 
 @app.command()

@@ -1,19 +1,17 @@
-"""Finding the related documents of many stored ids, with a process on each core."""
+"""Querying many stored ids, with a process on each core."""
 
-import json
 import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from multiprocessing import SimpleQueue, get_context
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from haystack_fbc import processes
 from haystack_fbc.cli.running import import_quickly, prepare_process
 from haystack_fbc.errors import UnknownIdError
-from haystack_fbc.querying.requests import Scope, Wanted
-from haystack_fbc.views.records import answer_record
+from haystack_fbc.querying.requests import Scope
 
 if TYPE_CHECKING:
     from haystack_fbc.querying.searcher import Searcher
@@ -24,38 +22,45 @@ _WORTH_A_PROCESS = 100
 # Each process holds the networks, and its own copy of the FAISS index.
 _MOST_PROCESSES = 8
 
+T = TypeVar("T")
+Work = Callable[["Searcher", str], T]
+"""What is done for one id. It is sent to other processes, so it must be a module's function, or a partial of one."""
+
 _searcher: "Searcher"
 
 
-def lists_of(
-    ids: Sequence[str], searcher: "Searcher", scope: Scope, wanted: Wanted, fields: Sequence[str]
-) -> Iterator[list[str]]:
-    """Yield lines of JSON in batches, in the order of ``ids``."""
+def for_each(
+    ids: Sequence[str], searcher: "Searcher", scope: Scope, work: Work[T], remedy: str
+) -> Iterator[dict[str, T]]:
+    """Yield what ``work`` gives for each id, in batches and in order.
+
+    :param remedy: What to tell the user if a process is killed.
+    """
     shares = [ids[at : at + _AT_ONCE] for at in range(0, len(ids), _AT_ONCE)]
     if (count := min(len(cores := processes.cores()), len(ids) // _WORTH_A_PROCESS, _MOST_PROCESSES)) < 2:
-        yield from (_lines(searcher, wanted, fields, share) for share in shares)
+        yield from (_done(searcher, work, share) for share in shares)
         return
     own_cores: SimpleQueue[list[int]] = get_context("spawn").SimpleQueue()
     for number in range(count):
         own_cores.put(cores[number::count])
     pool = processes.pool(count, partial(_keep_to, own_cores))
     try:
-        with processes.explaining_a_lost_worker("With --output, it goes on where it stopped."):
+        with processes.explaining_a_lost_worker(remedy):
             # The pool's own map cancels its futures while a broken pool fails them, which crashes Python 3.11's pool.
-            waiting = deque(pool.submit(_lines_in_worker, scope, wanted, fields, share) for share in shares)
+            waiting = deque(pool.submit(_done_in_worker, scope, work, share) for share in shares)
             while waiting:
                 yield waiting.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _lines(searcher: "Searcher", wanted: Wanted, fields: Sequence[str], ids: Sequence[str]) -> list[str]:
-    lines = []
+def _done(searcher: "Searcher", work: Work[T], ids: Sequence[str]) -> dict[str, T]:
+    results = {}
     for id_ in ids:
         # A feed may have deleted the document since the ids were listed.
         with suppress(UnknownIdError):
-            lines.append(json.dumps(answer_record(searcher.related(id_, wanted), fields)) + "\n")
-    return lines
+            results[id_] = work(searcher, id_)
+    return results
 
 
 def _keep_to(own_cores: "SimpleQueue[list[int]]") -> None:
@@ -64,7 +69,7 @@ def _keep_to(own_cores: "SimpleQueue[list[int]]") -> None:
         os.sched_setaffinity(0, own_cores.get())
 
 
-def _lines_in_worker(scope: Scope, wanted: Wanted, fields: Sequence[str], ids: Sequence[str]) -> list[str]:
+def _done_in_worker(scope: Scope, work: Work[T], ids: Sequence[str]) -> dict[str, T]:
     global _searcher
     if "_searcher" not in globals():
         prepare_process("haystack_fbc")
@@ -72,4 +77,4 @@ def _lines_in_worker(scope: Scope, wanted: Wanted, fields: Sequence[str], ids: S
         from haystack_fbc.querying.searcher import Searcher
 
         _searcher = Searcher(scope, in_bulk=True)
-    return _lines(_searcher, wanted, fields, ids)
+    return _done(_searcher, work, ids)

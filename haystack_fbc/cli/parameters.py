@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.presets import PRESETS
+from haystack_fbc.presets import PRESETS, FindName
 
 if TYPE_CHECKING:
     from haystack_fbc.files.options import ReadOptions
@@ -48,6 +48,9 @@ Index = Annotated[str, Option("--index", metavar="DIR|URL", help="The index's fo
 Json = Annotated[bool, printing("--json", help="Print JSON.")]
 Html = Annotated[Path | None, printing(metavar="FILE", help="Write a page with the texts side by side.")]
 Fast = Annotated[bool, Option("--fast", help="Stop after the light ranker.")]
+Find = Annotated[
+    FindName | None, Option(help="What to look for. By default, the same event in news, and what to cite in papers.")
+]
 Preset = Annotated[str | None, Option(callback=_known_preset, metavar="NAME", help=f"One of: {', '.join(PRESETS)}.")]
 Model = Annotated[str | None, Option(metavar="FOLDER", help="Your own checkpoint, as a folder or a hub id.")]
 Entities = Annotated[str | None, Option(metavar="rules|SPACY_MODEL", help="What finds the entities.")]

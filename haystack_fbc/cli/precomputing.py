@@ -8,11 +8,13 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
+from haystack_fbc.cli.bulk import for_each
 from haystack_fbc.cli.output import explaining, results_to
 from haystack_fbc.cli.progress import progress_bar
 from haystack_fbc.cli.querying import open_searcher
@@ -21,6 +23,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.files.opening import open_text
 from haystack_fbc.hashing import fingerprint
 from haystack_fbc.querying.requests import Scope, Wanted
+from haystack_fbc.views.records import answer_record
 
 if TYPE_CHECKING:
     from haystack_fbc.querying.searcher import Searcher
@@ -68,8 +71,8 @@ def _into_file(job: Job, searcher: "Searcher", output: Path) -> None:
         raise InputError(f"{output} was made with other options. Give the same ones, or leave out --changed-since.")
     stem = f"{output.name}.{options}"
     earlier = sorted(output.parent.glob(f"{glob.escape(stem)}.*.partial"))
-    partial, visible = output.with_name(f"{stem}.{time.time_ns()}.partial"), searcher.ids()
-    with results_to(partial) as file:
+    draft, visible = output.with_name(f"{stem}.{time.time_ns()}.partial"), searcher.ids()
+    with results_to(draft) as file:
         kept: set[str] = set()
         for path in earlier[-1:]:
             begun = datetime.fromtimestamp(int(path.suffixes[-2][1:]) / 1e9)
@@ -79,9 +82,9 @@ def _into_file(job: Job, searcher: "Searcher", output: Path) -> None:
     for path in earlier:
         path.unlink()
     ids = [id_ for id_ in visible if job.owns(id_) and id_ not in kept]
-    with partial.open("a", encoding="utf-8", newline="\n") as file:
+    with draft.open("a", encoding="utf-8", newline="\n") as file:
         _compute(job, searcher, ids, file)
-    partial.replace(output)
+    draft.replace(output)
     noted.write_text(options)
     tell(f"Wrote {output}: {len(ids):,} lists made, {len(kept):,} kept.")
 
@@ -101,12 +104,15 @@ def _copy_unaffected(
 
 def _changed(since: datetime, job: Job, searcher: "Searcher") -> tuple[set[str], set[str]]:
     """Return the ids that are new, corrected or newly visible, and those whose lists they may enter."""
+    from haystack_fbc.index.first_stage import SHORTLIST
+
     changed = set(searcher.ids(written_since=since))
     for filters in (None, *filter(None, [job.wanted.filters])):
         changed.update(set(searcher.ids(filters)).difference(searcher.ids(filters, as_of=since)))
     if len(changed) > len(visible := searcher.ids()) / 2:
         return changed, set(visible)
-    return changed, {other for id_ in changed for other in searcher.neighbours(id_)}
+    lists = (searcher.nearest(searcher.document(id_), SHORTLIST, job.wanted.find) for id_ in changed)
+    return changed, {other.id for found in lists for other in found}
 
 
 def _lists(path: Path) -> Iterator[tuple[str, set[str], str]]:
@@ -124,11 +130,13 @@ def _lists(path: Path) -> Iterator[tuple[str, set[str], str]]:
 
 
 def _compute(job: Job, searcher: "Searcher", ids: list[str], file: IO[str]) -> None:
-    from haystack_fbc.cli.bulk import lists_of
-
-    is_aside = file is not sys.stdout or not file.isatty()
+    is_aside, line = file is not sys.stdout or not file.isatty(), partial(_line, job.wanted, job.fields)
     with progress_bar("Listed", len(ids), shown=is_aside, in_logs=True) as advance:
-        for lines in lists_of(ids, searcher, job.scope, job.wanted, job.fields):
-            file.writelines(lines)
+        for lines in for_each(ids, searcher, job.scope, line, "With --output, it goes on where it stopped."):
+            file.writelines(lines.values())
             file.flush()
             advance(len(lines))
+
+
+def _line(wanted: Wanted, fields: Sequence[str], searcher: "Searcher", id_: str) -> str:
+    return json.dumps(answer_record(searcher.related(id_, wanted), fields)) + "\n"

@@ -19,7 +19,7 @@ from haystack_fbc.files.documents import read_documents
 from haystack_fbc.files.opening import files_opened, open_text
 from haystack_fbc.files.options import ReadOptions
 from haystack_fbc.files.sources import find_sources
-from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.presets import DEFAULT_PRESET, FindName
 from haystack_fbc.querying.requests import Query, Scope, Wanted
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields
@@ -140,7 +140,13 @@ def _print_bibtex(documents: Iterator[Record], file: IO[str]) -> None:
 
 
 def show_match(
-    paths: Sequence[Path], options: ReadOptions, showing: Showing, *, model: str | None, entities: str | None
+    paths: Sequence[Path],
+    options: ReadOptions,
+    showing: Showing,
+    *,
+    model: str | None,
+    entities: str | None,
+    find: FindName | None,
 ) -> None:
     pair = []
     with files_opened() as inputs:
@@ -159,7 +165,7 @@ def show_match(
     from haystack_fbc.views import page, terminal
 
     ranker = Ranker(Matcher(load_checkpoint(model or DEFAULT_PRESET), Runtime()), "fbc", entities=entities)
-    answer = match(ranker, *map(as_record, pair))
+    answer = match(ranker, as_record(pair[0]), as_record(pair[1]), find)
     if showing.form == "html":
         with results_to(showing.file) as file:
             file.writelines(page.render(answers=[answer]))

@@ -2,11 +2,14 @@
 
 import os
 import threading
+from typing import cast
 
 from haystack.utils import ComponentDevice, Secret
 
 from haystack_fbc.backends.runner import BackendName, Runtime
 from haystack_fbc.errors import InputError
+from haystack_fbc.presets import FindName
+from haystack_fbc.ranking.finds import FINDS
 
 Model = str | os.PathLike[str]
 Device = ComponentDevice | str | None
@@ -29,3 +32,9 @@ def at_least_one(name: str, value: int) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or value < 1:
         raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
     return value
+
+
+def known_find(name: str | None) -> FindName | None:
+    if name is not None and name not in FINDS:
+        raise InputError(f"find must be one of {', '.join(FINDS)}, not {name!r}.")
+    return cast(FindName | None, name)

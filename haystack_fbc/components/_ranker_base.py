@@ -8,11 +8,20 @@ from haystack.utils import Secret
 
 from haystack_fbc.backends.runner import BackendName
 from haystack_fbc.components._chunks import parent_id, parents
-from haystack_fbc.components._common import HUB_TOKEN, LOADING, Device, Model, at_least_one, make_runtime, resolve_token
+from haystack_fbc.components._common import (
+    HUB_TOKEN,
+    LOADING,
+    Device,
+    Model,
+    at_least_one,
+    known_find,
+    make_runtime,
+    resolve_token,
+)
 from haystack_fbc.conversion import as_document, to_document, to_record
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.config import Stage
-from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.presets import DEFAULT_PRESET, FindName
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.ranker import Asked, Ranker
 from haystack_fbc.record import Record
@@ -28,11 +37,13 @@ class RankerBase:
         self,
         model: Model = DEFAULT_PRESET,
         *,
+        find: FindName | None = None,
         top_k: int = 10,
         shortlist: int | None = None,
         score_threshold: float | None = None,
         scale_score: bool = True,
         distinct: bool = False,
+        one_per_event: bool = False,
         exclude_cited: bool = False,
         group_by: str | None = None,
         entities: str | None = None,
@@ -45,6 +56,9 @@ class RankerBase:
         """Set up the ranker. The checkpoint is loaded by ``warm_up``, or by the first run.
 
         :param model: The checkpoint: a preset's name (``news``, ``citations``, ``news-zh``), a folder or a hub id.
+        :param find: What to look for. On news it is ``same-event`` (the default) or ``same-story``, and on papers
+            ``to-cite``. With ``same-story``, each result's evidence says ``when`` it is: ``earlier``, ``same event``,
+            ``later``, or ``None`` if that is unknown.
         :param top_k: The most documents to return.
         :param shortlist: Set this when another ranker follows. This ranker then returns up to ``shortlist`` documents,
             or ``top_k`` if that is more, and ignores the threshold. So one ``top_k`` or threshold can serve the whole
@@ -52,6 +66,7 @@ class RankerBase:
         :param score_threshold: Leave out results that score below this.
         :param scale_score: If true, scores are probabilities from 0 to 1. If false, they are logits.
         :param distinct: Of several near-duplicates, return only one.
+        :param one_per_event: With ``same-story``, return one article for each event, and none on the query's own.
         :param exclude_cited: Leave out the documents whose ids are among the query's ``references``.
         :param group_by: For a store of chunks, the field in ``meta`` that holds each chunk's parent id, such as
             ``source_id``. The chunks of each parent are then joined and ranked as one document.
@@ -67,11 +82,13 @@ class RankerBase:
         :param batch_size: How many pairs a network reads at once in torch. OpenVINO is no faster with many.
         """
         self.model = os.fspath(model)
+        self.find = known_find(find)
         self.top_k = at_least_one("top_k", top_k)
         self.shortlist = None if shortlist is None else at_least_one("shortlist", shortlist)
         self.score_threshold = score_threshold
         self.scale_score = scale_score
         self.distinct = distinct
+        self.one_per_event = one_per_event
         self.exclude_cited = exclude_cited
         self.group_by = group_by
         self.entities = entities
@@ -98,6 +115,8 @@ class RankerBase:
         scale_score: bool | None = None,
         distinct: bool | None = None,
         exclude_cited: bool | None = None,
+        find: str | None = None,
+        one_per_event: bool | None = None,
     ) -> dict[str, list[Document]]:
         """Rank the documents, and return scored copies of the best under ``documents``.
 
@@ -111,6 +130,8 @@ class RankerBase:
         :param scale_score: Overrides the constructor's value for this run.
         :param distinct: Overrides the constructor's value for this run.
         :param exclude_cited: Overrides the constructor's value for this run.
+        :param find: Overrides the constructor's value for this run.
+        :param one_per_event: Overrides the constructor's value for this run.
         """
         top_k = self.top_k if top_k is None else at_least_one("top_k", top_k)
         threshold = self.score_threshold if score_threshold is None else score_threshold
@@ -123,6 +144,8 @@ class RankerBase:
             scale_score=self.scale_score if scale_score is None else scale_score,
             distinct=self.distinct if distinct is None else distinct,
             exclude_cited=self.exclude_cited if exclude_cited is None else exclude_cited,
+            find=self.find if find is None else known_find(find),
+            one_per_event=self.one_per_event if one_per_event is None else one_per_event,
         )
         # A string has no id, so no candidate is the query itself.
         record = Record(id="", content=query) if isinstance(query, str) else to_record(query)

@@ -9,12 +9,12 @@ from haystack.document_stores.types import DocumentStore
 from haystack.utils import Secret
 
 from haystack_fbc.backends.runner import Runtime
-from haystack_fbc.components._common import HUB_TOKEN, Model, at_least_one, resolve_token
+from haystack_fbc.components._common import HUB_TOKEN, Model, at_least_one, known_find, resolve_token
 from haystack_fbc.conversion import haystacks_filter_errors, to_document, to_record
 from haystack_fbc.index.filters import all_of
 from haystack_fbc.index.first_stage import FirstStage, candidates_for
 from haystack_fbc.index.opening import as_index
-from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.presets import DEFAULT_PRESET, FindName
 from haystack_fbc.text.fields import MetaFields
 
 
@@ -35,6 +35,7 @@ class RelatedRetriever:
         document_store: DocumentStore,
         *,
         model: Model = DEFAULT_PRESET,
+        find: FindName | None = None,
         top_k: int = 10,
         shortlist: int | None = None,
         filters: dict[str, Any] | None = None,
@@ -46,6 +47,8 @@ class RelatedRetriever:
 
         :param document_store: A ``FaissStore``, ``ElasticsearchDocumentStore`` or ``OpenSearchDocumentStore``.
         :param model: The checkpoint whose IDF table picks the query's terms.
+        :param find: What to look for, as in the rankers. With ``same-story``, some candidates come from the earlier
+            and later periods of a story whose latest days would fill the list.
         :param top_k: The most documents to return.
         :param shortlist: Set this when a ranker follows. The retriever then returns this many documents, or twice
             ``top_k`` if that is more. So one ``top_k`` can serve the whole pipeline.
@@ -57,6 +60,7 @@ class RelatedRetriever:
         """
         self.document_store = document_store
         self.model = os.fspath(model)
+        self.find = known_find(find)
         self.top_k = at_least_one("top_k", top_k)
         self.shortlist = None if shortlist is None else at_least_one("shortlist", shortlist)
         self.filters = filters
@@ -68,7 +72,11 @@ class RelatedRetriever:
 
     @component.output_types(documents=list[Document])
     def run(
-        self, query: Document | str, filters: dict[str, Any] | None = None, top_k: int | None = None
+        self,
+        query: Document | str,
+        filters: dict[str, Any] | None = None,
+        top_k: int | None = None,
+        find: str | None = None,
     ) -> dict[str, list[Document]]:
         """Return the best candidates under ``documents``. The query itself is never among them.
 
@@ -76,12 +84,15 @@ class RelatedRetriever:
             has done that.
         :param filters: More Haystack filters. A document must pass both these and the constructor's.
         :param top_k: Overrides the constructor's value for this run.
+        :param find: Overrides the constructor's value for this run.
         """
         top_k = self.top_k if top_k is None else at_least_one("top_k", top_k)
         count = top_k if self.shortlist is None else candidates_for(top_k, self.shortlist)
         prepared = self._first_stage.prepare(to_record(query))
         with haystacks_filter_errors():
-            found = self._first_stage.search(prepared, count, all_of(self.filters, filters))
+            found = self._first_stage.search(
+                prepared, count, all_of(self.filters, filters), known_find(find) or self.find
+            )
         return {"documents": list(map(to_document, found))}
 
     def close(self) -> None:

@@ -8,11 +8,13 @@ from itertools import islice
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.index.citation_search import VOTERS, with_most_cited
 from haystack_fbc.index.filters import Filters, all_of
-from haystack_fbc.index.hybrid_search import hybrid_search
+from haystack_fbc.index.hybrid_search import Scores, hybrid_search
 from haystack_fbc.index.interface import Index
 from haystack_fbc.index.preparing import Preparer, digested
+from haystack_fbc.index.story_search import with_other_periods
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
-from haystack_fbc.ranking.finds import FINDS
+from haystack_fbc.presets import FindName
+from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DIGEST_KEY, Digest, DigestSettings, digest_meta
 from haystack_fbc.text.fields import MetaFields
@@ -49,28 +51,36 @@ class FirstStage:
             return preparer.prepare([query], settings)[0]
         return replace(digested(query, self._fields.plain(query.content, query.meta), settings), embedding=None)
 
-    def search(self, query: Record, count: int, filters: Filters) -> list[Record]:
+    def search(self, query: Record, count: int, filters: Filters, name: FindName | None = None) -> list[Record]:
         """Return the best ``count`` candidates for a prepared query, with their scores."""
-        find, index = FINDS[self._checkpoint.config.relation], self._index
+        (find, _), index = chosen_find(self._checkpoint.config, name), self._index
         filters = all_of(filters, self._not_after(query) if find.looks_back else None)
-        with index.one_view():
-            scores = hybrid_search(
+        digest = Digest.from_meta(query.meta[DIGEST_KEY])
+
+        def best(top_k: int, more: Filters = None) -> Scores:
+            return hybrid_search(
                 index,
                 query_id=query.id,
-                digest=Digest.from_meta(query.meta[DIGEST_KEY]),
+                digest=digest,
                 vector=query.embedding,
                 idf=self._checkpoint.idf,
-                top_k=max(count, VOTERS) if find.follows_references else count,
-                filters=filters,
+                top_k=top_k,
+                filters=all_of(filters, more),
                 text=f"{self._fields.plain(None, query.meta).title}\n\n{query.content or ''}",
             )
+
+        with index.one_view():
+            scores = best(max(count, VOTERS) if find.follows_references else count)
             found = {each.id: each for each in index.fetch(scores)}
+            if find.spans_events and len(found) == count and (own_day := self._fields.day(query.meta)):
+                days = [day for each in found.values() if (day := self._fields.day(each.meta))]
+                scores = with_other_periods(scores, days, own_day, self._fields.date, best)
             if find.follows_references:
                 own = self._work(query)
                 citing = ((each, cited) for each in found.values() if (cited := self._fields.cited(each.meta)))
                 voters = (cited for each, cited in citing if not own.is_same(self._work(each)))
                 scores = with_most_cited(index, scores, voters, query_id=query.id, filters=filters)
-                found |= {each.id: each for each in index.fetch(set(islice(scores, count)).difference(found))}
+            found |= {each.id: each for each in index.fetch(set(islice(scores, count)).difference(found))}
         # A server may have lost a document since the search.
         return [replace(found[id_], score=scores[id_]) for id_ in islice(scores, count) if id_ in found]
 

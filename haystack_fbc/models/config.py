@@ -47,6 +47,8 @@ class LightConfig(Settings):
     """Tell each token how rare its word is."""
     keywords: bool = False
     """Read the keywords too, between the title and the key sentences."""
+    story_head: bool = False
+    """Give a second logit, for the same running story. Training sets this."""
 
 
 class FBCConfig(Settings):
@@ -59,6 +61,8 @@ class FBCConfig(Settings):
     """Tell each token how rare its word is, and whether the other document has it."""
     dropout: float = Field(default=0.1, ge=0, lt=1)
     pooling: Pooling = "mean"
+    story_head: bool = False
+    """Give a second logit, for the same running story. Training sets this."""
     # Each of these is a removal of the paper's table 8, when it is false.
     cross_encoder: bool = True
     bi_encoder: bool = True
@@ -98,19 +102,9 @@ class Readings(Settings):
     fbc: Reading = Reading(depth=10, most=10, least=3, min_score=0.01)
 
 
-class CheckpointConfig(Settings):
-    format: Literal[1, 2] = 2
-    digest: DigestSettings
-    recogniser: str | None = None
-    """What found the entities in the training data: ``rules`` or a spaCy model. Format 1 did not record it."""
-    tower: TowerConfig
-    backbone: BackboneConfig
-    relation: Relation = "story"
-    """What makes two documents belong together: covering one story, or the query having reason to cite the other."""
-    symmetric: bool = True
-    """Whether a pair scores the same either way round."""
-    light: LightConfig | None = None
-    fbc: FBCConfig | None = None
+class Scoring(Settings):
+    """How the signals and the networks' logits become the score of one kind of relation."""
+
     reading: Readings = Readings()
     centres: dict[str, float] = {}
     """Each signal's mean over the training candidates."""
@@ -118,6 +112,29 @@ class CheckpointConfig(Settings):
     """For each stage, the weights for each case of what is known about a pair (``scoring.case_name``)."""
     logit_shift: float = 0
     """Added to every logit, to raise or lower all scores."""
+
+
+class CheckpointConfig(Scoring):
+    """The scoring that it inherits is that of its ``relation``."""
+
+    format: Literal[1, 2] = 2
+    digest: DigestSettings
+    recogniser: str | None = None
+    """What found the entities in the training data: ``rules`` or a spaCy model. Format 1 did not record it."""
+    tower: TowerConfig
+    backbone: BackboneConfig
+    relation: Relation = "story"
+    """What makes two documents belong together by default. ``story`` means that they cover the same event."""
+    symmetric: bool = True
+    """Whether a pair scores the same either way round."""
+    light: LightConfig | None = None
+    fbc: FBCConfig | None = None
+    same_story: Scoring | None = None
+    """The scoring of a running story, if the checkpoint has learnt that."""
+
+    def logit_names(self, stage: Stage) -> list[str]:
+        """Return the names that a network's logits have among the signals."""
+        return [stage, f"{stage}_story"] if getattr(self, stage).story_head else [stage]
 
 
 def describe_errors(error: ValidationError) -> str:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from haystack_fbc.models.config import FBCConfig
+from haystack_fbc.models.heads import logits_of
 from haystack_fbc.models.inputs import OVERLAP_KINDS, Part
 from haystack_fbc.models.pooling import make_pooling
 
@@ -43,6 +44,7 @@ class _FusingNetwork(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
         fused = len(self.poolings) * (2 + config.sub + config.mul)
         self.head = nn.Linear((fused + (config.cls and config.cross_encoder)) * width, 1)
+        self.story_head = nn.Linear(self.head.in_features, 1) if config.story_head else None
 
     def encode(self, ids: Tensor, parts: Tensor, sides: Tensor, overlap: Tensor) -> Tensor:
         """Run the encoder (FBC, eq. 5).
@@ -72,14 +74,14 @@ class _FusingNetwork(nn.Module):
 
     def classify(self, features: list[Tensor]) -> Tensor:
         """Return the logit for the joined features (FBC, eq. 10 and 11, before the sigmoid)."""
-        return self.head(self.dropout(torch.cat(features, dim=-1))).squeeze(-1)
+        return logits_of(self.dropout(torch.cat(features, dim=-1)), self.head, self.story_head)
 
 
 class FBCNetwork(_FusingNetwork):
     """``W [h_cls; fuse(titles); fuse(key sentences)] + b`` (FBC, eq. 5 to 11), before the sigmoid."""
 
     def forward(self, ids: Tensor, parts: Tensor, sides: Tensor, overlap: Tensor) -> Tensor:
-        """Shapes: ``(batch, length)`` four times, to ``(batch,)``."""
+        """Shapes: ``(batch, length)`` four times, to the shape that ``logits_of`` gives."""
         states = self.encode(ids, parts, sides, overlap)
         features = [states[:, 0]] if self._config.cls else []
         return self.classify(features + self.fused(states, parts, states, parts))
@@ -91,7 +93,7 @@ class BiEncoderNetwork(_FusingNetwork):
     def forward(
         self, ids: Tensor, parts: Tensor, overlap: Tensor, other_ids: Tensor, other_parts: Tensor, other_overlap: Tensor
     ) -> Tensor:
-        """Shapes: ``(batch, n)`` three times and ``(batch, m)`` three times, to ``(batch,)``."""
+        """Shapes: ``(batch, n)`` three times and ``(batch, m)`` three times, to that of ``logits_of``."""
         first = self.encode(ids, parts, torch.zeros_like(ids), overlap)
         second = self.encode(other_ids, other_parts, torch.zeros_like(other_ids), other_overlap)
         return self.classify(self.fused(first, parts, second, other_parts))

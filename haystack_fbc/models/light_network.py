@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from haystack_fbc.models.config import LightConfig
+from haystack_fbc.models.heads import logits_of
 from haystack_fbc.models.idf import BANDS
 from haystack_fbc.models.pooling import max_pool
 
@@ -61,10 +62,11 @@ class LightNetwork(nn.Module):
         self.scales = nn.Parameter(torch.full((len(KERNELS),), 3 * width**-0.5))
         self.fusions = nn.ModuleList(Fusion(width) for _ in KERNELS)
         self.dropout = nn.Dropout(config.dropout)
-        self.head = nn.Sequential(nn.Linear(6 * width, width), nn.ReLU(), nn.Linear(width, 1))
+        self.head = _head(width)
+        self.story_head = _head(width) if config.story_head else None
 
     def forward(self, left: Tensor, left_bands: Tensor, right: Tensor, right_bands: Tensor) -> Tensor:
-        """Shapes: ``(batch or 1, n)`` twice and ``(batch, m)`` twice, to ``(batch,)``.
+        """Shapes: ``(batch or 1, n)`` twice and ``(batch, m)`` twice, to the shape that ``logits_of`` gives.
 
         A single left text is encoded once, and matched with every right one.
         """
@@ -102,4 +104,8 @@ class LightNetwork(nn.Module):
         return self
 
     def _predict(self, a: Tensor, b: Tensor) -> Tensor:
-        return self.head(self.dropout(torch.cat([a, b], dim=-1))).squeeze(-1)
+        return logits_of(self.dropout(torch.cat([a, b], dim=-1)), self.head, self.story_head)
+
+
+def _head(width: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(6 * width, width), nn.ReLU(), nn.Linear(width, 1))

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 
+from haystack_fbc.presets import FindName
 from haystack_fbc.querying.searcher import Answer
 from haystack_fbc.ranking.ranker import Asked, Ranker
 from haystack_fbc.record import Record
@@ -10,13 +11,13 @@ from haystack_fbc.record import Record
 logger = logging.getLogger(__name__)
 
 
-def match(ranker: Ranker, first: Record, second: Record) -> Answer:
+def match(ranker: Ranker, first: Record, second: Record, find: FindName | None = None) -> Answer:
     """Score ``second`` against ``first``. Both come back with digests, so that a view can mark their key sentences."""
     # The two may share an id, and a ranker leaves out a candidate with the query's.
     query, candidate = (
         replace(ranker.items.digested(each), id=side) for each, side in zip((first, second), "AB", strict=True)
     )
-    if not (results := ranker.rank(query, [candidate], Asked())):
+    if not (results := ranker.rank(query, [candidate], Asked(find=find))):
         logger.warning("Warning: B is dated after A, which could not have cited it. The score is of the texts alone.")
-        results = ranker.rank(replace(query, meta=query.meta | {"date": None}), [candidate], Asked())
+        results = ranker.rank(replace(query, meta=query.meta | {"date": None}), [candidate], Asked(find=find))
     return Answer(first.id, replace(query, id=first.id), [replace(results[0], id=second.id)])

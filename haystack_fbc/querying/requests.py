@@ -8,6 +8,7 @@ from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.files.documents import from_draft
 from haystack_fbc.files.plain_text import draft_of_text
 from haystack_fbc.index.filters import Filters
+from haystack_fbc.presets import FindName
 
 Query = str | FileDocument
 """A stored document's id, or a document."""
@@ -32,6 +33,8 @@ class Wanted:
     filters: Filters = None
     distinct: bool = False
     exclude_cited: bool = False
+    find: FindName | None = None
+    one_per_event: bool = False
 
 
 def pasted(text: str, name: str, **fields: object) -> FileDocument:

@@ -1,6 +1,7 @@
 """Answering queries from an index, behind a standing filter. It runs the stages that the shipped pipelines run."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -16,7 +17,7 @@ from haystack_fbc.index.interface import Index
 from haystack_fbc.index.opening import open_index
 from haystack_fbc.index.settings import checkpoint_of
 from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.presets import DEFAULT_PRESET, FindName
 from haystack_fbc.querying.conditions import at_time, fields_in
 from haystack_fbc.querying.requests import Query, Scope, Wanted
 from haystack_fbc.ranking.matcher import Matcher
@@ -66,21 +67,35 @@ class Searcher:
 
     def related(self, query: Query, wanted: Wanted) -> Answer:
         document, stages = self.document(query), self._stages()
-        prepared = stages.first.prepare(document)
-        found = stages.first.search(prepared, candidates_for(wanted.top_k), self._filters(wanted.filters))
         asked = Asked(
             top_k=wanted.top_k,
             score_threshold=wanted.min_score,
             distinct=wanted.distinct,
             exclude_cited=wanted.exclude_cited,
+            find=wanted.find,
+            one_per_event=wanted.one_per_event,
         )
+        prepared = stages.first.prepare(document)
+        found = stages.first.search(prepared, candidates_for(wanted.top_k), self._filters(wanted.filters), wanted.find)
         return Answer(name_of(query), prepared, self._discreet(stages.ranker.rank(prepared, found, asked)))
 
-    def neighbours(self, id_: str) -> list[str]:
-        """Return the first stage's candidates for a stored document, of any date."""
-        document, first = self.document(id_), self._stages().first
-        undated = first.prepare(replace(document, meta=document.meta | {"date": None}))
-        return [each.id for each in first.search(undated, SHORTLIST, self._filters())]
+    def story_links(self, query: Query) -> dict[str, float]:
+        """Return a document's nearest neighbours, each with its score for ``same-story``."""
+        stages = self._stages()
+        prepared = stages.first.prepare(self.document(query))
+        found = stages.first.search(prepared, SHORTLIST, self._filters(), "same-story")
+        return stages.ranker.scores(prepared, found, "same-story")
+
+    def nearest(self, document: Record, count: int, find: FindName | None = None) -> list[Record]:
+        """Return the first stage's candidates for a document. None is left out for being later than it."""
+        first = self._stages().first
+        asking = document if find == "same-story" else replace(document, meta=document.meta | {"date": None})
+        return first.search(first.prepare(asking), count, self._filters(), find)
+
+    def documents(self, ids: Sequence[str]) -> list[Record]:
+        """Return those of the ids that are stored and visible."""
+        with self.index.one_view():
+            return self.index.fetch(self.index.passing(ids, self._filters()))
 
     def document(self, query: Query) -> Record:
         if isinstance(query, FileDocument):

@@ -3,26 +3,32 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from haystack_fbc.lazy import lazy
 from haystack_fbc.models.idf import IdfTable
-from haystack_fbc.ranking.profile import Item
-from haystack_fbc.ranking.term_table import TermTable
+from haystack_fbc.ranking.profile import Bag, Item
+from haystack_fbc.ranking.term_table import BagTable, TermTable
 
 MIN_LIST = 8
 """With fewer candidates, the list says too little to judge one of them by the rest."""
 COPY_SIMILARITY = 0.8
 
+_MEANING_WEIGHT, _USUAL_MEANING = 0.4, 0.4
+# In an average with its neighbours, whose weights add up to one.
+_OWN_WEIGHT = 0.5
+
 
 class Comparison:
     """In each square table, the query is the first row and column."""
 
-    def __init__(self, query: Item, candidates: Sequence[Item], idf: IdfTable) -> None:
+    def __init__(self, query: Item, candidates: Sequence[Item], idf: IdfTable, *, as_list: bool = True) -> None:
+        """:param as_list: Whether a candidate may be judged by the others too."""
         self.query = query
         self.candidates = candidates
         self.items = [query, *candidates]
         self.idf = idf
-        self.is_list = len(candidates) >= MIN_LIST
+        self.is_list = as_list and len(candidates) >= MIN_LIST
 
     @lazy
     def terms(self) -> TermTable:
@@ -47,9 +53,41 @@ class Comparison:
         return (self.words[1:, 1:] < COPY_SIMILARITY) & ~np.eye(len(self.candidates), dtype=bool)
 
     @lazy
+    def leads(self) -> np.ndarray:
+        """The cosines of the terms in their titles and key sentences."""
+        keys = [item.profile.lead_keys for item in self.items]
+        weights = np.split(self.idf.weights_by_key(np.concatenate(keys)), np.cumsum(list(map(len, keys))))
+        table = BagTable(list(map(Bag, keys, weights)))
+        return table.cosines(table.weights)
+
+    @lazy
+    def likeness(self) -> np.ndarray:
+        """How alike each two are, by words and meaning. Each has zero with itself."""
+        likeness = self.words + _MEANING_WEIGHT * np.nan_to_num(self.meaning, nan=_USUAL_MEANING).clip(min=0)
+        np.fill_diagonal(likeness, 0)
+        return likeness
+
+    def circle_cosines(self, cosines: np.ndarray, neighbours: int) -> np.ndarray:
+        """Return each candidate's cosine with the query, after each is averaged with its nearest ``neighbours``."""
+        least = self._ordered_likeness[:, -neighbours, None]
+        weights = self.likeness * (self.likeness >= least)
+        weights /= weights.sum(1, keepdims=True).clip(min=1e-9)
+        np.fill_diagonal(weights, _OWN_WEIGHT)
+        mixed = csr_array(weights) @ cosines
+        lengths = np.sqrt(np.einsum("ij,ij->i", mixed, weights).clip(min=1e-12))
+        return np.einsum("ij,j->i", mixed[1:], weights[0]) / lengths[1:] / lengths[0]
+
+    @lazy
+    def _ordered_likeness(self) -> np.ndarray:
+        return np.sort(self.likeness)
+
+    @lazy
+    def days(self) -> np.ndarray:
+        return np.array([item.day for item in self.items], float)
+
+    @lazy
     def days_apart(self) -> np.ndarray:
-        days = np.array([item.day for item in self.items], float)
-        return np.abs(days[1:] - days[0])
+        return np.abs(self.days[1:] - self.days[0])
 
     @lazy
     def years(self) -> np.ndarray:

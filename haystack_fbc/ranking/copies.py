@@ -36,12 +36,17 @@ def copy_evidence(query: Item, results: Sequence[Item], cosines: np.ndarray) -> 
     return [
         {
             "copy_of": None if original is None else results[original].id,
-            "is_copy_of_query": bool(cosine >= _WORTH_READING) and _are_copies(query.profile, profile),
+            "is_copy_of_query": is_copy(query.profile, profile, cosine),
         }
         for profile, original, cosine in zip(
             profiles, find_originals(profiles, cosines[1:, 1:]), cosines[0, 1:], strict=True
         )
     ]
+
+
+def is_copy(first: Profile, second: Profile, cosine: float) -> bool:
+    """:param cosine: Of the two documents' TF-IDF."""
+    return bool(cosine >= _WORTH_READING) and _are_copies(first, second)
 
 
 def _are_copies(first: Profile, second: Profile) -> bool:

@@ -2,17 +2,23 @@
 
 from dataclasses import dataclass
 
-from haystack_fbc.models.config import Relation
+from haystack_fbc.errors import InputError
+from haystack_fbc.models.config import CheckpointConfig, Relation, Scoring
+from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.citations import CITATION_SIGNALS
 from haystack_fbc.ranking.comparison import Comparison
-from haystack_fbc.ranking.signals import LIST_SIGNALS, NEWS_SIGNALS, PAIR_SIGNALS, Signal, Values
+from haystack_fbc.ranking.signals import COVERAGE_SIGNALS, LIST_SIGNALS, NEWS_SIGNALS, PAIR_SIGNALS, Signal, Values
+from haystack_fbc.ranking.story_signals import STORY_SIGNALS
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Find:
+    name: FindName
     relation: Relation
-    """Its name in a recipe and a checkpoint."""
+    """The ``relation`` of the recipes and checkpoints that may offer it."""
     signals: tuple[Signal, ...]
+    spans_events: bool = False
+    """Whether its results tell of other events than the query's, before it and after it."""
     looks_back: bool = False
     """Whether it returns nothing that is dated after the query."""
     follows_references: bool = False
@@ -29,16 +35,46 @@ class Find:
     def measure(self, given: Comparison) -> Values:
         return {each.name: each.values(given) for each in self.signals}
 
+    def scoring_in(self, config: CheckpointConfig) -> Scoring | None:
+        if config.relation != self.relation:
+            return None
+        return config.same_story if self.spans_events else config
+
 
 SAME_EVENT = Find(
-    relation="story", signals=(*PAIR_SIGNALS, *NEWS_SIGNALS, *LIST_SIGNALS), counts_days=True, fitted_depth=30
+    name="same-event",
+    relation="story",
+    signals=(*PAIR_SIGNALS, *NEWS_SIGNALS, *LIST_SIGNALS, *COVERAGE_SIGNALS),
+    counts_days=True,
+    fitted_depth=30,
+)
+SAME_STORY = Find(
+    name="same-story",
+    relation="story",
+    signals=(*PAIR_SIGNALS, *NEWS_SIGNALS, *COVERAGE_SIGNALS, *STORY_SIGNALS),
+    spans_events=True,
+    counts_days=True,
+    fitted_depth=50,
 )
 TO_CITE = Find(
+    name="to-cite",
     relation="citation",
     signals=(*PAIR_SIGNALS, *LIST_SIGNALS, *CITATION_SIGNALS),
     looks_back=True,
     follows_references=True,
 )
 
-FINDS = {find.relation: find for find in (SAME_EVENT, TO_CITE)}
+FINDS = {find.name: find for find in (SAME_EVENT, SAME_STORY, TO_CITE)}
+USUAL_FINDS = {find.relation: find for find in (SAME_EVENT, TO_CITE)}
+"""What a checkpoint of each relation looks for, unless a query names something else."""
 SIGNALS = {signal.name: signal for find in FINDS.values() for signal in find.signals}
+
+
+def chosen_find(config: CheckpointConfig, name: FindName | None) -> tuple[Find, Scoring]:
+    """Return what a query's ``find`` names, and how the checkpoint scores it."""
+    find = USUAL_FINDS[config.relation] if name is None else FINDS.get(name)
+    if find and (scoring := find.scoring_in(config)):
+        return find, scoring
+    offered = " or ".join(each.name for each in FINDS.values() if each.scoring_in(config))
+    advice = " The checkpoint news can find it, and training can teach it to others." if find is SAME_STORY else ""
+    raise InputError(f"This checkpoint can find {offered}, and not {name!r}.{advice}")

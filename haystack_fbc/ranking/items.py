@@ -9,7 +9,7 @@ import numpy as np
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.vector_marks import tower_of
 from haystack_fbc.ranking.features import Packed, checksum
-from haystack_fbc.ranking.finds import FINDS
+from haystack_fbc.ranking.finds import USUAL_FINDS
 from haystack_fbc.ranking.profile import Item, Profile
 from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.ranking.recent import Recent
@@ -34,7 +34,7 @@ class ItemMaker:
         config = checkpoint.config
         self._accepted = config.digest.model_copy(update={"entities": entities})
         self._for_new = config.digest.model_copy(update={"entities": entities or if_installed(config.recogniser)})
-        self._tower, self._find = checkpoint.tower.identity, FINDS[config.relation]
+        self._tower, self._find = checkpoint.tower.identity, USUAL_FINDS[config.relation]
         self._reader, self._fields = reader, fields
         self._profiles = PROFILES.setdefault(checkpoint, Recent(_CACHED_CHARACTERS))
 

@@ -25,7 +25,7 @@ class Matcher:
         self, checkpoint: Checkpoint, runtime: Runtime, token: str | None = None, *, kept_logits: int = 0
     ) -> None:
         """:param kept_logits: How many of FBC's logits to remember. Over a whole index, each close pair comes twice."""
-        self._fbc_logits: Recent[tuple[str, ...], float] = Recent(kept_logits)
+        self._fbc_logits: Recent[tuple[str, ...], tuple[float, ...]] = Recent(kept_logits)
         self.checkpoint = checkpoint
         self.runtime = runtime
         self.reader = Reader(checkpoint, token)
@@ -47,24 +47,31 @@ class Matcher:
         self._runners[stage].load()
 
     def logits(self, stage: Stage, query: Profile, candidates: Sequence[Profile]) -> np.ndarray:
+        """Return a row for each candidate, with a column for each of the config's ``logit_names``."""
         if stage == "light":
             rows = [self.reader.light_row("right", candidate) for candidate in candidates]
-            return self._runners[stage].run(rows, shared=self.reader.light_row("left", query))
+            return self._run(stage, rows, self.reader.light_row("left", query))
         keys = [self.pair_key(query, candidate) for candidate in candidates]
-        logits = np.array(list(map(self._fbc_logits.get, keys)), float)
-        new = np.flatnonzero(np.isnan(logits)).tolist()
-        logits[new] = self.pair_logits(stage, [(query, candidates[at]) for at in new])
-        for at in new:
-            self._fbc_logits.put(keys[at], logits[at])
-        return logits
+        logits = list(map(self._fbc_logits.get, keys))
+        new = [at for at, known in enumerate(logits) if known is None]
+        for at, found in zip(new, self.pair_logits(stage, [(query, candidates[at]) for at in new]), strict=True):
+            logits[at] = tuple(found.tolist())
+            self._fbc_logits.put(keys[at], tuple(found.tolist()))
+        return self._by_head(stage, np.array(logits, float))
 
     def pair_logits(self, stage: Stage, pairs: Sequence[tuple[Profile, Profile]]) -> np.ndarray:
-        return self._runners[stage].run([self._row(stage, *pair) for pair in pairs])
+        return self._run(stage, [self._row(stage, *pair) for pair in pairs])
 
     def pair_key(self, *pair: Profile) -> tuple[str, ...]:
         """Two pairs with one key get one logit."""
         names = [profile.digest.source + profile.digest.settings for profile in pair]
         return tuple(sorted(names) if self.checkpoint.config.symmetric else names)
+
+    def _run(self, stage: Stage, rows: Sequence[Row], shared: Row | None = None) -> np.ndarray:
+        return self._by_head(stage, self._runners[stage].run(rows, shared))
+
+    def _by_head(self, stage: Stage, logits: np.ndarray) -> np.ndarray:
+        return logits.reshape(-1, len(self.checkpoint.config.logit_names(stage)))
 
     def _row(self, stage: Stage, query: Profile, candidate: Profile) -> Row:
         # The encoder is not symmetric, so a pair always goes in the same way round.

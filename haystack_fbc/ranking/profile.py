@@ -76,6 +76,11 @@ class Profile:
         return self._packed.tokens() if self._packed and self.has_features else self._tokenizer(self.segments)
 
     @lazy
+    def lead_keys(self) -> np.ndarray:
+        """The keys of the terms in the title, the keywords and the key sentences."""
+        return np.unique(self.tokens.keys[self.tokens.keys != 0])
+
+    @lazy
     def sketch(self) -> Sketch:
         return self._packed.sketch() if self._packed else Sketch.of(self.runs)
 

@@ -7,16 +7,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from haystack_fbc.models.config import Stage
+from haystack_fbc.errors import InputError
+from haystack_fbc.models.config import Scoring, Stage
+from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.citations import citing_papers
 from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.copies import copy_evidence, find_originals
+from haystack_fbc.ranking.events import group_events, is_same_event, when
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY, make_evidence
-from haystack_fbc.ranking.finds import FINDS
+from haystack_fbc.ranking.finds import Find, chosen_find
 from haystack_fbc.ranking.items import ItemMaker
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.profile import Item
@@ -29,6 +32,9 @@ from haystack_fbc.text.languages import LanguageCheck
 SIGNALS_KEY = "fbc_signals"
 """Where a ranker that is not the last leaves what it worked out on the wider list."""
 
+_Measured = tuple[Values, list[list[str]]]
+"""The signals, and the ids that cite each candidate."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Asked:
@@ -39,6 +45,17 @@ class Asked:
     scale_score: bool = True
     distinct: bool = False
     exclude_cited: bool = False
+    find: FindName | None = None
+    one_per_event: bool = False
+
+
+class _Ordered(NamedTuple):
+    find: Find
+    candidates: list[Record]
+    given: Comparison
+    values: Values
+    cited_by: list[list[str]]
+    ranking: Ranking
 
 
 class Ranker:
@@ -49,10 +66,9 @@ class Ranker:
     ) -> None:
         """:param last: The stage to stop after."""
         checkpoint = matcher.checkpoint
-        self._matcher, self._checkpoint, self._fields = matcher, checkpoint, fields or MetaFields()
+        self._matcher, self.checkpoint, self._fields = matcher, checkpoint, fields or MetaFields()
         self._is_last = last == "fbc"
         self._stages = [stage for stage in checkpoint.networks if self._is_last or stage == last]
-        self._find = FINDS[checkpoint.config.relation]
         self._language = LanguageCheck(checkpoint.config.digest.language)
         self.items = ItemMaker(checkpoint, matcher.reader, self._fields, entities)
         for stage in self._stages:
@@ -60,31 +76,57 @@ class Ranker:
 
     def rank(self, query: Record, documents: Sequence[Record], asked: Asked) -> list[Record]:
         """Return copies of the best documents. A query with an empty id is no stored document."""
-        self._language.check([query.content])
-        if not (candidates := self._eligible(query, documents)):
+        if not (ordered := self._ordered(query, documents, asked)):
             return []
-        given = Comparison(self.items(query), list(map(self.items, candidates)), self._checkpoint.idf)
-        values, cited_by = self._handed_on(given, candidates) or self._measured(given)
-        scorers = {stage: partial(self._logits, stage, given) for stage in self._stages}
-        ranking = cascade(self._checkpoint.config, values, self._wanted(given, values, asked), scorers, asked.top_k)
-
+        find, candidates, given, values, cited_by, ranking = ordered
         scores = (ranking.scores if asked.scale_score else ranking.logits)[: asked.top_k]
         scores = scores if asked.score_threshold is None else scores[scores >= asked.score_threshold]
         places = ranking.places[: len(scores)]
         evidence = self._evidence(given, ranking, places)
+        if find.spans_events:
+            for each, place, same in zip(evidence, places, is_same_event(self.checkpoint, values, places), strict=True):
+                each["when"] = when(given.query, given.candidates[place], same_event=same)
         results = []
         for rank, place in enumerate(places):
             meta = {name: value for name, value in candidates[place].meta.items() if name != SIGNALS_KEY}
             meta[EVIDENCE_KEY] = evidence[rank] | {"cited_by": cited_by[place]}
             if not self._is_last:
-                pair = self._pair_key(given.query, given.candidates[place])
+                pair = self._pair_key(find, given.query, given.candidates[place])
                 meta[SIGNALS_KEY] = {"pair": pair, "values": _known(values, place), "cited_by": cited_by[place]}
             results.append(replace(candidates[place], score=float(scores[rank]), meta=meta))
         return results
 
-    def _eligible(self, query: Record, documents: Sequence[Record]) -> list[Record]:
+    def scores(self, query: Record, documents: Sequence[Record], find: FindName) -> dict[str, float]:
+        """Return the score of every candidate, best first. It builds no evidence, so it is quicker than ``rank``."""
+        if not (ordered := self._ordered(query, documents, Asked(find=find))):
+            return {}
+        ids = [ordered.candidates[place].id for place in ordered.ranking.places]
+        return dict(zip(ids, ordered.ranking.scores.tolist(), strict=True))
+
+    def _ordered(self, query: Record, documents: Sequence[Record], asked: Asked) -> _Ordered | None:
+        find, scoring = self._chosen(asked)
+        self._language.check([query.content])
+        if not (candidates := self._eligible(find, query, documents)):
+            return None
+        given = Comparison(self.items(query), list(map(self.items, candidates)), self.checkpoint.idf)
+        values, cited_by = self._handed_on(find, given, candidates) or _measured(find, given)
+        scorers = {stage: partial(self._logits, stage, given) for stage in self._stages if stage in scoring.stages}
+        ranking = cascade(scoring, values, self._wanted(scoring, given, values, asked), scorers, asked.top_k)
+        if asked.one_per_event:
+            # The networks may have found more reports of the query's event than the signals did.
+            ranking = ranking.only(~is_same_event(self.checkpoint, values, ranking.places))
+        return _Ordered(find, candidates, given, values, cited_by, ranking)
+
+    def _chosen(self, asked: Asked) -> tuple[Find, Scoring]:
+        """Return what the query looks for, and its scoring. Raise if the checkpoint cannot answer it."""
+        find, scoring = chosen_find(self.checkpoint.config, asked.find)
+        if asked.one_per_event and not find.spans_events:
+            raise InputError(f"One result for each event goes with same-story, and this query finds {find.name}.")
+        return find, scoring
+
+    def _eligible(self, find: Find, query: Record, documents: Sequence[Record]) -> list[Record]:
         """Drop repeats, the query itself, and papers dated after it."""
-        own = self._fields.period(query.meta) if self._find.looks_back else None
+        own = self._fields.period(query.meta) if find.looks_back else None
         by_id: dict[str, Record] = {}
         for document in documents:
             is_later = own and (period := self._fields.period(document.meta)) and period[0] >= own[1]
@@ -92,35 +134,38 @@ class Ranker:
                 by_id.setdefault(document.id, document)
         return list(by_id.values())
 
-    def _measured(self, given: Comparison) -> tuple[Values, list[list[str]]]:
-        cited_by = citing_papers(given) if self._find.follows_references else [[] for _ in given.candidates]
-        return self._find.measure(given), cited_by
-
-    def _handed_on(self, given: Comparison, candidates: Sequence[Record]) -> tuple[Values, list[list[str]]] | None:
+    def _handed_on(self, find: Find, given: Comparison, candidates: Sequence[Record]) -> _Measured | None:
         """Return what an earlier ranker worked out, if it did so for this very query and checkpoint."""
         notes = []
         for candidate, item in zip(candidates, given.candidates, strict=True):
             note = candidate.meta.get(SIGNALS_KEY)
-            if not isinstance(note, dict) or note.get("pair") != self._pair_key(given.query, item):
+            if not isinstance(note, dict) or note.get("pair") != self._pair_key(find, given.query, item):
                 return None
             notes.append(note)
-        names = [*self._find.signal_names, *{"light"}.intersection(name for note in notes for name in note["values"])]
+        logits = {"light", "light_story"}.intersection(name for note in notes for name in note["values"])
+        names = [*find.signal_names, *sorted(logits)]
         values = {name: np.array([note["values"].get(name, np.nan) for note in notes]) for name in names}
         return values, [note["cited_by"] for note in notes]
 
-    def _wanted(self, given: Comparison, values: Values, asked: Asked) -> np.ndarray:
+    def _wanted(self, scoring: Scoring, given: Comparison, values: Values, asked: Asked) -> np.ndarray:
         """Return the places to rank. What is left out has counted in the signals, so the others keep their scores."""
         cited = given.query.references if asked.exclude_cited else frozenset()
         places = np.flatnonzero([item.id not in cited for item in given.candidates])
-        if not asked.distinct:
-            return places
-        places = rank_stage(self._checkpoint.config, "signals", values, places).places
-        profiles = [given.candidates[place].profile for place in places.tolist()]
-        originals = find_originals(profiles, given.words[1:, 1:][np.ix_(places, places)])
-        return places[np.flatnonzero([original is None for original in originals])]
+        if asked.distinct or asked.one_per_event:
+            places = rank_stage(scoring, "signals", values, places).places
+            profiles = [given.candidates[place].profile for place in places.tolist()]
+            originals = find_originals(profiles, given.words[1:, 1:][np.ix_(places, places)])
+            places = places[np.flatnonzero([original is None for original in originals])]
+        if asked.one_per_event:
+            places = places[~is_same_event(self.checkpoint, values, places)]
+            most = max(asked.top_k, scoring.reading.light.depth)
+            events = group_events(self.checkpoint, [given.candidates[place] for place in places], most)
+            places = places[[event[0] for event in events]]
+        return places
 
-    def _logits(self, stage: Stage, given: Comparison, places: np.ndarray) -> np.ndarray:
-        return self._matcher.logits(stage, given.query.profile, [given.candidates[place].profile for place in places])
+    def _logits(self, stage: Stage, given: Comparison, places: np.ndarray) -> Values:
+        logits = self._matcher.logits(stage, given.query.profile, [given.candidates[at].profile for at in places])
+        return dict(zip(self.checkpoint.config.logit_names(stage), logits.T, strict=True))
 
     def _evidence(self, given: Comparison, ranking: Ranking, places: np.ndarray) -> list[dict[str, Any]]:
         shown, rows = [given.candidates[place] for place in places], np.append(0, places + 1)
@@ -130,9 +175,13 @@ class Ranker:
             for rank, item in enumerate(shown)
         ]
 
-    def _pair_key(self, *pair: Item) -> str:
+    def _pair_key(self, find: Find, *pair: Item) -> str:
         sides = (f"{item.profile.source} {item.day} {item.year}" for item in pair)
-        return " ".join([self._checkpoint.identity, *sides])
+        return " ".join([self.checkpoint.identity, find.name, *sides])
+
+
+def _measured(find: Find, given: Comparison) -> _Measured:
+    return find.measure(given), citing_papers(given) if find.follows_references else [[] for _ in given.candidates]
 
 
 def _known(values: Values, place: int) -> dict[str, float]:

@@ -6,7 +6,7 @@ from typing import get_args
 
 import numpy as np
 
-from haystack_fbc.models.config import CheckpointConfig, LinearWeights, Reading, Stage
+from haystack_fbc.models.config import LinearWeights, Reading, Scoring, Stage
 from haystack_fbc.ranking.finds import SIGNALS
 from haystack_fbc.ranking.signals import Knowledge, Values
 
@@ -17,8 +17,8 @@ _KNOWLEDGE = {
 }
 CASES = 2 ** len(_KNOWLEDGE)
 
-Scorer = Callable[[np.ndarray], np.ndarray]
-"""Gives a network's logits for the candidates at some places."""
+Scorer = Callable[[np.ndarray], Values]
+"""Gives a network's logits, by name, for the candidates at some places."""
 
 
 def cases_of(values: Values) -> np.ndarray:
@@ -31,7 +31,7 @@ def cases_of(values: Values) -> np.ndarray:
 
 
 def forgetting(values: Values, knowledge: str) -> Values:
-    """Return ``values`` as they would be without ``dates`` or ``vectors``."""
+    """Return ``values`` as they would be without ``dates``, ``vectors`` or a ``list``."""
     return values | {name: np.full_like(values[name], np.nan) for name in values.keys() & _KNOWLEDGE[knowledge]}
 
 
@@ -39,9 +39,9 @@ def case_name(case: int) -> str:
     return "+".join(["text", *(name for bit, name in enumerate(_KNOWLEDGE) if case >> bit & 1)])
 
 
-def weights_for(config: CheckpointConfig, stage: Stage, case: int) -> LinearWeights:
+def weights_for(scoring: Scoring, stage: Stage, case: int) -> LinearWeights:
     """A case that training never met uses the fullest one that it did meet and that needs nothing more."""
-    fitted = config.stages[stage]
+    fitted = scoring.stages[stage]
     usable = [known for known in range(CASES) if known & ~case == 0 and case_name(known) in fitted]
     return fitted[case_name(max(usable, key=int.bit_count))]
 
@@ -59,28 +59,32 @@ class Ranking:
     def scores(self) -> np.ndarray:
         return np.exp(-np.logaddexp(0, -self.logits))
 
+    def only(self, kept: np.ndarray) -> "Ranking":
+        parts = {name: part[kept] for name, part in self.contributions.items()}
+        return Ranking(self.places[kept], self.logits[kept], parts)
 
-def rank_stage(config: CheckpointConfig, stage: Stage, values: Values, places: np.ndarray) -> Ranking:
+
+def rank_stage(scoring: Scoring, stage: Stage, values: Values, places: np.ndarray) -> Ranking:
     cases = cases_of(values)[places]
     parts = {name: np.full(len(places), np.nan) for name in ("baseline", *values)}
     for case in np.unique(cases):
-        linear, chosen = weights_for(config, stage, int(case)), cases == case
-        parts["baseline"][chosen] = linear.bias + config.logit_shift
+        linear, chosen = weights_for(scoring, stage, int(case)), cases == case
+        parts["baseline"][chosen] = linear.bias + scoring.logit_shift
         for name, weight in linear.weights.items():
-            parts[name][chosen] = weight * (values[name][places[chosen]] - config.centres[name])
+            parts[name][chosen] = weight * (values[name][places[chosen]] - scoring.centres[name])
     logits = np.nansum(list(parts.values()), axis=0)
     order = np.argsort(-logits, kind="stable")
     return Ranking(places[order], logits[order], {name: part[order] for name, part in parts.items()})
 
 
-def uses_signals(config: CheckpointConfig) -> bool:
-    return any(linear.weights for linear in config.stages["signals"].values())
+def uses_signals(scoring: Scoring) -> bool:
+    return any(linear.weights for linear in scoring.stages["signals"].values())
 
 
-def reading_of(config: CheckpointConfig, stage: Stage, top_k: int = 0) -> Reading:
+def reading_of(scoring: Scoring, stage: Stage, top_k: int = 0) -> Reading:
     """Without signals a candidate has no score until a network has read it, so all that are wanted are read."""
-    reading: Reading = getattr(config.reading, stage)
-    if uses_signals(config):
+    reading: Reading = getattr(scoring.reading, stage)
+    if uses_signals(scoring):
         return reading
     depth = max(reading.depth, top_k)
     return reading.model_copy(update={"depth": depth, "most": depth})
@@ -92,11 +96,9 @@ def to_read(reading: Reading, before: Ranking) -> np.ndarray:
     return before.places[: min(max(reading.least, likely), reading.most, reading.depth)]
 
 
-def rerank(
-    config: CheckpointConfig, stage: Stage, values: Values, before: Ranking, read: np.ndarray, depth: int
-) -> Ranking:
+def rerank(scoring: Scoring, stage: Stage, values: Values, before: Ranking, read: np.ndarray, depth: int) -> Ranking:
     """Score the places that a network has ``read``, and reorder the best ``depth``. The others stay behind those."""
-    new, unread = rank_stage(config, stage, values, read), ~np.isin(before.places, read)
+    new, unread = rank_stage(scoring, stage, values, read), ~np.isin(before.places, read)
     logits = np.concatenate([new.logits, before.logits[unread]])
     unknown = np.full(len(before.places), np.nan)
     parts = {
@@ -113,21 +115,26 @@ def rerank(
     return Ranking(places[order], falling, parts)
 
 
+def add_logits(values: Values, read: np.ndarray, logits: Values) -> None:
+    for name, column in logits.items():
+        values[name] = np.full(len(values["words"]), np.nan)
+        values[name][read] = column
+
+
 def cascade(
-    config: CheckpointConfig, values: Values, places: np.ndarray, scorers: Mapping[Stage, Scorer], top_k: int
+    scoring: Scoring, values: Values, places: np.ndarray, scorers: Mapping[Stage, Scorer], top_k: int
 ) -> Ranking:
     """Order ``places`` by the signals, then the best few by each network in turn.
 
     Each network's logits are added to ``values``. Where they are there already, an earlier ranker has run it.
     """
-    ranking = rank_stage(config, "signals", values, places)
+    ranking = rank_stage(scoring, "signals", values, places)
     for stage, scorer in scorers.items():
-        reading = reading_of(config, stage, top_k)
+        reading = reading_of(scoring, stage, top_k)
         if stage in values:
             read = ranking.places[~np.isnan(values[stage][ranking.places])]
         else:
             read = to_read(reading, ranking)
-            values[stage] = np.full(len(values["words"]), np.nan)
-            values[stage][read] = scorer(read)
-        ranking = rerank(config, stage, values, ranking, read, max(reading.depth, len(read)))
+            add_logits(values, read, scorer(read))
+        ranking = rerank(scoring, stage, values, ranking, read, max(reading.depth, len(read)))
     return ranking

@@ -34,4 +34,4 @@ class Answerer:
 
     def match(self, request: MatchRequest) -> dict[str, Any]:
         first, second = map(self.searcher.document, request.queries())
-        return match_record(match(self.searcher.ranker, first, second))
+        return match_record(match(self.searcher.ranker, first, second, request.find))

@@ -8,6 +8,7 @@ from haystack_fbc import limits
 from haystack_fbc.errors import BadFilterError, InputError
 from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.index.filters import all_of, check_filters
+from haystack_fbc.presets import FindName
 from haystack_fbc.querying.conditions import at_time, between, fields_in
 from haystack_fbc.querying.requests import Query, Wanted, pasted
 from haystack_fbc.text.digest import DIGEST_KEY
@@ -15,6 +16,9 @@ from haystack_fbc.text.digest import DIGEST_KEY
 _MOST_COMPARISONS = 64
 
 Id = Annotated[str | None, Field(description="A stored document's id.")]
+Find = Annotated[
+    FindName | None, Field(description="What to look for. By default, same-event on news and to-cite on papers.")
+]
 
 
 class Article(BaseModel):
@@ -44,6 +48,7 @@ class Article(BaseModel):
 
 
 class RelatedRequest(Article):
+    find: Find = None
     top_k: int = Field(10, ge=1, le=100)
     min_score: float | None = Field(None, ge=0, le=1)
     filters: dict[str, Any] | None = Field(
@@ -54,13 +59,14 @@ class RelatedRequest(Article):
     after: str | None = Field(None, description="Only documents of this day or later.")
     before: str | None = Field(None, description="Only documents of this day or earlier.")
     distinct: bool = Field(False, description="Return only one of several copies of a text.")
+    one_per_event: bool = Field(False, description="With same-story: one result for each other event.")
     exclude_cited: bool = Field(False, description="Leave out the query's references.")
     fields: list[str] = Field([], max_length=64, description="Fields to add to each result, such as url and date.")
 
     def wanted(self) -> Wanted:
         if self.filters:
             _check(self.filters)
-        options = self.model_dump(include={"top_k", "min_score", "distinct", "exclude_cited"})
+        options = self.model_dump(include={"top_k", "min_score", "distinct", "exclude_cited", "find", "one_per_event"})
         return Wanted(filters=all_of(between(self.after, self.before), self.filters), **options)
 
 
@@ -71,6 +77,7 @@ class MatchRequest(BaseModel):
 
     a: Article | str
     b: Article | str
+    find: Find = None
 
     def queries(self) -> list[Query]:
         return [(Article(text=each) if isinstance(each, str) else each).query() for each in (self.a, self.b)]

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from haystack_fbc.cli import app, bulk
+from haystack_fbc.cli import app, precomputing
 from tests.helpers import COMMAND, write_rows
 
 pytestmark = pytest.mark.slow
@@ -72,15 +72,15 @@ def test_all_prints_whole_lines(on_windows, archive, articles):
 
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
 def test_a_resumed_all_writes_whole_lines(on_windows, archive, articles, tmp_path, monkeypatch, line_end):
-    output, lists_of = tmp_path / "links.jsonl", bulk.lists_of
+    output, for_each = tmp_path / "links.jsonl", precomputing.for_each
     arguments = ("related", "--index", archive, "--all", "--fast", "--top-k", 1, "--output", output)
 
     def stop_after_eight(ids, *rest):
-        yield from lists_of(ids[:8], *rest)
+        yield from for_each(ids[:8], *rest)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(bulk, "lists_of", stop_after_eight)
+        patch.setattr(precomputing, "for_each", stop_after_eight)
         on_windows(*arguments)
     (partial,) = tmp_path.glob("*.partial")
     assert len(queries_in(partial.read_bytes())) == 8

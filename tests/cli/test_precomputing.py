@@ -45,7 +45,7 @@ def test_shards_split_the_ids_between_them(command, archive, articles):
 
 
 def test_a_stopped_run_goes_on_and_drops_what_was_deleted_meanwhile(command, own_archive, tmp_path, monkeypatch, asked):
-    output, lines = tmp_path / "links.jsonl", bulk._lines
+    output, lines = tmp_path / "links.jsonl", bulk._done
     arguments = ("related", "--index", own_archive, "--all", "--fast", "--top-k", 1, "--output", output)
 
     def stop_after_sixteen(*given):
@@ -55,7 +55,7 @@ def test_a_stopped_run_goes_on_and_drops_what_was_deleted_meanwhile(command, own
 
     with monkeypatch.context() as patch:
         patch.setattr(bulk, "_AT_ONCE", 8)
-        patch.setattr(bulk, "_lines", stop_after_sixteen)
+        patch.setattr(bulk, "_done", stop_after_sixteen)
         assert (command(*arguments)[0] != 0, output.exists()) == (True, False)
     with next(tmp_path.glob("*.partial")).open("a") as partial:
         partial.write('{"query": "half a li')
@@ -69,8 +69,8 @@ def test_a_stopped_run_goes_on_and_drops_what_was_deleted_meanwhile(command, own
 
 def test_changed_since_refreshes_the_older_lists_too(command, own_archive, articles, tmp_path, monkeypatch, asked):
     # In so small an index, every article would be among a new one's candidates.
-    neighbours = Searcher.neighbours
-    monkeypatch.setattr(Searcher, "neighbours", lambda *given: neighbours(*given)[:3])
+    neighbours = Searcher.nearest
+    monkeypatch.setattr(Searcher, "nearest", lambda *given: neighbours(*given)[:3])
     output = tmp_path / "links.jsonl"
     arguments = ("related", "--index", own_archive, "--all", "--fast", "--top-k", 1, "--output", output)
     assert "--output" in command(*arguments, "--changed-since", "2025-01-01")[2]

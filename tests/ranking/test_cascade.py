@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from haystack_fbc import FaissStore, FBCRanker, load_pipeline
 from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.ranking.finds import FINDS, SIGNALS
+from haystack_fbc.ranking.finds import SIGNALS, USUAL_FINDS
 from haystack_fbc.ranking.scoring import cascade
 from tests.helpers import ROOT, related
 
@@ -17,7 +17,7 @@ from tests.helpers import ROOT, related
 @given(seed=st.integers(0, 1_000), count=st.integers(1, 100))
 def test_every_candidate_comes_back_once_with_falling_scores_that_its_evidence_adds_up_to(preset, seed, count):
     checkpoint, draw = load_checkpoint(preset), np.random.default_rng(seed)
-    values = {name: draw.random(count) * 0.6 for name in FINDS[checkpoint.config.relation].signal_names}
+    values = {name: draw.random(count) * 0.6 for name in USUAL_FINDS[checkpoint.config.relation].signal_names}
     scorers = dict.fromkeys(checkpoint.networks, lambda places: draw.normal(0, 8, len(places)))
     ranking = cascade(checkpoint.config, values, np.arange(count), scorers, top_k=10)
     assert sorted(ranking.places) == list(range(count))

@@ -13,7 +13,7 @@ from haystack_fbc.models.fbc_network import FBCNetwork, fuse
 from haystack_fbc.models.inputs import Part
 from haystack_fbc.models.light_network import Fusion, LightNetwork
 from haystack_fbc.models.pooling import RecurrentPooling, max_pool, mean_pool
-from haystack_fbc.ranking.finds import FINDS
+from haystack_fbc.ranking.finds import USUAL_FINDS
 from haystack_fbc_training.evaluation import metrics
 from haystack_fbc_training.fitting.examples import Example
 from haystack_fbc_training.fitting.loop import rate_factor
@@ -166,10 +166,13 @@ def test_fitted_weights_recover_the_rule_that_made_the_labels():
     random = np.random.default_rng(0)
     lists = []
     for words, title in random.normal(size=(600, 2, 10)):
-        values = {name: np.full(10, np.nan) for name in FINDS["story"].signal_names} | {"words": words, "title": title}
+        values = {name: np.full(10, np.nan) for name in USUAL_FINDS["story"].signal_names} | {
+            "words": words,
+            "title": title,
+        }
         lists.append((values, random.random(10) < 1 / (1 + np.exp(3 - 2 * words))))
     (name, linear), *others = fit_weights(
-        lists, FINDS["story"].signal_names, dict.fromkeys(FINDS["story"].signal_names, 0.0)
+        lists, USUAL_FINDS["story"].signal_names, dict.fromkeys(USUAL_FINDS["story"].signal_names, 0.0)
     ).items()
     assert (name, others) == ("text", [])
     assert linear.weights == pytest.approx({"words": 2, "title": 0}, abs=0.25)

@@ -13,6 +13,7 @@ from typer import Argument, Option
 from haystack_fbc.cli.parameters import Encoding, Json
 from haystack_fbc.cli.running import new_app, run, tell
 from haystack_fbc.errors import InputError
+from haystack_fbc.presets import FindName
 
 app = new_app("Train a haystack-fbc checkpoint on your own data, and measure it.")
 
@@ -39,6 +40,9 @@ def mine(
     story: Annotated[str | None, Option(metavar="FIELD", help="The field with a story's or event's id.")] = None,
     related: Annotated[str | None, Option(metavar="FIELD", help="The field with a list of related ids.")] = None,
     references: Annotated[str | None, Option(metavar="FIELD", help="The field with a list of cited ids.")] = None,
+    find: Annotated[
+        FindName | None, Option(help="What the labels mean. For news, the default is the same event.")
+    ] = None,
     weak: Annotated[bool, Option("--weak", help="Use no labels, and pair each document's halves.")] = False,
     recipe: Annotated[str, Option(help=f"Whose first stage searches. {_RECIPE_HELP}")] = "weights",
     changes: Changes = None,
@@ -66,6 +70,8 @@ def mine(
     documents = read_collection(files, encoding)
     start = starting_point(settings)
     if weak or not (found := find_labels(documents, labels, named, encoding, start.config.relation)):
+        if find == "same-story":
+            raise InputError("--find same-story needs labels. Name their field with --story or --related.")
         tell("With no labels, the two halves of each document make a weak pair.")
         documents, found = halve(documents)
     mined = mine_collection(
@@ -76,6 +82,7 @@ def mine(
         Runtime(),
         output.resolve().name,
         relation=start.config.relation,
+        find=find,
         max_queries=max_queries,
     )
     mined.save(output)

@@ -10,6 +10,7 @@ from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.profile import Profile
+from haystack_fbc.ranking.signals import Values
 from haystack_fbc_training.data.lists import CandidateList
 from haystack_fbc_training.progress import track
 
@@ -26,9 +27,9 @@ class LogitCache:
         folder.mkdir(parents=True, exist_ok=True)
         lines = self._file.read_text().splitlines(keepends=True) if self._file.exists() else []
         # A killed run may have left half a line.
-        self._logits = dict(json.loads(line) for line in lines if line.endswith("]\n") and line.count("[") == 1)
+        self._logits = dict(json.loads(line) for line in lines if line.endswith("]]\n") and line.count("[") == 2)
 
-    def logits(self, lists: Sequence[CandidateList]) -> list[np.ndarray]:
+    def logits(self, lists: Sequence[CandidateList]) -> list[Values]:
         pairs = [[(each.query.profile, item.profile) for item in each.candidates] for each in lists]
         missing = list(
             {key: pair for some in pairs for pair in some if (key := self._key(pair)) not in self._logits}.items()
@@ -39,7 +40,9 @@ class LogitCache:
             self._logits |= found
             with self._file.open("a") as file:
                 file.writelines(json.dumps(entry) + "\n" for entry in found.items())
-        return [np.array([self._logits[self._key(pair)] for pair in some]) for some in pairs]
+        names = self._matcher.checkpoint.config.logit_names(self._stage)
+        tables = (np.array([self._logits[self._key(pair)] for pair in some]).reshape(-1, len(names)) for some in pairs)
+        return [dict(zip(names, table.T, strict=True)) for table in tables]
 
     def _key(self, pair: tuple[Profile, Profile]) -> str:
         return fingerprint(self._matcher.pair_key(*pair))

@@ -47,7 +47,7 @@ class Training(Settings):
     signal_offset: float = Field(default=0, ge=0)
     """How much of the signals' logit is added in the loss, so that the network learns what they miss."""
     teacher_loss: float = Field(default=0, ge=0)
-    """The weight of the mean squared difference from the logits that this network gives in ``start_from``."""
+    """The weight of the mean squared difference from the logits that this network gives in ``teacher``."""
     easy_pairs: float = Field(default=1, ge=0, le=1)
     """The fraction of easy negatives that training keeps. These are labelled pairs that the signals alone reject."""
     title_only: float = Field(default=0, ge=0, le=1)
@@ -75,11 +75,18 @@ class FBCRecipe(Settings):
     training: Training = Training()
 
 
+class StoryRecipe(Settings):
+    logit_shift: float = 0
+    reading: Readings = Readings()
+
+
 class Recipe(Settings):
     backbone: str | None = None
     revision: str | None = None
     start_from: str | None = None
     """A checkpoint to continue from. It supplies the backbone, the digest settings and the networks."""
+    teacher: str | None = None
+    """The checkpoint whose logits ``teacher_loss`` copies. The default is ``start_from``."""
     seed: int = 0
     relation: Relation = "story"
     symmetric: bool = True
@@ -97,6 +104,8 @@ class Recipe(Settings):
     """Added to every final logit. Choose it on dev, where scores run too high or too low."""
     reading: Readings = Readings()
     """Which candidates each network reads when the checkpoint ranks. With ``start_from``, the default is its own."""
+    same_story: StoryRecipe = StoryRecipe()
+    """The same two settings for running stories. They apply if some of the data was mined for ``same-story``."""
     tower: TowerRecipe = TowerRecipe()
     light: LightRecipe | None = None
     fbc: FBCRecipe | None = None
@@ -115,8 +124,8 @@ class Recipe(Settings):
             raise ValueError("give either backbone or start_from. The recipes news and fbc start from a backbone")
         if not (self.signals or self.light or self.fbc or self.start_from):
             raise ValueError("nothing would score a pair: give signals, light or fbc")
-        if not self.start_from and any(each.teacher_loss for each in self.trainings.values()):
-            raise ValueError("teacher_loss needs start_from, which names the teacher")
+        if not (self.teacher or self.start_from) and any(each.teacher_loss for each in self.trainings.values()):
+            raise ValueError("teacher_loss needs start_from or teacher, which names the teacher")
         if self.trainings and self.held_out == 1:
             raise ValueError("held_out is 1, which leaves the networks nothing to train on")
         if self.tower.training and self.tower.training.backbone == "frozen":

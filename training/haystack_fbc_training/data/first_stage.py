@@ -8,7 +8,7 @@ from haystack_fbc.index.citation_search import with_most_cited
 from haystack_fbc.index.hybrid_search import hybrid_search
 from haystack_fbc.models.config import Relation
 from haystack_fbc.models.idf import IdfTable
-from haystack_fbc.ranking.finds import FINDS
+from haystack_fbc.ranking.finds import USUAL_FINDS
 from haystack_fbc.stores.folder_index import FolderIndex
 from haystack_fbc.text.digest import DIGEST_KEY
 from haystack_fbc.text.works import Work
@@ -26,8 +26,8 @@ class FirstStage:
         self._records = mined.records
         self._places = {record.id: place for place, record in enumerate(mined.records)}
         self._vectors = mined.vectors
-        self._looks_back = mined.kind == "references" or FINDS[relation].looks_back
-        self._takes_votes = FINDS[relation].follows_references
+        self._looks_back = mined.kind == "references" or USUAL_FINDS[relation].looks_back
+        self._takes_votes = USUAL_FINDS[relation].follows_references
         self._idf = idf
         self._store = FolderIndex(None)
         self._store.apply(

@@ -13,7 +13,7 @@ from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.files.rows import FileRow, read_rows
 from haystack_fbc.files.tables import column_key
 from haystack_fbc.models.config import Relation
-from haystack_fbc.ranking.finds import FINDS
+from haystack_fbc.ranking.finds import USUAL_FINDS
 from haystack_fbc.text.fields import as_ids, as_text
 from haystack_fbc_training.data.mined import Kind, Split
 from haystack_fbc_training.data.splits import split_of
@@ -36,6 +36,8 @@ class Labels:
     related: dict[int, list[int]]
     splits: dict[int, Split] = field(default_factory=dict)
     """The splits that the user's data gives."""
+    names: dict[int, str] = field(default_factory=dict)
+    """The id of each document's event or story, if the labels give one."""
 
 
 def find_labels(
@@ -62,7 +64,7 @@ def find_labels(
         wanted = repr(name) if name else "related, story, event or references"
         raise InputError(f"No row of {file or 'the collection'} has the field {wanted}.")
     # A citation points one way, whatever its field is called.
-    how = "references" if how == "related" and FINDS[relation].follows_references else how
+    how = "references" if how == "related" and USUAL_FINDS[relation].follows_references else how
     logger.info("Taking the labels from the field %r.", name)
     return _read(rows, how, column_key(name), {each.id: place for place, each in enumerate(documents)})
 
@@ -102,7 +104,8 @@ def _read(rows: Sequence[FileRow], how: str, name: str, places: dict[str, int]) 
         raise InputError(f"The field {name!r} links no two documents that are in the collection.")
     if unknown:
         logger.warning("Warning: the labels name %d ids that are not in the collection. They are left out.", unknown)
-    return Labels(kind="references" if how == "references" else "stories", related=partners, splits=splits)
+    names = {place: story for story, members in stories.items() for place in members}
+    return Labels(kind="references" if how == "references" else "stories", related=partners, splits=splits, names=names)
 
 
 def _values(row: FileRow, name: str, *, is_list: bool) -> list[str]:

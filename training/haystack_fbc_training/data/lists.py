@@ -16,6 +16,9 @@ from haystack_fbc_training.data.mined import Mined, Split
 from haystack_fbc_training.progress import track
 
 _STOCK_LIST = 20
+# The signals of a story depend more on the length of the list.
+_STOCK_LISTS = (MIN_LIST, 33)
+_SMALL_ARCHIVE, _SMALL_ARCHIVE_SHARE = (MIN_LIST, 60), 0.5
 # Labelled sets have cleaner dates than archives do, and few late follow-ups.
 _MISDATED = 0.04
 _MISDATED_BY_DAYS = (7, 730)
@@ -32,6 +35,8 @@ class CandidateList:
     """How many related documents the query has, found or not."""
     kin: Sequence[Item]
     """The documents that must not be used as the query's negatives."""
+    archive: Sequence[Item]
+    """All the documents that training may see in the query's collection."""
     is_pair: bool
     find: Find
     idf: IdfTable
@@ -69,6 +74,15 @@ class CandidateList:
         selected = self.select(places)
         return replace(selected, values=self.find.measure(Comparison(self.query, selected.candidates, self.idf)))
 
+    def in_small_archive(self, random: np.random.Generator) -> "CandidateList":
+        """Return the list that an archive of a few random documents, and up to two of the partners, would give."""
+        kin = {item.id for item in self.kin}
+        drawn = random.permutation(len(self.archive))[: random.integers(*_SMALL_ARCHIVE)]
+        partners = [self.candidates[at] for at in random.permutation(np.flatnonzero(self.labels))[: random.integers(3)]]
+        candidates = partners + [self.archive[at] for at in drawn if self.archive[at].id not in kin]
+        values = self.find.measure(Comparison(self.query, candidates, self.idf))
+        return replace(self, candidates=candidates, labels=np.arange(len(candidates)) < len(partners), values=values)
+
 
 def make_lists(
     mined: Mined, reader: Reader, splits: Sequence[Split], find: Find, *, signals: bool
@@ -85,6 +99,7 @@ def make_lists(
         for at, each in enumerate(mined.records)
     ]
     bare = [replace(item, references=frozenset()) if item.references else item for item in items]
+    archive = [items[at] for at in sorted({at for query in mined.of("train") for at in query.candidates})]
     lists = []
     for query in track([query for query in mined.queries if query.split in splits and query.candidates], "Signals"):
         candidates = [(items if mined.records[at].cites(query.horizon) else bare)[at] for at in query.candidates]
@@ -98,6 +113,7 @@ def make_lists(
                 labels=np.isin(query.candidates, query.related),
                 partners=len(query.related),
                 kin=[items[place] for place in (query.place, *query.related, *query.doubtful)],
+                archive=archive,
                 is_pair=mined.kind == "pairs",
                 find=find,
                 idf=reader.idf,
@@ -107,17 +123,41 @@ def make_lists(
     return lists
 
 
+def apart_from_events(lists: Sequence[CandidateList], data: Sequence[Mined]) -> list[CandidateList]:
+    """Take the pairs that ``data`` labels as one event out of the lists for running stories.
+
+    Events and stories are split separately, so such a pair could teach a network an event that is kept for testing.
+    """
+    events = {
+        (mined.records[query.place].id, mined.records[other].id)
+        for mined in data
+        if mined.find != "same-story"
+        for query in mined.queries
+        for other in query.related
+    }
+    return [
+        each.select(np.flatnonzero([(each.query.id, item.id) not in events for item in each.candidates]))
+        if each.find.spans_events
+        else each
+        for each in lists
+    ]
+
+
 def as_rankers_meet_them(full: CandidateList, random: np.random.Generator) -> Iterator[CandidateList]:
-    """Yield the list as our retriever, a stock term retriever and a caller with a few documents would hand it over."""
+    """Yield the list as our retriever, a stock one, a caller with a few documents and a small archive would give it."""
     if np.isnan(full.values["words"]).all():
         yield full
         return
     by_words = np.argsort(-full.values["words"], kind="stable")
     sizes = [full]
     if len(by_words) > _STOCK_LIST:
-        sizes.append(full.narrowed(by_words[:_STOCK_LIST]))
+        sizes.append(
+            full.narrowed(by_words[: random.integers(*_STOCK_LISTS) if full.find.spans_events else _STOCK_LIST])
+        )
     if len(by_words) >= MIN_LIST:
         sizes.append(full.narrowed(by_words[: random.integers(3, MIN_LIST)]))
+    if full.find.counts_days and len(by_words) > _SMALL_ARCHIVE[1] and random.random() < _SMALL_ARCHIVE_SHARE:
+        sizes.append(full.in_small_archive(random))
     for sized in sizes:
         for variant in (sized, sized.without("vectors")):
             yield variant.misdated(random) if full.find.counts_days else variant

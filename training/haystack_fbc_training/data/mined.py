@@ -9,6 +9,9 @@ from typing import Any, Literal
 import numpy as np
 
 from haystack_fbc.errors import InputError
+from haystack_fbc.models.config import Relation
+from haystack_fbc.presets import FindName
+from haystack_fbc.ranking.finds import FINDS, USUAL_FINDS, Find
 from haystack_fbc.text.digest import Digest
 from haystack_fbc.text.document import PlainDocument
 
@@ -54,6 +57,8 @@ class Query:
 class Mined:
     name: str
     kind: Kind = "stories"
+    find: FindName | None = None
+    """What its labels mean. The default is the usual meaning for the checkpoint's relation."""
     records: list[Record]
     queries: list[Query]
     vectors: np.ndarray | None = None
@@ -62,6 +67,12 @@ class Mined:
 
     def of(self, split: Split) -> list[Query]:
         return [query for query in self.queries if query.split == split]
+
+    def find_for(self, relation: Relation) -> Find:
+        find = FINDS[self.find] if self.find else USUAL_FINDS[relation]
+        if find.relation != relation:
+            raise InputError(f"{self.name} was mined for {find.name}, which the relation {relation} does not have.")
+        return find
 
     def summary(self) -> str:
         counts = " / ".join(f"{len(self.of(split)):,}" for split in ("train", "dev", "test"))
@@ -81,7 +92,8 @@ class Mined:
         )
         _write_lines(folder / _QUERIES, map(asdict, self.queries))
         np.save(folder / _VECTORS, self.vectors)
-        _write_lines(folder / ABOUT_FILE, [{"name": self.name, "kind": self.kind, "tower": self.tower}])
+        about = {"name": self.name, "kind": self.kind, "find": self.find, "tower": self.tower}
+        _write_lines(folder / ABOUT_FILE, [about])
 
 
 def load_mined(folder: Path) -> Mined:

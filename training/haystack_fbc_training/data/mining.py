@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from haystack_fbc.backends.runner import Runtime
@@ -11,7 +11,7 @@ from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.config import Relation
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.models.tower import Tower
-from haystack_fbc.ranking.finds import FINDS
+from haystack_fbc.presets import FindName
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc_training.data.copies import find_copies
 from haystack_fbc_training.data.first_stage import FirstStage
@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 # With no labels, a document's nearest neighbours may well be on its story.
 _UNSURE_NEIGHBOURS = 3
 _MOST_YEARS_BEHIND = 3
+_QUERIES_A_STORY = 16
 _STRICTEST_FIRST: tuple[Split, ...] = ("test", "dev", "train")
 
 
@@ -38,26 +39,29 @@ def mine(
     name: str,
     *,
     relation: Relation = "story",
+    find: FindName | None = None,
     max_queries: int | None = None,
 ) -> Mined:
     """Find the candidates of each labelled document.
 
     :param max_queries: Use a sample of this many queries from each split.
     """
-    records = digest_all(documents, settings)
-    takes_votes = FINDS[relation].follows_references and any(record.references for record in records)
+    mined = Mined(name=name, kind=labels.kind, find=find, records=[], queries=[], tower=tower.identity)
+    meant, records = mined.find_for(relation), digest_all(documents, settings)
+    takes_votes = meant.follows_references and any(record.references for record in records)
     vectors = embed_all(records, tower, runtime)
-    mined = Mined(name=name, kind=labels.kind, records=records, queries=[], vectors=vectors, tower=tower.identity)
+    mined = replace(mined, records=records, vectors=vectors)
     idf = IdfTable.count((record.digest.term_counts for record in records), 1)
     links = list(find_copies(records, vectors, idf))
     if labels.kind != "references":
         links += [(place, other) for place, others in labels.related.items() for other in others]
     # Citations would link a whole field into one story, so here a story is only a paper with its near-duplicates.
-    stories = _named(connect(len(records), links), records)
+    stories = _named(connect(len(records), links), records, labels.names if meant.spans_events else {})
     splits = _split_stories(labels, stories, records)
     reserved = {place for place, story in enumerate(stories) if splits.get(story, "train") != "train"}
     first_stage = FirstStage(mined, idf, relation, reserved)
-    chosen = _sample({place: splits[stories[place]] for place in labels.related}, records, max_queries)
+    asking = _few_of_each(labels.related, stories, records) if meant.spans_events else labels.related
+    chosen = _sample({place: splits[stories[place]] for place in asking}, records, max_queries)
     queries = []
     for place in track(chosen, "Searching"):
         related, for_training = labels.related[place], place not in reserved
@@ -82,6 +86,14 @@ def mine(
     return replace(mined, queries=sorted(queries, key=lambda query: query.place))
 
 
+def _few_of_each(places: Iterable[int], stories: Sequence[int], records: Sequence[Record]) -> list[int]:
+    """Limit the queries of each story, since one long story would otherwise be most of what is learnt."""
+    members: dict[int, list[int]] = defaultdict(list)
+    for place in sorted(places, key=lambda place: fingerprint("few", records[place].id)):
+        members[stories[place]].append(place)
+    return [place for each in members.values() for place in each[:_QUERIES_A_STORY]]
+
+
 def _sample(splits: dict[int, Split], records: Sequence[Record], size: int | None) -> list[int]:
     shuffled = sorted(splits, key=lambda place: fingerprint("sample", records[place].id))
     return [place for split in _STRICTEST_FIRST for place in [at for at in shuffled if splits[at] == split][:size]]
@@ -93,11 +105,11 @@ def _horizons(query: Record) -> list[int | None]:
     return [0, query.year + 1 - years_behind if query.year else None]
 
 
-def _named(groups: list[int], records: Sequence[Record]) -> list[int]:
-    """Number each story after its first id, so that the same ones are held out when the collection has grown."""
+def _named(groups: list[int], records: Sequence[Record], given: Mapping[int, str]) -> list[int]:
+    """Number each story after its ``given`` name or first id, so that the same ones are held out as data grows."""
     names: dict[int, int] = {}
-    for id_, group in sorted(zip((record.id for record in records), groups, strict=True)):
-        names.setdefault(group, int(fingerprint(id_), 16))
+    for place in sorted(range(len(records)), key=lambda at: (at not in given, given.get(at, records[at].id))):
+        names.setdefault(groups[place], int(fingerprint(given.get(place, records[place].id)), 16))
     return [names[group] for group in groups]
 
 

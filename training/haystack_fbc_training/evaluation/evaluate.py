@@ -10,11 +10,11 @@ from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.cache import cache_folder
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
-from haystack_fbc.models.config import Readings, Stage
-from haystack_fbc.ranking.finds import FINDS
+from haystack_fbc.models.config import Readings, Scoring, Stage
+from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.profile import Item
-from haystack_fbc.ranking.scoring import Ranking, rank_stage, reading_of, rerank, to_read, uses_signals
+from haystack_fbc.ranking.scoring import Ranking, add_logits, rank_stage, reading_of, rerank, to_read, uses_signals
 from haystack_fbc_training.data.first_stage import CANDIDATES, FirstStage
 from haystack_fbc_training.data.lists import CandidateList, make_lists
 from haystack_fbc_training.data.mined import Mined, Split
@@ -92,7 +92,8 @@ def evaluate(
     search = search and mined.kind != "pairs"
     if signals or search:
         mined = with_vectors(mined, checkpoint.tower, runtime, cache)
-    matcher, find = Matcher(checkpoint, runtime), FINDS[checkpoint.config.relation]
+    matcher = Matcher(checkpoint, runtime)
+    find, scoring = chosen_find(checkpoint.config, mined.find)
     votes = search and find.follows_references and any(record.references for record in mined.records)
     libraries = _searched(mined, checkpoint, split, [None, 0] if votes else [None]) if search else [mined]
     lists, *bare = (make_lists(each, matcher.reader, [split], find, signals=signals) for each in libraries)
@@ -103,9 +104,9 @@ def evaluate(
         cases = {"with references": lists, "without references": bare[0]}
     elif any(each.is_dated for each in lists):
         cases = {"with dates": lists, "without dates": [each.without("dates") for each in lists]}
-    caches = {stage: LogitCache(matcher, stage, cache) for stage in checkpoint.networks}
+    caches = {stage: LogitCache(matcher, stage, cache) for stage in checkpoint.networks if stage in scoring.stages}
     results = [
-        _measure(mined.name, split, case, dict(_run_stages(checkpoint, given, caches)), checkpoint.config.reading)
+        _measure(mined.name, split, case, dict(_run_stages(scoring, given, caches)), scoring.reading)
         for case, given in cases.items()
     ]
     for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
@@ -124,10 +125,10 @@ def _searched(mined: Mined, checkpoint: Checkpoint, split: Split, horizons: Sequ
 
 
 def _run_stages(
-    checkpoint: Checkpoint, lists: Sequence[CandidateList], caches: dict[Stage, LogitCache]
+    scoring: Scoring, lists: Sequence[CandidateList], caches: dict[Stage, LogitCache]
 ) -> Iterator[tuple[str, list[_Ranked]]]:
     # Candidates are shuffled, so that a model that cannot tell them apart gets no credit for the order it was handed.
-    config, shuffled = checkpoint.config, np.random.default_rng(0).permutation
+    shuffled = np.random.default_rng(0).permutation
 
     def as_handed(each: CandidateList) -> _Ranked:
         ties = np.zeros(len(each.labels))
@@ -135,21 +136,22 @@ def _run_stages(
 
     state = list(map(as_handed, lists))
     yield FIRST_STAGE, state
-    if uses_signals(config):
+    if uses_signals(scoring):
         state = [
-            _Ranked(each.source, rank_stage(config, "signals", each.source.values, shuffled(each.order)))
+            _Ranked(each.source, rank_stage(scoring, "signals", each.source.values, shuffled(each.order)))
             for each in state
         ]
         yield "signals", state
     for stage, cache in caches.items():
-        reading = reading_of(config, stage)
+        reading = reading_of(scoring, stage)
         reads = [to_read(reading, each.ranking) for each in state]
         found = cache.logits([each.source.select(read) for each, read in zip(state, reads, strict=True)])
         for each, read, logits in zip(state, reads, found, strict=True):
-            each.source.values[stage] = np.full(len(each.order), np.nan)
-            each.source.values[stage][read] = logits
+            add_logits(each.source.values, read, logits)
         state = [
-            _Ranked(each.source, rerank(config, stage, each.source.values, each.ranking, shuffled(read), reading.depth))
+            _Ranked(
+                each.source, rerank(scoring, stage, each.source.values, each.ranking, shuffled(read), reading.depth)
+            )
             for each, read in zip(state, reads, strict=True)
         ]
         yield stage, state

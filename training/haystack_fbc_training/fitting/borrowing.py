@@ -5,7 +5,7 @@ import numpy as np
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.config import CheckpointConfig, LinearWeights, Stage
-from haystack_fbc.ranking.finds import FINDS
+from haystack_fbc.ranking.finds import USUAL_FINDS
 from haystack_fbc.ranking.scoring import CASES, case_name, weights_for
 from haystack_fbc.ranking.signals import date_signals
 
@@ -18,7 +18,7 @@ _DATED = next(case for case in range(CASES) if case_name(case) == "text+dates")
 def load_donor(model: str, borrower: CheckpointConfig) -> CheckpointConfig:
     donor = load_checkpoint(model).config
     if (
-        not all(FINDS[each.relation].counts_days for each in (donor, borrower))
+        not all(USUAL_FINDS[each.relation].counts_days for each in (donor, borrower))
         or case_name(_DATED) not in donor.stages["signals"]
     ):
         raise InputError(f"dates_from: {model} must have been fitted on dated stories, and the relation must be story.")

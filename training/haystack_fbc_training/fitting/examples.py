@@ -9,6 +9,7 @@ from haystack_fbc.models.config import CheckpointConfig
 from haystack_fbc.ranking.profile import Profile
 from haystack_fbc.ranking.scoring import rank_stage
 from haystack_fbc_training.data.lists import CandidateList
+from haystack_fbc_training.fitting.stages import scoring_of
 from haystack_fbc_training.recipe import Training
 
 _HARDEST = 20
@@ -24,6 +25,8 @@ class Example:
     offsets: np.ndarray
     """The signals' logits. For stories they leave dates out: the networks have to help most where there are none."""
     favours_hard: bool = True
+    head: int = 0
+    """Which of the network's logits the labels are about."""
     kin: frozenset[Profile] = frozenset()
     """The documents that must not be used as the query's negatives."""
     seed: int = 0
@@ -32,7 +35,7 @@ class Example:
 
 def whole_example(source: CandidateList, config: CheckpointConfig, draw_from: int | None = None) -> Example:
     values = source.without("dates").values if source.find.counts_days else source.values
-    ranking = rank_stage(config, "signals", values, np.arange(len(source.labels)))
+    ranking = rank_stage(scoring_of(config, source.find), "signals", values, np.arange(len(source.labels)))
     kept = [
         at
         for at, place in enumerate(ranking.places)
@@ -45,6 +48,7 @@ def whole_example(source: CandidateList, config: CheckpointConfig, draw_from: in
         labels=source.labels[places],
         offsets=ranking.logits[kept],
         favours_hard=not draw_from,
+        head=int(source.find.spans_events),
         kin=frozenset(item.profile for item in source.kin),
     )
 

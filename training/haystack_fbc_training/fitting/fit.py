@@ -15,11 +15,11 @@ from haystack_fbc.models.backbone import load_tokenizer
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.idf import IdfTable
-from haystack_fbc.ranking.finds import FINDS
+from haystack_fbc.ranking.finds import SAME_STORY, Find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.text.digest import DigestSettings
-from haystack_fbc_training.data.lists import CandidateList, make_lists
+from haystack_fbc_training.data.lists import CandidateList, apart_from_events, make_lists
 from haystack_fbc_training.data.mined import Mined, Query
 from haystack_fbc_training.data.preparing import with_vectors
 from haystack_fbc_training.data.splits import is_held_out
@@ -27,7 +27,15 @@ from haystack_fbc_training.fitting.borrowing import load_donor, with_borrowed_da
 from haystack_fbc_training.fitting.examples import examples_of
 from haystack_fbc_training.fitting.loop import Trained, Trainer, make_accelerator
 from haystack_fbc_training.fitting.objectives import MatchingObjective, Objective, TowerObjective
-from haystack_fbc_training.fitting.stages import fit_network_stage, fit_signals, variants_of, without_signals
+from haystack_fbc_training.fitting.stages import (
+    fit_network_stage,
+    fit_signals,
+    scoring_of,
+    variants_of,
+    with_scoring,
+    without_signals,
+)
+from haystack_fbc_training.fitting.start import ready_for_stories
 from haystack_fbc_training.fitting.tuning import export_changes
 from haystack_fbc_training.logit_cache import LogitCache
 from haystack_fbc_training.recipe import Recipe
@@ -38,6 +46,7 @@ logger = logging.getLogger(__name__)
 _TIME_SHARES = {"light": 1, "fbc": 6, "tower": 3}
 # More lists than this would not change the few weights of the signals.
 _ENOUGH_LISTS = 5_000
+_HOLDING_LOSS = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +79,9 @@ class Fitting:
         """Train the checkpoint. With several processes, all of them train, but only the first returns the result."""
         recipe, accelerator = self.recipe, make_accelerator()
         donor = load_donor(recipe.dates_from, start.config) if recipe.dates_from else None
+        finds = self._finds(start)
+        if SAME_STORY in finds:
+            start = ready_for_stories(start, recipe)
         with accelerator.main_process_first():
             lists = self._lists(start, self.data)
         seen, held_out = self._divide(lists)
@@ -87,14 +99,23 @@ class Fitting:
             unseen = [replace(each, queries=list(filter(self._weighs, each.queries))) for each in self.data]
             held_out = self._lists(checkpoint, unseen)
             checkpoint = self._with_signals(checkpoint, start, held_out)
-        sample = self._sample(held_out, recipe.held_out_queries)
-        checkpoint = self._with_networks(checkpoint, start, sample)
+        samples = {find: self._sample(some, recipe.held_out_queries) for find, some in _by_find(held_out).items()}
+        for find, sample in samples.items():
+            checkpoint = self._with_networks(checkpoint, start, find, sample)
         if donor:
             checkpoint = replace(checkpoint, config=with_borrowed_dates(checkpoint.config, donor))
         recogniser = DigestSettings.from_fingerprint(self.data[0].records[0].digest.settings).entities
-        config = checkpoint.config.model_copy(update={"logit_shift": recipe.logit_shift, "recogniser": recogniser})
-        checkpoint = replace(checkpoint, config=config)
-        return Fitted(checkpoint=checkpoint, trained=trained, weighed_on=len(sample))
+        checkpoint = replace(checkpoint, config=checkpoint.config.model_copy(update={"recogniser": recogniser}))
+        return Fitted(checkpoint=checkpoint, trained=trained, weighed_on=sum(map(len, samples.values())))
+
+    def _finds(self, start: Checkpoint) -> set[Find]:
+        """Return what the data teaches. The checkpoint keeps whatever else it can find."""
+        finds = {each.find_for(start.config.relation) for each in self.data}
+        if SAME_STORY in finds and not self.recipe.signals:
+            raise InputError("Running stories need a recipe with signals: true.")
+        if finds == {SAME_STORY} and not start.config.stages:
+            raise InputError("A new checkpoint needs labelled events too. With stories alone, start from news.")
+        return finds
 
     def _sample(self, lists: Sequence[CandidateList], size: int | None) -> list[CandidateList]:
         return [lists[at] for at in sorted(np.random.default_rng(self.recipe.seed).permutation(len(lists))[:size])]
@@ -108,43 +129,68 @@ class Fitting:
     def _lists(self, checkpoint: Checkpoint, data: Sequence[Mined]) -> list[CandidateList]:
         reader, signals = Reader(checkpoint), self.recipe.signals
         sets = [with_vectors(each, checkpoint.tower, self.runtime, self.work) if signals else each for each in data]
-        find = FINDS[checkpoint.config.relation]
-        return [each for one in sets for each in make_lists(one, reader, ["train", "dev"], find, signals=signals)]
+        relation = checkpoint.config.relation
+        made = (make_lists(each, reader, ["train", "dev"], each.find_for(relation), signals=signals) for each in sets)
+        return [each for some in made for each in some]
 
     def _divide(self, lists: Sequence[CandidateList]) -> tuple[list[CandidateList], list[CandidateList]]:
         """Return what the networks train on, and what their weights are fitted on."""
-        share = self.recipe.held_out
-        training = [each for each in lists if each.split == "train"]
-        _require_both_classes(training, "The train split", "")
-        seen = [each for each in training if each.teaches and not is_held_out(each.story, share)]
-        if self.recipe.trainings:
-            _require_both_classes(seen, "What held_out leaves of the train split", " Lower held_out, or add stories.")
-        held_out = list(filter(self._weighs, lists))
-        if share:
-            _require_both_classes(held_out, "The held-out part of the train split", " Raise held_out, or add stories.")
-        else:
-            _require_both_classes(held_out, "The dev split, which calibrates the scores,", " Or set held_out.")
-        return seen, held_out
+        seen, held_out = [], []
+        for some in _by_find(lists).values():
+            share, training = self.recipe.held_out, [each for each in some if each.split == "train"]
+            _require_both_classes(training, "The train split", "")
+            seen += (own := [each for each in training if each.teaches and not is_held_out(each.story, share)])
+            if self.recipe.trainings:
+                _require_both_classes(
+                    own, "What held_out leaves of the train split", " Lower held_out, or add stories."
+                )
+            held_out += (own := list(filter(self._weighs, some)))
+            if share:
+                _require_both_classes(own, "The held-out part of the train split", " Raise held_out, or add stories.")
+            else:
+                _require_both_classes(own, "The dev split, which calibrates the scores,", " Or set held_out.")
+        return apart_from_events(seen, self.data), held_out
 
     def _with_signals(self, checkpoint: Checkpoint, start: Checkpoint, lists: Sequence[CandidateList]) -> Checkpoint:
-        if not self.recipe.signals:
-            return replace(checkpoint, config=without_signals(checkpoint.config))
-        lists = self._sample(lists, _ENOUGH_LISTS)
-        logger.info("Fitting the signal weights on %d queries", len(lists))
-        return replace(
-            checkpoint, config=fit_signals(checkpoint.config, variants_of(lists, self.recipe.seed), start.config)
-        )
-
-    def _with_networks(self, checkpoint: Checkpoint, start: Checkpoint, lists: Sequence[CandidateList]) -> Checkpoint:
-        matcher, config = Matcher(checkpoint, self.runtime), checkpoint.config
-        variants = variants_of(lists, self.recipe.seed)
-        # The earlier weights suit only the networks that they were fitted for.
-        earlier = start.config if self.recipe.signals and not {"light", "fbc"} & set(self.recipe.trainings) else None
-        for stage in checkpoint.networks:
-            config, variants = fit_network_stage(
-                config, stage, variants, LogitCache(matcher, stage, self.work), earlier
-            )
+        config = checkpoint.config
+        for find, some in _by_find(lists).items():
+            if self.recipe.signals:
+                some = self._sample(some, _ENOUGH_LISTS)
+                logger.info("Fitting the signal weights for %s on %d queries", find.name, len(some))
+                scoring = fit_signals(find, variants_of(some, self.recipe.seed), scoring_of(start.config, find))
+            else:
+                scoring = without_signals(scoring_of(start.config, find))
+            config = with_scoring(config, find, scoring)
         return replace(checkpoint, config=config)
+
+    def _with_networks(
+        self, checkpoint: Checkpoint, start: Checkpoint, find: Find, lists: Sequence[CandidateList]
+    ) -> Checkpoint:
+        recipe, matcher = self.recipe, Matcher(checkpoint, self.runtime)
+        scoring, variants = scoring_of(checkpoint.config, find), variants_of(lists, recipe.seed)
+        # The earlier weights suit only the networks that they were fitted for.
+        still_suit = recipe.signals and not {"light", "fbc"} & set(recipe.trainings)
+        earlier = scoring_of(start.config, find) if still_suit else None
+        for stage in checkpoint.networks:
+            scoring, variants = fit_network_stage(
+                scoring, stage, variants, LogitCache(matcher, stage, self.work), earlier
+            )
+        shift = (recipe.same_story if find.spans_events else recipe).logit_shift
+        scoring = scoring.model_copy(update={"logit_shift": shift})
+        return replace(checkpoint, config=with_scoring(checkpoint.config, find, scoring))
+
+    def _teaching(self, stage: Stage, seen: Sequence[CandidateList]) -> tuple[Matcher | None, list[float]]:
+        """Return the teacher, and how much each of its logits counts.
+
+        A head that the data has no labels for is held to what it said before, while the layers beneath it change.
+        """
+        name = self.recipe.teacher or self.recipe.start_from
+        if not name or stage not in (teacher := load_checkpoint(name)).networks:
+            return None, []
+        weight, labelled = self.recipe.trainings[stage].teacher_loss, {int(each.find.spans_events) for each in seen}
+        heads = range(len(teacher.config.logit_names(stage)))
+        weights = [weight if head in labelled else max(weight, _HOLDING_LOSS) for head in heads]
+        return Matcher(teacher, self.runtime) if any(weights) else None, weights
 
     def _train(
         self, checkpoint: Checkpoint, name: str, seen: Sequence[CandidateList], dev: Sequence[CandidateList]
@@ -162,9 +208,14 @@ class Fitting:
         else:
             stage: Stage = "light" if name == "light" else "fbc"
             network = checkpoint.build(stage)
-            teacher = Matcher(load_checkpoint(str(recipe.start_from)), self.runtime) if training.teacher_loss else None
+            teacher, taught = self._teaching(stage, seen)
             objective = MatchingObjective(
-                stage=stage, reader=reader, training=training, symmetric=config.symmetric, teacher=teacher
+                stage=stage,
+                reader=reader,
+                training=training,
+                symmetric=config.symmetric,
+                teacher=teacher,
+                taught=taught,
             )
         examples, dev_examples = (examples_of(lists, config, training, recipe.seed) for lists in (seen, dev))
         if not examples:
@@ -175,7 +226,7 @@ class Fitting:
         )
         # A saved state is resumed only by a run with the same settings.
         run = fingerprint(
-            recipe.model_dump(include={name, "seed", "signals"}),
+            recipe.model_dump(include={name, "seed", "signals", "teacher"}),
             config.model_dump(include={"digest", "backbone", "symmetric"}),
             [checkpoint.idf.identity, checkpoint.changes.get(name, b"").hex(), seconds, len(dev)],
             [
@@ -185,6 +236,11 @@ class Fitting:
         )
         trainer = Trainer(network, objective, training, recipe.seed, self.work / f"{name}-{run[:8]}")
         return trainer.train(examples, dev_examples, seconds)
+
+
+def _by_find(lists: Sequence[CandidateList]) -> dict[Find, list[CandidateList]]:
+    finds = dict.fromkeys(each.find for each in lists)
+    return {find: [each for each in lists if each.find is find] for find in finds}
 
 
 def _require_both_classes(lists: Sequence[CandidateList], what: str, advice: str) -> None:

@@ -40,13 +40,16 @@ class MatchingObjective:
     training: Training
     symmetric: bool
     teacher: Matcher | None = None
+    taught: Sequence[float] = ()
+    """For each of the teacher's logits, the weight of the mean squared difference from it."""
 
     def __call__(self, network: nn.Module, examples: Sequence[Example]) -> Outcome:
         pairs = [pair for example in examples for pair in self._pairs(example)]
         rows = [self.reader.pair_row(self.stage, *pair) for pair in pairs]
         passes = 2 if self.training.r_drop and network.training else 1
-        outputs = _run(network, rows * passes).chunk(passes)
+        by_head = _run(network, rows * passes).reshape(passes, len(rows), -1)
         sizes = [len(example.labels) for example in examples]
+        outputs = by_head[:, np.arange(len(rows)), np.repeat([example.head for example in examples], sizes)]
 
         def table(arrays: Sequence[np.ndarray]) -> Tensor:
             return pad_sequence([torch.from_numpy(array) for array in arrays], batch_first=True).to(outputs[0].device)
@@ -62,8 +65,9 @@ class MatchingObjective:
         if again:
             loss = r_drop_loss(loss, again[0], logits[0][mask], logits[1][mask], self.training.r_drop)
         if self.teacher:
-            taught = torch.from_numpy(self.teacher.pair_logits(self.stage, pairs)).to(outputs[0])
-            loss = loss + self.training.teacher_loss * functional.mse_loss(outputs[0], taught)
+            wanted = torch.from_numpy(self.teacher.pair_logits(self.stage, pairs)).to(by_head)
+            for head, weight in enumerate(self.taught):
+                loss = loss + weight * functional.mse_loss(by_head[0, :, head], wanted[:, head])
         return Outcome(loss, ((logits[0] > 0) == labels)[mask].float().mean().item())
 
     def _pairs(self, example: Example) -> list[tuple[Profile, Profile]]:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from haystack_fbc.models.config import CheckpointConfig, LinearWeights, Reading, Stage
-from haystack_fbc.ranking.finds import FINDS
+from haystack_fbc.models.config import CheckpointConfig, LinearWeights, Reading, Scoring, Stage
+from haystack_fbc.ranking.finds import Find
 from haystack_fbc.ranking.scoring import case_name, rank_stage, to_read
 from haystack_fbc_training.data.lists import CandidateList, as_rankers_meet_them
 from haystack_fbc_training.fitting.weighing import fit_weights
@@ -25,47 +25,51 @@ def variants_of(lists: Sequence[CandidateList], seed: int) -> list[CandidateList
     return [variant for full in lists for variant in as_rankers_meet_them(full, random)]
 
 
-def without_signals(config: CheckpointConfig) -> CheckpointConfig:
-    """Return a config with no signals. All candidates then tie, and reach the networks in the retriever's order."""
+def scoring_of(config: CheckpointConfig, find: Find) -> Scoring:
+    """Return how ``config`` scores ``find``, as far as that has been fitted."""
+    found = find.scoring_in(config) or Scoring()
+    return Scoring(**{name: getattr(found, name) for name in Scoring.model_fields})
+
+
+def with_scoring(config: CheckpointConfig, find: Find, scoring: Scoring) -> CheckpointConfig:
+    return config.model_copy(update={"same_story": scoring} if find.spans_events else dict(scoring))
+
+
+def without_signals(earlier: Scoring) -> Scoring:
+    """Return a scoring with no signals. All candidates then tie, and reach the networks in the retriever's order."""
     tie = {case_name(0): LinearWeights(bias=0, weights={})}
-    return config.model_copy(update={"centres": {}, "stages": {"signals": tie}})
+    return Scoring(reading=earlier.reading, stages={"signals": tie})
 
 
-def fit_signals(
-    config: CheckpointConfig, lists: Sequence[CandidateList], earlier: CheckpointConfig
-) -> CheckpointConfig:
+def fit_signals(find: Find, lists: Sequence[CandidateList], earlier: Scoring) -> Scoring:
     """Fit the signals' weights, starting from the ``earlier`` ones. A case that ``lists`` lack keeps those."""
-    find = FINDS[config.relation]
     names, depth = find.signal_names, find.fitted_depth
     likeliest = [each.select(np.argsort(-each.values["words"], kind="stable")[:depth]) for each in lists]
     centres = {name: earlier.centres.get(name, _centre(likeliest, name)) for name in names}
     prior = earlier.stages.get("signals", {})
     weights = fit_weights([(each.values, each.labels) for each in likeliest], names, centres, prior)
-    return config.model_copy(update={"centres": centres, "stages": {"signals": prior | weights}})
+    return Scoring(reading=earlier.reading, centres=centres, stages={"signals": prior | weights})
 
 
 def fit_network_stage(
-    config: CheckpointConfig,
-    stage: Stage,
-    lists: Sequence[CandidateList],
-    cache: LogitCache,
-    earlier: CheckpointConfig | None,
-) -> tuple[CheckpointConfig, list[CandidateList]]:
-    """Add ``stage`` after the config's last. Also return the lists as this stage reads them, for the next."""
-    before = list(config.stages)[-1]
+    scoring: Scoring, stage: Stage, lists: Sequence[CandidateList], cache: LogitCache, earlier: Scoring | None
+) -> tuple[Scoring, list[CandidateList]]:
+    """Add ``stage`` after the scoring's last. Also return the lists as this stage reads them, for the next."""
+    before = list(scoring.stages)[-1]
     shortlists = []
     for each in lists:
-        ranking = rank_stage(config, before, each.values, np.arange(len(each.labels)))
+        ranking = rank_stage(scoring, before, each.values, np.arange(len(each.labels)))
         shortlists.append(each.select(to_read(_FITTED_ON[stage], ranking)))
-    shortlists = [
-        replace(each, values=each.values | {stage: logits})
-        for each, logits in zip(shortlists, cache.logits(shortlists), strict=True)
-    ]
+    found = cache.logits(shortlists)
+    shortlists = [replace(each, values=each.values | logits) for each, logits in zip(shortlists, found, strict=True)]
+    # The event's logit says something of the story, but the story's must not blur the event.
+    names = list(found[0]) if lists[0].find.spans_events else [stage]
     own = earlier.stages.get(stage) if earlier else None
-    centres = config.centres | {stage: earlier.centres[stage] if earlier and own else _centre(shortlists, stage)}
-    prior = own or config.stages[before]
+    known = earlier.centres if earlier and own else {}
+    centres = scoring.centres | {name: known.get(name, _centre(shortlists, name)) for name in names}
+    prior = own or scoring.stages[before]
     weights = prior | fit_weights([(each.values, each.labels) for each in shortlists], list(centres), centres, prior)
-    return config.model_copy(update={"centres": centres, "stages": config.stages | {stage: weights}}), shortlists
+    return scoring.model_copy(update={"centres": centres, "stages": scoring.stages | {stage: weights}}), shortlists
 
 
 def _centre(lists: Sequence[CandidateList], name: str) -> float:

@@ -5,10 +5,10 @@ from dataclasses import replace
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.backbone import identify
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
-from haystack_fbc.models.config import FORMAT, CheckpointConfig, Settings, TowerConfig
+from haystack_fbc.models.config import FORMAT, CheckpointConfig, Scoring, Settings, TowerConfig
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.text.digest import DigestSettings
-from haystack_fbc_training.fitting.tuning import lowest_layers
+from haystack_fbc_training.fitting.tuning import lowest_layers, with_story_head
 from haystack_fbc_training.recipe import Recipe
 
 
@@ -30,6 +30,20 @@ def starting_point(recipe: Recipe) -> Checkpoint:
     return Checkpoint(config, IdfTable(0, {}))
 
 
+def ready_for_stories(start: Checkpoint, recipe: Recipe) -> Checkpoint:
+    """Give a story head to each matching network that the recipe trains."""
+    config, changes = start.config, dict(start.changes)
+    for name in start.networks:
+        if name in recipe.trainings and not (network := getattr(config, name)).story_head:
+            config = config.model_copy(update={name: network.model_copy(update={"story_head": True})})
+            if name in changes:
+                changes[name] = with_story_head(changes[name])
+    earlier = config.same_story or Scoring()
+    stated = {name: getattr(recipe.same_story.reading, name) for name in recipe.same_story.reading.model_fields_set}
+    scoring = earlier.model_copy(update={"reading": earlier.reading.model_copy(update=stated)})
+    return replace(start, config=config.model_copy(update={"same_story": scoring}), changes=changes)
+
+
 def digest_settings(recipe: Recipe, start: Checkpoint) -> DigestSettings:
     return start.config.digest.model_copy(update={"entities": recipe.digest.entities})
 
@@ -38,8 +52,7 @@ def _going_on(base: Checkpoint, recipe: Recipe) -> Checkpoint:
     config = base.config
     stated = {name: getattr(recipe.digest, name) for name in recipe.digest.model_fields_set - {"entities"}}
     changed: dict[str, object] = {"digest": config.digest.model_copy(update=stated)}
-    # The earlier shift was chosen for weights that are now fitted anew.
-    changed |= {"format": FORMAT, "logit_shift": 0}
+    changed["format"] = FORMAT
     changed["reading"] = config.reading.model_copy(
         update={name: getattr(recipe.reading, name) for name in recipe.reading.model_fields_set}
     )

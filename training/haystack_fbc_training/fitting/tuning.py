@@ -58,3 +58,11 @@ def lowest_layers(changes: bytes, count: int) -> bytes:
     """Return a network's stored changes without those to the backbone's layers above the lowest ``count``."""
     tensors = load(changes).items()
     return save({name: value for name, value in tensors if not (at := _LAYER.search(name)) or int(at[1]) < count})
+
+
+def with_story_head(changes: bytes) -> bytes:
+    """Return a network's stored changes with a story head that starts as a copy of its event head."""
+    tensors = load(changes)
+    return save(
+        tensors | {f"story_{name}": value.clone() for name, value in tensors.items() if name.startswith("head.")}
+    )
