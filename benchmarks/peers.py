@@ -64,6 +64,7 @@ class _Scorer:
         places = {document["id"]: place for place, document in enumerate(documents)}
         self._queries = [places[id_] for id_ in collection.related]
         self._is_papers = collection.is_papers
+        self._cost_of_days = 0.02 if collection.name == "news-stories" else 0.04
         self._vectors = vectors
         self._tfidf = TfidfVectorizer(sublinear_tf=True, stop_words="english").fit_transform(texts)
         self._tokens = bm25s.tokenize(texts, stopwords="en", return_ids=False, show_progress=False)
@@ -105,7 +106,7 @@ class _Scorer:
 
     def _recency(self, place: int) -> np.ndarray:
         gaps = np.log1p(np.abs(self._times - self._times[place]))
-        return -0.04 * np.nan_to_num(gaps, nan=np.log1p(_UNKNOWN_GAP_DAYS))
+        return -self._cost_of_days * np.nan_to_num(gaps, nan=np.log1p(_UNKNOWN_GAP_DAYS))
 
     def _time(self, text: str | None) -> float:
         """A paper's year, or an article's day."""

@@ -35,7 +35,9 @@ def index(
     return folder
 
 
-def related(folder: Path | str, queries: Sequence[dict[str, Any]] | Sequence[str], output: Path) -> Results:
+def related(
+    folder: Path | str, queries: Sequence[dict[str, Any]] | Sequence[str], output: Path, *options: str | Path
+) -> Results:
     """Ask for the ten best for each stored id or new document, unless ``output`` already holds the answer."""
     if not output.exists():
         if isinstance(queries[0], str):
@@ -44,9 +46,16 @@ def related(folder: Path | str, queries: Sequence[dict[str, Any]] | Sequence[str
         else:
             asking = ["--file", write_lines(output.with_suffix(".queries.jsonl"), queries)]
         with (draft := output.with_suffix(".draft")).open("w") as printed:
-            subprocess.run([COMMAND, "related", "--index", folder, *asking, "--json"], check=True, stdout=printed)
+            command = [COMMAND, "related", "--index", folder, *asking, *options, "--json"]
+            subprocess.run(command, check=True, stdout=printed)
         draft.replace(output)
     return {row["query"]: row["related"] for row in map(json.loads, output.read_text("utf-8").splitlines())}
+
+
+def stories(folder: Path, state: Path) -> list[list[str]]:
+    """Return each story's ids. An earlier run that left ``state`` is not repeated."""
+    printed = subprocess.check_output([COMMAND, "stories", "--index", folder, "--state", state, "--json"], text=True)
+    return [json.loads(line)["documents"] for line in printed.splitlines()]
 
 
 def delete(folder: Path, ids: Iterable[str]) -> None:

@@ -26,7 +26,6 @@ from haystack_fbc.index.opening import as_index
 from haystack_fbc.models.checkpoint import load_checkpoint
 
 _QUERIES = 100
-_BYTES_A_DOCUMENT = 9_000
 _ONE_DESK = {"field": "meta.desk", "operator": "==", "value": 7}
 _CASES = {"": None, ", 1% filter": _ONE_DESK}
 
@@ -42,7 +41,7 @@ def main() -> None:
     real = FaissStore(product.index(collection.documents, work / collection.name, "news")).filter_documents()
     random.Random(0).shuffle(real)
     queries, blender = real[: _QUERIES + 3], Blender(real[_QUERIES + 3 :], load_checkpoint("news"))
-    folders = {size: _build(blender, size, work) for size in options.sizes}
+    folders = {size: blender.fill(work / f"blends-{size}", size) for size in options.sizes}
     rows = {}
     for size, folder in folders.items():
         figures, peak = _alone(_time_queries, folder, queries)
@@ -50,17 +49,6 @@ def main() -> None:
     print_rows(rows)
     if options.peer_size:
         print_rows(_beside_peer(blender, options.peer_size, work))
-
-
-def _build(blender: Blender, size: int, work: Path) -> Path:
-    with closing(FaissStore(folder := work / f"blends-{size}")) as store:
-        stored = store.count_documents()
-        if shutil.disk_usage(work).free < (needed := (size - stored) * _BYTES_A_DOCUMENT):
-            sys.exit(f"{work} needs {needed / 1e9:.0f} GB free.")
-        for batch in blender.batches(stored, size):
-            stored += store.write_documents(batch)
-            print(f"Building {folder}: {stored:,}", end="\r", file=sys.stderr)
-    return folder
 
 
 def _alone(function: Callable[..., Any], *given: Any) -> tuple[Any, str]:
@@ -124,7 +112,7 @@ def _beside_peer(blender: Blender, size: int, work: Path) -> dict[str, dict[str,
         del store
     runs = {
         "faiss-haystack": (_add_to_peer, peer, plain(more)),
-        "FaissStore": (_add, _build(blender, size, work), more),
+        "FaissStore": (_add, blender.fill(work / f"blends-{size}", size), more),
     }
     rows = {}
     for name, (add, folder, documents) in runs.items():

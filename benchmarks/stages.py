@@ -11,6 +11,7 @@ from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.index.first_stage import SHORTLIST, FirstStage
 from haystack_fbc.index.opening import open_index
 from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.ranker import Asked, Ranker
 from haystack_fbc.text.fields import MetaFields
@@ -25,7 +26,7 @@ def main() -> None:
         collection = Collection.read(options.data / name, options.split)
         for ending, label in (("", ""), ("-bare", ", text only")):
             folder, stem = options.work / f"{name}{ending}", options.work / f"{name}{ending}-{options.split}"
-            runs = kept(stem.with_suffix(".stages"), partial(_before_fbc, collection, folder))
+            runs = kept(stem.with_suffix(".stages"), partial(before_fbc, collection, folder))
             runs["FBC"] = product.as_run(product.related(folder, list(collection.related), stem.with_suffix(".run")))
             scores = {stage: collection.ndcg(run) for stage, run in runs.items()}
             rows[name + label] = {
@@ -37,15 +38,15 @@ def main() -> None:
     print_rows(rows)
 
 
-def _before_fbc(collection: Collection, folder: Path) -> dict[str, Run]:
+def before_fbc(collection: Collection, folder: Path, find: FindName | None = None) -> dict[str, Run]:
     index, preset = open_index(str(folder)), "citations" if collection.is_papers else "news"
     first, matcher = FirstStage(index, preset, MetaFields(), Runtime()), Matcher(load_checkpoint(preset), Runtime())
     rankers = Ranker(matcher, "signals"), Ranker(matcher, "light")
     runs: dict[str, Run] = {"first": {}, "signals": {}, "light": {}}
     for id_ in collection.related:
         query = first.prepare(index.fetch([id_])[0])
-        found = first.search(query, SHORTLIST, None)
-        orders = found[:DEPTH], *(each.rank(query, found, Asked(top_k=DEPTH)) for each in rankers)
+        found = first.search(query, SHORTLIST, None, find)
+        orders = found[:DEPTH], *(each.rank(query, found, Asked(top_k=DEPTH, find=find)) for each in rankers)
         for run, order in zip(runs.values(), orders, strict=True):
             run[id_] = [each.id for each in order]
     return runs

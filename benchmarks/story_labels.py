@@ -3,30 +3,40 @@
 Each article takes the story and split of the one that stands for its event in news-stories.
 """
 
-import gzip
 import json
+from collections import defaultdict
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
-
-def rows_of(folder: Path, name: str) -> list[dict]:
-    with gzip.open(folder / f"{name}.jsonl.gz", "rt", encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
+from benchmarks.collection import read_lines
 
 
 def story_labels(data: Path) -> list[dict]:
-    stories = {row["id"]: row for row in rows_of(data / "news-stories", "stories")}
+    stories = {row["id"]: row for row in read_lines(data / "news-stories" / "stories.jsonl.gz")}
     return [
         stories[other] | {"id": row["id"]}
-        for row in rows_of(data / "news-politics", "labels")
+        for row in read_lines(data / "news-politics" / "labels.jsonl.gz")
         if (other := next((id_ for id_ in (row["id"], *row["related"]) if id_ in stories), None))
     ]
 
 
-def main(data: Path) -> None:
+def years_of_stories(data: Path) -> dict[str, set[int]]:
+    """Return the years in which each story's articles of news-stories appeared."""
+    dates = {row["id"]: row.get("date") for row in read_lines(data / "news-stories" / "documents.jsonl.gz")}
+    years = defaultdict(set)
+    for row in read_lines(data / "news-stories" / "stories.jsonl.gz"):
+        if dates[row["id"]]:
+            years[row["story"]].add(int(dates[row["id"]][:4]))
+    return years
+
+
+def main(data: Path, before: Annotated[int | None, typer.Option(help="Move later stories to test.")] = None) -> None:
+    years = years_of_stories(data)
     for row in story_labels(data):
-        print(json.dumps(row))
+        is_later = before and max(years[row["story"]], default=before) >= before
+        print(json.dumps(row | {"split": "test"} if is_later else row))
 
 
 if __name__ == "__main__":

@@ -5,14 +5,19 @@ its terms is kept from one of the three by the same shares. A rare term mostly g
 vocabulary grows as a real archive's does.
 """
 
+import shutil
+import sys
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from datetime import date, timedelta
 from itertools import compress
+from pathlib import Path
 
 import numpy as np
 from haystack import Document
 
+from haystack_fbc import FaissStore
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.index.preparing import Preparer
 from haystack_fbc.models.checkpoint import Checkpoint
@@ -28,6 +33,7 @@ from haystack_fbc.text.terms import term_keys
 BATCH = 2_000
 DESKS = 100
 
+_BYTES_A_DOCUMENT = 9_000
 _NOISE = 0.35
 _ENDINGS = 1.5
 
@@ -45,6 +51,17 @@ class Blender:
             self._leads.append((plain, lead))
             rare = checkpoint.idf.bands(term_keys(digest.term_counts)) == BANDS
             self._terms.append(list(zip(digest.term_counts, digest.term_counts.values(), rare.tolist(), strict=True)))
+
+    def fill(self, folder: Path, size: int) -> Path:
+        """Add blends to a store until it holds ``size`` documents."""
+        with closing(FaissStore(folder)) as store:
+            stored = store.count_documents()
+            if shutil.disk_usage(folder.parent).free < (needed := (size - stored) * _BYTES_A_DOCUMENT):
+                sys.exit(f"{folder} needs {needed / 1e9:.0f} GB free.")
+            for batch in self.batches(stored, size):
+                stored += store.write_documents(batch)
+                print(f"Building {folder}: {stored:,}", end="\r", file=sys.stderr)
+        return folder
 
     def batches(self, start: int, end: int) -> Iterator[list[Document]]:
         """A document depends only on its number, so a smaller store is the start of a larger one."""

@@ -1,4 +1,4 @@
-"""Print how far scores can be trusted on news-politics: their calibration, and what --min-score 0.5 lets through."""
+"""Print how far scores for the same event can be trusted: their calibration, and what --min-score 0.5 lets through."""
 
 import shutil
 from pathlib import Path
@@ -9,27 +9,34 @@ from benchmarks import product
 from benchmarks.collection import Collection, with_interval
 from benchmarks.running import arguments, print_table
 
-_THRESHOLD = 0.5
+THRESHOLD = 0.5
+
 _BINS = 10
 
 
 def main() -> None:
-    options = arguments(__doc__).parse_args()
-    collection, work = Collection.read(options.data / "news-politics", options.split), options.work
-    work.mkdir(parents=True, exist_ok=True)
-    whole = product.index(collection.documents, work / collection.name, "news")
-    results = product.related(whole, list(collection.related), work / f"{whole.name}-{options.split}.run")
+    options, columns = arguments(__doc__).parse_args(), {}
+    (work := options.work).mkdir(parents=True, exist_ok=True)
+    for name in ("news-politics", "news-local", "news-events"):
+        collection = Collection.read(options.data / name, options.split)
+        whole = product.index(collection.documents, work / name, "news")
+        results = product.related(whole, list(collection.related), work / f"{name}-{options.split}.run")
+        silent = [some[0]["score"] < THRESHOLD for some in _without_partners(collection, whole, work).values()]
+        lonely = {"Lists that are empty at 0.5 once the partners are removed, %": with_interval(100 * np.array(silent))}
+        columns[name] = trust(collection, results) | lonely
+    print_table(columns)
+
+
+def trust(collection: Collection, results: product.Results) -> dict[str, str]:
     hits = [[(hit["score"], hit["id"] in collection.related[query]) for hit in results[query]] for query in results]
     scores, labels = np.array([hit for some in hits for hit in some]).T
     error = np.abs(np.bincount(np.minimum(scores * _BINS, _BINS - 1).astype(int), scores - labels)).sum() / len(scores)
-    found = [any(is_partner and score >= _THRESHOLD for score, is_partner in some) for some in hits]
-    silent = [some[0]["score"] < _THRESHOLD for some in _without_partners(collection, whole, work).values()]
-    figures = {
-        "Expected calibration error over the top ten": f"{error:.3f}",
-        "Queries that get a true partner at 0.5, %": with_interval(100 * np.array(found)),
-        "Queries that get nothing once their partners are removed, %": with_interval(100 * np.array(silent)),
+    found = [any(is_partner and score >= THRESHOLD for score, is_partner in some) for some in hits]
+    return {
+        "Calibration error": f"{error:.3f}",
+        "Lists with a true partner at 0.5, %": with_interval(100 * np.array(found)),
+        "Links at 0.5 that are right, %": f"{100 * labels[scores >= THRESHOLD].mean():.1f}",
     }
-    print_table({collection.name: figures})
 
 
 def _without_partners(collection: Collection, whole: Path, work: Path) -> product.Results:

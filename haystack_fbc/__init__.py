@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from haystack_fbc.components.query_preparer import QueryPreparer
     from haystack_fbc.components.query_shortener import QueryShortener
     from haystack_fbc.components.related_retriever import RelatedRetriever
+    from haystack_fbc.components.story_grouper import StoryGrouper
     from haystack_fbc.errors import FBCError
     from haystack_fbc.loading import load_pipeline
     from haystack_fbc.stores.faiss_store import FaissStore
@@ -32,6 +33,7 @@ __all__ = [
     "QueryPreparer",
     "QueryShortener",
     "RelatedRetriever",
+    "StoryGrouper",
     "load_pipeline",
 ]
 
@@ -47,6 +49,7 @@ _MODULES = {
     "QueryPreparer": "components.query_preparer",
     "QueryShortener": "components.query_shortener",
     "RelatedRetriever": "components.related_retriever",
+    "StoryGrouper": "components.story_grouper",
     "load_pipeline": "loading",
 }
 

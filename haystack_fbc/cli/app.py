@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from haystack_fbc.cli import parameters as common
 from haystack_fbc.cli.overwriting import index_files, refuse_overwriting
-from haystack_fbc.cli.parameters import at_most_one, named, narrowing, one_model, printing, read_options
+from haystack_fbc.cli.parameters import at_most_one, named, narrowing, one_model, printing, read_options, scope_of
 from haystack_fbc.cli.running import new_app, run
 
 app = new_app("Find the documents that belong with a whole document, and see why.")
@@ -90,7 +90,7 @@ def related(
     as_json: common.Json = False,
     bibtex: Annotated[bool, printing("--bibtex", help="Print the results as BibTeX.")] = False,
     html: common.Html = None,
-    fields: Annotated[str, printing(metavar="A,B", help="Add these fields to each result.", show_default=False)] = "",
+    fields: common.Fields = "",
     output: Annotated[Path | None, printing(metavar="FILE", help="With --all: write here, resumably.")] = None,
     encoding: common.Encoding = None,
     date_order: common.DateOrder = None,
@@ -101,11 +101,10 @@ def related(
 ) -> None:
     """Show the stored documents that belong with a document."""
     from haystack_fbc.cli import querying
-    from haystack_fbc.engines.urls import is_url
     from haystack_fbc.files.opening import files_opened
     from haystack_fbc.index.filters import all_of
     from haystack_fbc.querying.conditions import between, parse_conditions
-    from haystack_fbc.querying.requests import Query, Scope, Wanted, pasted
+    from haystack_fbc.querying.requests import Query, Wanted, pasted
     from haystack_fbc.views.records import check_fields
 
     if sum(given is not None for given in (id_, ids, text, file)) + all_ != 1:
@@ -119,13 +118,7 @@ def related(
         raise typer.BadParameter("--one-per-event goes with --find same-story.")
     check_fields(extra := common.names_in(fields), "--fields")
     names = named(title=title_field, body=body_field, date=date_field)
-    scope = Scope(
-        index=index,
-        model=one_model(preset, model),
-        fast=fast,
-        index_fields=names if is_url(index) else {},
-        standing=parse_conditions(standing_filter or [], "--standing-filter"),
-    )
+    scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast)
     filters = all_of(between(after, before, "--"), parse_conditions(where or [], "--where"))
     wanted = Wanted(
         top_k=top_k,
@@ -183,6 +176,72 @@ def match(
 
 
 @app.command()
+def stories(
+    index: common.Index,
+    state: Annotated[
+        Path | None, Option(metavar="FILE", help="Where the stories are kept between runs. By default, with the index.")
+    ] = None,
+    preset: common.Preset = None,
+    model: common.Model = None,
+    standing_filter: common.Hiding = None,
+    as_json: common.Json = False,
+    title_field: common.TitleField = None,
+    body_field: common.BodyField = None,
+    date_field: common.DateField = None,
+) -> None:
+    """Group the whole archive into running stories. A second run places only what is new or changed."""
+    from haystack_fbc.cli.grouping import show_stories
+
+    refuse_overwriting(state, "--state", index_files(index))
+    names = named(title=title_field, body=body_field, date=date_field)
+    show_stories(scope_of(index, one_model(preset, model), standing_filter, names, fast=True), state, as_json=as_json)
+
+
+@app.command()
+def timeline(
+    index: common.Index,
+    id_: Annotated[str, Option("--id", metavar="ID", help="A stored article.")],
+    fast: common.Fast = False,
+    preset: common.Preset = None,
+    model: common.Model = None,
+    top_k: Annotated[int, narrowing(min=1, metavar="N", help="The most events to show.")] = 12,
+    standing_filter: common.Hiding = None,
+    as_json: common.Json = False,
+    html: Annotated[Path | None, printing(metavar="FILE", help="Draw it on a page.")] = None,
+    fields: common.Fields = "",
+    title_field: common.TitleField = None,
+    body_field: common.BodyField = None,
+    date_field: common.DateField = None,
+) -> None:
+    """Show an article's running story as its key events, in order."""
+    from haystack_fbc.cli.grouping import show_timeline
+    from haystack_fbc.cli.querying import Showing
+
+    at_most_one(json=as_json, html=html)
+    refuse_overwriting(html, "--html", index_files(index))
+    names = named(title=title_field, body=body_field, date=date_field)
+    scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast)
+    showing = Showing(form="json" if as_json else "html" if html else "view", file=html, fields=common.names_in(fields))
+    show_timeline(scope, id_, top_k, showing)
+
+
+@app.command()
+def duplicates(
+    index: common.Index,
+    standing_filter: common.Hiding = None,
+    as_json: common.Json = False,
+    title_field: common.TitleField = None,
+    body_field: common.BodyField = None,
+    date_field: common.DateField = None,
+) -> None:
+    """List the groups of copies in an archive, such as a wire story under several headlines."""
+    from haystack_fbc.cli.grouping import show_duplicates
+
+    names = named(title=title_field, body=body_field, date=date_field)
+    show_duplicates(scope_of(index, None, standing_filter, names, fast=True), as_json=as_json)
+
+
+@app.command()
 def serve(
     index: common.Index,
     port: Annotated[int, Option(min=1, max=65_535, metavar="N", help="The port to listen on.")] = 1416,
@@ -207,16 +266,9 @@ def serve(
 ) -> None:
     """Answer over HTTP, with a page at /. To require an API key, set HAYSTACK_FBC_API_KEY."""
     from haystack_fbc.cli.serving import serve_index
-    from haystack_fbc.querying.conditions import parse_conditions
-    from haystack_fbc.querying.requests import Scope
 
-    scope = Scope(
-        index=index,
-        model=one_model(preset, model),
-        fast=fast,
-        index_fields=named(title=title_field, body=body_field, date=date_field),
-        standing=parse_conditions(standing_filter or [], "--standing-filter"),
-    )
+    names = named(title=title_field, body=body_field, date=date_field)
+    scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast)
     public = None if public_fields is None else common.names_in(public_fields)
     serve_index(scope, host=host, port=port, origins=allow_origin or [], hosts=allow_host or [], public_fields=public)
 

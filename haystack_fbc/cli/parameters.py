@@ -14,6 +14,7 @@ from haystack_fbc.presets import PRESETS, FindName
 
 if TYPE_CHECKING:
     from haystack_fbc.files.options import ReadOptions
+    from haystack_fbc.querying.requests import Scope
 
 _READING, _NARROWING, _PRINTING = "Reading files", "Narrowing", "Printing"
 
@@ -58,6 +59,11 @@ Standing = Annotated[
     list[str] | None,
     narrowing(metavar="CONDITION", help="As --where, and what fails it cannot be looked up either. May be repeated."),
 ]
+Hiding = Annotated[
+    list[str] | None,
+    narrowing(metavar="CONDITION", help="Hide what fails it, such as status=published. May be repeated."),
+]
+Fields = Annotated[str, printing(metavar="A,B", help="Add these fields to each result.", show_default=False)]
 Encoding = Annotated[
     str | None,
     Option(callback=_known_encoding, metavar="NAME", help="If it is not UTF-8.", rich_help_panel=_READING),
@@ -82,6 +88,18 @@ def read_options(encoding: str | None, date_order: Literal["dmy", "mdy"] | None,
     from haystack_fbc.files.options import ReadOptions
 
     return ReadOptions(encoding=encoding, date_order=date_order, columns=named(**names))
+
+
+def scope_of(
+    index: str, model: str | None, standing: list[str] | None, names: dict[str, str], *, fast: bool
+) -> "Scope":
+    """:param names: The fields' names. Only an index on a search engine can have others than ours."""
+    from haystack_fbc.engines.urls import is_url
+    from haystack_fbc.querying.conditions import parse_conditions
+    from haystack_fbc.querying.requests import Scope
+
+    hiding = parse_conditions(standing or [], "--standing-filter")
+    return Scope(index=index, model=model, fast=fast, index_fields=names if is_url(index) else {}, standing=hiding)
 
 
 def at_most_one(**given: object) -> None:

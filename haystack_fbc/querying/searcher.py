@@ -12,7 +12,7 @@ from haystack_fbc.errors import UnknownIdError
 from haystack_fbc.files.bibtex import with_references
 from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.index.filters import Filters, all_of, check_filters
-from haystack_fbc.index.first_stage import SHORTLIST, FirstStage, candidates_for
+from haystack_fbc.index.first_stage import FirstStage, candidates_for
 from haystack_fbc.index.interface import Index
 from haystack_fbc.index.opening import open_index
 from haystack_fbc.index.settings import checkpoint_of
@@ -20,6 +20,7 @@ from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
 from haystack_fbc.querying.conditions import at_time, fields_in
 from haystack_fbc.querying.requests import Query, Scope, Wanted
+from haystack_fbc.querying.stories import links_of
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.ranker import Asked, Ranker
 from haystack_fbc.record import Record
@@ -82,9 +83,7 @@ class Searcher:
     def story_links(self, query: Query) -> dict[str, float]:
         """Return a document's nearest neighbours, each with its score for ``same-story``."""
         stages = self._stages()
-        prepared = stages.first.prepare(self.document(query))
-        found = stages.first.search(prepared, SHORTLIST, self._filters(), "same-story")
-        return stages.ranker.scores(prepared, found, "same-story")
+        return links_of(stages.first.prepare(self.document(query)), stages.first, stages.ranker, self._filters())
 
     def nearest(self, document: Record, count: int, find: FindName | None = None) -> list[Record]:
         """Return the first stage's candidates for a document. None is left out for being later than it."""

@@ -16,6 +16,7 @@ from haystack_fbc.ranking.signals import Values
 When = Literal["earlier", "same event", "later"]
 
 _SAME_EVENT_LOGIT = -1.0
+_LONGEST_EVENT_DAYS = 14
 
 
 def is_same_event(checkpoint: Checkpoint, values: Values, places: np.ndarray) -> np.ndarray:
@@ -45,12 +46,13 @@ def group_events(checkpoint: Checkpoint, items: Sequence[Item], most: int | None
 
     :param most: Stop after this many events.
     """
-    free = np.arange(len(items))
+    free, days = np.arange(len(items)), np.array([item.day for item in items], float)
     for _ in range(most or len(items)):
         if not len(free):
             return
         leader, others = free[0], free[1:]
-        joins = _with_leader(checkpoint, items[leader], [items[at] for at in others])
+        joins = ~(np.abs(days[others] - days[leader]) > _LONGEST_EVENT_DAYS)
+        joins[joins] = _with_leader(checkpoint, items[leader], [items[at] for at in others[joins]])
         yield [int(leader), *others[joins].tolist()]
         free = others[~joins]
 

@@ -9,10 +9,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 Links = Mapping[str, Mapping[str, float]]
-"""For each article, its neighbours' ids with their scores for ``same-story``."""
+"""For each article, the ids of up to ``NEIGHBOURS`` others with their scores for ``same-story``."""
 
 NEIGHBOURS = 30
-"""How many of an article's best links count."""
 
 _JOINS_AT = 0.3
 
@@ -39,7 +38,7 @@ def group_by_links(links: Links, placed: Mapping[str, str], joins_at: float = _J
     groups = [*stories.values(), *(Group([id_], asking=1) for id_ in links)]
     group_of = {id_: group for group in groups for id_ in group.members}
     for id_, scores in links.items():
-        for other, score in heapq.nlargest(NEIGHBOURS, scores.items(), key=lambda link: link[1]):
+        for other, score in scores.items():
             if other in group_of:
                 group_of[id_].sums[group_of[other]] += score
                 group_of[other].sums[group_of[id_]] += score

@@ -1,12 +1,15 @@
 """The words that the terminal and the page use for a result."""
 
 import textwrap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from haystack_fbc.ranking.finds import SIGNALS
 from haystack_fbc.record import Record
 from haystack_fbc.text.cleaning import printable, prose
 from haystack_fbc.text.fields import as_text
+
+if TYPE_CHECKING:
+    from haystack_fbc.querying.timeline import Event, Timeline
 
 LIKELY, POSSIBLE = 0.5, 0.1
 
@@ -39,10 +42,27 @@ def reasons(evidence: dict[str, Any]) -> str:
         reason = reason.replace("stories", "papers" if "named" in evidence["signals"] else "stories")
         sums[reason] = sums.get(reason, 0) + part
     if (days := evidence["days_apart"]) is not None and "date" in sums:
-        sums["same day" if days == 0 else f"{days:,} day{'s' if days > 1 else ''} apart"] = sums.pop("date")
+        sums["same day" if days == 0 else f"{counted(days, 'day')} apart"] = sums.pop("date")
     ordered = sorted(sums.items(), key=lambda reason: -reason[1])
     shown = [f"{name} {part:+.1f}" for name, part in ordered if abs(part) >= _SMALLEST_REASON or "day" in name]
     return ", ".join(shown) or "nothing stands out"
+
+
+def timeline_note(timeline: "Timeline") -> str:
+    if len(timeline.days) == 1:
+        return "No other article of this story was found."
+    found = f"Found {counted(len(timeline.days), 'article')} on {counted(timeline.event_count, 'event')}."
+    return found if len(timeline.events) == timeline.event_count else f"{found} These are the key ones."
+
+
+def event_note(event: "Event", timeline: "Timeline") -> str:
+    more = counted(len(event.documents) - 1, "more report") if event.documents[1:] else ""
+    own = "this article" if event.best.id == timeline.query.id else ""
+    return " and ".join(filter(None, (own, more)))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def shorten(text: str, length: int) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import yaml
 
-from haystack_fbc.models.config import CheckpointConfig
+from haystack_fbc.models.config import Scoring
 from haystack_fbc_training.data.mined import Mined
 from haystack_fbc_training.fitting.fit import Fitted
 from haystack_fbc_training.recipe import Recipe
@@ -32,6 +32,7 @@ def model_card(name: str, recipe: Recipe, data: Sequence[Mined], fitted: Fitted)
         "## Weights of the final score",
         "One column for each case of what is known about a pair.",
         _weights(config),
+        config.same_story and f"For `same-story`:\n\n{_weights(config.same_story)}",
         "## Recipe",
         f"```yaml\n{yaml.safe_dump(recipe.model_dump(exclude={'notes'}, exclude_unset=True), sort_keys=False)}```",
     ]
@@ -50,11 +51,11 @@ def _training(fitted: Fitted) -> str:
     )
 
 
-def _weights(config: CheckpointConfig) -> str:
-    cases = list(config.stages.values())[-1]
+def _weights(scoring: Scoring) -> str:
+    cases = list(scoring.stages.values())[-1]
     rows = [
         [name, *(f"{case.weights[name]:.2f}" if name in case.weights else "" for case in cases.values())]
-        for name in config.centres
+        for name in scoring.centres
         if any(name in case.weights for case in cases.values())
     ]
     return markdown_table(["Signal", *cases], rows)

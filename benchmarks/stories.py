@@ -1,0 +1,170 @@
+"""Print how well running stories are found and grouped, on news-stories. Run it again to go on."""
+
+import random
+import shutil
+from argparse import Namespace
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from haystack import Document
+from haystack.document_stores.in_memory import InMemoryDocumentStore
+
+from benchmarks import peers, product
+from benchmarks.collection import Collection, Run, read_lines, with_interval
+from benchmarks.running import arguments, kept, print_rows, print_table
+from benchmarks.stages import before_fbc
+from benchmarks.story_labels import years_of_stories
+from benchmarks.synthetic import Blender
+from benchmarks.thresholds import trust
+from haystack_fbc import FaissStore, FBCRanker, load_pipeline
+from haystack_fbc.models.checkpoint import load_checkpoint
+
+_STORY = ("--find", "same-story")
+_SMALL_ARCHIVE, _LARGE_ARCHIVE = 30, 30_000
+_STORY_SIZES = {"Stories of 2 or 3 articles": range(1, 3), "Of 4 to 9": range(3, 9), "Of 10 or more": range(9, 999)}
+_FIRST_LATER_YEAR = 2019
+
+
+def main() -> None:
+    parts = {"ranking": _ranking, "sizes": _sizes, "grouping": _grouping, "bm25": _behind_bm25, "later": _later}
+    parser = arguments(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts)[:-1])
+    parser.add_argument("--model", type=Path, help="For the part later: a checkpoint fitted on the earlier stories.")
+    options = parser.parse_args()
+    options.work.mkdir(parents=True, exist_ok=True)
+    collection = Collection.read(options.data / "news-stories", options.split)
+    whole = product.index(collection.documents, options.work / collection.name, "news")
+    for part in options.parts:
+        parts[part](collection, whole, options)
+
+
+def _ask(collection: Collection, folder: Path) -> product.Results:
+    return product.related(folder, list(collection.related), Path(f"{folder}-{collection.split}.run"), *_STORY)
+
+
+def _without_dates(collection: Collection, whole: Path) -> Path:
+    bare = ({name: value for name, value in each.items() if name != "date"} for each in collection.documents)
+    return product.index(bare, Path(f"{whole}-bare"), "news", whole)
+
+
+def _ranking(collection: Collection, whole: Path, options: Namespace) -> None:
+    columns = {}
+    for title, folder in (("With dates", whole), ("Without", _without_dates(collection, whole))):
+        results = _ask(collection, folder)
+        stages = kept(Path(f"{folder}-{options.split}.stages"), partial(before_fbc, collection, folder, "same-story"))
+        final, signals = collection.ndcg(product.as_run(results)), collection.ndcg(stages["signals"])
+        columns[title] = {
+            "nDCG@10": with_interval(final),
+            "The signals alone": f"{signals.mean():.1f}",
+            "The two networks add": with_interval(final - signals),
+        } | trust(collection, results)
+    print_table(columns)
+
+
+def _sizes(collection: Collection, whole: Path, options: Namespace) -> None:
+    results, rows = _ask(collection, whole), {}
+    for title, partners in _STORY_SIZES.items():
+        some = {query: hits for query, hits in results.items() if len(collection.related[query]) in partners}
+        rows[title] = trust(collection, some)
+    small = kept(Path(f"{whole}-small-{options.split}.json"), partial(_in_small_archives, collection, whole))
+    rows[f"Archives of {_SMALL_ARCHIVE}"] = trust(collection, small)
+    if not (large := Path(f"{whole}-large")).exists():
+        shutil.copytree(whole, large)
+    local = product.index(
+        read_lines(options.data / "news-local" / "documents.jsonl.gz"), options.work / "news-local", "news"
+    )
+    Blender(FaissStore(local).filter_documents(), load_checkpoint("news")).fill(large, _LARGE_ARCHIVE)
+    rows[f"An archive of {_LARGE_ARCHIVE:,}"] = trust(collection, _ask(collection, large))
+    print_rows(rows)
+
+
+def _in_small_archives(collection: Collection, whole: Path) -> product.Results:
+    """Each holds a query, up to two of its partners, and random others. In so small a one, all are candidates."""
+    documents = {each.id: each for each in FaissStore(whole).filter_documents()}
+    ranker, draw, results = FBCRanker(find="same-story"), random.Random(0), {}
+    for query, partners in collection.related.items():
+        ids = draw.sample(sorted(partners), min(2, len(partners)))
+        ids += draw.sample(sorted(documents.keys() - partners - {query}), _SMALL_ARCHIVE - 1 - len(ids))
+        ranked = ranker.run(query=documents[query], documents=[documents[id_] for id_ in ids])["documents"]
+        results[query] = [{"id": each.id, "score": each.score} for each in ranked]
+    return results
+
+
+def _grouping(collection: Collection, whole: Path, options: Namespace) -> None:
+    labels = read_lines(options.data / collection.name / "stories.jsonl.gz")
+    truth = {row["id"]: row["story"] for row in labels if row["split"] == options.split}
+    folders = {"With dates": whole, "Without": _without_dates(collection, whole)}
+    groupings = {title: product.stories(folder, Path(f"{folder}.stories")) for title, folder in folders.items()}
+    groupings["With dates, in ten runs"] = kept(Path(f"{whole}-in-parts.json"), partial(_in_parts, collection, whole))
+    print_rows({title: {"B-cubed F1": f"{b_cubed(groups, truth):.1f}"} for title, groups in groupings.items()})
+
+
+def _in_parts(collection: Collection, whole: Path) -> list[list[str]]:
+    """Group an archive as it grows, with a tenth of the articles at a time, in the order of their dates."""
+    shutil.rmtree(folder := Path(f"{whole}-growing"), ignore_errors=True)
+    documents = sorted(FaissStore(whole).filter_documents(), key=lambda each: each.meta.get("date") or "")
+    for part in np.array_split(np.arange(len(documents)), 10):
+        FaissStore(folder).write_documents([documents[at] for at in part])
+        groups = product.stories(folder, folder / "stories.json")
+    return groups
+
+
+def b_cubed(groups: list[list[str]], truth: dict[str, str]) -> float:
+    """Return the F1 of B-cubed precision and recall, in percent, over the articles in ``truth``."""
+    sizes, precision, recall = Counter(truth.values()), 0.0, 0.0
+    for group in groups:
+        shares = Counter(truth[id_] for id_ in group if id_ in truth)
+        precision += sum(count**2 / shares.total() for count in shares.values())
+        recall += sum(count**2 / sizes[story] for story, count in shares.items())
+    return 200 * precision * recall / (precision + recall) / len(truth)
+
+
+def _behind_bm25(collection: Collection, whole: Path, options: Namespace) -> None:
+    before, after = map(collection.ndcg, kept(Path(f"{whole}-bm25-{options.split}.json"), partial(_bm25, collection)))
+    figures = {"BM25": before, "Then FBCRanker": after, "Gain": after - before}
+    print_table({"nDCG@10": {name: with_interval(each) for name, each in figures.items()}})
+
+
+def _bm25(collection: Collection) -> tuple[Run, Run]:
+    documents = {each["id"]: Document.from_dict(each) for each in collection.documents}
+    store = InMemoryDocumentStore()
+    store.write_documents(list(documents.values()))
+    pipeline, before, after = load_pipeline("news-bm25", index=store), {}, {}
+    for id_ in collection.related:
+        outputs = pipeline.run(
+            {"shortener": {"query": documents[id_]}, "ranker": {"query": documents[id_], "find": "same-story"}},
+            include_outputs_from={"retriever"},
+        )
+        before[id_] = [each.id for each in outputs["retriever"]["documents"] if each.id != id_]
+        after[id_] = [each.id for each in outputs["ranker"]["documents"]]
+    return before, after
+
+
+def _later(collection: Collection, whole: Path, options: Namespace) -> None:
+    """The queries are of all splits, since the checkpoint has seen no story that reaches into these years."""
+    years, folder = years_of_stories(options.data), options.data / collection.name
+    stories = {row["id"]: row["story"] for row in read_lines(folder / "stories.jsonl.gz")}
+    related = {
+        row["id"]: set(row["related"])
+        for row in read_lines(folder / "labels.jsonl.gz")
+        if row["related"] and min(years[stories[row["id"]]], default=0) >= _FIRST_LATER_YEAR
+    }
+    later = replace(collection, split="later", related=related)
+    theirs = kept(Path(f"{whole}-later-peers.json"), partial(peers.search, later, options.work, "float32"))
+    columns = {}
+    for title, index, peer in (
+        ("With dates", whole, "Tuned peer"),
+        ("Without", _without_dates(collection, whole), "Tuned, text only"),
+    ):
+        results = product.related(index, list(related), Path(f"{index}-later.run"), *_STORY, "--model", options.model)
+        figures = {"nDCG@10": later.ndcg(product.as_run(results)), "The tuned peer": later.ndcg(theirs[peer])}
+        columns[title] = {name: with_interval(each) for name, each in figures.items()} | trust(later, results)
+    print(f"{len(related)} queries")
+    print_table(columns)
+
+
+if __name__ == "__main__":
+    main()

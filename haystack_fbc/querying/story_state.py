@@ -1,0 +1,69 @@
+"""What one run of ``stories`` leaves for the next."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Literal, Self
+
+from platformdirs import user_state_path
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from haystack_fbc.engines.urls import is_url
+from haystack_fbc.errors import InputError
+from haystack_fbc.hashing import fingerprint
+from haystack_fbc.querying.requests import Scope
+from haystack_fbc.querying.stories import place
+
+
+class StoryState(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format: Literal[1]
+    view: str
+    """The fingerprint of the standing filter."""
+    since: float
+    """When the last run began. What was stored after that is placed again."""
+    placed: dict[str, str] = {}
+    """The story of each article."""
+    former: dict[str, str] = {}
+    """The story that each changed article was in, until it is placed again."""
+    links: dict[str, dict[str, float]] = {}
+    """The scored neighbours of articles that are not placed yet. An interrupted run leaves these."""
+
+    @classmethod
+    def read(cls, file: Path, scope: Scope) -> Self:
+        if not file.exists():
+            return cls(format=1, view=_view(scope), since=0)
+        try:
+            state = cls.model_validate_json(file.read_bytes())
+        except OSError as error:
+            raise InputError(f"{file} cannot be read: {error.strerror}.") from error
+        except ValidationError as error:
+            raise InputError(
+                f"{file} is damaged, or is not a file that this version's stories wrote. "
+                "Remove it to group the archive anew, or name another with --state."
+            ) from error
+        if state.view != _view(scope):
+            raise InputError(f"{file} was made with another --standing-filter. Name another file with --state.")
+        return state
+
+    def begin(self, now: float, visible: Collection[str], changed: Collection[str]) -> None:
+        """Forget the articles that are gone or hidden, and take the changed ones out of their stories."""
+        known = {id_: story for id_, story in (self.former | self.placed).items() if id_ in visible}
+        self.placed = {id_: story for id_, story in self.placed.items() if id_ in visible and id_ not in changed}
+        self.former = {id_: story for id_, story in known.items() if id_ not in self.placed}
+        self.links = {id_: links for id_, links in self.links.items() if id_ in visible and id_ not in changed}
+        self.since = now
+
+    def finish(self) -> None:
+        self.placed, self.former, self.links = place(self.links, self.placed, self.former), {}, {}
+
+
+def usual_file(scope: Scope) -> Path:
+    """Each standing filter has stories of its own, so that a hidden article never joins two visible ones."""
+    if is_url(scope.index):
+        return user_state_path("haystack-fbc") / f"stories-{fingerprint(scope.index, scope.standing)}.json"
+    return Path(scope.index).expanduser() / (f"stories-{_view(scope)}.json" if scope.standing else "stories.json")
+
+
+def _view(scope: Scope) -> str:
+    return fingerprint(scope.standing)
