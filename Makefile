@@ -48,7 +48,12 @@ lint: .venv/installed-dev
 
 checkpoints: runs/news runs/citations runs/news-zh
 
-runs/news: runs/news-teacher
+NEWS_SETS = news-politics news-local news-stories news-politics-stories
+runs/news: runs/news-distilled $(NEWS_SETS:%=runs/mined/%/mined.json)
+	$(BIN)/haystack-fbc-train fit news-stories --set start_from=$< --set teacher=runs/news-teacher \
+		$(NEWS_SETS:%=--data runs/mined/%) --output $@
+
+runs/news-distilled: runs/news-teacher
 	$(BIN)/haystack-fbc-train fit news-distilled --set start_from=$< \
 		--data runs/mined/news-politics --data runs/mined/news-local --output $@
 
@@ -64,9 +69,15 @@ runs/news-zh: | .venv/installed-dev
 
 SET = $(DATA)/$(*:-thin=)
 MINING = --recipe news
+runs/mined/news-stories/mined.json: MINING = --recipe news --find same-story
 runs/mined/papers-ml/mined.json: MINING = --recipe citations
 runs/mined/papers-ml-thin/mined.json: MINING = --recipe citations --max-queries 700 --title-only 0.5
 runs/mined/papers-physics/mined.json: MINING = --recipe citations --max-queries 1500
+
+runs/mined/news-politics-stories/mined.json: | .venv/installed-dev
+	mkdir -p runs && $(BIN)/python -m benchmarks.story_labels $(DATA) > runs/story-labels.jsonl
+	$(BIN)/haystack-fbc-train mine $(DATA)/news-politics/documents.jsonl.gz --labels runs/story-labels.jsonl \
+		--story story --recipe news --find same-story --output $(@D)
 
 runs/mined/%/mined.json: | .venv/installed-dev
 	$(BIN)/haystack-fbc-train mine $(SET)/documents.jsonl.gz --labels $(SET)/labels.jsonl.gz $(MINING) --output $(@D)

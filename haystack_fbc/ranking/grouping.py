@@ -13,7 +13,8 @@ Links = Mapping[str, Mapping[str, float]]
 
 NEIGHBOURS = 30
 
-_JOINS_AT = 0.3
+# Chosen on the dev stories of news-stories.
+_JOINS_AT = 0.2
 
 
 @dataclass(eq=False)

@@ -130,3 +130,15 @@ def test_a_filter_that_the_engine_cannot_apply_is_the_callers_error(url):
             index.search(None, ["x"], 5, filters)
         with pytest.raises(InputError):
             index.ids(filters)
+
+
+def test_stories_and_timelines_work_on_a_search_engine(command, plain_url, examples_file, tmp_path):
+    assert command("index", examples_file, "--index", plain_url, "--entities", "rules")[0] == 0
+    asking = ("--index", plain_url, "--json", "--standing-filter", "date!=2025-01-21")
+    for printed in (
+        command("stories", *asking, "--state", tmp_path / "state")[1],
+        command("timeline", *asking, "--id", "museum-found")[1],
+    ):
+        assert "museum-theft" in printed
+        assert "museum-alarm" not in printed
+    assert "Placed now: 0." in command("stories", *asking, "--state", tmp_path / "state")[2]

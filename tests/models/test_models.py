@@ -84,7 +84,7 @@ def test_logits_do_not_depend_on_batch_mates(checkpoint, profiles, backend, stag
     matcher = Matcher(checkpoint, Runtime(backend=backend))
     query, candidates = profiles[0], profiles[-5:]
     alone = [matcher.logits(stage, query, [candidate])[0] for candidate in candidates]
-    assert matcher.logits(stage, query, candidates) == pytest.approx(alone, abs=1e-3)
+    assert matcher.logits(stage, query, candidates) == pytest.approx(np.array(alone), abs=1e-3)
 
 
 @needs_openvino

@@ -18,7 +18,7 @@ from tests.helpers import ROOT, related
 def test_every_candidate_comes_back_once_with_falling_scores_that_its_evidence_adds_up_to(preset, seed, count):
     checkpoint, draw = load_checkpoint(preset), np.random.default_rng(seed)
     values = {name: draw.random(count) * 0.6 for name in USUAL_FINDS[checkpoint.config.relation].signal_names}
-    scorers = dict.fromkeys(checkpoint.networks, lambda places: draw.normal(0, 8, len(places)))
+    scorers = {name: lambda places, name=name: {name: draw.normal(0, 8, len(places))} for name in checkpoint.networks}
     ranking = cascade(checkpoint.config, values, np.arange(count), scorers, top_k=10)
     assert sorted(ranking.places) == list(range(count))
     assert (np.diff(ranking.logits) <= 0).all()

@@ -88,7 +88,7 @@ def test_a_score_does_not_change_with_padding_or_batch_mates(backbone, records, 
     matcher, pairs = Matcher(checkpoint, Runtime(backend="torch")), uneven_pairs(checkpoint, records)
     alone = [matcher.pair_logits(stage, [pair])[0] for pair in pairs]
     assert np.ptp(alone) > 1e-3
-    assert matcher.pair_logits(stage, pairs) == pytest.approx(alone, abs=1e-4)
+    assert matcher.pair_logits(stage, pairs) == pytest.approx(np.array(alone), abs=1e-4)
 
 
 @pytest.mark.skipif(not find_spec("openvino"), reason="OpenVINO is not installed")

@@ -1,0 +1,112 @@
+import json
+
+import pytest
+from haystack import Document, Pipeline
+
+from haystack_fbc import FBCError, FBCRanker, StoryGrouper, load_pipeline
+from haystack_fbc.querying.stories import place
+from tests.helpers import found, related
+
+STORY = ("--find", "same-story")
+HIDING = ("--standing-filter", "date!=2025-01-21")
+
+
+def lines(command, name, index, *arguments):
+    code, output, messages = command(name, "--index", index, "--json", *arguments)
+    assert code == 0, messages
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def stories_by_id(rows):
+    return {id_: row["story"] for row in rows for id_ in row["documents"]}
+
+
+def test_a_story_query_finds_the_start_of_the_story_and_says_when_each_result_is(command, archive):
+    (answer,) = related(command, archive, "--id", "museum-found", *STORY, "--min-score", 0.5)
+    assert {"museum-theft", "museum-alarm"} <= set(found(answer))
+    (answer,) = related(command, archive, "--id", "ferry-fire", *STORY)
+    when = {each["id"]: each["evidence"]["when"] for each in answer["related"]}
+    assert (when["ferry-rescue"], when["ferry-fares"]) == ("same event", "earlier")
+
+
+def test_one_per_event_leaves_out_the_querys_event_and_fills_the_list(command, archive):
+    (answer,) = related(command, archive, "--id", "ferry-fire", *STORY, "--one-per-event", "--top-k", 8)
+    assert len(found(answer)) == 8
+    assert "ferry-rescue" not in found(answer)
+    assert command("related", "--index", archive, "--id", "ferry-fire", "--one-per-event")[0] == 2
+
+
+def test_the_pipeline_takes_find_as_an_input(command, archive):
+    (answer,) = related(command, archive, "--id", "museum-found", *STORY, "--top-k", 3)
+    ranked = load_pipeline("news", index=archive).run({"query_id": "museum-found", "find": "same-story", "top_k": 3})
+    assert [each.id for each in ranked["ranker"]["documents"]] == found(answer)
+
+
+def test_a_checkpoint_says_what_it_can_find():
+    with pytest.raises(FBCError, match="can find to-cite, and not 'same-story'"):
+        FBCRanker("citations", find="same-story").run("A query.", [Document(content="A paper.")])
+
+
+def test_a_second_run_of_stories_places_only_what_is_new_and_keeps_the_ids(command, own_archive, feed, articles):
+    rows = lines(command, "stories", own_archive)
+    first = stories_by_id(rows)
+    assert sum(len(row["documents"]) for row in rows) == len(first) == len(articles)
+    assert first["museum-theft"] == first["museum-alarm"] != first["nurses-strike"]
+    theft = articles["museum-theft"]
+    feed(
+        {"id": "again", "title": "Raid", "content": theft.content, "date": "2025-01-20"},
+        {"id": "cup-final", "deleted": 1},
+    )
+    assert "Placed now: 1. Kept in place: 29." in command("stories", "--index", own_archive)[2]
+    del first["cup-final"]
+    assert stories_by_id(lines(command, "stories", own_archive)) == first | {"again": first["museum-theft"]}
+
+
+def test_changed_articles_take_their_old_id_again_and_old_stories_never_merge():
+    assert place({"a": {"b": 0.9}, "b": {"a": 0.9}}, {}, {"a": "old", "b": "old"}) == {"a": "old", "b": "old"}
+    assert place({"c": {"a": 0.9, "b": 0.8}}, {"a": "1", "b": "2"}, {}) == {"a": "1", "b": "2", "c": "1"}
+
+
+def test_a_state_file_that_is_something_else_is_left_alone(command, archive, tmp_path):
+    (file := tmp_path / "notes.json").write_text("my notes")
+    code, _, messages = command("stories", "--index", archive, "--state", file)
+    assert (code, file.read_text(), "is damaged" in messages) == (1, "my notes", True)
+
+
+def test_a_timeline_is_in_order_and_each_event_has_a_sentence_of_its_article(command, archive, articles, tmp_path):
+    (timeline,) = lines(command, "timeline", archive, "--id", "museum-found")
+    events = timeline["events"]
+    assert "museum-theft" in events[0]["documents"]
+    assert [each["date"] for each in events] == sorted(each["date"] for each in events)
+    assert all(each["sentence"] in articles[each["id"]].content for each in events)
+    assert command("timeline", "--index", archive, "--id", "museum-found", "--html", tmp_path / "page.html")[0] == 0
+    assert (tmp_path / "page.html").read_text("utf-8").count('<li id="event-') == len(events)
+
+
+def test_nothing_of_a_hidden_article_is_shown(command, own_archive):
+    assert "museum-alarm" in stories_by_id(lines(command, "stories", own_archive))
+    shown = lines(command, "stories", own_archive, *HIDING)
+    shown += lines(command, "timeline", own_archive, "--id", "museum-found", *HIDING)
+    assert "museum-theft" in json.dumps(shown)
+    assert "museum-alarm" not in json.dumps(shown)
+    assert "Roof alarm had been off" not in json.dumps(shown)
+    assert command("timeline", "--index", own_archive, "--id", "museum-alarm", *HIDING)[0] == 1
+
+
+def test_duplicates_lists_copies_alone(command, own_archive, feed, articles):
+    assert lines(command, "duplicates", own_archive) == []
+    feed({"id": "wire", "title": "Ship ablaze", "content": articles["ferry-fire"].content, "date": "2025-03-05"})
+    assert [row["documents"] for row in lines(command, "duplicates", own_archive)] == [["ferry-fire", "wire"]]
+    assert lines(command, "duplicates", own_archive, "--standing-filter", "date<2025-03-05") == []
+
+
+def test_the_component_groups_documents_and_keeps_the_ids_that_they_bring(articles):
+    pipeline = Pipeline()
+    pipeline.add_component("grouper", StoryGrouper())
+    grouper = Pipeline.loads(pipeline.dumps()).get_component("grouper")
+    earlier = grouper.run([each for id_, each in articles.items() if id_ != "museum-alarm"])
+    first = stories_by_id(earlier["stories"])
+    assert {each.id: each.meta["fbc_story"] for each in earlier["documents"]} == first
+    later = grouper.run([*earlier["documents"], articles["museum-alarm"]])
+    assert stories_by_id(later["stories"]) == first | {"museum-alarm": first["museum-theft"]}
+    assert grouper.run([]) == {"documents": [], "stories": []}

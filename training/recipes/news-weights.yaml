@@ -1,3 +1,0 @@
-extends: weights
-held_out: 0.25
-held_out_queries: null
