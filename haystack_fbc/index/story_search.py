@@ -24,7 +24,8 @@ def with_other_periods(
     """
     if sum(abs(day - own_day) <= _CROWDED_DAYS for day in days) < _CROWDED_SHARE * len(found):
         return found
-    lowest, wanted = min(found.values()), {}
+    lowest = min(found.values())
+    wanted: Scores = {}
     for first, end in _periods(own_day):
         if sum(first <= day < end for day in days) < _FROM_A_PERIOD:
             within = all_of(_bound(date_field, ">=", first), _bound(date_field, "<", end))

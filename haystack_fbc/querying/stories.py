@@ -39,7 +39,8 @@ def place(links: Links, placed: Mapping[str, str], former: Mapping[str, str]) ->
     :param former: The story that each changed article was in. If no other holds its id now, it is used again.
     """
     groups = sorted(group_by_links(links, placed), key=lambda group: -len(group.members))
-    taken, reserved, stories = set(placed.values()), set(former.values()), {}
+    taken, reserved = set(placed.values()), set(former.values())
+    stories: dict[str, str] = {}
     for group in groups:
         if not (story := group.story):
             earlier = Counter(former[id_] for id_ in group.members if id_ in former).most_common()

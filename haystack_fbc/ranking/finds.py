@@ -7,7 +7,7 @@ from haystack_fbc.models.config import CheckpointConfig, Relation, Scoring
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.citations import CITATION_SIGNALS
 from haystack_fbc.ranking.comparison import Comparison
-from haystack_fbc.ranking.signals import COVERAGE_SIGNALS, LIST_SIGNALS, NEWS_SIGNALS, PAIR_SIGNALS, Signal, Values
+from haystack_fbc.ranking.signals import LIST_SIGNALS, NEWS_SIGNALS, PAIR_SIGNALS, Signal, Values, background
 from haystack_fbc.ranking.story_signals import STORY_SIGNALS
 
 
@@ -44,14 +44,14 @@ class Find:
 SAME_EVENT = Find(
     name="same-event",
     relation="story",
-    signals=(*PAIR_SIGNALS, *NEWS_SIGNALS, *LIST_SIGNALS, *COVERAGE_SIGNALS),
+    signals=(*PAIR_SIGNALS, *NEWS_SIGNALS, *LIST_SIGNALS, background),
     counts_days=True,
     fitted_depth=30,
 )
 SAME_STORY = Find(
     name="same-story",
     relation="story",
-    signals=(*PAIR_SIGNALS, *NEWS_SIGNALS, *COVERAGE_SIGNALS, *STORY_SIGNALS),
+    signals=(*PAIR_SIGNALS, *NEWS_SIGNALS, background, *STORY_SIGNALS),
     spans_events=True,
     counts_days=True,
     fitted_depth=50,

@@ -68,7 +68,7 @@ class Matcher:
         return tuple(sorted(names) if self.checkpoint.config.symmetric else names)
 
     def _run(self, stage: Stage, rows: Sequence[Row], shared: Row | None = None) -> np.ndarray:
-        return self._by_head(stage, self._runners[stage].run(rows, shared))
+        return self._by_head(stage, self._runners[stage].run(rows, shared=shared))
 
     def _by_head(self, stage: Stage, logits: np.ndarray) -> np.ndarray:
         return logits.reshape(-1, len(self.checkpoint.config.logit_names(stage)))

@@ -15,8 +15,6 @@ Knowledge = Literal["dates", "vectors", "list", "references"]
 """What may or may not be known about a pair."""
 Measure = Callable[[Comparison], np.ndarray]
 
-CLOSE_CIRCLE = 3
-
 _NEIGHBOURS = 10
 _LONGEST_GAP_DAYS = 365
 _NEWS_CYCLE_DAYS = 3
@@ -128,12 +126,6 @@ def background(given: Comparison) -> np.ndarray:
     return np.full(len(given.candidates), np.sqrt(np.median(given.words[0, 1:])))
 
 
-@signal("shared neighbours", "list", sign=1)
-def circle_words(given: Comparison) -> np.ndarray:
-    """The cosine of their TF-IDF, after each is averaged with its nearest neighbours in the list."""
-    return given.circle_cosines(given.words, CLOSE_CIRCLE)
-
-
 def date_signals(days_apart: np.ndarray) -> Values:
     """Training also asks for these at dates that it has changed."""
     return {
@@ -151,4 +143,3 @@ def _rivalry(cosines: np.ndarray, distinct: np.ndarray) -> np.ndarray:
 PAIR_SIGNALS = (words, title, entities, numbers, meaning)
 LIST_SIGNALS = (rare_words, crowding, rival_words, rival_meaning)
 NEWS_SIGNALS = (characters, date_gap, same_days)
-COVERAGE_SIGNALS = (background, circle_words)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from haystack_fbc.ranking.comparison import Comparison
-from haystack_fbc.ranking.signals import CLOSE_CIRCLE, signal
+from haystack_fbc.ranking.signals import signal
 
-_WIDE_CIRCLE = 8
+_CLOSE_CIRCLE, _WIDE_CIRCLE = 3, 8
 _LONGEST_CHAIN = 4
 _LONG_LIST = 100
 _LIKENESS_A_LOG_DAY, _USUAL_LOG_DAYS = 0.02, 4.5
@@ -15,6 +15,12 @@ _LIKENESS_A_LOG_DAY, _USUAL_LOG_DAYS = 0.02, 4.5
 def lead(given: Comparison) -> np.ndarray:
     """The cosine of the terms in their titles and key sentences."""
     return np.sqrt(given.leads[0, 1:])
+
+
+@signal("shared neighbours", "list", sign=1)
+def circle_words(given: Comparison) -> np.ndarray:
+    """The cosine of their TF-IDF, after each is averaged with its nearest neighbours in the list."""
+    return given.circle_cosines(given.words, _CLOSE_CIRCLE)
 
 
 @signal("shared neighbours", "list", sign=1)
@@ -32,7 +38,7 @@ def circle_lead(given: Comparison) -> np.ndarray:
 @signal("shared neighbours", "list", "vectors", sign=1)
 def circle_meaning(given: Comparison) -> np.ndarray:
     """As ``circle_words``, for the vectors."""
-    cosines = given.circle_cosines(np.nan_to_num(given.meaning), CLOSE_CIRCLE)
+    cosines = given.circle_cosines(np.nan_to_num(given.meaning), _CLOSE_CIRCLE)
     return np.where(np.isnan(given.meaning[0, 1:]), np.nan, cosines)
 
 
@@ -62,4 +68,4 @@ def _weakest_links(links: np.ndarray) -> np.ndarray:
     return best[1:]
 
 
-STORY_SIGNALS = (lead, wide_circle_words, circle_lead, circle_meaning, chain, chain_in_time, list_size)
+STORY_SIGNALS = (lead, circle_words, wide_circle_words, circle_lead, circle_meaning, chain, chain_in_time, list_size)

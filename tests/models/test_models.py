@@ -108,10 +108,10 @@ def test_convolutions_give_what_the_linear_layers_did(checkpoint):
         checkpoint.config.fbc.layers or 6
     )
     before, after = (
-        [compiled(batch)[0].item() for batch in source.samples()]
+        np.array([compiled(batch)[0].ravel() for batch in source.samples()])
         for compiled in (openvino.compile_model(each, "CPU", openvino_backend._SETTINGS) for each in (plain, rewritten))
     )
-    assert np.abs(np.subtract(before, after)).mean() < 0.1 * np.std(before)
+    assert (np.abs(before - after).mean(0) < 0.1 * before.std(0)).all()
 
 
 @needs_openvino

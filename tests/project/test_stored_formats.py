@@ -1,5 +1,6 @@
 """What a release stored. Never make these fixtures again: add new ones for a new format."""
 
+import json
 import shutil
 
 import pytest
@@ -31,6 +32,14 @@ def test_it_takes_new_documents_and_remembers_its_deletions(command, index, tmp_
     rows = write_rows(tmp_path / "new.jsonl", older, {"id": "new", "content": "The tram is late."})
     assert command("index", rows, "--index", index)[0] == 0
     assert stored(command, index).keys() == {*ROWS, "new"}
+
+
+def test_stories_of_format_1_keep_their_ids(command, tmp_path):
+    index = shutil.copytree(FIXTURES / "index-2", tmp_path / "index")
+    shutil.copy(FIXTURES / "stories-1.json", index / "stories.json")
+    rows = map(json.loads, command("stories", "--index", index, "--json")[1].splitlines())
+    stories = {id_: row["story"] for row in rows for id_ in row["documents"]}
+    assert (stories["ferry-fire"], stories["ferry-rescue"], stories["tram-vote"]) == ("ferry", "ferry", "tram")
 
 
 def test_a_checkpoint_of_format_1_gives_its_vectors_and_scores():

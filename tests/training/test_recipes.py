@@ -39,16 +39,17 @@ def test_every_shipped_file_loads_and_no_two_variants_are_alike():
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_shipped_checkpoint_has_its_recipes_settings_and_notes(preset):
     recipe, config = load_recipe(preset), load_checkpoint(preset).config
-    last = load_recipe("news-stories") if preset == "news" else recipe
+    last = load_recipe("news-weights") if preset == "news" else recipe
     assert last.notes
     assert last.notes in (SHIPPED_CHECKPOINTS / preset / "README.md").read_text("utf-8")
     assert (config.backbone.name, config.backbone.revision) == (recipe.backbone, recipe.revision)
     light, fbc = recipe.light and recipe.light.network, recipe.fbc.network
     if preset == "news":
         light = light.model_copy(update={"story_head": True})
-        fbc = fbc.model_copy(update={"story_head": True, "layers": last.fbc.network.layers})
+        taught = load_recipe("news-stories")
+        fbc = fbc.model_copy(update={"story_head": True, "layers": taught.fbc.network.layers})
         stories = config.same_story
-        assert (stories.logit_shift, stories.reading) == (last.same_story.logit_shift, last.same_story.reading)
+        assert (stories.logit_shift, stories.reading) == (taught.same_story.logit_shift, taught.same_story.reading)
     assert (config.light, config.fbc) == (light, fbc)
     assert config.logit_shift == last.logit_shift
 

@@ -26,6 +26,7 @@ _MISDATED_BY_DAYS = (7, 730)
 
 @dataclass(frozen=True, kw_only=True)
 class CandidateList:
+    set_name: str
     split: Split
     story: int
     query: Item
@@ -106,6 +107,7 @@ def make_lists(
         unknown = dict.fromkeys(find.signal_names, np.full(len(candidates), np.nan))
         lists.append(
             CandidateList(
+                set_name=mined.name,
                 split=query.split,
                 story=query.story,
                 query=items[query.place],

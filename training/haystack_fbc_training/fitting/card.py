@@ -32,7 +32,7 @@ def model_card(name: str, recipe: Recipe, data: Sequence[Mined], fitted: Fitted)
         "## Weights of the final score",
         "One column for each case of what is known about a pair.",
         _weights(config),
-        config.same_story and f"For `same-story`:\n\n{_weights(config.same_story)}",
+        f"For `same-story`:\n\n{_weights(config.same_story)}" if config.same_story else "",
         "## Recipe",
         f"```yaml\n{yaml.safe_dump(recipe.model_dump(exclude={'notes'}, exclude_unset=True), sort_keys=False)}```",
     ]

@@ -79,6 +79,8 @@ class Fitting:
         """Train the checkpoint. With several processes, all of them train, but only the first returns the result."""
         recipe, accelerator = self.recipe, make_accelerator()
         donor = load_donor(recipe.dates_from, start.config) if recipe.dates_from else None
+        if unknown := set(recipe.held_out_sets) - {each.name for each in self.data}:
+            raise InputError(f"held_out_sets names {min(unknown)}, but no folder in --data has that name.")
         finds = self._finds(start)
         if SAME_STORY in finds:
             start = ready_for_stories(start, recipe)
@@ -96,7 +98,10 @@ class Fitting:
             tower = checkpoint.config.tower.model_copy(update={"tuned": True})
             checkpoint = replace(checkpoint, config=checkpoint.config.model_copy(update={"tower": tower}))
             # The tuned tower overrates the pairs that it trained on, so the signals are fitted again on unseen ones.
-            unseen = [replace(each, queries=list(filter(self._weighs, each.queries))) for each in self.data]
+            unseen = [
+                replace(each, queries=[query for query in each.queries if self._weighs(query, each.name)])
+                for each in self.data
+            ]
             held_out = self._lists(checkpoint, unseen)
             checkpoint = self._with_signals(checkpoint, start, held_out)
         samples = {find: self._sample(some, recipe.held_out_queries) for find, some in _by_find(held_out).items()}
@@ -120,9 +125,9 @@ class Fitting:
     def _sample(self, lists: Sequence[CandidateList], size: int | None) -> list[CandidateList]:
         return [lists[at] for at in sorted(np.random.default_rng(self.recipe.seed).permutation(len(lists))[:size])]
 
-    def _weighs(self, query: Query | CandidateList) -> bool:
+    def _weighs(self, query: Query | CandidateList, set_name: str) -> bool:
         """Whether this query is used to fit the networks' weights in the score."""
-        if share := self.recipe.held_out:
+        if share := 1 if set_name in self.recipe.held_out_sets else self.recipe.held_out:
             return query.split == "train" and is_held_out(query.story, share)
         return query.split == "dev"
 
@@ -139,12 +144,12 @@ class Fitting:
         for some in _by_find(lists).values():
             share, training = self.recipe.held_out, [each for each in some if each.split == "train"]
             _require_both_classes(training, "The train split", "")
-            seen += (own := [each for each in training if each.teaches and not is_held_out(each.story, share)])
+            seen += (own := [each for each in training if each.teaches and not self._weighs(each, each.set_name)])
             if self.recipe.trainings:
                 _require_both_classes(
                     own, "What held_out leaves of the train split", " Lower held_out, or add stories."
                 )
-            held_out += (own := list(filter(self._weighs, some)))
+            held_out += (own := [each for each in some if self._weighs(each, each.set_name)])
             if share:
                 _require_both_classes(own, "The held-out part of the train split", " Raise held_out, or add stories.")
             else:

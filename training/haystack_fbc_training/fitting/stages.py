@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from haystack_fbc.models.config import CheckpointConfig, LinearWeights, Reading, Scoring, Stage
-from haystack_fbc.ranking.finds import Find
+from haystack_fbc.ranking.finds import SIGNALS, Find
 from haystack_fbc.ranking.scoring import case_name, rank_stage, to_read
 from haystack_fbc_training.data.lists import CandidateList, as_rankers_meet_them
 from haystack_fbc_training.fitting.weighing import fit_weights
@@ -62,14 +62,40 @@ def fit_network_stage(
         shortlists.append(each.select(to_read(_FITTED_ON[stage], ranking)))
     found = cache.logits(shortlists)
     shortlists = [replace(each, values=each.values | logits) for each, logits in zip(shortlists, found, strict=True)]
-    # The event's logit says something of the story, but the story's must not blur the event.
-    names = list(found[0]) if lists[0].find.spans_events else [stage]
-    own = earlier.stages.get(stage) if earlier else None
-    known = earlier.centres if earlier and own else {}
-    centres = scoring.centres | {name: known.get(name, _centre(shortlists, name)) for name in names}
-    prior = own or scoring.stages[before]
-    weights = prior | fit_weights([(each.values, each.labels) for each in shortlists], list(centres), centres, prior)
+    if lists[0].find.spans_events:
+        centres, weights = _beside_signals(scoring, shortlists)
+    else:
+        own = earlier.stages.get(stage) if earlier else None
+        known = earlier.centres if earlier and own else {}
+        centres = scoring.centres | {stage: known.get(stage, _centre(shortlists, stage))}
+        prior = own or scoring.stages[before]
+        weights = prior | fit_weights(
+            [(each.values, each.labels) for each in shortlists], list(centres), centres, prior
+        )
     return scoring.model_copy(update={"centres": centres, "stages": scoring.stages | {stage: weights}}), shortlists
+
+
+def _beside_signals(
+    scoring: Scoring, lists: Sequence[CandidateList]
+) -> tuple[dict[str, float], dict[str, LinearWeights]]:
+    """Return the centres and weights of a stage that weighs the signals' sum, as one, against the networks' logits.
+
+    Few stories are held out from the networks, and a new weight for each signal would fit only those.
+    """
+    names, signals = [name for name in lists[0].values if name not in SIGNALS], scoring.stages["signals"]
+    centres = {name: _centre(lists, name) for name in names} | scoring.centres
+    summed = []
+    for each in lists:
+        ranking = rank_stage(scoring, "signals", each.values, np.arange(len(each.labels)))
+        summed.append((each.values | {"signals": ranking.logits[np.argsort(ranking.places)]}, each.labels))
+    prior = dict.fromkeys(signals, LinearWeights(bias=0, weights={"signals": 1}))
+    weights = dict(signals)
+    for case, fitted in fit_weights(summed, ["signals", *names], centres | {"signals": 0}, prior).items():
+        networks = dict(fitted.weights)
+        scale, own = networks.pop("signals"), signals[case]
+        scaled = {name: round(scale * weight, 5) for name, weight in own.weights.items()}
+        weights[case] = LinearWeights(bias=round(fitted.bias + scale * own.bias, 5), weights=scaled | networks)
+    return scoring.centres | centres, weights
 
 
 def _centre(lists: Sequence[CandidateList], name: str) -> float:

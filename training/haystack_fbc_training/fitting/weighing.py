@@ -47,7 +47,7 @@ def fit_weights(
     for case in known:
         if prior and (earlier := prior.get(case_name(case))):
             start[case] = [earlier.weights.get(name, 0) for name in names] * scales
-    signs = torch.tensor([float(SIGNALS[name].sign if name in SIGNALS else 0) for name in names])
+    signs = torch.tensor([float(SIGNALS[name].sign if name in SIGNALS else 1) for name in names])
     weights, biases = _minimise(tables, torch.from_numpy(start), signs)
     return {
         case_name(case): LinearWeights(
