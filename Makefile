@@ -48,11 +48,11 @@ lint: .venv/installed-dev
 
 checkpoints: runs/news runs/citations runs/news-zh
 
-EVENT_SETS = news-politics news-local news-events
-runs/news: runs/news-stories $(EVENT_SETS:%=runs/mined/%/mined.json)
-	$(BIN)/haystack-fbc-train fit news-weights --set start_from=$< $(EVENT_SETS:%=--data runs/mined/%) --output $@
-
 NEWS_SETS = news-politics news-local news-stories news-politics-stories
+runs/news: runs/news-stories runs/mined/news-events/mined.json
+	$(BIN)/haystack-fbc-train fit news-weights --set start_from=$< \
+		$(NEWS_SETS:%=--data runs/mined/%) --data runs/mined/news-events --output $@
+
 runs/news-stories: runs/news-distilled $(NEWS_SETS:%=runs/mined/%/mined.json)
 	$(BIN)/haystack-fbc-train fit news-stories --set start_from=$< --set teacher=runs/news-teacher \
 		$(NEWS_SETS:%=--data runs/mined/%) --output $@

@@ -49,7 +49,7 @@ def test_a_shipped_checkpoint_has_its_recipes_settings_and_notes(preset):
         taught = load_recipe("news-stories")
         fbc = fbc.model_copy(update={"story_head": True, "layers": taught.fbc.network.layers})
         stories = config.same_story
-        assert (stories.logit_shift, stories.reading) == (taught.same_story.logit_shift, taught.same_story.reading)
+        assert (stories.logit_shift, stories.reading) == (last.same_story.logit_shift, last.same_story.reading)
     assert (config.light, config.fbc) == (light, fbc)
     assert config.logit_shift == last.logit_shift
 

@@ -14,7 +14,7 @@ TORCH = ("--backend", "torch")
 def fit(train, tiny_recipe, mined_folder, examples_file):
     """Fit on the examples, labelled as ``events`` or as ``stories``."""
     Path("events").symlink_to(mined_folder)
-    mining = ("--recipe", tiny_recipe, "--find", "same-story", "--output", "stories", *TORCH)
+    mining = ("--recipe", tiny_recipe, "--find", "same-story", "--output", "stories")
     assert train("mine", examples_file, *mining)[0] == 0
 
     def run(recipe, name, data, *settings):
@@ -44,6 +44,9 @@ def test_one_kind_of_label_leaves_the_other_kinds_weights_alone(fit, tiny_recipe
     taught = fit("weights", "taught", ["stories"], "start_from=base")
     assert (taught.stages, taught.logit_shift) == (base.stages, base.logit_shift)
     assert list(taught.same_story.stages) == ["signals", "light", "fbc"]
+    softer = fit("weights", "softer", ["stories"], "start_from=base", "same_story.logit_scale=0.5")
+    whole, half = (each.same_story.stages["fbc"]["text+dates"].weights for each in (taught, softer))
+    assert half == pytest.approx({name: weight / 2 for name, weight in whole.items()}, abs=1e-3)
     again = fit("weights", "again", ["events"], "start_from=taught")
     assert again.same_story == taught.same_story
     assert again.stages != taught.stages
@@ -56,8 +59,5 @@ def test_stories_alone_cannot_start_a_checkpoint(fit, train, tiny_recipe):
 
 def test_a_set_that_is_held_out_whole_teaches_no_network(fit, train, tiny_recipe):
     fitting = ("fit", tiny_recipe, "--data", "events", "--output", "model", *TORCH, "--set")
-    assert "no folder in --data" in train(*fitting, "held_out_sets=[evnets]")[2]
-    assert (
-        "leaves of the train split has no pairs"
-        in train(*fitting, f"held_out_sets=[{Path('events').resolve().name}]")[2]
-    )
+    assert "the sets in --data are articles" in train(*fitting, "held_out_sets=[other]")[2]
+    assert "leaves of the train split has no pairs" in train(*fitting, "held_out_sets=[articles]")[2]

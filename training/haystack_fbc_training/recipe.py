@@ -76,6 +76,8 @@ class FBCRecipe(Settings):
 
 
 class StoryRecipe(Settings):
+    logit_scale: float = Field(default=1, gt=0)
+    """Multiplies every fitted weight. Choose it on dev, where scores are surer than they should be."""
     logit_shift: float = 0
     reading: Readings = Readings()
 
@@ -97,7 +99,7 @@ class Recipe(Settings):
     held_out: float = Field(default=0, ge=0, le=1)
     """The fraction of training stories that is kept from the networks to fit the weights. At 0, dev is used."""
     held_out_sets: tuple[str, ...] = ()
-    """The names of data folders that are kept from the networks whole."""
+    """The names of the data sets that are kept from the networks whole."""
     held_out_queries: PositiveInt | None = None
     """Fit the networks' weights on a sample of this many."""
     dates_from: str | None = None

@@ -17,10 +17,4 @@ light:
     choose_by: loss
 fbc:
   training: {epochs: 2, backbone_rate: 4.0e-4, head_rate: 5.0e-4, dev_examples: 400}
-# These were chosen on dev.
 logit_shift: -1.0
-same_story:
-  logit_shift: -0.9
-  reading:
-    light: {depth: 30, most: 24, least: 5, min_score: 0.001}
-    fbc: {depth: 30, most: 10, least: 3, min_score: 0.01}

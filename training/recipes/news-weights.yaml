@@ -1,11 +1,17 @@
-# The last step to the shipped news checkpoint: the weights for the same event. `make runs/news` names its data.
+# The last step to the shipped news checkpoint, which fits its weights. `make runs/news` names its data.
 extends: weights
 held_out: 0.25
 # Its events are covered by many articles each. No network may train on it, since length gives its labels away.
 held_out_sets: [news-events]
 held_out_queries: null
-# Chosen on dev.
+# These were chosen on dev.
 logit_shift: -1.0
+same_story:
+  logit_scale: 0.65
+  logit_shift: -0.7
+  reading:
+    light: {depth: 24, most: 24, least: 5, min_score: 0.1}
+    fbc: {depth: 10, most: 10, least: 3, min_score: 0.25}
 notes: |
   It is for English news. It finds the same event, or with `find="same-story"` the same running story. The project's
   `docs/accuracy.md` has its figures, the peers and the method.
@@ -15,7 +21,7 @@ notes: |
   The recipe `news` trained an FBC with six layers, which is the teacher. Its lowest three were distilled at 160 tokens a
   pair, and run at 192. With the recipe `news-stories`, both networks then learnt running stories beside events, from
   `news-politics`, `news-local`, `news-stories` and `news-politics-stories`. The light matcher took 747 steps, and FBC
-  1,988. The last run fitted the weights for the same event again. The data below is of that run.
+  1,988. The last run fitted all the weights again. The data below is of that run.
 
   ## Credit
 

@@ -30,6 +30,7 @@ from haystack_fbc_training.fitting.objectives import MatchingObjective, Objectiv
 from haystack_fbc_training.fitting.stages import (
     fit_network_stage,
     fit_signals,
+    scaled,
     scoring_of,
     variants_of,
     with_scoring,
@@ -79,8 +80,9 @@ class Fitting:
         """Train the checkpoint. With several processes, all of them train, but only the first returns the result."""
         recipe, accelerator = self.recipe, make_accelerator()
         donor = load_donor(recipe.dates_from, start.config) if recipe.dates_from else None
-        if unknown := set(recipe.held_out_sets) - {each.name for each in self.data}:
-            raise InputError(f"held_out_sets names {min(unknown)}, but no folder in --data has that name.")
+        names = [each.name for each in self.data]
+        if unknown := set(recipe.held_out_sets).difference(names):
+            raise InputError(f"held_out_sets names {min(unknown)}, but the sets in --data are {', '.join(names)}.")
         finds = self._finds(start)
         if SAME_STORY in finds:
             start = ready_for_stories(start, recipe)
@@ -180,6 +182,8 @@ class Fitting:
             scoring, variants = fit_network_stage(
                 scoring, stage, variants, LogitCache(matcher, stage, self.work), earlier
             )
+        if find.spans_events:
+            scoring = scaled(scoring, recipe.same_story.logit_scale)
         shift = (recipe.same_story if find.spans_events else recipe).logit_shift
         scoring = scoring.model_copy(update={"logit_shift": shift})
         return replace(checkpoint, config=with_scoring(checkpoint.config, find, scoring))

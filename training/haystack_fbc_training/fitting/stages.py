@@ -83,7 +83,7 @@ def _beside_signals(
     Few stories are held out from the networks, and a new weight for each signal would fit only those.
     """
     names, signals = [name for name in lists[0].values if name not in SIGNALS], scoring.stages["signals"]
-    centres = {name: _centre(lists, name) for name in names} | scoring.centres
+    centres = scoring.centres | {name: _centre(lists, name) for name in names if name not in scoring.centres}
     summed = []
     for each in lists:
         ranking = rank_stage(scoring, "signals", each.values, np.arange(len(each.labels)))
@@ -92,10 +92,22 @@ def _beside_signals(
     weights = dict(signals)
     for case, fitted in fit_weights(summed, ["signals", *names], centres | {"signals": 0}, prior).items():
         networks = dict(fitted.weights)
-        scale, own = networks.pop("signals"), signals[case]
-        scaled = {name: round(scale * weight, 5) for name, weight in own.weights.items()}
-        weights[case] = LinearWeights(bias=round(fitted.bias + scale * own.bias, 5), weights=scaled | networks)
-    return scoring.centres | centres, weights
+        own = _times(signals[case], networks.pop("signals"))
+        weights[case] = LinearWeights(bias=round(fitted.bias + own.bias, 5), weights=own.weights | networks)
+    return centres, weights
+
+
+def scaled(scoring: Scoring, factor: float) -> Scoring:
+    stages = {
+        stage: {case: _times(linear, factor) for case, linear in cases.items()}
+        for stage, cases in scoring.stages.items()
+    }
+    return scoring.model_copy(update={"stages": stages})
+
+
+def _times(linear: LinearWeights, factor: float) -> LinearWeights:
+    weights = {name: round(factor * weight, 5) for name, weight in linear.weights.items()}
+    return LinearWeights(bias=round(factor * linear.bias, 5), weights=weights)
 
 
 def _centre(lists: Sequence[CandidateList], name: str) -> float:
