@@ -1,6 +1,7 @@
 """An article's running story, as its key events in order."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +19,9 @@ _BELONGS = 0.5
 # Events that are this many days apart no longer compete for a place.
 _APART_DAYS = 14
 _SENTENCE_WORDS = range(10, 61)
+_WHOLE_SENTENCE = re.compile(r"[.!?。！？][\"'”’)]*$")
+# What a saved page leaves among its sentences: markup, links, and captions, which give a date in full.
+_PAGE_FURNITURE = re.compile(r'://|="|\bMORE\b|\b[Pp]hoto\b|\b[A-Z][a-z]+\.? \d\d?, \d{4}\b')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,10 +106,11 @@ def _key_sentence(items: Sequence[Item], idf: IdfTable) -> str | None:
     """Return the best article's key sentence that says most of what the event's headlines say."""
     titles = Counter(term for item in items for term in terms(item.profile.document.title))
 
-    def telling(numbered: tuple[int, KeySentence]) -> tuple[bool, float]:
+    def telling(numbered: tuple[int, KeySentence]) -> tuple[bool, bool, float]:
         place, sentence = numbered
         shared = sorted(sentence.terms & titles.keys())
         weight = sum(rarity * math.sqrt(titles[term]) for term, rarity in zip(shared, idf.weights(shared), strict=True))
-        return len(sentence.text.split()) in _SENTENCE_WORDS, weight / math.sqrt(2 + place)
+        is_prose = bool(_WHOLE_SENTENCE.search(sentence.text)) and not _PAGE_FURNITURE.search(sentence.text)
+        return is_prose, len(sentence.text.split()) in _SENTENCE_WORDS, weight / math.sqrt(2 + place)
 
     return max(enumerate(found), key=telling)[1].text if (found := items[0].profile.key_sentences) else None

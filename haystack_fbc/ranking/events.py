@@ -7,16 +7,17 @@ import numpy as np
 
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.config import Stage
-from haystack_fbc.ranking.comparison import Comparison
+from haystack_fbc.ranking.comparison import COPY_SIMILARITY, Comparison
 from haystack_fbc.ranking.finds import SAME_EVENT
 from haystack_fbc.ranking.profile import Item
 from haystack_fbc.ranking.scoring import forgetting, rank_stage
-from haystack_fbc.ranking.signals import Values
+from haystack_fbc.ranking.signals import Values, date_signals
 
 When = Literal["earlier", "same event", "later"]
 
 _SAME_EVENT_LOGIT = -1.0
-_LONGEST_EVENT_DAYS = 14
+# However alike it is, a later report is a follow-up. Only a copy may come later, and it is not looked for far.
+_LONGEST_EVENT_DAYS, _LATEST_COPY_DAYS = 2, 14
 
 
 def is_same_event(checkpoint: Checkpoint, values: Values, places: np.ndarray) -> np.ndarray:
@@ -30,7 +31,9 @@ def is_same_event(checkpoint: Checkpoint, values: Values, places: np.ndarray) ->
         read = places if stage == "signals" else places[~np.isnan(values[stage][places])]
         ranking = rank_stage(checkpoint.config, stage, alone, read)
         logits[ranking.places] = ranking.logits
-    return logits[places] >= _SAME_EVENT_LOGIT
+    is_apart = values["date_gap"] > date_signals(np.array(_LONGEST_EVENT_DAYS + 0.5))["date_gap"]
+    is_copy = values["words"] ** 2 >= COPY_SIMILARITY
+    return ((logits >= _SAME_EVENT_LOGIT) & (~is_apart | is_copy))[places]
 
 
 def when(query: Item, candidate: Item, *, same_event: bool) -> When | None:
@@ -51,7 +54,7 @@ def group_events(checkpoint: Checkpoint, items: Sequence[Item], most: int | None
         if not len(free):
             return
         leader, others = free[0], free[1:]
-        joins = ~(np.abs(days[others] - days[leader]) > _LONGEST_EVENT_DAYS)
+        joins = ~(np.abs(days[others] - days[leader]) > _LATEST_COPY_DAYS)
         joins[joins] = _with_leader(checkpoint, items[leader], [items[at] for at in others[joins]])
         yield [int(leader), *others[joins].tolist()]
         free = others[~joins]

@@ -14,7 +14,7 @@ Links = Mapping[str, Mapping[str, float]]
 NEIGHBOURS = 30
 
 # Chosen on the dev stories of news-stories.
-_JOINS_AT = 0.2
+_JOINS_AT = 0.23
 
 
 @dataclass(eq=False)

@@ -36,6 +36,17 @@ def test_one_per_event_leaves_out_the_querys_event_and_fills_the_list(command, a
     assert command("related", "--index", archive, "--id", "ferry-fire", "--one-per-event")[0] == 2
 
 
+def test_a_report_some_days_on_is_a_follow_up_unless_it_is_a_copy(command, own_archive, feed, articles):
+    fire = articles["ferry-fire"]
+    feed(
+        {"id": "ferry-rescue", "date": "2025-03-08"},
+        {"id": "wire", "title": "Ship ablaze", "content": fire.content, "date": "2025-03-08"},
+    )
+    (answer,) = related(command, own_archive, "--id", "ferry-fire", *STORY)
+    when = {each["id"]: each["evidence"]["when"] for each in answer["related"]}
+    assert (when["ferry-rescue"], when["wire"]) == ("later", "same event")
+
+
 def test_the_pipeline_takes_find_as_an_input(command, archive):
     (answer,) = related(command, archive, "--id", "museum-found", *STORY, "--top-k", 3)
     ranked = load_pipeline("news", index=archive).run({"query_id": "museum-found", "find": "same-story", "top_k": 3})
@@ -81,6 +92,21 @@ def test_a_timeline_is_in_order_and_each_event_has_a_sentence_of_its_article(com
     assert all(each["sentence"] in articles[each["id"]].content for each in events)
     assert command("timeline", "--index", archive, "--id", "museum-found", "--html", tmp_path / "page.html")[0] == 0
     assert (tmp_path / "page.html").read_text("utf-8").count('<li id="event-') == len(events)
+
+
+@pytest.mark.parametrize(
+    "furniture",
+    [
+        "Glassblowers of Tarn win the Mayfield Prize at the town hall in Tarn, June 3, 2025.",
+        'poster="https://example.org/tarn.jpg" Glassblowers of Tarn win the Mayfield Prize at the town hall.',
+        "Glassblowers of Tarn win the Mayfield Prize and are given a party at the town hall",
+    ],
+)
+def test_a_timeline_quotes_prose_and_no_caption_or_markup(command, own_archive, feed, furniture):
+    prose = "The judges said that no other workshop in Tarn had kept the old methods alive for so long."
+    feed({"id": "glass", "title": "Glassblowers of Tarn win Mayfield Prize", "content": f"{furniture}\n\n{prose}"})
+    (timeline,) = lines(command, "timeline", own_archive, "--id", "glass")
+    assert [each["sentence"] for each in timeline["events"] if each["id"] == "glass"] == [prose]
 
 
 def test_nothing_of_a_hidden_article_is_shown(command, own_archive):
