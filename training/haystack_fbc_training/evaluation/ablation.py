@@ -61,7 +61,7 @@ def run(recipes: dict[str, Recipe], data: Data, split: Split | None, minutes: fl
     for wait in (False, True):
         for name, output in runs.items():
             try:
-                with FileLock(output.with_suffix(".lock"), blocking=wait):
+                with FileLock(output.with_suffix(".lock"), timeout=-1 if wait else 0):
                     if not output.with_suffix(".json").exists():
                         logger.info("Variant %s", name)
                         _run_variant(recipes[name], data, split, minutes, output)
