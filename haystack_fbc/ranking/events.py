@@ -15,7 +15,7 @@ from haystack_fbc.ranking.signals import Values, date_signals
 
 When = Literal["earlier", "same event", "later"]
 
-_SAME_EVENT_LOGIT = -1.3
+_SAME_EVENT_LOGIT = -1.0
 # However alike it is, a later report is a follow-up. Only a copy may come later, and it is not looked for far.
 _LONGEST_EVENT_DAYS, _LATEST_COPY_DAYS = 2, 14
 

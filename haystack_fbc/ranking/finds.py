@@ -7,15 +7,7 @@ from haystack_fbc.models.config import CheckpointConfig, Relation, Scoring
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.citations import CITATION_SIGNALS
 from haystack_fbc.ranking.comparison import Comparison
-from haystack_fbc.ranking.signals import (
-    LEVEL_SIGNALS,
-    LIST_SIGNALS,
-    NEWS_SIGNALS,
-    PAIR_SIGNALS,
-    Signal,
-    Values,
-    background,
-)
+from haystack_fbc.ranking.signals import LIST_SIGNALS, NEWS_SIGNALS, PAIR_SIGNALS, Signal, Values, background
 from haystack_fbc.ranking.story_signals import STORY_SIGNALS
 
 
@@ -52,7 +44,7 @@ class Find:
 SAME_EVENT = Find(
     name="same-event",
     relation="story",
-    signals=(*PAIR_SIGNALS, *NEWS_SIGNALS, *LIST_SIGNALS, *LEVEL_SIGNALS),
+    signals=(*PAIR_SIGNALS, *NEWS_SIGNALS, *LIST_SIGNALS, background),
     counts_days=True,
     fitted_depth=30,
 )

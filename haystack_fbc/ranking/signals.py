@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from haystack_fbc.ranking.comparison import COPY_SIMILARITY, Comparison
+from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.term_table import BagTable
 
 Values = dict[str, np.ndarray]
@@ -15,7 +15,7 @@ Knowledge = Literal["dates", "vectors", "list", "references"]
 """What may or may not be known about a pair."""
 Measure = Callable[[Comparison], np.ndarray]
 
-_NEIGHBOURS, _NEAREST = 10, 3
+_NEIGHBOURS = 10
 _LONGEST_GAP_DAYS = 365
 _NEWS_CYCLE_DAYS = 3
 
@@ -126,21 +126,6 @@ def background(given: Comparison) -> np.ndarray:
     return np.full(len(given.candidates), np.sqrt(np.median(given.words[0, 1:])))
 
 
-@signal("similar stories", "list")
-def own_crowding(given: Comparison) -> np.ndarray:
-    """As ``crowding``, for the query."""
-    is_copy = np.triu(given.words >= COPY_SIMILARITY, 1).any(0)
-    nearest = np.sort((given.words[0] * ~is_copy)[1:])[-_NEIGHBOURS:]
-    return np.full(len(given.candidates), nearest.mean())
-
-
-@signal("similar stories", "list")
-def near_crowding(given: Comparison) -> np.ndarray:
-    """The ``crowding`` of the query's nearest candidates. In a well-covered event, every partner stands in a crowd."""
-    nearest = np.argsort(-given.words[0, 1:], kind="stable")[:_NEAREST]
-    return np.full(len(given.candidates), crowding.measure(given)[nearest].mean())
-
-
 def date_signals(days_apart: np.ndarray) -> Values:
     """Training also asks for these at dates that it has changed."""
     return {
@@ -158,5 +143,3 @@ def _rivalry(cosines: np.ndarray, distinct: np.ndarray) -> np.ndarray:
 PAIR_SIGNALS = (words, title, entities, numbers, meaning)
 LIST_SIGNALS = (rare_words, crowding, rival_words, rival_meaning)
 NEWS_SIGNALS = (characters, date_gap, same_days)
-LEVEL_SIGNALS = (background, own_crowding, near_crowding)
-"""Each is one number for the whole list, so it moves the scores and not the order."""

@@ -57,16 +57,7 @@ def test_stories_alone_cannot_start_a_checkpoint(fit, train, tiny_recipe):
     assert (code, "needs labelled events too" in messages) == (1, True)
 
 
-def test_a_calibration_set_changes_the_level_of_scores_and_nothing_else(fit, train, tiny_recipe, examples_file):
-    assert train("mine", examples_file, "--recipe", tiny_recipe, "--output", "more")[0] == 0
-    fit(tiny_recipe, "base", ["events"])
-    going_on = ("start_from=base", "held_out=0.5", "held_out_queries=null")
-    plain = fit("tune", "plain", ["events"], *going_on)
-    levelled = fit("tune", "levelled", ["events", "more"], *going_on, "calibration_sets=[more]")
-    assert load_checkpoint("plain").changes == load_checkpoint("levelled").changes
-    before, after = (each.stages["signals"]["text+dates+list"].weights for each in (plain, levelled))
-    assert {name for name in before if before[name] != after[name]} == {"background", "own_crowding", "near_crowding"}
-
-    fitting = ("fit", tiny_recipe, "--data", "more", "--output", "model", *TORCH, "--set")
-    assert "the sets in --data are more" in train(*fitting, "calibration_sets=[other]")[2]
-    assert "no set of its kind" in train(*fitting, "calibration_sets=[more]")[2]
+def test_a_set_that_is_held_out_whole_teaches_no_network(fit, train, tiny_recipe):
+    fitting = ("fit", tiny_recipe, "--data", "events", "--output", "model", *TORCH, "--set")
+    assert "the sets in --data are articles" in train(*fitting, "held_out_sets=[other]")[2]
+    assert "leaves of the train split has no pairs" in train(*fitting, "held_out_sets=[articles]")[2]

@@ -98,8 +98,8 @@ class Recipe(Settings):
     """Terms in fewer documents stay out of the IDF table."""
     held_out: float = Field(default=0, ge=0, le=1)
     """The fraction of training stories that is kept from the networks to fit the weights. At 0, dev is used."""
-    calibration_sets: tuple[str, ...] = ()
-    """The names of the data sets that teach only how high a list's scores are, and not its order."""
+    held_out_sets: tuple[str, ...] = ()
+    """The names of the data sets that are kept from the networks whole."""
     held_out_queries: PositiveInt | None = None
     """Fit the networks' weights on a sample of this many."""
     dates_from: str | None = None

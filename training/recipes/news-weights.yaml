@@ -2,10 +2,10 @@
 extends: weights
 held_out: 0.25
 # Its events are covered by many articles each. No network may train on it, since length gives its labels away.
-calibration_sets: [news-events]
+held_out_sets: [news-events]
 held_out_queries: null
 # These were chosen on dev.
-logit_shift: -1.3
+logit_shift: -1.0
 same_story:
   logit_scale: 0.65
   logit_shift: -0.7
@@ -31,7 +31,7 @@ notes: |
   - `news-local`: SemEval-2018 Task 5 (Postma, Ilievski and Vossen; no licence stated), labelled by the Gun Violence
     Archive.
   - `news-events`: ECB+ (Cybulska and Vossen, LREC 2014; CC BY 3.0 for the annotation), labelled by its authors. It served
-    only to set how high a list's scores are.
+    only to fit the weights.
   - The IDF table was counted on 5,000 other articles of Baly et al.
 
   The articles belong to their publishers. The checkpoint holds none of their text, only weights and counts of terms.
@@ -40,5 +40,7 @@ notes: |
 
   - It has seen only US politics and local reports of shootings, and its stories are all of US politics.
   - Scores are calibrated for archives of a few thousand articles in which most have a partner.
-  - Without dates, another event with the same people and places can score as high as the same event.
+  - Without dates, another event with the same people and places can score as high as the same event. `LightRanker`
+    alone may even put it first.
+  - With dates, scores for the same event may run low where many articles cover one. The set that taught this has none.
   - For stories, the networks add nothing measurable to the signals, and scores run low in a story of many articles.

@@ -25,11 +25,9 @@ from haystack_fbc_training.data.preparing import with_vectors
 from haystack_fbc_training.data.splits import is_held_out
 from haystack_fbc_training.fitting.borrowing import load_donor, with_borrowed_dates
 from haystack_fbc_training.fitting.examples import examples_of
-from haystack_fbc_training.fitting.levelling import levelled
 from haystack_fbc_training.fitting.loop import Trained, Trainer, make_accelerator
 from haystack_fbc_training.fitting.objectives import MatchingObjective, Objective, TowerObjective
 from haystack_fbc_training.fitting.stages import (
-    as_read_next,
     fit_network_stage,
     fit_signals,
     scaled,
@@ -82,6 +80,9 @@ class Fitting:
         """Train the checkpoint. With several processes, all of them train, but only the first returns the result."""
         recipe, accelerator = self.recipe, make_accelerator()
         donor = load_donor(recipe.dates_from, start.config) if recipe.dates_from else None
+        names = [each.name for each in self.data]
+        if unknown := set(recipe.held_out_sets).difference(names):
+            raise InputError(f"held_out_sets names {min(unknown)}, but the sets in --data are {', '.join(names)}.")
         finds = self._finds(start)
         if SAME_STORY in finds:
             start = ready_for_stories(start, recipe)
@@ -89,7 +90,8 @@ class Fitting:
             lists = self._lists(start, self.data)
         seen, held_out = self._divide(lists)
         checkpoint = self._with_signals(start, start, [each for each in lists if each.split == "train"])
-        dev = [each for each in self._ordering(lists) if each.split == "dev" and each.teaches]
+        teaching = [each for each in lists if each.teaches and each.set_name not in recipe.held_out_sets]
+        dev = [each for each in teaching if each.split == "dev"]
         trained = {name: self._train(checkpoint, name, seen, dev) for name in recipe.trainings}
         if not accelerator.is_main_process:
             return None
@@ -116,12 +118,7 @@ class Fitting:
 
     def _finds(self, start: Checkpoint) -> set[Find]:
         """Return what the data teaches. The checkpoint keeps whatever else it can find."""
-        names, aside = [each.name for each in self.data], self.recipe.calibration_sets
-        if unknown := set(aside).difference(names):
-            raise InputError(f"calibration_sets names {min(unknown)}, but the sets in --data are {', '.join(names)}.")
         finds = {each.find_for(start.config.relation) for each in self.data}
-        if finds != {each.find_for(start.config.relation) for each in self.data if each.name not in aside}:
-            raise InputError("calibration_sets leaves no set of its kind to learn the order from. Add one to --data.")
         if SAME_STORY in finds and not self.recipe.signals:
             raise InputError("Running stories need a recipe with signals: true.")
         if finds == {SAME_STORY} and not start.config.stages:
@@ -131,13 +128,9 @@ class Fitting:
     def _sample(self, lists: Sequence[CandidateList], size: int | None) -> list[CandidateList]:
         return [lists[at] for at in sorted(np.random.default_rng(self.recipe.seed).permutation(len(lists))[:size])]
 
-    def _ordering(self, lists: Sequence[CandidateList]) -> list[CandidateList]:
-        """Return the lists that may teach the order of candidates."""
-        return [each for each in lists if each.set_name not in self.recipe.calibration_sets]
-
     def _weighs(self, query: Query | CandidateList, set_name: str) -> bool:
         """Whether this query is used to fit the networks' weights in the score."""
-        if share := 1 if set_name in self.recipe.calibration_sets else self.recipe.held_out:
+        if share := 1 if set_name in self.recipe.held_out_sets else self.recipe.held_out:
             return query.split == "train" and is_held_out(query.story, share)
         return query.split == "dev"
 
@@ -168,7 +161,7 @@ class Fitting:
 
     def _with_signals(self, checkpoint: Checkpoint, start: Checkpoint, lists: Sequence[CandidateList]) -> Checkpoint:
         config = checkpoint.config
-        for find, some in _by_find(self._ordering(lists)).items():
+        for find, some in _by_find(lists).items():
             if self.recipe.signals:
                 some = self._sample(some, _ENOUGH_LISTS)
                 logger.info("Fitting the signal weights for %s on %d queries", find.name, len(some))
@@ -187,10 +180,9 @@ class Fitting:
         still_suit = recipe.signals and not {"light", "fbc"} & set(recipe.trainings)
         earlier = scoring_of(start.config, find) if still_suit else None
         for stage in checkpoint.networks:
-            variants = as_read_next(scoring, stage, variants, LogitCache(matcher, stage, self.work))
-            scoring = fit_network_stage(scoring, stage, self._ordering(variants), earlier)
-        if any(each.set_name in recipe.calibration_sets for each in lists):
-            scoring = levelled(scoring, variants)
+            scoring, variants = fit_network_stage(
+                scoring, stage, variants, LogitCache(matcher, stage, self.work), earlier
+            )
         if find.spans_events:
             scoring = scaled(scoring, recipe.same_story.logit_scale)
         shift = (recipe.same_story if find.spans_events else recipe).logit_shift

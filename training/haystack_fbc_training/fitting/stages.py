@@ -1,6 +1,6 @@
 """Fitting the weights of the signals, and then of each network beside them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -51,33 +51,28 @@ def fit_signals(find: Find, lists: Sequence[CandidateList], earlier: Scoring) ->
     return Scoring(reading=earlier.reading, centres=centres, stages={"signals": prior | weights})
 
 
-def as_read_next(
-    scoring: Scoring, stage: Stage, lists: Sequence[CandidateList], cache: LogitCache
-) -> list[CandidateList]:
-    """Return the lists as the network of ``stage`` reads them after the scoring's last, with its logits."""
+def fit_network_stage(
+    scoring: Scoring, stage: Stage, lists: Sequence[CandidateList], cache: LogitCache, earlier: Scoring | None
+) -> tuple[Scoring, list[CandidateList]]:
+    """Add ``stage`` after the scoring's last. Also return the lists as this stage reads them, for the next."""
+    before = list(scoring.stages)[-1]
     shortlists = []
     for each in lists:
-        ranking = rank_stage(scoring, list(scoring.stages)[-1], each.values, np.arange(len(each.labels)))
+        ranking = rank_stage(scoring, before, each.values, np.arange(len(each.labels)))
         shortlists.append(each.select(to_read(_FITTED_ON[stage], ranking)))
     found = cache.logits(shortlists)
-    return [replace(each, values=each.values | logits) for each, logits in zip(shortlists, found, strict=True)]
-
-
-def fit_network_stage(
-    scoring: Scoring, stage: Stage, shortlists: Sequence[CandidateList], earlier: Scoring | None
-) -> Scoring:
-    """Add ``stage`` after the scoring's last."""
-    if shortlists[0].find.spans_events:
+    shortlists = [replace(each, values=each.values | logits) for each, logits in zip(shortlists, found, strict=True)]
+    if lists[0].find.spans_events:
         centres, weights = _beside_signals(scoring, shortlists)
     else:
         own = earlier.stages.get(stage) if earlier else None
         known = earlier.centres if earlier and own else {}
         centres = scoring.centres | {stage: known.get(stage, _centre(shortlists, stage))}
-        prior = own or list(scoring.stages.values())[-1]
+        prior = own or scoring.stages[before]
         weights = prior | fit_weights(
             [(each.values, each.labels) for each in shortlists], list(centres), centres, prior
         )
-    return scoring.model_copy(update={"centres": centres, "stages": scoring.stages | {stage: weights}})
+    return scoring.model_copy(update={"centres": centres, "stages": scoring.stages | {stage: weights}}), shortlists
 
 
 def _beside_signals(
@@ -102,13 +97,12 @@ def _beside_signals(
     return centres, weights
 
 
-def with_each_case(scoring: Scoring, change: Callable[[LinearWeights], LinearWeights]) -> Scoring:
-    stages = {stage: {case: change(each) for case, each in cases.items()} for stage, cases in scoring.stages.items()}
-    return scoring.model_copy(update={"stages": stages})
-
-
 def scaled(scoring: Scoring, factor: float) -> Scoring:
-    return with_each_case(scoring, lambda linear: _times(linear, factor))
+    stages = {
+        stage: {case: _times(linear, factor) for case, linear in cases.items()}
+        for stage, cases in scoring.stages.items()
+    }
+    return scoring.model_copy(update={"stages": stages})
 
 
 def _times(linear: LinearWeights, factor: float) -> LinearWeights:
