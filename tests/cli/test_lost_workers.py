@@ -32,7 +32,7 @@ def run_with_dying_workers(command, module, task, *arguments):
 
 def test_a_killed_worker_of_all(command, archive, articles, tmp_path):
     arguments = ("related", "--index", archive, "--all", "--fast", "--output", output := tmp_path / "links.jsonl")
-    run_with_dying_workers(command, bulk, "_lines_in_worker", *arguments)
+    run_with_dying_workers(command, bulk, "_done_in_worker", *arguments)
     assert not output.exists()
     assert command(*arguments)[0] == 0
     assert sorted(json.loads(line)["query"] for line in output.read_text().splitlines()) == sorted(articles)

@@ -13,8 +13,11 @@ same_story:
     light: {depth: 24, most: 24, least: 5, min_score: 0.1}
     fbc: {depth: 10, most: 10, least: 3, min_score: 0.25}
 notes: |
-  It is for English news. It finds the same event, or with `find="same-story"` the same running story. The project's
-  `docs/accuracy.md` has its figures, the peers and the method.
+  It is for English news. It finds the same event, or with `find="same-story"` the same running story.
+
+  ## Figures
+
+  The project's `docs/accuracy.md` has its figures, the peers and the method.
 
   ## Origin
 
