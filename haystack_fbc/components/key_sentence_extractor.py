@@ -36,7 +36,7 @@ class KeySentenceExtractor:
     ) -> None:
         """Set up the extractor.
 
-        :param language: The documents' language: ``en`` or ``zh``.
+        :param language: The documents' language: ``en``, ``zh``, or ``auto`` to detect each one's own.
         :param entities: The entity recogniser: ``rules`` or a spaCy model's name. The default is the language's spaCy
             model if it is installed, and otherwise the built-in rules.
         :param strategy: How key sentences are chosen: ``lead_entities`` (the opening sentences, then those with the

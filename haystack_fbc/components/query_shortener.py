@@ -11,11 +11,11 @@ from haystack.utils import Secret
 
 from haystack_fbc.components._common import HUB_TOKEN, Model, at_least_one, resolve_token
 from haystack_fbc.conversion import as_document
-from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.presets import DEFAULT_PRESET
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.fields import MetaFields
+from haystack_fbc.text.languages import AUTO, detect_language
 from haystack_fbc.text.terms import located_terms, word_ends
 
 _READ_CHARACTERS = 200_000
@@ -66,15 +66,16 @@ class QueryShortener:
         title, text = prose(plain.title[:_READ_CHARACTERS]), prose(plain.content[:_READ_CHARACTERS])
         words = (title[start:end] for start, end in pairwise([0, *word_ends(title, 0, len(title))]))
         opening = _WORD.findall(" ".join(words))[: self.max_words // 2 if text else self.max_words]
+        language = detect_language(title, text) if self._checkpoint.config.digest.language == AUTO else None
         spellings: dict[str, list[str]] = {}
-        for start, end, term in located_terms(text):
+        for start, end, term in located_terms(text, language):
             spellings.setdefault(term, []).append(text[start:end][:_LONGEST_WORD].replace(":", "."))
-        idfs = zip(spellings.items(), self._idf.weights(spellings), strict=True)
+        idfs = zip(spellings.items(), self._checkpoint.idf.weights(spellings), strict=True)
         weights = {found[0]: (1 + math.log(len(found))) * idf for (_, found), idf in idfs}
         best = set(sorted(weights, key=weights.__getitem__, reverse=True)[: self.max_words - len(opening)])
         # Retrievers refuse an empty query.
         return {"text": " ".join([*opening, *(word for word in weights if word in best)]).lower() or "the"}
 
     @cached_property
-    def _idf(self) -> IdfTable:
-        return load_checkpoint(self.model, resolve_token(self.token)).idf
+    def _checkpoint(self) -> Checkpoint:
+        return load_checkpoint(self.model, resolve_token(self.token))

@@ -10,9 +10,11 @@ from haystack_fbc.engines import foreign, layout, scanning
 from haystack_fbc.engines.connection import Connection, Json, RefusedError
 from haystack_fbc.engines.filters import FilterTranslator
 from haystack_fbc.engines.schema import Schema, writable_schema
+from haystack_fbc.engines.term_sample import TermSample
 from haystack_fbc.engines.titles import title_query
 from haystack_fbc.errors import InputError, StoreError
 from haystack_fbc.index.provenance import Provenance, provenance_of
+from haystack_fbc.models.term_counts import TermCounts
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.ranking.features import FEATURES_KEY
 from haystack_fbc.record import Record
@@ -34,6 +36,7 @@ class EngineIndex:
         self._known: tuple[float, Schema] | None = None
         self._notes_index = f"{self._connection.index}.deleted"
         self._has_checked_scan = False
+        self._sample = TermSample(self._connection)
 
     def __str__(self) -> str:
         return str(self._connection)
@@ -72,6 +75,9 @@ class EngineIndex:
             return [], self._matching(foreign.like_text(text, self._searched_fields()), top_k, filters)
         by_terms = self._matching({"match": {layout.TERMS: " ".join(terms)}}, top_k, filters)
         return self._nearest(vector, min(top_k, _MOST_HITS), filters), by_terms
+
+    def term_counts(self) -> TermCounts:
+        return self._sample.counts(self.count_documents()) if self._schema().notes else TermCounts([])
 
     def titled(self, words: str, top_k: int, filters: Json | None) -> list[str]:
         title = "title" if self._schema().notes else self._fields["title"]

@@ -15,7 +15,7 @@ from haystack_fbc.index.filters import moment_of
 from haystack_fbc.index.values import to_json
 from haystack_fbc.models.vector_marks import Vector, tower_of
 from haystack_fbc.record import Record
-from haystack_fbc.text.digest import DIGEST_KEY, digest_meta
+from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY, digest_meta
 
 VectorKind = Literal["dense_vector", "knn_vector", "script"]
 """How vectors are searched: by Elasticsearch, by OpenSearch's k-NN plugin, or by an exact scan without it."""
@@ -25,7 +25,7 @@ META_KEY = "haystack_fbc"
 TERMS, WRITTEN, CODES, ZONED = (f"{DIGEST_KEY}.{name}" for name in ("terms", "written", "codes", "zoned"))
 DATE_FORMAT = "strict_date_optional_time"
 
-_NOT_OF_THE_DIGEST = ("written", "codes", "zoned", "exact_vector")
+_NOT_OF_THE_DIGEST = ("written", "codes", "zoned", "exact_vector", "own_language")
 _RESERVED = ("id", "content", "embedding", "sparse_embedding", "blob", "score", "meta", DIGEST_KEY)
 _YEAR = re.compile(r"\d{4}")
 _IN_DATE_FORMAT = re.compile(r"\d{4}(-\d\d(-\d\d(T\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d:\d\d)?)?)?)?")
@@ -124,6 +124,10 @@ def as_source(document: Record, kind: VectorKind) -> Json:
     moments = _moments(columns)
     notes = {"written": time.time(), "zoned": [name for name, moment in moments.items() if moment.tzinfo]}
     source = {"id": document.id, "content": document.content, DIGEST_KEY: digest | notes, **columns}
+    if LANGUAGE_KEY in digest and not meta.get(LANGUAGE_KEY):
+        # Filters find the detected language in the column, and the document comes back with what it had there.
+        source[DIGEST_KEY]["own_language"] = json.dumps({name: meta[name] for name in meta.keys() & {LANGUAGE_KEY}})
+        source[LANGUAGE_KEY] = digest[LANGUAGE_KEY]
     for name, moment in moments.items():
         if not _IN_DATE_FORMAT.fullmatch(str(columns[name])):
             source[iso_column(name)] = moment.isoformat()
@@ -145,6 +149,9 @@ def from_hit(hit: Json) -> Record:
     source = hit["_source"]
     digest = {name: value for name, value in source.get(DIGEST_KEY, {}).items() if name not in _NOT_OF_THE_DIGEST}
     meta = {name: value for name, value in source.items() if is_column(name)} | source.get("meta", {})
+    if (own := source.get(DIGEST_KEY, {}).get("own_language")) is not None:
+        del meta[LANGUAGE_KEY]
+        meta |= json.loads(own)
     meta |= {DIGEST_KEY: digest} if digest else {}
     return Record(id=hit["_id"], content=source.get("content"), meta=meta, embedding=_vector(hit, digest))
 

@@ -1,27 +1,38 @@
 """The first stage: preparing a query the way an index's documents were, and finding its candidates."""
 
 import threading
+from collections.abc import Collection
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.index.citation_search import VOTERS, with_most_cited
 from haystack_fbc.index.filters import Filters, all_of
+from haystack_fbc.index.floods import beyond_copies
 from haystack_fbc.index.hybrid_search import Scores, hybrid_search
 from haystack_fbc.index.interface import Index
 from haystack_fbc.index.preparing import Preparer, digested
 from haystack_fbc.index.story_search import with_other_periods
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
+from haystack_fbc.models.idf import Idf
 from haystack_fbc.presets import FindName
+from haystack_fbc.ranking.archive import ARCHIVE_KEY, Archive
+from haystack_fbc.ranking.boilerplate import find_boilerplate
 from haystack_fbc.ranking.finds import chosen_find
+from haystack_fbc.ranking.items import ItemMaker
+from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DIGEST_KEY, Digest, DigestSettings, digest_meta
 from haystack_fbc.text.fields import MetaFields
+from haystack_fbc.text.pieces import blank_pieces, pieces_of
 from haystack_fbc.text.works import Work
 
 SHORTLIST = 100
 """How many candidates the command ranks. The shipped pipelines name the same number."""
+
+_WITNESSES = 12
+_MISLEADING_SHARE = 0.15
 
 
 def candidates_for(top_k: int, shortlist: int = SHORTLIST) -> int:
@@ -55,23 +66,16 @@ class FirstStage:
         """Return the best ``count`` candidates for a prepared query, with their scores."""
         (find, _), index = chosen_find(self._checkpoint.config, name), self._index
         filters = all_of(filters, self._not_after(query) if find.looks_back else None)
-        digest = Digest.from_meta(query.meta[DIGEST_KEY])
-
-        def best(top_k: int, more: Filters = None) -> Scores:
-            return hybrid_search(
-                index,
-                query_id=query.id,
-                digest=digest,
-                vector=query.embedding,
-                idf=self._checkpoint.idf,
-                top_k=top_k,
-                filters=all_of(filters, more),
-                text=f"{self._fields.plain(None, query.meta).title}\n\n{query.content or ''}",
-            )
-
         with index.one_view():
-            scores = best(max(count, VOTERS) if find.follows_references else count)
-            found = {each.id: each for each in index.fetch(scores)}
+            counts = index.term_counts()
+            idf, depth = self._checkpoint.idf.joined(counts), max(count, VOTERS) if find.follows_references else count
+            best = partial(self._best, query, idf, filters)
+            found = self._fetched(scores := best(depth))
+            if boilerplate := self._boilerplate(query, list(found.values()), idf, is_narrowed=len(found) < depth):
+                best = partial(self._best, self._without(query, boilerplate), idf, filters)
+                found = self._fetched(scores := best(depth))
+            if len(found) == depth:
+                scores = beyond_copies(scores, found, best, index.fetch)
             if find.spans_events and len(found) == count and (own_day := self._fields.day(query.meta)):
                 days = [day for each in found.values() if (day := self._fields.day(each.meta))]
                 scores = with_other_periods(scores, days, own_day, self._fields.date, best)
@@ -80,9 +84,48 @@ class FirstStage:
                 citing = ((each, cited) for each in found.values() if (cited := self._fields.cited(each.meta)))
                 voters = (cited for each, cited in citing if not own.is_same(self._work(each)))
                 scores = with_most_cited(index, scores, voters, query_id=query.id, filters=filters)
-            found |= {each.id: each for each in index.fetch(set(islice(scores, count)).difference(found))}
+            found |= self._fetched(set(islice(scores, count)).difference(found))
+        note = {ARCHIVE_KEY: Archive(counts, boilerplate)}
         # A server may have lost a document since the search.
-        return [replace(found[id_], score=scores[id_]) for id_ in islice(scores, count) if id_ in found]
+        kept = (found[id_] for id_ in islice(scores, count) if id_ in found)
+        return [replace(each, score=scores[each.id], meta=each.meta | note) for each in kept]
+
+    def _fetched(self, ids: Collection[str]) -> dict[str, Record]:
+        return {each.id: each for each in self._index.fetch(ids)}
+
+    def _best(self, query: Record, idf: Idf, filters: Filters, top_k: int, more: Filters = None) -> Scores:
+        return hybrid_search(
+            self._index,
+            query_id=query.id,
+            digest=Digest.from_meta(query.meta[DIGEST_KEY]),
+            vector=query.embedding,
+            idf=idf,
+            top_k=top_k,
+            filters=all_of(filters, more),
+            text=f"{self._fields.plain(None, query.meta).title}\n\n{query.content or ''}",
+        )
+
+    def _boilerplate(self, query: Record, found: list[Record], idf: Idf, *, is_narrowed: bool) -> frozenset[str]:
+        """Return the boilerplate of the nearest documents, if the query has enough of it to have misled the search."""
+        own, nearest = pieces_of(query.content or ""), found[:_WITNESSES]
+        least = _MISLEADING_SHARE * len(query.content or "")
+        if not any(sum(map(len, own & pieces_of(each.content or ""))) > least for each in nearest):
+            return frozenset()
+        if is_narrowed:
+            # A filter may leave too few documents to tell boilerplate by.
+            nearest += self._index.fetch(
+                self._best(query, idf, None, _WITNESSES).keys() - {each.id for each in nearest}
+            )
+        pieces = find_boilerplate([self._items(each).profile for each in (query, *nearest)], idf)
+        return pieces if sum(map(len, own & pieces)) > least else frozenset()
+
+    def _without(self, query: Record, boilerplate: frozenset[str]) -> Record:
+        meta = {name: value for name, value in query.meta.items() if name != DIGEST_KEY}
+        return self.prepare(Record(id=query.id, content=blank_pieces(query.content or "", boilerplate), meta=meta))
+
+    @cached_property
+    def _items(self) -> ItemMaker:
+        return ItemMaker(self._checkpoint, Reader(self._checkpoint, self._token), self._fields, None)
 
     @cached_property
     def _checkpoint(self) -> Checkpoint:

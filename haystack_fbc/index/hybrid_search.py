@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from haystack_fbc.index.interface import Index
-from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.idf import Idf
 from haystack_fbc.text.digest import Digest
 
 Scores = dict[str, float]
@@ -31,7 +31,7 @@ def hybrid_search(
     query_id: str,
     digest: Digest,
     vector: Sequence[float] | None,
-    idf: IdfTable,
+    idf: Idf,
     top_k: int,
     filters: dict[str, Any] | None = None,
     text: str = "",

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from haystack_fbc.index.filters import Filters
 from haystack_fbc.index.provenance import Provenance
+from haystack_fbc.models.term_counts import TermCounts
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.record import Record
 
@@ -37,6 +38,9 @@ class Index(Protocol):
         self, vector: Sequence[float] | None, terms: Sequence[str], top_k: int, filters: Filters, text: str = ""
     ) -> tuple[list[str], list[str]]:
         """Return the best ids by vector, and the best by terms. An index with no digests is searched with ``text``."""
+
+    def term_counts(self) -> TermCounts:
+        """Return the counts of the terms in a sample of the documents. It is the same object until they change."""
 
     def titled(self, words: str, top_k: int, filters: Filters) -> list[str]:
         """Return ids of documents whose titles have all the words."""

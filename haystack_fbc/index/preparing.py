@@ -69,6 +69,6 @@ class Preparer:
 def _featured(document: Record, profile: Profile) -> Record:
     if profile.has_features:
         return document
-    found = terms(prose(document.content or ""))
+    found = terms(prose(document.content or ""), profile.language)
     digest = document.meta[DIGEST_KEY] | {FEATURES_KEY: profile.features(found)}
     return replace(document, meta=document.meta | {DIGEST_KEY: digest}, text_terms=found)

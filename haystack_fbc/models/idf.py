@@ -3,26 +3,34 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import repeat
 from pathlib import Path
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from haystack_fbc.hashing import fingerprint
+from haystack_fbc.models.term_counts import TermCounts
 from haystack_fbc.text.terms import characters_of, term_keys
 
 BANDS = 5
 
+# Beside an archive's own counts, the shipped table weighs as much as this many documents.
+_SHIPPED_WEIGHT = 500
+# A term that only a query and its partner have is as rare as any, however small the archive.
+_FREE_USES = 2
+
 
 class IdfTable:
     def __init__(self, documents: int, frequencies: dict[str, int]) -> None:
-        self._documents = documents
-        self._frequencies = frequencies
+        self.documents = documents
+        self.frequencies = frequencies
         self._weights = {term: self._weigh(frequency) for term, frequency in frequencies.items()}
         self._unseen = self._weigh(1)
+        self._joined: WeakKeyDictionary[TermCounts, JoinedIdf] = WeakKeyDictionary()
 
     @classmethod
     def count(cls, documents: Iterable[Iterable[str]], min_frequency: int) -> Self:
@@ -34,26 +42,45 @@ class IdfTable:
         return cls(total, {term: count for term, count in sorted(counts.items()) if count >= min_frequency})
 
     @classmethod
+    def of_languages(cls, tables: Sequence["IdfTable"]) -> Self:
+        """Join one table for each language. A term is as common as it is in the language that uses it most."""
+        total = sum(table.documents for table in tables)
+        frequencies: dict[str, int] = {}
+        for table in tables:
+            for term, count in table.frequencies.items():
+                frequencies[term] = max(frequencies.get(term, 0), round(count * total / table.documents))
+        return cls(total, dict(sorted(frequencies.items())))
+
+    @classmethod
     def load(cls, path: Path) -> Self:
         table = json.loads(path.read_text("utf-8"))
         return cls(table["documents"], table["frequencies"])
 
     def save(self, path: Path) -> None:
-        table = {"documents": self._documents, "frequencies": self._frequencies}
+        table = {"documents": self.documents, "frequencies": self.frequencies}
         path.write_text(json.dumps(table, ensure_ascii=False, separators=(",", ":")), "utf-8")
 
     @cached_property
     def identity(self) -> str:
-        return fingerprint(self._documents, self._frequencies)
+        return fingerprint(self.documents, self.frequencies)
 
     def weights(self, terms: Iterable[str]) -> list[float]:
         return list(map(self._weights.get, terms, repeat(self._unseen)))
 
     def weights_by_key(self, keys: np.ndarray) -> np.ndarray:
         """Return the same as ``weights``, for an array of ``term_keys``."""
-        known, weights = self._by_key
-        places = np.searchsorted(known[:-1], keys)
-        return np.where(known[places] == keys, weights[places], self._unseen)
+        return _looked_up(keys, *self._by_key)
+
+    def character_weights(self, characters: Iterable[str]) -> list[float]:
+        return self.weights(characters)
+
+    def joined(self, archive: TermCounts | None) -> "Idf":
+        """Return the IDF after an archive's own counts have joined these."""
+        if not (archive and archive.documents):
+            return self
+        if (known := self._joined.get(archive)) is None:
+            known = self._joined[archive] = JoinedIdf(self, self._by_key[0][:-1], self._unseen, archive)
+        return known
 
     def bands(self, keys: np.ndarray) -> np.ndarray:
         """Return 1 for the commonest terms, up to ``BANDS`` for the rarest. The key 0 is no term, and gets 0."""
@@ -68,4 +95,38 @@ class IdfTable:
         return np.append(keys[order], np.uint32(0)), np.append(weights, self._unseen)
 
     def _weigh(self, frequency: int) -> float:
-        return math.log((max(self._documents, 1) + 2) / (frequency + 1))
+        return math.log((max(self.documents, 1) + 2) / (frequency + 1))
+
+
+class JoinedIdf:
+    """A term's share of the documents is the archive's, pulled towards the shipped table's.
+
+    The pull fades as the archive grows, so no single document moves a weight far.
+    """
+
+    def __init__(self, shipped: IdfTable, shipped_keys: np.ndarray, unseen: float, archive: TermCounts) -> None:
+        # An archive keeps no count of single characters.
+        self.character_weights = shipped.weights
+        common = [each.keys[each.frequencies > _FREE_USES] for each in archive.languages]
+        keys = np.unique(np.concatenate([shipped_keys, *common]))
+        prior = _SHIPPED_WEIGHT * np.exp(-shipped.weights_by_key(keys))
+        shares = prior / (archive.documents + _SHIPPED_WEIGHT)
+        for language, own in zip(archive.languages, common, strict=True):
+            at, uses = np.searchsorted(keys, own), language.frequencies[language.frequencies > _FREE_USES] - _FREE_USES
+            shares[at] = np.maximum(shares[at], (uses + prior[at]) / (language.documents + _SHIPPED_WEIGHT))
+        self._by_key = np.append(keys, np.uint32(0)), np.append(np.minimum(-np.log(shares), unseen), unseen)
+
+    def weights(self, terms: Iterable[str]) -> list[float]:
+        return self.weights_by_key(term_keys(terms)).tolist()
+
+    def weights_by_key(self, keys: np.ndarray) -> np.ndarray:
+        return _looked_up(keys, *self._by_key)
+
+
+Idf = IdfTable | JoinedIdf
+
+
+def _looked_up(keys: np.ndarray, known: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The last of ``known`` ends any search, and the last of ``weights`` is that of an unseen term."""
+    places = np.searchsorted(known[:-1], keys)
+    return np.where(known[places] == keys, weights[places], weights[-1])

@@ -7,7 +7,6 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from haystack_fbc.querying.searcher import Searcher
-from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.copies import is_copy
 
 # Of a text with more copies than this, each still finds some, and they all join up.
@@ -16,13 +15,12 @@ _NEIGHBOURS = 12
 
 def copies_of(searcher: Searcher, id_: str) -> list[str]:
     """Return the ids of the copies among a stored document's nearest neighbours."""
-    document, ranker = searcher.document(id_), searcher.ranker
-    found = list(map(ranker.items, searcher.nearest(document, _NEIGHBOURS)))
-    given = Comparison(ranker.items(document), found, ranker.checkpoint.idf)
+    document = searcher.document(id_)
+    _, given = searcher.ranker.compared(document, searcher.nearest(document, _NEIGHBOURS))
     cosines = given.terms.query_cosines(given.terms.weights)
     return [
         item.id
-        for item, cosine in zip(found, cosines, strict=True)
+        for item, cosine in zip(given.candidates, cosines, strict=True)
         if is_copy(given.query.profile, item.profile, cosine)
     ]
 

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.idf import Idf
 from haystack_fbc.querying.searcher import Searcher
 from haystack_fbc.ranking.events import group_events
 from haystack_fbc.ranking.profile import Item, KeySentence
@@ -19,7 +19,7 @@ _BELONGS = 0.5
 # Events that are this many days apart no longer compete for a place.
 _APART_DAYS = 14
 _SENTENCE_WORDS = range(10, 61)
-_WHOLE_SENTENCE = re.compile(r"[.!?。！？][\"'”’)]*$")
+_WHOLE_SENTENCE = re.compile(r"[.!?。！？؟۔।][\"'”’)]*$")
 # What a saved page leaves among its sentences: markup, links, and captions, which give a date in full.
 _PAGE_FURNITURE = re.compile(r'://|="|\bMORE\b|\b[Pp]hoto\b|\b[A-Z][a-z]+\.? \d\d?, \d{4}\b')
 
@@ -46,13 +46,16 @@ class Timeline:
 def timeline_of(searcher: Searcher, id_: str, most: int) -> Timeline:
     query, ranker = searcher.document(id_), searcher.ranker
     documents = _story_around(searcher, query)
-    items = list(map(ranker.items, documents))
-    groups = list(group_events(ranker.checkpoint, items))
+    items, idf = (
+        ranker.compared(query, documents[1:])[1].items,
+        ranker.checkpoint.idf.joined(searcher.index.term_counts()),
+    )
+    groups = list(group_events(ranker.checkpoint, items, idf))
     events = [
         Event(
             best=documents[group[0]],
             day=items[group[0]].day,
-            sentence=_key_sentence([items[at] for at in group], ranker.checkpoint.idf),
+            sentence=_key_sentence([items[at] for at in group], idf),
             documents=[items[at].id for at in group],
         )
         for group in _key_events(groups, items, most)
@@ -102,9 +105,9 @@ def _distance(day: int | None, others: Sequence[int | None], longest: float) -> 
     return math.log(1.5 + min(gap, longest))
 
 
-def _key_sentence(items: Sequence[Item], idf: IdfTable) -> str | None:
+def _key_sentence(items: Sequence[Item], idf: Idf) -> str | None:
     """Return the best article's key sentence that says most of what the event's headlines say."""
-    titles = Counter(term for item in items for term in terms(item.profile.document.title))
+    titles = Counter(term for item in items for term in terms(item.profile.document.title, item.profile.language))
 
     def telling(numbered: tuple[int, KeySentence]) -> tuple[bool, bool, float]:
         place, sentence = numbered

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from haystack_fbc.lazy import lazy
-from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.idf import Idf
 from haystack_fbc.ranking.profile import Bag, Item
 from haystack_fbc.ranking.term_table import BagTable, TermTable
 
@@ -14,6 +14,7 @@ MIN_LIST = 8
 """With fewer candidates, the list says too little to judge one of them by the rest."""
 COPY_SIMILARITY = 0.8
 
+_ONE_LANGUAGE = 0.3
 _MEANING_WEIGHT, _USUAL_MEANING = 0.4, 0.4
 # In an average with its neighbours, whose weights add up to one.
 _OWN_WEIGHT = 0.5
@@ -22,7 +23,7 @@ _OWN_WEIGHT = 0.5
 class Comparison:
     """In each square table, the query is the first row and column."""
 
-    def __init__(self, query: Item, candidates: Sequence[Item], idf: IdfTable, *, as_list: bool = True) -> None:
+    def __init__(self, query: Item, candidates: Sequence[Item], idf: Idf, *, as_list: bool = True) -> None:
         """:param as_list: Whether a candidate may be judged by the others too."""
         self.query = query
         self.candidates = candidates
@@ -46,6 +47,13 @@ class Comparison:
         vectors = np.array([unknown if item.vector is None else item.vector for item in self.items], np.float32)
         # Not a matrix product: BLAS would wake threads that then spin against the networks' own.
         return np.einsum("ik,jk->ij", vectors, vectors).astype(float)
+
+    @lazy
+    def is_foreign(self) -> np.ndarray:
+        """Whether each candidate is in another language than the query. Many shared words overrule the detector."""
+        own = self.query.profile.language
+        differs = np.array([bool(own) and item.profile.language not in (own, None) for item in self.candidates], bool)
+        return differs & (self.words[0, 1:] < _ONE_LANGUAGE) if differs.any() else differs
 
     @lazy
     def distinct(self) -> np.ndarray:

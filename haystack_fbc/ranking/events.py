@@ -7,6 +7,7 @@ import numpy as np
 
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.config import Stage
+from haystack_fbc.models.idf import Idf
 from haystack_fbc.ranking.comparison import COPY_SIMILARITY, Comparison
 from haystack_fbc.ranking.finds import SAME_EVENT
 from haystack_fbc.ranking.profile import Item
@@ -44,7 +45,9 @@ def when(query: Item, candidate: Item, *, same_event: bool) -> When | None:
     return "earlier" if candidate.day < query.day else "later"
 
 
-def group_events(checkpoint: Checkpoint, items: Sequence[Item], most: int | None = None) -> Iterable[list[int]]:
+def group_events(
+    checkpoint: Checkpoint, items: Sequence[Item], idf: Idf, most: int | None = None
+) -> Iterable[list[int]]:
     """Yield the places of each event's articles. The first one that is still free leads each event.
 
     :param most: Stop after this many events.
@@ -55,13 +58,13 @@ def group_events(checkpoint: Checkpoint, items: Sequence[Item], most: int | None
             return
         leader, others = free[0], free[1:]
         joins = ~(np.abs(days[others] - days[leader]) > _LATEST_COPY_DAYS)
-        joins[joins] = _with_leader(checkpoint, items[leader], [items[at] for at in others[joins]])
+        joins[joins] = _with_leader(checkpoint, items[leader], [items[at] for at in others[joins]], idf)
         yield [int(leader), *others[joins].tolist()]
         free = others[~joins]
 
 
-def _with_leader(checkpoint: Checkpoint, leader: Item, others: Sequence[Item]) -> np.ndarray:
+def _with_leader(checkpoint: Checkpoint, leader: Item, others: Sequence[Item], idf: Idf) -> np.ndarray:
     if not others:
         return np.zeros(0, bool)
-    values = SAME_EVENT.measure(Comparison(leader, others, checkpoint.idf, as_list=False))
+    values = SAME_EVENT.measure(Comparison(leader, others, idf, as_list=False))
     return is_same_event(checkpoint, values, np.arange(len(others)))

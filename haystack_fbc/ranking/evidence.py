@@ -1,17 +1,20 @@
 """What a reader can check about a match: the entities and the sentences that the two documents share."""
 
+from functools import cache
 from typing import Any
 
-from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.idf import Idf
 from haystack_fbc.ranking.profile import Item, Profile
-from haystack_fbc.text.entity_rules import CALENDAR_WORD
+from haystack_fbc.text.calendar import calendar_words
+from haystack_fbc.text.terms import terms
 
 EVIDENCE_KEY = "fbc_evidence"
 
 _MAX_ENTITIES = 8
+_LEAST_SHARED_WORDS = 2
 
 
-def make_evidence(query: Item, candidate: Item, contributions: dict[str, float], idf: IdfTable) -> dict[str, Any]:
+def make_evidence(query: Item, candidate: Item, contributions: dict[str, float], idf: Idf) -> dict[str, Any]:
     signals = {name: round(part, 4) for name, part in contributions.items()}
     return {
         "entities": _shared_entities(query.profile, candidate.profile, idf),
@@ -22,12 +25,15 @@ def make_evidence(query: Item, candidate: Item, contributions: dict[str, float],
     }
 
 
-def _shared_entities(query: Profile, candidate: Profile, idf: IdfTable) -> list[str]:
-    """Entities of either document that the other spells too, the most telling first. "Tuesday" tells nothing."""
+def _shared_entities(query: Profile, candidate: Profile, idf: Idf) -> list[str]:
+    """Entities of either document that the other spells too, the most telling first."""
     weights: dict[str, float] = {}
     for own, other in ((query, candidate), (candidate, query)):
+        counts = other.digest.term_counts
         for name, parts in own.names.items():
-            if other.mentions(name, parts) and not CALENDAR_WORD.fullmatch(name):
+            # Another language gives the same name other stems.
+            may_have = own.language != other.language or all(map(counts.__contains__, parts))
+            if may_have and other.mentions(name) and not any(each.uses_in_lower_case(name) for each in (own, other)):
                 mentions = min(own.digest.term_counts.get(part, 1) for part in parts)
                 weights[name] = weights.get(name, 0) + sum(idf.weights(parts)) * mentions**0.5
     shown: list[str] = []
@@ -40,18 +46,26 @@ def _shared_entities(query: Profile, candidate: Profile, idf: IdfTable) -> list[
     return sorted(shown, key=weights.__getitem__, reverse=True)[:_MAX_ENTITIES]
 
 
-def _best_sentences(query: Profile, candidate: Profile, idf: IdfTable) -> dict[str, Any] | None:
-    """The two key sentences that share the most rare words, for their length."""
+def _best_sentences(query: Profile, candidate: Profile, idf: Idf) -> dict[str, Any] | None:
+    """The two key sentences that share the most rare words, for their length. A date or a single word is too little."""
     best, best_overlap = None, 0.0
+    calendar = _calendar_terms(query.language)
     for first in query.key_sentences:
         for second in candidate.key_sentences:
-            shared = sum(idf.weights(sorted(first.terms & second.terms)))
-            overlap = shared / (1 + len(first.terms) + len(second.terms)) ** 0.5
-            if overlap > best_overlap:
-                best, best_overlap = (first, second), overlap
+            common = sorted(first.terms & second.terms)
+            telling = sum(term not in calendar and not term[0].isdigit() for term in common)
+            if telling >= _LEAST_SHARED_WORDS:
+                overlap = sum(idf.weights(common)) / (1 + len(first.terms) + len(second.terms)) ** 0.5
+                if overlap > best_overlap:
+                    best, best_overlap = (first, second), overlap
     if best is None:
         return None
     return {
         side: {"start": sentence.span.start, "end": sentence.span.end, "text": sentence.text}
         for side, sentence in zip(("query", "candidate"), best, strict=True)
     }
+
+
+@cache
+def _calendar_terms(language: str | None) -> frozenset[str]:
+    return frozenset(terms(" ".join(calendar_words(language)), language))

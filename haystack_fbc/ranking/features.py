@@ -29,6 +29,7 @@ _VERSION = 1
 # of the keys, the entries, the sketch and the three segments.
 _HEADER = struct.Struct("<BB2xIII6H")
 _SKETCHED_RUNS = 32
+_SAMPLE = 400
 _RUN_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
 
 
@@ -44,7 +45,7 @@ class Terms:
         counts = digest.term_counts
         # Without a title, the first sentence says best what a document is about.
         headline = prose(document.title) or " ".join(digest.key_sentences(document.content)[:1])
-        titled, named = set(terms(headline)), set(terms(", ".join(digest.entities)))
+        titled, named = (set(terms(text, digest.language)) for text in (headline, _names(document, digest)))
         entries = [
             min(count, MOST_COUNTED)
             | IN_TITLE * (term in titled)
@@ -53,6 +54,13 @@ class Terms:
             for term, count in counts.items()
         ]
         return cls(term_keys(counts), np.array(entries, np.uint16))
+
+
+def _names(document: PlainDocument, digest: Digest) -> str:
+    """In a script with no capitals the rules find few names, so the key sentences' words stand in for them."""
+    opening = document.content[:_SAMPLE] if digest.language not in (None, "zh") else ""
+    has_no_capitals = 2 * sum(map(str.islower, opening)) < sum(map(str.isalpha, opening))
+    return ", ".join([*digest.entities, *(digest.key_sentences(document.content) if has_no_capitals else ())])
 
 
 @dataclass(frozen=True)

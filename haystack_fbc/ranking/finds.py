@@ -2,12 +2,22 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.config import CheckpointConfig, Relation, Scoring
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.citations import CITATION_SIGNALS
 from haystack_fbc.ranking.comparison import Comparison
-from haystack_fbc.ranking.signals import LIST_SIGNALS, NEWS_SIGNALS, PAIR_SIGNALS, Signal, Values, background
+from haystack_fbc.ranking.signals import (
+    LIST_SIGNALS,
+    NEWS_SIGNALS,
+    PAIR_SIGNALS,
+    Signal,
+    Values,
+    background,
+    other_language,
+)
 from haystack_fbc.ranking.story_signals import STORY_SIGNALS
 
 
@@ -33,7 +43,17 @@ class Find:
         return [each.name for each in self.signals]
 
     def measure(self, given: Comparison) -> Values:
-        return {each.name: each.values(given) for each in self.signals}
+        values = {each.name: each.values(given) for each in self.signals}
+        return self.across_languages(values, given.is_foreign) if other_language in self.signals else values
+
+    def across_languages(self, values: Values, is_foreign: np.ndarray) -> Values:
+        """Return ``values`` without what shared words say of the candidates in another language."""
+        if not is_foreign.any():
+            return values
+        hidden = {
+            each.name: np.where(is_foreign, np.nan, values[each.name]) for each in self.signals if not each.crosses
+        }
+        return values | hidden | {other_language.name: np.where(is_foreign, 1.0, values[other_language.name])}
 
     def scoring_in(self, config: CheckpointConfig) -> Scoring | None:
         if config.relation != self.relation:
@@ -76,5 +96,5 @@ def chosen_find(config: CheckpointConfig, name: FindName | None) -> tuple[Find, 
     if find and (scoring := find.scoring_in(config)):
         return find, scoring
     offered = " or ".join(each.name for each in FINDS.values() if each.scoring_in(config))
-    advice = " The checkpoint news can find it, and training can teach it to others." if find is SAME_STORY else ""
+    advice = " The presets for news can find it, and training can teach it to others." if find is SAME_STORY else ""
     raise InputError(f"This checkpoint can find {offered}, and not {name!r}.{advice}")

@@ -10,13 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from haystack_fbc.lazy import lazy
-from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.idf import Idf
 from haystack_fbc.models.inputs import Segments, Tokens
 from haystack_fbc.ranking.features import Packed, Sketch, Terms, pack, runs_of
 from haystack_fbc.ranking.tokenizing import SegmentTokenizer
 from haystack_fbc.text.cleaning import prose
-from haystack_fbc.text.digest import Digest
+from haystack_fbc.text.digest import LANGUAGE_KEY, Digest
 from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.names import is_telling, spells
+from haystack_fbc.text.pieces import pieces_of
 from haystack_fbc.text.sentences import Span
 from haystack_fbc.text.terms import characters_of, terms
 from haystack_fbc.text.works import Work
@@ -67,13 +69,21 @@ class Profile:
         """The fingerprint of the document."""
         return self._given_digest.source if isinstance(self._given_digest, Digest) else self._given_digest["source"]
 
+    @property
+    def language(self) -> str | None:
+        """Its language, if that was detected."""
+        given = self._given_digest
+        return given.language if isinstance(given, Digest) else given.get(LANGUAGE_KEY)
+
     @lazy
     def terms(self) -> Terms:
         return self._packed.terms() if self._packed else Terms.of(self.document, self.digest)
 
     @lazy
     def tokens(self) -> Tokens:
-        return self._packed.tokens() if self._packed and self.has_features else self._tokenizer(self.segments)
+        if self._packed and self.has_features:
+            return self._packed.tokens()
+        return self._tokenizer(self.segments, self.language)
 
     @lazy
     def lead_keys(self) -> np.ndarray:
@@ -102,11 +112,15 @@ class Profile:
     def key_sentences(self) -> list[KeySentence]:
         texts = self.digest.key_sentences(self.document.content)
         pairs = zip(self.digest.sentences, texts, strict=True)
-        return [KeySentence(span, text, frozenset(terms(text))) for span, text in pairs]
+        return [KeySentence(span, text, frozenset(terms(text, self.language))) for span, text in pairs]
+
+    @lazy
+    def pieces(self) -> frozenset[str]:
+        return pieces_of(self.document.content)
 
     @lazy
     def runs(self) -> np.ndarray:
-        return runs_of(terms(prose(self.document.content)), self.segments)
+        return runs_of(terms(prose(self.document.content), self.language), self.segments)
 
     @lazy
     def characters(self) -> Counter[str]:
@@ -117,12 +131,11 @@ class Profile:
                 counts[character] += count
         return counts
 
-    def character_bag(self, idf: IdfTable) -> Bag:
+    def character_bag(self, idf: Idf) -> Bag:
         # Most occurrences lie in two terms.
         repeats = np.maximum(np.fromiter(self.characters.values(), float) / 2, 1)
-        return Bag(
-            np.fromiter(map(ord, self.characters), np.uint32), idf.weights(self.characters) * (1 + np.log(repeats))
-        )
+        weights = idf.character_weights(self.characters) * (1 + np.log(repeats))
+        return Bag(np.fromiter(map(ord, self.characters), np.uint32), weights)
 
     @lazy
     def phrases(self) -> Bag:
@@ -137,17 +150,20 @@ class Profile:
 
     @lazy
     def names(self) -> dict[str, list[str]]:
-        """Each entity that is more than a number, with its terms."""
-        return {name: parts for name in self.digest.entities if not name.isdigit() and (parts := _terms_of_name(name))}
+        """Each entity that may be shown as evidence, with its terms."""
+        telling = (name for name in self.digest.entities if is_telling(name, self.language))
+        return {name: parts for name in telling if (parts := _terms_of_name(name, self.language))}
 
-    def mentions(self, name: str, parts: list[str]) -> bool:
-        """Whether the document spells ``name``, whose terms are ``parts``, in any letter case."""
-        has_parts = all(map(self.digest.term_counts.__contains__, parts))
-        return has_parts and (name in self.names or name.casefold() in self._folded)
+    def mentions(self, name: str) -> bool:
+        """Whether the document uses ``name`` as a name."""
+        return name in self.names or spells(self._prose, name)
+
+    def uses_in_lower_case(self, word: str) -> bool:
+        return word.istitle() and " " not in word and f" {word.lower()} " in self._prose
 
     @lazy
-    def _folded(self) -> str:
-        return f"{prose(self.document.title)} {prose(self.document.content)}".casefold()
+    def _prose(self) -> str:
+        return f"{prose(self.document.title)}\n{prose(self.document.content)}"
 
 
 @dataclass(frozen=True, kw_only=True)

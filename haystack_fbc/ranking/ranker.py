@@ -14,6 +14,8 @@ import numpy as np
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.config import Scoring, Stage
 from haystack_fbc.presets import FindName
+from haystack_fbc.ranking.archive import ARCHIVE_KEY, Archive, archive_behind
+from haystack_fbc.ranking.boilerplate import find_boilerplate
 from haystack_fbc.ranking.citations import citing_papers
 from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.copies import copy_evidence, find_originals
@@ -25,6 +27,7 @@ from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.profile import Item
 from haystack_fbc.ranking.scoring import Ranking, cascade, rank_stage
 from haystack_fbc.ranking.signals import Values
+from haystack_fbc.ranking.without_boilerplate import without_boilerplate
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.languages import LanguageCheck
@@ -51,6 +54,7 @@ class Asked:
 
 class _Ordered(NamedTuple):
     find: Find
+    archive: Archive
     candidates: list[Record]
     given: Comparison
     values: Values
@@ -78,7 +82,7 @@ class Ranker:
         """Return copies of the best documents. A query with an empty id is no stored document."""
         if not (ordered := self._ordered(query, documents, asked)):
             return []
-        find, candidates, given, values, cited_by, ranking = ordered
+        find, archive, candidates, given, values, cited_by, ranking = ordered
         scores = (ranking.scores if asked.scale_score else ranking.logits)[: asked.top_k]
         scores = scores if asked.score_threshold is None else scores[scores >= asked.score_threshold]
         places = ranking.places[: len(scores)]
@@ -88,11 +92,14 @@ class Ranker:
                 each["when"] = when(given.query, given.candidates[place], same_event=same)
         results = []
         for rank, place in enumerate(places):
-            meta = {name: value for name, value in candidates[place].meta.items() if name != SIGNALS_KEY}
+            meta = {
+                name: value for name, value in candidates[place].meta.items() if name not in (SIGNALS_KEY, ARCHIVE_KEY)
+            }
             meta[EVIDENCE_KEY] = evidence[rank] | {"cited_by": cited_by[place]}
             if not self._is_last:
                 pair = self._pair_key(find, given.query, given.candidates[place])
                 meta[SIGNALS_KEY] = {"pair": pair, "values": _known(values, place), "cited_by": cited_by[place]}
+                meta[ARCHIVE_KEY] = archive
             results.append(replace(candidates[place], score=float(scores[rank]), meta=meta))
         return results
 
@@ -103,19 +110,29 @@ class Ranker:
         ids = [ordered.candidates[place].id for place in ordered.ranking.places]
         return dict(zip(ids, ordered.ranking.scores.tolist(), strict=True))
 
+    def compared(self, query: Record, candidates: Sequence[Record]) -> tuple[Archive, Comparison]:
+        """Set the documents side by side, without their boilerplate, and weigh their terms as their archive does."""
+        archive, items = archive_behind(candidates), list(map(self.items, (query, *candidates)))
+        idf = self.checkpoint.idf.joined(archive.counts)
+        if not archive.is_judged:
+            found = find_boilerplate([item.profile for item in items], idf)
+            archive = Archive(archive.counts, archive.boilerplate | found, is_judged=True)
+        first, *others = without_boilerplate(items, archive.boilerplate)
+        return archive, Comparison(first, others, idf)
+
     def _ordered(self, query: Record, documents: Sequence[Record], asked: Asked) -> _Ordered | None:
         find, scoring = self._chosen(asked)
         self._language.check([query.content])
         if not (candidates := self._eligible(find, query, documents)):
             return None
-        given = Comparison(self.items(query), list(map(self.items, candidates)), self.checkpoint.idf)
+        archive, given = self.compared(query, candidates)
         values, cited_by = self._handed_on(find, given, candidates) or _measured(find, given)
         scorers = {stage: partial(self._logits, stage, given) for stage in self._stages if stage in scoring.stages}
         ranking = cascade(scoring, values, self._wanted(scoring, given, values, asked), scorers, asked.top_k)
         if asked.one_per_event:
             # The networks may have found more reports of the query's event than the signals did.
             ranking = ranking.only(~is_same_event(self.checkpoint, values, ranking.places))
-        return _Ordered(find, candidates, given, values, cited_by, ranking)
+        return _Ordered(find, archive, candidates, given, values, cited_by, ranking)
 
     def _chosen(self, asked: Asked) -> tuple[Find, Scoring]:
         """Return what the query looks for, and its scoring. Raise if the checkpoint cannot answer it."""
@@ -159,7 +176,7 @@ class Ranker:
         if asked.one_per_event:
             places = places[~is_same_event(self.checkpoint, values, places)]
             most = max(asked.top_k, scoring.reading.light.depth)
-            events = group_events(self.checkpoint, [given.candidates[place] for place in places], most)
+            events = group_events(self.checkpoint, [given.candidates[place] for place in places], given.idf, most)
             places = places[[event[0] for event in events]]
         return places
 

@@ -11,7 +11,7 @@ from haystack_fbc.ranking.term_table import BagTable
 
 Values = dict[str, np.ndarray]
 """For each signal, a value for each candidate. NaN where the signal cannot be known."""
-Knowledge = Literal["dates", "vectors", "list", "references"]
+Knowledge = Literal["dates", "vectors", "list", "references", "languages"]
 """What may or may not be known about a pair."""
 Measure = Callable[[Comparison], np.ndarray]
 
@@ -32,6 +32,8 @@ class Signal:
 
     Signals overlap, so a free fit would trade one against another, and the evidence would blame a shared name.
     """
+    crosses: bool = False
+    """Whether it says something of two documents in different languages."""
 
     def values(self, given: Comparison) -> np.ndarray:
         if ("list" in self.needs and not given.is_list) or ("references" in self.needs and not given.voters):
@@ -39,9 +41,13 @@ class Signal:
         return self.measure(given)
 
 
-def signal(reason: str, *needs: Knowledge, sign: Literal[-1, 0, 1] = 0) -> Callable[[Measure], Signal]:
+def signal(
+    reason: str, *needs: Knowledge, sign: Literal[-1, 0, 1] = 0, crosses: bool = False
+) -> Callable[[Measure], Signal]:
     """Make a function the signal of its own name."""
-    return lambda measure: Signal(name=measure.__name__, measure=measure, reason=reason, needs=needs, sign=sign)
+    return lambda measure: Signal(
+        name=measure.__name__, measure=measure, reason=reason, needs=needs, sign=sign, crosses=crosses
+    )
 
 
 @signal("words", sign=1)
@@ -62,13 +68,13 @@ def entities(given: Comparison) -> np.ndarray:
     return given.terms.coverage(given.terms.entity_share)
 
 
-@signal("words", sign=1)
+@signal("words", sign=1, crosses=True)
 def numbers(given: Comparison) -> np.ndarray:
     """The cosine of the TF-IDF of their numbers."""
     return given.terms.query_cosines(given.terms.weights * given.terms.is_number)
 
 
-@signal("meaning", "vectors", sign=1)
+@signal("meaning", "vectors", sign=1, crosses=True)
 def meaning(given: Comparison) -> np.ndarray:
     """The cosine of their vectors."""
     return given.meaning[0, 1:]
@@ -83,13 +89,13 @@ def characters(given: Comparison) -> np.ndarray:
     return table.query_cosines(table.weights)
 
 
-@signal("date", "dates", sign=-1)
+@signal("date", "dates", sign=-1, crosses=True)
 def date_gap(given: Comparison) -> np.ndarray:
     """The days between them, on a scale of months."""
     return date_signals(given.days_apart)["date_gap"]
 
 
-@signal("date", "dates", sign=1)
+@signal("date", "dates", sign=1, crosses=True)
 def same_days(given: Comparison) -> np.ndarray:
     """The days between them, on a scale of days."""
     return date_signals(given.days_apart)["same_days"]
@@ -114,7 +120,7 @@ def rival_words(given: Comparison) -> np.ndarray:
     return _rivalry(given.words, given.distinct)
 
 
-@signal("similar stories", "list", "vectors")
+@signal("similar stories", "list", "vectors", crosses=True)
 def rival_meaning(given: Comparison) -> np.ndarray:
     """As ``rival_words``, for the vectors."""
     return np.where(np.isnan(given.meaning[0, 1:]), np.nan, _rivalry(np.nan_to_num(given.meaning), given.distinct))
@@ -124,6 +130,12 @@ def rival_meaning(given: Comparison) -> np.ndarray:
 def background(given: Comparison) -> np.ndarray:
     """How like the query the list's ordinary candidates are. Where all are alike, likeness says less."""
     return np.full(len(given.candidates), np.sqrt(np.median(given.words[0, 1:])))
+
+
+@signal("meaning", "languages", crosses=True)
+def other_language(given: Comparison) -> np.ndarray:
+    """It is known only of a candidate in another language, and so gives that case weights of its own."""
+    return np.where(given.is_foreign, 1.0, np.nan)
 
 
 def date_signals(days_apart: np.ndarray) -> Values:
@@ -142,4 +154,4 @@ def _rivalry(cosines: np.ndarray, distinct: np.ndarray) -> np.ndarray:
 
 PAIR_SIGNALS = (words, title, entities, numbers, meaning)
 LIST_SIGNALS = (rare_words, crowding, rival_words, rival_meaning)
-NEWS_SIGNALS = (characters, date_gap, same_days)
+NEWS_SIGNALS = (characters, date_gap, same_days, other_language)

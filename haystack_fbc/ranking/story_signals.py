@@ -35,7 +35,7 @@ def circle_lead(given: Comparison) -> np.ndarray:
     return given.circle_cosines(given.leads, _WIDE_CIRCLE)
 
 
-@signal("shared neighbours", "list", "vectors", sign=1)
+@signal("shared neighbours", "list", "vectors", sign=1, crosses=True)
 def circle_meaning(given: Comparison) -> np.ndarray:
     """As ``circle_words``, for the vectors."""
     cosines = given.circle_cosines(np.nan_to_num(given.meaning), _CLOSE_CIRCLE)

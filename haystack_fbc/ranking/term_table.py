@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.idf import Idf
 from haystack_fbc.ranking.features import IN_ENTITY, IN_TITLE, IS_NUMBER, MOST_COUNTED
 from haystack_fbc.ranking.profile import Bag, Profile
 
@@ -62,7 +62,7 @@ class BagTable(_Table):
 
 
 class TermTable(_Table):
-    def __init__(self, profiles: Sequence[Profile], idf: IdfTable) -> None:
+    def __init__(self, profiles: Sequence[Profile], idf: Idf) -> None:
         super().__init__([each.terms.keys for each in profiles])
         self._entries = np.concatenate([each.terms.entries for each in profiles])
         self._idf = idf.weights_by_key(self._keys)[self._columns]

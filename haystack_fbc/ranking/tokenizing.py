@@ -24,23 +24,23 @@ class SegmentTokenizer:
         self._tokenizer = load_tokenizer(backbone, token)
         self._known_word = lru_cache(_KNOWN_WORDS)(self._word)
 
-    def __call__(self, segments: Segments) -> Tokens:
+    def __call__(self, segments: Segments, language: str | None = None) -> Tokens:
         """No tokenizer joins across a space, so a word that was met before needs no work."""
         found = [
             [
                 token
                 for word in _SPACED_WORD.findall(text[:MAX_SEGMENT_CHARACTERS])
-                for token in (self._known_word if len(word) <= _LONGEST_KNOWN_WORD else self._word)(word)
+                for token in (self._known_word if len(word) <= _LONGEST_KNOWN_WORD else self._word)(word, language)
             ][:_MOST_TOKENS]
             for text in segments
         ]
         ids, keys = np.array([token for some in found for token in some], np.uint32).reshape(-1, 2).T
         return Tokens(ids, keys, tuple(map(len, found)))
 
-    def _word(self, text: str) -> list[tuple[int, int]]:
+    def _word(self, text: str, language: str | None) -> list[tuple[int, int]]:
         encoding = self._tokenizer.encode(text, add_special_tokens=False)
         key_at = [0] * (len(text) + 1)
-        for start, end, term in located_terms(text):
+        for start, end, term in located_terms(text, language):
             key_at[start:end] = term_keys([term]).tolist() * (end - start)
         return [
             (id_, key_at[max(start, end - 1)]) for id_, (start, end) in zip(encoding.ids, encoding.offsets, strict=True)

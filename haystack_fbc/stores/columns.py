@@ -18,10 +18,12 @@ from haystack_fbc.index.filters import moment_of
 from haystack_fbc.record import Record
 from haystack_fbc.stores.choices import Choices
 from haystack_fbc.stores.haystack_comparing import haystack_passes
+from haystack_fbc.text.digest import LANGUAGE_KEY
 
 _ISO_DATE = re.compile(r"\d{4}(-\d\d|$)")
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _KEPT_CONDITIONS = 8
+_DETECTED_LANGUAGE = f"(SELECT json_extract(digest, '$.{LANGUAGE_KEY}') FROM bodies WHERE row = documents.row)"
 
 
 class Column:
@@ -54,8 +56,11 @@ class Column:
     def _catch_up(self, connection: sqlite3.Connection, size: int) -> None:
         known = len(self._rows)
         self._rows.extend([0] * (size - known))
-        for row, meta in connection.execute("SELECT row, meta FROM documents WHERE row >= ?", (known,)):
-            text = json.dumps(json.loads(meta).get(self._key))
+        detected = _DETECTED_LANGUAGE if self._key == LANGUAGE_KEY else "NULL"
+        query = f"SELECT row, meta, {detected} FROM documents WHERE row >= ?"
+        for row, meta, language in connection.execute(query, (known,)):
+            value = json.loads(meta).get(self._key)
+            text = json.dumps(value or language or value)
             self._rows[row] = number = self._numbers.setdefault(text, len(self._values))
             if number == len(self._values):
                 self._values.append(text)

@@ -13,6 +13,7 @@ from typing import Any
 from haystack_fbc.errors import StoreError
 from haystack_fbc.index.provenance import Provenance, provenance_of
 from haystack_fbc.models.config import TowerConfig
+from haystack_fbc.models.term_counts import TermCounts
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.record import Record
 from haystack_fbc.stores import records
@@ -30,6 +31,7 @@ from haystack_fbc.stores.database import (
 from haystack_fbc.stores.filtering import RowFilter
 from haystack_fbc.stores.notes import read_notes, write_notes
 from haystack_fbc.stores.postings import PostingWriter
+from haystack_fbc.stores.term_sample import TermSample
 from haystack_fbc.stores.term_search import TermSearch
 from haystack_fbc.stores.title_search import titled
 from haystack_fbc.stores.upgrading import add_features, is_outdated
@@ -82,6 +84,10 @@ class FolderIndex:
             by_terms = self._terms.search(connection, terms, top_k, *masks)
             ids = ids_of(connection, by_vector + by_terms)
         return [ids[row] for row in by_vector], [ids[row] for row in by_terms]
+
+    def term_counts(self) -> TermCounts:
+        with self._database.reading() as connection:
+            return self._sample.counts(connection, self._filter.mask(connection))
 
     def one_view(self) -> AbstractContextManager[object]:
         return self._database.reading()
@@ -204,3 +210,4 @@ class FolderIndex:
     def _forget(self) -> None:
         """Drop the in-memory caches of the database."""
         self._filter, self._terms, self._vectors = RowFilter(), TermSearch(), VectorIndex(self._database.folder)
+        self._sample = TermSample()

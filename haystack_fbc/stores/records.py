@@ -18,7 +18,7 @@ from haystack_fbc.record import Record
 from haystack_fbc.stores.database import get_property
 from haystack_fbc.stores.schema import format_of
 from haystack_fbc.text.cleaning import prose
-from haystack_fbc.text.digest import DIGEST_KEY, digest_meta
+from haystack_fbc.text.digest import DIGEST_KEY, detected_language, digest_meta
 from haystack_fbc.text.terms import terms
 
 _PAGE = 1_000
@@ -53,7 +53,9 @@ def insert_features(connection: sqlite3.Connection, row: int, digest: dict[str, 
 def term_counts(document: Record) -> Mapping[str, int]:
     # The store does not know which field is the title; the digest has its terms.
     known = dict.fromkeys(digest_meta(document.meta).get("terms", "").split(), 1)
-    return known | Counter(document.text_terms or terms(prose(document.content or "")))
+    return known | Counter(
+        document.text_terms or terms(prose(document.content or ""), detected_language(document.meta))
+    )
 
 
 def fetch(connection: sqlite3.Connection, rows: Sequence[int]) -> list[Record]:

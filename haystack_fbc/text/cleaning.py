@@ -18,6 +18,10 @@ _LIGHT_MARKUP = re.compile(
     r"|\[/[a-z_]++\]|\[[a-z_]++ [a-z_]++=[^\[\]\n]*+\]|(?<![\w*])\*\*(?=\w)|(?<=[^\s*])\*\*(?![\w*])|^#{1,6} ",
     re.MULTILINE,
 )
+# Hugo's shortcodes, and Liquid's tags and variables.
+_TEMPLATE_TAG = re.compile(
+    r"\{\{[<%](?:[^{}]|\{(?!\{)|\}(?!\}))*+\}\}|\{%-? ?[a-z][^{}]*?%\}|\{\{-? [a-z_]++[.| ][^{}\n]*+\}\}"
+)
 _BLOCK_TAGS = frozenset("p div br li tr h1 h2 h3 h4 h5 h6 blockquote section article figcaption title".split())
 _CHARACTER_REFERENCE = re.compile(r"&#?\w{2,8};")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\u200b\u202a-\u202e\u2066-\u2069]")
@@ -28,6 +32,8 @@ FILLER = "\x1f"
 def blank_markup(content: str) -> str:
     """Return a text of the same length, with white space in place of markup and control characters."""
     text = _UNPRINTABLE.sub(" ", content)
+    if "{" in text:
+        text = _TEMPLATE_TAG.sub(lambda match: " " * len(match[0]), text)
     if "<" in text:
         text = _MARKUP.sub(_blank_tag, text)
     if "]" in text or "**" in text or "# " in text:

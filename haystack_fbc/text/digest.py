@@ -12,11 +12,12 @@ from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.entities import default_entities, load_recogniser
 from haystack_fbc.text.entity_rules import Entity
 from haystack_fbc.text.key_sentences import Sentence, Strategy, choose
-from haystack_fbc.text.languages import LANGUAGES
+from haystack_fbc.text.languages import AUTO, LANGUAGES, detect_language
 from haystack_fbc.text.sentences import Span, split_sentences
-from haystack_fbc.text.terms import count_words, terms
+from haystack_fbc.text.terms import characters_of, count_words, terms
 
 DIGEST_KEY = "fbc"
+LANGUAGE_KEY = "language"
 MAX_TERMS = 512
 MAX_ENTITIES = 48
 MAX_KEYWORDS = 8
@@ -24,6 +25,8 @@ MAX_KEYWORDS = 8
 _VERSION = 1
 _META_KEYS = {"settings", "source", "sentences", "keywords", "entities", "terms", "counts"}
 _MAX_NAME_LENGTH = 60
+# Chinese terms are pairs of characters, and a text has several times as many of those as it has words.
+_PAIRS_A_WORD = 3
 _FIGURE_KINDS = ("DATE", "TIME", "QUANTITY")
 
 
@@ -38,8 +41,8 @@ class DigestSettings(BaseModel):
     @field_validator("language")
     @classmethod
     def _is_served(cls, code: str) -> str:
-        if code not in LANGUAGES:
-            raise ValueError(f"must be {' or '.join(map(repr, sorted(LANGUAGES)))}")
+        if code != AUTO and code not in LANGUAGES:
+            raise ValueError(f"must be {' or '.join(map(repr, sorted(LANGUAGES)))}, or {AUTO!r} for any language")
         return code
 
     def resolved(self) -> Self:
@@ -73,6 +76,8 @@ class Digest:
     entities: tuple[str, ...]
     """The entities, with the most mentioned first."""
     term_counts: Mapping[str, int]
+    language: str | None = None
+    """The document's language, if the settings ask to detect it."""
 
     def to_meta(self) -> dict[str, Any]:
         """Return plain JSON. Lists are joined into strings, which Haystack copies and search engines map cheaply."""
@@ -84,7 +89,7 @@ class Digest:
             "entities": "\n".join(self.entities),
             "terms": " ".join(self.term_counts),
             "counts": " ".join(map(str, self.term_counts.values())),
-        }
+        } | ({LANGUAGE_KEY: self.language} if self.language else {})
 
     @classmethod
     def from_meta(cls, meta: Mapping[str, Any]) -> Self:
@@ -96,6 +101,7 @@ class Digest:
             keywords=tuple(meta["keywords"].splitlines()),
             entities=tuple(meta["entities"].splitlines()),
             term_counts=dict(zip(meta["terms"].split(), map(int, meta["counts"].split()), strict=True)),
+            language=meta.get(LANGUAGE_KEY),
         )
 
     def key_sentences(self, content: str) -> list[str]:
@@ -108,6 +114,16 @@ def digest_meta(meta: Mapping[str, Any]) -> dict[str, Any]:
     return found if isinstance(found, dict) and found.keys() >= _META_KEYS else {}
 
 
+def detected_language(meta: Mapping[str, Any]) -> str | None:
+    return digest_meta(meta).get(LANGUAGE_KEY)
+
+
+def with_language(meta: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return ``meta`` as filters and results see it: a document that names no language has the detected one."""
+    language = None if meta.get(LANGUAGE_KEY) else detected_language(meta)
+    return {**meta, LANGUAGE_KEY: language} if language else meta
+
+
 def own_digest(meta: Mapping[str, Any], document: PlainDocument) -> dict[str, Any]:
     """Return the digest in ``meta``, unless it was made from other text, as a chunk's inherited one is."""
     digest = digest_meta(meta)
@@ -118,27 +134,29 @@ def make_digest(document: PlainDocument, settings: DigestSettings) -> Digest:
     settings = settings.resolved()
     title = prose(document.title)
     text = blank_markup(document.content)
+    language = detect_language(title, text) if settings.language == AUTO else None
     spans: dict[str, Span] = {}
-    for span in split_sentences(text):
+    for span in split_sentences(text, language):
         spans.setdefault(squeeze(text[span.start : span.end]), span)
     # A body often repeats its title, which has a segment of its own.
     texts = [sentence for sentence in spans if sentence != title] or list(spans)
-    title_entities, *entities = load_recogniser(str(settings.entities))([title, *texts])
+    title_entities, *entities = load_recogniser(str(settings.entities))([title, *texts], language)
     sentences = [
-        Sentence(words=count_words(sentence), terms=terms(sentence), entities=found)
+        Sentence(words=count_words(sentence), terms=terms(sentence, language), entities=found)
         for sentence, found in zip(texts, entities, strict=True)
     ]
     mentions = [*title_entities, *(entity for found in entities for entity in found)]
     names = _by_frequency(entity for entity in mentions if entity.kind not in _FIGURE_KINDS)
-    keywords = [prose(keyword)[:_MAX_NAME_LENGTH] for keyword in document.keywords] or _without_repeats(names)
-    counts = Counter(terms(title) + [term for sentence in sentences for term in sentence.terms])
+    keywords = [prose(keyword)[:_MAX_NAME_LENGTH] for keyword in document.keywords] or _without_repeats(names, language)
+    counts = Counter(terms(title, language) + [term for sentence in sentences for term in sentence.terms])
     return Digest(
         settings=settings.fingerprint,
         source=document.fingerprint,
         sentences=tuple(spans[texts[place]] for place in choose(sentences, settings.strategy, settings.max_words)),
         keywords=tuple(filter(None, keywords))[:MAX_KEYWORDS],
         entities=tuple(_by_frequency(mentions)),
-        term_counts=_top_terms(counts, mentions),
+        term_counts=_top_terms(counts, mentions, language),
+        language=language,
     )
 
 
@@ -147,21 +165,22 @@ def _by_frequency(mentions: Iterable[Entity]) -> list[str]:
     return [name for name, _ in counts.most_common(MAX_ENTITIES)]
 
 
-def _without_repeats(names: list[str]) -> list[str]:
+def _without_repeats(names: list[str], language: str | None) -> list[str]:
     """Drop each name that adds no term to those before it."""
     kept: list[str] = []
     seen: set[str] = set()
     for name in names:
-        if fresh := set(terms(name)) - seen:
+        if fresh := set(terms(name, language)) - seen:
             kept.append(name)
             seen |= fresh
     return kept
 
 
-def _top_terms(counts: Counter[str], mentions: list[Entity]) -> dict[str, int]:
-    if len(counts) <= MAX_TERMS:
+def _top_terms(counts: Counter[str], mentions: list[Entity], language: str | None) -> dict[str, int]:
+    most = MAX_TERMS * (_PAIRS_A_WORD if 2 * sum(map(bool, map(characters_of, counts))) > len(counts) else 1)
+    if len(counts) <= most:
         return dict(counts)
     # Among equals, names and then long words go first: they are the rare ones, wherever they stand.
-    named = {term for name in {entity.text for entity in mentions} for term in terms(name)}
+    named = {term for name in {entity.text for entity in mentions} for term in terms(name, language)}
     ranked = sorted(counts, key=lambda term: (-counts[term] - (term in named), -len(term)))
-    return {term: counts[term] for term in ranked[:MAX_TERMS]}
+    return {term: counts[term] for term in ranked[:most]}

@@ -3,10 +3,11 @@
 import logging
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Protocol
 
 from haystack_fbc.errors import ModelError
 from haystack_fbc.text.entity_rules import Entity, find_by_rules
@@ -19,14 +20,17 @@ SPACY_MODELS = {code: language.spacy_model for code, language in LANGUAGES.items
 # FBC, table 1.
 KINDS = frozenset("PERSON GPE DATE TIME ORG WORK_OF_ART FAC EVENT NORP PRODUCT QUANTITY".split())
 
-Recogniser = Callable[[Sequence[str]], list[list[Entity]]]
-"""Gives the entities of each of a document's sentences."""
+
+class Recogniser(Protocol):
+    def __call__(self, sentences: Sequence[str], language: str | None = None) -> list[list[Entity]]:
+        """Return the entities of each of a document's sentences. ``language`` is given where it was detected."""
 
 
 @cache
 def default_entities(language: str) -> str:
     """Return the language's spaCy model where it is installed, else the built-in rules."""
-    model = SPACY_MODELS[language]
+    if not (model := SPACY_MODELS.get(language)):
+        return RULES
     if find_spec(model):
         return model
     logger.warning("Finding entities with the built-in rules. For spaCy's, run: python -m spacy download %s", model)
@@ -53,7 +57,7 @@ class _SpacyRecogniser:
         self._lock = threading.Lock()
         self._load()
 
-    def __call__(self, sentences: Sequence[str]) -> list[list[Entity]]:
+    def __call__(self, sentences: Sequence[str], language: str | None = None) -> list[list[Entity]]:
         with self._lock:
             if len(self._nlp.vocab.strings) > self._string_limit:
                 self._load()

@@ -1,12 +1,14 @@
-"""Finding entities from capitals, numbers and suffixes, with no model to download."""
+"""Finding entities from capitals and numbers, with no model to download."""
 
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from haystack_fbc.text.chinese_names import chinese_names
+from haystack_fbc.text.scripts import HAN
 from haystack_fbc.text.sentences import ABBREVIATIONS
-from haystack_fbc.text.terms import HAN, STOP_WORDS
+from haystack_fbc.text.terms import STOP_WORDS
 
 
 class Entity(NamedTuple):
@@ -19,7 +21,6 @@ _MONTH = (
     r"|(?:Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\.?)"
 )
 _WEEKDAY = "(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
-CALENDAR_WORD = re.compile(f"{_WEEKDAY}|{_MONTH}")
 _FIGURES = re.compile(
     # Looking ahead spares most places all the alternatives.
     r"(?=[\d$€£ADFJM-OSTW])(?:"
@@ -50,20 +51,15 @@ _KIND_BY_WORD = {
 _PEOPLES = re.compile(r"\w+(?:[ic]ans?|ese|ish|ists?|crats?|cratic)")
 _PLACE_WORDS = ("in ", "near ", "from ", "across ", "outside ")
 
-# Chinese has no capitals: a name is the few characters before a telling suffix, back to a function word.
-_NAME_CHARACTER = f"(?:(?![的了在是和与及对向从由于为将把被据称说该这那其等也都已并而但到至有个家年月日])[{HAN}])"
-_CHINESE_NAMES = re.compile(
-    r"《(?P<WORK_OF_ART>[^《》]{1,30})》"
-    rf"|(?P<GPE>[中美英法德韩泰]国|日本|俄罗斯|印度|北京|上海|香港|台湾|{_NAME_CHARACTER}{{2,3}}[省市县镇](?![场民长值]))"
-    rf"|(?P<ORG>{_NAME_CHARACTER}{{2,4}}?(?:公司|集团|大学|银行|委员会|法院|医院|协会|研究院|通讯社|[务交育防安]部|[安理务]局))"
-    rf"|(?P<FAC>{_NAME_CHARACTER}{{2,4}}?(?:机场|大桥|车站|广场|大厦|公园))"
-    rf"|(?P<PERSON>[王李张刘陈杨黄赵吴周徐孙马朱胡郭何林罗郑梁谢宋唐韩冯邓曹彭]{_NAME_CHARACTER}{{1,2}}?)(?=表示|说|称|指出|认为|介绍)"
-)
 _HAN = re.compile(f"[{HAN}]")
 
 
-def find_by_rules(sentences: Sequence[str]) -> list[list[Entity]]:
+def find_by_rules(sentences: Sequence[str], language: str | None = None) -> list[list[Entity]]:
     """Return each sentence's entities. The kinds are guesses, which serve only to count kinds (FBC, eq. 2)."""
+    if language and language not in ("en", "zh"):
+        from haystack_fbc.text.foreign_names import foreign_names
+
+        return [list(map(Entity._make, names)) for names in foreign_names(sentences, language)]
     found = [_matches(_FIGURES, sentence) for sentence in sentences]
     words = [
         _telling_words(_FIGURES.sub(lambda figure: "#" * len(figure[0]), sentence) if figures else sentence)
@@ -73,8 +69,9 @@ def find_by_rules(sentences: Sequence[str]) -> list[list[Entity]]:
     seen = {word[0] for sentence_words in words for word in sentence_words[1:]}
     for entities, sentence, sentence_words in zip(found, sentences, words, strict=True):
         entities += _names(sentence, sentence_words, seen)
-        if _HAN.search(sentence):
-            entities += _matches(_CHINESE_NAMES, sentence)
+    if any(map(_HAN.search, sentences)):
+        for entities, names in zip(found, chinese_names(sentences), strict=True):
+            entities += map(Entity._make, names)
     return found
 
 

@@ -1,16 +1,20 @@
-"""The supported languages, and guessing which one a text is in."""
+"""The languages that a digest can be set to, and telling which one a text is in."""
 
 import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 from haystack_fbc.text.cleaning import prose
-from haystack_fbc.text.terms import HAN
+from haystack_fbc.text.scripts import HAN
 
 logger = logging.getLogger(__name__)
 
+AUTO = "auto"
+"""The setting under which each document's language is detected."""
 OTHER = "other"
 
 _SAMPLE_CHARACTERS, _SAMPLE_TEXTS = 2_000, 16
@@ -21,7 +25,10 @@ _ENGLISH = frozenset("the and of to that with for is are was were from this by h
 # A headline may have none of those words, so a short text tells only that it is Chinese.
 _LEAST_CHARACTERS, _LEAST_WORDS = 8, 30
 _ENGLISH_SHARE = 0.06
-_NO_PRESET = "No preset serves it. Train a checkpoint on a multilingual backbone, with haystack-fbc-train."
+_ANY_LANGUAGE = "Use the preset news-multilingual."
+_DETECTED_CHARACTERS = 1_000
+# Little news is written in these, and a headline in a larger neighbour is often taken for one of them.
+_NOT_DETECTED = frozenset("an eo gl ht jv la lb nn oc qu vo wa".split())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,8 +78,26 @@ LANGUAGES = {
 }
 
 
+def detect_language(title: str, text: str) -> str:
+    """Return the ISO 639-1 code of a document's language. One with no letters counts as English."""
+    sample = f"{title} {' '.join(text[: 20 * _DETECTED_CHARACTERS].split())}"[:_DETECTED_CHARACTERS]
+    return _detector().classify(sample)[0] if _WORD.search(sample) else "en"
+
+
+@cache
+def _detector() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    detector = LanguageIdentifier.from_model_file(MODEL_FILE)
+    detector.set_languages([code for code in detector.labels if len(code) == 2 and code not in _NOT_DETECTED])
+    return detector
+
+
 def guess_language(text: str) -> str | None:
-    """Return a language's code, or ``OTHER``. ``None`` if the text is too short to tell."""
+    """Return a code in ``LANGUAGES``, or ``OTHER``. ``None`` if the text is too short to tell.
+
+    It serves the warning, which must not cost the second that the detector takes to load.
+    """
     words = _WORD.findall(prose(text[:_SAMPLE_CHARACTERS]).lower())
     unserved = OTHER if len(words) >= _LEAST_WORDS or _han_if_most(words) else None
     return next((code for code, language in LANGUAGES.items() if language.recognises(words)), unserved)
@@ -83,7 +108,7 @@ class LanguageCheck:
 
     def __init__(self, code: str) -> None:
         self._code = code
-        self._has_warned = False
+        self._has_warned = code == AUTO
 
     def check(self, texts: Sequence[str | None]) -> None:
         if self._has_warned:
@@ -98,5 +123,5 @@ class LanguageCheck:
                     "Warning: this text looks like %s, and the settings are for %s. %s",
                     found.name if found else f"neither {' nor '.join(reversed(served))}",
                     LANGUAGES[self._code].name,
-                    found.advice if found else _NO_PRESET,
+                    found.advice if found else _ANY_LANGUAGE,
                 )

@@ -1,11 +1,12 @@
-"""Splitting English and Chinese into sentences, as offsets."""
+"""Splitting a text into sentences, as offsets."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from haystack_fbc.text.cleaning import FILLER
-from haystack_fbc.text.terms import HAN, STOP_WORDS, count_words, word_ends
+from haystack_fbc.text.scripts import HAN
+from haystack_fbc.text.terms import STOP_WORDS, count_words, word_ends
 
 
 class Span(NamedTuple):
@@ -25,7 +26,7 @@ ABBREVIATIONS = frozenset(
 MAX_SENTENCE_WORDS = 80
 
 _BREAK = re.compile(
-    r"(?P<chinese>[。！？]++[”’」』）\"]*+)"
+    r"(?P<sure>[。！？؟۔।॥։።។။]++[”’」』）\"]*+)"
     rf"|(?<![.!?…])(?P<latin>[.!?…]++[”’\"')\]]*+)(?=\s|[{HAN}])"
     r"|(?P<line>\n\s*+)"
 )
@@ -34,28 +35,31 @@ _LAST_WORD = re.compile(r"(?<![\w'’])[A-Za-z.]+\Z")
 _INITIALS = re.compile(r"(?:[A-Za-z]\.)+[A-Za-z]")
 _HAN = re.compile(f"[{HAN}]")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+# As in "am 3. Oktober".
+_ORDINALS_WITH_A_STOP = frozenset("bs cs da de et fi hr hu is lv no pl sk sl sr tr".split())
+_SMALL_NUMBER = re.compile(r"(?<![\w.,:])\d\d?\Z")
 # A line of such a length was probably broken by a text editor and not by its author.
 _WRAPPED_LINE = range(50, 101)
 
 
-def split_sentences(text: str) -> list[Span]:
+def split_sentences(text: str, language: str | None = None) -> list[Span]:
     """Return the sentences of ``text`` in order, each holding a letter or digit and no white space at its ends."""
     sentences: list[Span] = []
     start = 0
-    for end in [*_boundaries(text), len(text)]:
+    for end in [*_boundaries(text, language in _ORDINALS_WITH_A_STOP), len(text)]:
         sentences += [_trim(text, piece) for piece in _bounded(text, start, end) if _has_words(text, piece)]
         start = end
     return sentences
 
 
-def _boundaries(text: str) -> Iterator[int]:
+def _boundaries(text: str, has_ordinals: bool) -> Iterator[int]:
     line_start = 0
     for match in _BREAK.finditer(text):
         if match["line"]:
             if match["line"].count("\n") > 1 or _ends_line(text[line_start : match.start()], text, match.end()):
                 yield match.end()
             line_start = match.end()
-        elif match["chinese"] or _ends_sentence(text, match):
+        elif match["sure"] or (_ends_sentence(text, match) and not (has_ordinals and _is_ordinal(text, match))):
             yield match.end()
 
 
@@ -81,6 +85,10 @@ def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
     if word.lower() in ABBREVIATIONS:
         return word.islower() and word not in ("vs", "v", "al", "cf") and following.istitle()
     return not (len(word) == 1 and word.isupper())
+
+
+def _is_ordinal(text: str, stop: re.Match[str]) -> bool:
+    return stop["latin"] == "." and bool(_SMALL_NUMBER.search(text, max(0, stop.start() - 3), stop.start()))
 
 
 def _bounded(text: str, start: int, end: int) -> Iterator[Span]:

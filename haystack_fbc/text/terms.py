@@ -9,7 +9,8 @@ from functools import lru_cache
 import numpy as np
 import Stemmer
 
-HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
+from haystack_fbc.text.scripts import HAN, KANA, UNSPACED
+
 STOP_WORDS = frozenset(
     """
     a about above according after again against all along already also although am among an and another any are aren
@@ -29,15 +30,22 @@ _WORD = re.compile(rf"([{HAN}]+)|\d+(?:[.,:]\d+)+|(?:[^\W_{HAN}]|[\u0300-\u036f]
 _PLAIN_WORD = re.compile(r"\d++(?:[.,:]\d++)++|[^\W_]++")
 _HAN_OR_MARK = re.compile(f"[{HAN}\u0300-\u036f]")
 _HAN = re.compile(f"[{HAN}]")
-_LENGTH_UNIT = re.compile(rf"[{HAN}]{{1,2}}|[^\s{HAN}]{{1,24}}")
+_LENGTH_UNIT = re.compile(rf"[{HAN}{KANA}]{{1,2}}|[{UNSPACED}]{{1,5}}|[^\s{HAN}{KANA}{UNSPACED}]{{1,24}}")
+# One set of rules serves both, and any text whose language was not detected.
+_OWN_LANGUAGES = (None, "en", "zh")
 _NOT_TERM = re.compile(r"[^\w.]|_")
 # Keeps a digest's term list under the 32,766 bytes that search engines allow one value.
 _MAX_TERM_LENGTH = 20
 _STEMMER = Stemmer.Stemmer("english", 0)
 
 
-def located_terms(text: str) -> Iterator[tuple[int, int, str]]:
+def located_terms(text: str, language: str | None = None) -> Iterator[tuple[int, int, str]]:
     """Yield ``(start, end, term)``: the stems of content words, and every pair of adjacent Chinese characters."""
+    if language and language not in _OWN_LANGUAGES:
+        from haystack_fbc.text import other_languages
+
+        yield from other_languages.located_terms(text, language)
+        return
     for match in _WORD.finditer(text):
         start, end = match.span()
         if match[1]:
@@ -47,12 +55,12 @@ def located_terms(text: str) -> Iterator[tuple[int, int, str]]:
             yield start, end, term
 
 
-def terms(text: str) -> list[str]:
-    if text.isascii() or not _HAN_OR_MARK.search(text):
+def terms(text: str, language: str | None = None) -> list[str]:
+    if language in _OWN_LANGUAGES and (text.isascii() or not _HAN_OR_MARK.search(text)):
         words = _PLAIN_WORD.findall(text)
         if max(map(len, words), default=0) <= 2 * _MAX_TERM_LENGTH:
             return list(filter(None, map(_stem, words)))
-    return [term for _, _, term in located_terms(text)]
+    return [term for _, _, term in located_terms(text, language)]
 
 
 def term_keys(found: Iterable[str]) -> np.ndarray:

@@ -10,10 +10,9 @@ from haystack_fbc.text.cleaning import FILLER, blank_markup
 from haystack_fbc.text.digest import DigestSettings, digest_meta, make_digest
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.entities import RULES
-from haystack_fbc.text.terms import HAN
+from haystack_fbc.text.names import name_spans
 
 _SHOWN_CHARACTERS = 20_000
-_LETTER = rf"[^\W{HAN}]"
 _PARAGRAPH_END = re.compile(r"(?:\n|(?<=[.!?\"”。！？]))[^\S\n]*+\n\s*+")
 
 
@@ -49,19 +48,8 @@ def marked(document: Record, entities: Sequence[str], closest: dict[str, Any] | 
 
 def with_entities(text: str, entities: Sequence[str]) -> list[tuple[str, bool]]:
     text = re.sub(r"\s+", " ", text.replace(FILLER, ""))
-    names = "|".join(map(_pattern, sorted(entities, key=len, reverse=True))) or "(?!)"
-    return [(piece, at % 2 == 1) for at, piece in enumerate(re.split(f"(?i)({names})", text)) if piece]
-
-
-def _pattern(name: str) -> str:
-    """Return a pattern that matches a name as whole words.
-
-    Chinese has no word boundaries, so there it matches anywhere.
-    """
-    before, after = (bool(re.match(_LETTER, end)) for end in (name[0], name[-1]))
-    start = f"(?<!{_LETTER})" if before else ""
-    end = f"(?!{_LETTER})" if after else ""
-    return start + re.escape(name) + end
+    cuts = [0, *(at for span in name_spans(text, entities) for at in span), len(text)]
+    return [(text[start:end], at % 2 == 1) for at, (start, end) in enumerate(pairwise(cuts)) if start < end]
 
 
 def _key_offsets(document: Record) -> list[int]:

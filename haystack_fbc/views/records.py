@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.bibtex import citation_key
 from haystack_fbc.record import Record
+from haystack_fbc.text.digest import with_language
 from haystack_fbc.text.fields import MetaFields, as_text, at_path
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ def check_fields(fields: Sequence[str], option: str) -> None:
 
 
 def extra_fields(document: Record, fields: Sequence[str]) -> dict[str, Any]:
-    known = document.meta | {"content": document.content}
+    known = {**with_language(document.meta), "content": document.content}
     return {name: at_path(known, name.removeprefix("meta.")) for name in fields if name not in ("id", "title")}
 
 

@@ -40,6 +40,10 @@ def mine(
     story: Annotated[str | None, Option(metavar="FIELD", help="The field with a story's or event's id.")] = None,
     related: Annotated[str | None, Option(metavar="FIELD", help="The field with a list of related ids.")] = None,
     references: Annotated[str | None, Option(metavar="FIELD", help="The field with a list of cited ids.")] = None,
+    passages: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Queries that are not in the collection. Each names its paper in the field draft."),
+    ] = None,
     find: Annotated[
         FindName | None, Option(help="What the labels mean. For news, the default is the same event.")
     ] = None,
@@ -68,14 +72,15 @@ def mine(
 
     settings = load_recipe(recipe, list(map(parse_change, changes or [])))
     documents = read_collection(files, encoding)
-    start = starting_point(settings)
+    asking = read_collection(passages or [], encoding)
+    documents, start = cut_to_titles(documents, title_only) + asking, starting_point(settings)
     if weak or not (found := find_labels(documents, labels, named, encoding, start.config.relation)):
         if find == "same-story":
             raise InputError("--find same-story needs labels. Name their field with --story or --related.")
         tell("With no labels, the two halves of each document make a weak pair.")
         documents, found = halve(documents)
     mined = mine_collection(
-        cut_to_titles(documents, title_only),
+        documents,
         found,
         digest_settings(settings, start),
         start.tower,
@@ -84,6 +89,7 @@ def mine(
         relation=start.config.relation,
         find=find,
         max_queries=max_queries,
+        drafts={each.id: str(each.meta.get("draft") or each.id) for each in asking},
     )
     mined.save(output)
     tell(f"Wrote {output}: {mined.summary()}.")

@@ -102,6 +102,8 @@ class Recipe(Settings):
     """The names of the data sets that are kept from the networks whole."""
     held_out_queries: PositiveInt | None = None
     """Fit the networks' weights on a sample of this many."""
+    signal_queries: PositiveInt = 5_000
+    """Fit the signals' weights on a sample of this many. More than the default would not change so few weights."""
     dates_from: str | None = None
     """If the data has no dates, copy the weights of the date signals from this checkpoint."""
     logit_shift: float = 0

@@ -39,6 +39,7 @@ class FirstStage:
                     embedding=self._vectors[place].tolist(),
                 )
                 for place, record in enumerate(self._records)
+                if not record.draft
             ]
         )
 
@@ -53,20 +54,21 @@ class FirstStage:
         if self._looks_back and query.year:
             conditions.append({"field": "meta.year", "operator": "<=", "value": query.year})
         filters = {"operator": "AND", "conditions": conditions} if conditions else None
+        own_id = query.draft or query.id
         found = hybrid_search(
             self._store,
-            query_id=query.id,
+            query_id=own_id,
             digest=query.digest,
             vector=self._vectors[place].tolist(),
-            idf=self._idf,
+            idf=self._idf.joined(self._store.term_counts()),
             top_k=CANDIDATES,
             filters=filters,
         )
-        own, lists = _work(query), []
+        own, lists = _work(self._records[self._places.get(own_id, place)]), []
         nearest = [self._records[self._places[id_]] for id_ in found] if self._takes_votes else []
         for horizon in horizons:
             voters = (cited for each in nearest if (cited := each.cites(horizon)) and not own.is_same(_work(each)))
-            joined = with_most_cited(self._store, found, voters, query_id=query.id, filters=filters)
+            joined = with_most_cited(self._store, found, voters, query_id=own_id, filters=filters)
             lists.append([self._places[id_] for id_ in joined][:CANDIDATES])
         return lists
 

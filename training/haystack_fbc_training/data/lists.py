@@ -1,17 +1,21 @@
 """Candidate lists: each query with its candidates and signals, with and without dates and vectors."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.idf import Idf
+from haystack_fbc.models.term_counts import SAMPLE_SIZE, Sampled, TermCounts
+from haystack_fbc.ranking.boilerplate import find_boilerplate
 from haystack_fbc.ranking.comparison import MIN_LIST, Comparison
 from haystack_fbc.ranking.finds import Find
 from haystack_fbc.ranking.profile import Item
 from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.ranking.scoring import forgetting
 from haystack_fbc.ranking.signals import Values, date_signals
+from haystack_fbc.ranking.without_boilerplate import without_boilerplate
 from haystack_fbc_training.data.mined import Mined, Split
 from haystack_fbc_training.progress import track
 
@@ -22,6 +26,9 @@ _SMALL_ARCHIVE, _SMALL_ARCHIVE_SHARE = (MIN_LIST, 60), 0.5
 # Labelled sets have cleaner dates than archives do, and few late follow-ups.
 _MISDATED = 0.04
 _MISDATED_BY_DAYS = (7, 730)
+# Labelled pairs in two languages are mostly translations, which are easier than two reports, and have no dates.
+_AS_IF_TRANSLATED = 0.25
+_MEANING_OVER_WORDS = 0.3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +47,8 @@ class CandidateList:
     """All the documents that training may see in the query's collection."""
     is_pair: bool
     find: Find
-    idf: IdfTable
+    idf: Idf
+    """The shipped table, which is all that a ranker has behind another retriever than ours."""
     values: Values
 
     @property
@@ -51,6 +59,16 @@ class CandidateList:
     @property
     def is_dated(self) -> bool:
         return any(not np.isnan(self.values[each.name]).all() for each in self.find.signals if "dates" in each.needs)
+
+    @property
+    def likeliest(self) -> np.ndarray:
+        """The candidates' places, in the order of their words, or of their meaning if they are in another language."""
+        by_meaning = np.nan_to_num(self.values["meaning"]) - _MEANING_OVER_WORDS
+        return np.argsort(-np.where(np.isnan(self.values["words"]), by_meaning, self.values["words"]), kind="stable")
+
+    def as_if_translated(self) -> "CandidateList":
+        """Return the list as it would be if all the candidates were in another language than the query."""
+        return replace(self, values=self.find.across_languages(self.values, np.ones(len(self.labels), bool)))
 
     def without(self, knowledge: str) -> "CandidateList":
         return replace(self, values=forgetting(self.values, knowledge))
@@ -101,16 +119,20 @@ def make_lists(
     ]
     bare = [replace(item, references=frozenset()) if item.references else item for item in items]
     archive = [items[at] for at in sorted({at for query in mined.of("train") for at in query.candidates})]
+    sample = () if mined.kind == "pairs" else sorted(items, key=lambda item: zlib.crc32(item.id.encode()))[:SAMPLE_SIZE]
+    idf = reader.idf.joined(TermCounts(Sampled(item.profile.language, item.profile.terms.keys) for item in sample))
     lists = []
     for query in track([query for query in mined.queries if query.split in splits and query.candidates], "Signals"):
         candidates = [(items if mined.records[at].cites(query.horizon) else bare)[at] for at in query.candidates]
+        both = [items[query.place], *candidates]
+        asking, *candidates = without_boilerplate(both, find_boilerplate([item.profile for item in both], idf))
         unknown = dict.fromkeys(find.signal_names, np.full(len(candidates), np.nan))
         lists.append(
             CandidateList(
                 set_name=mined.name,
                 split=query.split,
                 story=query.story,
-                query=items[query.place],
+                query=asking,
                 candidates=candidates,
                 labels=np.isin(query.candidates, query.related),
                 partners=len(query.related),
@@ -119,7 +141,7 @@ def make_lists(
                 is_pair=mined.kind == "pairs",
                 find=find,
                 idf=reader.idf,
-                values=find.measure(Comparison(items[query.place], candidates, reader.idf)) if signals else unknown,
+                values=find.measure(Comparison(asking, candidates, idf)) if signals else unknown,
             )
         )
     return lists
@@ -147,10 +169,10 @@ def apart_from_events(lists: Sequence[CandidateList], data: Sequence[Mined]) -> 
 
 def as_rankers_meet_them(full: CandidateList, random: np.random.Generator) -> Iterator[CandidateList]:
     """Yield the list as our retriever, a stock one, a caller with a few documents and a small archive would give it."""
-    if np.isnan(full.values["words"]).all():
+    if np.isnan(full.values["numbers"]).all():
         yield full
         return
-    by_words = np.argsort(-full.values["words"], kind="stable")
+    by_words = full.likeliest
     sizes = [full]
     if len(by_words) > _STOCK_LIST:
         sizes.append(
@@ -160,6 +182,8 @@ def as_rankers_meet_them(full: CandidateList, random: np.random.Generator) -> It
         sizes.append(full.narrowed(by_words[: random.integers(3, MIN_LIST)]))
     if full.find.counts_days and len(by_words) > _SMALL_ARCHIVE[1] and random.random() < _SMALL_ARCHIVE_SHARE:
         sizes.append(full.in_small_archive(random))
+    if full.find.counts_days and full.query.profile.language and not full.is_pair:
+        sizes += [each.as_if_translated() for each in sizes if random.random() < _AS_IF_TRANSLATED]
     for sized in sizes:
         for variant in (sized, sized.without("vectors")):
             yield variant.misdated(random) if full.find.counts_days else variant

@@ -31,6 +31,8 @@ class Record:
     day: int | None = None
     year: int | None = None
     references: tuple[str, ...] = ()
+    draft: str | None = None
+    """The id of the draft that it is a passage of. Such a record is only ever a query, and is not in the library."""
 
     def cites(self, horizon: int | None) -> tuple[str, ...]:
         """Return its references, or none if this ``Query.horizon`` hides them."""
@@ -86,7 +88,7 @@ class Mined:
             folder / _DOCUMENTS,
             (
                 {"id": r.id, **asdict(r.document), "day": r.day, "year": r.year, "references": r.references}
-                | {"digest": r.digest.to_meta()}
+                | {"digest": r.digest.to_meta(), "draft": r.draft}
                 for r in self.records
             ),
         )
@@ -107,6 +109,7 @@ def load_mined(folder: Path) -> Mined:
                 day=row["day"],
                 year=row["year"],
                 references=tuple(row.get("references", ())),
+                draft=row.get("draft"),
             )
             for row in _read_lines(folder / _DOCUMENTS)
         ]

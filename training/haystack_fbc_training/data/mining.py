@@ -41,22 +41,29 @@ def mine(
     relation: Relation = "story",
     find: FindName | None = None,
     max_queries: int | None = None,
+    drafts: Mapping[str, str] | None = None,
 ) -> Mined:
     """Find the candidates of each labelled document.
 
     :param max_queries: Use a sample of this many queries from each split.
+    :param drafts: For each of the documents that is a passage, the id of its draft.
     """
     mined = Mined(name=name, kind=labels.kind, find=find, records=[], queries=[], tower=tower.identity)
     meant, records = mined.find_for(relation), digest_all(documents, settings)
+    records = [replace(each, draft=drafts.get(each.id)) for each in records] if drafts else records
     takes_votes = meant.follows_references and any(record.references for record in records)
     vectors = embed_all(records, tower, runtime)
     mined = replace(mined, records=records, vectors=vectors)
     idf = IdfTable.count((record.digest.term_counts for record in records), 1)
-    links = list(find_copies(records, vectors, idf))
+    # Authors reuse their paragraphs, which would chain many drafts into one story.
+    links = [pair for pair in find_copies(records, vectors, idf) if not any(records[at].draft for at in pair)]
     if labels.kind != "references":
         links += [(place, other) for place, others in labels.related.items() for other in others]
+    names = {at: each.draft or each.id for at, each in enumerate(records)} if drafts else labels.names
+    firsts: dict[str, int] = {}
+    links += [(at, firsts.setdefault(name, at)) for at, name in names.items() if drafts]
     # Citations would link a whole field into one story, so here a story is only a paper with its near-duplicates.
-    stories = _named(connect(len(records), links), records, labels.names if meant.spans_events else {})
+    stories = _named(connect(len(records), links), records, names if meant.spans_events or drafts else {})
     splits = _split_stories(labels, stories, records)
     reserved = {place for place, story in enumerate(stories) if splits.get(story, "train") != "train"}
     first_stage = FirstStage(mined, idf, relation, reserved)

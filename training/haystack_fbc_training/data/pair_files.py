@@ -13,7 +13,7 @@ from haystack_fbc.files.opening import open_text, suffix_of
 from haystack_fbc.files.rows import JSON_SUFFIXES, FileRow, read_rows
 from haystack_fbc.files.tables import column_key, find_header, table_cells
 from haystack_fbc.text.fields import as_text
-from haystack_fbc.text.terms import HAN
+from haystack_fbc.text.scripts import HAN
 from haystack_fbc_training.data.mined import Split
 from haystack_fbc_training.data.splits import split_of
 

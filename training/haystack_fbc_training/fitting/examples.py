@@ -27,8 +27,8 @@ class Example:
     favours_hard: bool = True
     head: int = 0
     """Which of the network's logits the labels are about."""
-    kin: frozenset[Profile] = frozenset()
-    """The documents that must not be used as the query's negatives."""
+    kin: frozenset[str] = frozenset()
+    """The sources of the documents that must not be used as the query's negatives."""
     seed: int = 0
     """Seeds this example's random choices, so that they are the same whichever process gets it."""
 
@@ -49,7 +49,7 @@ def whole_example(source: CandidateList, config: CheckpointConfig, draw_from: in
         offsets=ranking.logits[kept],
         favours_hard=not draw_from,
         head=int(source.find.spans_events),
-        kin=frozenset(item.profile for item in source.kin),
+        kin=frozenset(item.profile.source for item in source.kin),
     )
 
 

@@ -1,6 +1,7 @@
 """Training a checkpoint from a recipe and data."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,7 +19,7 @@ from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.ranking.finds import SAME_STORY, Find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.reader import Reader
-from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc.text.digest import Digest, DigestSettings
 from haystack_fbc_training.data.lists import CandidateList, apart_from_events, make_lists
 from haystack_fbc_training.data.mined import Mined, Query
 from haystack_fbc_training.data.preparing import with_vectors
@@ -45,9 +46,8 @@ logger = logging.getLogger(__name__)
 
 # How the networks share a time budget.
 _TIME_SHARES = {"light": 1, "fbc": 6, "tower": 3}
-# More lists than this would not change the few weights of the signals.
-_ENOUGH_LISTS = 5_000
 _HOLDING_LOSS = 0.5
+_LEAST_OF_A_LANGUAGE = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,9 +61,17 @@ class Fitted:
 def count_terms(data: Sequence[Mined], min_frequency: int) -> IdfTable:
     """Count the IDF table over the documents that training sees."""
     seen = ((mined, {at for query in mined.of("train") for at in (query.place, *query.candidates)}) for mined in data)
-    return IdfTable.count(
-        (mined.records[at].digest.term_counts for mined, places in seen for at in places), min_frequency
-    )
+    return count_by_language([mined.records[at].digest for mined, places in seen for at in places], min_frequency)
+
+
+def count_by_language(digests: Sequence[Digest], min_frequency: int) -> IdfTable:
+    by_language = defaultdict(list)
+    for digest in digests:
+        by_language[digest.language].append(digest.term_counts)
+    # Among a few documents, any word that several have would seem common.
+    groups = [each for each in by_language.values() if len(each) >= _LEAST_OF_A_LANGUAGE]
+    groups = groups or [[digest.term_counts for digest in digests]]
+    return IdfTable.of_languages([IdfTable.count(each, min_frequency) for each in groups])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,7 +171,7 @@ class Fitting:
         config = checkpoint.config
         for find, some in _by_find(lists).items():
             if self.recipe.signals:
-                some = self._sample(some, _ENOUGH_LISTS)
+                some = self._sample(some, self.recipe.signal_queries)
                 logger.info("Fitting the signal weights for %s on %d queries", find.name, len(some))
                 scoring = fit_signals(find, variants_of(some, self.recipe.seed), scoring_of(start.config, find))
             else:

@@ -8,11 +8,10 @@ from pathlib import Path
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.columns import FileDocument
-from haystack_fbc.models.idf import IdfTable
 from haystack_fbc_training.data.preparing import digest_all
 from haystack_fbc_training.data.sources import Data
 from haystack_fbc_training.fitting.card import CARD_FILE, model_card
-from haystack_fbc_training.fitting.fit import Fitted, Fitting, count_terms
+from haystack_fbc_training.fitting.fit import Fitted, Fitting, count_by_language, count_terms
 from haystack_fbc_training.fitting.start import digest_settings, starting_point
 from haystack_fbc_training.recipe import Recipe
 
@@ -40,8 +39,8 @@ def fit_into(
     settings = digest_settings(recipe, start)
     sets = data.digested(settings, ["train", "dev"])
     if background:
-        terms = (record.digest.term_counts for record in digest_all(background, settings))
-        start = replace(start, idf=IdfTable.count(terms, recipe.min_term_frequency))
+        digests = [record.digest for record in digest_all(background, settings)]
+        start = replace(start, idf=count_by_language(digests, recipe.min_term_frequency))
     elif not recipe.start_from:
         start = replace(start, idf=count_terms(sets, recipe.min_term_frequency))
     work.mkdir(parents=True, exist_ok=True)

@@ -21,7 +21,8 @@ from haystack_fbc_training.fitting.losses import pair_loss, r_drop_loss, ranking
 from haystack_fbc_training.fitting.thinning import thinned
 from haystack_fbc_training.recipe import Training
 
-_ROWS_AT_ONCE = 32
+# A GPU waits for each call, and a CPU pays for the padding.
+_ROWS_AT_ONCE = {"cpu": 32, "cuda": 512}
 _COSINE_SCALE = 20
 
 
@@ -101,7 +102,7 @@ def in_batch_labels(examples: Sequence[Example]) -> tuple[np.ndarray, np.ndarray
     candidates = [candidate for example in examples for candidate in example.candidates]
     owners = np.repeat(np.arange(len(examples)), [len(example.labels) for example in examples])
     labels = (owners == np.arange(len(examples))[:, None]) & np.concatenate([example.labels for example in examples])
-    return labels, labels | np.array([[each not in example.kin for each in candidates] for example in examples])
+    return labels, labels | np.array([[each.source not in example.kin for each in candidates] for example in examples])
 
 
 def _thinned(example: Example, reader: Reader, training: Training, random: np.random.Generator) -> list[Profile]:
@@ -112,8 +113,8 @@ def _run(network: nn.Module, rows: Sequence[Row]) -> Tensor:
     """Run the network on the rows. Rows of similar length are batched together, which saves most of the padding."""
     device = next(network.parameters()).device
     order = np.argsort([sum(map(len, row.values())) for row in rows], kind="stable")
-    outputs = []
-    for at in range(0, len(rows), _ROWS_AT_ONCE):
-        batch = pad([rows[place] for place in order[at : at + _ROWS_AT_ONCE]])
+    outputs, size = [], _ROWS_AT_ONCE.get(device.type, _ROWS_AT_ONCE["cpu"])
+    for at in range(0, len(rows), size):
+        batch = pad([rows[place] for place in order[at : at + size]])
         outputs.append(network(**{name: torch.from_numpy(array).to(device) for name, array in batch.items()}).float())
     return torch.cat(outputs)[torch.from_numpy(np.argsort(order))]

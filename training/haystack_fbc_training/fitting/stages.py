@@ -44,7 +44,7 @@ def without_signals(earlier: Scoring) -> Scoring:
 def fit_signals(find: Find, lists: Sequence[CandidateList], earlier: Scoring) -> Scoring:
     """Fit the signals' weights, starting from the ``earlier`` ones. A case that ``lists`` lack keeps those."""
     names, depth = find.signal_names, find.fitted_depth
-    likeliest = [each.select(np.argsort(-each.values["words"], kind="stable")[:depth]) for each in lists]
+    likeliest = [each.select(each.likeliest[:depth]) for each in lists]
     centres = {name: earlier.centres.get(name, _centre(likeliest, name)) for name in names}
     prior = earlier.stages.get("signals", {})
     weights = fit_weights([(each.values, each.labels) for each in likeliest], names, centres, prior)

@@ -1,0 +1,39 @@
+"""Counting the terms of a sample of a search engine's documents."""
+
+import threading
+import time
+
+from haystack_fbc.engines import layout
+from haystack_fbc.engines.connection import Connection
+from haystack_fbc.models.term_counts import SAMPLE_SIZE, Sampled, TermCounts
+from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY
+from haystack_fbc.text.terms import term_keys
+
+# Fetching the sample takes far longer than a query, and a few new documents hardly change it.
+_KEPT_SECONDS, _TOLERATED_GROWTH = 600, 0.01
+_SAMPLE = {
+    "query": {"function_score": {"random_score": {"seed": 0, "field": "id"}, "boost_mode": "replace"}},
+    "_source": [layout.TERMS, f"{DIGEST_KEY}.{LANGUAGE_KEY}"],
+    "size": SAMPLE_SIZE,
+}
+
+
+class TermSample:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._lock = threading.Lock()
+        self._counts, self._documents, self._fetched = TermCounts([]), 0, 0.0
+
+    def counts(self, documents: int) -> TermCounts:
+        """:param documents: How many the index has now."""
+        with self._lock:
+            has_grown = abs(documents - self._documents) > _TOLERATED_GROWTH * documents
+            if has_grown or time.monotonic() - self._fetched > _KEPT_SECONDS:
+                digests = (hit.get("_source", {}).get(DIGEST_KEY, {}) for hit in self._connection.search(_SAMPLE))
+                self._counts = TermCounts(
+                    Sampled(each.get(LANGUAGE_KEY), term_keys(each["terms"].split()))
+                    for each in digests
+                    if each.get("terms")
+                )
+                self._documents, self._fetched = documents, time.monotonic()
+            return self._counts
