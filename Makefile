@@ -46,7 +46,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-checkpoints: runs/news runs/citations runs/news-zh
+checkpoints: runs/news runs/news-multilingual runs/news-zh runs/citations
 
 NEWS_SETS = news-politics news-local news-stories news-politics-stories
 runs/news: runs/news-stories runs/mined/news-events/mined.json
@@ -65,26 +65,58 @@ runs/news-teacher: runs/mined/news-politics/mined.json runs/mined/news-local/min
 	$(BIN)/haystack-fbc-train fit news --data runs/mined/news-politics --data runs/mined/news-local \
 		--background $(DATA)/news-archive/documents.jsonl.gz --output $@
 
-runs/citations: runs/mined/papers-ml/mined.json runs/mined/papers-physics/mined.json runs/mined/papers-ml-thin/mined.json
-	$(BIN)/haystack-fbc-train fit citations $(foreach file,$^,--data $(dir $(file))) --output $@
+LANGUAGE_SETS = $(addprefix runs/mined/multilingual/,news-languages news-translated news-events $(NEWS_SETS))
+runs/news-multilingual: $(LANGUAGE_SETS:%=%/mined.json)
+	$(BIN)/haystack-fbc-train fit news-multilingual $(MINED) --data $(DATA)/news-languages/pairs.jsonl.gz \
+		--documents $(DATA)/news-languages/documents.jsonl.gz --output $@
 
-runs/news-zh: | .venv/installed-dev
-	$(BIN)/haystack-fbc-train fit news-zh --data $(DATA)/pairs-sohu --output $@
+runs/news-zh: runs/news-multilingual
+	$(BIN)/haystack-fbc-train fit news-zh --set lists_from.checkpoint=$< --data $(DATA)/pairs-sohu --output $@
 
-SET = $(DATA)/$(*:-thin=)
-MINING = --recipe news
-runs/mined/news-stories/mined.json: MINING = --recipe news --find same-story
-runs/mined/papers-ml/mined.json: MINING = --recipe citations
-runs/mined/papers-ml-thin/mined.json: MINING = --recipe citations --max-queries 700 --title-only 0.5
-runs/mined/papers-physics/mined.json: MINING = --recipe citations --max-queries 1500
+CITING_SETS = $(addprefix runs/mined/citing/,passages-acl papers-ml papers-physics)
+THIN_SETS = $(addprefix runs/mined/citing/,papers-ml-thin passages-acl-thin $(foreach n,1 2 3 4,review-train-$(n)))
+runs/citations: runs/citations-passages $(CITING_SETS:%=%/mined.json) $(THIN_SETS:%=%/mined.json)
+	$(BIN)/haystack-fbc-train fit citations-weights --set start_from=$< $(MINED) --output $@
 
-runs/mined/news-politics-stories/mined.json: | .venv/installed-dev
+runs/citations-passages: runs/citations-tower $(CITING_SETS:%=%/mined.json)
+	$(BIN)/haystack-fbc-train fit citations-passages --set start_from=$< $(MINED) --minutes 58 --output $@
+
+runs/citations-tower: runs/citations-abstracts $(CITING_SETS:%=%/mined.json)
+	$(BIN)/haystack-fbc-train fit citations-tower --set start_from=$< $(MINED) --minutes 45 --output $@
+
+runs/citations-abstracts: $(addprefix runs/mined/,papers-ml/mined.json papers-physics/mined.json papers-ml-thin/mined.json)
+	$(BIN)/haystack-fbc-train fit citations $(MINED) --output $@
+
+MINED = $(patsubst %/mined.json,--data %,$(filter %/mined.json,$^))
+SET = $(DATA)/$(notdir $(*:-thin=))
+RECIPE = news
+runs/mined/multilingual/%: RECIPE = news-multilingual
+runs/mined/papers-%: RECIPE = citations
+runs/mined/citing/%: RECIPE = citations --set tower.max_tokens=160
+%/news-stories/mined.json: MINING = --find same-story
+runs/mined/papers-ml-thin/mined.json: MINING = --max-queries 700 --title-only 0.5
+runs/mined/papers-physics/mined.json: MINING = --max-queries 1500
+PASSAGES = --passages $(SET)/passages.jsonl.gz --passages $(SET)/drafts.jsonl.gz
+runs/mined/citing/passages-acl/mined.json: MINING = $(PASSAGES)
+runs/mined/citing/passages-acl-thin/mined.json: MINING = $(PASSAGES) --max-queries 2000 --title-only 0.5
+runs/mined/citing/papers-ml-thin/mined.json: MINING = --max-queries 2000 --title-only 0.5
+runs/mined/citing/papers-physics/mined.json: MINING = --max-queries 9000
+
+runs/mined/news-politics-stories/mined.json runs/mined/multilingual/news-politics-stories/mined.json: | .venv/installed-dev
 	mkdir -p runs && $(BIN)/python -m benchmarks.story_labels $(DATA) > runs/story-labels.jsonl
 	$(BIN)/haystack-fbc-train mine $(DATA)/news-politics/documents.jsonl.gz --labels runs/story-labels.jsonl \
-		--story story --recipe news --find same-story --output $(@D)
+		--story story --recipe $(RECIPE) --find same-story --output $(@D)
+
+runs/reviews: | .venv/installed-dev
+	$(BIN)/python -m benchmarks.reviews $(DATA) $@
+
+runs/mined/citing/review-%/mined.json: runs/reviews
+	$(BIN)/haystack-fbc-train mine $</review-$*/documents.jsonl --labels $</review-$*/labels.jsonl \
+		--passages $</review-$*/passages.jsonl --title-only 0.66 --recipe $(RECIPE) --output $(@D)
 
 runs/mined/%/mined.json: | .venv/installed-dev
-	$(BIN)/haystack-fbc-train mine $(SET)/documents.jsonl.gz --labels $(SET)/labels.jsonl.gz $(MINING) --output $(@D)
+	$(BIN)/haystack-fbc-train mine $(SET)/documents.jsonl.gz --labels $(SET)/labels.jsonl.gz \
+		--recipe $(RECIPE) $(MINING) --output $(@D)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,4 +1,4 @@
-"""Print how news-zh and character TF-IDF do on short pairs, and at joining the halves of long articles."""
+"""Print how news-zh and character TF-IDF do on short pairs, on the halves of long articles, and on running stories."""
 
 from pathlib import Path
 from typing import Any
@@ -8,8 +8,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import f1_score, precision_recall_curve
 
 from benchmarks import product
-from benchmarks.collection import read_lines, with_interval
+from benchmarks.collection import Collection, read_lines, with_interval
 from benchmarks.running import arguments, kept, print_table
+from benchmarks.thresholds import trust
 from haystack_fbc_training.data.pair_files import Pair
 from haystack_fbc_training.data.pairs import read_pair_set
 
@@ -29,6 +30,13 @@ def main() -> None:
             "Second halves whose first half comes first, %": _halves(articles, options.work),
         }
     )
+    print_table({"news-stories-zh": _stories(Collection.read(options.data / "news-stories-zh", "test"), options.work)})
+
+
+def _stories(collection: Collection, work: Path) -> dict[str, str]:
+    folder = product.index(collection.documents, work / collection.name, "news-zh")
+    results = product.related(folder, list(collection.related), Path(f"{folder}.run"), "--find", "same-story")
+    return {"nDCG@10": with_interval(collection.ndcg(product.as_run(results)))} | trust(collection, results)
 
 
 def _scored(pairs: list[Pair], split: str, work: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:

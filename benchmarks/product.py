@@ -72,11 +72,13 @@ def write_lines(path: Path, rows: Iterable[dict[str, Any]]) -> Path:
 
 
 @contextmanager
-def service(folder: Path, environment: dict[str, str] | None = None) -> Iterator[tuple[httpx.Client, int]]:
+def service(
+    folder: Path, environment: dict[str, str] | None = None, *options: str
+) -> Iterator[tuple[httpx.Client, int]]:
     """Serve an index, and give a client for it and the server's process id."""
     with socket.create_server(("127.0.0.1", 0)) as holder:
         port = holder.getsockname()[1]
-    command = [COMMAND, "serve", "--index", folder, "--port", str(port)]
+    command = [COMMAND, "serve", "--index", folder, "--port", str(port), *options]
     client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False)
     with client, subprocess.Popen(command, env=environment) as server:
         try:

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from haystack_fbc.components.archive_toolset import ArchiveToolset
     from haystack_fbc.components.engine_writer import EngineWriter
     from haystack_fbc.components.fbc_ranker import FBCRanker
     from haystack_fbc.components.key_sentence_extractor import KeySentenceExtractor
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __version__: str
 
 __all__ = [
+    "ArchiveToolset",
     "EngineWriter",
     "FBCError",
     "FBCRanker",
@@ -39,6 +41,7 @@ __all__ = [
 
 # Haystack imports torch, which takes seconds, so nothing is imported until it is used.
 _MODULES = {
+    "ArchiveToolset": "components.archive_toolset",
     "EngineWriter": "components.engine_writer",
     "FBCError": "errors",
     "FBCRanker": "components.fbc_ranker",

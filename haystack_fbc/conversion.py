@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from haystack import Document
 from haystack.errors import FilterError
 
 from haystack_fbc.errors import BadFilterError, InputError
+from haystack_fbc.ranking.archive import ARCHIVE_KEY
+from haystack_fbc.ranking.ranker import SIGNALS_KEY
 from haystack_fbc.record import Record
+from haystack_fbc.text.digest import DIGEST_KEY, digest_meta
 
 _SHARED = ("id", "content", "meta", "embedding", "score")
 _EXTRAS = ("blob", "sparse_embedding")
@@ -42,8 +45,37 @@ def to_stored_record(document: Document) -> Record:
 def to_document(record: Record) -> Document:
     parts = {name: getattr(record, name) for name in _SHARED}
     if record.origin is not None:
-        return replace(record.origin, **parts)
-    return Document.from_dict(parts | dict(record.extras)) if record.extras else Document(**parts)
+        document = replace(record.origin, **parts)
+    else:
+        document = Document.from_dict(parts | dict(record.extras)) if record.extras else Document(**parts)
+    # Haystack's tracing asks any object for this. A subclass would no longer equal the user's own document.
+    vars(document)["_to_trace_dict"] = _Trace(document.id, document.content, document.meta, document.score)
+    return document
+
+
+def plain(record: Record) -> Record:
+    """Return the record without its vector, its digest, and what one stage hands to the next."""
+    return replace(record, meta=_plain_meta(record.meta), embedding=None)
+
+
+class _Trace(NamedTuple):
+    """What a span holds of a document."""
+
+    id: str
+    content: str | None
+    meta: dict[str, Any]
+    score: float | None
+
+    def __call__(self) -> dict[str, Any]:
+        return {**_plain_meta(self.meta), "id": self.id, "content": self.content, "score": self.score}
+
+    def __deepcopy__(self, memo: object) -> "_Trace":
+        return self
+
+
+def _plain_meta(meta: dict[str, Any]) -> dict[str, Any]:
+    ours = (SIGNALS_KEY, ARCHIVE_KEY, *([DIGEST_KEY] if digest_meta(meta) else []))
+    return {name: value for name, value in meta.items() if name not in ours}
 
 
 @contextmanager

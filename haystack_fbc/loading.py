@@ -37,10 +37,11 @@ def load_pipeline(
     meta_fields: dict[str, str] | None = None,
     index_fields: dict[str, str] | None = None,
     fast: bool = False,
+    plain_results: bool = False,
 ) -> Pipeline:
     """Load a shipped pipeline or your own YAML file, and return it as a plain Haystack ``Pipeline``.
 
-    :param name: A YAML file's path, or a shipped pipeline's name. Each preset (``news``, ``citations``, ``news-zh``)
+    :param name: A YAML file's path, or a shipped pipeline's name. Each preset, such as ``news`` or ``citations``,
         has three: its name alone, and its name followed by ``-indexing`` or ``-match``. The other files in
         ``pipelines`` load by name too.
     :param index: An index's folder or URL, or a document store. It replaces every store that the YAML names.
@@ -52,6 +53,7 @@ def load_pipeline(
     :param index_fields: For a search engine's index that we did not build, the fields that hold the ``title``, ``body``
         and ``date``.
     :param fast: Replace ``FBCRanker`` with a ``LightRanker``, which keeps its name in the pipeline.
+    :param plain_results: Make the last ranker return its documents without their vectors and digests.
 
     ```python
     load_pipeline("news", index="archive/").run({"query": article})["ranker"]["documents"]
@@ -80,6 +82,7 @@ def load_pipeline(
                 "entities": entities,
                 "meta_fields": meta_fields,
                 "index_fields": index_fields,
+                "plain_results": plain_results,
             }
             accepted = inspect.signature(kind.__init__).parameters  # type: ignore[misc]
             parameters |= {key: value for key, value in given.items() if value and key in accepted}

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Literal
 
-PRESETS = ("news", "citations", "news-zh")
+PRESETS = ("news", "citations", "news-zh", "news-multilingual")
 DEFAULT_PRESET = "news"
 SHIPPED_CHECKPOINTS = Path(__file__).parent / "checkpoints"
 
-FindName = Literal["same-event", "same-story", "to-cite"]
+FindName = Literal["same-event", "same-story", "to-cite", "similar"]
 """What a query can look for. ``ranking/finds.py`` describes each."""

@@ -22,11 +22,17 @@ def index(
     model: common.Model = None,
     entities: common.Entities = None,
     sync: Annotated[bool, Option("--sync", help="Also delete the ids that the files no longer hold.")] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Count, and change nothing.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Count, show the first document, and change nothing.")] = False,
     rebuild: Annotated[bool, Option("--rebuild", help="Redo all that is stored with these settings.")] = False,
     upgrade: Annotated[
         bool, Option("--upgrade", help="With no files: bring an older index to this version's format.")
     ] = False,
+    fill_from: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="FILE", help="A dump of papers, to fill in a library's abstracts and references. May be repeated."
+        ),
+    ] = None,
     encoding: common.Encoding = None,
     date_order: common.DateOrder = None,
     id_field: common.IdField = None,
@@ -34,21 +40,33 @@ def index(
     body_field: common.BodyField = None,
     date_field: common.DateField = None,
     revision_field: common.RevisionField = None,
+    references_field: common.ReferencesField = None,
+    delimiter: common.Delimiter = None,
 ) -> None:
     """Add documents to an index, or update them. Run it again to finish an interrupted run."""
     from haystack_fbc.cli import indexing
 
     at_most_one(rebuild=rebuild, dry_run=dry_run, upgrade=upgrade)
     options = read_options(
-        encoding, date_order, id=id_field, title=title_field, body=body_field, date=date_field, revision=revision_field
+        encoding,
+        date_order,
+        delimiter,
+        id=id_field,
+        title=title_field,
+        body=body_field,
+        date=date_field,
+        revision=revision_field,
+        references=references_field,
     )
     target = indexing.Target(index=index, model=one_model(preset, model), entities=entities, options=options)
+    if fill_from and (not files or Path("-") in files):
+        raise typer.BadParameter("--fill-from goes with the library's own file.")
     if files and Path("-") in files:
         if len(files) > 1 or sync or dry_run or rebuild:
             raise typer.BadParameter("A feed (-) goes with no file, --sync, --dry-run or --rebuild.")
         indexing.index_feed(target)
     elif files:
-        indexing.index_files(files, target, rebuild=rebuild, sync=sync, dry_run=dry_run)
+        indexing.index_files(files, target, rebuild=rebuild, sync=sync, dry_run=dry_run, dumps=fill_from or [])
     elif rebuild and not sync:
         indexing.rebuild_index(target)
     elif upgrade and not sync:
@@ -60,13 +78,17 @@ def index(
 @app.command()
 def related(
     index: common.Index,
-    id_: Annotated[str | None, Option("--id", metavar="ID", help="A stored document.")] = None,
+    id_: Annotated[
+        list[str] | None, Option("--id", metavar="ID", help="A stored document. Several share one list.")
+    ] = None,
     ids: Annotated[Path | None, Option(metavar="FILE", help="Stored documents, one id a line.")] = None,
     text: Annotated[str | None, Option(metavar="WORDS", help="The text of a document.")] = None,
     file: Annotated[Path | None, Option("--file", metavar="FILE", help="A file; each row is a query.")] = None,
     all_: Annotated[bool, Option("--all", help="Every stored document. Prints JSON.")] = False,
     find: common.Find = None,
-    by: Annotated[Literal["document", "paragraph"], Option(help="What gets a list of its own.")] = "document",
+    by: Annotated[
+        Literal["document", "paragraph", "sentence"], Option(help="What gets a list of its own.")
+    ] = "document",
     shard: Annotated[str | None, Option(metavar="I/N", help="With --all: do one of N parts, from 1.")] = None,
     changed_since: Annotated[
         str | None, Option(metavar="TIME", help="With --all: redo the lists in --output that changes since affect.")
@@ -76,11 +98,9 @@ def related(
     model: common.Model = None,
     top_k: Annotated[int, narrowing(min=1, max=10_000, metavar="N", help="How many results.")] = 10,
     min_score: Annotated[float | None, narrowing(min=0, max=1, metavar="X", help="Leave out lower scores.")] = None,
-    after: Annotated[str | None, narrowing(metavar="DATE", help="Only documents of this day or later.")] = None,
-    before: Annotated[str | None, narrowing(metavar="DATE", help="Only documents of this day or earlier.")] = None,
-    where: Annotated[
-        list[str] | None, narrowing(metavar="CONDITION", help="Such as desk=city or date<=now. May be repeated.")
-    ] = None,
+    after: common.After = None,
+    before: common.Before = None,
+    where: common.Where = None,
     standing_filter: common.Standing = None,
     distinct: Annotated[bool, narrowing("--distinct", help="Show only one of several copies of a text.")] = False,
     one_per_event: Annotated[
@@ -98,12 +118,12 @@ def related(
     title_field: common.TitleField = None,
     body_field: common.BodyField = None,
     date_field: common.DateField = None,
+    references_field: common.ReferencesField = None,
+    delimiter: common.Delimiter = None,
 ) -> None:
     """Show the stored documents that belong with a document."""
     from haystack_fbc.cli import querying
     from haystack_fbc.files.opening import files_opened
-    from haystack_fbc.index.filters import all_of
-    from haystack_fbc.querying.conditions import between, parse_conditions
     from haystack_fbc.querying.requests import Query, Wanted, pasted
     from haystack_fbc.views.records import check_fields
 
@@ -111,7 +131,10 @@ def related(
         raise typer.BadParameter("Give one of --id, --ids, --text, --file and --all.")
     at_most_one(json=as_json, bibtex=bibtex, html=html)
     at_most_one(all=all_, bibtex=bibtex, html=html)
-    at_most_one(all=all_, by=by == "paragraph")
+    at_most_one(all=all_, by=by != "document")
+    together = len(chosen := list(dict.fromkeys(id_ or []))) > 1
+    if together and by != "document":
+        raise typer.BadParameter("--by goes with one --id.")
     if not all_ and (shard or changed_since or output):
         raise typer.BadParameter("--shard, --changed-since and --output go with --all.")
     if one_per_event and find != "same-story":
@@ -119,11 +142,10 @@ def related(
     check_fields(extra := common.names_in(fields), "--fields")
     names = named(title=title_field, body=body_field, date=date_field)
     scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast)
-    filters = all_of(between(after, before, "--"), parse_conditions(where or [], "--where"))
     wanted = Wanted(
         top_k=top_k,
         min_score=min_score,
-        filters=filters,
+        filters=common.filters_of(after, before, where),
         distinct=distinct,
         exclude_cited=exclude_cited,
         find=find,
@@ -136,18 +158,48 @@ def related(
         since = common.parse_time(changed_since) if changed_since else None
         precompute(Job(scope=scope, wanted=wanted, fields=extra, shard=common.parse_shard(shard), since=since), output)
         return
-    queries: list[Query] = [] if id_ is None else [id_]
+    queries: list[Query] = [*chosen]
     with files_opened() as inputs:
         if file is not None:
-            queries += querying.documents_in(file, read_options(encoding, date_order, id=id_field, **names))
+            queries += querying.documents_in(
+                file, read_options(encoding, date_order, delimiter, id=id_field, references=references_field, **names)
+            )
         elif ids is not None:
             queries += querying.ids_in(ids, encoding)
         elif text is not None:
             queries.append(pasted(text, "--text"))
     refuse_overwriting(html, "--html", [*inputs, *index_files(index)])
     form: querying.Form = "json" if as_json else "bibtex" if bibtex else "html" if html else "view"
-    showing = querying.Showing(form=form, file=html, fields=extra, by_passage=by == "paragraph")
+    showing = querying.Showing(form=form, file=html, fields=extra, by=by, together=together)
     querying.show_related(scope, queries, wanted, showing)
+
+
+@app.command()
+def search(
+    index: common.Index,
+    words: Annotated[list[str], Argument(metavar="WORDS...", help='All must occur. Put a phrase in "double quotes".')],
+    order: Annotated[Literal["best", "newest"], Option(help="Which results come first.")] = "best",
+    top_k: Annotated[int, narrowing(min=1, max=10_000, metavar="N", help="How many results a page has.")] = 10,
+    page: Annotated[int, narrowing(min=1, metavar="N", help="Which page to show.")] = 1,
+    after: common.After = None,
+    before: common.Before = None,
+    where: common.Where = None,
+    standing_filter: common.Hiding = None,
+    as_json: common.Json = False,
+    fields: common.Fields = "",
+    title_field: common.TitleField = None,
+    body_field: common.BodyField = None,
+    date_field: common.DateField = None,
+) -> None:
+    """Find the documents whose title or text has some words."""
+    from haystack_fbc.cli.querying import Showing, show_search
+
+    scope = scope_of(
+        index, None, standing_filter, named(title=title_field, body=body_field, date=date_field), fast=True
+    )
+    showing = Showing(form="json" if as_json else "view", fields=common.names_in(fields))
+    filters = common.filters_of(after, before, where)
+    show_search(scope, " ".join(words), showing, order=order, top_k=top_k, page=page, filters=filters)
 
 
 @app.command()
@@ -173,6 +225,27 @@ def match(
     options = read_options(encoding, date_order, title=title_field, body=body_field, date=date_field)
     showing = Showing(form="json" if as_json else "html" if html else "view", file=html)
     show_match([first, second], options, showing, model=one_model(preset, model), entities=entities, find=find)
+
+
+@app.command()
+def check(
+    index: common.Index,
+    draft: Annotated[Path, Argument(metavar="DRAFT", help="A paper's source.")],
+    fast: common.Fast = False,
+    preset: common.Preset = None,
+    model: common.Model = None,
+    as_json: common.Json = False,
+    html: Annotated[Path | None, printing(metavar="FILE", help="Write the findings as a page.")] = None,
+    encoding: common.Encoding = None,
+) -> None:
+    """Check a draft's citations against a library. It exits with 1 if the library lacks a key."""
+    from haystack_fbc.cli.querying import Showing, show_check
+
+    at_most_one(json=as_json, html=html)
+    scope = scope_of(index, one_model(preset, model), None, {}, fast=fast)
+    showing = Showing(form="json" if as_json else "html" if html else "view", file=html)
+    if not show_check(scope, draft, read_options(encoding, None), showing):
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -256,6 +329,9 @@ def serve(
         str | None,
         Option(metavar="A,B", help="The only fields that requests may read or filter on, beside id and title."),
     ] = None,
+    access_log: Annotated[
+        Path | None, Option(metavar="FILE", help="Add a line for each request, or - for standard error.")
+    ] = None,
     fast: common.Fast = False,
     preset: common.Preset = None,
     model: common.Model = None,
@@ -263,14 +339,45 @@ def serve(
     title_field: common.TitleField = None,
     body_field: common.BodyField = None,
     date_field: common.DateField = None,
+    id_field: common.IdField = None,
+    revision_field: common.RevisionField = None,
+    date_order: common.DateOrder = None,
 ) -> None:
-    """Answer over HTTP, with a page at /. To require an API key, set HAYSTACK_FBC_API_KEY."""
+    """Answer over HTTP, with a page at /.
+
+    Set HAYSTACK_FBC_API_KEY to require a key, and HAYSTACK_FBC_WRITE_KEY to write.
+    """
     from haystack_fbc.cli.serving import serve_index
 
     names = named(title=title_field, body=body_field, date=date_field)
     scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast)
     public = None if public_fields is None else common.names_in(public_fields)
-    serve_index(scope, host=host, port=port, origins=allow_origin or [], hosts=allow_host or [], public_fields=public)
+    refuse_overwriting(access_log, "--access-log", index_files(index))
+    options = read_options(None, date_order, id=id_field, revision=revision_field, **names)
+    serve_index(
+        scope,
+        host=host,
+        port=port,
+        origins=allow_origin or [],
+        hosts=allow_host or [],
+        public_fields=public,
+        options=options,
+        access_log=access_log,
+    )
+
+
+@app.command()
+def mcp(
+    index: common.Index,
+    fast: common.Fast = False,
+    preset: common.Preset = None,
+    model: common.Model = None,
+    standing_filter: common.Hiding = None,
+) -> None:
+    """Give an agent the tools related, search and timeline, as an MCP server on standard input and output."""
+    from haystack_fbc.cli.serving import serve_tools
+
+    serve_tools(scope_of(index, one_model(preset, model), standing_filter, {}, fast=fast))
 
 
 @app.command()
@@ -294,11 +401,32 @@ def delete(
 
 
 @app.command()
+def links(
+    index: common.Index,
+    id_: Annotated[str | None, Option("--id", metavar="ID", help="The article whose list it is.")] = None,
+    pin: Annotated[list[str] | None, Option(metavar="ID", help="Always list this first. May be repeated.")] = None,
+    block: Annotated[list[str] | None, Option(metavar="ID", help="Never list this. May be repeated.")] = None,
+    clear: Annotated[list[str] | None, Option(metavar="ID", help="Undo a pin or a block. May be repeated.")] = None,
+    as_json: common.Json = False,
+) -> None:
+    """Pin links to an article, or block them from it. With neither, list the pins and blocks."""
+    from haystack_fbc.cli.upkeep import rule_links, show_links
+
+    at_most_one(pin=pin, block=block, clear=clear)
+    if not (ruled := pin or block or clear):
+        show_links(index, id_, as_json=as_json)
+    elif id_ is None:
+        raise typer.BadParameter("Name the article with --id.")
+    else:
+        rule_links(index, id_, ruled, "pin" if pin else "block" if block else "clear")
+
+
+@app.command()
 def export(
     index: common.Index,
     output: Annotated[Path | None, Option(metavar="FILE", help="Write here, and not to standard output.")] = None,
     backup: Annotated[
-        bool, Option("--backup", help="Also write what is remembered of deletions and corrections.")
+        bool, Option("--backup", help="Also write what is remembered of deletions, corrections, pins and blocks.")
     ] = False,
 ) -> None:
     """Write every stored document out as JSONL, which index reads again."""

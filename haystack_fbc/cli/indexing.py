@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -20,12 +21,16 @@ from haystack_fbc.files.exports import Export
 from haystack_fbc.files.feed import feed_batches
 from haystack_fbc.files.opening import suffix_of
 from haystack_fbc.files.options import ReadOptions
+from haystack_fbc.files.tagged import TAGGED_SUFFIXES
 from haystack_fbc.indexing.tally import Tally
+from haystack_fbc.text.cleaning import prose
 
 if TYPE_CHECKING:
     from haystack_fbc.indexing.indexer import Indexer
 
 _IDS_SHOWN = 20
+_CHARACTERS_SHOWN = 300
+_LIBRARIES = (*BIBTEX_SUFFIXES, *TAGGED_SUFFIXES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,16 +52,22 @@ class Target:
         return closing(Indexer(index, tally, model=self.model, entities=self.entities, options=self.options))
 
 
-def index_files(paths: Sequence[Path], target: Target, *, rebuild: bool, sync: bool, dry_run: bool) -> None:
+def index_files(
+    paths: Sequence[Path], target: Target, *, rebuild: bool, sync: bool, dry_run: bool, dumps: Sequence[Path] = ()
+) -> None:
     tally = Tally()
-    with closing(Export(paths, target.options, tally.add)) as export:
+    with closing(Export(paths, target.options, tally.add, dumps=dumps, is_strict=sync)) as export:
         if sync:
             export.require_whole()
         if rebuild:
             rebuild_index(target)
         with target.open(tally) as indexer:
             _describe(export, is_chosen=bool(target.model or indexer.index.provenance().model))
-            if not dry_run:
+            if dumps:
+                _tell_of_matches(export)
+            if dry_run:
+                _show_first(export)
+            else:
                 _upgrade(indexer)
             # List the ids before storing, so that a document that a feed adds meanwhile is not deleted.
             gone = [id_ for id_ in indexer.index.ids() if id_ not in export.ids] if sync else []
@@ -128,7 +139,9 @@ def _upgrade(indexer: "Indexer") -> None:
 
 
 def _describe(export: Export, *, is_chosen: bool) -> None:
-    is_library = any(suffix_of(source.path) in BIBTEX_SUFFIXES for source in export.sources)
+    for line in export.taken.lines():
+        tell(line)
+    is_library = export.library.has_dois or any(suffix_of(each.path) in _LIBRARIES for each in export.sources)
     if is_library and not is_chosen:
         tell("Warning: this new index is for news. For papers to cite, add --preset citations, with a new --index.")
     if not export.has_text and export.other_fields and not is_library:
@@ -138,6 +151,21 @@ def _describe(export: Export, *, is_chosen: bool) -> None:
         )
     if export.titles_alone or is_library:
         tell(f"With a title alone: {export.titles_alone:,} of {len(export):,}.")
+
+
+def _tell_of_matches(export: Export) -> None:
+    ways = Counter(export.library.matched.values())
+    how = f"{ways['DOI']:,} by DOI, and {ways['title']:,} by title and year"
+    tell(f"Matched {ways.total():,} of {len(export):,} in the dump: {how}.")
+
+
+def _show_first(export: Export) -> None:
+    if first := next((change.document for change in export if change.kind == "whole"), None):
+        tell(f"The first document, from {first.place}:")
+        known = {"id": first.id, "title": None, "date": None, "text": prose(first.content[: 20 * _CHARACTERS_SHOWN])}
+        for name, value in (known | {name: value for name, value in first.meta.items() if value is not None}).items():
+            shown = "(none)" if value in (None, "") else " ".join(str(value).split())
+            tell(f"  {name}: {shown[:_CHARACTERS_SHOWN]}{'…' * (len(shown) > _CHARACTERS_SHOWN)}")
 
 
 def _doubt(changes: Sequence[Change], tally: Tally, options: ReadOptions) -> str | None:

@@ -33,6 +33,13 @@ def _known_encoding(name: str | None) -> str | None:
         raise typer.BadParameter(f"{name!r} is not an encoding.") from error
 
 
+def _one_character(given: str | None) -> str | None:
+    mark = "\t" if given in ("tab", "\\t") else given
+    if mark is not None and (len(mark) != 1 or mark in '"\r\n'):
+        raise typer.BadParameter(f"{given!r} is neither one character nor tab.")
+    return mark
+
+
 def _field(holds: str) -> Any:
     return Option(metavar="NAME", help=f"The field that holds {holds}.", rich_help_panel=_READING)
 
@@ -63,6 +70,11 @@ Hiding = Annotated[
     list[str] | None,
     narrowing(metavar="CONDITION", help="Hide what fails it, such as status=published. May be repeated."),
 ]
+After = Annotated[str | None, narrowing(metavar="DATE", help="Only documents of this day or later.")]
+Before = Annotated[str | None, narrowing(metavar="DATE", help="Only documents of this day or earlier.")]
+Where = Annotated[
+    list[str] | None, narrowing(metavar="CONDITION", help="Such as desk=city or date<=now. May be repeated.")
+]
 Fields = Annotated[str, printing(metavar="A,B", help="Add these fields to each result.", show_default=False)]
 Encoding = Annotated[
     str | None,
@@ -73,6 +85,11 @@ IdField = Annotated[str | None, _field("the id")]
 TitleField = Annotated[str | None, _field("the title")]
 BodyField = Annotated[str | None, _field("the text")]
 DateField = Annotated[str | None, _field("the date")]
+ReferencesField = Annotated[str | None, _field("the ids that it cites")]
+Delimiter = Annotated[
+    str | None,
+    Option(callback=_one_character, metavar="CHARACTER", help="What parts a table's cells.", rich_help_panel=_READING),
+]
 RevisionField = Annotated[str | None, _field("the time of the last change")]
 
 
@@ -84,10 +101,12 @@ def names_in(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def read_options(encoding: str | None, date_order: Literal["dmy", "mdy"] | None, **names: str | None) -> "ReadOptions":
+def read_options(
+    encoding: str | None, date_order: Literal["dmy", "mdy"] | None, delimiter: str | None = None, **names: str | None
+) -> "ReadOptions":
     from haystack_fbc.files.options import ReadOptions
 
-    return ReadOptions(encoding=encoding, date_order=date_order, columns=named(**names))
+    return ReadOptions(encoding=encoding, date_order=date_order, delimiter=delimiter, columns=named(**names))
 
 
 def scope_of(
@@ -100,6 +119,13 @@ def scope_of(
 
     hiding = parse_conditions(standing or [], "--standing-filter")
     return Scope(index=index, model=model, fast=fast, index_fields=names if is_url(index) else {}, standing=hiding)
+
+
+def filters_of(after: str | None, before: str | None, where: list[str] | None) -> dict[str, Any] | None:
+    from haystack_fbc.index.filters import all_of
+    from haystack_fbc.querying.conditions import between, parse_conditions
+
+    return all_of(between(after, before, "--"), parse_conditions(where or [], "--where"))
 
 
 def at_most_one(**given: object) -> None:

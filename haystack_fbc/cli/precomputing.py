@@ -112,7 +112,8 @@ def _changed(since: datetime, job: Job, searcher: "Searcher") -> tuple[set[str],
     if len(changed) > len(visible := searcher.ids()) / 2:
         return changed, set(visible)
     lists = (searcher.nearest(searcher.document(id_), SHORTLIST, job.wanted.find) for id_ in changed)
-    return changed, {other.id for found in lists for other in found}
+    ruled = {each.id for each in searcher.index.rulings() if each.written >= since.timestamp() or each.link in changed}
+    return changed, ruled | {other.id for found in lists for other in found}
 
 
 def _lists(path: Path) -> Iterator[tuple[str, set[str], str]]:

@@ -1,4 +1,4 @@
-"""The ``related`` and ``match`` subcommands. They check their input before they import the models."""
+"""The subcommands that ask about documents. They check their input before they import the models."""
 
 import json
 import sys
@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Literal
+from typing import IO, TYPE_CHECKING, Any, Literal
 
 from haystack_fbc.cli.output import results_to
-from haystack_fbc.cli.overwriting import refuse_overwriting
+from haystack_fbc.cli.overwriting import index_files, refuse_overwriting
 from haystack_fbc.cli.running import import_quickly, tell
 from haystack_fbc.cli.upkeep import refuse_unknown, require_if_folder
 from haystack_fbc.errors import InputError
@@ -19,7 +19,9 @@ from haystack_fbc.files.documents import read_documents
 from haystack_fbc.files.opening import files_opened, open_text
 from haystack_fbc.files.options import ReadOptions
 from haystack_fbc.files.sources import find_sources
+from haystack_fbc.index.filters import all_of
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
+from haystack_fbc.querying.conditions import fields_in
 from haystack_fbc.querying.requests import Query, Scope, Wanted
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields
@@ -36,7 +38,9 @@ class Showing:
     form: Form
     file: Path | None = None
     fields: Sequence[str] = ()
-    by_passage: bool = False
+    by: Literal["document", "paragraph", "sentence"] = "document"
+    together: bool = False
+    """Whether the queries, which are then ids, share one list."""
 
 
 def open_searcher(scope: Scope, *, in_bulk: bool = False) -> "closing[Searcher]":
@@ -80,8 +84,18 @@ def show_related(scope: Scope, queries: Sequence[Query], wanted: Wanted, showing
         refuse_unknown(searcher.unknown([query for query in queries if isinstance(query, str)]), scope.index)
         if wanted.filters and not searcher.has_any(wanted.filters):
             tell("Warning: no document passes the filters. Names and values must match in letter case.")
-        show = _show_passages if showing.by_passage else _show_answers
+        _explain_an_empty_period(searcher, queries, wanted)
+        show = _show_answers if showing.by == "document" else _show_passages
         show(searcher, _one_by_one(searcher, queries, wanted, showing), wanted, showing, file)
+
+
+def _explain_an_empty_period(searcher: "Searcher", queries: Sequence[Query], wanted: Wanted) -> None:
+    if wanted.find == "similar" or not wanted.filters or "meta.date" not in fields_in(wanted.filters):
+        return
+    if searcher.holds_papers and (period := MetaFields().period(searcher.document(queries[0]).meta)):
+        later = {"field": "meta.date", "operator": ">=", "value": period[1].isoformat()}
+        if searcher.has_any(all_of(wanted.filters, later)):
+            tell(f"A paper of {period[0].year} can cite nothing later, so those are left out. Try --find similar.")
 
 
 def _one_by_one(searcher: "Searcher", queries: Sequence[Query], wanted: Wanted, showing: Showing) -> Iterator[Query]:
@@ -103,6 +117,8 @@ def _show_answers(
     from haystack_fbc.views import page, terminal
 
     answers = (searcher.related(query, wanted) for query in queries)
+    if showing.together:
+        answers = (searcher.related_to_all(ids, wanted) for ids in [list(map(str, queries))])
     if showing.form == "html":
         file.writelines(page.render(answers=answers, fields=showing.fields))
     elif showing.form == "bibtex":
@@ -120,7 +136,10 @@ def _show_passages(
     from haystack_fbc.querying.passages import by_passage
     from haystack_fbc.views import page, terminal
 
-    drafts = (by_passage(searcher, query, wanted) for query in queries)
+    drafts = (
+        by_passage(searcher, query, wanted, "sentence" if showing.by == "sentence" else "paragraph")
+        for query in queries
+    )
     if showing.form == "html":
         file.writelines(page.render(drafts=drafts, fields=showing.fields))
     elif showing.form == "bibtex":
@@ -137,6 +156,39 @@ def _print_bibtex(documents: Iterator[Record], file: IO[str]) -> None:
     """Print each document once, since BibTeX refuses a key that comes twice."""
     for entry in {document.id: as_bibtex(document.id, document.meta) for document in documents}.values():
         print(entry, file=file)
+
+
+def show_search(scope: Scope, words: str, showing: Showing, **options: Any) -> None:
+    with open_searcher(scope) as searcher:
+        from haystack_fbc.querying.search import Search, search
+        from haystack_fbc.views import terminal
+
+        found = search(searcher, Search(words=words, **options))
+        if showing.form == "json":
+            print(json.dumps(records.search_record(found, showing.fields)))
+        else:
+            terminal.print_found(found, showing.fields, of_papers=searcher.holds_papers)
+
+
+def show_check(scope: Scope, path: Path, options: ReadOptions, showing: Showing) -> bool:
+    """Return whether the library has every key that the draft cites."""
+    with files_opened() as inputs:
+        drafts = documents_in(path, options)
+    refuse_overwriting(showing.file, "--html", [*inputs, *index_files(scope.index)])
+    with open_searcher(scope) as searcher, results_to(showing.file) as file:
+        from haystack_fbc.querying.checking import check_draft
+        from haystack_fbc.views import page, terminal, wording
+
+        checked = [(draft, check_draft(searcher, draft)) for draft in drafts]
+        findings = [finding for _, some in checked for finding in some]
+        if showing.form == "view":
+            terminal.print_findings(findings)
+        else:
+            lines = ({"query": draft.id} | records.finding_record(each) for draft, some in checked for each in some)
+            as_json = (json.dumps(line) + "\n" for line in lines)
+            file.writelines(page.render_findings(path.name, findings) if showing.form == "html" else as_json)
+            tell(wording.findings_summary(findings))
+    return all(finding.kind != "unknown-key" for finding in findings)
 
 
 def show_match(

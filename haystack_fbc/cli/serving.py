@@ -2,21 +2,20 @@
 
 import ipaddress
 import logging
-import os
 import socket
 import sys
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
+from pathlib import Path
 
+from haystack_fbc.cli.output import explaining
 from haystack_fbc.cli.querying import tell_about
 from haystack_fbc.cli.running import import_haystack, tell
 from haystack_fbc.cli.upkeep import require_if_folder
-from haystack_fbc.engines.urls import is_url
 from haystack_fbc.errors import InputError
+from haystack_fbc.files.options import ReadOptions
 from haystack_fbc.importing import import_extra
 from haystack_fbc.querying.requests import Scope
-
-KEY_VARIABLE = "HAYSTACK_FBC_API_KEY"
 
 
 def serve_index(
@@ -27,34 +26,54 @@ def serve_index(
     origins: Sequence[str],
     hosts: Sequence[str],
     public_fields: Sequence[str] | None,
+    options: ReadOptions,
+    access_log: Path | None,
 ) -> None:
-    if scope.index_fields and not is_url(scope.index):
-        raise InputError("--title-field, --body-field and --date-field name the fields of a search engine's index.")
-    if (key := os.environ.get(KEY_VARIABLE)) is not None and not (key := key.strip()):
-        raise InputError(f"{KEY_VARIABLE} is empty. Give it a key, or unset it to require none.")
+    """:param options: How to read the rows that are posted."""
     require_if_folder(scope.index)
     is_local = _try_listening(host, port)
     import_haystack()
     hayhooks = import_extra("hayhooks", "serve", "The service")
+    import_extra("prometheus_client", "serve", "The service")
     from haystack_fbc.service.answerer import Answerer
     from haystack_fbc.service.app import create_app
+    from haystack_fbc.service.keys import READ_VARIABLE, Keys
     from haystack_fbc.service.public_fields import PublicFields
+    from haystack_fbc.service.writer import Writer
 
+    keys, opened, log = Keys.from_environment(), ExitStack(), None
+    if access_log:
+        with explaining(access_log):
+            log = sys.stderr if str(access_log) == "-" else opened.enter_context(access_log.open("a", encoding="utf-8"))
     answerer = Answerer(scope, PublicFields(public_fields))
     tell_about(answerer.searcher)
     names = {name.lower() for name in (*hosts, host, "localhost", "127.0.0.1", "::1")}
-    app = create_app(answerer, key=key, origins=origins, hosts=names if is_local or hosts else None)
-    if not (is_local or key):
-        tell(f"Warning: whoever can reach {host} can read the whole index. Set {KEY_VARIABLE}.")
+    writing = (keys.write, opened.enter_context(closing(Writer(scope.index, options)))) if keys.write else None
+    accepted = names if is_local or hosts else None
+    app = create_app(answerer, key=keys.read, origins=origins, hosts=accepted, writing=writing, access_log=log)
+    if not (is_local or keys.read):
+        tell(f"Warning: whoever can reach {host} can read the whole index. Set {READ_VARIABLE}.")
     if public_fields is None and (origins or hosts or not is_local):
         tell("Warning: callers can read and filter on every stored field. Name the public ones with --public-fields.")
     tell(f"Serving {scope.index} at http://{f'[{host}]' if ':' in host else host}:{port}/")
-    # The page's URLs hold words from titles, which must stay out of the log.
+    # The page's URLs hold what editors search for, which must stay out of the log.
     logging.getLogger("uvicorn.access").disabled = True
     # A query gives way hundreds of times, and each time waits this long for a thread that reads a large text.
     sys.setswitchinterval(0.0005)
-    with closing(answerer.searcher):
+    with opened, closing(answerer.searcher):
         hayhooks.run_app(app, host=host, port=port)
+
+
+def serve_tools(scope: Scope) -> None:
+    require_if_folder(scope.index)
+    import_haystack()
+    for library in ("hayhooks", "mcp"):
+        import_extra(library, "serve", "The MCP server")
+    from haystack_fbc.agents.answers import ToolAnswers
+    from haystack_fbc.agents.mcp_server import serve_on_standard_streams
+
+    with closing(answers := ToolAnswers(scope)):
+        serve_on_standard_streams(answers)
 
 
 def _try_listening(host: str, port: int) -> bool:

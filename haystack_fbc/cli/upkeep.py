@@ -1,4 +1,4 @@
-"""The ``info``, ``delete`` and ``export`` subcommands.
+"""The ``info``, ``delete``, ``links`` and ``export`` subcommands.
 
 On a folder, ``info`` needs only SQLite, so it starts at once.
 """
@@ -15,9 +15,11 @@ from haystack_fbc.cli.running import import_quickly, tell
 from haystack_fbc.engines.urls import is_url
 from haystack_fbc.errors import StoreError, UnknownIdError
 from haystack_fbc.files.changes import deletion_of, exported_row, with_history
+from haystack_fbc.files.columns import LINKS_COLUMN
 from haystack_fbc.files.history import History
 from haystack_fbc.files.options import USUAL, ReadOptions
 from haystack_fbc.index.provenance import Provenance
+from haystack_fbc.index.rulings import Action
 from haystack_fbc.indexing.notes import history_in
 from haystack_fbc.stores.database import Database, read_provenance, scalar
 from haystack_fbc.text.cleaning import printable
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from haystack_fbc.index.interface import Index
 
 _IDS_SHOWN = 5
+_RULED = {"pin": "Pinned", "block": "Blocked", "clear": "Cleared"}
 
 
 @contextmanager
@@ -71,10 +74,12 @@ def show_info(location: str, *, as_json: bool) -> None:
 def delete_ids(location: str, given: Sequence[str], options: ReadOptions = USUAL) -> None:
     ids = list(dict.fromkeys(given))
     with _opened(location) as index, index.exclusive():
+        from haystack_fbc.index.former_ids import ids_now
         from haystack_fbc.indexing.plan import Plan
 
         index.has_any(None)
-        plan = Plan(list(map(deletion_of, ids)), index, options)
+        renamed = ids_now(index, sorted(set(ids).difference(index.passing(ids, None))))
+        plan = Plan([deletion_of(renamed.get(id_, id_)) for id_ in ids], index, options)
         refuse_unknown([id_ for id_, outcome in zip(ids, plan.outcomes, strict=True) if outcome != "deleted"], location)
         if rejected := index.apply([], plan.deletions, plan.notes):
             raise StoreError(f"{location} deleted {len(ids) - len(rejected)}, and kept these: {rejected}")
@@ -84,15 +89,38 @@ def delete_ids(location: str, given: Sequence[str], options: ReadOptions = USUAL
 def export_documents(location: str, output: Path | None, *, backup: bool) -> None:
     count = 0
     with _opened(location) as index, results_to(output) as file, index.one_view():
-        notes = index.notes() if backup else {}
+        notes, links = (index.notes(), _links_by_id(index)) if backup else ({}, {})
         for count, document in enumerate(index.stream(), start=1):  # noqa: B007
             row = exported_row(document.id, document.content, document.meta)
             if (note := notes.pop(document.id, None)) and (history := history_in(note, document, USUAL)) != History():
                 row = with_history(row, history)
-            print(json.dumps(row), file=file)
-        for id_, note in notes.items():
-            print(json.dumps(with_history({"id": id_, "deleted": True}, history_in(note, None, USUAL))), file=file)
+            print(json.dumps(row | links.pop(document.id, {})), file=file)
+        for id_ in notes | links:
+            row = with_history({"id": id_, "deleted": True}, history_in(notes.get(id_), None, USUAL))
+            print(json.dumps(row | links.get(id_, {})), file=file)
     tell(f"Exported {count:,}{f', and the revisions of {len(notes):,} ids that are not stored' if notes else ''}.")
+
+
+def rule_links(location: str, id_: str, links: Sequence[str], action: Action) -> None:
+    with _opened(location) as index:
+        from haystack_fbc.indexing.ruling import rule_on
+
+        rule_on(index, id_, links, action)
+    tell(f"{_RULED[action]} {len(set(links))}.")
+
+
+def show_links(location: str, id_: str | None, *, as_json: bool) -> None:
+    with _opened(location) as index:
+        for each in (each for each in index.rulings(id_) if each.action != "clear"):
+            row = {"id": each.id, "link": each.link, "action": each.action}
+            print(json.dumps(row) if as_json else printable(f"{each.id}  {_RULED[each.action].lower()}  {each.link}"))
+
+
+def _links_by_id(index: "Index") -> dict[str, dict[str, dict[str, str]]]:
+    columns: dict[str, dict[str, dict[str, str]]] = {}
+    for each in (each for each in index.rulings() if each.action != "clear"):
+        columns.setdefault(each.id, {LINKS_COLUMN: {}})[LINKS_COLUMN][each.link] = each.action
+    return columns
 
 
 def _opened(location: str) -> "closing[Index]":

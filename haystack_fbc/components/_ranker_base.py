@@ -18,7 +18,7 @@ from haystack_fbc.components._common import (
     make_runtime,
     resolve_token,
 )
-from haystack_fbc.conversion import as_document, to_document, to_record
+from haystack_fbc.conversion import as_document, plain, to_document, to_record
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
@@ -46,6 +46,7 @@ class RankerBase:
         one_per_event: bool = False,
         exclude_cited: bool = False,
         group_by: str | None = None,
+        plain_results: bool = False,
         entities: str | None = None,
         meta_fields: dict[str, str] | None = None,
         backend: BackendName | None = None,
@@ -55,9 +56,10 @@ class RankerBase:
     ) -> None:
         """Set up the ranker. The checkpoint is loaded by ``warm_up``, or by the first run.
 
-        :param model: The checkpoint: a preset's name (``news``, ``citations``, ``news-zh``), a folder or a hub id.
+        :param model: The checkpoint: a preset's name, such as ``news`` or ``citations``, a folder or a hub id.
         :param find: What to look for. On news it is ``same-event`` (the default) or ``same-story``, and on papers
-            ``to-cite``. With ``same-story``, each result's evidence says ``when`` it is: ``earlier``, ``same event``,
+            ``to-cite`` (the default) or ``similar``.
+            With ``same-story``, each result's evidence says ``when`` it is: ``earlier``, ``same event``,
             ``later``, or ``None`` if that is unknown.
         :param top_k: The most documents to return.
         :param shortlist: Set this when another ranker follows. This ranker then returns up to ``shortlist`` documents,
@@ -70,6 +72,8 @@ class RankerBase:
         :param exclude_cited: Leave out the documents whose ids are among the query's ``references``.
         :param group_by: For a store of chunks, the field in ``meta`` that holds each chunk's parent id, such as
             ``source_id``. The chunks of each parent are then joined and ranked as one document.
+        :param plain_results: Return the documents without their vectors and digests, as an API or an agent wants them.
+            It has no effect together with ``shortlist``, since the next ranker needs them.
         :param entities: The entity recogniser: ``rules`` or a spaCy model's name. A digest that another recogniser made
             is then made again. By default any recogniser's digest is accepted, and a document without one is digested
             with the recogniser that the checkpoint was trained with.
@@ -91,6 +95,7 @@ class RankerBase:
         self.one_per_event = one_per_event
         self.exclude_cited = exclude_cited
         self.group_by = group_by
+        self.plain_results = plain_results
         self.entities = entities
         self.meta_fields = meta_fields
         self.backend = backend
@@ -150,6 +155,7 @@ class RankerBase:
         # A string has no id, so no candidate is the query itself.
         record = Record(id="", content=query) if isinstance(query, str) else to_record(query)
         ranked = self._load().rank(record, list(map(to_record, documents)), asked)
+        ranked = list(map(plain, ranked)) if self.plain_results and self.shortlist is None else ranked
         return {"documents": list(map(to_document, ranked))}
 
     def _load(self) -> Ranker:

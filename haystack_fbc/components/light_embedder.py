@@ -11,6 +11,7 @@ from haystack_fbc.components._common import HUB_TOKEN, LOADING, Device, Model, m
 from haystack_fbc.conversion import to_document, to_record
 from haystack_fbc.index.opening import as_index
 from haystack_fbc.index.preparing import Preparer
+from haystack_fbc.index.settings import tower_for
 from haystack_fbc.models.checkpoint import canonical_name, load_checkpoint
 from haystack_fbc.presets import DEFAULT_PRESET
 from haystack_fbc.text.digest import DigestSettings
@@ -90,6 +91,6 @@ class LightEmbedder:
         with LOADING:
             if self._loaded is None:
                 token = resolve_token(self.token)
-                checkpoint = load_checkpoint(self.model, token)
-                self._loaded = Preparer(checkpoint.tower, self._runtime, self._fields, token), checkpoint.config.digest
+                preparer = Preparer(tower_for(self._index, self.model, token), self._runtime, self._fields, token)
+                self._loaded = preparer, load_checkpoint(self.model, token).config.digest
             return self._loaded

@@ -91,7 +91,7 @@ class RelatedRetriever:
         prepared = self._first_stage.prepare(to_record(query))
         with haystacks_filter_errors():
             found = self._first_stage.search(
-                prepared, count, all_of(self.filters, filters), known_find(find) or self.find
+                prepared, count, all_of(self.filters, filters), known_find(find) or self.find, as_ruled=True
             )
         return {"documents": list(map(to_document, found))}
 

@@ -6,19 +6,23 @@ from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from typing import Any, TypeVar
 
-from haystack_fbc.engines import foreign, layout, scanning
+from haystack_fbc.engines import foreign, layout, scanning, word_queries
 from haystack_fbc.engines.connection import Connection, Json, RefusedError
 from haystack_fbc.engines.filters import FilterTranslator
+from haystack_fbc.engines.rulings import read_rulings, write_rulings
 from haystack_fbc.engines.schema import Schema, writable_schema
 from haystack_fbc.engines.term_sample import TermSample
-from haystack_fbc.engines.titles import title_query
 from haystack_fbc.errors import InputError, StoreError
 from haystack_fbc.index.provenance import Provenance, provenance_of
+from haystack_fbc.index.rulings import Ruling
+from haystack_fbc.index.word_search import Hit, Spellings
 from haystack_fbc.models.term_counts import TermCounts
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.ranking.features import FEATURES_KEY
 from haystack_fbc.record import Record
+from haystack_fbc.text.authors import AUTHOR_FIELDS
 from haystack_fbc.text.digest import digest_meta
+from haystack_fbc.text.fields import as_text, at_path
 
 Result = TypeVar("Result")
 
@@ -27,6 +31,8 @@ _IDS_AT_ONCE = 1_000
 _UPGRADED_AT_ONCE = 256
 _LONGEST_ID_BYTES = 512
 _SCHEMA_SECONDS = 1
+# An index that we did not build does not record its changes, so it is taken to change this often.
+_FOREIGN_STATE_SECONDS = 60
 
 
 class EngineIndex:
@@ -79,9 +85,48 @@ class EngineIndex:
     def term_counts(self) -> TermCounts:
         return self._sample.counts(self.count_documents()) if self._schema().notes else TermCounts([])
 
-    def titled(self, words: str, top_k: int, filters: Json | None) -> list[str]:
-        title = "title" if self._schema().notes else self._fields["title"]
-        return self._matching(title_query(title, words), top_k, filters)
+    def having(self, words: Sequence[Spellings], filters: Json | None) -> list[Hit]:
+        is_ours = bool(self._schema().notes)
+        fields, date = (["content", "title"], "date") if is_ours else (self._searched_fields(), self._fields["date"])
+        must = word_queries.having_all(words, fields, is_ours=is_ours)
+
+        def listed(allowed: Json) -> list[Json]:
+            body = {"query": {"bool": {"must": must, "filter": allowed}}, "_source": [date], "track_scores": True}
+            return list(self._connection.scan(body))
+
+        dated = ((hit, at_path(hit.get("_source", {}), date)) for hit in self._filtered(filters, listed))
+        return [Hit(hit["_id"], hit["_score"] or 0, as_text(day)) for hit, day in dated]
+
+    def frequencies(self, terms: Sequence[str], filters: Json | None) -> dict[str, int]:
+        if not self._schema().notes:
+            return dict.fromkeys(terms, 1)
+        buckets = self._aggregated(word_queries.counting(terms), filters)["terms"]["buckets"]
+        return {term: each["doc_count"] for term, each in zip(terms, buckets, strict=True) if each["doc_count"]}
+
+    def state(self, filters: Json | None) -> str:
+        if not (notes := self._schema().notes):
+            return str(time.time() // _FOREIGN_STATE_SECONDS)
+        passing = self._aggregated({"written": {"stats": {"field": layout.WRITTEN}}}, filters)["written"]
+        return f"{passing['count']} {passing['max']} {self.count_documents()} {notes.get('last_ruling')}"
+
+    def rulings(self, id_: str | None = None) -> list[Ruling]:
+        is_ruled = (schema := self._schema_if_any()) and "last_ruling" in schema.notes
+        return read_rulings(self._connection, id_) if is_ruled else []
+
+    def rule(self, rulings: Sequence[Ruling]) -> None:
+        schema = writable_schema(self._connection)
+        write_rulings(self._connection, rulings)
+        schema.record_ruling(self._connection, time.time())
+        self._known = None
+
+    def authored(self, surname: str, top_k: int, filters: Json | None) -> list[str]:
+        kinds = {name: self._schema().properties.get(name, {}).get("type") for name in AUTHOR_FIELDS}
+        having = [
+            {"match": {name: surname}} if kind == "text" else {"wildcard": {name: f"*{surname}*"}}
+            for name, kind in kinds.items()
+            if kind in ("text", "keyword")
+        ]
+        return self._matching({"bool": {"should": having}}, top_k, filters) if having else []
 
     def passing(self, ids: Sequence[str], filters: Json | None) -> list[str]:
         found = self._filtered(filters, lambda allowed: self._by_id(ids, {"_source": False}, allowed))
@@ -205,6 +250,13 @@ class EngineIndex:
             # If the server refuses this too, the fault is not the filter's.
             ask({"match_none": {}})
             raise InputError(f"The search engine cannot apply the filter: {error.reason[:300]}") from None
+
+    def _aggregated(self, aggregations: Json, filters: Json | None) -> Json:
+        def ask(allowed: Json) -> Json:
+            body = {"query": {"bool": {"filter": allowed}}, "size": 0, "aggs": aggregations}
+            return self._connection.call("search", body=body)["aggregations"]
+
+        return self._filtered(filters, ask)
 
     def _matching(self, query: Json, top_k: int, filters: Json | None) -> list[str]:
         return self._filtered(

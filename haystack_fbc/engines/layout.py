@@ -20,7 +20,7 @@ from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY, digest_meta
 VectorKind = Literal["dense_vector", "knn_vector", "script"]
 """How vectors are searched: by Elasticsearch, by OpenSearch's k-NN plugin, or by an exact scan without it."""
 
-FORMAT = 2
+FORMAT = 3
 META_KEY = "haystack_fbc"
 TERMS, WRITTEN, CODES, ZONED = (f"{DIGEST_KEY}.{name}" for name in ("terms", "written", "codes", "zoned"))
 DATE_FORMAT = "strict_date_optional_time"

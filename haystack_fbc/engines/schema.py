@@ -63,6 +63,11 @@ class Schema:
         if notes != self.notes:
             connection.call("indices.put_mapping", body=body)
 
+    def record_ruling(self, connection: Connection, written: float) -> None:
+        """Only an index that has this note is asked for rulings, so readers of others need no right to theirs."""
+        notes = self.notes | {"format": layout.FORMAT, "outdated": self.is_outdated, "last_ruling": written}
+        connection.call("indices.put_mapping", body={"_meta": {layout.META_KEY: notes}})
+
     def record_upgrade(self, connection: Connection) -> None:
         notes = self.notes | {"format": layout.FORMAT, "outdated": False}
         connection.call("indices.put_mapping", body={"_meta": {layout.META_KEY: notes}})

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.pdf import read_pdf
-from haystack_fbc.files.rows import FileRow
+from haystack_fbc.files.row import FileRow
 from haystack_fbc.text.fields import as_text
 
 logger = logging.getLogger(__name__)

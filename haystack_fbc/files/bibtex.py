@@ -1,20 +1,33 @@
 """Reading a BibTeX or BibLaTeX library, and writing results as entries."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.opening import open_text
-from haystack_fbc.files.rows import FileRow
+from haystack_fbc.files.row import FileRow, bare_name
 from haystack_fbc.files.tex_prose import only_spells, tex_to_prose
+from haystack_fbc.hashing import fingerprint
+from haystack_fbc.text.authors import authors_of, venue_of
 from haystack_fbc.text.cleaning import printable, prose
 from haystack_fbc.text.fields import as_text
 
 BIBTEX_SUFFIXES = (".bib", ".bibtex")
 
+OWN_KEY = "fbc_key"
+"""Where a result's ``meta`` holds its key, if another paper's id would give the same one."""
+
 _SOURCE_KEY = "bibtex"
+_DATE_FIELDS = ("year", "date")
+_INHERITED = (*_DATE_FIELDS, *"month booktitle editor publisher address location series volume organization".split())
+_KEY_LINE = re.compile(
+    r"^([ \t]*@(?!string|comment|preamble)\w+[ \t]*\{)([^={}\n]*[^={}\s]),[ \t]*(?=\r?$)", re.MULTILINE | re.IGNORECASE
+)
+_NUMBERED_FIELD = re.compile(r"^([ \t]*[a-z_]+)[ \xa0](\d+[ \t]*=)", re.MULTILINE)
+_HIDDEN, _SHOWN = str.maketrans(" ,", "\ufdd4\ufdd5"), str.maketrans("\ufdd4\ufdd5", " ,")
 _PROSE_FIELDS = ("title", "abstract", "keywords", "author", "journal", "journaltitle", "booktitle")
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 _ISO_DATE = re.compile(r"\d{4}(-(0[1-9]|1[0-2])(-\d\d)?)?")
@@ -28,11 +41,13 @@ _ESCAPES = str.maketrans(
     | {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 )
 _VERBATIM_ESCAPES = str.maketrans({mark: f"%{ord(mark):02X}" for mark in "\\{} "})
-# CSL's types, with the field that names the venue.
+# The types of CSL, Zotero and others, each with BibTeX's own and its field for the venue.
 _KINDS = {
-    "article-journal": ("article", "journal"),
-    "paper-conference": ("inproceedings", "booktitle"),
-    "chapter": ("incollection", "booktitle"),
+    **dict.fromkeys(("article", "articlejournal", "journalarticle", "jour", "review"), ("article", "journal")),
+    **dict.fromkeys(
+        ("paperconference", "conferencepaper", "proceedingsarticle", "conf", "cpaper"), ("inproceedings", "booktitle")
+    ),
+    **dict.fromkeys(("chapter", "booksection", "bookchapter", "chap"), ("incollection", "booktitle")),
     "book": ("book", "series"),
 }
 
@@ -45,14 +60,16 @@ class _Entry(NamedTuple):
 
     def __str__(self) -> str:
         lines = "".join(f"  {name} = {{{value}}},\n" for name, value in self.fields.items() if value)
-        return printable(f"@{self.kind}{{{self.key},\n{lines}}}\n")
+        return printable(f"@{self.kind}{{{citation_key(self.key)},\n{lines}}}\n")
 
 
 def read_bibtex(path: Path, encoding: str | None = None) -> Iterator[FileRow]:
     """Yield each entry, with its key as its id."""
     with open_text(path, encoding) as file:
         text = file.read()
-    for line, entry in _parse(text, str(path)):
+    entries = list(_parse(text, str(path)))
+    by_key = {entry.key.lower(): entry for _, entry in entries}
+    for line, entry in ((line, _with_inherited(entry, by_key)) for line, entry in entries):
         fields = {name: tex_to_prose(value) if name in _PROSE_FIELDS else value for name, value in entry.fields.items()}
         own = {"id": entry.key, "type": entry.kind, "date": _date(entry.fields), _SOURCE_KEY: str(entry)}
         fields.pop("year", None)
@@ -66,7 +83,7 @@ def as_bibtex(id_: str, meta: Mapping[str, Any]) -> str:
     """
     entry = _source_entry(meta)
     if entry and not _REACHES_OUT.search(str(entry)) and (_was_read_from(entry, id_, meta) or only_spells(str(entry))):
-        return str(entry)
+        return str(entry._replace(key=key_of(id_, meta)))
     return str(_from_meta(id_, meta))
 
 
@@ -82,6 +99,29 @@ def citation_key(id_: str) -> str:
     return _NOT_IN_KEY.sub("_", id_)
 
 
+def key_of(id_: str, meta: Mapping[str, Any]) -> str:
+    return citation_key(as_text(meta.get(OWN_KEY)) or id_)
+
+
+def distinct_keys(ids: Iterable[str]) -> dict[str, str]:
+    """Return the key of each id that is not its own key. Where two would share one, it gets an ending of its own."""
+    usual = {id_: citation_key(id_) for id_ in ids}
+    uses = Counter(usual.values())
+    return {id_: key if uses[key] == 1 else f"{key}-{fingerprint(id_)[:4]}" for id_, key in usual.items() if key != id_}
+
+
+def _with_inherited(entry: _Entry, by_key: Mapping[str, _Entry]) -> _Entry:
+    """Fill in what the entry's ``crossref`` gives, so that it can be dated and cited alone."""
+    if not (parent := by_key.get(entry.fields.get("crossref", "").lower())):
+        return entry
+    inherited = {name: value for name, value in parent.fields.items() if name in _INHERITED}
+    if not entry.fields.keys().isdisjoint(_DATE_FIELDS):
+        inherited = {name: value for name, value in inherited.items() if name not in _DATE_FIELDS}
+    book = {"booktitle": parent.fields["title"]} if "title" in parent.fields and entry.kind.startswith("in") else {}
+    own = {name: value for name, value in entry.fields.items() if name != "crossref"}
+    return entry._replace(fields=book | inherited | own)
+
+
 def _source_entry(meta: Mapping[str, Any]) -> _Entry | None:
     try:
         ((_, entry),) = _parse(as_text(meta.get(_SOURCE_KEY)), "")
@@ -95,7 +135,7 @@ def _was_read_from(entry: _Entry, id_: str, meta: Mapping[str, Any]) -> bool:
 
     It stores entries in one form, with their key and kind.
     """
-    return str(entry) == meta[_SOURCE_KEY] and entry.key == id_ and entry.kind == meta.get("type")
+    return str(entry) == meta[_SOURCE_KEY] and entry.key == citation_key(id_) and entry.kind == meta.get("type")
 
 
 def _parse(text: str, name: str) -> Iterator[tuple[int, _Entry]]:
@@ -103,15 +143,21 @@ def _parse(text: str, name: str) -> Iterator[tuple[int, _Entry]]:
     from pybtex.exceptions import PybtexError
 
     # The low-level parser keeps a key that comes twice, so the caller can count it. It also knows line numbers.
-    parser = LowLevelParser(_without_remarks(text), macros=_Macros(month_names))
+    parser = LowLevelParser(_with_readable_names(_without_remarks(text)), macros=_Macros(month_names))
     try:
         for kind, body in parser:
             if kind.lower() not in ("string", "preamble"):
                 fields = {field.lower(): " ".join("".join(parts).split()) for field, parts in body[1]}
                 line = parser.lineno - parser.text.count("\n", parser.command_start, parser.pos)
-                yield line, _Entry(kind.lower(), body[0], fields)
+                yield line, _Entry(kind.lower(), (body[0] or "").translate(_SHOWN), fields)
     except PybtexError as error:
         raise InputError(f"{name}, line {parser.lineno}: not valid BibTeX ({error.args[0]}).") from error
+
+
+def _with_readable_names(text: str) -> str:
+    """Scopus puts spaces and commas into keys, and spaces into fields' names. BibTeX's parser takes neither."""
+    text = _KEY_LINE.sub(lambda line: line[1] + line[2].strip().translate(_HIDDEN) + ",", text)
+    return _NUMBERED_FIELD.sub(r"\1_\2", text)
 
 
 def _without_remarks(text: str) -> str:
@@ -150,17 +196,24 @@ def _date(fields: Mapping[str, str]) -> str | None:
 
 
 def _from_meta(id_: str, meta: Mapping[str, Any]) -> _Entry:
-    kind, venue = _KINDS.get(as_text(meta.get("type")), ("misc", "howpublished"))
-    authors = meta.get("author") or meta.get("authors")
+    given = bare_name(as_text(meta.get("type") or meta.get("Item Type"))).replace("-", "")
+    kind, venue = _KINDS.get(given, _KINDS["article"] if meta.get("journal") else ("misc", "howpublished"))
+    # BibTeX refuses an article with no journal.
+    kind = kind if venue_of(meta) or kind == "book" else "misc"
     texts = {
         "title": meta.get("title"),
-        "author": " and ".join(map(as_text, authors)) if isinstance(authors, list) else authors,
+        "author": " and ".join(authors_of(meta)),
         "year": as_text(meta.get("date"))[:4],
-        venue: meta.get("venue") or meta.get("journal"),
-        **{name: meta.get(name) for name in ("volume", "pages", "publisher")},
+        venue: venue_of(meta),
+        **{name: meta.get(name) or meta.get(name.title()) for name in ("volume", "pages", "publisher")},
     }
     fields = {name: prose(as_text(value)).translate(_ESCAPES) for name, value in texts.items()}
     # A second pair of braces keeps a title's capitals.
     fields["title"] = fields["title"] and f"{{{fields['title']}}}"
-    links = {name: " ".join(as_text(meta.get(name)).split()).translate(_VERBATIM_ESCAPES) for name in ("doi", "url")}
-    return _Entry(kind, citation_key(id_), fields | links)
+    links = {
+        name: " ".join(as_text(meta.get(name) or meta.get(name.upper()) or meta.get(name.title())).split()).translate(
+            _VERBATIM_ESCAPES
+        )
+        for name in ("doi", "url")
+    }
+    return _Entry(kind, key_of(id_, meta), fields | links)

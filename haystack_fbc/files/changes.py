@@ -23,10 +23,11 @@ from haystack_fbc.files.columns import (
     find_column,
     read_date,
 )
-from haystack_fbc.files.csl import from_csl
+from haystack_fbc.files.documents import from_row
 from haystack_fbc.files.history import TEXT, History, Revision
+from haystack_fbc.files.layouts import in_our_layout, layout_of
 from haystack_fbc.files.options import USUAL, ReadOptions
-from haystack_fbc.files.rows import FileRow
+from haystack_fbc.files.row import FileRow
 from haystack_fbc.text.dates import UnknownZoneError, moment_in
 from haystack_fbc.text.digest import DIGEST_KEY
 
@@ -82,11 +83,13 @@ def file_change(document: FileDocument, options: ReadOptions) -> Change:
 
 def feed_change(row: FileRow, options: ReadOptions) -> Change:
     """In the feed, a row is a correction if it lacks a title or a text."""
-    change = as_change(document := as_document(row, options), options)
+    if (ours := in_our_layout(row, options) if layout_of(row.fields) else row) is None:
+        raise InputError(f"{row.place} is an attachment, a comment or a menu, and no document.")
+    change = as_change(document := from_row(row, ours, options), options)
     is_whole = bool(document.content.strip()) and "title" in document.meta
     if is_whole or change.kind == "deletion" or document.is_as_stored or document.history is not None:
         return change
-    blanked = blank_fields(row.fields, options)
+    blanked = blank_fields(ours.fields, options)
     if document.is_empty and document.has_own_id and blanked & {"title", "body"}:
         raise InputError(f'{row.place}: a title or a text cannot be removed. Send the whole row, or "deleted": true.')
     return _as_part(change, {"date": None} | document.meta if "date" in blanked else document.meta)
@@ -106,7 +109,8 @@ def exported_row(id_: str, content: str | None, meta: Mapping[str, Any]) -> dict
     """
     row, wanted = as_row(id_, content, meta), {name: value for name, value in meta.items() if name != DIGEST_KEY}
     with suppress(InputError):
-        change = as_change(read := as_document(from_csl(FileRow("", row))), USUAL)
+        ours = in_our_layout(FileRow("", row), USUAL) or FileRow("", {})
+        change = as_change(read := as_document(ours), USUAL)
         if change.kind == "whole" and (read.id, read.content, read.meta) == (id_, content or "", wanted):
             return row
     return as_row(id_, content, meta, is_marked=True)

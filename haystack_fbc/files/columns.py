@@ -1,7 +1,9 @@
 """Finding a row's id, text, title and date among its columns."""
 
+import html
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -10,8 +12,7 @@ from haystack_fbc import limits
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.drafts import Passage
 from haystack_fbc.files.options import USUAL, ReadOptions
-from haystack_fbc.files.rows import FileRow
-from haystack_fbc.files.tables import column_key
+from haystack_fbc.files.row import FileRow, bare_name, column_key
 from haystack_fbc.hashing import fingerprint
 from haystack_fbc.text.dates import AmbiguousDateError, iso_date
 from haystack_fbc.text.digest import DIGEST_KEY
@@ -32,11 +33,16 @@ _USUAL_NAMES = {
     "deleted": "deleted is_deleted",
 }
 # A column called "published" or "updated" may hold yes or no instead of a date.
-_YES_OR_NO = re.compile(r"true|false|yes|no", re.IGNORECASE)
-_UNUSABLE = {"id": re.compile(r"NULL|\\N"), "date": re.compile(f"(?i){_YES_OR_NO.pattern}|1"), "revision": _YES_OR_NO}
+_YES_OR_NO = re.compile(r"true|false|yes|no|[tfyn]", re.IGNORECASE)
+_UNUSABLE = {
+    "id": re.compile(r"NULL|\\N"),
+    "date": re.compile(f"(?i){_YES_OR_NO.pattern}|[01]"),
+    "revision": _YES_OR_NO,
+}
 _NO_DATE = re.compile(r"n/?a|na[nt]|none|null|unknown|n\.d\.|-+|0|0000-00-00.*", re.IGNORECASE)
 _AS_STORED = "fbc_as_stored"
-HISTORY_COLUMN = "fbc_history"
+HISTORY_COLUMN, LINKS_COLUMN = "fbc_history", "fbc_links"
+_WRITTEN_FOR_THE_WEB = re.compile(r"&(?:#\d{2,5}|#x[\da-fA-F]{2,4}|amp|quot|[lr][sd]quo|nbsp|[nm]dash|hellip);")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -54,6 +60,12 @@ class FileDocument:
     """Whether ``export`` marked the row, so that none of its columns is interpreted."""
     history: object = None
     """The revision history that a backup stored with the row."""
+    taken: Mapping[str, str] | None = None
+    """The column that each of its id, title, body and date came from. A file that is one document has none."""
+    former_id: str | None = None
+    """The id under which release 0.1.0 stored this row, if that was another."""
+    links: Mapping[str, Any] | None = None
+    """The links that a backup stored with the row, each with ``pin`` or ``block``."""
 
     @property
     def is_empty(self) -> bool:
@@ -86,13 +98,21 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
     if HISTORY_COLUMN in row.fields:
         fields = dict(row.fields)
         history = fields.pop(HISTORY_COLUMN)
-        return replace(as_document(FileRow(row.place, fields), options, id_), history=history)
+        return replace(as_document(replace(row, fields=fields), options, id_), history=history)
+    if LINKS_COLUMN in row.fields:
+        fields = dict(row.fields)
+        if not isinstance(links := fields.pop(LINKS_COLUMN), dict) or any(
+            each not in ("pin", "block") for each in links.values()
+        ):
+            raise InputError(f"{row.place}: {LINKS_COLUMN} is not as export --backup wrote it.")
+        return replace(as_document(replace(row, fields=fields), options, id_), links=links)
     if is_as_stored(row):
         return _as_stored(row)
-    meta, found = _flattened(row.fields), {}
+    meta, found, taken = _flattened(row.fields), {}, {}
     for field in ("id", "body", "title", "date", "keywords", "references"):
         if column := find_column(meta, field, options):
             found[field] = column[1]
+            taken[field] = row.origins.get("content" if field == "body" else field, column[0])
             if field != "date" or column != find_column(meta, "revision", options):
                 meta.pop(column[0], None)
             if isinstance(column[1], dict | list) and field not in ("keywords", "references"):
@@ -101,24 +121,40 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
                     f"--{field}-field names another column, or a part of one, as in {column[0]}.rendered."
                 )
     for name in ("id", "content", "title", "date", DIGEST_KEY):
-        if as_text(displaced := meta.pop(name, None)).strip():
+        written = as_text(displaced := meta.pop(name, None)).strip()
+        if written and not (name == "date" and _NO_DATE.fullmatch(written)):
             meta[f"{name}_column"] = displaced
     content = _storable(found.get("body"))
     limits.check_length(len(content) + len(as_text(found.get("title"))), row.place)
     if "title" in found:
-        meta["title"] = _storable(found["title"]).strip()
+        meta["title"] = _decoded(_storable(found["title"]).strip())
     meta |= {field: found[field] for field in ("keywords", "references") if field in found}
     if "date" in found and not _NO_DATE.fullmatch(str(found["date"]).strip()):
         meta["date"] = read_date(found["date"], row.place, options)
     own = _storable(found.get("id")).strip() or id_
     id_ = own or fingerprint(meta.get("title"), content, meta.get("date"))
-    return FileDocument(id=id_, content=content, meta=meta, place=row.place, has_own_id=bool(own))
+    return FileDocument(id=id_, content=content, meta=meta, place=row.place, has_own_id=bool(own), taken=taken)
+
+
+def release_id(row: FileRow, options: ReadOptions) -> str | None:
+    """Return the id that release 0.1.0 gave a row. It knew no export's own columns, and left a title as it was."""
+    fields = _flattened(row.fields)
+    id_, title, body, day = (
+        (find_column(fields, each, options) or (None, None))[1] for each in ("id", "title", "body", "date")
+    )
+    if id_ is not None:
+        return _storable(id_).strip()
+    with suppress(InputError):
+        is_dated = day is not None and not _NO_DATE.fullmatch(str(day).strip())
+        date = read_date(day, row.place, options) if is_dated else None
+        return fingerprint(None if title is None else _storable(title).strip(), _storable(body), date)
+    return None
 
 
 def as_row(id_: str, content: str | None, meta: Mapping[str, Any], *, is_marked: bool = False) -> dict[str, Any]:
     """Return a stored document as a row. A marked row is read back as it stands, with no column interpreted."""
     columns = {name: value for name, value in meta.items() if name != DIGEST_KEY}
-    ours = ("id", "content", _AS_STORED, HISTORY_COLUMN)
+    ours = ("id", "content", _AS_STORED, HISTORY_COLUMN, LINKS_COLUMN)
     clashing = {name: columns.pop(name) for name in ours if name in columns}
     return {"id": id_, "content": content, **columns} | ({_AS_STORED: clashing} if is_marked or clashing else {})
 
@@ -135,11 +171,6 @@ def blank_fields(fields: Mapping[str, Any], options: ReadOptions) -> set[str]:
         if any(not value or (field == "date" and _NO_DATE.fullmatch(value)) for value in values):
             blank.add(field)
     return blank
-
-
-def bare_name(name: str) -> str:
-    """Normalise a column's name, so that its different spellings are equal."""
-    return column_key(name).replace("_", "")
 
 
 def read_date(value: object, place: str, options: ReadOptions) -> str:
@@ -177,6 +208,11 @@ def _flattened(fields: Mapping[str, Any]) -> dict[str, Any]:
     rest = {name: value for name, value in nested.items() if name in taken}
     lifted = {name: value for name, value in (nested | dict(fields)).items() if name in fields or name not in taken}
     return {name: value for name, value in (lifted | {"meta": rest}).items() if name != "meta" or rest}
+
+
+def _decoded(title: str) -> str:
+    """A CMS writes a title's quotes and dashes as character references."""
+    return html.unescape(title) if _WRITTEN_FOR_THE_WEB.search(title) else title
 
 
 def _storable(value: object) -> str:

@@ -1,10 +1,13 @@
 """CSL JSON, as Zotero and other reference managers export it."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
+from haystack_fbc.errors import InputError
 from haystack_fbc.files.columns import is_as_stored
-from haystack_fbc.files.rows import FileRow
+from haystack_fbc.files.row import FileRow
+from haystack_fbc.text.dates import iso_date
 from haystack_fbc.text.fields import as_text
 
 _RENAMED = {"keyword": "keywords", "DOI": "doi", "URL": "url", "container-title": "venue", "page": "pages"}
@@ -45,5 +48,10 @@ def _date(issued: dict[str, Any]) -> str | None:
             # Months above 12 are seasons.
             known = rest if rest and as_text(rest[0]).isdigit() and 1 <= int(rest[0]) <= 12 else []
             return "-".join([as_text(year).zfill(4), *(as_text(part).zfill(2) for part in known if part)])
-    year = _YEAR.search(as_text(issued.get("raw") or issued.get("literal")))
+    written = as_text(issued.get("raw") or issued.get("literal"))
+    # A range of dates has a slash between them.
+    for text in (written, written.partition("/")[0]):
+        with suppress(InputError):
+            return iso_date(text)
+    year = _YEAR.search(written)
     return year[0] if year else None

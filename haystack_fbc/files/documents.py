@@ -1,48 +1,74 @@
 """Reading users' files as documents. This module does not import Haystack."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.attachments import with_attachment
 from haystack_fbc.files.bibtex import BIBTEX_SUFFIXES, read_bibtex
-from haystack_fbc.files.columns import FileDocument, as_document, find_column, text_columns
+from haystack_fbc.files.columns import FileDocument, as_document, find_column, release_id, text_columns
 from haystack_fbc.files.csl import from_csl
 from haystack_fbc.files.drafts import Draft
+from haystack_fbc.files.layouts import in_our_layout
 from haystack_fbc.files.opening import suffix_of
 from haystack_fbc.files.options import USUAL, ReadOptions
-from haystack_fbc.files.rows import FileRow, read_rows
+from haystack_fbc.files.row import FileRow, column_key
+from haystack_fbc.files.rows import holds_rows, read_rows
+from haystack_fbc.files.sites import with_site_fields
 from haystack_fbc.files.sources import READERS, Source
-from haystack_fbc.files.tables import column_key
+
+logger = logging.getLogger(__name__)
 
 
 def read_documents(source: Source, options: ReadOptions = USUAL) -> Iterator[FileDocument]:
     path, unnamed = source.path, replace(options, columns={})
-    if reader := READERS.get(suffix_of(path)):
-        yield from_draft(reader(path, options.encoding), str(path), source.name, unnamed)
+    if (reader := READERS.get(suffix_of(path))) and not holds_rows(path, options.encoding, options.delimiter):
+        draft = reader(path, options.encoding)
+        draft.fields = with_site_fields(draft.fields, path)
+        yield from_draft(draft, str(path), source.name, unnamed)
     elif suffix_of(path) in BIBTEX_SUFFIXES:
+        cited = replace(
+            options, columns={field: name for field, name in options.columns.items() if field == "references"}
+        )
         yield from (
-            as_document(with_attachment(row, path.parent), unnamed) for row in read_bibtex(path, options.encoding)
+            as_document(with_attachment(row, path.parent), cited) for row in read_bibtex(path, options.encoding)
         )
     else:
         yield from _from_rows(source, options)
 
 
+def from_row(row: FileRow, ours: FileRow, options: ReadOptions) -> FileDocument:
+    """:param ours: The row with our field names."""
+    document = as_document(ours, options)
+    if document.is_as_stored or (ours is row and document.has_own_id):
+        return document
+    former = release_id(from_csl(row), options)
+    return document if former == document.id else replace(document, former_id=former)
+
+
 def from_draft(draft: Draft, place: str, id_: str, options: ReadOptions = USUAL) -> FileDocument:
-    return replace(as_document(FileRow(place, draft.row), options, id_), passages=tuple(draft.passages))
+    document = as_document(FileRow(place, draft.row), options, id_)
+    for start in draft.left_out:
+        logger.info("%s: the bibliography at %s is left out.", place, start)
+    return replace(document, passages=tuple(draft.passages), taken=None)
 
 
 def _from_rows(source: Source, options: ReadOptions) -> Iterator[FileDocument]:
     """Read a file's rows as documents. One row may lack a column, but if all do, the column must be misnamed."""
     columns, unmet = text_columns(options), set(options.columns)
     first, has_text = None, False
-    for row in read_rows(source.path, columns, options.encoding):
+    for row in read_rows(source.path, columns, options.encoding, options.delimiter):
+        if (ours := in_our_layout(row, options)) is None:
+            continue
         first = first or (row if row.fields else None)
-        is_deletion = find_column(row.fields, "deleted", options) is not None
-        has_text = has_text or is_deletion or any(column_key(name) in columns for name in row.fields)
-        unmet = {field for field in unmet if not find_column(row.fields, field, options)}
-        item = from_csl(row)
-        yield as_document(row if item is row else with_attachment(item, source.path.parent), options)
+        has_text = (
+            has_text
+            or any(column_key(name) in columns for name in ours.fields)
+            or any(find_column(ours.fields, field, options) for field in ("body", "title", "deleted"))
+        )
+        unmet = {field for field in unmet if not find_column(ours.fields, field, options)}
+        yield from_row(row, row if ours is row else with_attachment(ours, source.path.parent), options)
     if first and (unmet or not has_text):
         fields = ", ".join(list(first.fields)[:12])
         if unmet:

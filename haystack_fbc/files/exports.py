@@ -1,23 +1,31 @@
 """Checking whole files before anything is stored. This finds bad rows early, and costs little beside the models."""
 
+import logging
 import pickle
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.changes import Change, file_change
 from haystack_fbc.files.documents import read_documents
+from haystack_fbc.files.filling import Library
 from haystack_fbc.files.history import History
 from haystack_fbc.files.opening import open_text, suffix_of
 from haystack_fbc.files.options import ReadOptions
 from haystack_fbc.files.rows import ROW_SUFFIXES
-from haystack_fbc.files.sources import Source, find_sources
+from haystack_fbc.files.sources import READERS, Source, find_sources
+from haystack_fbc.files.taken_fields import TakenFields
+
+logger = logging.getLogger(__name__)
 
 # These kinds are read twice. The rows of other kinds are saved from the first pass, since a PDF is slow to read.
 _QUICK_SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv")
+# A file of rows is held whole until it is known to be sound. A larger one is an export, and must not be passed over.
+_LARGEST_SKIPPED = 1_000_000
 
 
 class _Kept(NamedTuple):
@@ -28,8 +36,22 @@ class _Kept(NamedTuple):
 
 
 class Export:
-    def __init__(self, paths: Sequence[Path], options: ReadOptions, skip: Callable[[str, object], None]) -> None:
-        """:param skip: Called with the reason and the place of each row or file that will not be stored."""
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        options: ReadOptions,
+        skip: Callable[[str, object], None],
+        *,
+        dumps: Sequence[Path] = (),
+        is_strict: bool = False,
+    ) -> None:
+        """
+        :param skip: Called with the reason and the place of each row or file that will not be stored.
+        :param dumps: Files of papers, from which to fill in the missing abstracts and references.
+        :param is_strict: Stop at a file in a folder that cannot be read. Otherwise it is skipped.
+        """
+        self.taken, self.library = TakenFields(), Library()
+        self._skip, self._is_strict, self._has_dumps = skip, is_strict, bool(dumps)
         self.sources, self._others = find_sources(paths)
         self.ids: set[str] = set()
         """The ids of all rows, including the skipped ones."""
@@ -47,6 +69,8 @@ class Export:
             skip("unknown", path)
         if not len(self):
             raise InputError(f"Found no document with a text or a title in {', '.join(map(str, paths))}.")
+        for dump in find_sources(dumps)[0]:
+            self.library.fill_from(read_documents(dump, ReadOptions(encoding=options.encoding)))
 
     def __len__(self) -> int:
         return len(self._kept) + len(self._with_corrections)
@@ -60,11 +84,12 @@ class Export:
                 raise InputError(f"{change.document.place} has changed while it was being read. Run this again.")
             kept = self._kept.get(change.document.id)
             if (kept and kept.number == number) or number in self._with_corrections:
-                yield change
+                is_whole = change.kind == "whole" and not change.document.is_as_stored
+                yield replace(change, document=self.library.completed(change.document)) if is_whole else change
 
     @property
     def titles_alone(self) -> int:
-        return sum(each.is_title_alone for each in self._kept.values())
+        return sum(each.is_title_alone and not self.library.has_abstract_for(id_) for id_, each in self._kept.items())
 
     def require_whole(self) -> None:
         """Raise an error if a file may have been cut short.
@@ -87,7 +112,10 @@ class Export:
 
     def _note(self, number: int, change: Change, skip: Callable[[str, object], None]) -> None:
         document, is_deletion = change.document, change.kind == "deletion"
-        self.ids.add(document.id)
+        self.ids.update(filter(None, (document.id, document.former_id)))
+        if change.kind == "whole":
+            self.taken.add(document)
+            self.library.learn(document, with_title=self._has_dumps)
         self.has_text = self.has_text or bool(document.content)
         if not (self.has_text or is_deletion):
             self.other_fields.update(document.meta.keys() - {"title", "date"})
@@ -111,11 +139,21 @@ class Export:
     def _read(self, source: Source) -> Iterator[Change]:
         return (file_change(document, self._options) for document in read_documents(source, self._options))
 
+    def _read_or_skipped(self, source: Source) -> Iterable[Change]:
+        if self._is_strict or not _is_skippable(source):
+            return self._read(source)
+        try:
+            return list(self._read(source))
+        except InputError as error:
+            logger.warning("Warning: %s", error)
+            self._skip("unreadable", source.path)
+            return []
+
     def _first_reading(self) -> Iterator[Change]:
         for source in self.sources:
             count = 0
-            for count, change in enumerate(self._read(source), start=1):  # noqa: B007
-                if suffix_of(source.path) not in _QUICK_SUFFIXES:
+            for count, change in enumerate(self._read_or_skipped(source), start=1):  # noqa: B007
+                if not _is_read_twice(source):
                     self._set_aside(change)
                 yield change
             self._counts[source] = count
@@ -128,7 +166,18 @@ class Export:
             raise InputError(f"{tempfile.gettempdir()} cannot be written ({error}). Is the disk full?") from error
 
     def _second_reading(self, source: Source) -> Iterator[Change]:
-        if suffix_of(source.path) in _QUICK_SUFFIXES:
+        if _is_read_twice(source):
             return self._read(source)
         # The file has no name, and holds only what this process put there.
         return (pickle.load(self._aside) for _ in range(self._counts[source]))
+
+
+def _is_skippable(source: Source) -> bool:
+    path = source.path
+    return source.is_in_folder and (
+        suffix_of(path) in READERS or not path.exists() or path.stat().st_size < _LARGEST_SKIPPED
+    )
+
+
+def _is_read_twice(source: Source) -> bool:
+    return suffix_of(source.path) in _QUICK_SUFFIXES and not _is_skippable(source)

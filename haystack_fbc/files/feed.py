@@ -12,7 +12,7 @@ from haystack_fbc.files.columns import text_columns
 from haystack_fbc.files.json_stream import json_line
 from haystack_fbc.files.opening import wrong_encoding
 from haystack_fbc.files.options import ReadOptions
-from haystack_fbc.files.rows import json_rows
+from haystack_fbc.files.wrapped import json_rows
 
 _MOST_AT_ONCE = 32
 

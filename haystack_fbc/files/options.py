@@ -10,8 +10,9 @@ from haystack_fbc.text.dates import DateOrder
 class ReadOptions:
     encoding: str | None = None
     date_order: DateOrder | None = None
+    delimiter: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
-    """The user's own names for ``id``, ``title``, ``body``, ``date`` and ``revision``."""
+    """The user's own names for ``id``, ``title``, ``body``, ``date``, ``revision`` and ``references``."""
 
 
 USUAL = ReadOptions()

@@ -5,11 +5,13 @@ import re
 from pathlib import Path
 
 from haystack_fbc import limits
-from haystack_fbc.files.drafts import BIBLIOGRAPHY, Draft
+from haystack_fbc.files import bibliographies
+from haystack_fbc.files.drafts import Draft
 from haystack_fbc.files.opening import open_packed
 from haystack_fbc.files.plain_text import is_headline
 from haystack_fbc.importing import import_extra
 
+_FIRST_LINES = 8
 _BROKEN_WORD = re.compile(r"(?<=[a-z])-\n(?=[a-z])")
 
 
@@ -35,9 +37,13 @@ def read_pdf(path: Path, encoding: str | None) -> Draft:
         del opening[0]
     # A table of contents names the bibliography too, so the last such line counts.
     places = ((number, at, line) for number, lines in enumerate(pages) for at, line in enumerate(lines))
-    if headings := [(number, at) for number, at, line in places if BIBLIOGRAPHY.fullmatch(line[:100])]:
+    if headings := [(number, at) for number, at, line in places if bibliographies.HEADING.fullmatch(line[:100])]:
         number, at = headings[-1]
-        pages[number:] = [pages[number][:at]]
+        # An entry runs over several lines.
+        following = [line for lines in (pages[number][at + 1 :], *pages[number + 1 :]) for line in lines]
+        if any(bibliographies.is_entry(" ".join(following[start : start + 4])) for start in range(_FIRST_LINES)):
+            draft.left_out.append(f"page {number + 1}")
+            pages[number:] = [pages[number][:at]]
     for number, lines in enumerate(pages, start=1):
         draft.add("\n".join(lines), f"page {number}")
     return draft

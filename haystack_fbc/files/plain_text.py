@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from haystack_fbc.files.drafts import Draft, without_citations
+from haystack_fbc.files.citation_marks import mark_citations
+from haystack_fbc.files.drafts import Draft
 from haystack_fbc.files.opening import read_text
 
 _PARAGRAPH = re.compile(r"^[^\S\n]*+\S.*+(?:\n[^\S\n]*+\S.*+)*+", re.MULTILINE)
@@ -20,9 +21,8 @@ def draft_of_text(text: str, *, has_title: bool = False) -> Draft:
     if not has_title and len(found) > 1 and is_headline(found[0][1]):
         draft.fields["title"] = found.pop(0)[1].strip().lstrip("# ")
     for line, paragraph in found:
-        words, keys = without_citations(paragraph)
-        draft.add(words, f"line {line}", keys)
-    return draft
+        draft.add(mark_citations(paragraph), f"line {line}")
+    return draft.close()
 
 
 def paragraphs(text: str) -> Iterator[tuple[int, str]]:

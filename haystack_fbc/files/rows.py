@@ -1,73 +1,70 @@
-"""Streaming the rows of JSONL, JSON, CSV, TSV and Excel files."""
+"""Streaming the rows of any file that holds many documents."""
 
-import json
+import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from haystack_fbc import limits
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.excel import EXCEL_SUFFIXES, sheet_rows
 from haystack_fbc.files.json_stream import json_items, json_line
+from haystack_fbc.files.known_exports import TITLE_COLUMNS
 from haystack_fbc.files.opening import bounded_lines, open_text, suffix_of
-from haystack_fbc.files.tables import column_key, table_rows
+from haystack_fbc.files.row import FileRow
+from haystack_fbc.files.tables import table_rows
+from haystack_fbc.files.tagged import TAGGED_SUFFIXES, tagged_kind, tagged_rows
+from haystack_fbc.files.wrapped import json_rows
+from haystack_fbc.files.xml_items import XML_SUFFIXES, xml_rows
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-ROW_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", *EXCEL_SUFFIXES)
+ROW_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", *EXCEL_SUFFIXES, *XML_SUFFIXES, *TAGGED_SUFFIXES)
 
-_ROW_LISTS = ("articles", "data", "docs", "documents", "entries", "items", "posts", "records", "results", "rows")
-
-
-@dataclass(frozen=True)
-class FileRow:
-    place: str
-    """The file and line, for messages."""
-    fields: dict[str, Any]
+_OPENING_LINES = 200
+_WOS_HEADER = "PT\t"
+_PUBMED_ABSTRACT_END = re.compile(r"PMID: \d+")
 
 
-def read_rows(path: Path, columns: Collection[str], encoding: str | None = None) -> Iterator[FileRow]:
+def holds_rows(path: Path, encoding: str | None, delimiter: str | None) -> bool:
+    """Whether a ``.txt`` file is a database's export, as PubMed and Web of Science save theirs."""
+    if suffix_of(path) != ".txt":
+        return False
+    opening = _opening(path, encoding)
+    if "".join(opening[:2]).lstrip().startswith("1") and sum(map(bool, map(_PUBMED_ABSTRACT_END.match, opening))) > 1:
+        raise InputError(f"{path} holds PubMed's abstracts as plain text. Save them in the format PubMed instead.")
+    return bool(delimiter or "".join(opening[:1]).startswith(_WOS_HEADER) or tagged_kind(opening))
+
+
+def read_rows(
+    path: Path, columns: Collection[str], encoding: str | None = None, delimiter: str | None = None
+) -> Iterator[FileRow]:
     """Yield each row that is not empty. A table's header names one of ``columns``."""
-    if (suffix := suffix_of(path)) in EXCEL_SUFFIXES:
-        yield from (FileRow(*row) for row in sheet_rows(path, columns))
-        return
+    suffix, headers = suffix_of(path), [*columns, *TITLE_COLUMNS]
+    opening = _opening(path, encoding) if suffix in (".txt", *TAGGED_SUFFIXES) else []
+    if suffix in EXCEL_SUFFIXES:
+        yield from (FileRow(*row) for row in sheet_rows(path, headers))
+    elif suffix in XML_SUFFIXES:
+        yield from xml_rows(path, encoding)
+    elif suffix in TAGGED_SUFFIXES or tagged_kind(opening):
+        yield from tagged_rows(path, opening, encoding)
+    elif suffix in JSON_SUFFIXES:
+        yield from _json_rows(path, columns, encoding)
+    else:
+        with open_text(path, encoding) as text:
+            yield from (FileRow(*row) for row in table_rows(path, text, headers, delimiter))
+
+
+def _opening(path: Path, encoding: str | None) -> list[str]:
     with open_text(path, encoding) as text:
-        if suffix not in JSON_SUFFIXES:
-            yield from (FileRow(*row) for row in table_rows(path, text, columns))
-        elif suffix == ".json":
-            for line, value in json_items(path, text):
+        return list(islice(bounded_lines(text, path), _OPENING_LINES))
+
+
+def _json_rows(path: Path, columns: Collection[str], encoding: str | None) -> Iterator[FileRow]:
+    with open_text(path, encoding) as text:
+        if suffix_of(path) == ".json":
+            # Semantic Scholar answers an unknown id with null.
+            for line, value in (item for item in json_items(path, text) if item[1] is not None):
                 yield from json_rows(value, f"{path}, line {line}", columns)
         else:
             for line, written in enumerate(bounded_lines(text, path), start=1):
                 if written.strip():
                     yield from json_rows(json_line(written, place := f"{path}, line {line}"), place, columns)
-
-
-def json_rows(value: Any, place: str, columns: Collection[str]) -> Iterator[FileRow]:
-    """Return the rows in a JSON value. An object is one row, unless it only wraps a list of rows, as APIs often do."""
-    limits.check_nesting(value, place)
-    if isinstance(value, dict):
-        if not (wrapped := _wrapped(value, columns)):
-            yield FileRow(place, value)
-            return
-        value = wrapped
-    for number, item in enumerate(value if isinstance(value, list) else [value], start=1):
-        if not isinstance(item, dict):
-            raise InputError(f"{place}: expected a JSON object, not {json.dumps(item)[:40]}.")
-        yield FileRow(f"{place}, item {number}", item)
-
-
-def _wrapped(holder: dict[str, Any], columns: Collection[str]) -> list[Any]:
-    def named(item: object) -> set[str]:
-        return set(map(column_key, item)).intersection(columns) if isinstance(item, dict) else set()
-
-    # A feed has a title of its own.
-    if (own := named(holder)) - {"title"}:
-        return []
-    items: list[Any] = []
-    for value in (value for name, value in holder.items() if not own or name.lower() in _ROW_LISTS):
-        if isinstance(value, dict):
-            items += _wrapped(value, columns)
-        elif isinstance(value, list) and any(map(named, value)):
-            items += value
-    return items

@@ -13,6 +13,7 @@ from haystack_fbc.files.opening import suffix_of
 from haystack_fbc.files.pdf import read_pdf
 from haystack_fbc.files.plain_text import read_plain_text
 from haystack_fbc.files.rows import ROW_SUFFIXES
+from haystack_fbc.files.sites import is_site_furniture
 from haystack_fbc.files.web_page import read_web_page
 from haystack_fbc.files.word import read_word
 
@@ -36,6 +37,7 @@ class Source:
     path: Path
     name: str
     """The id of a file that is one document: its path inside the folder that was given."""
+    is_in_folder: bool = False
 
 
 def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[Path]]:
@@ -49,9 +51,9 @@ def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[Path]]:
                 raise InputError(f"{path} is of no known kind. Save it as one of: {' '.join(_KNOWN_SUFFIXES)}.")
             sources.append(Source(path, _as_id(path.name)))
             continue
-        for file in _files_in(path):
+        for file in (each for each in _files_in(path) if not is_site_furniture(each, path)):
             if suffix_of(file) in _KNOWN_SUFFIXES:
-                sources.append(Source(file, _as_id(file.relative_to(path).as_posix())))
+                sources.append(Source(file, _as_id(file.relative_to(path).as_posix()), is_in_folder=True))
             else:
                 others.append(file)
     _refuse_shared_names(sources)

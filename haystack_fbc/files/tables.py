@@ -11,6 +11,7 @@ from typing import IO
 from haystack_fbc import limits
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.opening import bounded_lines, wrong_encoding
+from haystack_fbc.files.row import column_key
 
 Fields = dict[str, str | None]
 
@@ -18,24 +19,24 @@ _SEPARATORS = ",;\t|"
 LINES_ABOVE_HEADER = 50
 _LONGEST_HEADER = 100_000
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_TEXT_FORMULA = re.compile(f"={_QUOTED.pattern}")
+_NOTHING = ("", "NULL", "\\N")
 
 
-def column_key(name: str) -> str:
-    return "_".join(name.lower().replace("-", " ").split())
-
-
-def table_rows(path: Path, text: IO[str], columns: Collection[str]) -> Iterator[tuple[str, Fields]]:
+def table_rows(
+    path: Path, text: IO[str], columns: Collection[str], delimiter: str | None = None
+) -> Iterator[tuple[str, Fields]]:
     """Yield the place and fields of each row below the header, which names one of ``columns``."""
     opening = list(islice(bounded_lines(text, path), LINES_ABOVE_HEADER))
     if opening and "\0" in opening[0]:
         raise wrong_encoding(path, None)
-    if (header := find_header(opening, columns)) is None:
+    if (header := find_header(opening, columns, delimiter)) is None:
         if any(line.strip() for line in opening):
             raise no_header(path, columns)
         return
     above, separator = header
     rows = ((f"{path}, line {line}", cells) for line, cells in table_cells(path, text, separator, above))
-    yield from named_cells(next(rows), rows, separator)
+    yield from named_cells(next(rows), rows, columns, separator)
 
 
 def no_header(path: Path, columns: Collection[str]) -> InputError:
@@ -46,7 +47,10 @@ def no_header(path: Path, columns: Collection[str]) -> InputError:
 
 
 def named_cells(
-    header: tuple[str, list[str]], rows: Iterable[tuple[str, list[str]]], separator: str | None = None
+    header: tuple[str, list[str]],
+    rows: Iterable[tuple[str, list[str]]],
+    columns: Collection[str],
+    separator: str | None = None,
 ) -> Iterator[tuple[str, Fields]]:
     """Pair each row's cells with the header's names.
 
@@ -55,8 +59,12 @@ def named_cells(
     place, cells = header
     names = [name.strip() or f"column_{at}" for at, name in enumerate(cells, start=1)]
     unnamed = set(names).difference(map(str.strip, cells))
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{place}: two columns are named {repeated[0]!r}.")
+    seen: Counter[str] = Counter()
+    for at, name in enumerate(names):
+        seen[name] += 1
+        if seen[name] > 1 and column_key(name) in (*columns, "id", "date"):
+            raise InputError(f"{place}: two columns are named {name!r}.")
+        names[at] = name if seen[name] == 1 else f"{name}_{seen[name]}"
     # Files that were joined repeat their header.
     for place, cells in (row for row in rows if [cell.lstrip("\ufeff") for cell in row[1]] != header[1]):
         beyond = {f"column_{at}": cell for at, cell in enumerate(cells, start=1) if at > len(names) and cell.strip()}
@@ -67,14 +75,23 @@ def named_cells(
         named = zip_longest(names, cells[: len(names)], fillvalue="")
         yield (
             place,
-            {name: cell.strip() or None for name, cell in named if cell.strip() or name not in unnamed} | beyond,
+            {name: _value(cell) for name, cell in named if cell.strip() or name not in unnamed} | beyond,
         )
 
 
-def find_header(lines: list[str], columns: Collection[str]) -> tuple[int, str] | None:
+def _value(cell: str) -> str | None:
+    """Databases write a word for an empty cell. EBSCO writes a formula, to keep Excel from reading the text."""
+    text = formula[1].replace('""', '"') if (formula := _TEXT_FORMULA.fullmatch(cell.strip())) else cell
+    return None if text.strip() in _NOTHING else text.strip()
+
+
+def find_header(lines: list[str], columns: Collection[str], delimiter: str | None = None) -> tuple[int, str] | None:
     """Return how many lines stand above the header, and its separator."""
     splits = [
-        max(((mark, _cells_of(line, mark)) for mark in _SEPARATORS), key=lambda s: (_fit(s[1], columns), len(s[1])))
+        max(
+            ((mark, _cells_of(line, mark)) for mark in delimiter or _SEPARATORS),
+            key=lambda s: (_fit(s[1], columns), len(s[1])),
+        )
         for line in lines
     ]
     # After a line that leaves a quote open, the following lines may be the text of a cell.
@@ -108,7 +125,9 @@ def table_cells(path: Path, text: IO[str], separator: str, above: int = 0) -> It
 
     # Databases write TSV with no quoting, so a quote there is text. Such a file has the same tabs on every line.
     tabs = {line.count("\t") for line in lines() if line.strip()} if separator == "\t" else set()
-    rows = _unquoted(lines(), above) if len(tabs) == 1 and tabs != {0} else _quoted(path, lines(), separator, above)
+    # Web of Science ends each row, but not its header, with one more.
+    is_unquoted = tabs and min(tabs) > 0 and (len(tabs) == 1 or (next(lines()).startswith("PT\t") and len(tabs) == 2))
+    rows = _unquoted(lines(), above) if is_unquoted else _quoted(path, lines(), separator, above)
     return ((line, cells) for line, cells in rows if any(cell.strip() for cell in cells))
 
 
@@ -120,7 +139,7 @@ def _unquoted(lines: Iterator[str], above: int) -> Iterator[tuple[int, list[str]
 
 def _quoted(path: Path, lines: Iterator[str], separator: str, above: int) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(limits.DOCUMENT_CHARACTERS + 1)
-    reader = csv.reader(lines, delimiter=separator, strict=True)
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=separator != " ")
     line = above + 1
     try:
         for cells in reader:

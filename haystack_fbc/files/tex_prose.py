@@ -11,13 +11,26 @@ _MARKUP = re.compile(r"[\\{}$~`]|--|''")
 _STYLES = re.compile(r"\\(?:text(?:tt|sf|up|md|normal|sl)|mbox|underline|url)\s*(?=\{)")
 # The library knows these too, though they do more than spell.
 _ACTS = re.compile("input|include|command|environment|package|class|def|let$|^set|begin|^end", re.IGNORECASE)
+# On one line, such a formula would say something else.
+_NEEDS_LAYOUT = re.compile(r"\\(?:[dt]?frac|over|binom|sqrt|det)\b|[_^]\{[^{}]*[-+=]")
+_SPELT = {
+    "textbackslash": "\\",
+    "textbraceleft": "{",
+    "textbraceright": "}",
+    "textless": "<",
+    "textgreater": ">",
+    **{name: name for name in ("TeX", "LaTeX", "BibTeX", "XeTeX", "LuaTeX")},
+    "href": "%(2)s",
+}
 _MACRO_OR_BRACE = re.compile(r"\\[a-zA-Z]*|[{}]")
 
 
 def tex_to_prose(latex: str) -> str:
     if _MARKUP.search(latex):
         try:
-            latex = _converter().latex_to_text(_BARE_SPECIAL.sub(r"\\\1", _STYLES.sub("", latex)))
+            latex = _converter().latex_to_text(
+                _BARE_SPECIAL.sub(r"\\\1", _STYLES.sub("", latex)), latex_context=_parser_context()
+            )
         except (RecursionError, AttributeError, IndexError, KeyError, TypeError, ValueError):
             # The library fails on some macros that lack an argument, as they may in a draft.
             latex = _MACRO_OR_BRACE.sub(" ", latex)
@@ -31,11 +44,34 @@ def only_spells(latex: str) -> bool:
     return "^^" not in latex and all(known.get_macro_spec(name) and not _ACTS.search(name) for name in names)
 
 
+def arguments_of(macro: str) -> int | None:
+    """Return how many arguments a macro takes, if it is one that spells a symbol or an accent."""
+    if not (spec := _converter().latex_context.get_macro_spec(macro)) or _ACTS.search(macro):
+        return None
+    parsed = _parser_context().get_macro_spec(macro)
+    count = parsed.args_parser.argspec.count("{") if parsed else 0
+    return count if spec.simplify_repl and (not count or len(macro) == 1) else None
+
+
+@cache
+def _parser_context() -> Any:
+    from pylatexenc.latexwalker import get_default_latex_context_db
+    from pylatexenc.macrospec import MacroSpec
+
+    context = get_default_latex_context_db()
+    context.add_context_category("links", prepend=True, macros=[MacroSpec("href", "{{")])
+    return context
+
+
 @cache
 def _converter() -> Any:
     from pylatexenc.latex2text import LatexNodes2Text, MacroTextSpec, get_default_latex_context_db
 
+    class Converter(LatexNodes2Text):
+        def math_node_to_text(self, node: Any) -> str:
+            written = node.latex_verbatim()
+            return written if _NEEDS_LAYOUT.search(written) else super().math_node_to_text(node)
+
     context = get_default_latex_context_db()
-    marks = {"textbackslash": "\\", "textbraceleft": "{", "textbraceright": "}", "textless": "<", "textgreater": ">"}
-    context.add_context_category("marks", prepend=True, macros=[MacroTextSpec(*mark) for mark in marks.items()])
-    return LatexNodes2Text(latex_context=context)
+    context.add_context_category("marks", prepend=True, macros=[MacroTextSpec(*each) for each in _SPELT.items()])
+    return Converter(latex_context=context)

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from haystack_fbc.files.drafts import Draft, without_citations
+from haystack_fbc.files.citation_marks import mark_citations, marker
+from haystack_fbc.files.drafts import Draft
 from haystack_fbc.files.opening import open_packed
 from haystack_fbc.files.plain_text import is_headline
 from haystack_fbc.importing import import_extra
@@ -33,18 +34,24 @@ def read_word(path: Path, encoding: str | None) -> Draft:
             elif number == 1 < len(filled) and is_headline(text):
                 draft.add_heading(text, place, 1)
             elif not _BIBLIOGRAPHY_STYLE.search(style):
-                words, keys = without_citations(text)
-                codes = "".join(paragraph.xpath(f".//w:instrText[{_SHOWN}]/text()"))
-                keys += map("".join, _FIELD_KEY.findall(codes))
-                draft.add(words, place, keys, is_cell=bool(paragraph.xpath("ancestor::w:tc")))
+                draft.add(mark_citations(text), place, is_cell=bool(paragraph.xpath("ancestor::w:tc")))
     return draft
 
 
 def _text(paragraph: Any) -> str:
     """Return a paragraph's text with its tracked insertions, which the library's own ``text`` leaves out."""
-    parts = []
+    parts, code = [], ""
     for part in paragraph.xpath(f".//w:r[{_SHOWN}]/*"):
         if next(part.iterancestors(paragraph.tag)) is paragraph:
             name = part.tag.rpartition("}")[2]
+            if name == "instrText":
+                code += part.text or ""
+            elif name in ("fldChar", "t") and code:
+                parts.append(_cited_by(code))
+                code = ""
             parts.append(part.text or "" if name == "t" else _MARKS.get(name, ""))
-    return "".join(parts)
+    return "".join([*parts, _cited_by(code)])
+
+
+def _cited_by(field_code: str) -> str:
+    return marker(keys) if (keys := list(map("".join, _FIELD_KEY.findall(field_code)))) else ""

@@ -7,12 +7,13 @@ from functools import cached_property, partial
 from itertools import islice
 
 from haystack_fbc.backends.runner import Runtime
-from haystack_fbc.index.citation_search import VOTERS, with_most_cited
+from haystack_fbc.index.citation_search import VOTERS, with_most_cited, with_named_authors
 from haystack_fbc.index.filters import Filters, all_of
 from haystack_fbc.index.floods import beyond_copies
 from haystack_fbc.index.hybrid_search import Scores, hybrid_search
 from haystack_fbc.index.interface import Index
 from haystack_fbc.index.preparing import Preparer, digested
+from haystack_fbc.index.rulings import links_with
 from haystack_fbc.index.story_search import with_other_periods
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.idf import Idf
@@ -21,7 +22,9 @@ from haystack_fbc.ranking.archive import ARCHIVE_KEY, Archive
 from haystack_fbc.ranking.boilerplate import find_boilerplate
 from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.ranking.items import ItemMaker
+from haystack_fbc.ranking.naming import is_sentence
 from haystack_fbc.ranking.reader import Reader
+from haystack_fbc.ranking.surroundings import surroundings_of
 from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DIGEST_KEY, Digest, DigestSettings, digest_meta
 from haystack_fbc.text.fields import MetaFields
@@ -62,13 +65,18 @@ class FirstStage:
             return preparer.prepare([query], settings)[0]
         return replace(digested(query, self._fields.plain(query.content, query.meta), settings), embedding=None)
 
-    def search(self, query: Record, count: int, filters: Filters, name: FindName | None = None) -> list[Record]:
-        """Return the best ``count`` candidates for a prepared query, with their scores."""
+    def search(
+        self, query: Record, count: int, filters: Filters, name: FindName | None = None, *, as_ruled: bool = False
+    ) -> list[Record]:
+        """Return the best ``count`` candidates for a prepared query, with their scores.
+
+        :param as_ruled: Honour the links that editors have pinned to the query, or blocked from it.
+        """
         (find, _), index = chosen_find(self._checkpoint.config, name), self._index
-        filters = all_of(filters, self._not_after(query) if find.looks_back else None)
+        allowed, filters = filters, all_of(filters, self._not_after(query) if find.looks_back else None)
         with index.one_view():
             counts = index.term_counts()
-            idf, depth = self._checkpoint.idf.joined(counts), max(count, VOTERS) if find.follows_references else count
+            idf, depth = self._checkpoint.idf_in(counts), max(count, VOTERS) if find.follows_references else count
             best = partial(self._best, query, idf, filters)
             found = self._fetched(scores := best(depth))
             if boilerplate := self._boilerplate(query, list(found.values()), idf, is_narrowed=len(found) < depth):
@@ -80,12 +88,22 @@ class FirstStage:
                 days = [day for each in found.values() if (day := self._fields.day(each.meta))]
                 scores = with_other_periods(scores, days, own_day, self._fields.date, best)
             if find.follows_references:
-                own = self._work(query)
+                own = self._work(next(iter(surroundings_of(query)), query))
                 citing = ((each, cited) for each in found.values() if (cited := self._fields.cited(each.meta)))
                 voters = (cited for each, cited in citing if not own.is_same(self._work(each)))
                 scores = with_most_cited(index, scores, voters, query_id=query.id, filters=filters)
+                if is_sentence(plain := self._fields.plain(query.content, query.meta)):
+                    scores = with_named_authors(index, scores, plain.content, count, filters)
+            rulings = index.rulings(query.id) if as_ruled and query.id else []
+            pinned, blocked = (
+                index.passing(links_with(rulings, "pin"), allowed) if rulings else [],
+                links_with(rulings, "block"),
+            )
+            scores = dict.fromkeys(pinned, 1.0) | {
+                id_: score for id_, score in scores.items() if id_ not in (*pinned, *blocked)
+            }
             found |= self._fetched(set(islice(scores, count)).difference(found))
-        note = {ARCHIVE_KEY: Archive(counts, boilerplate)}
+        note = {ARCHIVE_KEY: Archive(counts, boilerplate, pinned)}
         # A server may have lost a document since the search.
         kept = (found[id_] for id_ in islice(scores, count) if id_ in found)
         return [replace(each, score=scores[each.id], meta=each.meta | note) for each in kept]

@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 from haystack_fbc.index.filters import Filters
 from haystack_fbc.index.provenance import Provenance
+from haystack_fbc.index.rulings import Ruling
+from haystack_fbc.index.word_search import Hit, Spellings
 from haystack_fbc.models.term_counts import TermCounts
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.record import Record
@@ -42,8 +44,22 @@ class Index(Protocol):
     def term_counts(self) -> TermCounts:
         """Return the counts of the terms in a sample of the documents. It is the same object until they change."""
 
-    def titled(self, words: str, top_k: int, filters: Filters) -> list[str]:
-        """Return ids of documents whose titles have all the words."""
+    def having(self, words: Sequence[Spellings], filters: Filters) -> list[Hit]:
+        """Return every document that has all the words, in its title or its text."""
+
+    def frequencies(self, terms: Sequence[str], filters: Filters) -> dict[str, int]:
+        """Return how many documents have each of the terms that any has."""
+
+    def state(self, filters: Filters) -> str:
+        """Return a text that changes with any write, and whenever other documents pass ``filters``."""
+
+    def rulings(self, id_: str | None = None) -> list[Ruling]:
+        """Return the rulings on one article's links, or on all, oldest first."""
+
+    def rule(self, rulings: Sequence[Ruling]) -> None: ...
+
+    def authored(self, surname: str, top_k: int, filters: Filters) -> list[str]:
+        """Return ids of documents that may have an author of this name."""
 
     def passing(self, ids: Sequence[str], filters: Filters) -> list[str]:
         """Return those of the ids that are stored and pass ``filters``."""

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from haystack_fbc.errors import ModelError
+from haystack_fbc.index.interface import Index
 from haystack_fbc.index.provenance import Provenance
 from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.models.tower import Tower
+from haystack_fbc.presets import DEFAULT_PRESET, PRESETS
 from haystack_fbc.text.digest import DigestSettings
 
 
@@ -23,3 +25,9 @@ def digest_settings(built: Provenance, model: str | None) -> DigestSettings:
     if built.digest:
         return DigestSettings.from_fingerprint(built.digest)
     return load_checkpoint(model or DEFAULT_PRESET).config.digest
+
+
+def tower_for(index: Index | None, model: str, token: str | None = None) -> Tower:
+    """Return the tower that makes an index's new vectors. An index keeps its own when a preset gets a new one."""
+    kept = index.kept_tower() if index and model in PRESETS and index.provenance().model == model else None
+    return kept or load_checkpoint(model, token).tower

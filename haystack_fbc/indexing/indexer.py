@@ -13,11 +13,12 @@ from haystack_fbc.files.options import USUAL, ReadOptions
 from haystack_fbc.index.interface import Index
 from haystack_fbc.index.preparing import Preparer
 from haystack_fbc.index.provenance import Provenance
-from haystack_fbc.index.settings import checkpoint_of, digest_settings
+from haystack_fbc.index.settings import checkpoint_of, digest_settings, tower_for
 from haystack_fbc.indexing.digesting import digested_ahead
 from haystack_fbc.indexing.plan import Plan
+from haystack_fbc.indexing.ruling import stamped
 from haystack_fbc.indexing.tally import Tally
-from haystack_fbc.models.checkpoint import canonical_name, load_checkpoint
+from haystack_fbc.models.checkpoint import canonical_name
 from haystack_fbc.presets import DEFAULT_PRESET
 from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DigestSettings
@@ -56,6 +57,9 @@ class Indexer:
         self._given_settings = digest_settings(built, self._model).model_copy(
             update={"entities": entities} if entities else {}
         )
+        if entities:
+            # A recogniser that is not installed stops the run before it has said or stored anything.
+            load_recogniser(str(self._given_settings.resolved().entities))
         self._language = LanguageCheck(self._given_settings.language)
 
     def warm_up(self) -> None:
@@ -73,15 +77,16 @@ class Indexer:
 
         for documents in planned() if dry_run else digested_ahead(planned(), self._settings()):
             plan = waiting.popleft()
-            if dry_run:
-                self._count(plan, {})
-            else:
-                self._commit(plan, documents)
+            self._count(*((plan, {}) if dry_run else self._commit(plan, documents)))
             yield len(plan.changes)
 
     def store_now(self, changes: Sequence[Change]) -> None:
+        self._count(*self.apply(changes))
+
+    def apply(self, changes: Sequence[Change]) -> tuple[Plan, dict[str, str]]:
+        """Store the changes, and count none. Return the plan that held, and the reason for each rejected id."""
         plan = Plan(changes, self.index, self._options)
-        self._commit(plan, plan.documents)
+        return self._commit(plan, plan.documents)
 
     def copy(self, documents: Iterable[Record]) -> Iterator[int]:
         """Store documents as they are, with new digests and vectors where the settings ask for them."""
@@ -91,13 +96,12 @@ class Indexer:
 
     def upgrade(self) -> Iterator[int]:
         """Bring an index of an earlier format up to date, and yield how many documents each batch held."""
-        tower = self.index.kept_tower() or self._preparer.tower
-        return self.index.upgrade(Preparer(tower, Runtime(), MetaFields()).with_features)
+        return self.index.upgrade(self._preparer.with_features)
 
     def close(self) -> None:
         self.index.close()
 
-    def _commit(self, plan: Plan, documents: list[Record]) -> None:
+    def _commit(self, plan: Plan, documents: list[Record]) -> tuple[Plan, dict[str, str]]:
         rejected: dict[str, str] = {}
         if documents or plan.deletions or plan.notes:
             ready = self._prepared(documents)
@@ -107,7 +111,10 @@ class Indexer:
                     plan = Plan(plan.changes, self.index, self._options)
                     ready = self._prepared(plan.documents)
                 rejected = self.index.apply(ready, plan.deletions, plan.notes)
-        self._count(plan, rejected)
+        backed_up = [each.document for each in plan.changes]
+        if rulings := [ruling for each in backed_up for ruling in stamped(each.id, each.links or {})]:
+            self.index.rule(rulings)
+        return plan, rejected
 
     def _count(self, plan: Plan, rejected: dict[str, str]) -> None:
         for place in plan.returned:
@@ -137,7 +144,7 @@ class Indexer:
 
     @cached_property
     def _preparer(self) -> Preparer:
-        return Preparer(load_checkpoint(self._model).tower, Runtime(), MetaFields())
+        return Preparer(tower_for(self.index, self._model), Runtime(), MetaFields())
 
 
 def batches(items: Iterable[Item], length: Callable[[Item], int]) -> Iterator[list[Item]]:

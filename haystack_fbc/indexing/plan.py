@@ -6,9 +6,11 @@ from typing import Any, Literal
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.changes import Change, corrected_fields
-from haystack_fbc.files.columns import bare_name
+from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.files.history import TEXT, History
 from haystack_fbc.files.options import ReadOptions
+from haystack_fbc.files.row import bare_name
+from haystack_fbc.index.former_ids import FORMER_ID
 from haystack_fbc.index.interface import Index
 from haystack_fbc.indexing.notes import Note, history_in, note_of
 from haystack_fbc.record import Record
@@ -20,7 +22,11 @@ Outcome = Literal["added", "updated", "unchanged", "deleted", "older", "absent",
 class Plan:
     def __init__(self, changes: Sequence[Change], index: Index, options: ReadOptions) -> None:
         self.changes = changes
-        self._ids = list(dict.fromkeys(each.document.id for each in changes))
+        self._ids = list(
+            dict.fromkeys(
+                id_ for each in changes for id_ in (each.document.id, each.document.former_id) if id_ is not None
+            )
+        )
         self._basis = stored, notes = self._read(index)
         self._stored: dict[str, Record | None] = {id_: stored.get(id_) for id_ in self._ids}
         self._histories = {id_: history_in(notes.get(id_), stored.get(id_), options) for id_ in self._ids}
@@ -54,6 +60,7 @@ class Plan:
 
     def _outcome(self, change: Change) -> Outcome | InputError:
         given, told = change.document, change.history
+        given = self._in_place_of_former(given)
         old, known = self._stored[given.id], self._histories[given.id]
         if given.is_empty and not old and (change.kind == "whole" or not given.has_own_id):
             return "empty"
@@ -78,6 +85,19 @@ class Plan:
         self._histories[given.id] = history
         outcome = self._put(given.id, _corrected(given.id, base, fields))
         return "remembered" if outcome == "absent" and given.history is not None else outcome
+
+    def _in_place_of_former(self, given: FileDocument) -> FileDocument:
+        """Move what an earlier release stored under a hash to the row's own id, and keep that hash with it."""
+        if given.former_id and (former := self._stored[given.former_id]):
+            self._put(former.id, None)
+            moved = replace(former, id=given.id, meta=former.meta | {FORMER_ID: former.id})
+            self._stored[given.id] = self._written[given.id] = self._stored[given.id] or moved
+        old = self._stored[given.id]
+        return (
+            replace(given, meta=given.meta | {FORMER_ID: old.meta[FORMER_ID]})
+            if old and FORMER_ID in old.meta
+            else given
+        )
 
     def _put(self, id_: str, new: Record | None) -> Outcome:
         old = self._stored[id_]

@@ -8,6 +8,7 @@ _SKIPPED = {
     "older": "with an older revision than the one that is kept",
     "absent": "for an id that is not stored. One with a revision is kept, and applies when an older row arrives",
     "unknown": "of no known kind of file",
+    "unreadable": "files that could not be read",
     "bad": "that could not be read",
     "rejected": "that the server rejected",
 }

@@ -15,7 +15,8 @@ from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.backbone import load_encoder
 from haystack_fbc.models.config import FORMAT, CheckpointConfig, Stage, describe_errors
 from haystack_fbc.models.damage import check_weights, downloading, reading
-from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.idf import Idf, IdfTable
+from haystack_fbc.models.term_counts import TermCounts
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.presets import PRESETS, SHIPPED_CHECKPOINTS
 
@@ -51,6 +52,9 @@ class Checkpoint:
     def network_identity(self, stage: Stage) -> str:
         architecture = self.config.model_dump(include={"backbone", "symmetric", stage})
         return fingerprint(architecture, hashlib.sha256(self.changes[stage]).hexdigest())
+
+    def idf_in(self, archive: TermCounts | None) -> Idf:
+        return self.idf.joined(archive, self.config.free_uses)
 
     def build(self, stage: Stage, token: str | None = None) -> "nn.Module":
         """Return a matching network, with this checkpoint's changes if it has any yet."""

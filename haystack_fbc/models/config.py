@@ -127,6 +127,15 @@ class CheckpointConfig(Scoring):
     """What makes two documents belong together by default. ``story`` means that they cover the same event."""
     symmetric: bool = True
     """Whether a pair scores the same either way round."""
+    embeds_up_to: int = Field(default=0, ge=0)
+    """If no more than this many of a list's documents lack the tower's vector, a ranker makes theirs."""
+    free_uses: int = Field(default=25, ge=0)
+    """An archive's count of a term leaves out this many documents, so that one event cannot make its own words common.
+
+    The default suits weights that were fitted with the shipped table alone.
+    """
+    earlier_towers: tuple[str, ...] = ()
+    """The identities of towers that this one was tuned from. An older index's vectors count too, though less well."""
     light: LightConfig | None = None
     fbc: FBCConfig | None = None
     same_story: Scoring | None = None

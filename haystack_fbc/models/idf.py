@@ -20,8 +20,6 @@ BANDS = 5
 
 # Beside an archive's own counts, the shipped table weighs as much as this many documents.
 _SHIPPED_WEIGHT = 500
-# A term that only a query and its partner have is as rare as any, however small the archive.
-_FREE_USES = 2
 
 
 class IdfTable:
@@ -30,7 +28,7 @@ class IdfTable:
         self.frequencies = frequencies
         self._weights = {term: self._weigh(frequency) for term, frequency in frequencies.items()}
         self._unseen = self._weigh(1)
-        self._joined: WeakKeyDictionary[TermCounts, JoinedIdf] = WeakKeyDictionary()
+        self._joined: WeakKeyDictionary[TermCounts, dict[int, JoinedIdf]] = WeakKeyDictionary()
 
     @classmethod
     def count(cls, documents: Iterable[Iterable[str]], min_frequency: int) -> Self:
@@ -74,13 +72,13 @@ class IdfTable:
     def character_weights(self, characters: Iterable[str]) -> list[float]:
         return self.weights(characters)
 
-    def joined(self, archive: TermCounts | None) -> "Idf":
-        """Return the IDF after an archive's own counts have joined these."""
+    def joined(self, archive: TermCounts | None, free_uses: int) -> "Idf":
+        """Return the IDF after an archive's own counts, each less ``free_uses``, have joined these."""
         if not (archive and archive.documents):
             return self
-        if (known := self._joined.get(archive)) is None:
-            known = self._joined[archive] = JoinedIdf(self, self._by_key[0][:-1], self._unseen, archive)
-        return known
+        if free_uses not in (known := self._joined.setdefault(archive, {})):
+            known[free_uses] = JoinedIdf(self, self._by_key[0][:-1], self._unseen, archive, free_uses)
+        return known[free_uses]
 
     def bands(self, keys: np.ndarray) -> np.ndarray:
         """Return 1 for the commonest terms, up to ``BANDS`` for the rarest. The key 0 is no term, and gets 0."""
@@ -104,15 +102,17 @@ class JoinedIdf:
     The pull fades as the archive grows, so no single document moves a weight far.
     """
 
-    def __init__(self, shipped: IdfTable, shipped_keys: np.ndarray, unseen: float, archive: TermCounts) -> None:
+    def __init__(
+        self, shipped: IdfTable, shipped_keys: np.ndarray, unseen: float, archive: TermCounts, free_uses: int
+    ) -> None:
         # An archive keeps no count of single characters.
         self.character_weights = shipped.weights
-        common = [each.keys[each.frequencies > _FREE_USES] for each in archive.languages]
+        common = [each.keys[each.frequencies > free_uses] for each in archive.languages]
         keys = np.unique(np.concatenate([shipped_keys, *common]))
         prior = _SHIPPED_WEIGHT * np.exp(-shipped.weights_by_key(keys))
         shares = prior / (archive.documents + _SHIPPED_WEIGHT)
         for language, own in zip(archive.languages, common, strict=True):
-            at, uses = np.searchsorted(keys, own), language.frequencies[language.frequencies > _FREE_USES] - _FREE_USES
+            at, uses = np.searchsorted(keys, own), language.frequencies[language.frequencies > free_uses] - free_uses
             shares[at] = np.maximum(shares[at], (uses + prior[at]) / (language.documents + _SHIPPED_WEIGHT))
         self._by_key = np.append(keys, np.uint32(0)), np.append(np.minimum(-np.log(shares), unseen), unseen)
 

@@ -18,6 +18,7 @@ class Sampled(NamedTuple):
 
 
 class LanguageCounts(NamedTuple):
+    language: str | None
     documents: int
     keys: np.ndarray
     frequencies: np.ndarray
@@ -31,7 +32,7 @@ class TermCounts:
         for language, keys in sample:
             by_language[language].append(keys)
         self.languages = [
-            LanguageCounts(len(found), *np.unique(np.concatenate(found), return_counts=True))
-            for found in by_language.values()
+            LanguageCounts(language, len(found), *np.unique(np.concatenate(found), return_counts=True))
+            for language, found in by_language.items()
         ]
         self.documents = sum(each.documents for each in self.languages)

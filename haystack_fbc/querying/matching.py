@@ -20,4 +20,5 @@ def match(ranker: Ranker, first: Record, second: Record, find: FindName | None =
     if not (results := ranker.rank(query, [candidate], Asked(find=find))):
         logger.warning("Warning: B is dated after A, which could not have cited it. The score is of the texts alone.")
         results = ranker.rank(replace(query, meta=query.meta | {"date": None}), [candidate], Asked(find=find))
-    return Answer(first.id, replace(query, id=first.id), [replace(results[0], id=second.id)])
+    of_papers = ranker.checkpoint.config.relation == "citation"
+    return Answer(first.id, replace(query, id=first.id), [replace(results[0], id=second.id)], of_papers=of_papers)

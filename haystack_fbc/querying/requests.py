@@ -1,17 +1,24 @@
 """The types that describe a query and its options. This module does not import Haystack."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.files.documents import from_draft
+from haystack_fbc.files.drafts import Draft
+from haystack_fbc.files.latex import draft_of_latex
+from haystack_fbc.files.markdown import draft_of_markdown
 from haystack_fbc.files.plain_text import draft_of_text
 from haystack_fbc.index.filters import Filters
 from haystack_fbc.presets import FindName
 
 Query = str | FileDocument
 """A stored document's id, or a document."""
+
+_LATEX = re.compile(r"\\(?:documentclass|begin\{(?:document|abstract)\}|(?:sub)?section\*?\{)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +49,16 @@ def pasted(text: str, name: str, **fields: object) -> FileDocument:
 
     A first line that looks like a title may become it.
     """
-    draft = draft_of_text(text.replace("\r\n", "\n"), has_title=bool(fields.get("title")))
+    return _as_query(draft_of_text(text.replace("\r\n", "\n"), has_title=bool(fields.get("title"))), name, fields)
+
+
+def pasted_source(text: str, name: str, **fields: object) -> FileDocument:
+    """Turn a paper's pasted source into a document. What is not LaTeX is read as Markdown."""
+    draft = draft_of_latex(text) if _LATEX.search(text) else draft_of_markdown(text, Path(name))
+    return _as_query(draft, name, fields)
+
+
+def _as_query(draft: Draft, name: str, fields: Mapping[str, object]) -> FileDocument:
     draft.fields |= {field: value for field, value in fields.items() if value}
     if (document := from_draft(draft, name, "")).is_empty:
         raise InputError(f"{name} is empty.")

@@ -2,39 +2,54 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.errors import UnknownIdError
-from haystack_fbc.files.bibtex import with_references
+from haystack_fbc.files.bibtex import OWN_KEY, citation_key, distinct_keys, with_references
 from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.index.filters import Filters, all_of, check_filters
-from haystack_fbc.index.first_stage import FirstStage, candidates_for
+from haystack_fbc.index.first_stage import SHORTLIST, FirstStage, candidates_for
+from haystack_fbc.index.former_ids import ids_now
 from haystack_fbc.index.interface import Index
 from haystack_fbc.index.opening import open_index
+from haystack_fbc.index.rulings import links_with
 from haystack_fbc.index.settings import checkpoint_of
 from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.models.config import CheckpointConfig
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
 from haystack_fbc.querying.conditions import at_time, fields_in
+from haystack_fbc.querying.merging import merged
 from haystack_fbc.querying.requests import Query, Scope, Wanted
 from haystack_fbc.querying.stories import links_of
+from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.ranker import Asked, Ranker
+from haystack_fbc.ranking.surroundings import SURROUNDINGS_KEY
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields, as_ids
 
 _KEPT_LOGITS = 100_000
+_FROM_EACH = 50
 
 
 @dataclass(frozen=True)
 class Answer:
-    name: str | None
-    """The query's id, if it has one."""
+    name: str | list[str] | None
+    """The query's id, if it has one, or the ids of several that were asked together."""
     query: Record
     related: list[Record]
+    citing: dict[str, Record] = field(default_factory=dict)
+    """The papers that the evidence names, by id."""
+    other_queries: Sequence[Record] = ()
+    of_papers: bool = False
+
+    def query_of(self, result: Record) -> Record:
+        closest = result.meta[EVIDENCE_KEY].get("closest_to")
+        return next((each for each in self.other_queries if each.id == closest), self.query)
 
 
 class _Stages(NamedTuple):
@@ -66,8 +81,32 @@ class Searcher:
     def ranker(self) -> Ranker:
         return self._stages().ranker
 
+    @property
+    def holds_papers(self) -> bool:
+        return self.config.relation == "citation"
+
+    @property
+    def config(self) -> CheckpointConfig:
+        """The settings of its checkpoint. Reading them loads no network."""
+        return load_checkpoint(checkpoint_of(self.index.provenance(), self._scope.model) or DEFAULT_PRESET).config
+
     def related(self, query: Query, wanted: Wanted) -> Answer:
-        document, stages = self.document(query), self._stages()
+        return replace(self.answer(self.prepared(self.document(query)), wanted), name=name_of(query))
+
+    def related_to_all(self, ids: Sequence[str], wanted: Wanted) -> Answer:
+        """Return one list for several stored documents. Each result has the evidence of the one it is closest to."""
+        queries = [self.prepared(self.document(id_)) for id_ in ids]
+        deeper = replace(wanted, top_k=max(2 * wanted.top_k, _FROM_EACH) + len(ids), min_score=None)
+        blocked = {link for id_ in ids for link in links_with(self.index.rulings(id_), "block")}
+        lists = [[each for each in self.answer(query, deeper).related if each.id not in blocked] for query in queries]
+        related = merged(lists, queries, wanted)
+        return Answer(list(ids), queries[0], related, self._citing(related), queries[1:], self.holds_papers)
+
+    def prepared(self, document: Record) -> Record:
+        return self._stages().first.prepare(document)
+
+    def answer(self, prepared: Record, wanted: Wanted) -> Answer:
+        stages = self._stages()
         asked = Asked(
             top_k=wanted.top_k,
             score_threshold=wanted.min_score,
@@ -76,43 +115,62 @@ class Searcher:
             find=wanted.find,
             one_per_event=wanted.one_per_event,
         )
-        prepared = stages.first.prepare(document)
-        found = stages.first.search(prepared, candidates_for(wanted.top_k), self._filters(wanted.filters), wanted.find)
-        return Answer(name_of(query), prepared, self._discreet(stages.ranker.rank(prepared, found, asked)))
+        found = stages.first.search(
+            prepared,
+            candidates_for(wanted.top_k),
+            self.visible(wanted.filters),
+            wanted.find,
+            as_ruled=SURROUNDINGS_KEY not in prepared.meta,
+        )
+        related = self._keyed(self._discreet(stages.ranker.rank(prepared, found, asked)))
+        return Answer(prepared.id or None, prepared, related, self._citing(related), of_papers=self.holds_papers)
+
+    def scores(self, prepared: Record, ids: Sequence[str]) -> dict[str, float]:
+        """Return the scores that these stored papers would have as citations, beside the usual candidates."""
+        stages = self._stages()
+        found = stages.first.search(prepared, SHORTLIST, self.visible())
+        scores = stages.ranker.scores(prepared, found + self.documents(ids), "to-cite")
+        return {id_: scores[id_] for id_ in ids if id_ in scores}
+
+    def ids_of_keys(self, keys: Sequence[str]) -> dict[str, str]:
+        """Return the id that each citation key stands for, if the index has it."""
+        found = {id_: id_ for id_ in self.index.passing(list(dict.fromkeys(keys)), self.visible())}
+        # A key has an underscore where its id has a character that BibTeX refuses.
+        if respelt := {key for key in keys if "_" in key and key not in found}:
+            found |= {key: id_ for id_, key in distinct_keys(self.ids()).items() if key in respelt}
+        return found | ids_now(self.index, [key for key in keys if key not in found], self.visible())
 
     def story_links(self, query: Query) -> dict[str, float]:
         """Return a document's nearest neighbours, each with its score for ``same-story``."""
         stages = self._stages()
-        return links_of(stages.first.prepare(self.document(query)), stages.first, stages.ranker, self._filters())
+        return links_of(stages.first.prepare(self.document(query)), stages.first, stages.ranker, self.visible())
 
     def nearest(self, document: Record, count: int, find: FindName | None = None) -> list[Record]:
         """Return the first stage's candidates for a document. None is left out for being later than it."""
         first = self._stages().first
         asking = document if find == "same-story" else replace(document, meta=document.meta | {"date": None})
-        return first.search(first.prepare(asking), count, self._filters(), find)
+        return first.search(first.prepare(asking), count, self.visible(), find)
 
     def documents(self, ids: Sequence[str]) -> list[Record]:
         """Return those of the ids that are stored and visible."""
         with self.index.one_view():
-            return self.index.fetch(self.index.passing(ids, self._filters()))
+            return self.index.fetch(self.index.passing(ids, self.visible()))
 
     def document(self, query: Query) -> Record:
         if isinstance(query, FileDocument):
-            return as_record(query)
+            return self._with_cited(query)
         with self.index.one_view():
-            if not (found := self.index.fetch([query])):
+            if not (found := self.index.fetch([query]) or self.index.fetch(ids_now(self.index, [query]).values())):
                 self.index.require()
-            if not found or (self._standing and not self.index.passing([query], self._filters())):
+            if not found or (self._standing and not self.index.passing([found[0].id], self.visible())):
                 raise UnknownIdError(f"No document has the id {query!r}.")
         return found[0]
 
     def unknown(self, ids: list[str]) -> list[str]:
-        known = set(self.index.passing(ids, self._filters()))
-        return [id_ for id_ in ids if id_ not in known]
-
-    def titled(self, words: str, top_k: int) -> list[Record]:
-        with self.index.one_view():
-            return self.index.fetch(self.index.titled(words, top_k, self._filters()))
+        known = set(self.index.passing(ids, self.visible()))
+        missing = [id_ for id_ in ids if id_ not in known]
+        renamed = ids_now(self.index, missing, self.visible())
+        return [id_ for id_ in missing if id_ not in renamed]
 
     def ids(
         self, filters: Filters = None, *, as_of: datetime | None = None, written_since: datetime | None = None
@@ -121,10 +179,18 @@ class Searcher:
 
         :param as_of: The time that ``now`` stands for in the filters.
         """
-        return self.index.ids(self._filters(filters, as_of), written_since.timestamp() if written_since else None)
+        return self.index.ids(self.visible(filters, as_of), written_since.timestamp() if written_since else None)
+
+    def state(self, filters: Filters = None) -> str:
+        """Return a text that changes when the index does, or when an embargo lifts."""
+        return self.index.state(self.visible(filters))
+
+    def visible(self, more: Filters = None, as_of: datetime | None = None) -> Filters:
+        """Return the filter that an index is given: the standing one and ``more``, with the time filled in."""
+        return at_time(all_of(self._standing, more), as_of)
 
     def has_any(self, filters: Filters) -> bool:
-        return self.index.has_any(self._filters(filters))
+        return self.index.has_any(self.visible(filters))
 
     def unused_fields(self) -> list[str]:
         """Return the standing filter's fields that no document has. With ``!=``, such a field hides nothing."""
@@ -134,7 +200,11 @@ class Searcher:
     def check(self) -> None:
         """Raise unless the index can be searched under the standing filter."""
         self._checked.require()
-        self._checked.has_any(self._filters())
+        self._checked.has_any(self.visible())
+
+    def size(self) -> int:
+        """Return how many documents the index has, hidden ones too. No query can keep this waiting."""
+        return self._checked.count_documents()
 
     def close(self) -> None:
         self.index.close()
@@ -157,6 +227,26 @@ class Searcher:
                 self._loaded = _Stages(model, first, Ranker(matcher, "light" if self._scope.fast else "fbc"))
             return self._loaded
 
+    def _with_cited(self, draft: FileDocument) -> Record:
+        """Add the ids that the draft's keys stand for to its references. A bare ``@name`` counts only now."""
+        record, keys = as_record(draft), [key for each in draft.passages for mark in each.marks for key in mark.keys]
+        if not (ids := self.ids_of_keys(keys) if keys else {}):
+            return record
+        references = list(dict.fromkeys([*as_ids(record.meta.get("references")), *ids.values()]))
+        return replace(record, meta=record.meta | {"references": references})
+
+    def _keyed(self, results: list[Record]) -> list[Record]:
+        if not self.holds_papers or all(citation_key(each.id) == each.id for each in results):
+            return results
+        keys = distinct_keys(self.ids())
+        return [
+            replace(each, meta=each.meta | {OWN_KEY: keys[each.id]}) if each.id in keys else each for each in results
+        ]
+
+    def _citing(self, results: Sequence[Record]) -> dict[str, Record]:
+        ids = list({id_ for each in results for id_ in each.meta[EVIDENCE_KEY]["cited_by"]})
+        return {each.id: each for each in self.index.fetch(ids)} if ids else {}
+
     def _discreet(self, documents: list[Record]) -> list[Record]:
         """Take the ids of hidden documents out of the others' references."""
         references = [as_ids(each.meta.get("references")) if self._standing else [] for each in documents]
@@ -169,9 +259,6 @@ class Searcher:
             else each
             for each, ids in zip(documents, references, strict=True)
         ]
-
-    def _filters(self, more: Filters = None, as_of: datetime | None = None) -> Filters:
-        return at_time(all_of(self._standing, more), as_of)
 
 
 def as_record(document: FileDocument) -> Record:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from haystack_fbc.index.rulings import links_with
 from haystack_fbc.models.idf import Idf
 from haystack_fbc.querying.searcher import Searcher
 from haystack_fbc.ranking.events import group_events
@@ -48,7 +49,7 @@ def timeline_of(searcher: Searcher, id_: str, most: int) -> Timeline:
     documents = _story_around(searcher, query)
     items, idf = (
         ranker.compared(query, documents[1:])[1].items,
-        ranker.checkpoint.idf.joined(searcher.index.term_counts()),
+        ranker.checkpoint.idf_in(searcher.index.term_counts()),
     )
     groups = list(group_events(ranker.checkpoint, items, idf))
     events = [
@@ -70,6 +71,7 @@ def _story_around(searcher: Searcher, query: Record) -> list[Record]:
     An article belongs if a chain of links leads to it, and the product of their scores is high enough.
     """
     members, strength = {query.id: query}, {query.id: 1.0}
+    blocked = links_with(searcher.index.rulings(query.id), "block")
     asked: list[str] = []
     votes: dict[str, float] = defaultdict(float)
     while len(asked) < min(_MOST_QUERIES, len(members)):
@@ -82,7 +84,7 @@ def _story_around(searcher: Searcher, query: Record) -> list[Record]:
         for id_, score in searcher.story_links(asking).items():
             strength[id_] = max(strength.get(id_, 0), strength[asking] * score)
             votes[id_] += score
-        joining = [id_ for id_ in strength if strength[id_] >= _BELONGS and id_ not in members]
+        joining = [id_ for id_ in strength if strength[id_] >= _BELONGS and id_ not in (*members, *blocked)]
         members |= {each.id: each for each in searcher.documents(joining)}
     return sorted(members.values(), key=lambda each: (each is not query, -votes[each.id]))
 

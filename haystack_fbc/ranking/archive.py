@@ -1,6 +1,6 @@
 """What is known of the archive behind a list, which one stage hands to the next in its documents' ``meta``."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 from haystack_fbc.models.term_counts import TermCounts
@@ -14,14 +14,22 @@ class Archive(str):
 
     counts: TermCounts | None
     boilerplate: frozenset[str]
+    pinned: Sequence[str]
+    """The ids that editors have pinned to the query, in their order."""
     is_judged: bool
     """Whether the list's boilerplate has been sought. A later ranker sees a shorter list, and would find less."""
 
     def __new__(
-        cls, counts: TermCounts | None = None, boilerplate: frozenset[str] = frozenset(), *, is_judged: bool = False
+        cls,
+        counts: TermCounts | None = None,
+        boilerplate: frozenset[str] = frozenset(),
+        pinned: Sequence[str] = (),
+        *,
+        is_judged: bool = False,
     ) -> Self:
         archive = super().__new__(cls, f"the terms of {counts.documents if counts else 0} documents")
         archive.counts, archive.boilerplate, archive.is_judged = counts, boilerplate, is_judged
+        archive.pinned = pinned
         return archive
 
     def __deepcopy__(self, memo: object) -> Self:

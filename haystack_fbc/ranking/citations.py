@@ -10,6 +10,7 @@ from haystack_fbc.ranking.signals import signal
 from haystack_fbc.ranking.term_table import BagTable
 
 _NEAR, _WIDE = 5, 30
+_BEST_FEW = 3
 _CITING_SHOWN = 5
 
 
@@ -30,6 +31,20 @@ def phrases(given: Comparison) -> np.ndarray:
 def title_only(given: Comparison) -> np.ndarray:
     """Whether the candidate has no abstract."""
     return np.array([not item.profile.digest.sentences for item in given.candidates], float)
+
+
+@signal("meaning", "list", "vectors")
+def title_meaning(given: Comparison) -> np.ndarray:
+    """For a candidate with no abstract, how far its ``meaning`` lies above the list's."""
+    cosines = given.meaning[0, 1:]
+    return title_only.measure(given) * (cosines - np.nan_to_num(cosines).mean())
+
+
+@signal("similar papers", "list", "vectors", sign=-1)
+def best_meaning(given: Comparison) -> np.ndarray:
+    """The ``meaning`` of the list's best few. The better they suit, the less an ordinary match counts."""
+    cosines = given.meaning[0, 1:]
+    return np.where(np.isnan(cosines), np.nan, np.sort(np.nan_to_num(cosines))[-_BEST_FEW:].mean())
 
 
 @signal("similar papers", "list")
@@ -85,7 +100,7 @@ def close_votes(given: Comparison) -> np.ndarray:
 def cites_nearest(given: Comparison) -> np.ndarray:
     """How many of the nearest candidates it cites."""
     cited = np.zeros(len(given.candidates))
-    cited[given.voters] = (given.is_cited.T * _by_rank(given.closeness, 2 * _NEAR)).sum(1)
+    cited[given.voters] = (given.is_cited.T * by_rank(given.closeness, 2 * _NEAR)).sum(1)
     return np.log1p(cited * 3)
 
 
@@ -104,21 +119,21 @@ def _ages(given: Comparison) -> np.ndarray:
 
 def _in_company(given: Comparison, cosines: np.ndarray) -> np.ndarray:
     """How like each candidate is to the other candidates, of which those nearest the query count most."""
-    others = ~np.eye(len(given.candidates), dtype=bool) * _by_rank(given.closeness, _NEAR)
+    others = ~np.eye(len(given.candidates), dtype=bool) * by_rank(given.closeness, _NEAR)
     return (others * cosines[1:, 1:]).sum(1) / others.sum(1)
 
 
 def _weighed_votes(given: Comparison, by_voter: np.ndarray, half: int) -> np.ndarray:
-    return (by_voter * _by_rank(given.closeness[given.voters], half)).sum(1)
+    return (by_voter * by_rank(given.closeness[given.voters], half)).sum(1)
 
 
-def _by_rank(closeness: np.ndarray, half: int) -> np.ndarray:
+def by_rank(closeness: np.ndarray, half: int) -> np.ndarray:
     """Weigh the closest by 1, and the one at rank ``half`` by a half."""
     ranks = np.argsort(np.argsort(-closeness, kind="stable"))
     return 1 / (1 + (ranks / half) ** 2)
 
 
 CITATION_SIGNALS = (
-    *(named, phrases, title_only, company_words, company_meaning, year_gap, same_year),
+    *(named, phrases, title_only, title_meaning, best_meaning, company_words, company_meaning, year_gap, same_year),
     *(votes, wide_votes, exposure, close_votes, cites_nearest),
 )

@@ -23,8 +23,14 @@ _OWN_WEIGHT = 0.5
 class Comparison:
     """In each square table, the query is the first row and column."""
 
-    def __init__(self, query: Item, candidates: Sequence[Item], idf: Idf, *, as_list: bool = True) -> None:
-        """:param as_list: Whether a candidate may be judged by the others too."""
+    def __init__(
+        self, query: Item, candidates: Sequence[Item], idf: Idf, *, as_list: bool = True, draft: Sequence[Item] = ()
+    ) -> None:
+        """
+        :param as_list: Whether a candidate may be judged by the others too.
+        :param draft: If the query is a passage, the other parts of its draft, with the title and abstract first.
+        """
+        self.draft = draft
         self.query = query
         self.candidates = candidates
         self.items = [query, *candidates]
@@ -43,10 +49,8 @@ class Comparison:
     @lazy
     def meaning(self) -> np.ndarray:
         """The cosines of their vectors. NaN where one has none."""
-        unknown = np.full(max((len(item.vector) for item in self.items if item.vector is not None), default=1), np.nan)
-        vectors = np.array([unknown if item.vector is None else item.vector for item in self.items], np.float32)
-        # Not a matrix product: BLAS would wake threads that then spin against the networks' own.
-        return np.einsum("ik,jk->ij", vectors, vectors).astype(float)
+        vectors = _vectors(self.items)
+        return _cosines(vectors, vectors)
 
     @lazy
     def is_foreign(self) -> np.ndarray:
@@ -107,9 +111,21 @@ class Comparison:
         return self.words[0, 1:] + (0 if np.isnan(self.meaning[0, 1:]).any() else self.meaning[0, 1:])
 
     @lazy
+    def opening_words(self) -> np.ndarray:
+        """The cosine of each candidate's TF-IDF with that of the draft's title and abstract."""
+        table = TermTable([item.profile for item in (self.draft[0], *self.candidates)], self.idf)
+        return table.query_cosines(table.weights)
+
+    @lazy
+    def draft_meaning(self) -> np.ndarray:
+        """The cosine of the vector of each part of the draft (a row) with the query's and each candidate's."""
+        vectors = _vectors([*self.draft, *self.items])
+        return _cosines(vectors[: len(self.draft)], vectors[len(self.draft) :])
+
+    @lazy
     def voters(self) -> list[int]:
         """The places of the candidates whose references count. Another version of the query would hand it its own."""
-        own = self.query.profile.work
+        own = (self.draft[0] if self.draft else self.query).profile.work
         return [at for at, item in enumerate(self.candidates) if item.references and not own.is_same(item.profile.work)]
 
     @lazy
@@ -120,3 +136,13 @@ class Comparison:
         for column, voter in enumerate(self.voters):
             table[[places[id_] for id_ in self.candidates[voter].references if id_ in places], column] = True
         return table
+
+
+def _vectors(items: Sequence[Item]) -> np.ndarray:
+    unknown = np.full(max((len(item.vector) for item in items if item.vector is not None), default=1), np.nan)
+    return np.array([unknown if item.vector is None else item.vector for item in items], np.float32)
+
+
+def _cosines(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    # Not a matrix product: BLAS would wake threads that then spin against the networks' own.
+    return np.einsum("ik,jk->ij", rows, columns).astype(float)

@@ -9,10 +9,13 @@ from haystack_fbc.models.config import CheckpointConfig, Relation, Scoring
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.citations import CITATION_SIGNALS
 from haystack_fbc.ranking.comparison import Comparison
+from haystack_fbc.ranking.draft_signals import DRAFT_SIGNALS
+from haystack_fbc.ranking.lone_signals import LONE_SIGNALS
 from haystack_fbc.ranking.signals import (
     LIST_SIGNALS,
     NEWS_SIGNALS,
     PAIR_SIGNALS,
+    Knowledge,
     Signal,
     Values,
     background,
@@ -35,6 +38,8 @@ class Find:
     """Whether the documents nearest the query vote for those that they cite."""
     counts_days: bool = False
     """Whether the days apart are a signal. Training then hides and corrupts some dates."""
+    ignores: tuple[Knowledge, ...] = ()
+    """The signals that need any of these have no say."""
     fitted_depth: int | None = None
     """The signals' weights are fitted on so many of the best by words, or on all."""
 
@@ -43,7 +48,10 @@ class Find:
         return [each.name for each in self.signals]
 
     def measure(self, given: Comparison) -> Values:
-        values = {each.name: each.values(given) for each in self.signals}
+        unknown = np.full(len(given.candidates), np.nan)
+        values = {
+            each.name: unknown if set(each.needs) & set(self.ignores) else each.values(given) for each in self.signals
+        }
         return self.across_languages(values, given.is_foreign) if other_language in self.signals else values
 
     def across_languages(self, values: Values, is_foreign: np.ndarray) -> Values:
@@ -64,14 +72,14 @@ class Find:
 SAME_EVENT = Find(
     name="same-event",
     relation="story",
-    signals=(*PAIR_SIGNALS, *NEWS_SIGNALS, *LIST_SIGNALS, background),
+    signals=(*PAIR_SIGNALS, *NEWS_SIGNALS, *LONE_SIGNALS, *LIST_SIGNALS, background),
     counts_days=True,
     fitted_depth=30,
 )
 SAME_STORY = Find(
     name="same-story",
     relation="story",
-    signals=(*PAIR_SIGNALS, *NEWS_SIGNALS, background, *STORY_SIGNALS),
+    signals=(*PAIR_SIGNALS, *NEWS_SIGNALS, *LONE_SIGNALS, background, *STORY_SIGNALS),
     spans_events=True,
     counts_days=True,
     fitted_depth=50,
@@ -79,12 +87,13 @@ SAME_STORY = Find(
 TO_CITE = Find(
     name="to-cite",
     relation="citation",
-    signals=(*PAIR_SIGNALS, *LIST_SIGNALS, *CITATION_SIGNALS),
+    signals=(*PAIR_SIGNALS, *LIST_SIGNALS, *CITATION_SIGNALS, *DRAFT_SIGNALS),
     looks_back=True,
     follows_references=True,
 )
+SIMILAR = Find(name="similar", relation="citation", signals=TO_CITE.signals, ignores=("dates", "references"))
 
-FINDS = {find.name: find for find in (SAME_EVENT, SAME_STORY, TO_CITE)}
+FINDS = {find.name: find for find in (SAME_EVENT, SAME_STORY, TO_CITE, SIMILAR)}
 USUAL_FINDS = {find.relation: find for find in (SAME_EVENT, TO_CITE)}
 """What a checkpoint of each relation looks for, unless a query names something else."""
 SIGNALS = {signal.name: signal for find in FINDS.values() for signal in find.signals}

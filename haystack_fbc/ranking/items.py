@@ -1,5 +1,6 @@
 """Turning documents into the items that are ranked."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 from weakref import WeakValueDictionary
@@ -34,7 +35,7 @@ class ItemMaker:
         config = checkpoint.config
         self._accepted = config.digest.model_copy(update={"entities": entities})
         self._for_new = config.digest.model_copy(update={"entities": entities or if_installed(config.recogniser)})
-        self._tower, self._find = checkpoint.tower.identity, USUAL_FINDS[config.relation]
+        self._towers, self._find = {checkpoint.tower.identity, *config.earlier_towers}, USUAL_FINDS[config.relation]
         self._reader, self._fields = reader, fields
         self._profiles = PROFILES.setdefault(checkpoint, Recent(_CACHED_CHARACTERS))
 
@@ -53,13 +54,15 @@ class ItemMaker:
             digest, packed = own_digest(document.meta, plain), None
         vector = None if document.embedding is None else np.asarray(document.embedding, np.float32)
         period = self._fields.period(document.meta) if self._find.looks_back else None
+        tower = tower_of(digest, vector)
         return Item(
             id=document.id,
             profile=self._profile(plain, digest, packed),
             day=self._fields.day(document.meta),
             year=period[0].year if period else None,
             references=self._fields.cited(document.meta),
-            vector=vector if tower_of(digest, vector) == self._tower else None,
+            vector=vector if tower in self._towers else None,
+            tower=tower if tower in self._towers else None,
         )
 
     def _profile(self, plain: PlainDocument, digest: dict[str, Any], packed: Packed | None) -> Profile:
@@ -72,3 +75,9 @@ class ItemMaker:
                 profile = self._reader.profile(plain, make_digest(plain, self._for_new))
             self._profiles.put(key, profile, len(plain.content) + _CHARACTERS_A_PROFILE)
         return profile
+
+
+def of_one_tower(items: Sequence[Item]) -> list[Item]:
+    """Drop the vectors that cannot be compared with the first one."""
+    first = next((item.tower for item in items if item.tower), None)
+    return [item if item.tower in (first, None) else replace(item, vector=None, tower=None) for item in items]

@@ -1,21 +1,28 @@
 """Running a checkpoint's two matching networks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from haystack_fbc.backends.embedding import Embedder
 from haystack_fbc.backends.network import NetworkSource
 from haystack_fbc.backends.runner import Runner, Runtime
 from haystack_fbc.backends.samples import sample_documents
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.config import Stage
-from haystack_fbc.models.inputs import Row, pad
-from haystack_fbc.ranking.profile import Profile
+from haystack_fbc.models.inputs import Row, Segments, pad
+from haystack_fbc.ranking.profile import Item, Profile
 from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.ranking.recent import Recent
+
+_KEPT_VECTORS = 1_000
+_VECTORS: WeakKeyDictionary[Checkpoint, Recent[Segments, np.ndarray]] = WeakKeyDictionary()
+"""The rankers of one pipeline meet the same documents."""
 
 
 class Matcher:
@@ -29,6 +36,8 @@ class Matcher:
         self.checkpoint = checkpoint
         self.runtime = runtime
         self.reader = Reader(checkpoint, token)
+        self._embedder = Embedder(checkpoint.tower, runtime, token)
+        self._vectors = _VECTORS.setdefault(checkpoint, Recent(_KEPT_VECTORS))
         self._runners = {
             stage: Runner(
                 NetworkSource(
@@ -42,6 +51,20 @@ class Matcher:
             )
             for stage in checkpoint.networks
         }
+
+    def with_vectors(self, items: Sequence[Item]) -> list[Item]:
+        """Make the missing vectors, if the checkpoint asks for that and they are few enough."""
+        missing = [item for item in items if item.vector is None]
+        if not 0 < len(missing) <= self.checkpoint.config.embeds_up_to:
+            return list(items)
+        vectors = {item.profile.segments: self._vectors.get(item.profile.segments) for item in missing}
+        new = [segments for segments, vector in vectors.items() if vector is None]
+        for segments, vector in zip(new, self._embedder.embed(new), strict=True):
+            vectors[segments] = vector
+            self._vectors.put(segments, vector)
+        return [
+            item if item.vector is not None else replace(item, vector=vectors[item.profile.segments]) for item in items
+        ]
 
     def load(self, stage: Stage) -> None:
         self._runners[stage].load()

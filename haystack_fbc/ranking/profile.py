@@ -20,10 +20,11 @@ from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.names import is_telling, spells
 from haystack_fbc.text.pieces import pieces_of
 from haystack_fbc.text.sentences import Span
-from haystack_fbc.text.terms import characters_of, terms
+from haystack_fbc.text.terms import characters_of, term_keys, terms
 from haystack_fbc.text.works import Work
 
 _PHRASE_CHARACTERS = 6_000
+_RUN_LETTERS = 4
 # An archive names the same people and places again and again.
 _terms_of_name = lru_cache(maxsize=16_384)(terms)
 
@@ -145,6 +146,15 @@ class Profile:
         return Bag(np.fromiter(counts, np.uint32), 1 + np.log(np.fromiter(counts.values(), float)))
 
     @lazy
+    def letter_runs(self) -> Bag:
+        """Each run of a few letters in the digest's terms, with sublinear counts."""
+        counts: Counter[str] = Counter()
+        for term, count in self.digest.term_counts.items():
+            for at in range(max(len(term) + 3 - _RUN_LETTERS, 1)):
+                counts[f"^{term}$"[at : at + _RUN_LETTERS]] += count
+        return Bag(term_keys(counts), 1 + np.log(np.fromiter(counts.values(), np.float32)))
+
+    @lazy
     def work(self) -> Work:
         return Work.of(prose(self.document.title), self.digest.term_counts)
 
@@ -178,4 +188,6 @@ class Item:
     references: frozenset[str] = frozenset()
     """The ids that it cites."""
     vector: np.ndarray | None = None
-    """A unit vector from the checkpoint's own tower."""
+    """A unit vector from the checkpoint's own tower, or from one that it was tuned from."""
+    tower: str | None = None
+    """The identity of the tower that made a vector which the document brought."""

@@ -22,11 +22,13 @@ from haystack_fbc.ranking.copies import copy_evidence, find_originals
 from haystack_fbc.ranking.events import group_events, is_same_event, when
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY, make_evidence
 from haystack_fbc.ranking.finds import Find, chosen_find
-from haystack_fbc.ranking.items import ItemMaker
+from haystack_fbc.ranking.items import ItemMaker, of_one_tower
 from haystack_fbc.ranking.matcher import Matcher
+from haystack_fbc.ranking.naming import named_works, put_first
 from haystack_fbc.ranking.profile import Item
 from haystack_fbc.ranking.scoring import Ranking, cascade, rank_stage
 from haystack_fbc.ranking.signals import Values
+from haystack_fbc.ranking.surroundings import surroundings_of
 from haystack_fbc.ranking.without_boilerplate import without_boilerplate
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields
@@ -83,10 +85,14 @@ class Ranker:
         if not (ordered := self._ordered(query, documents, asked)):
             return []
         find, archive, candidates, given, values, cited_by, ranking = ordered
-        scores = (ranking.scores if asked.scale_score else ranking.logits)[: asked.top_k]
-        scores = scores if asked.score_threshold is None else scores[scores >= asked.score_threshold]
-        places = ranking.places[: len(scores)]
-        evidence = self._evidence(given, ranking, places)
+        pins = [at for id_ in archive.pinned for at, place in enumerate(ranking.places) if candidates[place].id == id_]
+        scores = ranking.scores if asked.scale_score else ranking.logits
+        passing = np.flatnonzero(scores >= (-np.inf if asked.score_threshold is None else asked.score_threshold))
+        shown = np.array(list(dict.fromkeys([*pins, *passing[: asked.top_k].tolist()]))[: asked.top_k], int)
+        ranking, scores = ranking.only(shown), scores[shown]
+        evidence = self._evidence(given, ranking, places := ranking.places)
+        for each in evidence[: len(pins)]:
+            each["pinned"] = True
         if find.spans_events:
             for each, place, same in zip(evidence, places, is_same_event(self.checkpoint, values, places), strict=True):
                 each["when"] = when(given.query, given.candidates[place], same_event=same)
@@ -112,13 +118,13 @@ class Ranker:
 
     def compared(self, query: Record, candidates: Sequence[Record]) -> tuple[Archive, Comparison]:
         """Set the documents side by side, without their boilerplate, and weigh their terms as their archive does."""
-        archive, items = archive_behind(candidates), list(map(self.items, (query, *candidates)))
-        idf = self.checkpoint.idf.joined(archive.counts)
+        archive, items = archive_behind(candidates), of_one_tower(list(map(self.items, (query, *candidates))))
+        idf = self.checkpoint.idf_in(archive.counts)
         if not archive.is_judged:
             found = find_boilerplate([item.profile for item in items], idf)
-            archive = Archive(archive.counts, archive.boilerplate | found, is_judged=True)
-        first, *others = without_boilerplate(items, archive.boilerplate)
-        return archive, Comparison(first, others, idf)
+            archive = Archive(archive.counts, archive.boilerplate | found, archive.pinned, is_judged=True)
+        first, *others = self._matcher.with_vectors(without_boilerplate(items, archive.boilerplate))
+        return archive, Comparison(first, others, idf, draft=list(map(self.items, surroundings_of(query))))
 
     def _ordered(self, query: Record, documents: Sequence[Record], asked: Asked) -> _Ordered | None:
         find, scoring = self._chosen(asked)
@@ -128,10 +134,16 @@ class Ranker:
         archive, given = self.compared(query, candidates)
         values, cited_by = self._handed_on(find, given, candidates) or _measured(find, given)
         scorers = {stage: partial(self._logits, stage, given) for stage in self._stages if stage in scoring.stages}
-        ranking = cascade(scoring, values, self._wanted(scoring, given, values, asked), scorers, asked.top_k)
+        pinned = np.flatnonzero([each.id in archive.pinned for each in candidates])
+        wanted = self._wanted(scoring, given, values, asked)
+        ranking = cascade(scoring, values, np.append(wanted, np.setdiff1d(pinned, wanted)), scorers, asked.top_k)
+        if find.follows_references:
+            ranking = put_first(ranking, named_works(given.query, given.candidates, candidates, ranking.places))
         if asked.one_per_event:
             # The networks may have found more reports of the query's event than the signals did.
-            ranking = ranking.only(~is_same_event(self.checkpoint, values, ranking.places))
+            ranking = ranking.only(
+                ~is_same_event(self.checkpoint, values, ranking.places) | np.isin(ranking.places, pinned)
+            )
         return _Ordered(find, archive, candidates, given, values, cited_by, ranking)
 
     def _chosen(self, asked: Asked) -> tuple[Find, Scoring]:
@@ -145,9 +157,10 @@ class Ranker:
         """Drop repeats, the query itself, and papers dated after it."""
         own = self._fields.period(query.meta) if find.looks_back else None
         by_id: dict[str, Record] = {}
+        pinned = archive_behind(documents).pinned
         for document in documents:
             is_later = own and (period := self._fields.period(document.meta)) and period[0] >= own[1]
-            if not is_later and document.id != query.id:
+            if (not is_later or document.id in pinned) and document.id != query.id:
                 by_id.setdefault(document.id, document)
         return list(by_id.values())
 

@@ -17,7 +17,7 @@ class Reader:
     """Makes profiles, and the rows that the checkpoint's networks take. Training and ranking share it."""
 
     def __init__(self, checkpoint: Checkpoint, token: str | None = None) -> None:
-        self.idf = checkpoint.idf
+        self.idf, self.idf_in = checkpoint.idf, checkpoint.idf_in
         self._config = checkpoint.config
         self._tokenizer = SegmentTokenizer(checkpoint.config.backbone, token)
         self._inputs = InputMaker(load_tokenizer(checkpoint.config.backbone, token), checkpoint.idf)

@@ -11,13 +11,14 @@ from haystack_fbc.ranking.term_table import BagTable
 
 Values = dict[str, np.ndarray]
 """For each signal, a value for each candidate. NaN where the signal cannot be known."""
-Knowledge = Literal["dates", "vectors", "list", "references", "languages"]
+Knowledge = Literal["dates", "vectors", "list", "references", "languages", "draft"]
 """What may or may not be known about a pair."""
 Measure = Callable[[Comparison], np.ndarray]
 
 _NEIGHBOURS = 10
 _LONGEST_GAP_DAYS = 365
 _NEWS_CYCLE_DAYS = 3
+_A_RARE_NUMBER = 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +37,8 @@ class Signal:
     """Whether it says something of two documents in different languages."""
 
     def values(self, given: Comparison) -> np.ndarray:
-        if ("list" in self.needs and not given.is_list) or ("references" in self.needs and not given.voters):
+        lacks_list, lacks_draft = "list" in self.needs and not given.is_list, "draft" in self.needs and not given.draft
+        if lacks_list or lacks_draft or ("references" in self.needs and not given.voters):
             return np.full(len(given.candidates), np.nan)
         return self.measure(given)
 
@@ -68,7 +70,7 @@ def entities(given: Comparison) -> np.ndarray:
     return given.terms.coverage(given.terms.entity_share)
 
 
-@signal("words", sign=1, crosses=True)
+@signal("words", sign=1)
 def numbers(given: Comparison) -> np.ndarray:
     """The cosine of the TF-IDF of their numbers."""
     return given.terms.query_cosines(given.terms.weights * given.terms.is_number)
@@ -132,6 +134,14 @@ def background(given: Comparison) -> np.ndarray:
     return np.full(len(given.candidates), np.sqrt(np.median(given.words[0, 1:])))
 
 
+@signal("words", sign=1, crosses=True)
+def shared_numbers(given: Comparison) -> np.ndarray:
+    """How many rare numbers they share. A cosine would be high for two texts whose only number is the year."""
+    if not given.query.profile.language:
+        return np.full(len(given.candidates), np.nan)
+    return np.log1p(given.terms.shared_rarity(given.terms.is_number) / _A_RARE_NUMBER)
+
+
 @signal("meaning", "languages", crosses=True)
 def other_language(given: Comparison) -> np.ndarray:
     """It is known only of a candidate in another language, and so gives that case weights of its own."""
@@ -154,4 +164,4 @@ def _rivalry(cosines: np.ndarray, distinct: np.ndarray) -> np.ndarray:
 
 PAIR_SIGNALS = (words, title, entities, numbers, meaning)
 LIST_SIGNALS = (rare_words, crowding, rival_words, rival_meaning)
-NEWS_SIGNALS = (characters, date_gap, same_days, other_language)
+NEWS_SIGNALS = (characters, date_gap, same_days, shared_numbers, other_language)

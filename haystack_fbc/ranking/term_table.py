@@ -43,6 +43,10 @@ class _Table:
         """The part of each candidate's ``shares`` that occurs anywhere in the query."""
         return self._row_sums(shares * self._of_query(np.ones_like(shares)))[1:]
 
+    def of_query(self, shares: np.ndarray) -> np.ndarray:
+        """The part of the query's ``shares`` that occurs anywhere in each candidate."""
+        return self._row_sums(self._of_query(shares))[1:]
+
     def _of_query(self, cells: np.ndarray) -> np.ndarray:
         """Give each cell the value that the query has in its column."""
         own = slice(self._in_query)
@@ -79,8 +83,16 @@ class TermTable(_Table):
         return self._shares(self._idf, IN_TITLE)
 
     @property
+    def weight_share(self) -> np.ndarray:
+        return self._unit(self.weights) ** 2
+
+    @property
     def entity_share(self) -> np.ndarray:
         return self._shares(self._idf**2, IN_ENTITY)
+
+    def shared_rarity(self, is_counted: np.ndarray) -> np.ndarray:
+        """For each candidate, the sum of the squared IDF of these terms that the query has too."""
+        return self.in_query(self._idf**2 * is_counted)
 
     def _shares(self, weights: np.ndarray, flag: int) -> np.ndarray:
         mass = weights * (self._entries & flag > 0)

@@ -54,7 +54,7 @@ class CleanProfile(Profile):
         self._whole, self._removed = whole, removed
 
     @lazy
-    def document(self) -> PlainDocument:  # type: ignore[override]
+    def document(self) -> PlainDocument:
         return replace(self._whole.document, content=blank_pieces(self._whole.document.content, self._removed))
 
     @lazy

@@ -1,15 +1,25 @@
 """What the service's routes do, given their requests."""
 
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from haystack_fbc.errors import BadFilterError, InputError
+from haystack_fbc.index.filters import Filters
 from haystack_fbc.querying.conditions import fields_in
 from haystack_fbc.querying.matching import match
-from haystack_fbc.querying.requests import Scope, Wanted, pasted
-from haystack_fbc.querying.searcher import Searcher
+from haystack_fbc.querying.requests import Query, Scope, Wanted, pasted
+from haystack_fbc.querying.search import Found, Search, search
+from haystack_fbc.querying.searcher import Answer, Searcher
+from haystack_fbc.querying.timeline import timeline_of
+from haystack_fbc.service.caching import AnswerCache
 from haystack_fbc.service.public_fields import PublicFields
-from haystack_fbc.service.schemas import MatchRequest, RelatedRequest
-from haystack_fbc.views.records import answer_record, check_fields, match_record
+from haystack_fbc.service.schemas import MatchRequest, RelatedQuery, RelatedRequest, SearchQuery, TimelineQuery
+from haystack_fbc.views import page
+from haystack_fbc.views.records import answer_record, check_fields, match_record, search_record, timeline_record
+from haystack_fbc.views.wording import LIKELY
 
 
 class Answerer:
@@ -17,17 +27,54 @@ class Answerer:
         """Answer a trial query, which loads every model and shows that the index works."""
         self.public = PublicFields() if public is None else public
         self.searcher = Searcher(scope)
+        self.cache = AnswerCache(self.searcher)
         self.searcher.check()
         self.searcher.related(pasted("The news of the day.", "A first query"), Wanted())
 
     def related(self, request: RelatedRequest) -> dict[str, Any]:
-        check_fields(request.fields, "fields")
-        self.public.require(request.fields, "fields")
         wanted = request.wanted()
-        self.public.require(fields_in(wanted.filters) if wanted.filters else (), "filters")
-        self.public.require(["references"] if request.exclude_cited and request.id else (), "exclude_cited")
+        with self.allowing(request.fields, wanted.filters):
+            return answer_record(self._related(request.query(), wanted), request.fields, self.public)
+
+    def kept_related(self, asked: RelatedQuery) -> bytes:
+        wanted = asked.wanted()
+
+        def make() -> str:
+            if asked.format != "html":
+                return json.dumps(answer_record(self._related(asked.id, wanted), asked.fields, self.public))
+            # Readers see this list as it is, so it leaves out what is probably unrelated.
+            likely = replace(wanted, min_score=LIKELY if wanted.min_score is None else wanted.min_score)
+            return page.render_links(self._related(asked.id, likely).related, self.public)
+
+        with self.allowing(asked.fields, wanted.filters):
+            return self.cache.body(repr(asked), wanted.filters, make)
+
+    def found(self, asked: SearchQuery) -> Found:
+        self.public.require(["date"] * (asked.order == "newest"), "order")
+        options = asked.model_dump(include={"order", "page", "top_k"})
+        wanted = Search(words=asked.q, filters=asked.filters(), shows_any_sentence="content" in self.public, **options)
+        with self.allowing(asked.fields, wanted.filters):
+            return search(self.searcher, wanted)
+
+    def search(self, asked: SearchQuery) -> bytes:
+        return json.dumps(search_record(self.found(asked), asked.fields)).encode()
+
+    def timeline(self, asked: TimelineQuery) -> bytes:
+        def make() -> str:
+            return json.dumps(timeline_record(timeline_of(self.searcher, asked.id, asked.top_k), asked.fields))
+
+        self.public.require(["date"], "timeline")
+        with self.allowing(asked.fields, None):
+            return self.cache.body(repr(asked), None, make)
+
+    @contextmanager
+    def allowing(self, fields: Sequence[str], filters: Filters) -> Iterator[None]:
+        """Run the block only if the fields to read and to filter on are public."""
+        check_fields(fields, "fields")
+        self.public.require(fields, "fields")
+        self.public.require(fields_in(filters) if filters else (), "filters")
         try:
-            return answer_record(self.searcher.related(request.query(), wanted), request.fields)
+            yield
         except BadFilterError:
             # The message may quote a value of a document that the standing filter hides.
             raise InputError("filters: a value cannot be compared with those in its field.") from None
@@ -35,3 +82,7 @@ class Answerer:
     def match(self, request: MatchRequest) -> dict[str, Any]:
         first, second = map(self.searcher.document, request.queries())
         return match_record(match(self.searcher.ranker, first, second, request.find))
+
+    def _related(self, query: Query, wanted: Wanted) -> Answer:
+        self.public.require(["references"] * (wanted.exclude_cited and isinstance(query, str)), "exclude_cited")
+        return self.searcher.related(query, wanted)

@@ -5,23 +5,43 @@ We do not use Hayhooks' own app, which deploys pipelines, logs bodies and allows
 
 import asyncio
 import json
+import math
 from collections.abc import Collection
 from importlib.metadata import version
-from typing import Any
+from typing import IO, Annotated, Any
 
-from fastapi import Depends, FastAPI, Request
+from fastapi import Body, Depends, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, PlainTextResponse, Response
 from fastapi.security import HTTPBearer
+from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
 from haystack_fbc.errors import FBCError
 from haystack_fbc.service.answerer import Answerer
+from haystack_fbc.service.caching import conditional
 from haystack_fbc.service.editor import editor_routes
 from haystack_fbc.service.guard import BODY_BYTES, Guard
-from haystack_fbc.service.schemas import Health, Match, MatchRequest, Problem, Related, RelatedRequest
+from haystack_fbc.service.keys import Keys
+from haystack_fbc.service.metrics import Measuring, Metrics
+from haystack_fbc.service.schemas import (
+    Health,
+    LinkRequest,
+    Match,
+    MatchRequest,
+    Outcomes,
+    Problem,
+    Related,
+    RelatedQuery,
+    RelatedRequest,
+    SearchQuery,
+    SearchResults,
+    TimelineEvents,
+    TimelineQuery,
+)
 from haystack_fbc.service.workers import Workers
+from haystack_fbc.service.writer import Writer
 
 _PROBLEMS = {
     404: "No document has the id.",
@@ -43,10 +63,14 @@ def create_app(
     key: str | None = None,
     origins: Collection[str] = (),
     hosts: Collection[str] | None = None,
+    writing: tuple[str, Writer] | None = None,
+    access_log: IO[str] | None = None,
 ) -> FastAPI:
+    """:param writing: The write key, and what writes. Without them, no route writes."""
     # FastAPI's pages of docs load their scripts from another host.
     app = FastAPI(title="haystack-fbc", version=version("haystack-fbc"), docs_url=None, redoc_url=None)
     workers = Workers()
+    metrics = Metrics(lambda: workers.waiting, access_log)
     described: dict[str, Any] = {
         "responses": {status: {"model": Problem, "description": text} for status, text in _PROBLEMS.items()},
         # This only describes the key. The guard checks it.
@@ -57,6 +81,51 @@ def create_app(
     async def related(asked: RelatedRequest, request: Request) -> _Json:
         """The stored documents that belong with a document, best first."""
         return _Json(await workers.run(request, lambda: answerer.related(asked)))
+
+    def cacheable(request: Request, body: bytes, media_type: str = "application/json") -> Response:
+        return conditional(request, body, media_type, is_private=bool(key))
+
+    @app.get("/related", response_model=Related, **described)
+    async def kept_related(asked: Annotated[RelatedQuery, Query()], request: Request) -> Response:
+        """The same for a stored document, with an ETag. It runs no model again until the index changes."""
+        if asked.format is None:
+            asked.format = "html" if request.headers.get("accept", "").strip() == "text/html" else "json"
+        body = await workers.run(request, lambda: answerer.kept_related(asked))
+        return cacheable(request, body, "text/html" if asked.format == "html" else "application/json")
+
+    @app.get("/search", response_model=SearchResults, **described)
+    async def search(asked: Annotated[SearchQuery, Query()], request: Request) -> Response:
+        """The documents whose title or text has some words."""
+        return cacheable(request, await workers.run(request, lambda: answerer.search(asked)))
+
+    @app.get("/timeline", response_model=TimelineEvents, **described)
+    async def timeline(asked: Annotated[TimelineQuery, Query()], request: Request) -> Response:
+        """An article's running story, as its key events in order."""
+        return cacheable(request, await workers.run(request, lambda: answerer.timeline(asked)))
+
+    if writing:
+        writer = writing[1]
+        guarded: dict[str, Any] = described | {"dependencies": [Depends(HTTPBearer(auto_error=False))]}
+
+        @app.post("/documents", response_model=Outcomes, **guarded)
+        async def documents(rows: Annotated[list[Any] | dict[str, Any], Body()], request: Request) -> _Json:
+            """Add, correct or delete documents, by the feed's rules. It needs the write key."""
+            listed = rows if isinstance(rows, list) else [rows]
+            return _Json({"results": await workers.run(request, lambda: writer.documents(listed), writes=True)})
+
+        @app.post("/links", response_model=Outcomes, **guarded)
+        async def links(rows: list[LinkRequest], request: Request) -> _Json:
+            """Pin links to articles, block them, or clear either. It needs the write key."""
+            return _Json({"results": await workers.run(request, lambda: writer.links(rows), writes=True)})
+
+    @app.get("/metrics", response_class=PlainTextResponse, dependencies=described["dependencies"])
+    async def measured() -> Response:
+        """Requests, latencies, the queue and the size of the index, for Prometheus."""
+        try:
+            documents: float = await asyncio.to_thread(answerer.searcher.size)
+        except FBCError:
+            documents = math.nan
+        return Response(metrics.text(documents), media_type=CONTENT_TYPE_LATEST)
 
     @app.post("/match", response_model=Match, **described)
     async def match(asked: MatchRequest, request: Request) -> _Json:
@@ -83,9 +152,16 @@ def create_app(
         # FastAPI gives 400 for a body that is not UTF-8, or is nested too deeply to parse.
         return _Json({"detail": error.detail}, 422 if error.status_code == 400 else error.status_code, error.headers)
 
-    app.include_router(editor_routes(answerer.searcher, workers, answerer.public))
-    app.add_middleware(Guard, key=key, hosts=hosts)
+    app.include_router(editor_routes(answerer, workers))
+    app.add_middleware(Guard, keys=Keys(key, writing[0] if writing else None), hosts=hosts)
+    app.add_middleware(Measuring, metrics=metrics)
     if origins:
         allowed = [origin.rstrip("/") for origin in origins]
-        app.add_middleware(CORSMiddleware, allow_origins=allowed, allow_methods=["GET", "POST"], allow_headers=["*"])
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=allowed,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=["ETag"],
+        )
     return app

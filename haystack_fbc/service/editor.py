@@ -1,50 +1,78 @@
-"""The editor's page."""
+"""The route of the editor's page."""
 
-from collections.abc import Mapping
-from typing import Any
-from urllib.parse import parse_qsl
+import secrets
+from typing import NamedTuple
+from urllib.parse import parse_qsl, urlencode
 
 from fastapi import APIRouter, HTTPException, Request
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from pydantic import ValidationError
 
-from haystack_fbc.querying.requests import Wanted, pasted
-from haystack_fbc.querying.searcher import Searcher
-from haystack_fbc.service.public_fields import PublicFields
+from haystack_fbc.files.citation_marks import mark_citations, without_markers
+from haystack_fbc.querying.requests import pasted, pasted_source
+from haystack_fbc.ranking.recent import Recent
+from haystack_fbc.service.answerer import Answerer
+from haystack_fbc.service.desk import Asked, Desk
 from haystack_fbc.service.workers import Workers
+from haystack_fbc.text.terms import count_words
 from haystack_fbc.views import page
 
-_TITLES_SHOWN = 30
+_LONGEST_SEARCH_WORDS, _LONGEST_SEARCH = 24, 400
+_KEPT_CHARACTERS, _CHARACTERS_A_DRAFT = 16_000_000, 2_000
 _HEADERS = {
     "Content-Security-Policy": f"{page.POLICY}; frame-ancestors 'none'",
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
 }
+_FORGOTTEN = "This draft is no longer kept, since the service was restarted or has had many since. Paste it again."
 
 
-def editor_routes(searcher: Searcher, workers: Workers, public: PublicFields) -> APIRouter:
-    router = APIRouter(include_in_schema=False)
+class _Pasted(NamedTuple):
+    text: str
+    title: str | None
+    date: str | None
 
-    def answer(given: Mapping[str, str]) -> str:
-        if "text" in given:
-            draft = pasted(given["text"], "The draft", title=given.get("title"), date=given.get("date"))
-            return _page(given, answers=[searcher.related(draft, Wanted())], public=public)
-        if "id" in given:
-            return _page(given, answers=[searcher.related(given["id"], Wanted())], public=public)
-        titled = searcher.titled(given["words"], _TITLES_SHOWN) if "words" in given else None
-        return _page(given, titled=titled, public=public)
 
-    @router.api_route("/", methods=["GET", "POST"])
-    async def editor(request: Request) -> HTMLResponse:
-        form = parse_qsl((await request.body()).decode(errors="replace"), keep_blank_values=True)
-        given = dict(form or request.query_params)
+def editor_routes(answerer: Answerer, workers: Workers) -> APIRouter:
+    router, desk = APIRouter(include_in_schema=False), Desk(answerer)
+    drafts: Recent[str, _Pasted] = Recent(_KEPT_CHARACTERS)
+
+    @router.post("/")
+    async def submit(request: Request) -> Response:
+        """A draft is kept in memory under a token. So its page has an address, and Back leads to it."""
+        form = dict(parse_qsl((await request.body()).decode(errors="replace")))
+        given = _Pasted(form.get("text", "").replace("\r\n", "\n"), form.get("title"), form.get("date"))
+        if _is_a_search(given):
+            return RedirectResponse(f"?{urlencode({'words': given.text.strip()})}", 303)
+        drafts.put(token := secrets.token_urlsafe(16), given, sum(map(len, form.values())) + _CHARACTERS_A_DRAFT)
+        return RedirectResponse(f"?draft={token}", 303)
+
+    @router.get("/")
+    async def show(request: Request) -> HTMLResponse:
         try:
-            return HTMLResponse(await workers.run(request, lambda: answer(given)), headers=_HEADERS)
+            asked = Asked.model_validate(dict(request.query_params))
+        except ValidationError:
+            return HTMLResponse(desk.problem(Asked(), "", "This address is not one that the page made."), 422, _HEADERS)
+        given = drafts.get(asked.draft)
+        text = given.text if given else asked.words
+        if asked.draft and not given:
+            return HTMLResponse(desk.problem(asked, text, _FORGOTTEN), 404, _HEADERS)
+
+        def made() -> bytes:
+            read = pasted_source if answerer.searcher.holds_papers else pasted
+            draft = read(text, "The draft", title=given.title, date=given.date) if given else None
+            return desk.page(asked, text, draft)
+
+        try:
+            return HTMLResponse(await workers.run(request, made, size=len(text)), headers=_HEADERS)
         except HTTPException as error:
-            return HTMLResponse(_page(given, problem=error.detail), error.status_code, _HEADERS)
+            return HTMLResponse(desk.problem(asked, text, error.detail), error.status_code, _HEADERS)
 
     return router
 
 
-def _page(given: Mapping[str, str], **parts: Any) -> str:
-    form = {name: given.get(name, "").replace("\r\n", "\n") for name in ("words", "title", "date", "text")}
-    return "".join(page.render(**{"form": form, "titled": None} | parts))
+def _is_a_search(given: _Pasted) -> bool:
+    text = given.text.strip()
+    is_short = len(text) <= _LONGEST_SEARCH and count_words(text) <= _LONGEST_SEARCH_WORDS and "\n" not in text
+    cites = is_short and any(mark.is_sure for mark in without_markers(mark_citations(text))[1])
+    return is_short and not (given.title or given.date or cites)

@@ -1,25 +1,26 @@
 """Checking each request's host name, API key and size before any route sees it."""
 
-import base64
-import hmac
 from collections.abc import Collection
 from contextlib import suppress
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
+from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from haystack_fbc.service.keys import WRITING_PATHS, Keys
+from haystack_fbc.views import page
 
 BODY_BYTES = 4_000_000
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, *, key: str | None, hosts: Collection[str] | None) -> None:
+    def __init__(self, app: ASGIApp, *, keys: Keys, hosts: Collection[str] | None) -> None:
         """:param hosts: On loopback, the host names to accept.
 
         Accepting any name would let a foreign page read answers.
         """
-        self._app, self._key, self._hosts = app, key, hosts
+        self._app, self._keys, self._hosts = app, keys, hosts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -44,14 +45,20 @@ class Guard:
 
         await self._app(scope, replay, send)
 
-    def _refusal(self, path: str, headers: Headers) -> JSONResponse | None:
+    def _refusal(self, path: str, headers: Headers) -> Response | None:
         if self._hosts is not None and _host_name(headers) not in self._hosts:
             return JSONResponse({"detail": "Unknown host name. Behind a proxy, name it with --allow-host."}, 400)
-        if self._key and path != "/health" and not hmac.compare_digest(_given_key(headers), self._key.encode()):
-            # A browser prompts for a password only if the scheme is Basic.
-            challenge = {"WWW-Authenticate": 'Basic realm="haystack-fbc"' if path == "/" else "Bearer"}
-            return JSONResponse({"detail": "Send the API key, as Authorization: Bearer KEY."}, 401, challenge)
+        if not self._keys.allow(path, headers):
+            return _unauthorised(path)
         return _too_large() if int(headers.get("content-length", 0)) > BODY_BYTES else None
+
+
+def _unauthorised(path: str) -> Response:
+    if path == "/":
+        # A browser prompts for a password only if the scheme is Basic, and shows this if the prompt is cancelled.
+        return HTMLResponse(page.render_locked(), 401, {"WWW-Authenticate": 'Basic realm="haystack-fbc"'})
+    detail = f"Send the {'write' if path in WRITING_PATHS else 'API'} key, as Authorization: Bearer KEY."
+    return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
 
 
 def _too_large() -> JSONResponse:
@@ -62,11 +69,3 @@ def _host_name(headers: Headers) -> str | None:
     with suppress(ValueError):
         return urlsplit(f"//{headers.get('host', '')}").hostname
     return None
-
-
-def _given_key(headers: Headers) -> bytes:
-    scheme, _, value = headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "basic":
-        with suppress(ValueError):
-            return base64.b64decode(value).partition(b":")[2]
-    return (value.strip() if scheme.lower() == "bearer" else headers.get("x-api-key", "")).encode("latin-1")

@@ -13,10 +13,10 @@ class PublicFields:
     names: Collection[str] | None = None
     """``None`` makes every field public."""
 
-    def __contains__(self, field: str) -> bool:
+    def __contains__(self, field: object) -> bool:
         if self.names is None or field in _ALWAYS:
             return True
-        return field.removeprefix("meta.") in {name.removeprefix("meta.") for name in ("title", *self.names)}
+        return str(field).removeprefix("meta.") in {name.removeprefix("meta.") for name in ("title", *self.names)}
 
     def require(self, fields: Iterable[str], where: str) -> None:
         """Raise an error unless all the fields are public.

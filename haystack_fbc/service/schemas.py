@@ -1,15 +1,16 @@
 """The requests and answers that ``/openapi.json`` describes."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from haystack_fbc import limits
 from haystack_fbc.errors import BadFilterError, InputError
 from haystack_fbc.files.columns import FileDocument
-from haystack_fbc.index.filters import all_of, check_filters
+from haystack_fbc.index.filters import Filters, all_of, check_filters
+from haystack_fbc.index.rulings import Action
 from haystack_fbc.presets import FindName
-from haystack_fbc.querying.conditions import at_time, between, fields_in
+from haystack_fbc.querying.conditions import at_time, between, fields_in, parse_conditions
 from haystack_fbc.querying.requests import Query, Wanted, pasted
 from haystack_fbc.text.digest import DIGEST_KEY
 
@@ -18,6 +19,11 @@ _MOST_COMPARISONS = 64
 Id = Annotated[str | None, Field(description="A stored document's id.")]
 Find = Annotated[
     FindName | None, Field(description="What to look for. By default, same-event on news and to-cite on papers.")
+]
+Fields = Annotated[
+    list[str],
+    Field(max_length=64, description="Fields to add to each result, such as url,date."),
+    AfterValidator(lambda lists: [name.strip() for each in lists for name in each.split(",") if name.strip()]),
 ]
 
 
@@ -68,6 +74,87 @@ class RelatedRequest(Article):
             _check(self.filters)
         options = self.model_dump(include={"top_k", "min_score", "distinct", "exclude_cited", "find", "one_per_event"})
         return Wanted(filters=all_of(between(self.after, self.before), self.filters), **options)
+
+
+class _Narrowed(BaseModel):
+    """What the routes that take a query string share. They ignore other parameters, which caches and trackers add."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    after: str | None = Field(None, description="Only documents of this day or later.")
+    before: str | None = Field(None, description="Only documents of this day or earlier.")
+    where: list[str] = Field([], max_length=_MOST_COMPARISONS, description="Such as desk=city. May be repeated.")
+    fields: Fields = []
+
+    def filters(self) -> Filters:
+        if conditions := parse_conditions(self.where, "where"):
+            _check(conditions)
+        return all_of(between(self.after, self.before), conditions)
+
+
+class RelatedQuery(_Narrowed):
+    id: str = Field(description="A stored document's id.")
+    find: Find = None
+    top_k: int = Field(10, ge=1, le=100)
+    min_score: float | None = Field(None, ge=0, le=1, description="For HTML, the default is 0.5.")
+    distinct: bool = False
+    one_per_event: bool = False
+    exclude_cited: bool = False
+    format: Literal["json", "html"] | None = Field(None, description="html is a list of links to include in a page.")
+
+    def wanted(self) -> Wanted:
+        options = self.model_dump(include={"top_k", "min_score", "distinct", "exclude_cited", "find", "one_per_event"})
+        return Wanted(filters=self.filters(), **options)
+
+
+class SearchQuery(_Narrowed):
+    q: str = Field(description="Words that must all occur. A phrase goes in double quotes.")
+    order: Literal["best", "newest"] = "best"
+    top_k: int = Field(10, ge=1, le=100, description="How many results a page has.")
+    page: int = Field(1, ge=1)
+
+
+class TimelineQuery(BaseModel):
+    id: str = Field(description="A stored article's id.")
+    top_k: int = Field(12, ge=1, le=100, description="The most events.")
+    fields: Fields = []
+
+
+class LinkRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    id: str = Field(description="The article whose list it is.")
+    link: str = Field(description="The document to pin to it, or to block from it.")
+    action: Action
+
+
+class RowOutcome(BaseModel):
+    id: str | None
+    outcome: str = Field(examples=["added", "updated", "unchanged", "deleted", "older", "refused"])
+    detail: str | None = Field(None, description="Why it was refused.")
+
+
+class Outcomes(BaseModel):
+    results: list[RowOutcome] = Field(description="One for each row, in order.")
+
+
+class Passage(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    id: str
+    title: str | None
+    passage: str
+
+
+class SearchResults(BaseModel):
+    total: int
+    results: list[Passage]
+    corrections: dict[str, str] = Field(description="For each word that nothing has, the one that was sought.")
+
+
+class TimelineEvents(BaseModel):
+    query: str
+    events: list[dict[str, Any]]
 
 
 class MatchRequest(BaseModel):

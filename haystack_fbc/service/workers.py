@@ -30,9 +30,16 @@ class Workers:
         self._usual = _Lane(max(2, min(len(processes.cores()), 8)), MOST_WAITING)
         # A book-length query takes seconds, so large requests must not occupy the threads that serve ordinary ones.
         self._large = _Lane(1, _MOST_LARGE_WAITING)
+        self._writing = _Lane(1, MOST_WAITING)
 
-    async def run(self, request: Request, work: Callable[[], Result]) -> Result:
-        lane = self._large if len(await request.body()) > LARGE_BYTES else self._usual
+    @property
+    def waiting(self) -> int:
+        return self._usual.waiting + self._large.waiting + self._writing.waiting
+
+    async def run(self, request: Request, work: Callable[[], Result], *, writes: bool = False, size: int = 0) -> Result:
+        """:param size: That of the text to read, if the request's body does not hold it."""
+        is_large = len(await request.body()) + size > LARGE_BYTES
+        lane = self._writing if writes else self._large if is_large else self._usual
         try:
             return await lane.run(request, work)
         except HTTPException:
@@ -55,13 +62,13 @@ class _Lane:
     def __init__(self, threads: int, most_waiting: int) -> None:
         self._threads = ThreadPoolExecutor(threads)
         self._most_waiting = most_waiting
-        self._waiting = 0
+        self.waiting = 0
 
     async def run(self, request: Request, work: Callable[[], Result]) -> Result:
         """Run ``work`` on a thread. If the client hangs up before it begins, it is dropped."""
-        if self._waiting >= self._most_waiting:
+        if self.waiting >= self._most_waiting:
             raise HTTPException(503, f"{self._most_waiting} requests are waiting. Try again shortly.", _RETRY)
-        self._waiting += 1
+        self.waiting += 1
         done = asyncio.wrap_future(self._threads.submit(work))
         # The body has been read, so the only message left to come is that the client has gone.
         gone = asyncio.ensure_future(request.receive())
@@ -72,6 +79,6 @@ class _Lane:
                 raise HTTPException(_CLIENT_GONE, "The client hung up.")
             return done.result()
         finally:
-            self._waiting -= 1
+            self.waiting -= 1
             done.cancel()
             gone.cancel()

@@ -3,6 +3,7 @@
 import logging
 import os
 import sqlite3
+import zlib
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
@@ -12,11 +13,14 @@ from typing import Any
 
 from haystack_fbc.errors import StoreError
 from haystack_fbc.index.provenance import Provenance, provenance_of
+from haystack_fbc.index.rulings import Ruling
+from haystack_fbc.index.word_search import Hit, Spellings
 from haystack_fbc.models.config import TowerConfig
 from haystack_fbc.models.term_counts import TermCounts
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.record import Record
 from haystack_fbc.stores import records
+from haystack_fbc.stores.author_search import authored
 from haystack_fbc.stores.database import (
     Database,
     delete_rows,
@@ -31,9 +35,9 @@ from haystack_fbc.stores.database import (
 from haystack_fbc.stores.filtering import RowFilter
 from haystack_fbc.stores.notes import read_notes, write_notes
 from haystack_fbc.stores.postings import PostingWriter
+from haystack_fbc.stores.rulings import read_rulings, write_rulings
 from haystack_fbc.stores.term_sample import TermSample
 from haystack_fbc.stores.term_search import TermSearch
-from haystack_fbc.stores.title_search import titled
 from haystack_fbc.stores.upgrading import add_features, is_outdated
 from haystack_fbc.stores.vector_index import VectorIndex
 
@@ -46,7 +50,7 @@ class FolderIndex:
     def __init__(self, path: str | os.PathLike[str] | None) -> None:
         self.folder = None if path is None else Path(path).expanduser()
         self._database = Database(self.folder, on_reopening=self._forget)
-        self._has_written = False
+        self._has_written, self._openings = False, 0
         self._forget()
 
     def __str__(self) -> str:
@@ -92,10 +96,34 @@ class FolderIndex:
     def one_view(self) -> AbstractContextManager[object]:
         return self._database.reading()
 
-    def titled(self, words: str, top_k: int, filters: dict[str, Any] | None) -> list[str]:
+    def having(self, words: Sequence[Spellings], filters: dict[str, Any] | None) -> list[Hit]:
+        with self._database.reading() as connection:
+            masks = self._filter.mask(connection), self._filter.mask(connection, filters)
+            scores = self._terms.having(connection, [word.terms for word in words], *masks)
+            return [Hit(id_, scores[row], date) for row, id_, date in records.dates(connection, list(scores))]
+
+    def frequencies(self, terms: Sequence[str], filters: dict[str, Any] | None) -> dict[str, int]:
+        with self._database.reading() as connection:
+            masks = self._filter.mask(connection), self._filter.mask(connection, filters)
+            return self._terms.frequencies(connection, terms, *masks)
+
+    def state(self, filters: dict[str, Any] | None) -> str:
+        with self._database.reading() as connection:
+            passing = zlib.crc32(self._filter.mask(connection, filters).tobytes())
+            return f"{self._openings} {get_property(connection, 'revision')} {passing}"
+
+    def rulings(self, id_: str | None = None) -> list[Ruling]:
+        with self._database.reading() as connection:
+            return read_rulings(connection, id_)
+
+    def rule(self, rulings: Sequence[Ruling]) -> None:
+        with self._database.writing() as connection:
+            write_rulings(connection, rulings)
+
+    def authored(self, surname: str, top_k: int, filters: dict[str, Any] | None) -> list[str]:
         with self._database.reading() as connection:
             allowed = self._filter.mask(connection, filters)
-            return list(islice((id_ for row, id_ in titled(connection, words) if allowed[row]), top_k))
+            return list(islice((id_ for row, id_ in authored(connection, surname) if allowed[row]), top_k))
 
     def ids(self, filters: dict[str, Any] | None = None, written_since: float | None = None) -> list[str]:
         with self._database.reading() as connection:
@@ -211,3 +239,4 @@ class FolderIndex:
         """Drop the in-memory caches of the database."""
         self._filter, self._terms, self._vectors = RowFilter(), TermSearch(), VectorIndex(self._database.folder)
         self._sample = TermSample()
+        self._openings += 1

@@ -86,6 +86,14 @@ def fetch(connection: sqlite3.Connection, rows: Sequence[int]) -> list[Record]:
     return documents
 
 
+def dates(connection: sqlite3.Connection, rows: Sequence[int]) -> Iterator[tuple[int, str, str]]:
+    """Yield each row with its id and its date. Python's JSON may hold NaN, which SQLite's does not."""
+    date = "CASE WHEN json_valid(meta) THEN json_extract(meta, '$.date') END"
+    query = f"""SELECT row, documents.id, CAST(coalesce({date}, '') AS TEXT)
+                FROM json_each(?) AS wanted JOIN documents ON row = wanted.value"""
+    return connection.execute(query, (json.dumps(list(rows)),))
+
+
 def pages(connection: sqlite3.Connection, rows: Sequence[int]) -> Iterator[tuple[int, Record]]:
     """Yield the rows' documents without holding them all."""
     for at in range(0, len(rows), _PAGE):

@@ -28,7 +28,11 @@ _TO_FORMAT_2 = (
     # The rows up to this one have yet to get their features. That takes long, and so is done in batches, later.
     "INSERT INTO properties SELECT 'outdated_up_to', coalesce(max(row), 0) FROM documents",
 )
-_STEPS = (_TO_FORMAT_1, _TO_FORMAT_2)
+_TO_FORMAT_3 = (
+    """CREATE TABLE rulings (id TEXT NOT NULL, link TEXT NOT NULL, action TEXT NOT NULL, written REAL NOT NULL,
+                             PRIMARY KEY (id, link)) WITHOUT ROWID""",
+)
+_STEPS = (_TO_FORMAT_1, _TO_FORMAT_2, _TO_FORMAT_3)
 FORMAT = len(_STEPS)
 
 

@@ -28,29 +28,51 @@ class TermSearch:
     ) -> list[int]:
         """Return the best rows for any of ``terms``."""
         self._catch_up(connection, live)
-        documents, scores = np.count_nonzero(live), np.zeros(len(live), np.float32)
-        for rows, counts in self._postings(connection, terms):
-            having = np.count_nonzero(live[rows])
-            idf = max(math.log((documents - having + 0.5) / (having + 0.5)), _LEAST_IDF)
-            np.add.at(scores, rows, counts * (idf * (_SATURATION + 1)) / (counts + self._dampers[rows]))
-        scores *= allowed
+        scores = self._scores(connection, terms, live) * allowed
         least = np.partition(scores, -top_k)[-top_k] if top_k < len(scores) else 0
         best = np.flatnonzero((scores >= least) & (scores > 0))
         return best[np.argsort(-scores[best], kind="stable")[:top_k]].tolist()
 
+    def having(
+        self, connection: sqlite3.Connection, words: Sequence[Sequence[str]], live: np.ndarray, allowed: np.ndarray
+    ) -> dict[int, float]:
+        """Return the score of each row that has one of the terms of every word."""
+        self._catch_up(connection, live)
+        total, has_all = np.zeros(len(live), np.float32), allowed.copy()
+        for terms in words:
+            scores = self._scores(connection, terms, live)
+            total += scores
+            has_all &= scores > 0
+        return dict(zip(np.flatnonzero(has_all).tolist(), total[has_all].tolist(), strict=True))
+
+    def frequencies(
+        self, connection: sqlite3.Connection, terms: Sequence[str], live: np.ndarray, allowed: np.ndarray
+    ) -> dict[str, int]:
+        self._catch_up(connection, live)
+        found = ((terms[place], int(allowed[rows].sum())) for place, rows, _ in self._postings(connection, terms))
+        return {term: count for term, count in found if count}
+
+    def _scores(self, connection: sqlite3.Connection, terms: Sequence[str], live: np.ndarray) -> np.ndarray:
+        documents, scores = np.count_nonzero(live), np.zeros(len(live), np.float32)
+        for _, rows, counts in self._postings(connection, terms):
+            having = np.count_nonzero(live[rows])
+            idf = max(math.log((documents - having + 0.5) / (having + 0.5)), _LEAST_IDF)
+            np.add.at(scores, rows, counts * (idf * (_SATURATION + 1)) / (counts + self._dampers[rows]))
+        return scores
+
     def _postings(
         self, connection: sqlite3.Connection, terms: Sequence[str]
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield the rows that have each term, with their counts."""
+    ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Yield each term's place, the rows that have it, and their counts."""
         keys = json.dumps([number << TERM_BITS | key for key in map(term_key, terms) for number in self._blocks])
         query = """SELECT wanted.key, postings.key, data FROM json_each(?) AS wanted
                    CROSS JOIN postings ON postings.key = wanted.value"""
-        for _, some in groupby(connection.execute(query, (keys,)), lambda found: found[0] // len(self._blocks)):
+        for place, some in groupby(connection.execute(query, (keys,)), lambda found: found[0] // len(self._blocks)):
             _, found, blobs = zip(*some, strict=True)
             postings = np.frombuffer(b"".join(blobs), POSTING)
             starts = np.array([self._blocks[key >> TERM_BITS] for key in found], np.intp)
             rows = starts.repeat([len(blob) // POSTING.itemsize for blob in blobs]) + postings["place"]
-            yield rows, postings["count"].astype(np.float32)
+            yield place, rows, postings["count"].astype(np.float32)
 
     def _catch_up(self, connection: sqlite3.Connection, live: np.ndarray) -> None:
         if (revision := get_property(connection, "revision")) == self._revision:

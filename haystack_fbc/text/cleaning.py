@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import lru_cache, partial
 
 _MARKUP = re.compile(
     # A block that is never closed is prose about markup. Stopping at the next opening keeps the search linear.
@@ -23,6 +24,15 @@ _TEMPLATE_TAG = re.compile(
     r"\{\{[<%](?:[^{}]|\{(?!\{)|\}(?!\}))*+\}\}|\{%-? ?[a-z][^{}]*?%\}|\{\{-? [a-z_]++[.| ][^{}\n]*+\}\}"
 )
 _BLOCK_TAGS = frozenset("p div br li tr h1 h2 h3 h4 h5 h6 blockquote section article figcaption title".split())
+_ELEMENTS = _BLOCK_TAGS | frozenset(
+    """
+    a abbr address area aside audio b base bdi bdo big body button caption center cite code col colgroup dd del details
+    dfn dl dt em embed figure font footer form head header hr html i iframe img input ins kbd label link main mark meta
+    nav nobr noscript object ol option picture pre q s samp small source span strike strong sub summary sup svg table
+    tbody td tfoot th thead time tt u ul var video wbr
+    """.split()
+)
+_ANY_TAG = re.compile(r"<(/?[A-Za-z][A-Za-z0-9]*+)[\s>]")
 _CHARACTER_REFERENCE = re.compile(r"&#?\w{2,8};")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\u200b\u202a-\u202e\u2066-\u2069]")
 # Fills the room that markup inside a word leaves. Python counts it as white space.
@@ -35,7 +45,7 @@ def blank_markup(content: str) -> str:
     if "{" in text:
         text = _TEMPLATE_TAG.sub(lambda match: " " * len(match[0]), text)
     if "<" in text:
-        text = _MARKUP.sub(_blank_tag, text)
+        text = _MARKUP.sub(partial(_blank_tag, frozenset(_ANY_TAG.findall(text))), text)
     if "]" in text or "**" in text or "# " in text:
         text = _LIGHT_MARKUP.sub(lambda match: FILLER * len(match[0]), text)
     return _CHARACTER_REFERENCE.sub(_decode_reference, text)
@@ -56,9 +66,24 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(" ", text).replace("\r", " ")
 
 
-def _blank_tag(match: re.Match[str]) -> str:
-    ends_paragraph = (match[2] or "").lower() in _BLOCK_TAGS
-    return ("\n\n" if ends_paragraph else "").ljust(len(match[0]))
+def without_tag(tag: str, text: str) -> str:
+    """Return what stands for one tag of ``text``: a line break, nothing, or the tag itself if it is no markup."""
+    blanked = _MARKUP.sub(partial(_blank_tag, _tags_in(text)), tag)
+    return blanked.strip() or "\n" * ("\n" in blanked)
+
+
+@lru_cache(maxsize=1)
+def _tags_in(text: str) -> frozenset[str]:
+    return frozenset(_ANY_TAG.findall(text))
+
+
+def _blank_tag(tags: frozenset[str], match: re.Match[str]) -> str:
+    """``<unk>`` and ``List<String>`` are words: HTML has no such element, and nothing closes them."""
+    name = match[2] or ""
+    is_element = name.lower() in _ELEMENTS and (name.islower() or (name.isupper() and (len(name) > 1 or name == "P")))
+    if name and not (is_element or "=" in match[0] or "/>" in match[0] or {name, f"/{name}"} <= tags):
+        return match[0]
+    return ("\n\n" if name.lower() in _BLOCK_TAGS else "").ljust(len(match[0]))
 
 
 def _decode_reference(match: re.Match[str]) -> str:

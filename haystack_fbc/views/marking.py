@@ -48,7 +48,12 @@ def marked(document: Record, entities: Sequence[str], closest: dict[str, Any] | 
 
 def with_entities(text: str, entities: Sequence[str]) -> list[tuple[str, bool]]:
     text = re.sub(r"\s+", " ", text.replace(FILLER, ""))
-    cuts = [0, *(at for span in name_spans(text, entities) for at in span), len(text)]
+    return cut_at(text, name_spans(text, entities))
+
+
+def cut_at(text: str, spans: Sequence[tuple[int, int]]) -> list[tuple[str, bool]]:
+    """Return the text's pieces, each with whether it is one of the spans."""
+    cuts = [0, *(at for span in spans for at in span), len(text)]
     return [(text[start:end], at % 2 == 1) for at, (start, end) in enumerate(pairwise(cuts)) if start < end]
 
 

@@ -1,17 +1,20 @@
 """Results as plain JSON values."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.bibtex import citation_key
+from haystack_fbc.files.bibtex import key_of
 from haystack_fbc.record import Record
+from haystack_fbc.text.authors import authors_of, venue_of
 from haystack_fbc.text.digest import with_language
 from haystack_fbc.text.fields import MetaFields, as_text, at_path
 
 if TYPE_CHECKING:
+    from haystack_fbc.querying.checking import Finding
     from haystack_fbc.querying.passages import Suggestions
+    from haystack_fbc.querying.search import Found
     from haystack_fbc.querying.searcher import Answer
     from haystack_fbc.querying.stories import Story
     from haystack_fbc.querying.timeline import Timeline
@@ -29,6 +32,18 @@ def extra_fields(document: Record, fields: Sequence[str]) -> dict[str, Any]:
     return {name: at_path(known, name.removeprefix("meta.")) for name in fields if name not in ("id", "title")}
 
 
+def paper_fields(document: Record, public: Container[str] | None = None) -> dict[str, Any]:
+    """:param public: The stored fields that may be shown. The default is all."""
+    meta = {name: value for name, value in document.meta.items() if public is None or name in public}
+    period = MetaFields().period(meta)
+    return {
+        "authors": authors_of(meta),
+        "year": period[0].year if period else None,
+        "venue": venue_of(meta) or None,
+        "key": key_of(document.id, document.meta),
+    }
+
+
 def result_record(document: Record, fields: Sequence[str] = ()) -> dict[str, Any]:
     from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 
@@ -36,8 +51,8 @@ def result_record(document: Record, fields: Sequence[str] = ()) -> dict[str, Any
     return record | {"evidence": document.meta[EVIDENCE_KEY]} | extra_fields(document, fields)
 
 
-def answer_record(answer: "Answer", fields: Sequence[str] = ()) -> dict[str, Any]:
-    return {"query": answer.name, "related": [result_record(each, fields) for each in answer.related]}
+def answer_record(answer: "Answer", fields: Sequence[str] = (), public: Container[str] | None = None) -> dict[str, Any]:
+    return {"query": answer.name, "related": [_result(answer, each, fields, public) for each in answer.related]}
 
 
 def match_record(answer: "Answer") -> dict[str, Any]:
@@ -47,11 +62,41 @@ def match_record(answer: "Answer") -> dict[str, Any]:
 
 def passage_record(name: str | None, found: "Suggestions", fields: Sequence[str] = ()) -> dict[str, Any]:
     related = [
-        result_record(each, fields) | {"key": citation_key(each.id), "cited": each.id in found.cited}
+        _result(found, each, fields) | {"key": key_of(each.id, each.meta), "cited": each.id in found.cited}
         for each in found.related or []
     ]
     passage = {"place": found.passage.place, "text": found.passage.text, "cites": list(found.passage.references)}
-    return {"query": name, **passage, "related": related}
+    return {"query": name, **passage, "gap": found.gap, "related": related}
+
+
+def search_record(found: "Found", fields: Sequence[str] = ()) -> dict[str, Any]:
+    results = [
+        {"id": each.document.id, "title": _title(each.document), "passage": each.passage}
+        | extra_fields(each.document, [f"meta.{name}" if name == "passage" else name for name in fields])
+        for each in found.matches
+    ]
+    return {"total": found.total, "results": results, "corrections": found.corrections}
+
+
+def finding_record(finding: "Finding") -> dict[str, Any]:
+    paper = finding.paper and _paper(finding.paper) | {"score": finding.paper.score}
+    sentence = {"place": finding.sentence.place, "text": finding.sentence.text}
+    return {"kind": finding.kind, **sentence, "key": finding.key, "paper": paper}
+
+
+def _result(
+    found: "Answer | Suggestions", document: Record, fields: Sequence[str], public: Container[str] | None = None
+) -> dict[str, Any]:
+    record = result_record(document, fields)
+    if not found.of_papers:
+        return record
+    citing = [_paper(found.citing[id_], public) for id_ in record["evidence"]["cited_by"] if id_ in found.citing]
+    paper = {name: value for name, value in paper_fields(document, public).items() if name not in record}
+    return record | paper | {"evidence": record["evidence"] | {"citing_papers": citing}}
+
+
+def _paper(document: Record, public: Container[str] | None = None) -> dict[str, Any]:
+    return {"id": document.id, "title": _title(document), **paper_fields(document, public)}
 
 
 def story_record(story: "Story", fields: MetaFields) -> dict[str, Any]:

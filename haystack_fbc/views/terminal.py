@@ -1,37 +1,55 @@
 """Related documents in a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich.table import Table
 from rich.text import Text
 
-from haystack_fbc.files.bibtex import citation_key
+from haystack_fbc.files.bibtex import key_of
+from haystack_fbc.querying.checking import Finding
 from haystack_fbc.querying.passages import Suggestions
+from haystack_fbc.querying.search import Found
 from haystack_fbc.querying.searcher import Answer
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.record import Record
 from haystack_fbc.text.cleaning import printable, prose
-from haystack_fbc.views.terminal_blocks import add_fields, grid, heading_of, print_blocks
-from haystack_fbc.views.wording import LIKELY, POSSIBLE, copy_note, reasons, shorten, verdict
+from haystack_fbc.views.reasons import in_figures
+from haystack_fbc.views.terminal_blocks import add_fields, grid, heading_of, paper_heading, print_blocks
+from haystack_fbc.views.wording import (
+    LIKELY,
+    POSSIBLE,
+    copy_note,
+    finding_note,
+    findings_summary,
+    search_note,
+    shorten,
+    title_of,
+    verdict,
+    with_gap,
+)
 
 _EXCERPT = 180
-_ENTITIES_SHOWN = 5
+_ENTITIES_SHOWN, _CITING_SHOWN = 5, 3
 
 
 def print_related(answer: Answer, fields: Sequence[str]) -> None:
-    print_blocks(Text.assemble("Related to: ", heading_of(answer.query, answer.name)), "")
+    names = answer.name if isinstance(answer.name, list) else [answer.name]
+    queries = zip((answer.query, *answer.other_queries), names, strict=True)
+    print_blocks(*(Text.assemble("Related to: ", heading_of(*each)) for each in queries), "")
     for rank, document in enumerate(answer.related):
         # Unlikely results get only one line each, so that the likely ones stand out.
         explained = rank == 0 or (document.score or 0) >= POSSIBLE
-        heading = heading_of(document, document.id)
+        heading = paper_heading(document) if answer.of_papers else heading_of(document, document.id)
         if when := document.meta[EVIDENCE_KEY].get("when"):
             heading.append(f"  {when}", "blue")
+        if "pinned" in document.meta[EVIDENCE_KEY]:
+            heading.append("  pinned", "green")
         table = _result(document, heading, fields)
-        if note := copy_note(document.meta[EVIDENCE_KEY]):
+        if note := copy_note(document.meta[EVIDENCE_KEY], {each.id: title_of(each) for each in answer.related}):
             table.add_row("", Text(note, "magenta"))
         elif explained:
-            table.add_row("", _evidence(document.meta[EVIDENCE_KEY], ("This", "That")))
+            table.add_row("", _evidence(document.meta[EVIDENCE_KEY], ("This", "That"), answer.citing))
         if explained or rank == len(answer.related) - 1:
             print_blocks(table, "")
         else:
@@ -41,10 +59,12 @@ def print_related(answer: Answer, fields: Sequence[str]) -> None:
 
 
 def print_suggestions(found: Suggestions, fields: Sequence[str]) -> None:
-    place, text = printable(found.passage.place), shorten(prose(found.passage.text), _EXCERPT)
+    place, text = printable(found.passage.place), _excerpt(found.passage.text, found.gap)
     print_blocks(Text(place, "cyan"), Text(text, "italic"))
     for document in found.related or []:
-        heading = heading_of(document, citation_key(document.id))
+        heading = (
+            paper_heading(document) if found.of_papers else heading_of(document, key_of(document.id, document.meta))
+        )
         if document.id in found.cited:
             heading.append("  already cited", "green")
         print_blocks(_result(document, heading, fields))
@@ -54,14 +74,45 @@ def print_suggestions(found: Suggestions, fields: Sequence[str]) -> None:
         print_blocks("Nothing related was found.", "")
 
 
+def print_found(found: Found, fields: Sequence[str], *, of_papers: bool) -> None:
+    for number, match in enumerate(found.matches, start=found.skipped + 1):
+        document, table, passage = match.document, grid(), Text(match.passage)
+        for start, end in match.marks:
+            passage.stylize("cyan", start, end)
+        table.add_row(
+            Text(str(number), "dim"), paper_heading(document) if of_papers else heading_of(document, document.id)
+        )
+        if match.passage:
+            table.add_row("", passage)
+        add_fields(table, document, fields)
+        print_blocks(table, "")
+    has_more = found.skipped + len(found.matches) < found.total
+    print_blocks(Text(printable(search_note(found)) + f" For more, add --page {found.search.page + 1}." * has_more))
+
+
+def print_findings(findings: Sequence[Finding]) -> None:
+    for finding in findings:
+        note = Text(finding_note(finding), "bold red" if finding.kind == "unknown-key" else "yellow")
+        place = Text.assemble((printable(finding.sentence.place), "cyan"), "  ", note)
+        print_blocks(place, Text(_excerpt(finding.sentence.text, None), "italic"))
+        print_blocks(*([_result(finding.paper, paper_heading(finding.paper), ())] if finding.paper else []), "")
+    print_blocks(findings_summary(findings))
+
+
 def print_match(answer: Answer) -> None:
     first, (second,) = answer.query, answer.related
     table = grid()
     table.add_row(_score(second.score or 0), Text(verdict(second.score or 0), "bold"))
     table.add_row("A", heading_of(first, first.id))
     table.add_row("B", heading_of(second, second.id))
-    table.add_row("", _evidence(second.meta[EVIDENCE_KEY], ("A", "B")))
+    table.add_row("", _evidence(second.meta[EVIDENCE_KEY], ("A", "B"), {}))
     print_blocks(table)
+
+
+def _excerpt(text: str, gap: int | None) -> str:
+    """Return a passage's opening, or as much as leads up to its gap."""
+    start = max((gap or 0) - _EXCERPT + 40, 0)
+    return shorten("…" * bool(start) + prose(with_gap(text, gap)[start:]), _EXCERPT)
 
 
 def _score(score: float) -> Text:
@@ -75,7 +126,7 @@ def _result(document: Record, heading: Text, fields: Sequence[str]) -> Table:
     return table
 
 
-def _evidence(evidence: dict[str, Any], sides: tuple[str, str]) -> Table:
+def _evidence(evidence: dict[str, Any], sides: tuple[str, str], citing: Mapping[str, Record]) -> Table:
     table = grid()
     entities = evidence["entities"][:_ENTITIES_SHOWN]
     if entities:
@@ -84,7 +135,7 @@ def _evidence(evidence: dict[str, Any], sides: tuple[str, str]) -> Table:
         text = Text(shorten(sentence["text"], _EXCERPT))
         text.highlight_words(entities, "cyan")
         table.add_row(Text(label, "dim"), text)
-    if evidence["cited_by"]:
-        table.add_row(Text("Cited by", "dim"), Text(printable(", ".join(evidence["cited_by"]))))
-    table.add_row(Text("Why", "dim"), Text(reasons(evidence)))
+    for place, paper in enumerate([citing[id_] for id_ in evidence["cited_by"] if id_ in citing][:_CITING_SHOWN]):
+        table.add_row(Text("" if place else "Cited by", "dim"), paper_heading(paper))
+    table.add_row(Text("Why", "dim"), Text(in_figures(evidence)))
     return table

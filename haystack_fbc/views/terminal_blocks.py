@@ -6,11 +6,12 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from haystack_fbc.files.bibtex import key_of
 from haystack_fbc.record import Record
 from haystack_fbc.text.cleaning import printable
 from haystack_fbc.text.fields import as_text
 from haystack_fbc.views.records import extra_fields
-from haystack_fbc.views.wording import day_of, title_of
+from haystack_fbc.views.wording import day_of, paper_line, title_of
 
 _MAX_WIDTH = 110
 
@@ -33,6 +34,11 @@ def grid() -> Table:
 def heading_of(document: Record, name: str | None, *, dated: bool = True) -> Text:
     details = one_line(", ".join(filter(None, (day_of(document) if dated else None, name))))
     return Text.assemble((title_of(document), "bold"), (f"  ({details})" if details else "", "dim"))
+
+
+def paper_heading(document: Record) -> Text:
+    details = one_line(", ".join(filter(None, (paper_line(document), key_of(document.id, document.meta)))))
+    return Text.assemble((title_of(document), "bold"), (f"  ({details})", "dim"))
 
 
 def add_fields(table: Table, document: Record, fields: Sequence[str]) -> None:

@@ -1,19 +1,21 @@
 """The words that the terminal and the page use for a result."""
 
 import textwrap
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from haystack_fbc.ranking.finds import SIGNALS
 from haystack_fbc.record import Record
+from haystack_fbc.text.authors import byline, venue_of
 from haystack_fbc.text.cleaning import printable, prose
 from haystack_fbc.text.fields import as_text
 
 if TYPE_CHECKING:
+    from haystack_fbc.querying.checking import Finding, Kind
+    from haystack_fbc.querying.search import Found
     from haystack_fbc.querying.timeline import Event, Timeline
 
 LIKELY, POSSIBLE = 0.5, 0.1
-
-_SMALLEST_REASON = 0.25
 
 
 def verdict(score: float) -> str:
@@ -30,22 +32,51 @@ def day_of(document: Record) -> str:
     return as_text(document.meta.get("date"))[:10]
 
 
-def copy_note(evidence: dict[str, Any]) -> str | None:
-    original = "the query" if evidence["is_copy_of_query"] else evidence["copy_of"]
-    return original and f"A copy of {printable(original)}"
+def paper_line(document: Record, public: Container[str] | None = None) -> str:
+    """Return who wrote a paper, when, and where it appeared."""
+    meta = {name: value for name, value in document.meta.items() if public is None or name in public}
+    parts = (byline(meta), as_text(meta.get("date"))[:4], shorten(venue_of(meta), 60))
+    return " ".join(printable(", ".join(filter(None, parts))).split())
 
 
-def reasons(evidence: dict[str, Any]) -> str:
-    sums: dict[str, float] = {}
-    for signal, part in evidence["signals"].items():
-        reason = SIGNALS[signal].reason if signal in SIGNALS else "networks"
-        reason = reason.replace("stories", "papers" if "named" in evidence["signals"] else "stories")
-        sums[reason] = sums.get(reason, 0) + part
-    if (days := evidence["days_apart"]) is not None and "date" in sums:
-        sums["same day" if days == 0 else f"{counted(days, 'day')} apart"] = sums.pop("date")
-    ordered = sorted(sums.items(), key=lambda reason: -reason[1])
-    shown = [f"{name} {part:+.1f}" for name, part in ordered if abs(part) >= _SMALLEST_REASON or "day" in name]
-    return ", ".join(shown) or "nothing stands out"
+def with_gap(text: str, gap: int | None) -> str:
+    return text if gap is None else f"{text[:gap]} [?]{text[gap:]}"
+
+
+def finding_note(finding: "Finding") -> str:
+    key = printable(finding.key or "")
+    notes = {
+        "unknown-key": f"The library has no {key}.",
+        "poor-fit": f"{key} does not seem to fit here.",
+        "uncited": "This sentence cites nothing, and the library has a strong match.",
+    }
+    return notes[finding.kind]
+
+
+def findings_summary(findings: Sequence["Finding"]) -> str:
+    counts = Counter(finding.kind for finding in findings)
+    nouns: dict[Kind, str] = {
+        "unknown-key": "unknown key",
+        "poor-fit": "doubtful citation",
+        "uncited": "uncited sentence",
+    }
+    return ", ".join(counted(counts[kind], noun) for kind, noun in nouns.items()) + "."
+
+
+def copy_note(evidence: dict[str, Any], titles: Mapping[str, str]) -> str | None:
+    """:param titles: Those of the list's results, by id."""
+    if evidence["is_copy_of_query"]:
+        return "A copy of the query"
+    return evidence["copy_of"] and f"A copy of “{shorten(titles.get(evidence['copy_of'], 'another result'), 60)}”"
+
+
+def search_note(found: "Found") -> str:
+    first, last = found.skipped + 1, found.skipped + len(found.matches)
+    note = f"{counted(found.total, 'result')}." if found.total else "Nothing has all of these words."
+    if found.matches and len(found.matches) < found.total:
+        note = f"{first:,} to {last:,} of {note}"
+    slips = (f"Nothing has “{word}”, so this is for “{meant}”." for word, meant in found.corrections.items())
+    return " ".join([*slips, note])
 
 
 def timeline_note(timeline: "Timeline") -> str:

@@ -98,4 +98,4 @@ def test_another_language_gets_one_warning_that_says_what_to_use(logged, article
     KeySentenceExtractor(language="zh", entities="rules").run(list(articles.values()))
     assert "preset news," in logged.records[-1].getMessage()
     KeySentenceExtractor(entities="rules").run([Document(content=GERMAN)])
-    assert "multilingual backbone" in logged.records[-1].getMessage()
+    assert "preset news-multilingual" in logged.records[-1].getMessage()

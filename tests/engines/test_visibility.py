@@ -1,5 +1,6 @@
-"""Embargoes, filters at their limits, title search and the page, on the real OpenSearch."""
+"""Embargoes, filters at their limits, search, links and the page, on the real OpenSearch."""
 
+import json
 import math
 from datetime import UTC, datetime, timedelta, timezone
 
@@ -11,7 +12,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.index.opening import as_index
 from haystack_fbc.querying.conditions import at_time
 from haystack_fbc.record import Record
-from tests.helpers import found, serving, write_rows
+from tests.helpers import found, related, serving, write_rows
 
 pytestmark = pytest.mark.slow
 
@@ -69,12 +70,12 @@ def test_the_page_and_the_service_hide_what_is_under_embargo(command, plain_url,
         for page in (
             client.get("/", params={"words": "flood"}),
             client.get("/", params={"id": "flood-dam"}),
-            client.post("/", data={"text": articles["flood-bridge"].content}),
+            client.post("/", data={"text": articles["flood-bridge"].content}, follow_redirects=True),
         ):
             assert page.status_code == 200
             assert "flood-cleanup" in page.text
             assert "flood-bridge" not in page.text
-        for id_ in ("flood-bridge", "", "x" * 600):
+        for id_ in ("flood-bridge", "x" * 600):
             assert client.get("/", params={"id": id_}).status_code == 404
         huge = {"id": "flood-dam", "filters": comparison("meta.date", ">", 10**400)}
         assert client.post("/related", json=huge).status_code == 422
@@ -82,27 +83,53 @@ def test_the_page_and_the_service_hide_what_is_under_embargo(command, plain_url,
     assert as_index(store_at(plain_url)).ids(later) == sorted(dates)
 
 
-def test_title_search(plain_url):
-    titles = {
-        "curly": "Mayor’s ferry plan — a “fiasco”",
-        "straight": "Ferryman's Hong Kong diary",
-        "zh": "渡轮起火调查",
-    }
-    index = holding(plain_url, {id_: {"title": title} for id_, title in titles.items()})
-    for words, expected in {
-        "FERRY": ["curly", "straight"],
-        "may ferr": ["curly"],
-        "mayor's": ["curly"],
-        "ferryman’s": ["straight"],
-        'plan — "fiasco"': ["curly"],
-        "起火": ["zh"],
-        "ferry tram": [],
-        "* ?": [],
-        "": [],
-        "x" * 50_000: [],
-        " ".join(f"word{at}" for at in range(3_000)): [],
-    }.items():
-        assert index.titled(words, 20_000, None) == expected, words[:40]
+def test_search_finds_what_it_finds_in_a_folder(plain_url, command, tmp_path):
+    rows = write_rows(
+        tmp_path / "a.jsonl",
+        {"id": "curly", "title": "Mayor’s ferry plan — a “fiasco”", "content": "He left Gdańsk for Hong Kong."},
+        {"id": "straight", "title": "Ferryman's diary", "content": "Mr Kong and Ms Hong took the ferry."},
+        {"id": "zh", "title": "渡轮起火调查", "content": "调查已经开始。"},
+    )
+    for index in (plain_url, tmp_path / "folder"):
+        assert command("index", rows, "--index", index)[0] == 0
+        for words, expected in {
+            "FERRY": {"curly", "straight"},
+            "mayor's gdansk": {"curly"},
+            "ferryman’s": {"straight"},
+            'plan — "fiasco"': {"curly"},
+            '"Hong Kong"': {"curly"},
+            "Gdanks": {"curly"},
+            "起火": {"zh"},
+            "ferry tram": set(),
+            "x" * 300: set(),
+        }.items():
+            code, output, messages = command("search", "--index", index, "--json", words)
+            assert code == 0, messages
+            assert {each["id"] for each in json.loads(output)["results"]} == expected, (index, words[:40])
+
+
+def test_editors_links_are_kept_and_honoured(plain_url, command, examples_file, tmp_path):
+    def listed(index):
+        return found(related(command, index, "--id", "ferry-fire", "--top-k", 4)[0])
+
+    assert command("index", examples_file, "--index", plain_url)[0] == 0
+    assert "ferry-rescue" in listed(plain_url)
+    for ruling in (("--pin", "cup-final"), ("--block", "ferry-rescue")):
+        assert command("links", "--index", plain_url, "--id", "ferry-fire", *ruling)[0] == 0
+    assert command("export", "--index", plain_url, "--backup", "--output", tmp_path / "a.jsonl")[0] == 0
+    assert command("index", tmp_path / "a.jsonl", "--index", tmp_path / "restored")[0] == 0
+    for index in (plain_url, tmp_path / "restored"):
+        assert (listed(index)[0], "ferry-rescue" in listed(index)) == ("cup-final", False)
+
+
+def test_the_detected_language_narrows_a_query(plain_url, command, tmp_path):
+    rows = write_rows(
+        tmp_path / "a.jsonl",
+        {"id": "de", "content": "Auf der Fähre ist am Dienstag ein Feuer ausgebrochen, alle wurden gerettet."},
+        {"id": "en", "content": "A fire broke out on the ferry on Tuesday, and everyone was rescued."},
+    )
+    assert command("index", rows, "--index", plain_url, "--preset", "news-multilingual")[0] == 0
+    assert found(related(command, plain_url, "--text", "A ferry fire", "--where", "language=de")[0]) == ["de"]
 
 
 def test_long_lists_and_odd_values_give_a_result(url):

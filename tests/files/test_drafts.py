@@ -1,12 +1,15 @@
 import gzip
 import json
 import sys
+from contextlib import suppress
 from datetime import datetime
 
 import docx
 import openpyxl
 import pytest
 from docx.oxml import parse_xml
+from hypothesis import given
+from hypothesis import strategies as st
 from matplotlib import rc_context
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
@@ -14,6 +17,7 @@ from matplotlib.figure import Figure
 from haystack_fbc import FBCError
 from haystack_fbc.files.documents import read_documents
 from haystack_fbc.files.sources import Source
+from haystack_fbc.text.cleaning import prose
 
 W = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
 TITLE, FIRST, SECOND = "Pruning Graphs", "Graphs are large.", "We keep 5% of the edges."
@@ -57,7 +61,7 @@ def markdown(folder):
     (folder / "draft.md").write_bytes(
         b"---\r\ntitle: Pruning Graphs\r\n---\r\n\r\nGraphs are [large](https://example.org) [@oak].\r\n\r\n"
         b"<!-- Hidden [@hidden] -->\r\n\r\nWe keep 5% of the **edges** [see @elm, p. 3; @ash].\r\n\r\n"
-        b"```\r\nHidden\r\n```\r\n\r\n## References\r\n\r\nHidden.\r\n"
+        b"```\r\nHidden\r\n```\r\n\r\n## References\r\n\r\nOak, A. (2017). Hidden.\r\n"
     )
     return folder / "draft.md", ["line 5", "line 9"]
 
@@ -71,7 +75,7 @@ def word(folder):
     second.append(parse_xml(f'<w:del {W} w:id="1"><w:r><w:delText>Hidden</w:delText></w:r></w:del>'))
     second.append(parse_xml(f'<w:ins {W} w:id="2"><w:r><w:t>5% of the edges [@elm; @ash].</w:t></w:r></w:ins>'))
     document.add_heading("References", 1)
-    document.add_paragraph("Hidden.")
+    document.add_paragraph("Oak, A. (2017). Hidden.")
     document.save(folder / "draft.docx")
     return folder / "draft.docx", ["paragraph 2", "paragraph 3"]
 
@@ -102,7 +106,9 @@ def test_latex_reads_nothing_outside_its_folder_and_ends_on_a_loop(tmp_path, log
 
 @pytest.mark.parametrize("name", ["paper.pdf", "paper.pdf.gz"])
 def test_a_pdf_is_read_without_its_bibliography(tmp_path, name):
-    write_pdf(plain := tmp_path / "paper.pdf", [TITLE, FIRST], [SECOND, "References", "Hidden."])
+    write_pdf(
+        plain := tmp_path / "paper.pdf", [TITLE, FIRST], [SECOND, "References", "[1] A. Oak. Hidden.", "Trees, 2017."]
+    )
     (tmp_path / "paper.pdf.gz").write_bytes(gzip.compress(plain.read_bytes()))
     (paper,) = read(tmp_path / name)
     assert (paper.meta, paper.content) == ({"title": TITLE}, f"{FIRST}\n\n{SECOND}")
@@ -197,3 +203,69 @@ def test_remarks_in_a_library_are_told_from_values(tmp_path):
     assert [(each.content, "date" in each.meta) for each in read(tmp_path / "a.bib")] == [
         ("We keep 5 % of a@b.", False)
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "content"),
+    [
+        (
+            "a.md",
+            "It emits <unk> and stops at <EOS>, in a <b>List<String></b>.",
+            "It emits <unk> and stops at <EOS>, in a List<String>.",
+        ),
+        ("a.md", "At $10^{-3}$, of {-1, 0, 1}, $x^*$ and $y^*$ cost $5 or $6.", None),
+        ("a.md", "The mayor @skarne2024 said it [via @coastguard on X] was safe.", None),
+        ("a.md", "The ferry<br>burned.", "The ferry\nburned."),
+        ("a.txt", "Check all.\n\nReferences\n\nAlways call them.\n\nInterviews\n\nAsk in 2019.", None),
+        ("a.txt", "Trees.\n\nReferences\n\nOak, A. (2017). Trees.\n\nAppendix\n\nMore.", "Trees.\n\nAppendix\n\nMore."),
+        (
+            "a.tex",
+            "We sum:\n\\begin{equation}\\label{a}\n \\frac{1}{1-x}\n\\end{equation}\nwith $2^{n-1}$.",
+            r"We sum: $\frac{1}{1-x}$ with $2^{n-1}$.",
+        ),
+        ("a.tex", r"\thispagestyle{plain}Set in \LaTeX{} by {\L}ukasz G\"odel.", "Set in LaTeX by Łukasz Gödel."),
+        ("a.tex", r"\def\be{\begin{equation}}\def\ee{\end{equation}}So \be x \ee holds.", "So $x$ holds."),
+        ("a.tex", r"\newcommand{\tool}[2][the]{#1 \emph{#2}}Use \tool{saw}, \tool[a]{file}.", "Use the saw, a file."),
+        ("a.tex", r"\newif\ifdraft A\ifdraft{} \iffalse x\fi note\else{} paper\fi.", "A paper."),
+        ("a.tex", r"\let\old\texttt\def\texttt#1{\old{#1}}Run \texttt{make} or \verb|a%b|.", "Run make or a%b."),
+    ],
+)
+def test_a_draft_is_read_as_its_author_sees_it(tmp_path, name, text, content):
+    (tmp_path / name).write_text(text, "utf-8")
+    (draft,) = read(tmp_path / name)
+    assert (draft.content, draft.meta) == (content or text, {})
+    assert prose(draft.content) == " ".join(draft.content.split())
+
+
+def test_the_run_says_that_it_left_a_bibliography_out(command, archive, tmp_path):
+    (tmp_path / "a.txt").write_text("Trees grow.\n\nReferences\n\nOak, A. (2017). Trees.")
+    assert (
+        "bibliography at line 3 is left out" in command("related", "--index", archive, "--file", tmp_path / "a.txt")[2]
+    )
+
+
+def test_an_imported_file_includes_from_its_own_folder(tmp_path):
+    (tmp_path / "method" / "model").mkdir(parents=True)
+    (tmp_path / "a.tex").write_text(r"\subimport{method/}{overview}")
+    (tmp_path / "method" / "overview.tex").write_text(r"\input{sensors} \subimport{model/}{network}")
+    (tmp_path / "method" / "sensors.tex").write_text("Hygrometers stood.")
+    (tmp_path / "method" / "model" / "network.tex").write_text("It is recurrent.")
+    assert read(tmp_path / "a.tex")[0].content == "Hygrometers stood. It is recurrent."
+
+
+MACROS = r"\cite \def \a \let \section \iffalse \else \fi \verb \begin{equation} \end{document} \input \newcommand #1"
+
+
+@given(st.lists(st.sampled_from([*"{}[]$%\\ a\n", "\n\n", *MACROS.split()])))
+def test_any_latex_is_read_or_refused(tmp_path_factory, pieces):
+    (file := tmp_path_factory.getbasetemp() / "any.tex").write_text("".join(pieces))
+    with suppress(FBCError):
+        assert "\ufdd0" not in read(file)[0].content
+
+
+def test_a_library_keeps_logos_links_and_formulas(tmp_path):
+    (tmp_path / "a.bib").write_text(
+        r"@misc{a, title={On \LaTeX{}}, abstract={See \href{https://example.org}{our \emph{code}}, $\frac{1}{1-x}$.}}"
+    )
+    (paper,) = read(tmp_path / "a.bib")
+    assert (paper.meta["title"], paper.content) == ("On LaTeX", r"See our code, $\frac{1}{1-x}$.")

@@ -149,10 +149,10 @@ def test_options_name_unusual_columns_and_settle_a_dates_order(tmp_path):
 
 
 def test_an_apis_answer_is_unwrapped_and_dots_lead_into_it(tmp_path):
-    answer = json.dumps({"total": 1, "posts": [{"id": 1, "content": {"rendered": "It burned."}}]})
-    with pytest.raises(InputError, match=r"content\.rendered"):
+    answer = json.dumps({"total": 1, "posts": [{"id": 1, "content": {"shown": "It burned."}}]})
+    with pytest.raises(InputError, match=r"--body-field names another column, or a part of one"):
         read(tmp_path, "a.json", answer)
-    assert read(tmp_path, "a.json", answer, body="content.rendered")[0]["content"] == "It burned."
+    assert read(tmp_path, "a.json", answer, body="content.shown")[0]["content"] == "It burned."
 
 
 @pytest.mark.parametrize(

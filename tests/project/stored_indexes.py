@@ -19,8 +19,9 @@ def on_engine(fixture):
     dump, name = json.loads((FIXTURES / fixture).read_text("utf-8")), f"fbc-test-{uuid.uuid4().hex}"
     url = f"{server}/{name}"
     assert urllib3.request("PUT", url, json={"mappings": dump["mappings"]}).status == 200
-    for place, sources in ((url, dump["documents"]), (f"{url}.deleted", dump["deleted"])):
+    places = {url: dump["documents"], f"{url}.deleted": dump["deleted"], f"{url}.links": dump.get("links", {})}
+    for place, sources in places.items():
         for id_, source in sources.items():
             assert urllib3.request("PUT", f"{place}/_doc/{id_}?refresh=true", json=source).status == 201
     yield url
-    urllib3.request("DELETE", f"{url},{name}.deleted")
+    urllib3.request("DELETE", f"{url},{name}.deleted,{name}.links?ignore_unavailable=true")

@@ -2,16 +2,19 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
+import numpy as np
 import pytest
 from haystack import Document
 
-from haystack_fbc import FBCRanker, KeySentenceExtractor, LightEmbedder
+from haystack_fbc import FaissStore, FBCRanker, KeySentenceExtractor, LightEmbedder
 from tests.helpers import found, related, stored, write_rows
 from tests.project.stored_indexes import FIXTURES, ROWS, on_engine
 
 
-@pytest.fixture(params=["index-1", "index-2", "engine-index-2.json"])
+@pytest.fixture(params=["index-1", "index-2", "index-3", "engine-index-2.json", "engine-index-3.json"])
 def index(request, tmp_path):
     if request.param.startswith("engine"):
         yield from on_engine(request.param)
@@ -32,6 +35,36 @@ def test_it_takes_new_documents_and_remembers_its_deletions(command, index, tmp_
     rows = write_rows(tmp_path / "new.jsonl", older, {"id": "new", "content": "The tram is late."})
     assert command("index", rows, "--index", index)[0] == 0
     assert stored(command, index).keys() == {*ROWS, "new"}
+
+
+@pytest.mark.parametrize("index", ["index-3", "engine-index-3.json"], indirect=True)
+def test_format_3_keeps_its_pins_and_blocks(command, index):
+    listed = found(related(command, index, "--id", "ferry-rescue")[0])
+    assert (listed[0], "ferry-fire" in listed) == ("tram-vote", False)
+
+
+def test_an_index_of_any_format_takes_a_pin(command, index):
+    assert command("links", "--index", index, "--id", "ferry-fire", "--pin", "tram-vote")[0] == 0
+    assert found(related(command, index, "--id", "ferry-fire")[0])[0] == "tram-vote"
+    assert stored(command, index) == ROWS
+
+
+@pytest.mark.slow
+def test_a_library_of_the_release_keeps_the_tower_that_made_its_vectors(command, tmp_path):
+    """The release's citations preset had the same tower as its news preset."""
+    index = shutil.copytree(FIXTURES / "index-1", tmp_path / "index")
+    with closing(sqlite3.connect(index / "index.sqlite")) as connection, connection:
+        assert connection.execute("UPDATE properties SET value = 'citations' WHERE name = 'model'").rowcount == 1
+    twin = ROWS["tram-vote"] | {"id": "twin"}
+    assert command("index", write_rows(tmp_path / "new.jsonl", twin), "--index", index, "--preset", "citations")[0] == 0
+    vectors = {each.id: each.embedding for each in FaissStore(index).filter_documents()}
+    assert np.dot(vectors["twin"], vectors["tram-vote"]) > 0.995
+    (answer,) = related(command, index, "--text", "A tram line to Eastgate")
+    assert set(found(answer)[:2]) == {"twin", "tram-vote"}
+    assert "meaning" in answer["related"][0]["evidence"]["signals"]
+    assert command("index", "--rebuild", "--index", index)[0] == 0
+    rebuilt = {each.id: each.embedding for each in FaissStore(index).filter_documents()}
+    assert np.dot(vectors["tram-vote"], rebuilt["tram-vote"]) < 0.98
 
 
 def test_stories_of_format_1_keep_their_ids(command, tmp_path):

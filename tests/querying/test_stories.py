@@ -54,7 +54,7 @@ def test_the_pipeline_takes_find_as_an_input(command, archive):
 
 
 def test_a_checkpoint_says_what_it_can_find():
-    with pytest.raises(FBCError, match="can find to-cite, and not 'same-story'"):
+    with pytest.raises(FBCError, match="can find to-cite or similar, and not 'same-story'"):
         FBCRanker("citations", find="same-story").run("A query.", [Document(content="A paper.")])
 
 

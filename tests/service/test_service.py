@@ -80,7 +80,7 @@ def test_no_request_widens_the_standing_filter(client):
     ] * 2
     assert client.post("/match", json={"a": "Text.", "b": {"id": "cup-final"}}).status_code == 404
     assert client.get("/", params={"id": "cup-final"}).status_code == 404
-    titles = client.get("/", params={"words": "e"}).text
+    titles = client.get("/", params={"words": "river"}).text
     assert ("?id=flood-dam" in titles, "?id=flood-bridge" in titles, "?id=cup" in titles) == (True, False, False)
 
 
@@ -125,7 +125,7 @@ def test_half_an_emoji_is_no_error(client):
 
 def test_only_our_routes_exist_and_all_are_described(client):
     paths = client.get("/openapi.json").json()["paths"]
-    assert list(paths) == ["/related", "/match", "/health"]
+    assert list(paths) == ["/related", "/search", "/timeline", "/metrics", "/match", "/health"]
     assert set(paths["/related"]["post"]["responses"]) == {"200", "404", "413", "422", "503"}
     assert {client.post(path).status_code for path in ("/deploy-yaml", "/deploy_files", "/undeploy/a")} == {404}
     assert client.post("/related", content=b" " * (BODY_BYTES + 1)).status_code == 413

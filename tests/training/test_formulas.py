@@ -121,7 +121,8 @@ def test_the_schedule():
 def test_in_batch_negatives_leave_out_a_querys_own_story():
     def example(query, candidates, kin):
         labels = np.array([True, False])
-        return Example(query=query, candidates=list(candidates), labels=labels, offsets=labels, kin=frozenset(kin))
+        candidates = [SimpleNamespace(source=each) for each in candidates]
+        return Example(query=query, candidates=candidates, labels=labels, offsets=labels, kin=frozenset(kin))
 
     labels, counted = in_batch_labels([example("a", "bx", "abc"), example("y", "zc", "yz")])
     assert labels.tolist() == [[1, 0, 0, 0], [0, 0, 1, 0]]

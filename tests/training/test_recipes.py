@@ -39,11 +39,11 @@ def test_every_shipped_file_loads_and_no_two_variants_are_alike():
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_shipped_checkpoint_has_its_recipes_settings_and_notes(preset):
     recipe, config = load_recipe(preset), load_checkpoint(preset).config
-    last = load_recipe("news-weights") if preset == "news" else recipe
+    last = load_recipe(f"{preset}-weights") if preset in ("news", "citations") else recipe
     assert last.notes
     assert last.notes in (SHIPPED_CHECKPOINTS / preset / "README.md").read_text("utf-8")
     assert (config.backbone.name, config.backbone.revision) == (recipe.backbone, recipe.revision)
-    light, fbc = recipe.light and recipe.light.network, recipe.fbc.network
+    light, fbc = recipe.light and recipe.light.network, recipe.fbc and recipe.fbc.network
     if preset == "news":
         light = light.model_copy(update={"story_head": True})
         taught = load_recipe("news-stories")

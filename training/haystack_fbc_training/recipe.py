@@ -82,6 +82,23 @@ class StoryRecipe(Settings):
     reading: Readings = Readings()
 
 
+class Adjustment(Settings):
+    """A few settings, chosen on dev, that suit borrowed weights to other data."""
+
+    added: dict[str, float] = Field(default_factory=dict)
+    """Added to the weights of these signals, or of a network."""
+    scale: PositiveFloat = 1
+    """Then multiplies every weight."""
+    shift: float = 0
+    """Then added to every logit."""
+
+
+class BorrowedLists(Settings):
+    checkpoint: str
+    same_event: Adjustment = Adjustment()
+    same_story: Adjustment = Adjustment()
+
+
 class Recipe(Settings):
     backbone: str | None = None
     revision: str | None = None
@@ -100,14 +117,30 @@ class Recipe(Settings):
     """The fraction of training stories that is kept from the networks to fit the weights. At 0, dev is used."""
     held_out_sets: tuple[str, ...] = ()
     """The names of the data sets that are kept from the networks whole."""
+    held_out_only: bool = False
+    """Fit the signals too on the held-out queries alone. Set it if ``start_from`` has a tower tuned on the rest."""
+    pairs_alone: bool = False
+    """Let labelled pairs alone teach the score of two documents with no list around them."""
+    signals_as_one: bool = False
+    """In a network's stage, weigh the signals' sum as a whole. That needs few queries, and stories always do it."""
     held_out_queries: PositiveInt | None = None
     """Fit the networks' weights on a sample of this many."""
     signal_queries: PositiveInt = 5_000
     """Fit the signals' weights on a sample of this many. More than the default would not change so few weights."""
     dates_from: str | None = None
     """If the data has no dates, copy the weights of the date signals from this checkpoint."""
+    lists_from: BorrowedLists | None = None
+    """If the data has only pairs, copy the weights for lists and for running stories from this checkpoint."""
     logit_shift: float = 0
     """Added to every final logit. Choose it on dev, where scores run too high or too low."""
+    other_language_shift: float = 0
+    """Also added for a candidate in another language than the query."""
+    free_uses: int | None = Field(default=None, ge=0)
+    """An archive's count of a term leaves out this many documents. The default is ``start_from``'s, or else 25."""
+    earlier_towers: tuple[str, ...] | None = None
+    """The identities of other towers whose vectors a ranker may use, such as the one that this was tuned from."""
+    embeds_up_to: int | None = Field(default=None, ge=0)
+    """A ranker makes up to this many missing vectors. With ``start_from``, the default is its own, and otherwise 0."""
     reading: Readings = Readings()
     """Which candidates each network reads when the checkpoint ranks. With ``start_from``, the default is its own."""
     same_story: StoryRecipe = StoryRecipe()
@@ -132,8 +165,8 @@ class Recipe(Settings):
             raise ValueError("nothing would score a pair: give signals, light or fbc")
         if not (self.teacher or self.start_from) and any(each.teacher_loss for each in self.trainings.values()):
             raise ValueError("teacher_loss needs start_from or teacher, which names the teacher")
-        if self.trainings and self.held_out == 1:
-            raise ValueError("held_out is 1, which leaves the networks nothing to train on")
+        if self.trainings and (self.held_out == 1 or self.held_out_only):
+            raise ValueError("held_out is 1, or held_out_only is set, which leaves the networks nothing to train on")
         if self.tower.training and self.tower.training.backbone == "frozen":
             raise ValueError("the tower is all backbone, and cannot be trained frozen")
         return self

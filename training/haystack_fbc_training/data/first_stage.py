@@ -16,6 +16,8 @@ from haystack_fbc_training.data.mined import Mined, Record
 
 CANDIDATES = 100
 
+_FREE_USES = 2
+
 
 class FirstStage:
     """Finds candidates within a collection. Documents are identified by their positions in it."""
@@ -60,7 +62,7 @@ class FirstStage:
             query_id=own_id,
             digest=query.digest,
             vector=self._vectors[place].tolist(),
-            idf=self._idf.joined(self._store.term_counts()),
+            idf=self._idf.joined(self._store.term_counts(), _FREE_USES),
             top_k=CANDIDATES,
             filters=filters,
         )

@@ -10,8 +10,8 @@ from typing import Any
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.columns import FileDocument
-from haystack_fbc.files.rows import FileRow, read_rows
-from haystack_fbc.files.tables import column_key
+from haystack_fbc.files.row import FileRow, column_key
+from haystack_fbc.files.rows import read_rows
 from haystack_fbc.models.config import Relation
 from haystack_fbc.ranking.finds import USUAL_FINDS
 from haystack_fbc.text.fields import as_ids, as_text

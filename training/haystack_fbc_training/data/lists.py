@@ -29,6 +29,7 @@ _MISDATED_BY_DAYS = (7, 730)
 # Labelled pairs in two languages are mostly translations, which are easier than two reports, and have no dates.
 _AS_IF_TRANSLATED = 0.25
 _MEANING_OVER_WORDS = 0.3
+_WITHOUT_DRAFT = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +46,8 @@ class CandidateList:
     """The documents that must not be used as the query's negatives."""
     archive: Sequence[Item]
     """All the documents that training may see in the query's collection."""
+    draft: Sequence[Item] = ()
+    """If the query is a passage, the other parts of its draft."""
     is_pair: bool
     find: Find
     idf: Idf
@@ -91,7 +94,9 @@ class CandidateList:
     def narrowed(self, places: np.ndarray) -> "CandidateList":
         """Keep some candidates, and measure their signals again as if there had been no others."""
         selected = self.select(places)
-        return replace(selected, values=self.find.measure(Comparison(self.query, selected.candidates, self.idf)))
+        return replace(
+            selected, values=self.find.measure(Comparison(self.query, selected.candidates, self.idf, draft=self.draft))
+        )
 
     def in_small_archive(self, random: np.random.Generator) -> "CandidateList":
         """Return the list that an archive of a few random documents, and up to two of the partners, would give."""
@@ -119,13 +124,18 @@ def make_lists(
     ]
     bare = [replace(item, references=frozenset()) if item.references else item for item in items]
     archive = [items[at] for at in sorted({at for query in mined.of("train") for at in query.candidates})]
-    sample = () if mined.kind == "pairs" else sorted(items, key=lambda item: zlib.crc32(item.id.encode()))[:SAMPLE_SIZE]
-    idf = reader.idf.joined(TermCounts(Sampled(item.profile.language, item.profile.terms.keys) for item in sample))
-    lists = []
+    library = [item for item, record in zip(items, mined.records, strict=True) if not record.draft]
+    sample = (
+        () if mined.kind == "pairs" else sorted(library, key=lambda item: zlib.crc32(item.id.encode()))[:SAMPLE_SIZE]
+    )
+    idf = reader.idf_in(TermCounts(Sampled(item.profile.language, item.profile.terms.keys) for item in sample))
+    lists, drafts = [], mined.drafts()
     for query in track([query for query in mined.queries if query.split in splits and query.candidates], "Signals"):
         candidates = [(items if mined.records[at].cites(query.horizon) else bare)[at] for at in query.candidates]
         both = [items[query.place], *candidates]
-        asking, *candidates = without_boilerplate(both, find_boilerplate([item.profile for item in both], idf))
+        boilerplate = find_boilerplate([item.profile for item in both], idf) if signals else frozenset()
+        asking, *candidates = without_boilerplate(both, boilerplate)
+        draft = [items[at] for at in drafts.get(mined.records[query.place].draft, ()) if at != query.place]
         unknown = dict.fromkeys(find.signal_names, np.full(len(candidates), np.nan))
         lists.append(
             CandidateList(
@@ -138,10 +148,11 @@ def make_lists(
                 partners=len(query.related),
                 kin=[items[place] for place in (query.place, *query.related, *query.doubtful)],
                 archive=archive,
+                draft=draft,
                 is_pair=mined.kind == "pairs",
                 find=find,
                 idf=reader.idf,
-                values=find.measure(Comparison(asking, candidates, idf)) if signals else unknown,
+                values=find.measure(Comparison(asking, candidates, idf, draft=draft)) if signals else unknown,
             )
         )
     return lists
@@ -169,7 +180,7 @@ def apart_from_events(lists: Sequence[CandidateList], data: Sequence[Mined]) -> 
 
 def as_rankers_meet_them(full: CandidateList, random: np.random.Generator) -> Iterator[CandidateList]:
     """Yield the list as our retriever, a stock one, a caller with a few documents and a small archive would give it."""
-    if np.isnan(full.values["numbers"]).all():
+    if all(np.isnan(column).all() for column in full.values.values()):
         yield full
         return
     by_words = full.likeliest
@@ -184,6 +195,8 @@ def as_rankers_meet_them(full: CandidateList, random: np.random.Generator) -> It
         sizes.append(full.in_small_archive(random))
     if full.find.counts_days and full.query.profile.language and not full.is_pair:
         sizes += [each.as_if_translated() for each in sizes if random.random() < _AS_IF_TRANSLATED]
+    if full.draft and random.random() < _WITHOUT_DRAFT:
+        sizes = [full, *(each.without("draft") for each in sizes)]
     for sized in sizes:
         for variant in (sized, sized.without("vectors")):
             yield variant.misdated(random) if full.find.counts_days else variant

@@ -70,6 +70,16 @@ class Mined:
     def of(self, split: Split) -> list[Query]:
         return [query for query in self.queries if query.split == split]
 
+    def drafts(self) -> dict[str | None, list[int]]:
+        """Return the places of each draft's parts. The record with the draft's own id, if there is one, comes first."""
+        places = {record.id: place for place, record in enumerate(self.records)}
+        parts: dict[str | None, list[int]] = {}
+        for place, record in enumerate(self.records):
+            if record.draft:
+                opening = [places[record.draft]] if record.draft in places else []
+                parts.setdefault(record.draft, opening).extend([place] * (record.id != record.draft))
+        return parts
+
     def find_for(self, relation: Relation) -> Find:
         find = FINDS[self.find] if self.find else USUAL_FINDS[relation]
         if find.relation != relation:

@@ -10,8 +10,9 @@ from typing import Any
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.columns import FileDocument, as_document
 from haystack_fbc.files.opening import open_text, suffix_of
-from haystack_fbc.files.rows import JSON_SUFFIXES, FileRow, read_rows
-from haystack_fbc.files.tables import column_key, find_header, table_cells
+from haystack_fbc.files.row import FileRow, column_key
+from haystack_fbc.files.rows import JSON_SUFFIXES, read_rows
+from haystack_fbc.files.tables import find_header, table_cells
 from haystack_fbc.text.fields import as_text
 from haystack_fbc.text.scripts import HAN
 from haystack_fbc_training.data.mined import Split

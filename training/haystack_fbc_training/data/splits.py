@@ -9,7 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.rows import FileRow
+from haystack_fbc.files.row import FileRow
 from haystack_fbc.hashing import fingerprint
 from haystack_fbc_training.data.mined import Split
 

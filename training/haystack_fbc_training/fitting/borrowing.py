@@ -1,13 +1,14 @@
-"""Copying the weights of the date signals from another checkpoint, for training data that has no dates."""
+"""Copying weights from another checkpoint, for what the training data cannot teach: dates, lists and stories."""
 
 import numpy as np
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.models.config import CheckpointConfig, LinearWeights, Stage
-from haystack_fbc.ranking.finds import USUAL_FINDS
+from haystack_fbc.models.config import CheckpointConfig, LinearWeights, Scoring, Stage
+from haystack_fbc.ranking.finds import SIGNALS, USUAL_FINDS
 from haystack_fbc.ranking.scoring import CASES, case_name, weights_for
 from haystack_fbc.ranking.signals import date_signals
+from haystack_fbc_training.recipe import Adjustment, BorrowedLists
 
 # Two documents this far apart score as they would undated.
 _NEUTRAL_DAYS = 3
@@ -43,3 +44,43 @@ def with_borrowed_dates(config: CheckpointConfig, donor: CheckpointConfig) -> Ch
         for stage, fitted in config.stages.items()
     }
     return config.model_copy(update={"centres": centres, "stages": stages})
+
+
+def with_borrowed_lists(config: CheckpointConfig, lists: BorrowedLists) -> CheckpointConfig:
+    """Return the config with the donor's weights for lists and for running stories. Lone pairs keep their own."""
+    donor = load_checkpoint(lists.checkpoint).config
+    if donor.tower.backbone != config.tower.backbone or donor.light or donor.fbc or not donor.same_story:
+        raise InputError(f"lists_from: {lists.checkpoint} must have this backbone, running stories and no networks.")
+    centres = donor.centres | {name: centre for name, centre in config.centres.items() if _is_weighed(config, name)}
+    lent = {
+        case: _moved(linear, donor.centres, centres, donor.logit_shift - config.logit_shift)
+        for case, linear in donor.stages["signals"].items()
+        if "list" in case.split("+") and "languages" not in case.split("+")
+    }
+    stages = {
+        stage: fitted | {case: _adjusted(linear, lists.same_event, {"signals", stage}) for case, linear in lent.items()}
+        for stage, fitted in config.stages.items()
+    }
+    story = donor.same_story
+    cases = {case: _adjusted(linear, lists.same_story, {"signals"}) for case, linear in story.stages["signals"].items()}
+    story = story.model_copy(update={"stages": {"signals": cases}})
+    return config.model_copy(update={"centres": centres, "stages": stages, "same_story": story})
+
+
+def _is_weighed(scoring: Scoring, name: str) -> bool:
+    return any(name in linear.weights for cases in scoring.stages.values() for linear in cases.values())
+
+
+def _moved(linear: LinearWeights, old: dict[str, float], new: dict[str, float], shift: float) -> LinearWeights:
+    """Return the weights that give the same logits, plus ``shift``, when the centres are ``new``."""
+    shift += sum(weight * (new[name] - old[name]) for name, weight in linear.weights.items())
+    return LinearWeights(bias=linear.bias + shift, weights=linear.weights)
+
+
+def _adjusted(linear: LinearWeights, by: Adjustment, stages: set[Stage]) -> LinearWeights:
+    added = {name: weight for name, weight in by.added.items() if name in SIGNALS or name in stages}
+    weights = {name: linear.weights.get(name, 0) + added.get(name, 0) for name in (*linear.weights, *added)}
+    return LinearWeights(
+        bias=round(by.scale * linear.bias + by.shift, 5),
+        weights={name: round(by.scale * weight, 5) for name, weight in weights.items()},
+    )

@@ -24,7 +24,7 @@ from haystack_fbc_training.data.lists import CandidateList, apart_from_events, m
 from haystack_fbc_training.data.mined import Mined, Query
 from haystack_fbc_training.data.preparing import with_vectors
 from haystack_fbc_training.data.splits import is_held_out
-from haystack_fbc_training.fitting.borrowing import load_donor, with_borrowed_dates
+from haystack_fbc_training.fitting.borrowing import load_donor, with_borrowed_dates, with_borrowed_lists
 from haystack_fbc_training.fitting.examples import examples_of
 from haystack_fbc_training.fitting.loop import Trained, Trainer, make_accelerator
 from haystack_fbc_training.fitting.objectives import MatchingObjective, Objective, TowerObjective
@@ -34,6 +34,8 @@ from haystack_fbc_training.fitting.stages import (
     scaled,
     scoring_of,
     variants_of,
+    with_other_languages_shifted,
+    with_pairs_alone,
     with_scoring,
     without_signals,
 )
@@ -95,7 +97,7 @@ class Fitting:
         if SAME_STORY in finds:
             start = ready_for_stories(start, recipe)
         with accelerator.main_process_first():
-            lists = self._lists(start, self.data)
+            lists = self._lists(start, self._unseen() if recipe.held_out_only else self.data)
         seen, held_out = self._divide(lists)
         checkpoint = self._with_signals(start, start, [each for each in lists if each.split == "train"])
         teaching = [each for each in lists if each.teaches and each.set_name not in recipe.held_out_sets]
@@ -109,17 +111,15 @@ class Fitting:
             tower = checkpoint.config.tower.model_copy(update={"tuned": True})
             checkpoint = replace(checkpoint, config=checkpoint.config.model_copy(update={"tower": tower}))
             # The tuned tower overrates the pairs that it trained on, so the signals are fitted again on unseen ones.
-            unseen = [
-                replace(each, queries=[query for query in each.queries if self._weighs(query, each.name)])
-                for each in self.data
-            ]
-            held_out = self._lists(checkpoint, unseen)
+            held_out = self._lists(checkpoint, self._unseen()) if recipe.signals else held_out
             checkpoint = self._with_signals(checkpoint, start, held_out)
         samples = {find: self._sample(some, recipe.held_out_queries) for find, some in _by_find(held_out).items()}
         for find, sample in samples.items():
             checkpoint = self._with_networks(checkpoint, start, find, sample)
         if donor:
             checkpoint = replace(checkpoint, config=with_borrowed_dates(checkpoint.config, donor))
+        if recipe.lists_from:
+            checkpoint = replace(checkpoint, config=with_borrowed_lists(checkpoint.config, recipe.lists_from))
         recogniser = DigestSettings.from_fingerprint(self.data[0].records[0].digest.settings).entities
         checkpoint = replace(checkpoint, config=checkpoint.config.model_copy(update={"recogniser": recogniser}))
         return Fitted(checkpoint=checkpoint, trained=trained, weighed_on=sum(map(len, samples.values())))
@@ -133,8 +133,18 @@ class Fitting:
             raise InputError("A new checkpoint needs labelled events too. With stories alone, start from news.")
         return finds
 
+    def _unseen(self) -> list[Mined]:
+        """Return the data with only the queries that no network trains on."""
+        return [
+            replace(each, queries=[query for query in each.queries if self._weighs(query, each.name)])
+            for each in self.data
+        ]
+
     def _sample(self, lists: Sequence[CandidateList], size: int | None) -> list[CandidateList]:
-        return [lists[at] for at in sorted(np.random.default_rng(self.recipe.seed).permutation(len(lists))[:size])]
+        """With ``pairs_alone``, labelled pairs are all kept. They cost little, and a case depends on them."""
+        drawn = [at for at, each in enumerate(lists) if not (self.recipe.pairs_alone and each.is_pair)]
+        dropped = set(np.random.default_rng(self.recipe.seed).permutation(drawn)[size or len(drawn) :].tolist())
+        return [each for at, each in enumerate(lists) if at not in dropped]
 
     def _weighs(self, query: Query | CandidateList, set_name: str) -> bool:
         """Whether this query is used to fit the networks' weights in the score."""
@@ -173,7 +183,10 @@ class Fitting:
             if self.recipe.signals:
                 some = self._sample(some, self.recipe.signal_queries)
                 logger.info("Fitting the signal weights for %s on %d queries", find.name, len(some))
-                scoring = fit_signals(find, variants_of(some, self.recipe.seed), scoring_of(start.config, find))
+                variants = variants_of(some, self.recipe.seed)
+                scoring = fit_signals(find, variants, scoring_of(start.config, find))
+                if self.recipe.pairs_alone:
+                    scoring = with_pairs_alone(scoring, variants, self.recipe.logit_shift)
             else:
                 scoring = without_signals(scoring_of(start.config, find))
             config = with_scoring(config, find, scoring)
@@ -183,17 +196,20 @@ class Fitting:
         self, checkpoint: Checkpoint, start: Checkpoint, find: Find, lists: Sequence[CandidateList]
     ) -> Checkpoint:
         recipe, matcher = self.recipe, Matcher(checkpoint, self.runtime)
-        scoring, variants = scoring_of(checkpoint.config, find), variants_of(lists, recipe.seed)
+        scoring, variants = (
+            scoring_of(checkpoint.config, find),
+            variants_of(lists, recipe.seed) if checkpoint.networks else [],
+        )
         # The earlier weights suit only the networks that they were fitted for.
         still_suit = recipe.signals and not {"light", "fbc"} & set(recipe.trainings)
         earlier = scoring_of(start.config, find) if still_suit else None
         for stage in checkpoint.networks:
-            scoring, variants = fit_network_stage(
-                scoring, stage, variants, LogitCache(matcher, stage, self.work), earlier
-            )
+            cache, as_one = LogitCache(matcher, stage, self.work), recipe.signals_as_one or find.spans_events
+            scoring, variants = fit_network_stage(scoring, stage, variants, cache, earlier, signals_as_one=as_one)
         if find.spans_events:
             scoring = scaled(scoring, recipe.same_story.logit_scale)
         shift = (recipe.same_story if find.spans_events else recipe).logit_shift
+        scoring = with_other_languages_shifted(scoring, recipe.other_language_shift)
         scoring = scoring.model_copy(update={"logit_shift": shift})
         return replace(checkpoint, config=with_scoring(checkpoint.config, find, scoring))
 

@@ -18,6 +18,7 @@ _FITTED_ON = {
     "light": Reading(depth=30, most=30, least=3, min_score=0.003),
     "fbc": Reading(depth=10, most=10, least=3, min_score=0.003),
 }
+_PAIRS_PULL = 1e-2
 
 
 def variants_of(lists: Sequence[CandidateList], seed: int) -> list[CandidateList]:
@@ -51,8 +52,26 @@ def fit_signals(find: Find, lists: Sequence[CandidateList], earlier: Scoring) ->
     return Scoring(reading=earlier.reading, centres=centres, stages={"signals": prior | weights})
 
 
+def with_pairs_alone(scoring: Scoring, lists: Sequence[CandidateList], shift: float) -> Scoring:
+    """Fit the cases that labelled pairs teach on those alone. The short lists would far outnumber them.
+
+    :param shift: The recipe's ``logit_shift``. It is chosen for lists, so these cases cancel it.
+    """
+    if not (pairs := [(each.values, each.labels) for each in lists if each.is_pair]):
+        return scoring
+    fitted = fit_weights(pairs, list(scoring.centres), scoring.centres, pull=_PAIRS_PULL)
+    weights = {case: each.model_copy(update={"bias": round(each.bias - shift, 5)}) for case, each in fitted.items()}
+    return scoring.model_copy(update={"stages": {"signals": scoring.stages["signals"] | weights}})
+
+
 def fit_network_stage(
-    scoring: Scoring, stage: Stage, lists: Sequence[CandidateList], cache: LogitCache, earlier: Scoring | None
+    scoring: Scoring,
+    stage: Stage,
+    lists: Sequence[CandidateList],
+    cache: LogitCache,
+    earlier: Scoring | None,
+    *,
+    signals_as_one: bool = False,
 ) -> tuple[Scoring, list[CandidateList]]:
     """Add ``stage`` after the scoring's last. Also return the lists as this stage reads them, for the next."""
     before = list(scoring.stages)[-1]
@@ -62,7 +81,7 @@ def fit_network_stage(
         shortlists.append(each.select(to_read(_FITTED_ON[stage], ranking)))
     found = cache.logits(shortlists)
     shortlists = [replace(each, values=each.values | logits) for each, logits in zip(shortlists, found, strict=True)]
-    if lists[0].find.spans_events:
+    if signals_as_one:
         centres, weights = _beside_signals(scoring, shortlists)
     else:
         own = earlier.stages.get(stage) if earlier else None
@@ -80,7 +99,7 @@ def _beside_signals(
 ) -> tuple[dict[str, float], dict[str, LinearWeights]]:
     """Return the centres and weights of a stage that weighs the signals' sum, as one, against the networks' logits.
 
-    Few stories are held out from the networks, and a new weight for each signal would fit only those.
+    Few queries are held out from the networks, and a new weight for each signal would fit only those.
     """
     names, signals = [name for name in lists[0].values if name not in SIGNALS], scoring.stages["signals"]
     centres = scoring.centres | {name: _centre(lists, name) for name in names if name not in scoring.centres}
@@ -101,6 +120,17 @@ def scaled(scoring: Scoring, factor: float) -> Scoring:
     stages = {
         stage: {case: _times(linear, factor) for case, linear in cases.items()}
         for stage, cases in scoring.stages.items()
+    }
+    return scoring.model_copy(update={"stages": stages})
+
+
+def with_other_languages_shifted(scoring: Scoring, shift: float) -> Scoring:
+    def moved(case: str, linear: LinearWeights) -> LinearWeights:
+        is_foreign = "languages" in case.split("+")
+        return linear.model_copy(update={"bias": round(linear.bias + shift, 5)}) if is_foreign else linear
+
+    stages = {
+        stage: {case: moved(case, linear) for case, linear in cases.items()} for stage, cases in scoring.stages.items()
     }
     return scoring.model_copy(update={"stages": stages})
 

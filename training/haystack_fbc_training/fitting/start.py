@@ -27,7 +27,7 @@ def starting_point(recipe: Recipe) -> Checkpoint:
         light=recipe.light.network if recipe.light else None,
         fbc=recipe.fbc.network if recipe.fbc else None,
     )
-    return Checkpoint(config, IdfTable(0, {}))
+    return Checkpoint(config.model_copy(update=_stated_at_query_time(recipe)), IdfTable(0, {}))
 
 
 def ready_for_stories(start: Checkpoint, recipe: Recipe) -> Checkpoint:
@@ -48,6 +48,10 @@ def digest_settings(recipe: Recipe, start: Checkpoint) -> DigestSettings:
     return start.config.digest.model_copy(update={"entities": recipe.digest.entities})
 
 
+def _stated_at_query_time(recipe: Recipe) -> dict[str, object]:
+    return recipe.model_dump(include={"earlier_towers", "embeds_up_to", "free_uses"}, exclude_none=True)
+
+
 def _going_on(base: Checkpoint, recipe: Recipe) -> Checkpoint:
     config = base.config
     stated = {name: getattr(recipe.digest, name) for name in recipe.digest.model_fields_set - {"entities"}}
@@ -60,6 +64,7 @@ def _going_on(base: Checkpoint, recipe: Recipe) -> Checkpoint:
         changed["tower"] = config.tower.model_copy(update={"max_tokens": recipe.tower.max_tokens})
     if "relation" in recipe.model_fields_set and recipe.relation != config.relation:
         raise InputError(f"{recipe.start_from} scores the relation {config.relation}. Start from one that suits yours.")
+    changed |= _stated_at_query_time(recipe)
     if "symmetric" in recipe.model_fields_set:
         changed["symmetric"] = recipe.symmetric
     changes = dict(base.changes)

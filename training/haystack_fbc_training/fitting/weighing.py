@@ -33,6 +33,7 @@ def fit_weights(
     names: Sequence[str],
     centres: dict[str, float],
     prior: dict[str, LinearWeights] | None = None,
+    pull: float = _LEAST_PULL,
 ) -> dict[str, LinearWeights]:
     """Return the weights of ``names`` for each case that occurs in ``lists`` of values and labels."""
     by_length = groupby(sorted(lists, key=lambda each: len(each[1])), key=lambda each: len(each[1]).bit_length())
@@ -48,7 +49,7 @@ def fit_weights(
         if prior and (earlier := prior.get(case_name(case))):
             start[case] = [earlier.weights.get(name, 0) for name in names] * scales
     signs = torch.tensor([float(SIGNALS[name].sign if name in SIGNALS else 1) for name in names])
-    weights, biases = _minimise(tables, torch.from_numpy(start), signs)
+    weights, biases = _minimise(tables, torch.from_numpy(start), signs, max(pull, 1 / len(lists)))
     return {
         case_name(case): LinearWeights(
             bias=round(float(biases[case]), 5),
@@ -73,7 +74,16 @@ def _pad(lists: Sequence[tuple[Values, np.ndarray]], names: Sequence[str], centr
     return _Table(*map(torch.from_numpy, (features, cases, truth, mask)))
 
 
-def _minimise(tables: Sequence[_Table], start: torch.Tensor, signs: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
+def _by_case(table: _Table) -> tuple[torch.Tensor, dict[int, torch.Tensor]]:
+    """Return the features of each case's candidates, and where all of those are in the flattened table."""
+    cases, mask = table.cases.flatten(), table.mask.flatten()
+    places = {case: torch.nonzero(mask & (cases == case)).flatten() for case in cases[mask].unique().tolist()}
+    return torch.cat(list(places.values())), {case: table.features.flatten(0, 1)[at] for case, at in places.items()}
+
+
+def _minimise(
+    tables: Sequence[_Table], start: torch.Tensor, signs: torch.Tensor, pull: float
+) -> tuple[np.ndarray, np.ndarray]:
     shared = torch.zeros(start.shape[1], requires_grad=True)
     own = torch.zeros(start.shape, requires_grad=True)
     biases = torch.zeros(CASES, requires_grad=True)
@@ -81,14 +91,15 @@ def _minimise(tables: Sequence[_Table], start: torch.Tensor, signs: torch.Tensor
     lists, pairs = sum(len(table.mask) for table in tables), sum(int(table.mask.sum()) for table in tables)
     # Summed over a list, like the ranking loss, so that a long list's easy negatives do not dilute it.
     pair_weight = max(1.0, _PAIR_LOSS_WEIGHT * pairs / lists)
-    pull = max(_LEAST_PULL, 1 / lists)
+    grouped = list(map(_by_case, tables))
 
     def loss() -> torch.Tensor:
         optimizer.zero_grad()
         weights = start + shared + own
         total = pull * (own.square().sum() + shared.square().sum()) + (-signs * weights).relu().square().sum()
-        for features, cases, labels, mask in tables:
-            logits = (features @ weights.T + biases).gather(2, cases.unsqueeze(-1)).squeeze(-1)
+        for (_, _, labels, mask), (places, by_case) in zip(tables, grouped, strict=True):
+            known = torch.cat([features @ weights[case] + biases[case] for case, features in by_case.items()])
+            logits = torch.zeros(mask.numel()).index_put((places,), known).view(mask.shape)
             total = total + ranking_loss(logits, labels, mask) * len(mask) / lists
             total = total + pair_weight * pair_loss(logits, labels, mask) * mask.sum() / pairs
         total.backward()

@@ -1,0 +1,23 @@
+"""A row of a user's file, and the spellings of a column's name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class FileRow:
+    place: str
+    """The file and line, for messages."""
+    fields: dict[str, Any]
+    origins: Mapping[str, str] = field(default_factory=dict)
+    """For each field that a known export calls something else, the export's name for it."""
+
+
+def column_key(name: str) -> str:
+    return "_".join(name.lower().replace("-", " ").split())
+
+
+def bare_name(name: str) -> str:
+    """Normalise a column's name, so that its different spellings are equal."""
+    return column_key(name).replace("_", "")

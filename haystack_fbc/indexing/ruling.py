@@ -1,0 +1,28 @@
+"""Pinning a link to an article, blocking it, or clearing either."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+from haystack_fbc.errors import InputError, UnknownIdError
+from haystack_fbc.index.interface import Index
+from haystack_fbc.index.rulings import Action, Ruling
+
+# It keeps the links of one call in the order in which they were given.
+_TICK_SECONDS = 1e-6
+
+
+def rule_on(index: Index, id_: str, links: Sequence[str], action: Action) -> None:
+    """A ruling may be cleared after either document is deleted. Any other needs both, so that a slip is noticed."""
+    if id_ in links:
+        raise InputError(f"{id_!r} cannot be linked to itself.")
+    known = set(index.passing([id_, *links], None))
+    if action == "clear":
+        known |= {name for each in index.rulings(id_) for name in (each.id, each.link)}
+    if unknown := [each for each in (id_, *links) if each not in known]:
+        raise UnknownIdError(f"No document has the id {unknown[0]!r}.")
+    index.rule(stamped(id_, dict.fromkeys(links, action)))
+
+
+def stamped(id_: str, actions: Mapping[str, Action]) -> list[Ruling]:
+    now = time.time()
+    return [Ruling(id_, link, action, now + at * _TICK_SECONDS) for at, (link, action) in enumerate(actions.items())]

@@ -1,0 +1,78 @@
+"""What the routes that write do."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.files.changes import Change, feed_change
+from haystack_fbc.files.columns import text_columns
+from haystack_fbc.files.options import ReadOptions
+from haystack_fbc.files.wrapped import json_rows
+from haystack_fbc.index.opening import open_index
+from haystack_fbc.indexing.indexer import Indexer, batches
+from haystack_fbc.indexing.ruling import rule_on
+from haystack_fbc.indexing.tally import Tally
+from haystack_fbc.service.schemas import LinkRequest
+
+Outcome = dict[str, Any]
+
+
+class Writer:
+    """One thread uses it at a time. Its connection is its own, so that a write keeps no query waiting."""
+
+    def __init__(self, location: str, options: ReadOptions) -> None:
+        self._index, self._options = open_index(location), options
+        self._built, self._indexer = self._index.provenance(), Indexer(self._index, Tally(), options=options)
+        self._indexer.warm_up()
+
+    def documents(self, rows: Sequence[Any]) -> list[Outcome]:
+        """Return each row's outcome, once all of them are stored and can be found."""
+        if (built := self._index.provenance()) != self._built:
+            self._built, self._indexer = built, Indexer(self._index, Tally(), options=self._options)
+        read = [self._change(row, f"Row {number}") for number, row in enumerate(rows, start=1)]
+        changes = (each for each in read if isinstance(each, Change))
+        stored = (
+            each for batch in batches(changes, lambda each: len(each.document.content)) for each in self._store(batch)
+        )
+        return [next(stored) if isinstance(each, Change) else each for each in read]
+
+    def links(self, rows: Sequence[LinkRequest]) -> list[Outcome]:
+        outcomes = []
+        for row in rows:
+            try:
+                rule_on(self._index, row.id, [row.link], row.action)
+                outcomes.append({"id": row.id, "outcome": "stored"})
+            except InputError as error:
+                outcomes.append(_refused(row.id, error))
+        return outcomes
+
+    def close(self) -> None:
+        self._index.close()
+
+    def _change(self, row: Any, place: str) -> Change | Outcome:
+        try:
+            if not isinstance(row, dict) or len(found := list(json_rows(row, place, text_columns(self._options)))) != 1:
+                raise InputError(f"{place} must be an object that holds one document.")
+            return feed_change(found[0], self._options)
+        except InputError as error:
+            return _refused(row.get("id") if isinstance(row, dict) else None, error)
+
+    def _store(self, changes: Sequence[Change]) -> list[Outcome]:
+        try:
+            plan, rejected = self._indexer.apply(changes)
+        except InputError as error:
+            # The store refused one of them, and so stored none.
+            if len(changes) == 1:
+                return [_refused(changes[0].document.id, error)]
+            return [outcome for change in changes for outcome in self._store([change])]
+        ids = (change.document.id for change in plan.changes)
+        return [
+            _refused(id_, rejected.get(id_, outcome))
+            if id_ in rejected or isinstance(outcome, InputError)
+            else {"id": id_, "outcome": outcome}
+            for id_, outcome in zip(ids, plan.outcomes, strict=True)
+        ]
+
+
+def _refused(id_: object, reason: object) -> Outcome:
+    return {"id": str(id_) if isinstance(id_, str | int) else None, "outcome": "refused", "detail": str(reason)}

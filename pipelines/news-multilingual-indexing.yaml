@@ -1,0 +1,22 @@
+# Adds articles in any language to an index. Run with {"documents": [...]}.
+components:
+  extractor:
+    type: haystack_fbc.components.key_sentence_extractor.KeySentenceExtractor
+    init_parameters:
+      language: auto
+  embedder:
+    type: haystack_fbc.components.light_embedder.LightEmbedder
+    init_parameters:
+      model: news-multilingual
+      document_store: &store
+        type: haystack_fbc.stores.faiss_store.FaissStore
+        init_parameters:
+          path: archive
+  writer:
+    type: haystack.components.writers.document_writer.DocumentWriter
+    init_parameters:
+      document_store: *store
+      policy: OVERWRITE
+connections:
+  - {sender: extractor.documents, receiver: embedder.documents}
+  - {sender: embedder.documents, receiver: writer.documents}

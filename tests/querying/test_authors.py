@@ -1,0 +1,130 @@
+"""What an author does with a draft: ask by sentence, check it, and find like papers."""
+
+import json
+
+import pytest
+from pybtex.database import parse_string
+
+from tests.helpers import ROOT, found, related, write_rows
+
+EXTRA = """
+@article{vale2021, title={Moss: A Library for Counting Lichen}, author={Vale, Ada and Oduya, Marta and Orm, Bo},
+  year=2021, journal={Rock Life}, references={tessel2015}}
+@article{tessel2015, title={Snow load on timber roofs}, author={Tessel, Jan}, year=2015,
+  abstract={We measure how snow load bends timber roofs over ten winters.}}
+@article{tessel2024, title={Snow load on steel roofs}, author={Tessel, Jan and Brandt, Eva}, year=2024,
+  abstract={We measure how snow load bends steel roofs over five winters.}}
+"""
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    from haystack_fbc.cli.indexing import Target, index_files
+    from haystack_fbc.files.options import USUAL
+
+    folder = tmp_path_factory.mktemp("authors")
+    (folder / "extra.bib").write_text(EXTRA)
+    target = Target(index=str(folder / "library"), model="citations", entities="rules", options=USUAL)
+    files = [ROOT / "examples" / "library.bib", folder / "extra.bib"]
+    index_files(files, target, rebuild=False, sync=False, dry_run=False)
+    return folder / "library"
+
+
+def by_sentence(command, library, tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    return related(command, library, "--file", tmp_path / name, "--by", "sentence")
+
+
+@pytest.mark.parametrize(
+    ("name", "gap"),
+    [("a.tex", r"~\cite{}"), ("a.tex", " [CITE]"), ("a.md", " [@?]"), ("a.txt", " [citation needed]")],
+)
+def test_each_gap_gets_a_list_of_its_own(command, library, tmp_path, name, gap):
+    text = f"Timber roofs bend under snow{gap}, and lichen can be counted{gap}. We then turn to other matters entirely."
+    first, second, last = by_sentence(command, library, tmp_path, name, text)
+    assert (found(first)[0], found(second)[0]) == ("tessel2015", "vale2021")
+    assert first["text"] == second["text"] == "Timber roofs bend under snow, and lichen can be counted."
+    assert (first["text"][: first["gap"]], last["gap"]) == ("Timber roofs bend under snow", None)
+    assert last["place"].endswith("line 1, sentence 2")
+
+
+@pytest.mark.parametrize(
+    ("sentence", "named"),
+    [
+        ("We weighed the snow on timber roofs with Moss in winter.", "vale2021"),
+        ("Vale et al. weighed the snow on timber roofs.", "vale2021"),
+        ("Timber roofs were weighed as Tessel and Brandt did it.", "tessel2024"),
+        ("Steel roofs bend, as Tessel (2015) had guessed.", "tessel2015"),
+    ],
+)
+def test_a_work_that_the_sentence_names_comes_first(command, library, tmp_path, sentence, named):
+    (answer,) = by_sentence(command, library, tmp_path, "a.txt", sentence)
+    scores = [each["score"] for each in answer["related"]]
+    assert (found(answer)[0], scores) == (named, sorted(scores, reverse=True))
+
+
+def test_a_bare_name_is_a_key_only_if_the_library_has_it(command, library, tmp_path):
+    text = "As @tessel2015 showed, and @coastguard2024 posted, snow bends timber roofs."
+    (answer,) = by_sentence(command, library, tmp_path, "a.md", text)
+    assert (answer["text"], answer["related"][0]["cited"]) == (text, True)
+    assert "tessel2015" not in found(related(command, library, "--file", tmp_path / "a.md", "--exclude-cited")[0])
+    assert command("check", "--index", library, tmp_path / "a.md")[0] == 0
+
+
+def test_check_finds_unknown_keys_poor_fits_and_uncited_sentences(command, library, tmp_path):
+    (draft := tmp_path / "a.tex").write_text(
+        r"""Snow load bends timber roofs over many winters~\cite{tessel2015,nobody1999}.
+
+        Auctions with budgets reach an equilibrium only if every bidder knows the reserve price~\cite{vale2021}.
+
+        We measure how snow load bends steel roofs over five winters, as Tessel and Brandt did."""
+    )
+    code, output, _ = command("check", "--index", library, draft, "--json")
+    findings = [(each["kind"], each["key"] or each["paper"]["id"]) for each in map(json.loads, output.splitlines())]
+    assert findings == [("unknown-key", "nobody1999"), ("poor-fit", "vale2021"), ("uncited", "tessel2024")]
+    assert code == 1
+    assert "1 unknown key, 1 doubtful citation, 1 uncited sentence." in command("check", "--index", library, draft)[1]
+    draft.write_text(draft.read_text().replace(",nobody1999", ""))
+    assert command("check", "--index", library, draft, "--html", tmp_path / "a.html")[0] == 0
+    assert "vale2021 does not seem to fit here." in (tmp_path / "a.html").read_text("utf-8")
+
+
+def test_similar_finds_later_papers_and_the_default_says_why_it_does_not(command, library):
+    code, output, messages = command("related", "--index", library, "--id", "tessel2015", "--after", "2022", "--json")
+    assert (code, found(json.loads(output)), "--find similar" in messages) == (0, [], True)
+    assert found(related(command, library, "--id", "tessel2015", "--find", "similar")[0])[0] == "tessel2024"
+
+
+def test_several_ids_give_one_list(command, archive):
+    (answer,) = related(command, archive, "--id", "ferry-fire", "--id", "tram-vote", "--top-k", 6)
+    assert answer["query"] == ["ferry-fire", "tram-vote"]
+    assert {each["evidence"]["closest_to"] for each in answer["related"]} == {"ferry-fire", "tram-vote"}
+    assert not {"ferry-fire", "tram-vote"} & set(found(answer))
+
+
+def test_every_view_shows_who_wrote_a_paper_and_who_cites_it(command, library, tmp_path):
+    asking = ("related", "--index", library, "--text", "Counting lichen on timber roofs under snow load.")
+    by_id = {each["id"]: each for each in json.loads(command(*asking, "--json")[1])["related"]}
+    paper = {name: by_id["vale2021"][name] for name in ("authors", "year", "venue", "key")}
+    assert paper == {
+        "authors": ["Vale, Ada", "Oduya, Marta", "Orm, Bo"],
+        "year": 2021,
+        "venue": "Rock Life",
+        "key": "vale2021",
+    }
+    assert by_id["tessel2015"]["evidence"]["citing_papers"][0]["title"].startswith("Moss")
+    command(*asking, "--html", tmp_path / "a.html")
+    for view in (command(*asking)[1], (tmp_path / "a.html").read_text("utf-8")):
+        assert "Vale et al., 2021, Rock Life" in view
+        assert "Moss: A Library" in view.partition("Cited by")[2]
+
+
+def test_ids_that_would_share_a_key_get_one_each(command, tmp_path):
+    rows = [{"id": id_, "title": f"Snow load {id_}", "authors": [{"name": "Ada Vale"}]} for id_ in ("x y", "x_y")]
+    command("index", write_rows(tmp_path / "a.jsonl", *rows), "--index", tmp_path / "i", "--preset", "citations")
+    entries = parse_string(
+        command("related", "--index", tmp_path / "i", "--text", "Snow", "--bibtex")[1], "bibtex"
+    ).entries
+    assert [str(entry.persons["author"][0]) for entry in entries.values()] == ["Vale, Ada"] * 2
+    (tmp_path / "a.md").write_text(" ".join(f"Snow load was measured here [@{key}]." for key in entries))
+    assert command("check", "--index", tmp_path / "i", tmp_path / "a.md")[0] == 0
