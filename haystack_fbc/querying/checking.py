@@ -13,8 +13,8 @@ from haystack_fbc.querying.requests import Wanted
 from haystack_fbc.querying.searcher import Searcher
 from haystack_fbc.record import Record
 
-# Chosen on dev, so that few true citations score lower.
-MISFIT_SCORE = 0.001
+# Chosen on dev, where 3% of the true citations score lower.
+MISFIT_SCORE = 0.0003
 STRONG_SCORE = 0.5
 
 Kind = Literal["unknown-key", "poor-fit", "uncited"]

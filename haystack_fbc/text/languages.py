@@ -103,6 +103,12 @@ def guess_language(text: str) -> str | None:
     return next((code for code, language in LANGUAGES.items() if language.recognises(words)), unserved)
 
 
+def _confirmed_guess(text: str) -> str | None:
+    """Technical English has few common words, so the detector is asked before a text counts as foreign."""
+    guess = guess_language(text)
+    return "en" if guess == OTHER and detect_language("", text) == "en" else guess
+
+
 class LanguageCheck:
     """Warns, once, of texts in another language than the one that was set."""
 
@@ -114,7 +120,7 @@ class LanguageCheck:
         if self._has_warned:
             return
         sample = texts[:: len(texts) // _SAMPLE_TEXTS + 1]
-        guesses = Counter(filter(None, (guess_language(text or "") for text in sample)))
+        guesses = Counter(filter(None, (_confirmed_guess(text or "") for text in sample)))
         for guess, count in guesses.most_common(1):
             if guess != self._code and 2 * count > guesses.total():
                 self._has_warned = True

@@ -1,4 +1,4 @@
-# The shipped checkpoint for finding papers to cite. `make runs/citations` names its data.
+# The first step towards the shipped checkpoint for finding papers to cite. `make runs/citations-abstracts` names its data.
 extends: news
 relation: citation
 symmetric: false
@@ -20,27 +20,3 @@ fbc:
     title_only: 0.1
     untitled: 0
     dev_examples: 100
-notes: |
-  It is for English papers, where the query is a title and abstract, or a draft, and would cite the result.
-
-  ## Figures
-
-  nDCG@10 on the test queries is 39.2 on `papers-ml` and 44.8 on `papers-physics`. Without references in the library, it
-  is 33.2 and 38.0. The project's `docs/accuracy.md` has the peers and the method.
-
-  ## Credit
-
-  - `papers-ml`: arXiv abstracts and bibliographies, as gathered in `tecnarayan/cs768-2025-assignment`.
-    `papers-ml-thin` is the same with half the abstracts removed.
-  - `papers-physics`: the KDD Cup 2003 abstracts, and SNAP's cit-HepTh graph.
-
-  The labels are the citations that the papers' authors made. Neither source states a licence. The checkpoint holds none
-  of their text, only weights and counts of terms.
-
-  ## Weaknesses
-
-  - It has seen only machine learning and high-energy theory.
-  - Without references in the library, it misses what is cited for a tool or a data set that the query does not name.
-  - With them, it favours papers that are already much cited.
-  - It learnt from abstracts. No labelled set has tested it on a draft's paragraphs.
-  - The networks add nothing measurable to the signals on `papers-physics`, so `--fast` serves as well there.
