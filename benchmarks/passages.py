@@ -117,7 +117,7 @@ def _flags(collection: Collection, drafts: list[Draft], folder: Path) -> dict[st
             f"{_as_prose(text).rstrip('. ')} [{'; '.join(f'@{key}' for key in keys)}]."
             for text, keys in zip(draft.passages.values(), cited, strict=True)
         ]
-        head = [f"# {draft.head['title']}", _as_prose(draft.head["content"])]
+        head = [f"# {_as_prose(draft.head['title'])}", _as_prose(draft.head["content"])]
         file.write_text("\n\n".join([*head, *paragraphs]), "utf-8")
         (read,) = read_documents(find_sources([file])[0][0], ReadOptions())
         findings = check_draft(searcher, read, suggests=False)
@@ -134,8 +134,8 @@ def _flags(collection: Collection, drafts: list[Draft], folder: Path) -> dict[st
 
 
 def _as_prose(text: str) -> str:
-    """Remove what Markdown would take for markup."""
-    return re.sub(r"[][@<>`$#*|\\]", " ", text)
+    """Remove what Markdown would take for markup, and the NULs that scanning left."""
+    return re.sub(r"[][@<>`$#*|\\\0]", " ", text)
 
 
 def _swapped(true: set[str], in_draft: set[str], library: list[str], draw: random.Random) -> dict[str, str]:

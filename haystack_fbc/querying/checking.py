@@ -13,8 +13,9 @@ from haystack_fbc.querying.requests import Wanted
 from haystack_fbc.querying.searcher import Searcher
 from haystack_fbc.record import Record
 
-# Chosen on dev, where 3% of the true citations score lower.
-MISFIT_SCORE = 0.0003
+# A citation fits poorly below a floor plus a share of one paper's chance, since scores run higher in a small library.
+# Both were chosen on dev, so that about one true citation in twenty scores lower.
+_MISFIT_FLOOR, _MISFIT_SHARE = 0.00026, 0.4
 STRONG_SCORE = 0.5
 
 Kind = Literal["unknown-key", "poor-fit", "uncited"]
@@ -50,6 +51,7 @@ class _Checker:
         self, searcher: Searcher, whole: Record, paragraphs: Sequence[Passage], ids: Mapping[str, str]
     ) -> None:
         self._searcher, self._ids = searcher, ids
+        self._misfit = _MISFIT_FLOOR + _MISFIT_SHARE / max(searcher.size(), 1)
         self._paragraphs = DraftQueries(searcher, whole, parts_of(paragraphs, "paragraph"))
         sentences = [sentence for each in paragraphs for sentence in sentences_of(each)]
         self._sentences = DraftQueries(searcher, whole, parts_of(sentences, "paragraph"))
@@ -63,11 +65,11 @@ class _Checker:
                     yield Finding(kind="unknown-key", sentence=sentence, key=key)
             # An author may explain a citation in the sentences around it.
             doubted = {
-                key: id_ for key, id_ in self._cited(sentence).items() if in_paragraph.get(id_, 1) < MISFIT_SCORE
+                key: id_ for key, id_ in self._cited(sentence).items() if in_paragraph.get(id_, 1) < self._misfit
             }
             in_sentence = self._scores(self._sentences, sentence, list(doubted.values()))
             for key, id_ in doubted.items():
-                if (score := max(in_paragraph[id_], in_sentence.get(id_, 0))) < MISFIT_SCORE:
+                if (score := max(in_paragraph[id_], in_sentence.get(id_, 0))) < self._misfit:
                     paper = replace(self._searcher.document(id_), score=score)
                     yield Finding(kind="poor-fit", sentence=sentence, key=key, paper=paper)
             is_uncited = not (sentence.references or self._cited(sentence))

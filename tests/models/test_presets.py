@@ -19,9 +19,10 @@ CHINESE = {
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_each_is_small_and_has_its_card_and_pipelines(preset):
+    has_networks = preset != "news-multilingual"
     files = list((SHIPPED_CHECKPOINTS / preset).iterdir())
     assert sum(each.stat().st_size for each in files) <= 8_000_000
-    assert {each.suffix for each in files} == {".json", ".md", ".safetensors"}
+    assert {each.suffix for each in files} == {".json", ".md"} | ({".safetensors"} if has_networks else set())
     card = (SHIPPED_CHECKPOINTS / preset / "README.md").read_text("utf-8")
     assert all(f"## {heading}" in card for heading in ("Figures", "Credit", "Weaknesses", "Data"))
     assert all((ROOT / "pipelines" / f"{preset}{end}.yaml").is_file() for end in ("", "-indexing", "-match"))

@@ -75,18 +75,18 @@ def test_check_finds_unknown_keys_poor_fits_and_uncited_sentences(command, libra
     (draft := tmp_path / "a.tex").write_text(
         r"""Snow load bends timber roofs over many winters~\cite{tessel2015,nobody1999}.
 
-        Auctions with budgets reach an equilibrium only if every bidder knows the reserve price~\cite{vale2021}.
+        Auctions with budgets reach an equilibrium only if every bidder knows the reserve price~\cite{folding2020}.
 
         We measure how snow load bends steel roofs over five winters, as Tessel and Brandt did."""
     )
     code, output, _ = command("check", "--index", library, draft, "--json")
     findings = [(each["kind"], each["key"] or each["paper"]["id"]) for each in map(json.loads, output.splitlines())]
-    assert findings == [("unknown-key", "nobody1999"), ("poor-fit", "vale2021"), ("uncited", "tessel2024")]
+    assert findings == [("unknown-key", "nobody1999"), ("poor-fit", "folding2020"), ("uncited", "tessel2024")]
     assert code == 1
     assert "1 unknown key, 1 doubtful citation, 1 uncited sentence." in command("check", "--index", library, draft)[1]
     draft.write_text(draft.read_text().replace(",nobody1999", ""))
     assert command("check", "--index", library, draft, "--html", tmp_path / "a.html")[0] == 0
-    assert "vale2021 does not seem to fit here." in (tmp_path / "a.html").read_text("utf-8")
+    assert "folding2020 does not seem to fit here." in (tmp_path / "a.html").read_text("utf-8")
 
 
 def test_similar_finds_later_papers_and_the_default_says_why_it_does_not(command, library):
