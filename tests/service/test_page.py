@@ -35,7 +35,7 @@ def index(archive, articles, tmp_path_factory):
     odd = Document(id='"><b>&id', content=content, meta={"title": f"Odd {NASTY}", "url": "javascript:alert(1)"})
     linked = replace(articles["ferry-rescue"], meta=articles["ferry-rescue"].meta | {"url": RESCUE, "desk": "sea"})
     rows = [
-        {"id": "critics", "title": "Oduya’s Trade Critics", "content": "The mayor of Gdańsk met them in Hong Kong."},
+        {"id": "critics", "title": "Brevik’s Trade Critics", "content": "The mayor of Gdańsk met them in Hong Kong."},
         {"id": "hebrew", "title": "שריפה במעבורת (2025)!", "content": "Zorvath " + "ועוד משפט אחד על השריפה. " * 900},
         {"id": "copy", "title": "Dam copy", "date": "2025-06-01", "content": articles["flood-dam"].content},
         *(
@@ -126,13 +126,13 @@ def test_an_editor_gets_from_a_title_to_the_comparison_by_keyboard(page, address
     assert "Skarne Island" in opened.locator("article mark .entity").all_inner_texts()
     assert not re.search(r"[+-]\d\.\d|networks", opened.inner_text())
     opened.get_by_text("The figures").click()
-    assert re.search(r"words\s+\+\d", opened.inner_text())
+    assert re.search(r"shared neighbours\s+\+\d\.\d", opened.inner_text())
 
 
-@pytest.mark.parametrize("words", ["Oduya's Trade Critics", "Gdansk mayor", '"Hong Kong"', "Gdanks"])
+@pytest.mark.parametrize("words", ["Brevik's Trade Critics", "Gdansk mayor", '"Hong Kong"', "Gdanks"])
 def test_search_forgives_apostrophes_accents_and_a_misspelling(page, address, words):
     ask(page, address, words)
-    assert titles(page) == ["Oduya’s Trade Critics"]
+    assert titles(page) == ["Brevik’s Trade Critics"]
 
 
 def test_search_gives_the_count_and_every_match_page_by_page(page, address):
