@@ -14,7 +14,7 @@ from haystack_fbc.querying.searcher import Searcher
 from haystack_fbc.record import Record
 
 # A citation fits poorly below a floor plus a share of one paper's chance, since scores run higher in a small library.
-# Both were chosen on dev, so that about one true citation in twenty scores lower.
+# Both were chosen on dev, so that at most one true citation in twenty scores lower.
 _MISFIT_FLOOR, _MISFIT_SHARE = 0.00026, 0.4
 STRONG_SCORE = 0.5
 

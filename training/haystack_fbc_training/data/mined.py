@@ -87,7 +87,9 @@ class Mined:
         return find
 
     def summary(self) -> str:
-        counts = " / ".join(f"{len(self.of(split)):,}" for split in ("train", "dev", "test"))
+        # A query whose references are all hidden is the second list of one that is already counted.
+        sizes = (sum(each.horizon != 0 for each in self.of(split)) for split in ("train", "dev", "test"))
+        counts = " / ".join(f"{size:,}" for size in sizes)
         what = "pairs" if self.kind == "pairs" else "queries"
         return f"{len(self.records):,} documents; {counts} {what} in train / dev / test"
 
