@@ -47,36 +47,41 @@ def main() -> None:
 
 
 def _load(original: Path, sample: list[dict[str, Any]], seconds: float) -> dict[str, str]:
-    """Half of the requests name an id, and half bring a text. A writer works all the while."""
+    """Half of the requests name an id, and half bring a text. A writer works all the while.
+
+    A write moves the archive's term counts, so an answer must equal the serial one after one of the three writes.
+    """
     bodies = [{"id": e["id"]} if at % 2 else {"text": e["content"], "title": e["title"]} for at, e in enumerate(sample)]
+    draft = sample[0] | {"id": "draft", "status": "draft"}
+    rows = [draft, draft | {"content": sample[1]["content"]}, {"id": "draft", "deleted": True}]
     shutil.rmtree(folder := original.with_name("loaded"), ignore_errors=True)
     environment = os.environ | {"HAYSTACK_FBC_WRITE_KEY": _WRITE_KEY}
     serving = product.service(shutil.copytree(original, folder), environment, "--standing-filter", "status!=draft")
     with serving as (client, process), ThreadPoolExecutor(_CLIENTS + 1) as pool:
-        start = time.monotonic()
-        serial = [_scores(client.post("/related", json=body).raise_for_status()) for body in bodies]
-        alone, end = len(bodies) / (time.monotonic() - start), time.monotonic() + seconds
+        start, serial = time.monotonic(), []
+        for row in rows:
+            _write(client, row)
+            serial.append([_scores(client.post("/related", json=body).raise_for_status()) for body in bodies])
+        alone, end = len(rows) * len(bodies) / (time.monotonic() - start), time.monotonic() + seconds
 
-        def ask(seed: int) -> list[tuple[float, bool, bool, float]]:
+        def ask(seed: int) -> list[tuple[float, bool, bool]]:
             draw, outcomes = random.Random(seed), []
             while (start := time.monotonic()) < end:
                 answer = client.post("/related", json=bodies[at := draw.randrange(len(bodies))])
-                wait, scores = time.monotonic() - start, _scores(answer)
-                moved = max((abs(scores[id_] - serial[at][id_]) for id_ in scores.keys() & serial[at]), default=0)
-                outcomes.append((wait, answer.status_code != 200, list(scores) != list(serial[at]), moved))
+                is_serial = any(_scores(answer) == state[at] for state in serial)
+                outcomes.append((time.monotonic() - start, answer.status_code != 200, not is_serial))
             return outcomes
 
         clients, memory = [pool.submit(ask, seed) for seed in range(_CLIENTS)], []
-        writer = pool.submit(_write_drafts, client, sample, end)
+        writer = pool.submit(_write_in_turn, client, rows, end)
         for _ in range(5):
             time.sleep(seconds / 5)
             memory.append(_megabytes(process))
-        waits, errors, others, moves = np.array([outcome for each in clients for outcome in each.result()]).T
+        waits, errors, others = np.array([outcome for each in clients for outcome in each.result()]).T
     return {
         "Requests": f"{len(waits):,}",
         "Errors": f"{errors.sum():.0f}",
-        "Lists that differ from the serial ones": f"{others.sum():.0f}",
-        "The most that a score moved": f"{moves.max():.4f}",
+        "Answers that differ from the serial ones": f"{others.sum():.0f}",
         "Throughput, against one client's": f"{len(waits) / seconds / alone:.2f}",
         "Wait, median and 95th, ms": ", ".join(f"{1e3 * each:.0f}" for each in np.percentile(waits, [50, 95])),
         "Writes, and their median wait in ms": f"{len(writer.result())}, {1e3 * np.median(writer.result()):.0f}",
@@ -84,22 +89,21 @@ def _load(original: Path, sample: list[dict[str, Any]], seconds: float) -> dict[
     }
 
 
-def _scores(answer: httpx.Response) -> dict[str, float]:
-    return {each["id"]: each["score"] for each in answer.json().get("related", ())}
+def _scores(answer: httpx.Response) -> list[tuple[str, float]]:
+    return [(each["id"], each["score"]) for each in answer.json().get("related", ())]
 
 
-def _write_drafts(client: httpx.Client, sample: list[dict[str, Any]], end: float) -> list[float]:
-    """Add, correct and delete one draft after another, a row a second. The standing filter hides them."""
-    waits = []
-    for number, article in enumerate(cycle(sample)):
-        draft = article | {"id": f"draft-{number}", "status": "draft"}
-        for row in (draft, draft | {"title": "Corrected"}, {"id": draft["id"], "deleted": True}):
-            if (start := time.monotonic()) >= end:
-                return waits
-            answer = client.post("/documents", json=row, headers={"X-API-Key": _WRITE_KEY}).raise_for_status()
-            assert answer.json()["results"][0]["outcome"] in ("added", "updated", "deleted")
-            waits.append(time.monotonic() - start)
-            time.sleep(1)
+def _write(client: httpx.Client, row: dict[str, Any]) -> None:
+    answer = client.post("/documents", json=row, headers={"X-API-Key": _WRITE_KEY}).raise_for_status()
+    assert answer.json()["results"][0]["outcome"] in ("added", "updated", "deleted")
+
+
+def _write_in_turn(client: httpx.Client, rows: list[dict[str, Any]], end: float) -> list[float]:
+    """Write a row a second, and return how long each took."""
+    waits, turns = [], cycle(rows)
+    while time.monotonic() < end:
+        waits.append(seconds_for(partial(_write, client, next(turns))))
+        time.sleep(1)
     return waits
 
 
