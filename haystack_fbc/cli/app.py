@@ -129,7 +129,7 @@ def related(
 
     if sum(given is not None for given in (id_, ids, text, file)) + all_ != 1:
         raise typer.BadParameter("Give one of --id, --ids, --text, --file and --all.")
-    at_most_one(json=as_json, bibtex=bibtex, html=html)
+    form = common.one_form(json=as_json, bibtex=bibtex, html=html)
     at_most_one(all=all_, bibtex=bibtex, html=html)
     at_most_one(all=all_, by=by != "document")
     together = len(chosen := list(dict.fromkeys(id_ or []))) > 1
@@ -169,7 +169,6 @@ def related(
         elif text is not None:
             queries.append(pasted(text, "--text"))
     refuse_overwriting(html, "--html", [*inputs, *index_files(index)])
-    form: querying.Form = "json" if as_json else "bibtex" if bibtex else "html" if html else "view"
     showing = querying.Showing(form=form, file=html, fields=extra, by=by, together=together)
     querying.show_related(scope, queries, wanted, showing)
 
@@ -197,7 +196,7 @@ def search(
     scope = scope_of(
         index, None, standing_filter, named(title=title_field, body=body_field, date=date_field), fast=True
     )
-    showing = Showing(form="json" if as_json else "view", fields=common.names_in(fields))
+    showing = Showing(form=common.one_form(json=as_json), fields=common.names_in(fields))
     filters = common.filters_of(after, before, where)
     show_search(scope, " ".join(words), showing, order=order, top_k=top_k, page=page, filters=filters)
 
@@ -221,9 +220,9 @@ def match(
     """Score how well two documents belong together. For citations, A is the one that would cite B."""
     from haystack_fbc.cli.querying import Showing, show_match
 
-    at_most_one(json=as_json, html=html)
+    form = common.one_form(json=as_json, html=html)
     options = read_options(encoding, date_order, title=title_field, body=body_field, date=date_field)
-    showing = Showing(form="json" if as_json else "html" if html else "view", file=html)
+    showing = Showing(form=form, file=html)
     show_match([first, second], options, showing, model=one_model(preset, model), entities=entities, find=find)
 
 
@@ -241,9 +240,9 @@ def check(
     """Check a draft's citations against a library. It exits with 1 if the library lacks a key."""
     from haystack_fbc.cli.querying import Showing, show_check
 
-    at_most_one(json=as_json, html=html)
+    form = common.one_form(json=as_json, html=html)
     scope = scope_of(index, one_model(preset, model), None, {}, fast=fast)
-    showing = Showing(form="json" if as_json else "html" if html else "view", file=html)
+    showing = Showing(form=form, file=html)
     if not show_check(scope, draft, read_options(encoding, None), showing):
         raise typer.Exit(1)
 
@@ -290,11 +289,11 @@ def timeline(
     from haystack_fbc.cli.grouping import show_timeline
     from haystack_fbc.cli.querying import Showing
 
-    at_most_one(json=as_json, html=html)
+    form = common.one_form(json=as_json, html=html)
     refuse_overwriting(html, "--html", index_files(index))
     names = named(title=title_field, body=body_field, date=date_field)
     scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast)
-    showing = Showing(form="json" if as_json else "html" if html else "view", file=html, fields=common.names_in(fields))
+    showing = Showing(form=form, file=html, fields=common.names_in(fields))
     show_timeline(scope, id_, top_k, showing)
 
 

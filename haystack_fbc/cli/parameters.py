@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from haystack_fbc.files.options import ReadOptions
     from haystack_fbc.querying.requests import Scope
 
+Form = Literal["view", "json", "bibtex", "html"]
+
 _READING, _NARROWING, _PRINTING = "Reading files", "Narrowing", "Printing"
 
 
@@ -131,6 +133,11 @@ def filters_of(after: str | None, before: str | None, where: list[str] | None) -
 def at_most_one(**given: object) -> None:
     if len(names := [f"--{name.replace('_', '-')}" for name, value in given.items() if value]) > 1:
         raise typer.BadParameter(f"Give {names[0]} or {names[1]}, not both.")
+
+
+def one_form(*, json: bool, bibtex: bool = False, html: Path | None = None) -> Form:
+    at_most_one(json=json, bibtex=bibtex, html=html)
+    return "json" if json else "bibtex" if bibtex else "html" if html else "view"
 
 
 def one_model(preset: str | None, model: str | None) -> str | None:

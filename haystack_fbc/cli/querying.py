@@ -10,6 +10,7 @@ from typing import IO, TYPE_CHECKING, Any, Literal
 
 from haystack_fbc.cli.output import results_to
 from haystack_fbc.cli.overwriting import index_files, refuse_overwriting
+from haystack_fbc.cli.parameters import Form
 from haystack_fbc.cli.running import import_quickly, tell
 from haystack_fbc.cli.upkeep import refuse_unknown, require_if_folder
 from haystack_fbc.errors import InputError
@@ -29,8 +30,6 @@ from haystack_fbc.views import records
 
 if TYPE_CHECKING:
     from haystack_fbc.querying.searcher import Searcher
-
-Form = Literal["view", "json", "bibtex", "html"]
 
 
 @dataclass(frozen=True, kw_only=True)
