@@ -4,7 +4,7 @@ import json
 import random
 import re
 from argparse import Namespace
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -74,11 +74,17 @@ def _biomedicine(options: Namespace) -> dict[str, dict[str, str]]:
 
 
 def _figures(collection: Collection, drafts: list[Draft], folder: Path) -> dict[str, str]:
-    whole, fast = (
-        collection.ndcg(_ask(drafts, folder, Path(f"{folder}-{collection.split}{''.join(flags)}.run"), *flags))
+    runs = [
+        _ask(drafts, folder, Path(f"{folder}-{collection.split}{''.join(flags)}.run"), *flags)
         for flags in ((), ("--fast",))
-    )
-    return {"nDCG@10": with_interval(whole), "FBC adds": with_interval(whole - fast)}
+    ]
+    whole, fast = map(collection.ndcg, runs)
+    leaders = Counter((draft.head["id"], id_) for draft in drafts for at in draft.passages for id_ in runs[0][at][:1])
+    return {
+        "nDCG@10": with_interval(whole),
+        "FBC adds": with_interval(whole - fast),
+        "The most lists that one paper leads in a draft": str(max(leaders.values())),
+    }
 
 
 def _ask(drafts: list[Draft], folder: Path, output: Path, *flags: str) -> Run:
