@@ -74,12 +74,10 @@ def show_info(location: str, *, as_json: bool) -> None:
 def delete_ids(location: str, given: Sequence[str], options: ReadOptions = USUAL) -> None:
     ids = list(dict.fromkeys(given))
     with _opened(location) as index, index.exclusive():
-        from haystack_fbc.index.former_ids import ids_now
         from haystack_fbc.indexing.plan import Plan
 
         index.has_any(None)
-        renamed = ids_now(index, sorted(set(ids).difference(index.passing(ids, None))))
-        plan = Plan([deletion_of(renamed.get(id_, id_)) for id_ in ids], index, options)
+        plan = Plan([deletion_of(id_) for id_ in ids], index, options)
         refuse_unknown([id_ for id_, outcome in zip(ids, plan.outcomes, strict=True) if outcome != "deleted"], location)
         if rejected := index.apply([], plan.deletions, plan.notes):
             raise StoreError(f"{location} deleted {len(ids) - len(rejected)}, and kept these: {rejected}")

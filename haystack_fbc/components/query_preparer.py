@@ -12,7 +12,6 @@ from haystack_fbc.components._common import HUB_TOKEN, Device, Model, make_runti
 from haystack_fbc.conversion import to_document, to_record
 from haystack_fbc.errors import InputError, UnknownIdError
 from haystack_fbc.index.first_stage import FirstStage
-from haystack_fbc.index.former_ids import ids_now
 from haystack_fbc.index.opening import as_index
 from haystack_fbc.presets import DEFAULT_PRESET
 from haystack_fbc.record import Record
@@ -88,6 +87,6 @@ class QueryPreparer:
             return to_record(query)
         if query is not None or query_id is None:
             raise InputError("Give either query or query_id.")
-        if not (found := self._index.fetch([query_id]) or self._index.fetch(ids_now(self._index, [query_id]).values())):
+        if not (found := self._index.fetch([query_id])):
             raise UnknownIdError(f"No document has the id {query_id!r}.")
         return found[0]

@@ -10,13 +10,14 @@ from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.files.history import TEXT, History
 from haystack_fbc.files.options import ReadOptions
 from haystack_fbc.files.row import bare_name
-from haystack_fbc.index.former_ids import FORMER_ID
 from haystack_fbc.index.interface import Index
 from haystack_fbc.indexing.notes import Note, history_in, note_of
 from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DIGEST_KEY
 
 Outcome = Literal["added", "updated", "unchanged", "deleted", "older", "absent", "empty", "remembered"]
+
+FORMER_ID = "former_id"
 
 
 class Plan:

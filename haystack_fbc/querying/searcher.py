@@ -13,7 +13,6 @@ from haystack_fbc.files.bibtex import OWN_KEY, citation_key, distinct_keys, with
 from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.index.filters import Filters, all_of, check_filters
 from haystack_fbc.index.first_stage import SHORTLIST, FirstStage, candidates_for
-from haystack_fbc.index.former_ids import ids_now
 from haystack_fbc.index.interface import Index
 from haystack_fbc.index.opening import open_index
 from haystack_fbc.index.rulings import links_with
@@ -138,7 +137,7 @@ class Searcher:
         # A key has an underscore where its id has a character that BibTeX refuses.
         if respelt := {key for key in keys if "_" in key and key not in found}:
             found |= {key: id_ for id_, key in distinct_keys(self.ids()).items() if key in respelt}
-        return found | ids_now(self.index, [key for key in keys if key not in found], self.visible())
+        return found
 
     def story_links(self, query: Query) -> dict[str, float]:
         """Return a document's nearest neighbours, each with its score for ``same-story``."""
@@ -160,7 +159,7 @@ class Searcher:
         if isinstance(query, FileDocument):
             return self._with_cited(query)
         with self.index.one_view():
-            if not (found := self.index.fetch([query]) or self.index.fetch(ids_now(self.index, [query]).values())):
+            if not (found := self.index.fetch([query])):
                 self.index.require()
             if not found or (self._standing and not self.index.passing([found[0].id], self.visible())):
                 raise UnknownIdError(f"No document has the id {query!r}.")
@@ -168,9 +167,7 @@ class Searcher:
 
     def unknown(self, ids: list[str]) -> list[str]:
         known = set(self.index.passing(ids, self.visible()))
-        missing = [id_ for id_ in ids if id_ not in known]
-        renamed = ids_now(self.index, missing, self.visible())
-        return [id_ for id_ in missing if id_ not in renamed]
+        return [id_ for id_ in ids if id_ not in known]
 
     def ids(
         self, filters: Filters = None, *, as_of: datetime | None = None, written_since: datetime | None = None

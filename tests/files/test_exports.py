@@ -112,8 +112,8 @@ def test_a_row_that_the_release_stored_under_a_hash_is_not_stored_twice(command,
     assert "0 added, 1 updated" in command("index", file, "--index", index)[1]
     assert "1 unchanged" in command("index", file, "--index", index)[1]
     assert stored(command, index).keys() == {"AB12", "other"}
-    assert related(command, index, "--id", old)[0]["related"] == related(command, index, "--id", "AB12")[0]["related"]
-    assert (command("delete", "--index", index, old)[0], stored(command, index).keys()) == (0, {"other"})
+    assert stored(command, index)["AB12"]["former_id"] == old
+    assert "No document has the id" in command("related", "--index", index, "--id", old)[2]
 
 
 @pytest.mark.parametrize(
