@@ -10,6 +10,7 @@ from benchmarks.running import arguments, kept, print_rows
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.index.first_stage import SHORTLIST, FirstStage
 from haystack_fbc.index.opening import open_index
+from haystack_fbc.index.view import Audience, IndexView
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.matcher import Matcher
@@ -39,7 +40,7 @@ def main() -> None:
 
 
 def before_fbc(collection: Collection, folder: Path, find: FindName | None = None) -> dict[str, Run]:
-    index, preset = open_index(str(folder)), "citations" if collection.is_papers else "news"
+    index, preset = IndexView(open_index(str(folder)), Audience()), "citations" if collection.is_papers else "news"
     first, matcher = FirstStage(index, preset, MetaFields(), Runtime()), Matcher(load_checkpoint(preset), Runtime())
     rankers = Ranker(matcher, "signals"), Ranker(matcher, "light")
     runs: dict[str, Run] = {"first": {}, "signals": {}, "light": {}}

@@ -38,6 +38,7 @@ def load_pipeline(
     index_fields: dict[str, str] | None = None,
     fast: bool = False,
     plain_results: bool = False,
+    unpublished: bool = False,
 ) -> Pipeline:
     """Load a shipped pipeline or your own YAML file, and return it as a plain Haystack ``Pipeline``.
 
@@ -54,6 +55,7 @@ def load_pipeline(
         and ``date``.
     :param fast: Replace ``FBCRanker`` with a ``LightRanker``, which keeps its name in the pipeline.
     :param plain_results: Make the last ranker return its documents without their vectors and digests.
+    :param unpublished: Make the components that query the index find what is hidden or restricted too.
 
     ```python
     load_pipeline("news", index="archive/").run({"query": article})["ranker"]["documents"]
@@ -83,6 +85,7 @@ def load_pipeline(
                 "meta_fields": meta_fields,
                 "index_fields": index_fields,
                 "plain_results": plain_results,
+                "unpublished": unpublished,
             }
             accepted = inspect.signature(kind.__init__).parameters  # type: ignore[misc]
             parameters |= {key: value for key, value in given.items() if value and key in accepted}

@@ -102,6 +102,7 @@ def related(
     before: common.Before = None,
     where: common.Where = None,
     standing_filter: common.Standing = None,
+    unpublished: common.Unpublished = False,
     distinct: Annotated[bool, narrowing("--distinct", help="Show only one of several copies of a text.")] = False,
     one_per_event: Annotated[
         bool, narrowing("--one-per-event", help="With --find same-story: show one article for each other event.")
@@ -141,7 +142,7 @@ def related(
         raise typer.BadParameter("--one-per-event goes with --find same-story.")
     check_fields(extra := common.names_in(fields), "--fields")
     names = named(title=title_field, body=body_field, date=date_field)
-    scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast)
+    scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast, unpublished=unpublished)
     wanted = Wanted(
         top_k=top_k,
         min_score=min_score,
@@ -184,6 +185,7 @@ def search(
     before: common.Before = None,
     where: common.Where = None,
     standing_filter: common.Hiding = None,
+    unpublished: common.Unpublished = False,
     as_json: common.Json = False,
     fields: common.Fields = "",
     title_field: common.TitleField = None,
@@ -194,7 +196,12 @@ def search(
     from haystack_fbc.cli.querying import Showing, show_search
 
     scope = scope_of(
-        index, None, standing_filter, named(title=title_field, body=body_field, date=date_field), fast=True
+        index,
+        None,
+        standing_filter,
+        named(title=title_field, body=body_field, date=date_field),
+        fast=True,
+        unpublished=unpublished,
     )
     showing = Showing(form=common.one_form(json=as_json), fields=common.names_in(fields))
     filters = common.filters_of(after, before, where)
@@ -256,6 +263,7 @@ def stories(
     preset: common.Preset = None,
     model: common.Model = None,
     standing_filter: common.Hiding = None,
+    unpublished: common.Unpublished = False,
     as_json: common.Json = False,
     title_field: common.TitleField = None,
     body_field: common.BodyField = None,
@@ -266,7 +274,11 @@ def stories(
 
     refuse_overwriting(state, "--state", index_files(index))
     names = named(title=title_field, body=body_field, date=date_field)
-    show_stories(scope_of(index, one_model(preset, model), standing_filter, names, fast=True), state, as_json=as_json)
+    show_stories(
+        scope_of(index, one_model(preset, model), standing_filter, names, fast=True, unpublished=unpublished),
+        state,
+        as_json=as_json,
+    )
 
 
 @app.command()
@@ -278,6 +290,7 @@ def timeline(
     model: common.Model = None,
     top_k: Annotated[int, narrowing(min=1, metavar="N", help="The most events to show.")] = 12,
     standing_filter: common.Hiding = None,
+    unpublished: common.Unpublished = False,
     as_json: common.Json = False,
     html: Annotated[Path | None, printing(metavar="FILE", help="Draw it on a page.")] = None,
     fields: common.Fields = "",
@@ -292,7 +305,7 @@ def timeline(
     form = common.one_form(json=as_json, html=html)
     refuse_overwriting(html, "--html", index_files(index))
     names = named(title=title_field, body=body_field, date=date_field)
-    scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast)
+    scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast, unpublished=unpublished)
     showing = Showing(form=form, file=html, fields=common.names_in(fields))
     show_timeline(scope, id_, top_k, showing)
 
@@ -301,6 +314,7 @@ def timeline(
 def duplicates(
     index: common.Index,
     standing_filter: common.Hiding = None,
+    unpublished: common.Unpublished = False,
     as_json: common.Json = False,
     title_field: common.TitleField = None,
     body_field: common.BodyField = None,
@@ -310,7 +324,7 @@ def duplicates(
     from haystack_fbc.cli.grouping import show_duplicates
 
     names = named(title=title_field, body=body_field, date=date_field)
-    show_duplicates(scope_of(index, None, standing_filter, names, fast=True), as_json=as_json)
+    show_duplicates(scope_of(index, None, standing_filter, names, fast=True, unpublished=unpublished), as_json=as_json)
 
 
 @app.command()
@@ -335,6 +349,7 @@ def serve(
     preset: common.Preset = None,
     model: common.Model = None,
     standing_filter: common.Standing = None,
+    unpublished: common.Unpublished = False,
     title_field: common.TitleField = None,
     body_field: common.BodyField = None,
     date_field: common.DateField = None,
@@ -349,7 +364,7 @@ def serve(
     from haystack_fbc.cli.serving import serve_index
 
     names = named(title=title_field, body=body_field, date=date_field)
-    scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast)
+    scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast, unpublished=unpublished)
     public = None if public_fields is None else common.names_in(public_fields)
     refuse_overwriting(access_log, "--access-log", index_files(index))
     options = read_options(None, date_order, id=id_field, revision=revision_field, **names)
@@ -372,11 +387,12 @@ def mcp(
     preset: common.Preset = None,
     model: common.Model = None,
     standing_filter: common.Hiding = None,
+    unpublished: common.Unpublished = False,
 ) -> None:
     """Give an agent the tools related, search and timeline, as an MCP server on standard input and output."""
     from haystack_fbc.cli.serving import serve_tools
 
-    serve_tools(scope_of(index, one_model(preset, model), standing_filter, {}, fast=fast))
+    serve_tools(scope_of(index, one_model(preset, model), standing_filter, {}, fast=fast, unpublished=unpublished))
 
 
 @app.command()

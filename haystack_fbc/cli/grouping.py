@@ -41,7 +41,7 @@ def show_stories(scope: Scope, file: Path | None, *, as_json: bool) -> None:
             kept = _bring_up_to_date(state, file, searcher, scope)
         members = members_of(state.placed)
         for id_, ids in members.items():
-            if (as_json or len(ids) > 1) and (documents := searcher.documents(ids)):
+            if (as_json or len(ids) > 1) and (documents := searcher.index.fetch(ids)):
                 story = story_of(id_, documents, MetaFields())
                 if as_json:
                     print(json.dumps(records.story_record(story, MetaFields())))
@@ -75,8 +75,8 @@ def _bring_up_to_date(state: "StoryState", file: Path, searcher: "Searcher", sco
             stream.write(state.model_dump_json())
         return time.monotonic()
 
-    now, visible = time.time(), searcher.ids()
-    state.begin(now, set(visible), set(searcher.ids(written_since=datetime.fromtimestamp(state.since, UTC))))
+    now, visible = time.time(), searcher.index.ids()
+    state.begin(now, set(visible), set(searcher.index.ids(written_since=datetime.fromtimestamp(state.since, UTC))))
     kept, saved = len(state.placed), save()
     ids = [id_ for id_ in visible if id_ not in state.placed and id_ not in state.links]
     with progress_bar("Linked", len(ids), in_logs=True) as advance:
@@ -111,14 +111,14 @@ def show_duplicates(scope: Scope, *, as_json: bool) -> None:
         from haystack_fbc.querying.stories import by_date
         from haystack_fbc.views import terminal_stories
 
-        ids = searcher.ids()
+        ids = searcher.index.ids()
         copies: dict[str, list[str]] = {}
         with progress_bar("Compared", len(ids), in_logs=True) as advance:
             for found in for_each(ids, searcher, scope, copies_of, "Run it again."):
                 copies |= found
                 advance(len(found))
         groups = groups_of(copies)
-        for documents in filter(None, (by_date(searcher.documents(group), MetaFields()) for group in groups)):
+        for documents in filter(None, (by_date(searcher.index.fetch(group), MetaFields()) for group in groups)):
             if as_json:
                 print(json.dumps(records.copies_record(documents)))
             else:

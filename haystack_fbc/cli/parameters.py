@@ -70,7 +70,10 @@ Standing = Annotated[
 ]
 Hiding = Annotated[
     list[str] | None,
-    narrowing(metavar="CONDITION", help="Hide what fails it, such as status=published. May be repeated."),
+    narrowing(metavar="CONDITION", help="Hide what fails it, such as desk=sport. May be repeated."),
+]
+Unpublished = Annotated[
+    bool, narrowing("--unpublished", help="Also show drafts, embargoed articles, members' texts and the like.")
 ]
 After = Annotated[str | None, narrowing(metavar="DATE", help="Only documents of this day or later.")]
 Before = Annotated[str | None, narrowing(metavar="DATE", help="Only documents of this day or earlier.")]
@@ -112,7 +115,13 @@ def read_options(
 
 
 def scope_of(
-    index: str, model: str | None, standing: list[str] | None, names: dict[str, str], *, fast: bool
+    index: str,
+    model: str | None,
+    standing: list[str] | None,
+    names: dict[str, str],
+    *,
+    fast: bool,
+    unpublished: bool = False,
 ) -> "Scope":
     """:param names: The fields' names. Only an index on a search engine can have others than ours."""
     from haystack_fbc.engines.urls import is_url
@@ -120,7 +129,8 @@ def scope_of(
     from haystack_fbc.querying.requests import Scope
 
     hiding = parse_conditions(standing or [], "--standing-filter")
-    return Scope(index=index, model=model, fast=fast, index_fields=names if is_url(index) else {}, standing=hiding)
+    fields = names if is_url(index) else {}
+    return Scope(index=index, model=model, fast=fast, index_fields=fields, standing=hiding, unpublished=unpublished)
 
 
 def filters_of(after: str | None, before: str | None, where: list[str] | None) -> dict[str, Any] | None:

@@ -51,7 +51,7 @@ def precompute(job: Job, output: Path | None) -> None:
         raise InputError(f"--output must name a plain file in a folder that exists, and {output} does not.")
     with open_searcher(job.scope, in_bulk=True) as searcher:
         if output is None:
-            _compute(job, searcher, list(filter(job.owns, searcher.ids())), sys.stdout)
+            _compute(job, searcher, list(filter(job.owns, searcher.index.ids())), sys.stdout)
             return
         with explaining(output):
             try:
@@ -71,7 +71,7 @@ def _into_file(job: Job, searcher: "Searcher", output: Path) -> None:
         raise InputError(f"{output} was made with other options. Give the same ones, or leave out --changed-since.")
     stem = f"{output.name}.{options}"
     earlier = sorted(output.parent.glob(f"{glob.escape(stem)}.*.partial"))
-    draft, visible = output.with_name(f"{stem}.{time.time_ns()}.partial"), searcher.ids()
+    draft, visible = output.with_name(f"{stem}.{time.time_ns()}.partial"), searcher.index.ids()
     with results_to(draft) as file:
         kept: set[str] = set()
         for path in earlier[-1:]:
@@ -94,7 +94,7 @@ def _copy_unaffected(
 ) -> set[str]:
     """Copy the lists of ``queries`` that no change after ``since`` affects, and return the ids of their queries."""
     changed, near = _changed(since, job, searcher)
-    wanted, sound, copied = queries - changed - near, set(searcher.ids(job.wanted.filters)) - changed, set()
+    wanted, sound, copied = queries - changed - near, set(searcher.index.ids(job.wanted.filters)) - changed, set()
     for query, named, line in _lists(path):
         if query in wanted and query not in copied and named <= sound:
             copied.add(query)
@@ -106,10 +106,10 @@ def _changed(since: datetime, job: Job, searcher: "Searcher") -> tuple[set[str],
     """Return the ids that are new, corrected or newly visible, and those whose lists they may enter."""
     from haystack_fbc.index.first_stage import SHORTLIST
 
-    changed = set(searcher.ids(written_since=since))
+    changed = set(searcher.index.ids(written_since=since))
     for filters in (None, *filter(None, [job.wanted.filters])):
-        changed.update(set(searcher.ids(filters)).difference(searcher.ids(filters, as_of=since)))
-    if len(changed) > len(visible := searcher.ids()) / 2:
+        changed.update(set(searcher.index.ids(filters)).difference(searcher.index.ids(filters, as_of=since)))
+    if len(changed) > len(visible := searcher.index.ids()) / 2:
         return changed, set(visible)
     lists = (searcher.nearest(searcher.document(id_), SHORTLIST, job.wanted.find) for id_ in changed)
     ruled = {each.id for each in searcher.index.rulings() if each.written >= since.timestamp() or each.link in changed}

@@ -54,7 +54,7 @@ def open_searcher(scope: Scope, *, in_bulk: bool = False) -> "closing[Searcher]"
 def tell_about(searcher: "Searcher") -> None:
     for name in searcher.unused_fields():
         tell(f"Warning: no document has the field {name.removeprefix('meta.')!r}, which --standing-filter names.")
-    if searcher.index.is_outdated():
+    if searcher.index.whole.is_outdated():
         tell("An earlier version built this index. Queries get faster after: haystack-fbc index --upgrade --index DIR")
 
 
@@ -81,7 +81,7 @@ def documents_in(path: Path, options: ReadOptions) -> list[FileDocument]:
 def show_related(scope: Scope, queries: Sequence[Query], wanted: Wanted, showing: Showing) -> None:
     with open_searcher(scope) as searcher, results_to(showing.file) as file:
         refuse_unknown(searcher.unknown([query for query in queries if isinstance(query, str)]), scope.index)
-        if wanted.filters and not searcher.has_any(wanted.filters):
+        if wanted.filters and not searcher.index.has_any(wanted.filters):
             tell("Warning: no document passes the filters. Names and values must match in letter case.")
         _explain_an_empty_period(searcher, queries, wanted)
         show = _show_answers if showing.by == "document" else _show_passages
@@ -93,7 +93,7 @@ def _explain_an_empty_period(searcher: "Searcher", queries: Sequence[Query], wan
         return
     if searcher.holds_papers and (period := MetaFields().period(searcher.document(queries[0]).meta)):
         later = {"field": "meta.date", "operator": ">=", "value": period[1].isoformat()}
-        if searcher.has_any(all_of(wanted.filters, later)):
+        if searcher.index.has_any(all_of(wanted.filters, later)):
             tell(f"A paper of {period[0].year} can cite nothing later, so those are left out. Try --find similar.")
 
 

@@ -30,25 +30,29 @@ class ArchiveToolset(Toolset):
         model: Model | None = None,
         standing_filter: Sequence[str] = (),
         fast: bool = False,
+        unpublished: bool = False,
     ) -> None:
         """Set up the tools. The index is opened by the first call.
 
         :param index: An index's folder or URL.
         :param model: The checkpoint. The default is the one that the index was built with.
-        :param standing_filter: Conditions such as ``status=published``. The tools can find nothing that fails them.
+        :param standing_filter: Conditions such as ``desk=sport``. The tools can find nothing that fails them.
         :param fast: Stop after the light ranker.
+        :param unpublished: Also find what is hidden or restricted, such as drafts and posts for paying members.
         """
         self.index = os.fspath(index)
         self.model = None if model is None else os.fspath(model)
         self.standing_filter = [standing_filter] if isinstance(standing_filter, str) else list(standing_filter)
         self.fast = fast
+        self.unpublished = unpublished
         standing = parse_conditions(self.standing_filter, "standing_filter")
-        self._answers = ToolAnswers(Scope(index=self.index, model=self.model, fast=fast, standing=standing))
+        scope = Scope(index=self.index, model=self.model, fast=fast, standing=standing, unpublished=unpublished)
+        self._answers = ToolAnswers(scope)
         super().__init__(tools=list(map(_as_tool, self._answers.tools)))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the constructor's arguments, for a pipeline's YAML."""
-        arguments = {name: getattr(self, name) for name in ("index", "model", "standing_filter", "fast")}
+        arguments = {name: getattr(self, name) for name in ("index", "model", "standing_filter", "fast", "unpublished")}
         return {"type": generate_qualified_class_name(type(self)), "data": arguments}
 
     @classmethod

@@ -13,6 +13,7 @@ from haystack_fbc.conversion import to_document, to_record
 from haystack_fbc.errors import InputError, UnknownIdError
 from haystack_fbc.index.first_stage import FirstStage
 from haystack_fbc.index.opening import as_index
+from haystack_fbc.index.view import Audience, IndexView
 from haystack_fbc.presets import DEFAULT_PRESET
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields
@@ -35,6 +36,7 @@ class QueryPreparer:
         document_store: DocumentStore,
         *,
         model: Model = DEFAULT_PRESET,
+        unpublished: bool = False,
         meta_fields: dict[str, str] | None = None,
         index_fields: dict[str, str] | None = None,
         backend: BackendName | None = None,
@@ -45,6 +47,7 @@ class QueryPreparer:
 
         :param document_store: The store that will be searched.
         :param model: The checkpoint that supplies any settings that the index has not recorded.
+        :param unpublished: Also find what is hidden or restricted, such as drafts and posts for paying members.
         :param meta_fields: Your names for ``title``, ``date`` and ``keywords`` in ``meta``.
         :param index_fields: For a search engine's index that we did not build, the fields that hold the ``title``,
             ``body`` and ``date``.
@@ -55,13 +58,15 @@ class QueryPreparer:
         """
         self.document_store = document_store
         self.model = os.fspath(model)
+        self.unpublished = unpublished
         self.meta_fields = meta_fields
         self.index_fields = index_fields
         self.backend = backend
         self.device = device
         self.token = token
-        self._index = as_index(document_store, index_fields)
         self._fields = MetaFields.named(meta_fields)
+        audience = Audience(unpublished=unpublished, model=self.model, fields=self._fields)
+        self._index = IndexView(as_index(document_store, index_fields), audience)
         self._runtime = make_runtime(backend, device)
 
     @component.output_types(query=Document)
@@ -71,12 +76,12 @@ class QueryPreparer:
         :param query: A document, or its text as a string. A string is never taken for an id.
         :param query_id: The id of a stored document.
         """
-        self._index.require()
+        self._index.whole.require()
         return {"query": to_document(self._first_stage.prepare(self._find(query, query_id)))}
 
     def close(self) -> None:
         """Release the store's files or connection."""
-        self._index.close()
+        self._index.whole.close()
 
     @cached_property
     def _first_stage(self) -> FirstStage:

@@ -14,6 +14,7 @@ from haystack_fbc.conversion import haystacks_filter_errors, to_document, to_rec
 from haystack_fbc.index.filters import all_of
 from haystack_fbc.index.first_stage import FirstStage, candidates_for
 from haystack_fbc.index.opening import as_index
+from haystack_fbc.index.view import Audience, IndexView
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
 from haystack_fbc.text.fields import MetaFields
 
@@ -39,6 +40,7 @@ class RelatedRetriever:
         top_k: int = 10,
         shortlist: int | None = None,
         filters: dict[str, Any] | None = None,
+        unpublished: bool = False,
         meta_fields: dict[str, str] | None = None,
         index_fields: dict[str, str] | None = None,
         token: Secret | None = HUB_TOKEN,
@@ -53,6 +55,7 @@ class RelatedRetriever:
         :param shortlist: Set this when a ranker follows. The retriever then returns this many documents, or twice
             ``top_k`` if that is more. So one ``top_k`` can serve the whole pipeline.
         :param filters: Haystack filters, which are applied before the search.
+        :param unpublished: Also find what is hidden or restricted, such as drafts and posts for paying members.
         :param meta_fields: Your names for ``title``, ``date``, ``keywords`` and ``references`` in ``meta``.
         :param index_fields: For a search engine's index that we did not build, the fields that hold the ``title``,
             ``body`` and ``date``. The defaults are ``title``, ``content`` and ``date``.
@@ -64,11 +67,13 @@ class RelatedRetriever:
         self.top_k = at_least_one("top_k", top_k)
         self.shortlist = None if shortlist is None else at_least_one("shortlist", shortlist)
         self.filters = filters
+        self.unpublished = unpublished
         self.meta_fields = meta_fields
         self.index_fields = index_fields
         self.token = token
         self._fields = MetaFields.named(meta_fields)
-        self._index = as_index(document_store, index_fields)
+        audience = Audience(unpublished=unpublished, model=self.model, fields=self._fields)
+        self._index = IndexView(as_index(document_store, index_fields), audience)
 
     @component.output_types(documents=list[Document])
     def run(
@@ -97,7 +102,7 @@ class RelatedRetriever:
 
     def close(self) -> None:
         """Release the store's files or connection."""
-        self._index.close()
+        self._index.whole.close()
 
     @cached_property
     def _first_stage(self) -> FirstStage:

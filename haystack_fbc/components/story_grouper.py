@@ -12,6 +12,7 @@ from haystack_fbc.components._common import HUB_TOKEN, LOADING, Device, Model, m
 from haystack_fbc.conversion import to_document, to_record
 from haystack_fbc.index.first_stage import FirstStage
 from haystack_fbc.index.preparing import Preparer
+from haystack_fbc.index.view import Audience, IndexView
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.presets import DEFAULT_PRESET
 from haystack_fbc.querying.stories import links_of, members_of, place, story_of
@@ -80,7 +81,13 @@ class StoryGrouper:
         prepared = {each.id: each for each in preparer.prepare(given, ranker.checkpoint.config.digest.resolved())}
         index = FolderIndex(None)
         index.apply(prepared.values())
-        first = FirstStage(index, self.model, self._fields, self._runtime, resolve_token(self.token))
+        first = FirstStage(
+            IndexView(index, Audience(unpublished=True)),
+            self.model,
+            self._fields,
+            self._runtime,
+            resolve_token(self.token),
+        )
         placed = {each.id: story for each in given if (story := as_text(each.meta.get(STORY_KEY)))}
         links = {id_: links_of(each, first, ranker, None) for id_, each in prepared.items() if id_ not in placed}
         placed = place(links, placed, {})

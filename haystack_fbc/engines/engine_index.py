@@ -47,7 +47,11 @@ class EngineIndex:
     def __str__(self) -> str:
         return str(self._connection)
 
-    def count_documents(self) -> int:
+    def count_documents(self, filters: Json | None = None) -> int:
+        if filters:
+            return self._filtered(filters, lambda allowed: self._connection.call("count", body={"query": allowed}))[
+                "count"
+            ]
         return self._connection.call("count")["count"]
 
     def close(self) -> None:
@@ -75,17 +79,25 @@ class EngineIndex:
     exclusive = one_view
 
     def search(
-        self, vector: Sequence[float] | None, terms: Sequence[str], top_k: int, filters: Json | None, text: str = ""
+        self,
+        vector: Sequence[float] | None,
+        terms: Sequence[str],
+        top_k: int,
+        filters: Json | None,
+        text: str = "",
+        among: Json | None = None,
     ) -> tuple[list[str], list[str]]:
         if not self._schema().notes:
             return [], self._matching(foreign.like_text(text, self._searched_fields()), top_k, filters)
         by_terms = self._matching({"match": {layout.TERMS: " ".join(terms)}}, top_k, filters)
         return self._nearest(vector, min(top_k, _MOST_HITS), filters), by_terms
 
-    def term_counts(self) -> TermCounts:
-        return self._sample.counts(self.count_documents()) if self._schema().notes else TermCounts([])
+    def term_counts(self, among: Json | None = None) -> TermCounts:
+        if not self._schema().notes:
+            return TermCounts([])
+        return self._sample.counts(self.count_documents(among), self._translator().query(among))
 
-    def having(self, words: Sequence[Spellings], filters: Json | None) -> list[Hit]:
+    def having(self, words: Sequence[Spellings], filters: Json | None, among: Json | None = None) -> list[Hit]:
         is_ours = bool(self._schema().notes)
         fields, date = (["content", "title"], "date") if is_ours else (self._searched_fields(), self._fields["date"])
         must = word_queries.having_all(words, fields, is_ours=is_ours)

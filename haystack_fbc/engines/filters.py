@@ -6,16 +6,18 @@ A filter that cannot be translated exactly is refused.
 import json
 import sys
 from collections.abc import Mapping
-from datetime import date, datetime
+from datetime import date
 from typing import Any
 
+from haystack_fbc.engines.access_query import AccessQuery
+from haystack_fbc.engines.clauses import NO_DOCUMENT, all_of, any_of, in_time, none_of
 from haystack_fbc.engines.connection import Json
-from haystack_fbc.engines.layout import DATE_FORMAT, ZONED, is_column, iso_column
+from haystack_fbc.engines.layout import ZONED, is_column, iso_column
 from haystack_fbc.errors import InputError
+from haystack_fbc.index.access import Admitted
 from haystack_fbc.index.filters import check_filters, moment_of
 
 _RANGES = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
-_NOTHING: Json = {"match_none": {}}
 
 
 class FilterTranslator:
@@ -36,16 +38,19 @@ class FilterTranslator:
         return mapping
 
     def _translated(self, filters: Json) -> Json:
+        if isinstance(admitted := filters.get("value"), Admitted):
+            date_field = self._names.get("date", admitted.date_field)
+            return AccessQuery(self._properties, is_ours=self._is_ours).admitting(admitted, date_field)
         if "field" in filters:
             return self._comparison(filters["field"], filters["operator"], filters["value"])
         parts = list(map(self._translated, filters["conditions"]))
         if filters["operator"] == "OR":
-            return _any(parts)
-        return {"bool": {"filter": parts}} if filters["operator"] == "AND" else _not({"bool": {"filter": parts}})
+            return any_of(parts)
+        return all_of(parts) if filters["operator"] == "AND" else none_of([all_of(parts)])
 
     def _comparison(self, field: str, operator: str, value: Any) -> Json:
         if operator in ("!=", "not in"):
-            return _not(self._comparison(field, "==" if operator == "!=" else "in", value))
+            return none_of([self._comparison(field, "==" if operator == "!=" else "in", value)])
         values = value if operator == "in" else [value]
         for each in values:
             _check_value(field, each)
@@ -68,12 +73,12 @@ class FilterTranslator:
         if self._is_ours:
             # A keyword holds a number as we wrote it, and the engine would spell 1e+20 as 1.0E20.
             values = [json.dumps(each) if isinstance(each, float) else each for each in values]
-        missing = [_not({"exists": {"field": name}})] if None in values else []
-        return _any([_among(name, values), *missing])
+        missing = [none_of([{"exists": {"field": name}}])] if None in values else []
+        return any_of([_among(name, values), *missing])
 
     def _range(self, name: str, mapping: Json, bound: str, value: Any) -> Json:
         if value is None or not mapping:
-            return _NOTHING
+            return NO_DOCUMENT
         if isinstance(value, int | float):
             return {"range": {f"{name}.as_number" if self._is_ours else name: {bound: value}}}
         if not (moment := moment_of(value)):
@@ -81,12 +86,12 @@ class FilterTranslator:
         if not (self._is_ours or mapping["type"].startswith("date")):
             return {"range": {name: {bound: str(value)}}}
         if not self._is_ours:
-            return _in_time(name, bound, moment)
+            return in_time(name, bound, moment)
         # As in a folder, a time with no zone is in the zone of the one that it is compared with.
         zoned = {"term": {ZONED: name}}
         times = [f"{each}.as_date" for each in (name, iso_column(name)) if self.mapping_of(each)]
-        cases = ((zoned, moment), (_not(zoned), moment.replace(tzinfo=None)))
-        return _any([{"bool": {"filter": [case, _in_time(each, bound, at)]}} for case, at in cases for each in times])
+        cases = ((zoned, moment), (none_of([zoned]), moment.replace(tzinfo=None)))
+        return any_of([all_of([case, in_time(each, bound, at)]) for case, at in cases for each in times])
 
 
 def _check_value(field: str, value: object) -> None:
@@ -100,20 +105,4 @@ def _check_value(field: str, value: object) -> None:
 
 def _among(name: str, values: list[Any]) -> Json:
     given = [each for each in values if each is not None]
-    return {"terms": {name: given}} if given else _NOTHING
-
-
-def _in_time(name: str, bound: str, moment: datetime) -> Json:
-    """Compare a field with a moment in time.
-
-    The engine would fill in an upper bound's missing parts with their largest values.
-    """
-    return {"range": {name: {bound: moment.isoformat(timespec="milliseconds"), "format": DATE_FORMAT}}}
-
-
-def _any(parts: list[Json]) -> Json:
-    return {"bool": {"should": parts, "minimum_should_match": 1}} if parts else _NOTHING
-
-
-def _not(part: Json) -> Json:
-    return {"bool": {"must_not": [part]}}
+    return {"terms": {name: given}} if given else NO_DOCUMENT

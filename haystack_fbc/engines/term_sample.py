@@ -4,18 +4,15 @@ import threading
 import time
 
 from haystack_fbc.engines import layout
-from haystack_fbc.engines.connection import Connection
+from haystack_fbc.engines.connection import Connection, Json
 from haystack_fbc.models.term_counts import SAMPLE_SIZE, Sampled, TermCounts
 from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY
 from haystack_fbc.text.terms import term_keys
 
 # Fetching the sample takes far longer than a query, and a few new documents hardly change it.
 _KEPT_SECONDS, _TOLERATED_GROWTH = 600, 0.01
-_SAMPLE = {
-    "query": {"function_score": {"random_score": {"seed": 0, "field": "id"}, "boost_mode": "replace"}},
-    "_source": [layout.TERMS, f"{DIGEST_KEY}.{LANGUAGE_KEY}"],
-    "size": SAMPLE_SIZE,
-}
+_AT_RANDOM = {"random_score": {"seed": 0, "field": "id"}, "boost_mode": "replace"}
+_SAMPLE = {"_source": [layout.TERMS, f"{DIGEST_KEY}.{LANGUAGE_KEY}"], "size": SAMPLE_SIZE}
 
 
 class TermSample:
@@ -24,12 +21,13 @@ class TermSample:
         self._lock = threading.Lock()
         self._counts, self._documents, self._fetched = TermCounts([]), 0, 0.0
 
-    def counts(self, documents: int) -> TermCounts:
-        """:param documents: How many the index has now."""
+    def counts(self, documents: int, among: Json) -> TermCounts:
+        """:param documents: How many the query ``among`` finds now."""
         with self._lock:
             has_grown = abs(documents - self._documents) > _TOLERATED_GROWTH * documents
             if has_grown or time.monotonic() - self._fetched > _KEPT_SECONDS:
-                digests = (hit.get("_source", {}).get(DIGEST_KEY, {}) for hit in self._connection.search(_SAMPLE))
+                hits = self._connection.search(_SAMPLE | {"query": {"function_score": _AT_RANDOM | {"query": among}}})
+                digests = (hit.get("_source", {}).get(DIGEST_KEY, {}) for hit in hits)
                 self._counts = TermCounts(
                     Sampled(each.get(LANGUAGE_KEY), term_keys(each["terms"].split()))
                     for each in digests

@@ -87,9 +87,9 @@ def as_bibtex(id_: str, meta: Mapping[str, Any]) -> str:
     return str(_from_meta(id_, meta))
 
 
-def with_references(meta: Mapping[str, Any], references: list[str]) -> dict[str, Any]:
+def with_references(meta: Mapping[str, Any], references: list[str], name: str = "references") -> dict[str, Any]:
     """Return ``meta`` with these references, also in the entry that it was read from."""
-    changed: dict[str, Any] = {"references": references}
+    changed: dict[str, Any] = {name: references}
     if (entry := _source_entry(meta)) and "references" in entry.fields:
         changed[_SOURCE_KEY] = str(entry._replace(fields=entry.fields | {"references": ", ".join(references)}))
     return {**meta, **changed}

@@ -27,7 +27,7 @@ from haystack_fbc.files.documents import from_row
 from haystack_fbc.files.history import TEXT, History, Revision
 from haystack_fbc.files.layouts import in_our_layout, layout_of
 from haystack_fbc.files.options import USUAL, ReadOptions
-from haystack_fbc.files.row import FileRow
+from haystack_fbc.files.row import EMPTY, NO, YES, FileRow
 from haystack_fbc.text.dates import UnknownZoneError, moment_in
 from haystack_fbc.text.digest import DIGEST_KEY
 
@@ -36,8 +36,6 @@ logger = logging.getLogger(__name__)
 _MILLISECONDS_FROM = 1e11
 # A number is a Unix time if it lies between 1990 and next year. So 202503051200 and 2025030512 are counters.
 _EARLIEST_TIME, _YEAR_SECONDS = 631_152_000, 31_622_400
-_YES = frozenset("true t yes y on 1 1.0".split())
-_NO = frozenset(r"false f no n off 0 0.0 null none nan \n".split())
 
 
 @dataclass(frozen=True)
@@ -147,9 +145,9 @@ def revision_of(
 def _says_deleted(document: FileDocument, options: ReadOptions) -> bool:
     if not (flag := find_column(document.meta, "deleted", options)):
         return False
-    if (word := str(flag[1]).strip().lower()) not in _YES | _NO:
+    if (word := str(flag[1]).strip().lower()) not in (*YES, *NO, *EMPTY):
         raise InputError(f"{document.place}: {flag[0]} is {flag[1]!r}, and must be true or false.")
-    return word in _YES
+    return word in YES
 
 
 def _backed_up(document: FileDocument, *, is_deletion: bool) -> History:

@@ -4,6 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+# How tables spell a flag, or a missing value, in lower case.
+YES = ("true", "t", "yes", "y", "on", "1", "1.0")
+NO = ("false", "f", "no", "n", "off", "0", "0.0")
+EMPTY = ("null", "none", "nan", r"\n")
+
 
 @dataclass(frozen=True)
 class FileRow:

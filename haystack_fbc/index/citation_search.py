@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from haystack_fbc.index.hybrid_search import Scores, best_first, reciprocal
-from haystack_fbc.index.interface import Index
+from haystack_fbc.index.view import IndexView
 from haystack_fbc.text.mentions import author_mentions
 
 VOTERS = 40
@@ -16,7 +16,7 @@ _MOST_NAMES, _FROM_AN_AUTHOR = 4, 10
 
 
 def with_most_cited(
-    store: Index,
+    store: IndexView,
     found: Scores,
     bibliographies: Iterable[Iterable[str]],
     *,
@@ -40,7 +40,9 @@ def with_most_cited(
     return best_first({id_: score / (1 + _VOTE_WEIGHT) for id_, score in scores.items()})
 
 
-def with_named_authors(store: Index, found: Scores, text: str, count: int, filters: dict[str, Any] | None) -> Scores:
+def with_named_authors(
+    store: IndexView, found: Scores, text: str, count: int, filters: dict[str, Any] | None
+) -> Scores:
     """Return the best ``count``, with the worst replaced by papers of the authors that a sentence names."""
     surnames = list(dict.fromkeys(mention.first for mention in author_mentions(text)))[:_MOST_NAMES]
     named = dict.fromkeys(id_ for name in surnames for id_ in store.authored(name, _FROM_AN_AUTHOR, filters))

@@ -12,6 +12,7 @@ from haystack_fbc.text.dates import moment_in
 Filters = dict[str, Any] | None
 """A filter in Haystack's syntax."""
 ORDERINGS = (">", ">=", "<", "<=")
+NOW = "now"
 
 _COMPARISONS = ("==", "!=", *ORDERINGS, "in", "not in")
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
@@ -20,6 +21,17 @@ _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 def all_of(*filters: Filters) -> Filters:
     conditions = [each for each in filters if each]
     return {"operator": "AND", "conditions": conditions} if len(conditions) > 1 else next(iter(conditions), None)
+
+
+def at_time(filters: Any, moment: datetime | None = None) -> Any:
+    """Replace ``now`` in a filter with ``moment``. A stored date with no zone is then read as local time."""
+    if not isinstance(filters, dict):
+        return filters
+    if isinstance(filters.get("conditions"), list):
+        return filters | {"conditions": [at_time(each, moment) for each in filters["conditions"]]}
+    if filters.get("operator") in ORDERINGS and filters.get("value") == NOW:
+        return filters | {"value": (moment or datetime.now()).astimezone().isoformat()}
+    return filters
 
 
 def check_filters(filters: Any) -> None:

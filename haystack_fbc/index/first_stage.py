@@ -11,10 +11,10 @@ from haystack_fbc.index.citation_search import VOTERS, with_most_cited, with_nam
 from haystack_fbc.index.filters import Filters, all_of
 from haystack_fbc.index.floods import beyond_copies
 from haystack_fbc.index.hybrid_search import Scores, hybrid_search
-from haystack_fbc.index.interface import Index
 from haystack_fbc.index.preparing import Preparer, digested
 from haystack_fbc.index.rulings import links_with
 from haystack_fbc.index.story_search import with_other_periods
+from haystack_fbc.index.view import IndexView
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.idf import Idf
 from haystack_fbc.presets import FindName
@@ -24,6 +24,7 @@ from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.ranking.items import ItemMaker
 from haystack_fbc.ranking.naming import is_sentence
 from haystack_fbc.ranking.reader import Reader
+from haystack_fbc.ranking.sealing import is_sealed, unsealed
 from haystack_fbc.ranking.surroundings import surroundings_of
 from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DIGEST_KEY, Digest, DigestSettings, digest_meta
@@ -46,7 +47,7 @@ class FirstStage:
     """Prepares queries and finds their candidates. It is safe to share between threads."""
 
     def __init__(
-        self, index: Index, model: str, fields: MetaFields, runtime: Runtime, token: str | None = None
+        self, index: IndexView, model: str, fields: MetaFields, runtime: Runtime, token: str | None = None
     ) -> None:
         """:param model: The checkpoint whose IDF picks the query's terms.
 
@@ -58,8 +59,10 @@ class FirstStage:
 
     def prepare(self, query: Record) -> Record:
         """Return the query with its digest, features and vector. Any that it already has are not made again."""
-        self._index.require()
-        built = self._index.provenance()
+        if is_sealed(query):
+            return self._index.shown([self.prepare(unsealed(query))])[0]
+        self._index.whole.require()
+        built = self._index.whole.provenance()
         settings = DigestSettings.from_fingerprint(built.digest) if built.digest else self._checkpoint.config.digest
         if built.tower and (preparer := self._preparer_for(built.tower)):
             return preparer.prepare([query], settings)[0]
@@ -73,8 +76,9 @@ class FirstStage:
         :param as_ruled: Honour the links that editors have pinned to the query, or blocked from it.
         """
         (find, _), index = chosen_find(self._checkpoint.config, name), self._index
+        query = unsealed(query)
         allowed, filters = filters, all_of(filters, self._not_after(query) if find.looks_back else None)
-        with index.one_view():
+        with index.whole.one_view():
             counts = index.term_counts()
             idf, depth = self._checkpoint.idf_in(counts), max(count, VOTERS) if find.follows_references else count
             best = partial(self._best, query, idf, filters)
@@ -83,7 +87,7 @@ class FirstStage:
                 best = partial(self._best, self._without(query, boilerplate), idf, filters)
                 found = self._fetched(scores := best(depth))
             if len(found) == depth:
-                scores = beyond_copies(scores, found, best, index.fetch)
+                scores = beyond_copies(scores, found, best, index.fetch_to_rank)
             if find.spans_events and len(found) == count and (own_day := self._fields.day(query.meta)):
                 days = [day for each in found.values() if (day := self._fields.day(each.meta))]
                 scores = with_other_periods(scores, days, own_day, self._fields.date, best)
@@ -103,13 +107,13 @@ class FirstStage:
                 id_: score for id_, score in scores.items() if id_ not in (*pinned, *blocked)
             }
             found |= self._fetched(set(islice(scores, count)).difference(found))
+            # A server may have lost a document since the search.
+            kept = index.shown([found[id_] for id_ in islice(scores, count) if id_ in found])
         note = {ARCHIVE_KEY: Archive(counts, boilerplate, pinned)}
-        # A server may have lost a document since the search.
-        kept = (found[id_] for id_ in islice(scores, count) if id_ in found)
         return [replace(each, score=scores[each.id], meta=each.meta | note) for each in kept]
 
     def _fetched(self, ids: Collection[str]) -> dict[str, Record]:
-        return {each.id: each for each in self._index.fetch(ids)}
+        return {each.id: each for each in self._index.fetch_to_rank(ids)}
 
     def _best(self, query: Record, idf: Idf, filters: Filters, top_k: int, more: Filters = None) -> Scores:
         return hybrid_search(
@@ -131,7 +135,7 @@ class FirstStage:
             return frozenset()
         if is_narrowed:
             # A filter may leave too few documents to tell boilerplate by.
-            nearest += self._index.fetch(
+            nearest += self._index.fetch_to_rank(
                 self._best(query, idf, None, _WITNESSES).keys() - {each.id for each in nearest}
             )
         pieces = find_boilerplate([self._items(each).profile for each in (query, *nearest)], idf)
@@ -153,7 +157,7 @@ class FirstStage:
         """Return a preparer with the tower that made the index's vectors, if that tower is available."""
         with self._loading:
             if self._preparer is None or self._preparer.tower.identity != identity:
-                tower = self._index.kept_tower() or self._checkpoint.tower
+                tower = self._index.whole.kept_tower() or self._checkpoint.tower
                 is_the_one = tower.identity == identity
                 self._preparer = Preparer(tower, self._runtime, self._fields, self._token) if is_the_one else None
             return self._preparer

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from haystack_fbc.index.interface import Index
+from haystack_fbc.index.view import IndexView
 from haystack_fbc.models.idf import Idf
 from haystack_fbc.text.digest import Digest
 
@@ -26,7 +26,7 @@ def best_first(scores: Scores) -> Scores:
 
 
 def hybrid_search(
-    store: Index,
+    store: IndexView,
     *,
     query_id: str,
     digest: Digest,

@@ -16,7 +16,7 @@ from haystack_fbc.record import Record
 class Index(Protocol):
     """The methods of an index. ``FolderIndex`` and ``EngineIndex`` implement them."""
 
-    def count_documents(self) -> int: ...
+    def count_documents(self, filters: Filters = None) -> int: ...
 
     def close(self) -> None: ...
 
@@ -37,14 +37,23 @@ class Index(Protocol):
         """Open a block that is one transaction, while other writers wait. Only a folder guarantees that."""
 
     def search(
-        self, vector: Sequence[float] | None, terms: Sequence[str], top_k: int, filters: Filters, text: str = ""
+        self,
+        vector: Sequence[float] | None,
+        terms: Sequence[str],
+        top_k: int,
+        filters: Filters,
+        text: str = "",
+        among: Filters = None,
     ) -> tuple[list[str], list[str]]:
-        """Return the best ids by vector, and the best by terms. An index with no digests is searched with ``text``."""
+        """Return the best ids by vector, and the best by terms. An index with no digests is searched with ``text``.
 
-    def term_counts(self) -> TermCounts:
+        :param among: The documents that say how rare a term is. A search engine counts all of its own.
+        """
+
+    def term_counts(self, among: Filters = None) -> TermCounts:
         """Return the counts of the terms in a sample of the documents. It is the same object until they change."""
 
-    def having(self, words: Sequence[Spellings], filters: Filters) -> list[Hit]:
+    def having(self, words: Sequence[Spellings], filters: Filters, among: Filters = None) -> list[Hit]:
         """Return every document that has all the words, in its title or its text."""
 
     def frequencies(self, terms: Sequence[str], filters: Filters) -> dict[str, int]:

@@ -5,16 +5,13 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
 from haystack_fbc import limits
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.json_stream import json_line
-from haystack_fbc.index.filters import ORDERINGS, Filters, all_of
+from haystack_fbc.index.filters import NOW, ORDERINGS, Filters, all_of
 from haystack_fbc.text.dates import day_range, iso_date
-
-NOW = "now"
 
 _CONDITION = re.compile(r"([^=!<>]+)(==?|!=|<=|>=|<|>)(.*)", re.DOTALL)
 _LONGEST_DAY = len("2000-01-01")
@@ -54,17 +51,6 @@ def parse_conditions(texts: Sequence[str], option: str) -> Filters:
             raise InputError(f"{option} {text}: {error}") from error
         (choices.setdefault(field, []) if parts[2] in ("=", "==") else required).append(condition)
     return all_of(*required, *(_any_of(each) for each in choices.values()))
-
-
-def at_time(filters: Any, moment: datetime | None = None) -> Any:
-    """Replace ``now`` in a filter with ``moment``. A stored date with no zone is then read as local time."""
-    if not isinstance(filters, dict):
-        return filters
-    if isinstance(filters.get("conditions"), list):
-        return filters | {"conditions": [at_time(each, moment) for each in filters["conditions"]]}
-    if filters.get("operator") in ORDERINGS and filters.get("value") == NOW:
-        return filters | {"value": (moment or datetime.now()).astimezone().isoformat()}
-    return filters
 
 
 def fields_in(filters: dict[str, Any]) -> list[str]:

@@ -31,6 +31,7 @@ class Scope:
     fast: bool = False
     index_fields: Mapping[str, str] = field(default_factory=dict)
     standing: Filters = None
+    unpublished: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -59,9 +59,8 @@ class Found:
 
 
 def search(searcher: Searcher, asked: Search) -> Found:
-    index, filters = searcher.index, searcher.visible(asked.filters)
-    sought = read_search(asked.words, index, searcher.visible())
-    hits = sorted(index.having(sought.words, filters), key=lambda hit: (-hit.score, hit.id))
+    sought = read_search(asked.words, searcher.index)
+    hits = sorted(searcher.index.having(sought.words, asked.filters), key=lambda hit: (-hit.score, hit.id))
     if sought.phrases:
         hits = [hit for hit, document in _read(searcher, hits) if _has_phrases(document, sought)]
     if asked.order == "newest":
@@ -71,7 +70,7 @@ def search(searcher: Searcher, asked: Search) -> Found:
         best = sorted(_read(searcher, hits[:_READ_AGAIN]), key=lambda each: -_score(each[0], each[1], sought, together))
         hits[:_READ_AGAIN] = [hit for hit, _ in best]
     ids = [hit.id for hit in hits[(asked.page - 1) * asked.top_k :][: asked.top_k]]
-    matches = [_match(each, sought, any_sentence=asked.shows_any_sentence) for each in searcher.documents(ids)]
+    matches = [_match(each, sought, any_sentence=asked.shows_any_sentence) for each in searcher.index.fetch(ids)]
     corrections = {word: _as_written(term, matches) for word, term in sought.corrections.items()}
     return Found(search=asked, total=len(hits), matches=matches, corrections=corrections)
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.index.filters import Filters
-from haystack_fbc.index.interface import Index
+from haystack_fbc.index.view import IndexView
 from haystack_fbc.index.word_search import Spellings
 from haystack_fbc.text.spelling import is_unspaced, phrase_pattern, slips_of, with_struck_letters
 from haystack_fbc.text.terms import located_terms, terms
@@ -27,8 +26,7 @@ class SearchWords:
     """For each word that no document has, the term that is sought in its place."""
 
 
-def read_search(text: str, index: Index, filters: Filters) -> SearchWords:
-    """:param filters: A word is corrected only to one that a document which passes them has."""
+def read_search(text: str, index: IndexView) -> SearchWords:
     if not any(map(str.isalnum, text)):
         raise InputError("Give some words to search for.")
     if len(text) > MOST_CHARACTERS:
@@ -40,13 +38,13 @@ def read_search(text: str, index: Index, filters: Filters) -> SearchWords:
     # Such a word is a run of pairs of characters, which must stand together.
     phrases += [word for word in loose.split() if is_unspaced(word)]
     words = [_spellings(word, languages) for word in _words_in(text, languages[0])][:_MOST_WORDS]
-    known = index.frequencies([term for word in words for term in word.terms], filters) if words else {}
+    known = index.frequencies([term for word in words for term in word.terms]) if words else {}
     corrections: dict[str, str] = {}
     for place, (word, spelt) in enumerate(words):
         is_slip = known.keys().isdisjoint(spelt) and word.isalpha() and len(word) in _CORRECTED_LENGTHS
         if is_slip and word in loose and len(corrections) < _MOST_CORRECTED:
             nearby = {term for slip in slips_of(word) for each in languages[:3] for term in terms(slip, each)}
-            if found := index.frequencies(sorted(nearby), filters):
+            if found := index.frequencies(sorted(nearby)):
                 corrections[word] = max(found, key=found.__getitem__)
                 words[place] = Spellings(word, (*spelt, corrections[word]))
     # A search of nothing but stop words, such as "The Who", can only be a phrase.

@@ -1,26 +1,24 @@
-"""Answering queries from an index, behind a standing filter. It runs the stages that the shipped pipelines run."""
+"""Answering queries from an index. It runs the stages that the shipped pipelines run."""
 
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.errors import UnknownIdError
-from haystack_fbc.files.bibtex import OWN_KEY, citation_key, distinct_keys, with_references
+from haystack_fbc.files.bibtex import OWN_KEY, citation_key, distinct_keys
 from haystack_fbc.files.columns import FileDocument
-from haystack_fbc.index.filters import Filters, all_of, check_filters
 from haystack_fbc.index.first_stage import SHORTLIST, FirstStage, candidates_for
-from haystack_fbc.index.interface import Index
 from haystack_fbc.index.opening import open_index
 from haystack_fbc.index.rulings import links_with
 from haystack_fbc.index.settings import checkpoint_of
+from haystack_fbc.index.view import Audience, IndexView
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.config import CheckpointConfig
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
-from haystack_fbc.querying.conditions import at_time, fields_in
+from haystack_fbc.querying.conditions import fields_in
 from haystack_fbc.querying.merging import merged
 from haystack_fbc.querying.requests import Query, Scope, Wanted
 from haystack_fbc.querying.stories import links_of
@@ -60,7 +58,7 @@ class _Stages(NamedTuple):
 class Searcher:
     """Finds related documents in an index. It is safe to share between threads.
 
-    Documents that fail the standing filter are hidden from every method, as if they were not stored.
+    Unpublished documents, and those that fail the standing filter, are as if they were not stored.
     """
 
     def __init__(self, scope: Scope, *, in_bulk: bool = False) -> None:
@@ -68,13 +66,11 @@ class Searcher:
 
         Each close pair then comes twice, so its logit is cached.
         """
-        self._scope, self._standing, self._kept_logits = scope, scope.standing, _KEPT_LOGITS * in_bulk
-        self.index = open_index(scope.index, scope.index_fields)
+        self._scope, self._kept_logits = scope, _KEPT_LOGITS * in_bulk
+        self.index = self._opened()
         self._loaded: _Stages | None = None
         self._loading = threading.Lock()
-        self.index.require()
-        if scope.standing:
-            check_filters(at_time(scope.standing))
+        self.index.whole.require()
 
     @property
     def ranker(self) -> Ranker:
@@ -87,7 +83,7 @@ class Searcher:
     @property
     def config(self) -> CheckpointConfig:
         """The settings of its checkpoint. Reading them loads no network."""
-        return load_checkpoint(checkpoint_of(self.index.provenance(), self._scope.model) or DEFAULT_PRESET).config
+        return load_checkpoint(checkpoint_of(self.index.whole.provenance(), self._scope.model) or DEFAULT_PRESET).config
 
     def related(self, query: Query, wanted: Wanted) -> Answer:
         return replace(self.answer(self.prepared(self.document(query)), wanted), name=name_of(query))
@@ -117,105 +113,84 @@ class Searcher:
         found = stages.first.search(
             prepared,
             candidates_for(wanted.top_k),
-            self.visible(wanted.filters),
+            wanted.filters,
             wanted.find,
             as_ruled=SURROUNDINGS_KEY not in prepared.meta,
         )
-        related = self._keyed(self._discreet(stages.ranker.rank(prepared, found, asked)))
+        related = self._keyed(stages.ranker.rank(prepared, found, asked))
         return Answer(prepared.id or None, prepared, related, self._citing(related), of_papers=self.holds_papers)
 
     def scores(self, prepared: Record, ids: Sequence[str]) -> dict[str, float]:
         """Return the scores that these stored papers would have as citations, beside the usual candidates."""
         stages = self._stages()
-        found = stages.first.search(prepared, SHORTLIST, self.visible())
-        scores = stages.ranker.scores(prepared, found + self.documents(ids), "to-cite")
+        found = stages.first.search(prepared, SHORTLIST, None)
+        scores = stages.ranker.scores(prepared, found + self.index.fetch(ids), "to-cite")
         return {id_: scores[id_] for id_ in ids if id_ in scores}
 
     def ids_of_keys(self, keys: Sequence[str]) -> dict[str, str]:
         """Return the id that each citation key stands for, if the index has it."""
-        found = {id_: id_ for id_ in self.index.passing(list(dict.fromkeys(keys)), self.visible())}
+        found = {id_: id_ for id_ in self.index.passing(list(dict.fromkeys(keys)))}
         # A key has an underscore where its id has a character that BibTeX refuses.
         if respelt := {key for key in keys if "_" in key and key not in found}:
-            found |= {key: id_ for id_, key in distinct_keys(self.ids()).items() if key in respelt}
+            found |= {key: id_ for id_, key in distinct_keys(self.index.ids()).items() if key in respelt}
         return found
 
     def story_links(self, query: Query) -> dict[str, float]:
         """Return a document's nearest neighbours, each with its score for ``same-story``."""
         stages = self._stages()
-        return links_of(stages.first.prepare(self.document(query)), stages.first, stages.ranker, self.visible())
+        return links_of(stages.first.prepare(self.document(query)), stages.first, stages.ranker, None)
 
     def nearest(self, document: Record, count: int, find: FindName | None = None) -> list[Record]:
         """Return the first stage's candidates for a document. None is left out for being later than it."""
         first = self._stages().first
         asking = document if find == "same-story" else replace(document, meta=document.meta | {"date": None})
-        return first.search(first.prepare(asking), count, self.visible(), find)
-
-    def documents(self, ids: Sequence[str]) -> list[Record]:
-        """Return those of the ids that are stored and visible."""
-        with self.index.one_view():
-            return self.index.fetch(self.index.passing(ids, self.visible()))
+        return first.search(first.prepare(asking), count, None, find)
 
     def document(self, query: Query) -> Record:
         if isinstance(query, FileDocument):
             return self._with_cited(query)
-        with self.index.one_view():
-            if not (found := self.index.fetch([query])):
-                self.index.require()
-            if not found or (self._standing and not self.index.passing([found[0].id], self.visible())):
-                raise UnknownIdError(f"No document has the id {query!r}.")
+        if not (found := self.index.fetch([query])):
+            self.index.whole.require()
+            raise UnknownIdError(f"No document has the id {query!r}.")
         return found[0]
 
     def unknown(self, ids: list[str]) -> list[str]:
-        known = set(self.index.passing(ids, self.visible()))
+        known = set(self.index.passing(ids))
         return [id_ for id_ in ids if id_ not in known]
-
-    def ids(
-        self, filters: Filters = None, *, as_of: datetime | None = None, written_since: datetime | None = None
-    ) -> list[str]:
-        """Return the ids of the visible documents that pass ``filters``.
-
-        :param as_of: The time that ``now`` stands for in the filters.
-        """
-        return self.index.ids(self.visible(filters, as_of), written_since.timestamp() if written_since else None)
-
-    def state(self, filters: Filters = None) -> str:
-        """Return a text that changes when the index does, or when an embargo lifts."""
-        return self.index.state(self.visible(filters))
-
-    def visible(self, more: Filters = None, as_of: datetime | None = None) -> Filters:
-        """Return the filter that an index is given: the standing one and ``more``, with the time filled in."""
-        return at_time(all_of(self._standing, more), as_of)
-
-    def has_any(self, filters: Filters) -> bool:
-        return self.index.has_any(self.visible(filters))
 
     def unused_fields(self) -> list[str]:
         """Return the standing filter's fields that no document has. With ``!=``, such a field hides nothing."""
-        names = dict.fromkeys(fields_in(self._standing) if self._standing else [])
-        return [name for name in names if not self.index.has_any({"field": name, "operator": "!=", "value": None})]
+        names = dict.fromkeys(fields_in(standing) if (standing := self._scope.standing) else [])
+        has_any = self.index.whole.has_any
+        return [name for name in names if not has_any({"field": name, "operator": "!=", "value": None})]
 
     def check(self) -> None:
         """Raise unless the index can be searched under the standing filter."""
-        self._checked.require()
-        self._checked.has_any(self.visible())
+        self._checked.whole.require()
+        self._checked.has_any()
 
     def size(self) -> int:
-        """Return how many documents the index has, hidden ones too. No query can keep this waiting."""
-        return self._checked.count_documents()
+        """Return how many documents may be seen. No query can keep this waiting."""
+        return self._checked.count()
 
     def close(self) -> None:
-        self.index.close()
+        self.index.whole.close()
         if "_checked" in vars(self):
-            self._checked.close()
+            self._checked.whole.close()
 
     @cached_property
-    def _checked(self) -> Index:
+    def _checked(self) -> IndexView:
         """A connection of its own, so that no query can keep a check waiting."""
-        return open_index(self._scope.index, self._scope.index_fields)
+        return self._opened()
+
+    def _opened(self) -> IndexView:
+        scope = self._scope
+        audience = Audience(unpublished=scope.unpublished, standing=scope.standing, model=scope.model)
+        return IndexView(open_index(scope.index, scope.index_fields), audience)
 
     def _stages(self) -> _Stages:
         """Return the first stage and the ranker, reloading them if the index now has another checkpoint."""
-        built = self.index.provenance()
+        built = self.index.whole.provenance()
         with self._loading:
             if self._loaded is None or self._loaded.model != (self._scope.model or built.model or DEFAULT_PRESET):
                 model = checkpoint_of(built, self._scope.model) or DEFAULT_PRESET
@@ -235,7 +210,7 @@ class Searcher:
     def _keyed(self, results: list[Record]) -> list[Record]:
         if not self.holds_papers or all(citation_key(each.id) == each.id for each in results):
             return results
-        keys = distinct_keys(self.ids())
+        keys = distinct_keys(self.index.ids())
         return [
             replace(each, meta=each.meta | {OWN_KEY: keys[each.id]}) if each.id in keys else each for each in results
         ]
@@ -243,19 +218,6 @@ class Searcher:
     def _citing(self, results: Sequence[Record]) -> dict[str, Record]:
         ids = list({id_ for each in results for id_ in each.meta[EVIDENCE_KEY]["cited_by"]})
         return {each.id: each for each in self.index.fetch(ids)} if ids else {}
-
-    def _discreet(self, documents: list[Record]) -> list[Record]:
-        """Take the ids of hidden documents out of the others' references."""
-        references = [as_ids(each.meta.get("references")) if self._standing else [] for each in documents]
-        if not (cited := list({id_ for ids in references for id_ in ids})):
-            return documents
-        hidden = set(self.index.passing(self.unknown(cited), None))
-        return [
-            replace(each, meta=with_references(each.meta, [id_ for id_ in ids if id_ not in hidden]))
-            if hidden.intersection(ids)
-            else each
-            for each, ids in zip(documents, references, strict=True)
-        ]
 
 
 def as_record(document: FileDocument) -> Record:

@@ -19,7 +19,7 @@ class StoryState(BaseModel):
 
     format: Literal[1]
     view: str
-    """The fingerprint of the standing filter."""
+    """The fingerprint of what decides which articles are seen."""
     since: float
     """When the last run began. What was stored after that is placed again."""
     placed: dict[str, str] = {}
@@ -43,7 +43,9 @@ class StoryState(BaseModel):
                 "Remove it to group the archive anew, or name another with --state."
             ) from error
         if state.view != _view(scope):
-            raise InputError(f"{file} was made with another --standing-filter. Name another file with --state.")
+            raise InputError(
+                f"{file} was made with another --standing-filter or --unpublished. Name another file with --state."
+            )
         return state
 
     def begin(self, now: float, visible: Collection[str], changed: Collection[str]) -> None:
@@ -59,11 +61,16 @@ class StoryState(BaseModel):
 
 
 def usual_file(scope: Scope) -> Path:
-    """Each standing filter has stories of its own, so that a hidden article never joins two visible ones."""
+    """Each audience has stories of its own, so that a hidden article never joins two visible ones."""
     if is_url(scope.index):
-        return user_state_path("haystack-fbc") / f"stories-{fingerprint(scope.index, scope.standing)}.json"
-    return Path(scope.index).expanduser() / (f"stories-{_view(scope)}.json" if scope.standing else "stories.json")
+        return user_state_path("haystack-fbc") / f"stories-{fingerprint(scope.index, *_audience(scope))}.json"
+    is_usual = not (scope.standing or scope.unpublished)
+    return Path(scope.index).expanduser() / ("stories.json" if is_usual else f"stories-{_view(scope)}.json")
 
 
 def _view(scope: Scope) -> str:
-    return fingerprint(scope.standing)
+    return fingerprint(*_audience(scope))
+
+
+def _audience(scope: Scope) -> list[object]:
+    return [scope.standing, "unpublished"] if scope.unpublished else [scope.standing]

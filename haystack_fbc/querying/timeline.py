@@ -11,6 +11,7 @@ from haystack_fbc.models.idf import Idf
 from haystack_fbc.querying.searcher import Searcher
 from haystack_fbc.ranking.events import group_events
 from haystack_fbc.ranking.profile import Item, KeySentence
+from haystack_fbc.ranking.sealing import is_sealed
 from haystack_fbc.record import Record
 from haystack_fbc.text.terms import terms
 
@@ -56,7 +57,7 @@ def timeline_of(searcher: Searcher, id_: str, most: int) -> Timeline:
         Event(
             best=documents[group[0]],
             day=items[group[0]].day,
-            sentence=_key_sentence([items[at] for at in group], idf),
+            sentence=None if is_sealed(documents[group[0]]) else _key_sentence([items[at] for at in group], idf),
             documents=[items[at].id for at in group],
         )
         for group in _key_events(groups, items, most)
@@ -85,7 +86,7 @@ def _story_around(searcher: Searcher, query: Record) -> list[Record]:
             strength[id_] = max(strength.get(id_, 0), strength[asking] * score)
             votes[id_] += score
         joining = [id_ for id_ in strength if strength[id_] >= _BELONGS and id_ not in (*members, *blocked)]
-        members |= {each.id: each for each in searcher.documents(joining)}
+        members |= {each.id: each for each in searcher.index.fetch(joining)}
     return sorted(members.values(), key=lambda each: (each is not query, -votes[each.id]))
 
 

@@ -27,6 +27,7 @@ from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.naming import named_works, put_first
 from haystack_fbc.ranking.profile import Item
 from haystack_fbc.ranking.scoring import Ranking, cascade, rank_stage
+from haystack_fbc.ranking.sealing import is_sealed, unsealed
 from haystack_fbc.ranking.signals import Values
 from haystack_fbc.ranking.surroundings import surroundings_of
 from haystack_fbc.ranking.without_boilerplate import without_boilerplate
@@ -102,6 +103,8 @@ class Ranker:
                 name: value for name, value in candidates[place].meta.items() if name not in (SIGNALS_KEY, ARCHIVE_KEY)
             }
             meta[EVIDENCE_KEY] = evidence[rank] | {"cited_by": cited_by[place]}
+            if is_sealed(query) or is_sealed(candidates[place]):
+                meta[EVIDENCE_KEY] |= {"entities": [], "sentences": None}
             if not self._is_last:
                 pair = self._pair_key(find, given.query, given.candidates[place])
                 meta[SIGNALS_KEY] = {"pair": pair, "values": _known(values, place), "cited_by": cited_by[place]}
@@ -118,7 +121,8 @@ class Ranker:
 
     def compared(self, query: Record, candidates: Sequence[Record]) -> tuple[Archive, Comparison]:
         """Set the documents side by side, without their boilerplate, and weigh their terms as their archive does."""
-        archive, items = archive_behind(candidates), of_one_tower(list(map(self.items, (query, *candidates))))
+        archive = archive_behind(candidates)
+        items = of_one_tower([self.items(unsealed(each)) for each in (query, *candidates)])
         idf = self.checkpoint.idf_in(archive.counts)
         if not archive.is_judged:
             found = find_boilerplate([item.profile for item in items], idf)

@@ -31,7 +31,7 @@ class AnswerCache:
         return body
 
     def _state(self, filters: Filters) -> tuple[str, ...]:
-        return self._searcher.state(), *([self._searcher.state(filters)] if filters else [])
+        return self._searcher.index.state(), *([self._searcher.index.state(filters)] if filters else [])
 
 
 def conditional(request: Request, body: bytes, media_type: str, *, is_private: bool) -> Response:

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from haystack_fbc.index.access import Admitted
 from haystack_fbc.index.filters import check_filters
 from haystack_fbc.index.values import to_json
 from haystack_fbc.stores import records
+from haystack_fbc.stores.access_rows import AccessRows
 from haystack_fbc.stores.columns import Column
 from haystack_fbc.stores.database import rows_of
 from haystack_fbc.stores.haystack_comparing import haystack_passes
@@ -26,6 +28,7 @@ class RowFilter:
     def __init__(self) -> None:
         self._live = LiveRows()
         self._column = lru_cache(_KEPT_COLUMNS)(Column)
+        self._access = lru_cache(_KEPT_COLUMNS)(AccessRows)
 
     def mask(self, connection: sqlite3.Connection, filters: dict[str, Any] | None = None) -> np.ndarray:
         """Return, for each row number, whether the row passes the filter."""
@@ -50,6 +53,8 @@ class RowFilter:
 
     def _compare(self, connection: sqlite3.Connection, condition: dict[str, Any], live: np.ndarray) -> np.ndarray:
         field, operator, value = condition["field"], condition["operator"], condition["value"]
+        if isinstance(value, Admitted):
+            return self._access(value.date_field).passing(connection, value, live)
         passing = np.zeros_like(live)
         if field == "id" and operator in ("==", "!=", "in", "not in"):
             passing[list(rows_of(connection, value if operator.endswith("in") else [value]).values())] = True

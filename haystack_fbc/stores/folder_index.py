@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from haystack_fbc.errors import StoreError
+from haystack_fbc.index.filters import Filters
 from haystack_fbc.index.provenance import Provenance, provenance_of
 from haystack_fbc.index.rulings import Ruling
 from haystack_fbc.index.word_search import Hit, Spellings
@@ -56,8 +57,10 @@ class FolderIndex:
     def __str__(self) -> str:
         return str(self._database)
 
-    def count_documents(self) -> int:
+    def count_documents(self, filters: Filters = None) -> int:
         with self._database.reading() as connection:
+            if filters:
+                return int(self._filter.mask(connection, filters).sum())
             return scalar(connection, "SELECT count(*) FROM documents")
 
     def close(self) -> None:
@@ -79,35 +82,35 @@ class FolderIndex:
         vector: Sequence[float] | None,
         terms: Sequence[str],
         top_k: int,
-        filters: dict[str, Any] | None,
+        filters: Filters,
         text: str = "",
+        among: Filters = None,
     ) -> tuple[list[str], list[str]]:
         with self._database.reading() as connection:
-            masks = self._filter.mask(connection), self._filter.mask(connection, filters)
-            by_vector = [] if vector is None else self._vectors.search(connection, vector, top_k, *masks)
-            by_terms = self._terms.search(connection, terms, top_k, *masks)
+            live, counted, allowed = (self._filter.mask(connection, each) for each in (None, among, filters))
+            by_vector = [] if vector is None else self._vectors.search(connection, vector, top_k, live, allowed)
+            by_terms = self._terms.search(connection, terms, top_k, counted, allowed)
             ids = ids_of(connection, by_vector + by_terms)
         return [ids[row] for row in by_vector], [ids[row] for row in by_terms]
 
-    def term_counts(self) -> TermCounts:
+    def term_counts(self, among: Filters = None) -> TermCounts:
         with self._database.reading() as connection:
-            return self._sample.counts(connection, self._filter.mask(connection))
+            return self._sample.counts(connection, self._filter.mask(connection, among))
 
     def one_view(self) -> AbstractContextManager[object]:
         return self._database.reading()
 
-    def having(self, words: Sequence[Spellings], filters: dict[str, Any] | None) -> list[Hit]:
+    def having(self, words: Sequence[Spellings], filters: Filters, among: Filters = None) -> list[Hit]:
         with self._database.reading() as connection:
-            masks = self._filter.mask(connection), self._filter.mask(connection, filters)
+            masks = self._filter.mask(connection, among), self._filter.mask(connection, filters)
             scores = self._terms.having(connection, [word.terms for word in words], *masks)
             return [Hit(id_, scores[row], date) for row, id_, date in records.dates(connection, list(scores))]
 
-    def frequencies(self, terms: Sequence[str], filters: dict[str, Any] | None) -> dict[str, int]:
+    def frequencies(self, terms: Sequence[str], filters: Filters) -> dict[str, int]:
         with self._database.reading() as connection:
-            masks = self._filter.mask(connection), self._filter.mask(connection, filters)
-            return self._terms.frequencies(connection, terms, *masks)
+            return self._terms.frequencies(connection, terms, self._filter.mask(connection, filters))
 
-    def state(self, filters: dict[str, Any] | None) -> str:
+    def state(self, filters: Filters) -> str:
         with self._database.reading() as connection:
             passing = zlib.crc32(self._filter.mask(connection, filters).tobytes())
             return f"{self._openings} {get_property(connection, 'revision')} {passing}"
@@ -120,12 +123,12 @@ class FolderIndex:
         with self._database.writing() as connection:
             write_rulings(connection, rulings)
 
-    def authored(self, surname: str, top_k: int, filters: dict[str, Any] | None) -> list[str]:
+    def authored(self, surname: str, top_k: int, filters: Filters) -> list[str]:
         with self._database.reading() as connection:
             allowed = self._filter.mask(connection, filters)
             return list(islice((id_ for row, id_ in authored(connection, surname) if allowed[row]), top_k))
 
-    def ids(self, filters: dict[str, Any] | None = None, written_since: float | None = None) -> list[str]:
+    def ids(self, filters: Filters = None, written_since: float | None = None) -> list[str]:
         with self._database.reading() as connection:
             allowed = self._filter.mask(connection, filters)
             query = "SELECT row, id FROM documents WHERE written >= ? ORDER BY row"
@@ -147,12 +150,12 @@ class FolderIndex:
             self._write(connection, documents)
         return {}
 
-    def passing(self, ids: Sequence[str], filters: dict[str, Any] | None) -> list[str]:
+    def passing(self, ids: Sequence[str], filters: Filters) -> list[str]:
         with self._database.reading() as connection:
             known, allowed = rows_of(connection, ids), self._filter.mask(connection, filters)
             return [id_ for id_ in ids if id_ in known and allowed[known[id_]]]
 
-    def has_any(self, filters: dict[str, Any] | None) -> bool:
+    def has_any(self, filters: Filters) -> bool:
         with self._database.reading() as connection:
             return bool(self._filter.mask(connection, filters).any())
 
@@ -189,7 +192,7 @@ class FolderIndex:
         with self._database.reading() as connection:
             return dict(connection.execute("SELECT id, row FROM documents ORDER BY row"))
 
-    def stream(self, filters: dict[str, Any] | None = None) -> Generator[Record, None, None]:
+    def stream(self, filters: Filters = None) -> Generator[Record, None, None]:
         """Yield the documents that pass ``filters``, in the order in which they were written.
 
         It holds the index's lock until it ends or is closed.

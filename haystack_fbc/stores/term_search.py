@@ -16,46 +16,52 @@ _LEAST_IDF = 1e-6
 
 
 class TermSearch:
-    """Searches the term index. Call it in a transaction. ``live`` and ``allowed`` have a flag for each row number."""
+    """Searches the term index. Call it in a transaction.
+
+    ``counted`` flags the rows that say how rare a term is, and ``allowed`` those that may be found.
+    """
 
     def __init__(self) -> None:
         self._revision = -1
         self._blocks: dict[int, int] = {}
+        self._lengths: np.ndarray = np.zeros(0, np.float32)
         self._dampers: np.ndarray = np.zeros(0, np.float32)
+        self._counted: np.ndarray | None = None
 
     def search(
-        self, connection: sqlite3.Connection, terms: Sequence[str], top_k: int, live: np.ndarray, allowed: np.ndarray
+        self, connection: sqlite3.Connection, terms: Sequence[str], top_k: int, counted: np.ndarray, allowed: np.ndarray
     ) -> list[int]:
         """Return the best rows for any of ``terms``."""
-        self._catch_up(connection, live)
-        scores = self._scores(connection, terms, live) * allowed
+        scores = self._scores(connection, terms, counted) * allowed
         least = np.partition(scores, -top_k)[-top_k] if top_k < len(scores) else 0
         best = np.flatnonzero((scores >= least) & (scores > 0))
         return best[np.argsort(-scores[best], kind="stable")[:top_k]].tolist()
 
     def having(
-        self, connection: sqlite3.Connection, words: Sequence[Sequence[str]], live: np.ndarray, allowed: np.ndarray
+        self, connection: sqlite3.Connection, words: Sequence[Sequence[str]], counted: np.ndarray, allowed: np.ndarray
     ) -> dict[int, float]:
         """Return the score of each row that has one of the terms of every word."""
-        self._catch_up(connection, live)
-        total, has_all = np.zeros(len(live), np.float32), allowed.copy()
+        total, has_all = np.zeros(len(counted), np.float32), allowed.copy()
         for terms in words:
-            scores = self._scores(connection, terms, live)
+            scores = self._scores(connection, terms, counted)
             total += scores
             has_all &= scores > 0
         return dict(zip(np.flatnonzero(has_all).tolist(), total[has_all].tolist(), strict=True))
 
-    def frequencies(
-        self, connection: sqlite3.Connection, terms: Sequence[str], live: np.ndarray, allowed: np.ndarray
-    ) -> dict[str, int]:
-        self._catch_up(connection, live)
+    def frequencies(self, connection: sqlite3.Connection, terms: Sequence[str], allowed: np.ndarray) -> dict[str, int]:
+        self._catch_up(connection, len(allowed))
         found = ((terms[place], int(allowed[rows].sum())) for place, rows, _ in self._postings(connection, terms))
         return {term: count for term, count in found if count}
 
-    def _scores(self, connection: sqlite3.Connection, terms: Sequence[str], live: np.ndarray) -> np.ndarray:
-        documents, scores = np.count_nonzero(live), np.zeros(len(live), np.float32)
+    def _scores(self, connection: sqlite3.Connection, terms: Sequence[str], counted: np.ndarray) -> np.ndarray:
+        self._catch_up(connection, len(counted))
+        if counted is not self._counted:
+            usual = float(self._lengths[counted].sum(dtype=float)) / max(int(np.count_nonzero(counted)), 1) or 1
+            self._dampers = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * self._lengths / usual)
+            self._counted = counted
+        documents, scores = np.count_nonzero(counted), np.zeros(len(counted), np.float32)
         for _, rows, counts in self._postings(connection, terms):
-            having = np.count_nonzero(live[rows])
+            having = np.count_nonzero(counted[rows])
             idf = max(math.log((documents - having + 0.5) / (having + 0.5)), _LEAST_IDF)
             np.add.at(scores, rows, counts * (idf * (_SATURATION + 1)) / (counts + self._dampers[rows]))
         return scores
@@ -74,13 +80,11 @@ class TermSearch:
             rows = starts.repeat([len(blob) // POSTING.itemsize for blob in blobs]) + postings["place"]
             yield place, rows, postings["count"].astype(np.float32)
 
-    def _catch_up(self, connection: sqlite3.Connection, live: np.ndarray) -> None:
+    def _catch_up(self, connection: sqlite3.Connection, size: int) -> None:
         if (revision := get_property(connection, "revision")) == self._revision:
             return
-        self._blocks, lengths = {}, np.zeros(len(live), np.float32)
+        self._blocks, lengths = {}, np.zeros(size, np.float32)
         for number, first, blob in connection.execute("SELECT number, first_row, lengths FROM segments"):
             self._blocks[number] = first - first % BLOCK
             lengths[first : first + len(blob) // 4] = np.frombuffer(blob, "<u4")
-        usual = float(lengths[live].sum(dtype=float)) / max(int(np.count_nonzero(live)), 1) or 1
-        self._dampers = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * lengths / usual)
-        self._revision = revision
+        self._revision, self._lengths, self._counted = revision, lengths, None

@@ -14,6 +14,9 @@ from haystack_fbc.text.document import PlainDocument
 Period = tuple[date, date]
 """The first day of a day, month or year, and the first day after it."""
 
+ADDRESS_FIELDS = ("url", "link", "permalink", "canonicalurl", "weburl")
+"""The bare names under which a document's published address is sought."""
+
 _LIST_MARKS = re.compile(r"[,;|\n]")
 
 

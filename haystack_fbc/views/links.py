@@ -7,9 +7,8 @@ from urllib.parse import quote
 
 from haystack_fbc.files.row import bare_name
 from haystack_fbc.record import Record
-from haystack_fbc.text.fields import as_text
+from haystack_fbc.text.fields import ADDRESS_FIELDS, as_text
 
-_ADDRESS_FIELDS = ("url", "link", "permalink", "canonicalurl", "weburl")
 _WEB_ADDRESS = re.compile(r"https?://[^\s/\\?#\x00-\x1f][^\x00-\x1f]*", re.IGNORECASE)
 _DOI = re.compile(r"10\.\d{4,9}/\S+")
 _MARKDOWN_MARK = re.compile(r"([\\`*_\[\]<>&~|$!{}])")
@@ -19,7 +18,7 @@ def address_of(document: Record, public: Container[str] | None = None) -> str | 
     """Only ``http`` and ``https`` count, since another kind of address could run a script."""
     shown = {name: value for name, value in document.meta.items() if public is None or name in public}
     fields = {bare_name(name): as_text(value).strip() for name, value in shown.items() if isinstance(value, str)}
-    addresses = [fields.get(name, "") for name in _ADDRESS_FIELDS]
+    addresses = [fields.get(name, "") for name in ADDRESS_FIELDS]
     addresses += [f"https://doi.org/{doi[0]}"] if (doi := _DOI.search(fields.get("doi", ""))) else []
     found = next(filter(_WEB_ADDRESS.fullmatch, addresses), None)
     return found and quote(found, safe="%/:?#@!$&*+,;=~[]", errors="replace")

@@ -9,8 +9,8 @@ import pytest
 from haystack_fbc import FaissStore
 from haystack_fbc.engines.urls import store_at
 from haystack_fbc.errors import InputError
+from haystack_fbc.index.filters import at_time
 from haystack_fbc.index.opening import as_index
-from haystack_fbc.querying.conditions import at_time
 from haystack_fbc.record import Record
 from tests.helpers import found, related, serving, write_rows
 

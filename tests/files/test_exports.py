@@ -11,7 +11,7 @@ from haystack_fbc.text.authors import byline, venue_of
 from haystack_fbc.text.cleaning import prose
 from tests.files import exports
 from tests.files.exports import ABSTRACT, TEXT
-from tests.helpers import related, stored, write_rows
+from tests.helpers import stored, write_rows
 
 
 def save(folder, files):

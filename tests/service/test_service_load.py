@@ -51,7 +51,11 @@ def wait_until(condition):
 
 
 def test_health_does_not_wait_for_a_query(answerer):
-    with TestClient(create_app(answerer)) as client, ThreadPoolExecutor(1) as pool, answerer.searcher.index.one_view():
+    with (
+        TestClient(create_app(answerer)) as client,
+        ThreadPoolExecutor(1) as pool,
+        answerer.searcher.index.whole.one_view(),
+    ):
         assert pool.submit(client.get, "/health").result(30).status_code == 200
 
 
