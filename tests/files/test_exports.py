@@ -113,7 +113,7 @@ def test_a_row_that_the_release_stored_under_a_hash_is_not_stored_twice(command,
     assert "1 unchanged" in command("index", file, "--index", index)[1]
     assert stored(command, index).keys() == {"AB12", "other"}
     assert stored(command, index)["AB12"]["former_id"] == old
-    assert "No document has the id" in command("related", "--index", index, "--id", old)[2]
+    assert "has no document with the id" in command("related", "--index", index, "--id", old)[2]
 
 
 @pytest.mark.parametrize(

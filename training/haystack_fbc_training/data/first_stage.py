@@ -6,6 +6,7 @@ from typing import Any
 from haystack_fbc import record as stored
 from haystack_fbc.index.citation_search import with_most_cited
 from haystack_fbc.index.hybrid_search import hybrid_search
+from haystack_fbc.index.view import Audience, IndexView
 from haystack_fbc.models.config import Relation
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.ranking.finds import USUAL_FINDS
@@ -31,8 +32,8 @@ class FirstStage:
         self._looks_back = mined.kind == "references" or USUAL_FINDS[relation].looks_back
         self._takes_votes = USUAL_FINDS[relation].follows_references
         self._idf = idf
-        self._store = FolderIndex(None)
-        self._store.apply(
+        index = FolderIndex(None)
+        index.apply(
             [
                 stored.Record(
                     id=record.id,
@@ -44,6 +45,7 @@ class FirstStage:
                 if not record.draft
             ]
         )
+        self._store = IndexView(index, Audience(unpublished=True))
 
     def candidates(
         self, place: int, horizons: Sequence[int | None] = (None,), *, for_training: bool = False
