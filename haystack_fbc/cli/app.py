@@ -1,5 +1,6 @@
 """The haystack-fbc command. Each subcommand imports its work when it runs, so that help is quick."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -33,6 +34,9 @@ def index(
             metavar="FILE", help="A dump of papers, to fill in a library's abstracts and references. May be repeated."
         ),
     ] = None,
+    post_type: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Another type of WordPress post that is public. May be repeated.")
+    ] = None,
     encoding: common.Encoding = None,
     date_order: common.DateOrder = None,
     id_field: common.IdField = None,
@@ -58,6 +62,7 @@ def index(
         revision=revision_field,
         references=references_field,
     )
+    options = replace(options, post_types=tuple(post_type or ()))
     target = indexing.Target(index=index, model=one_model(preset, model), entities=entities, options=options)
     if fill_from and (not files or Path("-") in files):
         raise typer.BadParameter("--fill-from goes with the library's own file.")

@@ -181,6 +181,8 @@ def _doubt(changes: Sequence[Change], tally: Tally, options: ReadOptions) -> str
 def _report(tally: Tally, prefix: str = "", *, with_deleted: bool) -> None:
     for warning in tally.warnings():
         tell(warning)
-    print(prefix + tally.summary(with_deleted=with_deleted))
+    print(prefix + tally.summary(with_deleted=with_deleted), flush=True)
+    for line in tally.access():
+        tell(line)
     if tally.has_failures:
         raise typer.Exit(1)

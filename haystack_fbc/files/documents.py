@@ -13,7 +13,7 @@ from haystack_fbc.files.drafts import Draft
 from haystack_fbc.files.layouts import in_our_layout
 from haystack_fbc.files.opening import suffix_of
 from haystack_fbc.files.options import USUAL, ReadOptions
-from haystack_fbc.files.row import FileRow, column_key
+from haystack_fbc.files.row import TYPE_FIELDS, FileRow, bare_name, column_key
 from haystack_fbc.files.rows import holds_rows, read_rows
 from haystack_fbc.files.sites import with_site_fields
 from haystack_fbc.files.sources import READERS, Source
@@ -40,7 +40,7 @@ def read_documents(source: Source, options: ReadOptions = USUAL) -> Iterator[Fil
 
 def from_row(row: FileRow, ours: FileRow, options: ReadOptions) -> FileDocument:
     """:param ours: The row with our field names."""
-    document = as_document(ours, options)
+    document = _with_post_type(as_document(ours, options), options)
     if document.is_as_stored or (ours is row and document.has_own_id):
         return document
     former = release_id(from_csl(row), options)
@@ -52,6 +52,15 @@ def from_draft(draft: Draft, place: str, id_: str, options: ReadOptions = USUAL)
     for start in draft.left_out:
         logger.info("%s: the bibliography at %s is left out.", place, start)
     return replace(document, passages=tuple(draft.passages), taken=None)
+
+
+def _with_post_type(document: FileDocument, options: ReadOptions) -> FileDocument:
+    """Mark a post of a type that the user calls public. Its status, password or date may still hide it."""
+    if options.post_types and any(
+        bare_name(name) in TYPE_FIELDS and value in options.post_types for name, value in document.meta.items()
+    ):
+        return replace(document, meta={"published": True} | document.meta)
+    return document
 
 
 def _from_rows(source: Source, options: ReadOptions) -> Iterator[FileDocument]:

@@ -10,7 +10,8 @@ from haystack_fbc import limits
 from haystack_fbc.errors import InputError
 
 _BLOCKS = {
-    "YAML": re.compile(r"\s*+---[ \t]*\n(?!\s*\n)(.*?\n|)(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL),
+    # Above an empty line, --- is a rule across the page, unless a field follows.
+    "YAML": re.compile(r"\s*+---[ \t]*\n(?:(?!\s*\n)|(?=\s*+[\w-]+:\s))(.*?\n|)(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL),
     "TOML": re.compile(r"\s*+\+\+\+[ \t]*\n(.*?\n|)\+\+\+[ \t]*(?:\n|\Z)", re.DOTALL),
     "JSON": re.compile(r'\s*+(\{\s*\n\s*".*?\n\})[ \t]*(?:\n|\Z)', re.DOTALL),
 }

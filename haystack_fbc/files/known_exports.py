@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from haystack_fbc.files import layout_values as values
+from haystack_fbc.files.ghost import lexical_html, mobiledoc_html
 from haystack_fbc.files.layout_values import doi, dois, each_of, first, loose_date, names, plain_title
 
 
@@ -29,17 +30,30 @@ class Layout:
 
 _NOT_POSTS = (
     *("attachment", "nav_menu_item", "revision", "comment", "custom_css", "customize_changeset", "oembed_cache"),
-    *("user_request", "feedback", "wp_", "acf-", "wpcf7_", "elementor_"),
+    *("user_request", "feedback"),
 )
+_PLUGINS_OWN = ("wp_", "acf-", "wpcf7_", "elementor_")
+_GHOST_READERS = ("public", "members", "tiers")
+_CANCELLED = "canceled cancelled stat:canceled"
 _NOT_TEXTS = ("picture", "video", "audio", "graphic")
 
 
 def _is_no_post(kind: Any, status: Any) -> bool:
-    return str(kind).startswith(_NOT_POSTS) or status == "auto-draft"
+    return kind in _NOT_POSTS or str(kind).startswith(_PLUGINS_OWN) or status == "auto-draft"
 
 
-def _post_status(status: Any, password: Any = None) -> Any:
-    return "protected" if password and status == "publish" else status
+def _post_status(status: Any, *passwords: Any) -> Any:
+    return "protected" if any(passwords) and status in ("publish", None) else status
+
+
+def _only(public: str) -> Callable[[Any], bool | None]:
+    """A source has a closed list of public states. Plugins add others, and none of those is published."""
+    return lambda status: None if str(status).lower() in public.split() else False
+
+
+def _in_ghost(convert: Callable[[Any], Any]) -> Callable[[Any, Any], Any]:
+    """A table of the user's own may have the other columns of Ghost's, with other words in them."""
+    return lambda value, uuid: convert(value) if value and uuid else None
 
 
 def _in_utc(time: Any) -> str | None:
@@ -50,10 +64,20 @@ def _if(wanted: str) -> Callable[[Any], bool | None]:
     return lambda status: str(status).lower() in wanted.split() or None
 
 
+def _ghost_text(page: Any, plain: Any, lexical: Any, mobiledoc: Any) -> Any:
+    return page or plain or (lexical_html(lexical) if lexical else mobiledoc_html(mobiledoc))
+
+
+def _is_no_blog_post(get: Callable[[str], Any]) -> bool:
+    """Blogger exports its comments, settings and template as entries too."""
+    kinds = (str(each).endswith(("#comment", "#settings", "#template")) for each in get("atom:category") or ())
+    return any(kinds) or get("blogger:type") not in (None, "POST", "PAGE")
+
+
 def _is_no_story(get: Callable[[str], Any]) -> bool:
     has_text = any(map(get, ("body_text", "body_html", "body_xhtml", "bodies")))
     is_package = get("type") in ("composite", "component", "planning", "event") and not has_text
-    return get("type") in _NOT_TEXTS or (is_package and not _if("canceled cancelled")(get("pubstatus")))
+    return get("type") in _NOT_TEXTS or (is_package and not _if(_CANCELLED)(get("pubstatus")))
 
 
 _NEWS = (
@@ -68,6 +92,7 @@ _NEWS = (
             "revision": Source("wp:post_modified_gmt", _in_utc),
             "url": "link",
             "status": Source("wp:status+wp:post_password", _post_status),
+            "published": Source("wp:status", _only("publish")),
             "deleted": Source("wp:status", _if("trash")),
             "type": "wp:post_type",
             "author": Source("dc:creator", first),
@@ -84,17 +109,20 @@ _NEWS = (
             "content": "content.rendered excerpt.rendered",
             "date": Source("date+date_gmt", values.wordpress_time),
             "url": "link",
-            "status": Source("status+content.protected", _post_status),
+            "status": Source("status+content.protected+excerpt.protected+password", _post_status),
+            "published": Source("status", _only("publish")),
             "deleted": Source("status", _if("trash")),
         },
         skips=lambda get: _is_no_post(get("type"), get("status")) or get("author_name") is not None,
-        drops="title content excerpt _links _embedded yoast_head yoast_head_json",
+        drops="title content excerpt password _links _embedded yoast_head yoast_head_json",
     ),
     Layout(
         name="Ghost",
-        marks="slug title status html|plaintext|mobiledoc|lexical",
+        marks="slug title status|visibility html|plaintext|mobiledoc|lexical",
         fields={
-            "content": "html plaintext",
+            "content": Source("html+plaintext+lexical+mobiledoc", _ghost_text),
+            "published": Source("status+uuid", _in_ghost(_only("published"))),
+            "visibility": Source("visibility+uuid", _in_ghost(lambda word: None if word in _GHOST_READERS else "paid")),
             "date": "published_at",
             "url": Source("url+canonical_url+slug", lambda url, canonical, slug: url or canonical or f"/{slug}/"),
         },
@@ -115,15 +143,13 @@ _NEWS = (
             "content": "atom:content atom:summary",
             "date": "atom:published atom:updated",
             "revision": "atom:updated",
-            "url": Source("atom:link", first),
+            "url": Source("atom:link blogger:filename", first),
             "status": Source("app:control", lambda draft: "draft" if draft == "yes" else None),
+            "published": Source("blogger:status", _only("live")),
             "author": "atom:author",
             "categories": "atom:category",
         },
-        # Blogger exports its comments, settings and template as entries too.
-        skips=lambda get: any(
-            str(each).endswith(("#comment", "#settings", "#template")) for each in get("atom:category") or ()
-        ),
+        skips=_is_no_blog_post,
         drops="*",
     ),
     Layout(
@@ -157,7 +183,8 @@ _NEWS = (
             "revision": "versioncreated version",
             "url": Source("url uri", lambda uri: uri if str(uri).startswith("http") else None),
             "status": Source("pubstatus+uri", lambda status, _: status or "usable"),
-            "deleted": Source("pubstatus", _if("canceled cancelled")),
+            "published": Source("pubstatus", _only("usable stat:usable")),
+            "deleted": Source("pubstatus", _if(_CANCELLED)),
         },
         skips=_is_no_story,
         drops="headline headlines body_text body_html body_xhtml bodies associations renditions",

@@ -13,6 +13,8 @@ class ReadOptions:
     delimiter: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     """The user's own names for ``id``, ``title``, ``body``, ``date``, ``revision`` and ``references``."""
+    post_types: tuple[str, ...] = ()
+    """WordPress's types that are public, beside posts and pages."""
 
 
 USUAL = ReadOptions()

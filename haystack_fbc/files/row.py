@@ -8,6 +8,10 @@ from typing import Any
 YES = ("true", "t", "yes", "y", "on", "1", "1.0")
 NO = ("false", "f", "no", "n", "off", "0", "0.0")
 EMPTY = ("null", "none", "nan", r"\n")
+NOTHING = (*NO, *EMPTY, "", "n/a", "-", "0000-00-00", "0000-00-00 00:00:00")
+# Fields by their bare names.
+TYPE_FIELDS = ("type", "posttype")
+PASSWORD_FIELDS = ("password", "postpassword")
 
 
 @dataclass(frozen=True)

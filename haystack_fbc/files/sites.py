@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.front_matter import read_settings
+from haystack_fbc.files.generators import hugo_publishing, jekyll_publishing
 from haystack_fbc.files.opening import read_text
 from haystack_fbc.text.dates import iso_date
 from haystack_fbc.text.fields import as_text
@@ -26,6 +27,7 @@ _JEKYLL_STYLES = {
     "none": "/:categories/:title.html",
 }
 _PLACEHOLDER = re.compile(r":(slugorfilename|output_ext|[a-z]+)")
+_HIDING_SETTING = re.compile(r"\b(?:cascade|ignorefiles|published)\b", re.IGNORECASE)
 _DEEPEST_PAGE = 8
 
 
@@ -57,14 +59,15 @@ def with_site_fields(fields: dict[str, Any], path: Path) -> dict[str, Any]:
     own: dict[str, Any] = {}
     if dated and not given.keys() & {"date", "publishdate"}:
         given["date"] = own["date"] = dated[1]
-    if "_drafts" in folders or given.get("published") is False:
-        own["draft"] = True
+    publishing: dict[str, Any] = {"draft": True} if "_drafts" in folders or given.get("published") is False else {}
+    if site and not (is_jekyll and site.is_hugo):
+        publishing |= (hugo_publishing if site.is_hugo else jekyll_publishing)(given, file, site.root, site.settings)
     name = dated[2] if dated and is_jekyll else file.parent.name if file.stem == "index" else file.stem
     settings = site.settings if site else {}
     address = (
         _jekyll_address(given, name, settings) if is_jekyll or not site else _hugo_address(given, name, file, site)
     )
-    return own | fields | ({"url": address} if address else {})
+    return own | fields | publishing | ({"url": address} if address else {})
 
 
 def _jekyll_address(page: dict[str, Any], name: str, settings: dict[str, Any]) -> str | None:
@@ -117,12 +120,16 @@ def _site_at(folder: Path) -> _Site | None:
     if not (file := next(filter(Path.is_file, (folder / name for name in names)), None)):
         return None
     language = {".toml": "TOML", ".json": "JSON"}.get(file.suffix, "YAML")
-    # The settings give only the addresses, so the articles are read without them.
-    with suppress(InputError):
-        return _Site(folder, is_hugo, _settings_in(read_text(file, None), language))
-    return _Site(folder, is_hugo, {})
+    text = read_text(file, None)
+    try:
+        return _Site(folder, is_hugo, _settings_in(text, language, str(file)))
+    except InputError:
+        # Unless the settings hide pages, they give only addresses, and the articles are read without them.
+        if _HIDING_SETTING.search(text):
+            raise
+        return _Site(folder, is_hugo, {})
 
 
 @lru_cache(maxsize=4)
-def _settings_in(text: str, language: str) -> dict[str, Any]:
-    return {name.lower(): value for name, value in read_settings(text, language, "").items()}
+def _settings_in(text: str, language: str, place: str) -> dict[str, Any]:
+    return {name.lower(): value for name, value in read_settings(text, language, place).items()}

@@ -30,6 +30,7 @@ _PREFIXES = {
     "purl.org/atom/app": "app:",
     "www.w3.org/2007/app": "app:",
     "purl.org/atompub/tombstones": "at:",
+    "schemas.google.com/blogger/2018": "blogger:",
     "22-rdf-syntax-ns": "rdf:",
 }
 _ROOTS = ("rss", "rdf:RDF", "atom:feed", "atom:entry")

@@ -11,17 +11,15 @@ from datetime import UTC
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from haystack_fbc.files.row import EMPTY, NO, YES, bare_name
+from haystack_fbc.files.row import NO, NOTHING, PASSWORD_FIELDS, TYPE_FIELDS, YES, bare_name
 from haystack_fbc.index.filters import moment_of
 
 State = Literal["public", "restricted", "hidden"]
 
 FIRST_ZONE, LAST_ZONE = 14 * 3_600, -12 * 3_600
 """The offsets from UTC, in seconds, of the first and the last places where a clock shows a given time."""
-NOTHING = (*NO, *EMPTY, "", "n/a", "-", "0000-00-00", "0000-00-00 00:00:00")
 
 STATUS_FIELDS = ("status", "poststatus", "pubstatus")
-TYPE_FIELDS = ("type", "posttype")
 HIDDEN_STATUSES = (
     *("draft", "auto-draft", "pending", "private", "protected", "hidden", "scheduled", "future", "embargoed"),
     *("unpublished", "withheld", "withdrawn", "retracted", "expired", "archived", "trash", "trashed", "spam"),
@@ -94,7 +92,7 @@ def reasons(date_field: str = "date") -> tuple[Reason, ...]:
         ("given no page by Hugo", (Is(("build.render",), ("never", "link", *NO)),)),
         ("given no page by Hugo", (Is(("headless",), YES),)),
         ("marked as not published", (Is(("published", "ispublished"), NO),)),
-        ("behind a password", (IsOther(("password", "postpassword")),)),
+        ("behind a password", (IsOther(PASSWORD_FIELDS),)),
         ("of the post type {}", (IsOther(TYPE_FIELDS, ("", *PUBLIC_POST_TYPES)), *in_wordpress)),
         ("under an embargo", (Until(embargoes, LAST_ZONE, or_unreadable=True),)),
         ("dated in the future", (Until(dates, FIRST_ZONE),)),

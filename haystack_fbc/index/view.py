@@ -9,7 +9,7 @@ from typing import Any
 
 from haystack_fbc.errors import InputError, ModelError
 from haystack_fbc.files.bibtex import with_references
-from haystack_fbc.files.row import bare_name
+from haystack_fbc.files.row import PASSWORD_FIELDS, bare_name
 from haystack_fbc.index.access import Admitted, State, state_of
 from haystack_fbc.index.filters import ORDERINGS, Filters, all_of, at_time, check_filters
 from haystack_fbc.index.interface import Index
@@ -110,7 +110,8 @@ class IndexView:
 
     def shown(self, documents: Sequence[Record]) -> list[Record]:
         """Seal the restricted documents, and take the hidden ones out of the others' references."""
-        discreet = self._without_hidden_references(documents) if self._hides_any else list(documents)
+        discreet = self._without_hidden_references(documents) if self._hides_any else documents
+        discreet = list(map(_without_password, discreet))
         if not self.follows_rule:
             return discreet
         return [self._sealed(each) if self._state(each) == "restricted" else each for each in discreet]
@@ -183,6 +184,12 @@ class IndexView:
         if len(kept) == len(values):
             return filters
         return filters | {"operator": "in" if operator in ("==", "in") else "not in", "value": kept}
+
+
+def _without_password(document: Record) -> Record:
+    """A pipeline may have stored one."""
+    kept = {name: value for name, value in document.meta.items() if bare_name(str(name)) not in PASSWORD_FIELDS}
+    return document if len(kept) == len(document.meta) else replace(document, meta=kept)
 
 
 @lru_cache

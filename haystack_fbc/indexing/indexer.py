@@ -14,6 +14,7 @@ from haystack_fbc.index.interface import Index
 from haystack_fbc.index.preparing import Preparer
 from haystack_fbc.index.provenance import Provenance
 from haystack_fbc.index.settings import checkpoint_of, digest_settings, tower_for
+from haystack_fbc.index.view import is_library
 from haystack_fbc.indexing.digesting import digested_ahead
 from haystack_fbc.indexing.plan import Plan
 from haystack_fbc.indexing.ruling import stamped
@@ -129,6 +130,10 @@ class Indexer:
                 self._tally.add("bad", place)
             else:
                 self._tally.add(outcome, place)
+        if not is_library(self._model):
+            for document in plan.standing:
+                if document.id not in rejected:
+                    self._tally.add_access(document.meta)
 
     def _prepared(self, documents: list[Record]) -> list[Record]:
         if not documents:

@@ -43,6 +43,11 @@ class Plan:
         return list(self._written.values())
 
     @property
+    def standing(self) -> list[Record]:
+        """The documents that these ids have afterwards, changed or not."""
+        return list(filter(None, self._stored.values()))
+
+    @property
     def deletions(self) -> list[str]:
         return [id_ for id_ in self._basis[0] if not self._stored[id_]]
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import time
 from datetime import datetime, timedelta
 
 import pytest
@@ -9,7 +10,7 @@ from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
 from haystack_fbc.files.options import USUAL
-from haystack_fbc.querying import conditions
+from haystack_fbc.index import filters
 from haystack_fbc.querying.requests import Scope
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
@@ -81,7 +82,7 @@ def test_a_repeated_request_runs_no_model_until_something_changes(client, networ
         network_rows.clear()
         return client.get("/related", params={"id": "ferry-fire", "top_k": 50}, headers=headers)
 
-    tomorrow = datetime.now() + timedelta(1)
+    tomorrow = datetime.now().astimezone() + timedelta(1)
     post(client, NEW | {"date": tomorrow.isoformat()})
     first = ask()
     assert (bool(network_rows), "new" in found(first.json())) == (True, False)
@@ -89,7 +90,8 @@ def test_a_repeated_request_runs_no_model_until_something_changes(client, networ
     assert (ask(**{"If-None-Match": first.headers["etag"]}).status_code, network_rows) == (304, [])
     assert post(client, {"id": "ferry-fire", "link": "tram-vote", "action": "pin"}, route="/links") == ["stored"]
     assert found(ask(**{"If-None-Match": first.headers["etag"]}).json())[0] == "tram-vote"
-    monkeypatch.setattr(conditions, "datetime", type("Later", (), {"now": lambda: tomorrow + timedelta(1)}))
+    monkeypatch.setattr(filters, "datetime", type("Later", (), {"now": lambda: tomorrow + timedelta(1)}))
+    monkeypatch.setattr(time, "time", (tomorrow + timedelta(1)).timestamp)
     assert "new" in found(ask().json())
 
 
