@@ -46,15 +46,16 @@ def serve_index(
         with explaining(access_log):
             log = sys.stderr if str(access_log) == "-" else opened.enter_context(access_log.open("a", encoding="utf-8"))
     answerer = Answerer(scope, PublicFields(public_fields))
+    if public_fields is None and (origins or hosts or not is_local):
+        of_papers = answerer.searcher.ranker.checkpoint.config.relation == "citation"
+        answerer.public = PublicFields.as_our_views_show(of_papers=of_papers)
     tell_about(answerer.searcher)
     names = {name.lower() for name in (*hosts, host, "localhost", "127.0.0.1", "::1")}
     writing = (keys.write, opened.enter_context(closing(Writer(scope.index, options)))) if keys.write else None
     accepted = names if is_local or hosts else None
     app = create_app(answerer, key=keys.read, origins=origins, hosts=accepted, writing=writing, access_log=log)
     if not (is_local or keys.read):
-        tell(f"Warning: whoever can reach {host} can read the whole index. Set {READ_VARIABLE}.")
-    if public_fields is None and (origins or hosts or not is_local):
-        tell("Warning: callers can read and filter on every stored field. Name the public ones with --public-fields.")
+        tell(f"Warning: whoever can reach {host} can search all that is published. Set {READ_VARIABLE}.")
     tell(f"Serving {scope.index} at http://{f'[{host}]' if ':' in host else host}:{port}/")
     # The page's URLs hold what editors search for, which must stay out of the log.
     logging.getLogger("uvicorn.access").disabled = True

@@ -2,8 +2,12 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Self
 
 from haystack_fbc.errors import InputError
+from haystack_fbc.files.row import bare_name
+from haystack_fbc.text.authors import AUTHOR_FIELDS, VENUE_FIELDS
+from haystack_fbc.text.fields import ADDRESS_FIELDS
 
 _ALWAYS = ("id", "title")
 
@@ -12,11 +16,19 @@ _ALWAYS = ("id", "title")
 class PublicFields:
     names: Collection[str] | None = None
     """``None`` makes every field public."""
+    in_any_spelling: bool = False
+
+    @classmethod
+    def as_our_views_show(cls, *, of_papers: bool) -> Self:
+        of_a_paper = ("doi", *AUTHOR_FIELDS, *VENUE_FIELDS) if of_papers else ()
+        return cls(tuple(dict.fromkeys(map(str.lower, ("date", *ADDRESS_FIELDS, *of_a_paper)))), in_any_spelling=True)
 
     def __contains__(self, field: object) -> bool:
         if self.names is None or field in _ALWAYS:
             return True
-        return str(field).removeprefix("meta.") in {name.removeprefix("meta.") for name in ("title", *self.names)}
+        spelt = bare_name if self.in_any_spelling else str
+        public = {spelt(name.removeprefix("meta.")) for name in ("title", *self.names)}
+        return spelt(str(field).removeprefix("meta.")) in public
 
     def require(self, fields: Iterable[str], where: str) -> None:
         """Raise an error unless all the fields are public.

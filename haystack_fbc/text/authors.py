@@ -7,8 +7,8 @@ from typing import Any
 from haystack_fbc.text.fields import as_text
 
 AUTHOR_FIELDS = ("author", "authors", "Author", "Authors")
+VENUE_FIELDS = ("venue", "journal", "journaltitle", "booktitle", "Publication Title", "Source title", "howpublished")
 
-_VENUE_FIELDS = ("venue", "journal", "journaltitle", "booktitle", "Publication Title", "Source title", "howpublished")
 _BETWEEN_NAMES = re.compile(r"\s+(?:and|&)\s+|\s*[;|]\s*")
 _INITIALS = re.compile(r"(?:[A-Z]\.?[ -]?){1,3}")
 _SUFFIXES = ("Jr", "Jr.", "Sr.", "II", "III")
@@ -35,7 +35,7 @@ def byline(meta: Mapping[str, Any]) -> str:
 
 
 def venue_of(meta: Mapping[str, Any]) -> str:
-    return next(filter(None, (_name(meta.get(field)) for field in _VENUE_FIELDS)), "")
+    return next(filter(None, (_name(meta.get(field)) for field in VENUE_FIELDS)), "")
 
 
 def _name(value: object) -> str:

@@ -89,18 +89,25 @@ def test_a_hidden_id_shows_in_no_references(command, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("options", "warns"),
+    ("options", "is_narrowed"),
     [
         ([], False),
         (["--allow-origin", "https://a.invalid"], True),
         (["--allow-host", "a.invalid"], True),
         (["--host", "0.0.0.0"], True),
-        (["--host", "0.0.0.0", "--public-fields", ""], False),
+        (["--host", "0.0.0.0", "--public-fields", "story,date,url"], False),
     ],
 )
-def test_serving_every_field_to_others_is_warned_of(command, archive, monkeypatch, options, warns):
-    monkeypatch.setattr("hayhooks.run_app", lambda *arguments, **options: None)
+def test_others_are_served_only_the_fields_that_our_views_show(command, archive, monkeypatch, options, is_narrowed):
+    codes = []
+
+    def ask(app, **options):
+        client = TestClient(app, base_url="http://localhost")
+        for fields in (["story"], ["date", "url"]):
+            codes.append(client.post("/related", json={"id": "cup-final", "fields": fields}).status_code)
+
+    monkeypatch.setattr("hayhooks.run_app", ask)
     monkeypatch.setattr("sys.setswitchinterval", lambda seconds: None)
     messages = command("serve", "--index", archive, "--fast", "--port", free_port(), *options)[2]
     assert "Serving" in messages
-    assert ("--public-fields" in messages) == warns
+    assert codes == [422 if is_narrowed else 200, 200]
