@@ -23,6 +23,9 @@ def index(
     model: common.Model = None,
     entities: common.Entities = None,
     sync: Annotated[bool, Option("--sync", help="Also delete the ids that the files no longer hold.")] = False,
+    most_deleted: Annotated[
+        int | None, Option(min=0, metavar="N", help="The most that --sync may delete. By default a tenth, or ten.")
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Count, show the first document, and change nothing.")] = False,
     rebuild: Annotated[bool, Option("--rebuild", help="Redo all that is stored with these settings.")] = False,
     upgrade: Annotated[
@@ -64,6 +67,8 @@ def index(
     )
     options = replace(options, post_types=tuple(post_type or ()))
     target = indexing.Target(index=index, model=one_model(preset, model), entities=entities, options=options)
+    if most_deleted is not None and not sync:
+        raise typer.BadParameter("--most-deleted goes with --sync.")
     if fill_from and (not files or Path("-") in files):
         raise typer.BadParameter("--fill-from goes with the library's own file.")
     if files and Path("-") in files:
@@ -71,7 +76,9 @@ def index(
             raise typer.BadParameter("A feed (-) goes with no file, --sync, --dry-run or --rebuild.")
         indexing.index_feed(target)
     elif files:
-        indexing.index_files(files, target, rebuild=rebuild, sync=sync, dry_run=dry_run, dumps=fill_from or [])
+        indexing.index_files(
+            files, target, rebuild=rebuild, sync=sync, dry_run=dry_run, dumps=fill_from or [], most_deleted=most_deleted
+        )
     elif rebuild and not sync:
         indexing.rebuild_index(target)
     elif upgrade and not sync:
@@ -446,7 +453,7 @@ def export(
     index: common.Index,
     output: Annotated[Path | None, Option(metavar="FILE", help="Write here, and not to standard output.")] = None,
     backup: Annotated[
-        bool, Option("--backup", help="Also write what is remembered of deletions, corrections, pins and blocks.")
+        bool, Option("--backup", help="Also write the settings, revisions, deletions, pins, blocks and stories.")
     ] = False,
 ) -> None:
     """Write every stored document out as JSONL, which index reads again."""

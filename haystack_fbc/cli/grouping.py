@@ -57,6 +57,7 @@ def show_stories(scope: Scope, file: Path | None, *, as_json: bool) -> None:
 @contextmanager
 def _alone_with(file: Path) -> Iterator[None]:
     try:
+        file.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(file.with_name(f".{file.name}.lock")).acquire(timeout=0)
     except Timeout as error:
         raise InputError(f"Another run of stories is using {file}.") from error

@@ -19,6 +19,7 @@ from haystack_fbc.files.bibtex import BIBTEX_SUFFIXES
 from haystack_fbc.files.changes import Change, deletion_of
 from haystack_fbc.files.exports import Export
 from haystack_fbc.files.feed import feed_batches
+from haystack_fbc.files.kept import Settings
 from haystack_fbc.files.opening import suffix_of
 from haystack_fbc.files.options import ReadOptions
 from haystack_fbc.files.tagged import TAGGED_SUFFIXES
@@ -40,7 +41,7 @@ class Target:
     entities: str | None
     options: ReadOptions
 
-    def open(self, tally: Tally) -> "closing[Indexer]":
+    def open(self, tally: Tally, backed_up: Settings | None = None) -> "closing[Indexer]":
         import_quickly("haystack_fbc.indexing.indexer", self.index)
         from haystack_fbc.index.opening import open_index
         from haystack_fbc.indexing.indexer import Indexer
@@ -49,11 +50,20 @@ class Target:
         if not is_url(self.index):
             clear_abandoned(Path(self.index).expanduser())
         index = open_index(self.index)
-        return closing(Indexer(index, tally, model=self.model, entities=self.entities, options=self.options))
+        return closing(
+            Indexer(index, tally, model=self.model, entities=self.entities, options=self.options, backed_up=backed_up)
+        )
 
 
 def index_files(
-    paths: Sequence[Path], target: Target, *, rebuild: bool, sync: bool, dry_run: bool, dumps: Sequence[Path] = ()
+    paths: Sequence[Path],
+    target: Target,
+    *,
+    rebuild: bool,
+    sync: bool,
+    dry_run: bool,
+    dumps: Sequence[Path] = (),
+    most_deleted: int | None = None,
 ) -> None:
     tally = Tally()
     with closing(Export(paths, target.options, tally.add, dumps=dumps, is_strict=sync)) as export:
@@ -61,24 +71,30 @@ def index_files(
             export.require_whole()
         if rebuild:
             rebuild_index(target)
-        with target.open(tally) as indexer:
-            _describe(export, is_chosen=bool(target.model or indexer.index.provenance().model))
+        with target.open(tally, export.settings) as indexer:
+            from haystack_fbc.indexing.backup import restore_stories
+            from haystack_fbc.indexing.syncing import Missing, missing_from
+
+            _describe(export, is_chosen=bool(target.model or export.settings or indexer.index.provenance().model))
             if dumps:
                 _tell_of_matches(export)
+            indexer.refuse_other_sites(export.origins)
+            # List the ids before storing, so that a document that a feed adds meanwhile is not deleted.
+            missing = missing_from(export, indexer.index) if sync else Missing([], [], 0)
             if dry_run:
                 _show_first(export)
             else:
+                missing.check(most_deleted)
                 _upgrade(indexer)
-            # List the ids before storing, so that a document that a feed adds meanwhile is not deleted.
-            gone = [id_ for id_ in indexer.index.ids() if id_ not in export.ids] if sync else []
             with progress_bar("Stored", len(export), shown=not dry_run, in_logs=True) as advance:
                 for count in indexer.store(export, dry_run=dry_run):
                     advance(count)
-            if gone:
-                for _ in indexer.store(map(deletion_of, gone), dry_run=dry_run):
-                    pass
-                more = f" and {len(gone) - _IDS_SHOWN:,} more" if len(gone) > _IDS_SHOWN else ""
-                tell(f"No longer in the export: {', '.join(map(repr, gone[:_IDS_SHOWN]))}{more}.")
+            for _ in indexer.store((deletion_of(id_, is_inferred=True) for id_ in missing.gone), dry_run=dry_run):
+                pass
+            _name("No longer in the export", missing.gone)
+            _name("Kept, since a feed or the service stored them after the export was made", missing.newer)
+            if not dry_run:
+                restore_stories(export.backed_up, target.index)
     _report(tally, "Dry run: " if dry_run else "", with_deleted=sync)
 
 
@@ -151,6 +167,12 @@ def _describe(export: Export, *, is_chosen: bool) -> None:
         )
     if export.titles_alone or is_library:
         tell(f"With a title alone: {export.titles_alone:,} of {len(export):,}.")
+
+
+def _name(heading: str, ids: Sequence[str]) -> None:
+    if ids:
+        more = f" and {len(ids) - _IDS_SHOWN:,} more" if len(ids) > _IDS_SHOWN else ""
+        tell(f"{heading}: {', '.join(map(repr, ids[:_IDS_SHOWN]))}{more}.")
 
 
 def _tell_of_matches(export: Export) -> None:

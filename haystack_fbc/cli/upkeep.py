@@ -14,13 +14,10 @@ from haystack_fbc.cli.output import results_to
 from haystack_fbc.cli.running import import_quickly, tell
 from haystack_fbc.engines.urls import is_url
 from haystack_fbc.errors import StoreError, UnknownIdError
-from haystack_fbc.files.changes import deletion_of, exported_row, with_history
-from haystack_fbc.files.columns import LINKS_COLUMN
-from haystack_fbc.files.history import History
+from haystack_fbc.files.changes import deletion_of, exported_row
 from haystack_fbc.files.options import USUAL, ReadOptions
 from haystack_fbc.index.provenance import Provenance
 from haystack_fbc.index.rulings import Action
-from haystack_fbc.indexing.notes import history_in
 from haystack_fbc.stores.database import Database, read_provenance, scalar
 from haystack_fbc.text.cleaning import printable
 from haystack_fbc.text.digest import DigestSettings
@@ -85,18 +82,18 @@ def delete_ids(location: str, given: Sequence[str], options: ReadOptions = USUAL
 
 
 def export_documents(location: str, output: Path | None, *, backup: bool) -> None:
-    count = 0
+    count = others = 0
     with _opened(location) as index, results_to(output) as file, index.one_view():
-        notes, links = (index.notes(), _links_by_id(index)) if backup else ({}, {})
-        for count, document in enumerate(index.stream(), start=1):  # noqa: B007
-            row = exported_row(document.id, document.content, document.meta)
-            if (note := notes.pop(document.id, None)) and (history := history_in(note, document, USUAL)) != History():
-                row = with_history(row, history)
-            print(json.dumps(row | links.pop(document.id, {})), file=file)
-        for id_ in notes | links:
-            row = with_history({"id": id_, "deleted": True}, history_in(notes.get(id_), None, USUAL))
-            print(json.dumps(row | links.get(id_, {})), file=file)
-    tell(f"Exported {count:,}{f', and the revisions of {len(notes):,} ids that are not stored' if notes else ''}.")
+        if backup:
+            from haystack_fbc.indexing.backup import backup_rows
+
+            rows = backup_rows(index, location)
+        else:
+            rows = (exported_row(each.id, each.content, each.meta) for each in index.stream())
+        for row in rows:
+            print(json.dumps(row), file=file)
+            count, others = count + ("content" in row), others + ("content" not in row)
+    tell(f"Exported {count:,}{f', and the revisions of {others:,} ids that are not stored' if others else ''}.")
 
 
 def rule_links(location: str, id_: str, links: Sequence[str], action: Action) -> None:
@@ -112,13 +109,6 @@ def show_links(location: str, id_: str | None, *, as_json: bool) -> None:
         for each in (each for each in index.rulings(id_) if each.action != "clear"):
             row = {"id": each.id, "link": each.link, "action": each.action}
             print(json.dumps(row) if as_json else printable(f"{each.id}  {_RULED[each.action].lower()}  {each.link}"))
-
-
-def _links_by_id(index: "Index") -> dict[str, dict[str, dict[str, str]]]:
-    columns: dict[str, dict[str, dict[str, str]]] = {}
-    for each in (each for each in index.rulings() if each.action != "clear"):
-        columns.setdefault(each.id, {LINKS_COLUMN: {}})[LINKS_COLUMN][each.link] = each.action
-    return columns
 
 
 def _opened(location: str) -> "closing[Index]":

@@ -46,10 +46,12 @@ class Change:
     history: History | None
     """``None`` for a row with no revision, which always applies."""
     has_unclear_revision: bool = False
+    is_inferred: bool = False
+    """Whether it is the deletion of an id that an export lacks."""
 
 
-def deletion_of(id_: str) -> Change:
-    return Change(FileDocument(id=id_, content="", meta={}, place=repr(id_)), "deletion", None)
+def deletion_of(id_: str, *, is_inferred: bool = False) -> Change:
+    return Change(FileDocument(id=id_, content="", meta={}, place=repr(id_)), "deletion", None, is_inferred=is_inferred)
 
 
 def corrected_fields(part: FileDocument) -> dict[str, Any]:

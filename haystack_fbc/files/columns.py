@@ -8,9 +8,12 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+from pydantic import ValidationError
+
 from haystack_fbc import limits
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.drafts import Passage
+from haystack_fbc.files.kept import KEPT_COLUMN, Kept
 from haystack_fbc.files.options import USUAL, ReadOptions
 from haystack_fbc.files.row import NOTHING, PASSWORD_FIELDS, FileRow, bare_name, column_key
 from haystack_fbc.hashing import fingerprint
@@ -28,8 +31,8 @@ _USUAL_NAMES = {
     "post_date year publication_year",
     "keywords": "keywords",
     "references": "references",
-    "revision": "revision revised revised_at revision_time updated updated_at modified modified_at last_modified "
-    "date_modified last_updated",
+    "revision": "revision revised revised_at revision_time updated updated_at modified_gmt modified modified_at "
+    "last_modified date_modified last_updated",
     "deleted": "deleted is_deleted",
 }
 # A column called "published" or "updated" may hold yes or no instead of a date.
@@ -66,6 +69,9 @@ class FileDocument:
     """The id under which release 0.1.0 stored this row, if that was another."""
     links: Mapping[str, Any] | None = None
     """The links that a backup stored with the row, each with ``pin`` or ``block``."""
+    kept: Kept | None = None
+    has_unread_text: bool = False
+    """Whether the row has no column for a text that we could read, which is not the same as an empty one."""
 
     @property
     def is_empty(self) -> bool:
@@ -106,6 +112,13 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
         ):
             raise InputError(f"{row.place}: {LINKS_COLUMN} is not as export --backup wrote it.")
         return replace(as_document(replace(row, fields=fields), options, id_), links=links)
+    if KEPT_COLUMN in row.fields:
+        fields = dict(row.fields)
+        try:
+            kept = Kept.model_validate(fields.pop(KEPT_COLUMN))
+        except ValidationError as error:
+            raise InputError(f"{row.place}: {KEPT_COLUMN} is not as export --backup wrote it.") from error
+        return replace(as_document(replace(row, fields=fields), options, id_), kept=kept)
     if is_as_stored(row):
         return _as_stored(row)
     meta, found, taken = _flattened(row.fields), {}, {}
@@ -135,7 +148,16 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
         meta["date"] = read_date(found["date"], row.place, options)
     own = _storable(found.get("id")).strip() or id_
     id_ = own or fingerprint(meta.get("title"), content, meta.get("date"))
-    return FileDocument(id=id_, content=content, meta=meta, place=row.place, has_own_id=bool(own), taken=taken)
+    is_unread = "body" not in found and "body" not in blank_fields(row.fields, options)
+    return FileDocument(
+        id=id_,
+        content=content,
+        meta=meta,
+        place=row.place,
+        has_own_id=bool(own),
+        taken=taken,
+        has_unread_text=is_unread,
+    )
 
 
 def release_id(row: FileRow, options: ReadOptions) -> str | None:
@@ -156,7 +178,7 @@ def release_id(row: FileRow, options: ReadOptions) -> str | None:
 def as_row(id_: str, content: str | None, meta: Mapping[str, Any], *, is_marked: bool = False) -> dict[str, Any]:
     """Return a stored document as a row. A marked row is read back as it stands, with no column interpreted."""
     columns = {name: value for name, value in meta.items() if name != DIGEST_KEY}
-    ours = ("id", "content", _AS_STORED, HISTORY_COLUMN, LINKS_COLUMN)
+    ours = ("id", "content", _AS_STORED, HISTORY_COLUMN, LINKS_COLUMN, KEPT_COLUMN)
     clashing = {name: columns.pop(name) for name in ours if name in columns}
     return {"id": id_, "content": content, **columns} | ({_AS_STORED: clashing} if is_marked or clashing else {})
 

@@ -14,8 +14,10 @@ from haystack_fbc.files.changes import Change, file_change
 from haystack_fbc.files.documents import read_documents
 from haystack_fbc.files.filling import Library
 from haystack_fbc.files.history import History
+from haystack_fbc.files.kept import Kept, Settings
 from haystack_fbc.files.opening import open_text, suffix_of
 from haystack_fbc.files.options import ReadOptions
+from haystack_fbc.files.origin import Origin, refuse_another_site
 from haystack_fbc.files.rows import ROW_SUFFIXES
 from haystack_fbc.files.sources import READERS, Source, find_sources
 from haystack_fbc.files.taken_fields import TakenFields
@@ -28,7 +30,7 @@ _QUICK_SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv")
 _LARGEST_SKIPPED = 1_000_000
 
 
-class _Kept(NamedTuple):
+class _Winner(NamedTuple):
     number: int
     place: str
     history: History | None
@@ -58,8 +60,12 @@ class Export:
         self.other_fields: set[str] = set()
         """The rows' other field names. They are collected only until a row has a text."""
         self.has_text = False
+        self.origins: dict[str, tuple[str, Origin]] = {}
+        """The place and the origin of each id whose row has an address."""
+        self.backed_up: dict[str, Kept] = {}
+        self._newest: float | None = None
         self._options = options
-        self._kept: dict[str, _Kept] = {}
+        self._winners: dict[str, _Winner] = {}
         self._with_corrections: set[int] = set()
         self._aside = tempfile.TemporaryFile()  # noqa: SIM115
         self._counts: dict[Source, int] = {}
@@ -73,7 +79,7 @@ class Export:
             self.library.fill_from(read_documents(dump, ReadOptions(encoding=options.encoding)))
 
     def __len__(self) -> int:
-        return len(self._kept) + len(self._with_corrections)
+        return len(self._winners) + len(self._with_corrections)
 
     def __iter__(self) -> Iterator[Change]:
         """For each id, yield the one row that wins."""
@@ -82,14 +88,26 @@ class Export:
         for number, change in enumerate(changes):
             if change.document.id not in self.ids:
                 raise InputError(f"{change.document.place} has changed while it was being read. Run this again.")
-            kept = self._kept.get(change.document.id)
-            if (kept and kept.number == number) or number in self._with_corrections:
+            winner = self._winners.get(change.document.id)
+            if (winner and winner.number == number) or number in self._with_corrections:
                 is_whole = change.kind == "whole" and not change.document.is_as_stored
                 yield replace(change, document=self.library.completed(change.document)) if is_whole else change
 
     @property
     def titles_alone(self) -> int:
-        return sum(each.is_title_alone and not self.library.has_abstract_for(id_) for id_, each in self._kept.items())
+        return sum(
+            each.is_title_alone and not self.library.has_abstract_for(id_) for id_, each in self._winners.items()
+        )
+
+    @property
+    def made(self) -> float:
+        """The time up to which it holds every change: its newest revision or, with none, when its files were saved."""
+        return self._newest or max(source.path.stat().st_mtime for source in self.sources)
+
+    @property
+    def settings(self) -> Settings | None:
+        """What the index was built with, if this is a backup."""
+        return next((each.settings for each in self.backed_up.values() if each.settings), None)
 
     def require_whole(self) -> None:
         """Raise an error if a file may have been cut short.
@@ -113,6 +131,13 @@ class Export:
     def _note(self, number: int, change: Change, skip: Callable[[str, object], None]) -> None:
         document, is_deletion = change.document, change.kind == "deletion"
         self.ids.update(filter(None, (document.id, document.former_id)))
+        if origin := Origin.of(document.content, document.meta):
+            first = self.origins.setdefault(document.id, (document.place, origin))[1]
+            refuse_another_site(document.id, document.place, first, origin)
+        if document.kept:
+            self.backed_up[document.id] = document.kept
+        if change.history and change.history.clock == "time":
+            self._newest = max(self._newest or 0, change.history.latest or 0)
         if change.kind == "whole":
             self.taken.add(document)
             self.library.learn(document, with_title=self._has_dumps)
@@ -122,7 +147,7 @@ class Export:
         if document.is_empty and change.kind == "whole":
             skip("empty", document.place)
             return
-        earlier = self._kept.get(document.id)
+        earlier = self._winners.get(document.id)
         if earlier and earlier.history and change.history:
             earlier.history.check_comparable(change.history, document.place)
         if change.history and change.history.corrections:
@@ -134,7 +159,7 @@ class Export:
             if earlier:
                 skip("repeated", earlier.place)
             is_title_alone = not (is_deletion or document.content.strip())
-            self._kept[document.id] = _Kept(number, document.place, change.history, is_title_alone)
+            self._winners[document.id] = _Winner(number, document.place, change.history, is_title_alone)
 
     def _read(self, source: Source) -> Iterator[Change]:
         return (file_change(document, self._options) for document in read_documents(source, self._options))

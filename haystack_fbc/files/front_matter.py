@@ -11,7 +11,9 @@ from haystack_fbc.errors import InputError
 
 _BLOCKS = {
     # Above an empty line, --- is a rule across the page, unless a field follows.
-    "YAML": re.compile(r"\s*+---[ \t]*\n(?:(?!\s*\n)|(?=\s*+[\w-]+:\s))(.*?\n|)(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL),
+    "YAML": re.compile(
+        r"\s*+---[ \t]*\n(?:(?!\s*\n)|(?=\s*+[\w-]+:\s))(.*?\n|)(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL
+    ),
     "TOML": re.compile(r"\s*+\+\+\+[ \t]*\n(.*?\n|)\+\+\+[ \t]*(?:\n|\Z)", re.DOTALL),
     "JSON": re.compile(r'\s*+(\{\s*\n\s*".*?\n\})[ \t]*(?:\n|\Z)', re.DOTALL),
 }

@@ -55,7 +55,9 @@ def jekyll_publishing(page: Fields, file: Path, root: Path, settings: Fields) ->
         and scope.get("type", "posts") == "posts"
     ]
     is_published = page.get("published", max(defaults)[2] if defaults else True) is not False
-    return {} if is_published and not any(map(covers, filter(None, _listed(settings.get("exclude"))))) else {"draft": True}
+    return (
+        {} if is_published and not any(map(covers, filter(None, _listed(settings.get("exclude"))))) else {"draft": True}
+    )
 
 
 def _cascades(above: Fields, path: str) -> Iterator[Fields]:

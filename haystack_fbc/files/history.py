@@ -33,7 +33,7 @@ class History(BaseModel):
     """The revision of the newest whole row or deletion."""
     deleted: bool = False
     undoable: bool = False
-    """Whether the deletion had no revision of its own, and took that of the newest row."""
+    """Whether nobody asked for the deletion: an export only lacked the id."""
     corrections: dict[str, Correction] = {}
     """The corrections that are newer than that, by field."""
     clock: Clock | None = None
@@ -90,14 +90,12 @@ class History(BaseModel):
         corrections = self.corrections | History.correcting(fields, Revision(latest, self.clock)).corrections
         return self.model_copy(update={"corrections": corrections})
 
-    def closed(self) -> "History":
+    def closed(self, *, undoable: bool = False) -> "History":
         """Return the history after a deletion with no revision, which counts as new as the newest row."""
         if (latest := self.latest) is None or (self.deleted and latest == self.revised):
-            return self.model_copy(update={"corrections": {}})
-        return History(revised=latest, deleted=True, undoable=True, clock=self.clock)
+            return self.model_copy(update={"corrections": {}, "undoable": self.undoable and undoable})
+        return History(revised=latest, deleted=True, undoable=undoable, clock=self.clock)
 
-    def reopened_for(self, revised: float | None) -> "History":
-        """A whole row that is sent again undoes a deletion with no revision, if it was the newest."""
-        if self.undoable and revised == self.revised:
-            return self.model_copy(update={"deleted": False, "undoable": False})
-        return self
+    def reopened_for(self, row: "History") -> "History":
+        """A document that an export only lacked comes back with a row that is as new as it was."""
+        return History(clock=self.clock) if self.undoable and row.latest == self.revised else self

@@ -40,10 +40,18 @@ def in_our_layout(row: FileRow, options: ReadOptions) -> FileRow | None:
         origin, value = next(_values(source, get), ("", None))
         if value is not None and named.get(field, origin) == origin:
             fields[named.get(field, field)], origins[field] = value, origin
+    if "content" not in origins and "content" not in named and _has_empty_text(layout, get):
+        fields.setdefault("content", "")
     for name in named.values():
         if fields.get(name) is None and (value := get(name)) is not None:
             fields[name] = value
     return FileRow(row.place, fields, origins)
+
+
+def _has_empty_text(layout: Layout, get: Callable[[str], Any]) -> bool:
+    source = layout.fields.get("content", "")
+    paths = source if isinstance(source, str) else source.paths
+    return any(get(path) == "" for path in paths.replace("+", " ").split()[:1])
 
 
 def _values(source: Source, get: Callable[[str], Any]) -> Iterator[tuple[str, Any]]:

@@ -38,6 +38,12 @@ def _wrapped(holder: dict[str, Any], columns: Collection[str]) -> list[Any]:
     def named(item: object) -> set[str]:
         return set(map(column_key, item)).intersection(columns) if isinstance(item, dict) else set()
 
+    if isinstance(previous := holder.get("previous"), dict) and "id" not in holder:
+        # A CMS reports a change with the post as it was, and as it is.
+        if holder.get("deleted") is True or holder.get("current") == {}:
+            return [previous | {"deleted": True}]
+        if isinstance(current := holder.get("current"), dict):
+            return [current]
     # A feed has a title of its own.
     if (own := named(holder)) - {"title"} or layout_of(holder):
         return []

@@ -36,6 +36,7 @@ _PREFIXES = {
 _ROOTS = ("rss", "rdf:RDF", "atom:feed", "atom:entry")
 _ITEMS = ("item", "atom:entry", "at:deleted-entry")
 _LISTS = ("category", "dc:creator", "atom:author", "atom:category", "atom:link")
+_TEXTS = ("content:encoded", "atom:content")
 _UNREAD = ("wp:comment", "wp:postmeta")
 # XHTML in an entry is nested more deeply than data ever is.
 _DEEPEST = 8 * limits.NESTING
@@ -104,7 +105,7 @@ def _fields(item: Element, kind: str) -> dict[str, Any]:
     fields |= {"rss:item": True} if kind == "item" else {"atom:id": None}
     for child in item:
         name = _name(child.tag)
-        if value := _value(child, name):
+        if (value := _value(child, name)) or name in _TEXTS:
             fields[name] = [*fields.get(name, []), value] if name in _LISTS else fields.get(name) or value
     return fields if kind != "item" else {name: value for name, value in fields.items() if name != "atom:id"}
 

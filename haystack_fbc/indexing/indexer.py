@@ -2,22 +2,25 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TypeVar
 
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.changes import Change
+from haystack_fbc.files.kept import Settings
 from haystack_fbc.files.options import USUAL, ReadOptions
+from haystack_fbc.files.origin import Origin, refuse_another_site
 from haystack_fbc.index.interface import Index
 from haystack_fbc.index.preparing import Preparer
 from haystack_fbc.index.provenance import Provenance
 from haystack_fbc.index.settings import checkpoint_of, digest_settings, tower_for
 from haystack_fbc.index.view import is_library
+from haystack_fbc.indexing.backup import newer_rulings
 from haystack_fbc.indexing.digesting import digested_ahead
 from haystack_fbc.indexing.plan import Plan
-from haystack_fbc.indexing.ruling import stamped
+from haystack_fbc.indexing.ruling import moved_rulings
 from haystack_fbc.indexing.tally import Tally
 from haystack_fbc.models.checkpoint import canonical_name
 from haystack_fbc.presets import DEFAULT_PRESET
@@ -49,11 +52,15 @@ class Indexer:
         model: str | None = None,
         entities: str | None = None,
         options: ReadOptions = USUAL,
+        backed_up: Settings | None = None,
     ) -> None:
+        """:param backed_up: The settings for a new index, unless ``model`` names others."""
         self.index = index
         self._tally, self._options = tally, options
         built = self.index.provenance()
         _refuse_other_settings(built, model, entities, str(self.index))
+        if backed_up and not (built.model or built.digest or model):
+            built = Provenance(model=backed_up.model, digest=backed_up.digest)
         self._model = checkpoint_of(built, model) or DEFAULT_PRESET
         self._given_settings = digest_settings(built, self._model).model_copy(
             update={"entities": entities} if entities else {}
@@ -81,12 +88,19 @@ class Indexer:
             self._count(*((plan, {}) if dry_run else self._commit(plan, documents)))
             yield len(plan.changes)
 
+    def refuse_other_sites(self, origins: Mapping[str, tuple[str, Origin]]) -> None:
+        """Raise an error if any of these ids is stored for another site's article."""
+        for ids in batches(origins, len):
+            for stored in self.index.fetch(ids):
+                place, origin = origins[stored.id]
+                refuse_another_site(stored.id, place, Origin.of(stored.content, stored.meta), origin)
+
     def store_now(self, changes: Sequence[Change]) -> None:
         self._count(*self.apply(changes))
 
     def apply(self, changes: Sequence[Change]) -> tuple[Plan, dict[str, str]]:
         """Store the changes, and count none. Return the plan that held, and the reason for each rejected id."""
-        plan = Plan(changes, self.index, self._options)
+        plan = Plan(changes, self.index, self._options, is_live=True)
         return self._commit(plan, plan.documents)
 
     def copy(self, documents: Iterable[Record]) -> Iterator[int]:
@@ -109,17 +123,16 @@ class Indexer:
             with self.index.exclusive():
                 # Another writer may have stored a newer revision while the models ran.
                 if not plan.still_holds(self.index):
-                    plan = Plan(plan.changes, self.index, self._options)
+                    plan = Plan(plan.changes, self.index, self._options, is_live=plan.is_live)
                     ready = self._prepared(plan.documents)
                 rejected = self.index.apply(ready, plan.deletions, plan.notes)
-        backed_up = [each.document for each in plan.changes]
-        if rulings := [ruling for each in backed_up for ruling in stamped(each.id, each.links or {})]:
+                if plan.moved and (moved := moved_rulings(self.index.rulings(), plan.moved)):
+                    self.index.rule(moved)
+        if rulings := [ruling for each in plan.changes for ruling in newer_rulings(each.document, self.index)]:
             self.index.rule(rulings)
         return plan, rejected
 
     def _count(self, plan: Plan, rejected: dict[str, str]) -> None:
-        for place in plan.returned:
-            self._tally.add("returned", place)
         for change, outcome in zip(plan.changes, plan.outcomes, strict=True):
             id_, place = change.document.id, change.document.place
             if id_ in rejected:

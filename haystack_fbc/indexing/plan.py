@@ -1,5 +1,6 @@
 """Working out which writes and deletions a batch of changes needs, given what is stored."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -7,22 +8,25 @@ from typing import Any, Literal
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.changes import Change, corrected_fields
 from haystack_fbc.files.columns import FileDocument
+from haystack_fbc.files.filling import FILLED, with_earlier_filling
 from haystack_fbc.files.history import TEXT, History
 from haystack_fbc.files.options import ReadOptions
+from haystack_fbc.files.origin import Origin, refuse_another_site
 from haystack_fbc.files.row import bare_name
 from haystack_fbc.index.interface import Index
-from haystack_fbc.indexing.notes import Note, history_in, note_of
+from haystack_fbc.indexing.notes import FED, Note, history_in, note_of
 from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DIGEST_KEY
 
-Outcome = Literal["added", "updated", "unchanged", "deleted", "older", "absent", "empty", "remembered"]
+Outcome = Literal["added", "updated", "unchanged", "deleted", "older", "gone", "absent", "empty", "remembered"]
 
 FORMER_ID = "former_id"
 
 
 class Plan:
-    def __init__(self, changes: Sequence[Change], index: Index, options: ReadOptions) -> None:
-        self.changes = changes
+    def __init__(self, changes: Sequence[Change], index: Index, options: ReadOptions, *, is_live: bool = False) -> None:
+        """:param is_live: Whether the changes come from a feed or the service, and not from files."""
+        self.changes, self.is_live = changes, is_live
         self._ids = list(
             dict.fromkeys(
                 id_ for each in changes for id_ in (each.document.id, each.document.former_id) if id_ is not None
@@ -32,8 +36,8 @@ class Plan:
         self._stored: dict[str, Record | None] = {id_: stored.get(id_) for id_ in self._ids}
         self._histories = {id_: history_in(notes.get(id_), stored.get(id_), options) for id_ in self._ids}
         self._written: dict[str, Record] = {}
-        self.returned: list[str] = []
-        """The places of the rows that bring back a document which was deleted without a revision."""
+        self.moved: dict[str, str] = {}
+        """The new id of each document that was stored under a hash."""
         self.outcomes = list(map(self._outcome, changes))
         """The outcome of each change. For a refused change, which has no effect, it is the error."""
 
@@ -54,11 +58,16 @@ class Plan:
     @property
     def notes(self) -> dict[str, Note | None]:
         """The notes that change, by id. ``None`` removes a note."""
-        notes = {id_: note_of(self._histories[id_], self._stored[id_]) for id_ in self._ids}
+        notes = {id_: note_of(self._histories[id_], self._stored[id_], self._fed(id_)) for id_ in self._ids}
         return {id_: note for id_, note in notes.items() if note != self._basis[1].get(id_)}
 
     def still_holds(self, index: Index) -> bool:
         return self._read(index) == self._basis
+
+    def _fed(self, id_: str) -> float | None:
+        if not self.is_live:
+            return None
+        return time.time() if id_ in self._written else self._basis[1].get(id_, {}).get(FED)
 
     def _read(self, index: Index) -> tuple[dict[str, Record], dict[str, Note]]:
         with index.one_view():
@@ -70,9 +79,12 @@ class Plan:
         old, known = self._stored[given.id], self._histories[given.id]
         if given.is_empty and not old and (change.kind == "whole" or not given.has_own_id):
             return "empty"
-        if told and change.kind == "whole" and given.history is None:
-            known = known.reopened_for(told.revised)
+        if told and change.kind == "whole":
+            known = known.reopened_for(told)
         try:
+            if old and change.kind != "part":
+                origins = (Origin.of(each.content, each.meta) for each in (old, given))
+                refuse_another_site(given.id, given.place, *origins)
             history = _history_after(change, known)
         except InputError as error:
             return error
@@ -80,14 +92,12 @@ class Plan:
         if told and not replaces and not any(each in history.corrections.items() for each in told.corrections.items()):
             if change.kind == "deletion" and not old:
                 return "absent" if given.history is None else "remembered"
-            return "older"
+            return "gone" if known.deleted and change.kind == "whole" else "older"
 
         base = old
         if replaces:
-            base = Record(id=given.id, content=given.content, meta=given.meta) if change.kind == "whole" else None
+            base = _in_place_of(old, given) if change.kind == "whole" else None
         fields = history.corrected | (corrected_fields(given) if change.kind == "part" and not told else {})
-        if self._histories[given.id].undoable and not history.deleted and not old:
-            self.returned.append(given.place)
         self._histories[given.id] = history
         outcome = self._put(given.id, _corrected(given.id, base, fields))
         return "remembered" if outcome == "absent" and given.history is not None else outcome
@@ -96,6 +106,7 @@ class Plan:
         """Move what an earlier release stored under a hash to the row's own id, and keep that hash with it."""
         if given.former_id and (former := self._stored[given.former_id]):
             self._put(former.id, None)
+            self.moved[former.id] = given.id
             moved = replace(former, id=given.id, meta=former.meta | {FORMER_ID: former.id})
             self._stored[given.id] = self._written[given.id] = self._stored[given.id] or moved
         old = self._stored[given.id]
@@ -119,6 +130,17 @@ class Plan:
         return "updated" if old else "added"
 
 
+def _in_place_of(old: Record | None, given: FileDocument) -> Record:
+    if old and not given.is_as_stored:
+        given = with_earlier_filling(given, old)
+    content = (
+        old.content
+        if old and given.has_unread_text and not given.is_empty and FILLED not in old.meta
+        else given.content
+    )
+    return Record(id=given.id, content=content, meta=given.meta)
+
+
 def _history_after(change: Change, known: History) -> History:
     if change.history:
         known.check_comparable(change.history, change.document.place)
@@ -129,7 +151,7 @@ def _history_after(change: Change, known: History) -> History:
         )
     if change.kind == "part":
         return known.overruled(corrected_fields(change.document))
-    return known.closed() if change.kind == "deletion" else History()
+    return known.closed(undoable=change.is_inferred) if change.kind == "deletion" else History()
 
 
 def _corrected(id_: str, base: Record | None, fields: Mapping[str, Any]) -> Record | None:

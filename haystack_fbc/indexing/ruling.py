@@ -23,6 +23,17 @@ def rule_on(index: Index, id_: str, links: Sequence[str], action: Action) -> Non
     index.rule(stamped(id_, dict.fromkeys(links, action)))
 
 
+def moved_rulings(rulings: Sequence[Ruling], new_ids: Mapping[str, str]) -> list[Ruling]:
+    """Return the rulings that carry pins and blocks over to new ids, and clear them under the former ones."""
+    ruled, moved = {(each.id, each.link) for each in rulings}, []
+    for each in rulings:
+        pair = new_ids.get(each.id, each.id), new_ids.get(each.link, each.link)
+        if pair != (each.id, each.link) and each.action != "clear":
+            moved.append(each._replace(action="clear", written=time.time()))
+            moved += [] if pair in ruled else [Ruling(*pair, each.action, each.written)]
+    return moved
+
+
 def stamped(id_: str, actions: Mapping[str, Action]) -> list[Ruling]:
     now = time.time()
     return [Ruling(id_, link, action, now + at * _TICK_SECONDS) for at, (link, action) in enumerate(actions.items())]

@@ -9,10 +9,12 @@ from haystack_fbc.index.access import STATUS_FIELDS, state_of
 from haystack_fbc.text.cleaning import printable
 from haystack_fbc.text.fields import as_text
 
+STAYS_DELETED = "To bring it back, send its row with a newer revision, or with none"
 _SKIPPED = {
     "repeated": "with an id that a later row repeats. The last row of an id wins",
     "empty": "with no text and no title",
     "older": "with an older revision than the one that is kept",
+    "gone": f"for an id that was deleted since. {STAYS_DELETED}",
     "absent": "for an id that is not stored. One with a revision is kept, and applies when an older row arrives",
     "unknown": "of no known kind of file",
     "unreadable": "files that could not be read",
@@ -58,7 +60,6 @@ class Tally:
 
     def warnings(self) -> list[str]:
         texts = {name: f"skipped {self.counts[name]:,} {reason}" for name, reason in _SKIPPED.items()}
-        texts["returned"] = f"{self.counts['returned']:,} that had been deleted came back, with the revision it had"
         return [
             f"Warning: {text}. The first is {self._first[name]}." for name, text in texts.items() if self.counts[name]
         ]

@@ -31,10 +31,17 @@ class StoryState(BaseModel):
 
     @classmethod
     def read(cls, file: Path, scope: Scope) -> Self:
-        if not file.exists():
-            return cls(format=1, view=_view(scope), since=0)
+        state = cls.load(file) if file.exists() else cls(format=1, view=_view(scope), since=0)
+        if state.view != _view(scope):
+            raise InputError(
+                f"{file} was made with another --standing-filter or --unpublished. Name another file with --state."
+            )
+        return state
+
+    @classmethod
+    def load(cls, file: Path) -> Self:
         try:
-            state = cls.model_validate_json(file.read_bytes())
+            return cls.model_validate_json(file.read_bytes())
         except OSError as error:
             raise InputError(f"{file} cannot be read: {error.strerror}.") from error
         except ValidationError as error:
@@ -42,11 +49,11 @@ class StoryState(BaseModel):
                 f"{file} is damaged, or is not a file that this version's stories wrote. "
                 "Remove it to group the archive anew, or name another with --state."
             ) from error
-        if state.view != _view(scope):
-            raise InputError(
-                f"{file} was made with another --standing-filter or --unpublished. Name another file with --state."
-            )
-        return state
+
+    def write(self, file: Path) -> None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        (unfinished := file.with_name(f".{file.name}.partial")).write_text(self.model_dump_json(), encoding="utf-8")
+        unfinished.replace(file)
 
     def begin(self, now: float, visible: Collection[str], changed: Collection[str]) -> None:
         """Forget the articles that are gone or hidden, and take the changed ones out of their stories."""
@@ -62,10 +69,23 @@ class StoryState(BaseModel):
 
 def usual_file(scope: Scope) -> Path:
     """Each audience has stories of its own, so that a hidden article never joins two visible ones."""
-    if is_url(scope.index):
-        return user_state_path("haystack-fbc") / f"stories-{fingerprint(scope.index, *_audience(scope))}.json"
-    is_usual = not (scope.standing or scope.unpublished)
-    return Path(scope.index).expanduser() / ("stories.json" if is_usual else f"stories-{_view(scope)}.json")
+    # A search engine's stories may have been stored under this name.
+    named = user_state_path("haystack-fbc") / f"stories-{fingerprint(scope.index, *_audience(scope))}.json"
+    return named if is_url(scope.index) and named.exists() else file_of_view(scope.index, _view(scope))
+
+
+def file_of_view(location: str, view: str) -> Path:
+    return _folder(location) / ("stories.json" if view == _view(Scope(index=location)) else f"stories-{view}.json")
+
+
+def states_of(location: str) -> list[StoryState]:
+    """Return an index's stories, for each audience."""
+    files = {usual_file(Scope(index=location)), *_folder(location).glob("stories*.json")}
+    return [StoryState.load(file) for file in sorted(files) if file.exists()]
+
+
+def _folder(location: str) -> Path:
+    return user_state_path("haystack-fbc") / fingerprint(location) if is_url(location) else Path(location).expanduser()
 
 
 def _view(scope: Scope) -> str:

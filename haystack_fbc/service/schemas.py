@@ -131,7 +131,7 @@ class LinkRequest(BaseModel):
 class RowOutcome(BaseModel):
     id: str | None
     outcome: str = Field(examples=["added", "updated", "unchanged", "deleted", "older", "refused"])
-    detail: str | None = Field(None, description="Why it was refused.")
+    detail: str | None = Field(None, description="Why it was refused, or why it stays deleted.")
 
 
 class Outcomes(BaseModel):

@@ -11,7 +11,7 @@ from haystack_fbc.files.wrapped import json_rows
 from haystack_fbc.index.opening import open_index
 from haystack_fbc.indexing.indexer import Indexer, batches
 from haystack_fbc.indexing.ruling import rule_on
-from haystack_fbc.indexing.tally import Tally
+from haystack_fbc.indexing.tally import STAYS_DELETED, Tally
 from haystack_fbc.service.schemas import LinkRequest
 
 Outcome = dict[str, Any]
@@ -69,6 +69,8 @@ class Writer:
         return [
             _refused(id_, rejected.get(id_, outcome))
             if id_ in rejected or isinstance(outcome, InputError)
+            else {"id": id_, "outcome": "older", "detail": f"It was deleted since. {STAYS_DELETED}."}
+            if outcome == "gone"
             else {"id": id_, "outcome": outcome}
             for id_, outcome in zip(ids, plan.outcomes, strict=True)
         ]
