@@ -25,6 +25,16 @@ class RefusedError(StoreError):
         self.kind, self.reason = kind, reason
 
 
+@contextmanager
+def unless_missing() -> Iterator[None]:
+    """Pass over an index that does not exist. ``ignore_unavailable`` would also pass over one that may not be read."""
+    try:
+        yield
+    except RefusedError as error:
+        if error.kind != "index_not_found_exception":
+            raise
+
+
 def engine_of(store: object) -> str | None:
     modules = (kind.__module__ for kind in type(store).__mro__)
     found = (
@@ -133,7 +143,9 @@ class Connection:
         body = error.info if isinstance(error.info, dict) and "error" in error.info else {"error": error.error}
         kind = body["error"].get("type", "") if isinstance(body["error"], dict) else ""
         if kind == "index_not_found_exception":
-            return RefusedError(f"{self} does not exist. Make it with: haystack-fbc index FILE --index URL", kind)
+            name = body["error"].get("index", self.index)
+            advice = " Make it with: haystack-fbc index FILE --index URL" if name == self.index else ""
+            return RefusedError(f"{self.host}/{name} does not exist.{advice}", kind)
         return RefusedError(f"{self} refused the request: {_reason(body)}", kind, _reason(body))
 
 

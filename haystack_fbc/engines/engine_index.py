@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from haystack_fbc.engines import foreign, layout, scanning, word_queries
-from haystack_fbc.engines.connection import Connection, Json, RefusedError
+from haystack_fbc.engines.connection import Connection, Json, RefusedError, unless_missing
 from haystack_fbc.engines.filters import FilterTranslator
 from haystack_fbc.engines.rulings import read_rulings, write_rulings
 from haystack_fbc.engines.schema import Schema, writable_schema
@@ -42,6 +42,7 @@ class EngineIndex:
         self._known: tuple[float, Schema] | None = None
         self._notes_index = f"{self._connection.index}.deleted"
         self._has_checked_scan = False
+        self._tower: Tower | None = None
         self._sample = TermSample(self._connection)
 
     def __str__(self) -> str:
@@ -66,7 +67,10 @@ class EngineIndex:
         return schema.provenance if schema else Provenance()
 
     def kept_tower(self) -> Tower | None:
-        return self._schema().tower
+        schema = self._schema()
+        if not (self._tower and self._tower.identity == schema.provenance.tower):
+            self._tower = schema.tower(self._connection)
+        return self._tower
 
     def keep_tower(self, tower: Tower, model: str) -> None:
         schema, incoming = writable_schema(self._connection), Provenance(model=model, tower=tower.identity)
@@ -169,12 +173,13 @@ class EngineIndex:
         return map(self._document, self._connection.scan({"query": {"match_all": {}}} | self._whole()))
 
     def notes(self, ids: Sequence[str] | None = None) -> dict[str, Json]:
-        place = {"index": self._notes_index, "ignore_unavailable": True}
-        if ids is None:
-            hits = self._connection.scan({"query": {"match_all": {}}}, **place)
-        else:
-            hits = iter(self._by_id(ids, {}, {"match_all": {}}, **place).values())
-        return {hit["_id"]: layout.note_in(hit["_source"]) for hit in hits}
+        with unless_missing():
+            if ids is None:
+                hits = self._connection.scan({"query": {"match_all": {}}}, index=self._notes_index)
+            else:
+                hits = iter(self._by_id(ids, {}, {"match_all": {}}, index=self._notes_index).values())
+            return {hit["_id"]: layout.note_in(hit["_source"]) for hit in hits}
+        return {}
 
     def apply(
         self,

@@ -20,7 +20,7 @@ from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY, digest_meta
 VectorKind = Literal["dense_vector", "knn_vector", "script"]
 """How vectors are searched: by Elasticsearch, by OpenSearch's k-NN plugin, or by an exact scan without it."""
 
-FORMAT = 3
+FORMAT = 4
 META_KEY = "haystack_fbc"
 TERMS, WRITTEN, CODES, ZONED = (f"{DIGEST_KEY}.{name}" for name in ("terms", "written", "codes", "zoned"))
 DATE_FORMAT = "strict_date_optional_time"
@@ -89,7 +89,9 @@ def vector_mapping(kind: VectorKind, width: int) -> Json:
     if kind == "dense_vector":
         # The default depends on the version, and from 9.1 keeps one bit of each number in a wide vector.
         graph = {"type": "hnsw", "m": 16, "ef_construction": 100}
-        return {"type": kind, "dims": width, "index": True, "similarity": "cosine", "index_options": graph}
+        # An index in the mode vectordb_document would store bfloat16.
+        numbers = {"dims": width, "element_type": "float"}
+        return {"type": kind, **numbers, "index": True, "similarity": "cosine", "index_options": graph}
     if kind == "knn_vector":
         method = {"name": "hnsw", "engine": "lucene", "space_type": "cosinesimil"}
         return {"type": kind, "dimension": width, "method": method}
@@ -112,8 +114,9 @@ def whole_documents(kind: VectorKind | None) -> Json:
     """Return what a search must add to get the vectors too.
 
     Elasticsearch 9.2 leaves them out of the source. Versions before 8.19 refuse ``exclude_vectors``; all take this.
+    OpenSearch's ``knn_default_excludes`` leaves them out unless the source is asked for.
     """
-    return {"fields": ["embedding"]} if kind == "dense_vector" else {}
+    return {"fields": ["embedding"]} if kind == "dense_vector" else {"_source": True}
 
 
 def as_source(document: Record, kind: VectorKind) -> Json:

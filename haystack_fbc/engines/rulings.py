@@ -12,7 +12,8 @@ _MOST_FOR_AN_ARTICLE = 1_000
 
 
 def read_rulings(connection: Connection, id_: str | None) -> list[Ruling]:
-    place = {"index": _name(connection), "ignore_unavailable": True}
+    """An index that is missing or may not be read is an error, since blocked links would show."""
+    place = {"index": _name(connection)}
     if id_ is None:
         hits = list(connection.scan({"query": {"match_all": {}}}, **place))
     else:

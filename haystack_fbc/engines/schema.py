@@ -4,8 +4,8 @@ import base64
 from dataclasses import asdict, dataclass, fields
 from typing import Self
 
-from haystack_fbc.engines import layout, scanning
-from haystack_fbc.engines.connection import Connection, Json, RefusedError
+from haystack_fbc.engines import layout, scanning, tower_copy
+from haystack_fbc.engines.connection import Connection, Json, RefusedError, unless_missing
 from haystack_fbc.errors import StoreError
 from haystack_fbc.index.provenance import Provenance
 from haystack_fbc.models.config import TowerConfig
@@ -20,13 +20,10 @@ class Schema:
 
     @classmethod
     def read(cls, connection: Connection) -> Self | None:
-        try:
+        mappings = []
+        with unless_missing():
             # An alias may stand for several indexes.
             mappings = [each["mappings"] for each in connection.call("indices.get_mapping").values()]
-        except RefusedError as error:
-            if error.kind == "index_not_found_exception":
-                return None
-            raise
         notes = mappings[0].get("_meta", {}).get(layout.META_KEY, {}) if mappings else {}
         if (found := notes.get("format", 0)) > layout.FORMAT:
             raise StoreError(
@@ -44,19 +41,24 @@ class Schema:
         """Whether documents that format 1 stored may still lack their features."""
         return self.notes.get("format") == 1 or self.notes.get("outdated", False)
 
-    @property
-    def tower(self) -> Tower | None:
+    def tower(self, connection: Connection) -> Tower | None:
         if "tower_config" not in self.notes:
             return None
         config = TowerConfig.model_validate_json(self.notes["tower_config"])
-        return Tower(config, base64.b64decode(self.notes["tower_changes"]))
+        if "tower_changes" in self.notes:
+            return Tower(config, base64.b64decode(self.notes["tower_changes"]))
+        return Tower(config, tower_copy.read_changes(connection, self.notes["tower"]))
 
     def record(self, connection: Connection, provenance: Provenance, tower: Tower | None = None) -> None:
         notes = self.notes | {name: value for name, value in asdict(provenance).items() if value is not None}
         notes |= {"format": layout.FORMAT} | ({"outdated": True} if self.is_outdated else {})
         if tower:
             notes["tower_config"] = tower.config.model_dump_json()
-            notes["tower_changes"] = base64.b64encode(tower.changes).decode()
+            if not tower.changes:
+                notes["tower_changes"] = ""
+            # Up to format 3, the weights themselves were here.
+            elif notes.pop("tower_changes", None) or "tower_config" not in self.notes:
+                tower_copy.write_changes(connection, tower)
         body: Json = {"_meta": {layout.META_KEY: notes}}
         if provenance.width and "embedding" not in self.properties:
             body["properties"] = {"embedding": layout.vector_mapping(notes["vectors"], provenance.width)}

@@ -29,5 +29,7 @@ def digest_settings(built: Provenance, model: str | None) -> DigestSettings:
 
 def tower_for(index: Index | None, model: str, token: str | None = None) -> Tower:
     """Return the tower that makes an index's new vectors. An index keeps its own when a preset gets a new one."""
-    kept = index.kept_tower() if index and model in PRESETS and index.provenance().model == model else None
-    return kept or load_checkpoint(model, token).tower
+    own, built = load_checkpoint(model, token).tower, index.provenance() if index else Provenance()
+    if index and model in PRESETS and built.model == model and built.tower != own.identity:
+        return index.kept_tower() or own
+    return own

@@ -94,7 +94,8 @@ def check_mapping(mapping, version, has_knn):
     if version and vectors:
         file = "DenseVectorFieldMapper.java"
         require(vectors["type"] == "dense_vector", "vectors are a dense_vector", file)
-        require(vectors.keys() <= {"type", "dims", "index", "similarity", "index_options"}, "an unknown key", file)
+        known = {"type", "dims", "element_type", "index", "similarity", "index_options"}
+        require(vectors.keys() <= known, "an unknown key", file)
         require(1 <= vectors["dims"] <= 4_096, "1 <= dims <= 4,096", file)
         require(vectors["index"] and vectors["similarity"] == "cosine", "a similarity needs an index", file)
     elif vectors.get("type") == "knn_vector":

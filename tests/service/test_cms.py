@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from haystack_fbc.files.options import USUAL
 from haystack_fbc.index import filters
+from haystack_fbc.querying.conditions import parse_conditions
 from haystack_fbc.querying.requests import Scope
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
@@ -34,7 +35,7 @@ def log():
 
 @pytest.fixture
 def client(own_archive, log):
-    answerer = Answerer(Scope(index=str(own_archive), standing=conditions.parse_conditions(["date<=now"], "")))
+    answerer = Answerer(Scope(index=str(own_archive), standing=parse_conditions(["date<=now"], "")))
     writer = Writer(str(own_archive), USUAL)
     yield TestClient(create_app(answerer, key="read", writing=("write", writer), access_log=log), headers=READING)
     writer.close()

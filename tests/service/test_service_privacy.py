@@ -75,7 +75,7 @@ def test_a_hidden_id_shows_in_no_references(command, tmp_path):
     (tmp_path / "a.bib").write_text(
         """@article{oak, title={Sparse graphs}, status={out}, references={secret, elm, elsewhere}}
         @article{elm, title={Dense graphs}, status={out}}
-        @article{secret, title={Hidden graphs}, status={embargoed}}"""
+        @article{secret, title={Hidden graphs}, status={held}}"""
     )
     command("index", tmp_path / "a.bib", "--index", library := tmp_path / "library")
     answer = client_of(library, standing=["status=out"]).post(
