@@ -34,7 +34,7 @@ def name():
 def plain_url(opensearch, name):
     """An index that does not exist yet on the real OpenSearch. A stand-in in front of it may use the name too."""
     yield f"{opensearch}/{name}"
-    urllib3.request("DELETE", f"{opensearch}/{name},{name}.deleted?ignore_unavailable=true")
+    urllib3.request("DELETE", f"{opensearch}/{name}*")
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def engine(server, name):
 
     connection = Connection(store_at(f"{server}/{name}"))
     yield connection
-    connection.call("indices.delete", index=f"{name},{name}.deleted", ignore_unavailable=True)
+    connection.call("indices.delete", index=f"{name},{name}.deleted,{name}.links,{name}.tower", ignore_unavailable=True)
     connection.close()
 
 

@@ -49,6 +49,9 @@ class Player:
             body = json.loads(data)
             if action == "_search":
                 self.search(index, parameters, body)
+                # As under knn_default_excludes.
+                if index in self.with_knn and "_source" not in body:
+                    body["_source"] = {"excludes": ["embedding"]}
             elif action == "_mapping":
                 self.mapping(index, body)
             elif not action:
@@ -84,6 +87,8 @@ class Player:
         vectors = body.get("properties", {}).get("embedding", {})
         if vectors.get("type") in ("dense_vector", "knn_vector"):
             if self.version:
+                # As in the mode vectordb_document.
+                vectors.setdefault("element_type", "bfloat16")
                 vectors.setdefault("index_options", rules.default_graph(vectors["dims"], self.version))
             self.vectors[index] = vectors
             body["properties"]["embedding"] = {"type": "float", "index": False, "doc_values": False}
@@ -111,6 +116,8 @@ class Player:
         except rules.RefusalError as error:
             # Words are no number, so the server behind rejects this document alone, and quotes them.
             return str(error)
+        if vectors.get("element_type") == "bfloat16":
+            return (np.asarray(vector, np.float32).view(np.uint32) & 0xFFFF0000).view(np.float32).tolist()
         if rules.keeps_vectors_in_source(self.version):
             return vector
         # DenseVectorFieldMapper.java keeps single precision, and stores a direction and a length unless that is 1.

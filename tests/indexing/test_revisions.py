@@ -89,7 +89,9 @@ def test_a_deletion_outlasts_older_rows_and_a_restore(command, tmp_path, way, fi
         index(folder, newest | {field: 1})
         assert stored(command, folder) == {"b": other}
         index(folder, newest)
-        assert stored(command, folder) == {"a": newest, "b": other}
+        assert stored(command, folder) == ({"a": newest, "b": other} if way == "sync" else {"b": other})
+        index(folder, newest | {field: 3})
+        assert stored(command, folder) == {"a": newest | {field: 3}, "b": other}
 
 
 def test_a_retraction_waits_for_its_article_and_a_late_correction_is_kept(feed, command, own_archive):
@@ -140,14 +142,14 @@ def test_a_file_may_hold_a_retraction_before_or_after_its_article(command, own_a
         assert stored(command, own_archive)[id_] == ARTICLE | {"id": id_, "status": "retracted", "updated": 2}
 
 
-def test_only_the_newest_whole_row_undoes_a_delete_and_the_run_says_so(feed, command, own_archive, tmp_path):
+def test_neither_its_rows_nor_a_restore_undo_a_delete_and_the_run_says_so(feed, command, own_archive, tmp_path):
     feed(*(rows := [ARTICLE, {"id": "a", "content": "It held.", "updated": 2}]))
     command("export", "--index", own_archive, "--backup", "--output", tmp_path / "before.jsonl")
     command("delete", "--index", own_archive, "a")
     feed(*rows)
     command("index", tmp_path / "before.jsonl", "--index", own_archive)
     assert "a" not in stored(command, own_archive)
-    assert "1 that had been deleted came back" in feed(ARTICLE | {"updated": 2})[2]
+    assert "skipped 1 for an id that was deleted since" in feed(ARTICLE | {"updated": 2})[2]
 
 
 def test_delete_finds_a_revision_that_no_note_holds(command, own_archive, tmp_path):

@@ -1,0 +1,124 @@
+"""What each source leaves unpublished stays hidden, with no option given."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+from haystack import Document
+
+from haystack_fbc import load_pipeline
+from tests.helpers import related, stored
+from tests.safety.sources import TEXT, blogger, ghost_post, ninjs, rest_post, save, wxr
+
+
+def test_wordpress_shows_only_published_posts_and_pages(index, shown):
+    states = ["draft", "private", "future", "pending", "pitch"]
+    posts = [{"id_": 1}, {"id_": 2, "kind": "page"}, {"id_": 3, "password": "x"}]
+    posts += [{"id_": 4, "kind": "flamingo_inbound"}, *({"id_": each, "status": each} for each in states)]
+    messages = index("site.xml", wxr(*posts))[2]
+    assert (shown(), len(shown("--unpublished"))) == ({"1", "2"}, 9)
+    for count in ("1 with the status draft", "1 with the status protected", "1 of the post type flamingo_inbound"):
+        assert count in messages
+
+
+def test_another_post_type_is_stored_and_is_public_once_it_is_named(index, shown):
+    export = wxr({"id_": 1, "kind": "commentary"}, {"id_": 2, "kind": "commentary", "status": "pitch"})
+    _, output, messages = index("site.xml", export)
+    assert (output.startswith("2 added"), "--post-type" in messages, shown()) == (True, True, set())
+    index("site.xml", export, "--post-type", "commentary")
+    assert shown() == {"1"}
+
+
+def test_a_password_is_neither_stored_nor_served(command, index, folder, shown):
+    index("posts.json", [rest_post(1, password="open-sesame"), rest_post(2)])
+    index("table.csv", f"id,title,content,post_password\n3,Sluice,{TEXT.replace(',', '')},open-sesame\n")
+    assert (shown(), "open-sesame" in str(stored(command, folder))) == ({"2"}, False)
+    written = Document(id="4", content=TEXT, meta={"password": "open-sesame"})
+    load_pipeline("news-indexing", index=folder).run({"documents": [written]})
+    answer = str(related(command, folder, "--id", "2", "--unpublished", "--fields", "password"))
+    assert ("'id': '4'" in answer, "open-sesame" in answer) == (True, False)
+
+
+def test_a_wire_story_waits_for_its_embargo(index, shown):
+    stories = [ninjs("a", embargoed="2999-01-01T00:00:00Z"), ninjs("b", embargoedUntil="2999-01-01T00:00:00Z")]
+    stories += [ninjs("c", pubstatus="stat:withheld"), ninjs("lifted", embargoed="2025-01-01T00:00:00Z")]
+    index("wire.json", [*stories, ninjs("usable", pubstatus="stat:usable")])
+    assert shown() == {"lifted", "usable"}
+
+
+def test_bloggers_takeout_shows_its_live_posts(command, index, folder, shown):
+    index("feed.atom", blogger(("a", "POST", "LIVE"), ("b", "POST", "DRAFT"), ("c", "COMMENT", "LIVE")))
+    assert (shown(), stored(command, folder)["a"]["url"]) == ({"a"}, "/2025/03/a.html")
+
+
+def test_a_paid_post_shows_its_title_and_none_of_its_text(command, index, folder, shown):
+    paid = [ghost_post(id_, html=f"{TEXT} Zyxwold paid.", visibility=id_) for id_ in ("paid", "label:vip")]
+    messages = index("ghost.json", {"posts": [*paid, ghost_post("free", html=TEXT)]})[2]
+    assert "Restricted: 2 for members only" in messages
+    assert (shown(), shown(words="zyxwold")) == ({"paid", "label:vip", "free"}, set())
+    answer = str(related(command, folder, "--id", "free", "--fields", "content,url"))
+    assert ("/paid/" in answer, "Zyxwold" in answer, "barges" in answer) == (True, False, False)
+
+
+def test_a_status_that_hides_nothing_is_counted(index, shown):
+    messages = index("rows.json", [{"id": each, "content": TEXT, "Status": each} for each in ("live", "DRAFT")])[2]
+    assert (shown(), "Public: 1 with the status live" in messages) == ({"live"}, True)
+
+
+HUGO_PAGES = {
+    "live.md": "",
+    "bundle/index.md": "",
+    "wip/ready.md": "draft: false",
+    "aimed/open/a.md": "",
+    "capital.md": "Draft: true",
+    "spaced.md": "\ndraft: true",
+    "later.md": "publishDate: 2999-01-01",
+    "over.md": "expiryDate: 2020-01-01",
+    "never.md": "Build: {Render: never}",
+    "headless/index.md": "headless: true",
+    "bundle/notes.md": "",
+    "bundle/deep/notes.md": "",
+    "source.Rmd": "",
+    "ignored.md": "",
+    "wip/a.md": "",
+    "wip/deep/b.md": "",
+    "aimed/shut/a.md": "",
+    "internal/a.md": "",
+    "unready/a.md": "",
+}
+HUGO_BUILDS = set(list(HUGO_PAGES)[:4])
+
+
+@pytest.fixture
+def hugo_site(tmp_path):
+    site = tmp_path / "site"
+    settings = 'ignoreFiles = ["ignored"]\n[[cascade]]\ndraft = true\n[cascade.target]\npath = "{/internal/**,/x}"\n'
+    save(site / "hugo.toml", settings)
+    save(site / "layouts/_default/single.html", "PAGE {{ .File.Path }}")
+    sections = {"wip": "cascade: {draft: true}", "unready": "draft: true"}
+    sections["aimed"] = "cascade: [{build: {render: never}, target: {path: /aimed/shut/**}}]"
+    for name, fields in (HUGO_PAGES | {f"{name}/_index.md": each for name, each in sections.items()}).items():
+        save(site / "content" / name, f"---\n{fields}\ntitle: Sluice\n---\n{TEXT}\n".replace("---\n\nt", "---\nt"))
+    return site
+
+
+def test_a_hugo_site_shows_what_hugo_builds(command, hugo_site, folder, shown):
+    assert command("index", hugo_site, "--index", folder)[0] == 0
+    assert shown() == {f"content/{name}" for name in HUGO_BUILDS}
+
+
+@pytest.mark.skipif(not shutil.which("hugo"), reason="Hugo is not installed")
+def test_hugo_itself_builds_those_pages(hugo_site):
+    subprocess.run(["hugo", "--quiet"], cwd=hugo_site, check=True)
+    pages = (each.read_text() for each in (hugo_site / "public").rglob("*.html"))
+    assert {page.removeprefix("PAGE ") for page in pages if page.startswith("PAGE ")} == HUGO_BUILDS
+
+
+def test_jekylls_settings_hide_posts(command, tmp_path, folder, shown):
+    defaults = [{"scope": {"path": "_posts/wip"}, "values": {"published": False}}]
+    save(tmp_path / "site/_config.yml", json.dumps({"defaults": defaults, "exclude": ["_posts/old"]}))
+    for name, fields in {".": "", "wip": "", "old": "", "wip/ready": "published: true"}.items():
+        save(tmp_path / "site/_posts" / name / "2025-03-03-a.md", f"---\ntitle: Sluice\n{fields}\n---\n{TEXT}\n")
+    command("index", tmp_path / "site", "--index", folder)
+    assert shown() == {"_posts/2025-03-03-a.md", "_posts/wip/ready/2025-03-03-a.md"}
