@@ -9,7 +9,7 @@ from typing import Any
 from haystack_fbc.errors import InputError
 from haystack_fbc.files.front_matter import split_front_matter
 from haystack_fbc.files.opening import read_text
-from haystack_fbc.files.row import NO, YES
+from haystack_fbc.files.row import NO
 from haystack_fbc.text.fields import as_text
 
 Fields = Mapping[str, Any]
@@ -30,8 +30,6 @@ def hugo_publishing(page: Fields, file: Path, root: Path, settings: Fields) -> d
     for above in (*sections, settings):
         for values in _cascades(above, "/" + file.relative_to(content).with_suffix("").as_posix().lower()):
             inherited = {name: values[name] for name in _INHERITED if name in values and name not in page} | inherited
-    if any(as_text(each.get("draft")).lower() in YES for each in sections):
-        inherited["draft"] = True
     whole = {**page, **inherited}
     render = as_text(_lowered(whole.get("build") or whole.get("_build")).get("render")).lower()
     is_resource = any(_heads(folder, "index") for folder in folders[_is_named(file, "index") : -1])

@@ -71,6 +71,7 @@ HUGO_PAGES = {
     "bundle/index.md": "",
     "wip/ready.md": "draft: false",
     "aimed/open/a.md": "",
+    "unready/a.md": "",
     "capital.md": "Draft: true",
     "spaced.md": "\ndraft: true",
     "later.md": "publishDate: 2999-01-01",
@@ -85,9 +86,8 @@ HUGO_PAGES = {
     "wip/deep/b.md": "",
     "aimed/shut/a.md": "",
     "internal/a.md": "",
-    "unready/a.md": "",
 }
-HUGO_BUILDS = set(list(HUGO_PAGES)[:4])
+HUGO_BUILDS = set(list(HUGO_PAGES)[:5])
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from haystack_fbc.cli.app import app
 from haystack_fbc.querying.requests import Scope
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
-from tests.helpers import COMMAND, ROOT
+from tests.helpers import COMMAND
 from tests.safety.traces import SECRET_WORD, WALLED_WORD, archives, indexed
 
 DRAFT = "A fire on the ferry Northern Tern forced passengers off Skarne Island into lifeboats."
@@ -147,10 +147,12 @@ async def test_mcp(pair):
     assert (answers[0], "ferry-rescue" in answers[0], WALLED_WORD in answers[0]) == (answers[1], True, False)
 
 
-@pytest.mark.parametrize("name", sorted(each.stem for each in (ROOT / "pipelines").glob("news*.yaml")))
-def test_pipelines(pair, monkeypatch, name):
-    if re.search("indexing|match|search|zh|multilingual", name):
-        pytest.skip("It queries no folder of English news")
+@pytest.mark.parametrize(
+    "name", ["news", *(pytest.param(each, marks=pytest.mark.slow) for each in ("news-zh", "news-multilingual"))]
+)
+def test_pipelines(tmp_path, monkeypatch, name):
+    rows = archives(random.Random(3))
+    pair = [indexed(each, tmp_path / str(len(each)) / "archive", name).parent for each in rows]
 
     def ask():
         pipeline = load_pipeline(name, index="archive")

@@ -36,8 +36,8 @@ def archives(chance):
     return rows, mixed
 
 
-def indexed(rows, index):
-    pipeline = load_pipeline("news-indexing", index=index, entities="rules")
+def indexed(rows, index, preset="news"):
+    pipeline = load_pipeline(f"{preset}-indexing", index=index, entities="rules")
     # One at a time, since a vector's last digits depend on its batch.
     for row in rows:
         pipeline.run({"documents": [Document.from_dict(row)]})

@@ -91,7 +91,7 @@ def test_a_repeated_request_runs_no_model_until_something_changes(client, networ
     assert (ask(**{"If-None-Match": first.headers["etag"]}).status_code, network_rows) == (304, [])
     assert post(client, {"id": "ferry-fire", "link": "tram-vote", "action": "pin"}, route="/links") == ["stored"]
     assert found(ask(**{"If-None-Match": first.headers["etag"]}).json())[0] == "tram-vote"
-    monkeypatch.setattr(filters, "datetime", type("Later", (), {"now": lambda: tomorrow + timedelta(1)}))
+    monkeypatch.setattr(filters, "datetime", type("Later", (datetime,), {"now": lambda: tomorrow + timedelta(1)}))
     monkeypatch.setattr(time, "time", (tomorrow + timedelta(1)).timestamp)
     assert "new" in found(ask().json())
 
