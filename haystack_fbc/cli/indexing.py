@@ -41,7 +41,7 @@ class Target:
     entities: str | None
     options: ReadOptions
 
-    def open(self, tally: Tally, backed_up: Settings | None = None) -> "closing[Indexer]":
+    def open(self, tally: Tally, if_new: Settings | None = None) -> "closing[Indexer]":
         import_quickly("haystack_fbc.indexing.indexer", self.index)
         from haystack_fbc.index.opening import open_index
         from haystack_fbc.indexing.indexer import Indexer
@@ -51,7 +51,7 @@ class Target:
             clear_abandoned(Path(self.index).expanduser())
         index = open_index(self.index)
         return closing(
-            Indexer(index, tally, model=self.model, entities=self.entities, options=self.options, backed_up=backed_up)
+            Indexer(index, tally, model=self.model, entities=self.entities, options=self.options, if_new=if_new)
         )
 
 
@@ -71,7 +71,7 @@ def index_files(
             export.require_whole()
         if rebuild:
             rebuild_index(target)
-        with target.open(tally, export.settings) as indexer:
+        with target.open(tally, export.settings or _settings_by_kind(export)) as indexer:
             from haystack_fbc.indexing.backup import restore_stories
             from haystack_fbc.indexing.syncing import Missing, missing_from
 
@@ -154,11 +154,18 @@ def _upgrade(indexer: "Indexer") -> None:
                 advance(count)
 
 
+def _settings_by_kind(export: Export) -> Settings | None:
+    """Some kinds of file hold only papers."""
+    return Settings(model="citations") if all(suffix_of(each.path) in _LIBRARIES for each in export.sources) else None
+
+
 def _describe(export: Export, *, is_chosen: bool) -> None:
     for line in export.taken.lines():
         tell(line)
     is_library = export.library.has_dois or any(suffix_of(each.path) in _LIBRARIES for each in export.sources)
-    if is_library and not is_chosen:
+    if _settings_by_kind(export) and not is_chosen:
+        tell("This new index is for papers, with the preset citations.")
+    elif is_library and not is_chosen:
         tell("Warning: this new index is for news. For papers to cite, add --preset citations, with a new --index.")
     if not export.has_text and export.other_fields and not is_library:
         tell(

@@ -31,7 +31,7 @@ def with_attachment(row: FileRow, folder: Path) -> FileRow:
             raise InputError(f"{file} holds no text. A scan needs OCR first.")
     except (InputError, OSError) as error:
         logger.warning("Warning: %s is read without its PDF: %s", row.place, error)
-        return row
+        return replace(row, has_unread_text=True)
     abstract = as_text(row.fields.get("abstract"))
     return replace(row, fields=row.fields | {"content": f"{abstract}\n\n{text}".strip()})
 

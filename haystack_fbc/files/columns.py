@@ -71,7 +71,7 @@ class FileDocument:
     """The links that a backup stored with the row, each with ``pin`` or ``block``."""
     kept: Kept | None = None
     has_unread_text: bool = False
-    """Whether the row has no column for a text that we could read, which is not the same as an empty one."""
+    """Whether its text, or a part of it, could not be read. That is not the same as an empty text."""
 
     @property
     def is_empty(self) -> bool:
@@ -148,7 +148,7 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
         meta["date"] = read_date(found["date"], row.place, options)
     own = _storable(found.get("id")).strip() or id_
     id_ = own or fingerprint(meta.get("title"), content, meta.get("date"))
-    is_unread = "body" not in found and "body" not in blank_fields(row.fields, options)
+    is_unread = row.has_unread_text or not ("body" in found or "body" in blank_fields(row.fields, options))
     return FileDocument(
         id=id_,
         content=content,

@@ -21,6 +21,8 @@ class FileRow:
     fields: dict[str, Any]
     origins: Mapping[str, str] = field(default_factory=dict)
     """For each field that a known export calls something else, the export's name for it."""
+    has_unread_text: bool = False
+    """Whether it names a file that could not be read."""
 
 
 def column_key(name: str) -> str:

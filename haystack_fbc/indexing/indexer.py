@@ -52,15 +52,15 @@ class Indexer:
         model: str | None = None,
         entities: str | None = None,
         options: ReadOptions = USUAL,
-        backed_up: Settings | None = None,
+        if_new: Settings | None = None,
     ) -> None:
-        """:param backed_up: The settings for a new index, unless ``model`` names others."""
+        """:param if_new: The settings for a new index, unless ``model`` names others."""
         self.index = index
         self._tally, self._options = tally, options
         built = self.index.provenance()
         _refuse_other_settings(built, model, entities, str(self.index))
-        if backed_up and not (built.model or built.digest or model):
-            built = Provenance(model=backed_up.model, digest=backed_up.digest)
+        if if_new and not (built.model or built.digest or model):
+            built = Provenance(model=if_new.model, digest=if_new.digest)
         self._model = checkpoint_of(built, model) or DEFAULT_PRESET
         self._given_settings = digest_settings(built, self._model).model_copy(
             update={"entities": entities} if entities else {}

@@ -131,14 +131,18 @@ class Plan:
 
 
 def _in_place_of(old: Record | None, given: FileDocument) -> Record:
+    """Return the document to store. It keeps what the row does not speak of: what was filled in, or is unread."""
     if old and not given.is_as_stored:
         given = with_earlier_filling(given, old)
-    content = (
-        old.content
-        if old and given.has_unread_text and not given.is_empty and FILLED not in old.meta
-        else given.content
-    )
-    return Record(id=given.id, content=content, meta=given.meta)
+        is_own_text = not old.meta.get(FILLED, {}).get("abstract")
+        if (
+            given.has_unread_text
+            and is_own_text
+            and not given.is_empty
+            and (old.content or "").startswith(given.content)
+        ):
+            given = replace(given, content=old.content or "")
+    return Record(id=given.id, content=given.content, meta=given.meta)
 
 
 def _history_after(change: Change, known: History) -> History:

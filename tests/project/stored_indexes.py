@@ -20,8 +20,6 @@ def on_engine(fixture):
     url = f"{server}/{name}"
     assert urllib3.request("PUT", url, json={"mappings": dump["mappings"]}).status == 200
     places = {url: dump["documents"], f"{url}.deleted": dump["deleted"], f"{url}.links": dump.get("links", {})}
-    if "tower" in dump:
-        places[f"{url}.tower"] = dump["tower"]
     for place, sources in places.items():
         for id_, source in sources.items():
             assert urllib3.request("PUT", f"{place}/_doc/{id_}?refresh=true", json=source).status == 201

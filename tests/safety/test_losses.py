@@ -143,6 +143,17 @@ def test_a_dump_fills_only_the_same_doi_and_what_it_filled_stays(command, index,
     assert stored(command, folder)["a"]["content"] == ""
 
 
+def test_a_pdf_that_cannot_be_read_leaves_its_stored_text(command, index, folder):
+    index("first.json", [{"id": "a", "title": "Oaks", "content": f"On oaks.\n\n{TEXT}"}])
+    index("library.bib", "@article{a, title={Oaks}, abstract={On oaks.}, file={unmounted.pdf}}")
+    assert stored(command, folder)["a"]["content"].endswith(TEXT)
+
+
+def test_a_bibliography_gets_the_preset_for_papers(command, index, folder):
+    index("library.bib", "@article{a, title={Oaks}}")
+    assert json.loads(command("info", "--index", folder, "--json")[1])["model"] == "citations"
+
+
 def test_a_backup_brings_back_the_preset(command, index, folder, tmp_path):
     index("rows.json", ROWS[:2], "--preset", "citations", "--entities", "rules")
     command("export", "--index", folder, "--backup", "--output", backup := tmp_path / "backup.jsonl")

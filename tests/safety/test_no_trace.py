@@ -108,8 +108,8 @@ def test_routes(pair, monkeypatch):
                 form = "params" if method == "GET" else "data" if path == "/" else "json"
                 answer = client.request(method, path, **{form: given})
                 assert answer.status_code in ((404,) if given.get("id") == "hidden-0" else (200, 404)), answer.text
-                # Timings differ, and so does the token of a pasted draft.
-                text = re.sub(r"(?m)^.*(_seconds|_created).*\n|draft\W+(value=.)?[\w-]{22}", "", answer.text)
+                # Timings and memory differ, and so does the token of a pasted draft.
+                text = re.sub(r"(?m)^.*(_seconds|_created|process_).*\n|draft\W+(value=.)?[\w-]{22}", "", answer.text)
                 answers.append((answer.status_code, text))
         return answers
 
