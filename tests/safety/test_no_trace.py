@@ -5,6 +5,7 @@ import os
 import random
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from fastapi.testclient import TestClient
@@ -79,8 +80,7 @@ def test_commands(command, pair, monkeypatch, arguments):
         code, *texts = command(*arguments, "--index", "archive")
         assert code == ("hidden-0" in arguments) or "walled" in arguments
         if "out" in arguments and not code:
-            with open("out", encoding="utf-8") as page:
-                texts.append(page.read())
+            texts.append(Path("out").read_text("utf-8"))
         return code, texts
 
     assert_no_trace(pair, monkeypatch, ask)
