@@ -98,4 +98,5 @@ class History(BaseModel):
 
     def reopened_for(self, row: "History") -> "History":
         """A document that an export only lacked comes back with a row that is as new as it was."""
-        return History(clock=self.clock) if self.undoable and row.latest == self.revised else self
+        is_back = self.undoable and row.latest == self.revised
+        return History(corrections=self.corrections, clock=self.clock) if is_back else self

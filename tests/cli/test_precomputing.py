@@ -92,7 +92,7 @@ def test_changed_since_refreshes_the_older_lists_too(command, own_archive, artic
 
 
 def test_an_embargo_that_has_ended_counts_as_a_change(command, own_archive, articles, tmp_path, monkeypatch):
-    from haystack_fbc.querying import conditions
+    from haystack_fbc.index import filters
 
     class Tomorrow(datetime):
         @classmethod
@@ -105,6 +105,6 @@ def test_an_embargo_that_has_ended_counts_as_a_change(command, own_archive, arti
     arguments = ("related", "--index", own_archive, "--all", "--fast", "--standing-filter", "date<=now")
     command(*arguments, "--output", output)
     assert '"new"' not in output.read_text()
-    monkeypatch.setattr(conditions, "datetime", Tomorrow)
+    monkeypatch.setattr(filters, "datetime", Tomorrow)
     command(*arguments, "--output", output, "--changed-since", since)
     assert found(lists_in(output)["otter-return"])[0] == "new"

@@ -56,8 +56,11 @@ def test_an_index_of_the_first_release_gives_a_folders_vectors_and_scores(
 ):
     with stand_in(kind, opensearch) as server:
         url = f"{server}/{name}"
+        ordinary = {"element_type": "float"}
         with monkeypatch.context() as released:
-            released.setattr(layout, "vector_mapping", lambda kind, width: RELEASED_MAPPING | {"dims": width})
+            released.setattr(
+                layout, "vector_mapping", lambda kind, width: RELEASED_MAPPING | ordinary | {"dims": width}
+            )
             released.setattr(layout, "_comes_back", lambda vector, digest: True)
             assert command("index", examples_file, "--index", url, "--entities", "rules")[0] == 0
         (hit,) = Connection(store_at(url)).search({"size": 1})

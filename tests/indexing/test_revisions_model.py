@@ -2,7 +2,9 @@
 
 import io
 import json
+import os
 import tempfile
+import time
 from contextlib import closing
 from itertools import count
 from pathlib import Path
@@ -49,6 +51,7 @@ class RowsInAnyOrder(RuleBasedStateMachine):
         self.scratch = tempfile.TemporaryDirectory()
         self.paths = (Path(self.scratch.name, f"{number}.jsonl") for number in count())
         self.folder, self.sent, self.backups = self.new_folder(), {}, []
+        self.synced = set()
         self.index([BYSTANDER])
 
     def new_folder(self):
@@ -58,15 +61,18 @@ class RowsInAnyOrder(RuleBasedStateMachine):
         return Target(index=self.folder, model=None, entities="rules", options=USUAL)
 
     def index(self, rows, sync=False):
-        self.index_file(write_rows(next(self.paths), *rows), sync)
+        file = write_rows(next(self.paths), *rows)
+        # The file system's clock is coarse, and the export must be newer than the feed's last row.
+        os.utime(file, (time.time(),) * 2)
+        self.index_file(file, sync)
 
     def index_file(self, file, sync=False):
         index_files([file], self.target(), rebuild=False, sync=sync, dry_run=False)
 
     def rows(self, drafted):
-        """One revision of an id is one row, which may be sent again. One that would undo a delete is left out."""
+        """One revision of an id is one row, which may be sent again. One that would undo a sync is left out."""
         rows = [self.sent.setdefault((id_, at), {"id": id_, "revision": at} | fields) for id_, at, fields in drafted]
-        return [row for row in rows if not (is_whole(row) and (row["id"], row["revision"] + 0.5) in self.sent)]
+        return [row for row in rows if not (is_whole(row) and (row["id"], row["revision"]) in self.synced)]
 
     def expected(self):
         documents = {}
@@ -78,9 +84,9 @@ class RowsInAnyOrder(RuleBasedStateMachine):
         return {id_: {"content": ""} | row for id_, row in documents.items() if row.keys() & {"title", "content"}}
 
     def removed_by_hand(self, id_):
-        """No row that was sent, and no backup, brings it back. The newest whole row would, if it came again."""
         newest = max(at for each, at in self.sent if each == id_)
         self.sent[id_, newest + 0.5] = {"deleted": True}
+        return id_, newest
 
     @rule(drafted=drafts(wholes | deletions | parts))
     def feed(self, drafted):
@@ -108,8 +114,9 @@ class RowsInAnyOrder(RuleBasedStateMachine):
         rows = [row for row in self.rows(drafted) if is_whole(row)]
         lacking = self.expected().keys() - {row["id"] for row in rows}
         self.index([BYSTANDER, *rows], sync=True)
-        for id_ in lacking:
-            self.removed_by_hand(id_)
+        self.synced.update(map(self.removed_by_hand, lacking))
+        # A backup from before would undo it.
+        self.backups = [] if lacking else self.backups
 
     @rule()
     def back_up(self):

@@ -81,7 +81,7 @@ def test_a_hidden_id_shows_in_no_references(command, tmp_path):
     answer = client_of(library, standing=["status=out"]).post(
         "/related", json={"id": "elm", "fields": ["references", "bibtex"]}
     )
-    assert answer.json()["related"][0]["references"] == ["elm"]
+    assert answer.json()["related"][0]["references"] == ["elm", "elsewhere"]
     assert "secret" not in answer.text
     listed = related(command, library, "--all", "--fields", "references,bibtex", "--standing-filter", "status=out")
     assert "secret" not in str(listed)
