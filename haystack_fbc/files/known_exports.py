@@ -43,7 +43,7 @@ def _is_no_post(kind: Any, status: Any) -> bool:
 
 
 def _post_status(status: Any, *passwords: Any) -> Any:
-    return "protected" if any(passwords) and status in ("publish", None) else status
+    return "protected" if any(passwords) and str(status).lower() in ("publish", "none") else status
 
 
 def _only(public: str) -> Callable[[Any], bool | None]:
