@@ -9,8 +9,7 @@ from haystack import Document
 from haystack.errors import FilterError
 
 from haystack_fbc.errors import BadFilterError, InputError
-from haystack_fbc.ranking.archive import ARCHIVE_KEY
-from haystack_fbc.ranking.ranker import SIGNALS_KEY
+from haystack_fbc.ranking.shortlist import HANDED_ON
 from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DIGEST_KEY, digest_meta
 
@@ -74,7 +73,7 @@ class _Trace(NamedTuple):
 
 
 def _plain_meta(meta: dict[str, Any]) -> dict[str, Any]:
-    ours = (SIGNALS_KEY, ARCHIVE_KEY, *([DIGEST_KEY] if digest_meta(meta) else []))
+    ours = (*HANDED_ON, *([DIGEST_KEY] if digest_meta(meta) else []))
     return {name: value for name, value in meta.items() if name not in ours}
 
 

@@ -33,7 +33,7 @@ class ToolAnswers:
         self,
         id: str | None = None,
         text: str | None = None,
-        find: Literal["same-event", "same-story", "to-cite", "similar"] | None = None,
+        find: Literal["same-subject", "same-event", "same-story", "to-cite", "similar"] | None = None,
         top_k: int = 5,
         after: str | None = None,
         before: str | None = None,
@@ -42,7 +42,7 @@ class ToolAnswers:
 
         :param id: The id of a document in the archive. Give this or text.
         :param text: The text of an article, an abstract, or a sentence that needs a citation.
-        :param find: In news, same-event (the default) or same-story. In papers, to-cite (the default) or similar.
+        :param find: In news, same-subject (the default), same-event or same-story. In papers, to-cite or similar.
         :param top_k: How many results, up to 20.
         :param after: Only documents of this date or later, such as 2025-03-04 or 2025.
         :param before: Only documents of this date or earlier.

@@ -117,7 +117,7 @@ def related(
     unpublished: common.Unpublished = False,
     distinct: Annotated[bool, narrowing("--distinct", help="Show only one of several copies of a text.")] = False,
     one_per_event: Annotated[
-        bool, narrowing("--one-per-event", help="With --find same-story: show one article for each other event.")
+        bool, narrowing("--one-per-event", help="Show one article for each event, and none on its own.")
     ] = False,
     exclude_cited: Annotated[bool, narrowing("--exclude-cited", help="Leave out the query's references.")] = False,
     as_json: common.Json = False,
@@ -150,8 +150,8 @@ def related(
         raise typer.BadParameter("--by goes with one --id.")
     if not all_ and (shard or changed_since or output):
         raise typer.BadParameter("--shard, --changed-since and --output go with --all.")
-    if one_per_event and find != "same-story":
-        raise typer.BadParameter("--one-per-event goes with --find same-story.")
+    if one_per_event and find not in (None, "same-subject", "same-story"):
+        raise typer.BadParameter("--one-per-event goes with --find same-subject or same-story.")
     check_fields(extra := common.names_in(fields), "--fields")
     names = named(title=title_field, body=body_field, date=date_field)
     scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast, unpublished=unpublished)

@@ -111,9 +111,9 @@ def _changed(since: datetime, job: Job, searcher: "Searcher") -> tuple[set[str],
         changed.update(set(searcher.index.ids(filters)).difference(searcher.index.ids(filters, as_of=since)))
     if len(changed) > len(visible := searcher.index.ids()) / 2:
         return changed, set(visible)
-    lists = (searcher.nearest(searcher.document(id_), SHORTLIST, job.wanted.find) for id_ in changed)
+    lists = (searcher.nearest(searcher.document(id_), SHORTLIST, searcher.find_for(job.wanted)) for id_ in changed)
     ruled = {each.id for each in searcher.index.rulings() if each.written >= since.timestamp() or each.link in changed}
-    return changed, ruled | {other.id for found in lists for other in found}
+    return changed, ruled | {other.id for found in lists for other in found.documents}
 
 
 def _lists(path: Path) -> Iterator[tuple[str, set[str], str]]:

@@ -24,6 +24,7 @@ from haystack_fbc.models.config import Stage
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.ranker import Asked, Ranker
+from haystack_fbc.ranking.shortlist import Shortlist
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields
 
@@ -57,9 +58,9 @@ class RankerBase:
         """Set up the ranker. The checkpoint is loaded by ``warm_up``, or by the first run.
 
         :param model: The checkpoint: a preset's name, such as ``news`` or ``citations``, a folder or a hub id.
-        :param find: What to look for. On news it is ``same-event`` (the default) or ``same-story``, and on papers
-            ``to-cite`` (the default) or ``similar``.
-            With ``same-story``, each result's evidence says ``when`` it is: ``earlier``, ``same event``,
+        :param find: What to look for. On news it is ``same-event`` (the default), ``same-story`` or
+            ``same-subject``, and on papers ``to-cite`` (the default) or ``similar``. With ``same-story`` and
+            ``same-subject``, each result's evidence says ``when`` it is: ``earlier``, ``same event``,
             ``later``, or ``None`` if that is unknown.
         :param top_k: The most documents to return.
         :param shortlist: Set this when another ranker follows. This ranker then returns up to ``shortlist`` documents,
@@ -68,7 +69,8 @@ class RankerBase:
         :param score_threshold: Leave out results that score below this.
         :param scale_score: If true, scores are probabilities from 0 to 1. If false, they are logits.
         :param distinct: Of several near-duplicates, return only one.
-        :param one_per_event: With ``same-story``, return one article for each event, and none on the query's own.
+        :param one_per_event: With ``same-story`` or ``same-subject``, return one article for each event, and none on
+            the query's own.
         :param exclude_cited: Leave out the documents whose ids are among the query's ``references``.
         :param group_by: For a store of chunks, the field in ``meta`` that holds each chunk's parent id, such as
             ``source_id``. The chunks of each parent are then joined and ranked as one document.
@@ -154,7 +156,7 @@ class RankerBase:
         )
         # A string has no id, so no candidate is the query itself.
         record = Record(id="", content=query) if isinstance(query, str) else to_record(query)
-        ranked = self._load().rank(record, list(map(to_record, documents)), asked)
+        ranked = self._load().rank(record, Shortlist.carried_by(list(map(to_record, documents))), asked)
         ranked = list(map(plain, ranked)) if self.plain_results and self.shortlist is None else ranked
         return {"documents": list(map(to_document, ranked))}
 

@@ -98,7 +98,7 @@ class RelatedRetriever:
             found = self._first_stage.search(
                 prepared, count, all_of(self.filters, filters), known_find(find) or self.find, as_ruled=True
             )
-        return {"documents": list(map(to_document, found))}
+        return {"documents": list(map(to_document, found.carried()))}
 
     def close(self) -> None:
         """Release the store's files or connection."""

@@ -18,15 +18,14 @@ from haystack_fbc.index.rulings import Ruling
 from haystack_fbc.index.word_search import Hit, Spellings
 from haystack_fbc.models.term_counts import TermCounts
 from haystack_fbc.models.tower import Tower
-from haystack_fbc.ranking.features import FEATURES_KEY
 from haystack_fbc.record import Record
 from haystack_fbc.text.authors import AUTHOR_FIELDS
-from haystack_fbc.text.digest import digest_meta
 from haystack_fbc.text.fields import as_text, at_path
+from haystack_fbc.text.links import has_link_keys
 
 Result = TypeVar("Result")
 
-_MOST_HITS = 10_000
+_MOST_HITS, _MOST_TERMS = 10_000, 65_536
 _IDS_AT_ONCE = 1_000
 _UPGRADED_AT_ONCE = 256
 _LONGEST_ID_BYTES = 512
@@ -95,6 +94,24 @@ class EngineIndex:
             return [], self._matching(foreign.like_text(text, self._searched_fields()), top_k, filters)
         by_terms = self._matching({"match": {layout.TERMS: " ".join(terms)}}, top_k, filters)
         return self._nearest(vector, min(top_k, _MOST_HITS), filters), by_terms
+
+    def search_groups(
+        self, groups: Sequence[Sequence[str]], top_k: int, filters: Json | None, among: Json | None = None
+    ) -> list[str]:
+        queries = [{"match": {layout.TERMS: " ".join(group)}} for group in groups]
+        return self._matching({"dis_max": {"queries": queries}}, top_k, filters) if self._schema().notes else []
+
+    def keyed(self, keys: Collection[str], filters: Json | None) -> dict[str, list[str]]:
+        wanted, found = set(keys), dict[str, list[str]]()
+
+        def listed(allowed: Json) -> list[Json]:
+            query = {"bool": {"filter": [{"terms": {layout.LINK_KEYS: sorted(wanted)[:_MOST_TERMS]}}, allowed]}}
+            return self._connection.search({"query": query, "_source": [layout.LINK_KEYS], "size": _MOST_HITS})
+
+        for hit in self._filtered(filters, listed) if self._schema().notes else ():
+            for key in wanted.intersection(at_path(hit["_source"], layout.LINK_KEYS)):
+                found.setdefault(key, []).append(hit["_id"])
+        return found
 
     def term_counts(self, among: Json | None = None) -> TermCounts:
         if not self._schema().notes:
@@ -216,7 +233,7 @@ class EngineIndex:
 
     def upgrade(self, with_features: Callable[[Record], Record]) -> Iterator[int]:
         """Add the missing features. Documents that have them are skipped, so a second run does only the rest."""
-        lacking = (each for each in self.stream() if FEATURES_KEY not in digest_meta(each.meta))
+        lacking = (each for each in self.stream() if not has_link_keys(each.meta))
         while ids := [each.id for each in islice(lacking, _UPGRADED_AT_ONCE)]:
             # The listing shows the index as it was at its start, and a writer may have changed it since.
             if rejected := self.apply(list(map(with_features, self.fetch(ids)))):

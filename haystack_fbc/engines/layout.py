@@ -16,6 +16,7 @@ from haystack_fbc.index.values import to_json
 from haystack_fbc.models.vector_marks import Vector, tower_of
 from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY, digest_meta
+from haystack_fbc.text.links import indexed_keys
 
 VectorKind = Literal["dense_vector", "knn_vector", "script"]
 """How vectors are searched: by Elasticsearch, by OpenSearch's k-NN plugin, or by an exact scan without it."""
@@ -23,9 +24,10 @@ VectorKind = Literal["dense_vector", "knn_vector", "script"]
 FORMAT = 4
 META_KEY = "haystack_fbc"
 TERMS, WRITTEN, CODES, ZONED = (f"{DIGEST_KEY}.{name}" for name in ("terms", "written", "codes", "zoned"))
+LINK_KEYS = f"{DIGEST_KEY}.link_keys"
 DATE_FORMAT = "strict_date_optional_time"
 
-_NOT_OF_THE_DIGEST = ("written", "codes", "zoned", "exact_vector", "own_language")
+_NOT_OF_THE_DIGEST = ("written", "codes", "zoned", "link_keys", "exact_vector", "own_language")
 _RESERVED = ("id", "content", "embedding", "sparse_embedding", "blob", "score", "meta", DIGEST_KEY)
 _YEAR = re.compile(r"\d{4}")
 _IN_DATE_FORMAT = re.compile(r"\d{4}(-\d\d(-\d\d(T\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d:\d\d)?)?)?)?")
@@ -42,6 +44,16 @@ _ANY_VALUE = {
     },
 }
 SETTINGS = {"index.mapping.total_fields.limit": 3_000}
+DIGEST_MAPPING = {
+    "dynamic": False,
+    "properties": {
+        "terms": {"type": "text", "analyzer": "whitespace", "index_options": "freqs"},
+        "written": {"type": "double"},
+        "zoned": {"type": "keyword"},
+        "link_keys": {"type": "keyword"},
+        "codes": {"type": "binary", "doc_values": True},
+    },
+}
 MAPPING = {
     "date_detection": False,
     "dynamic_templates": [{"columns": {"match": "*", "mapping": _ANY_VALUE}}],
@@ -50,15 +62,7 @@ MAPPING = {
         "content": {"type": "text"},
         "title": {"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 8_000}}},
         "meta": {"type": "object", "enabled": False},
-        DIGEST_KEY: {
-            "dynamic": False,
-            "properties": {
-                "terms": {"type": "text", "analyzer": "whitespace", "index_options": "freqs"},
-                "written": {"type": "double"},
-                "zoned": {"type": "keyword"},
-                "codes": {"type": "binary", "doc_values": True},
-            },
-        },
+        DIGEST_KEY: DIGEST_MAPPING,
     },
 }
 _SCAN = """
@@ -126,6 +130,7 @@ def as_source(document: Record, kind: VectorKind) -> Json:
     columns = {name: value for name, value in meta.items() if is_column(name) and _is_flat(value)}
     moments = _moments(columns)
     notes = {"written": time.time(), "zoned": [name for name, moment in moments.items() if moment.tzinfo]}
+    notes["link_keys"] = indexed_keys(document.content, document.meta)
     source = {"id": document.id, "content": document.content, DIGEST_KEY: digest | notes, **columns}
     if LANGUAGE_KEY in digest and not meta.get(LANGUAGE_KEY):
         # Filters find the detected language in the column, and the document comes back with what it had there.

@@ -10,6 +10,7 @@ from haystack_fbc.errors import StoreError
 from haystack_fbc.index.provenance import Provenance
 from haystack_fbc.models.config import TowerConfig
 from haystack_fbc.models.tower import Tower
+from haystack_fbc.text.digest import DIGEST_KEY
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ class Schema:
 
     @property
     def is_outdated(self) -> bool:
-        """Whether documents that format 1 stored may still lack their features."""
-        return self.notes.get("format") == 1 or self.notes.get("outdated", False)
+        """Whether documents that an earlier format stored may still lack features and links."""
+        return self.notes.get("format", layout.FORMAT) < layout.FORMAT or self.notes.get("outdated", False)
 
     def tower(self, connection: Connection) -> Tower | None:
         if "tower_config" not in self.notes:
@@ -59,20 +60,25 @@ class Schema:
             # Up to format 3, the weights themselves were here.
             elif notes.pop("tower_changes", None) or "tower_config" not in self.notes:
                 tower_copy.write_changes(connection, tower)
-        body: Json = {"_meta": {layout.META_KEY: notes}}
+        properties = {}
         if provenance.width and "embedding" not in self.properties:
-            body["properties"] = {"embedding": layout.vector_mapping(notes["vectors"], provenance.width)}
+            properties["embedding"] = layout.vector_mapping(notes["vectors"], provenance.width)
         if notes != self.notes:
-            connection.call("indices.put_mapping", body=body)
+            self._put(connection, notes, properties)
 
     def record_ruling(self, connection: Connection, written: float) -> None:
         """Only an index that has this note is asked for rulings, so readers of others need no right to theirs."""
         notes = self.notes | {"format": layout.FORMAT, "outdated": self.is_outdated, "last_ruling": written}
-        connection.call("indices.put_mapping", body={"_meta": {layout.META_KEY: notes}})
+        self._put(connection, notes)
 
     def record_upgrade(self, connection: Connection) -> None:
         notes = self.notes | {"format": layout.FORMAT, "outdated": False}
-        connection.call("indices.put_mapping", body={"_meta": {layout.META_KEY: notes}})
+        self._put(connection, notes)
+
+    def _put(self, connection: Connection, notes: Json, properties: Json | None = None) -> None:
+        # An earlier format lacks some of the digest's fields.
+        fields = {DIGEST_KEY: layout.DIGEST_MAPPING} | (properties or {})
+        connection.call("indices.put_mapping", body={"_meta": {layout.META_KEY: notes}, "properties": fields})
 
 
 def writable_schema(connection: Connection) -> Schema:

@@ -7,6 +7,7 @@ from typing import Any
 
 from haystack_fbc.files import bibliographies
 from haystack_fbc.files.citation_marks import Mark, without_markers
+from haystack_fbc.text.links import HREFS_FIELD
 
 _DEEPEST_HEADING = 9
 
@@ -31,6 +32,8 @@ class Draft:
     passages: list[Passage] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     """Where each bibliography that was left out begins."""
+    hrefs: list[str] = field(default_factory=list)
+    """The targets of its links, which its passages no longer show."""
     _references: tuple[int, int] | None = None
     """The place and the level of a heading that may have opened a bibliography."""
 
@@ -75,7 +78,8 @@ class Draft:
     def row(self) -> dict[str, Any]:
         keys = list(dict.fromkeys(key for passage in self.close().passages for key in passage.references))
         content = "\n\n".join(passage.text for passage in self.passages if passage.text)
-        return self.fields | {"content": content} | ({"references": keys} if keys else {})
+        lists = {"references": keys, HREFS_FIELD: list(dict.fromkeys(self.hrefs))}
+        return self.fields | {"content": content} | {name: some for name, some in lists.items() if some}
 
 
 Reader = Callable[[Path, str | None], Draft]

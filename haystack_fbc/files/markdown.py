@@ -11,6 +11,7 @@ from haystack_fbc.files.front_matter import split_front_matter
 from haystack_fbc.files.opening import read_text
 from haystack_fbc.files.plain_text import is_headline
 from haystack_fbc.text.cleaning import prose, without_tag
+from haystack_fbc.text.links import hrefs_in
 
 if TYPE_CHECKING:
     from markdown_it.rules_inline import StateInline
@@ -41,6 +42,7 @@ def draft_of_markdown(source: str, path: Path) -> Draft:
             continue
         place = f"line {token.map[0] + 1 if token.map else 1}"
         words = mark_citations(_words(token))
+        draft.hrefs += _hrefs(token)
         is_first = not (draft.passages or draft.has_title)
         if before and before.type == "heading_open":
             draft.add_heading(words, place, int(before.tag[1]))
@@ -74,6 +76,12 @@ def _words(token: "Token") -> str:
         elif each.type in ("text", "code_inline", "formula"):
             parts.append(_ATTRIBUTES.sub("", each.content) if each.type == "text" else each.content)
     return "".join(parts)
+
+
+def _hrefs(token: "Token") -> list[str]:
+    parts = token.children or [token]
+    links = [str(each.attrGet("href")) for each in parts if each.type == "link_open"]
+    return links + [href for each in parts if each.type.startswith("html") for href in hrefs_in(each.content)]
 
 
 def _as_empty_lines(match: re.Match[str]) -> str:

@@ -3,6 +3,7 @@
 import re
 import warnings
 from pathlib import Path
+from typing import Any
 
 from haystack_fbc import limits
 from haystack_fbc.files.drafts import Draft
@@ -11,6 +12,7 @@ from haystack_fbc.files.opening import open_bytes, read_text
 from haystack_fbc.files.plain_text import paragraphs
 from haystack_fbc.importing import import_extra
 from haystack_fbc.text.cleaning import blank_markup, prose, squeeze
+from haystack_fbc.text.links import hrefs_in
 
 # A page in UTF-16 has a zero between its letters.
 _WHOLE_PAGE = re.compile(r"<(?:!doctype|html|head|body|meta|title|nav|footer)\b|\0", re.IGNORECASE)
@@ -40,16 +42,24 @@ def read_web_page(path: Path, encoding: str | None) -> Draft:
     draft = Draft()
     if article:
         draft.fields = {name: value for name in ("title", "date", "url") if (value := getattr(article, name))}
+        draft.hrefs = _links_in_article(trafilatura.load_html(page), article.text or "")
         lines = (line for line in (article.text or "").splitlines() if line.strip() not in ("", article.title))
         for number, line in enumerate(lines, start=1):
             draft.add(line, f"paragraph {number}")
     return draft
 
 
+def _links_in_article(page: Any, text: str) -> list[str]:
+    """A menu's links are left out with the menu. Asking the library for links would change the text."""
+    article, blocks = "".join(text.split()), () if page is None else page.iter("p")
+    own = (each for each in blocks if "".join(each.text_content().split()) in article)
+    return [link.get("href") for each in own for link in each.iter("a") if link.get("href")]
+
+
 def _read_fragment(text: str, path: Path) -> Draft:
     """A fragment, such as a post of Jekyll's, is all article."""
     fields, markup = split_front_matter(text, path)
-    draft = Draft(fields)
+    draft = Draft(fields, hrefs=hrefs_in(markup))
     if not draft.has_title and (heading := _HEADING.match(markup)):
         draft.fields["title"], markup = prose(heading[1]), markup[heading.end() :]
     for number, (_, paragraph) in enumerate(paragraphs(blank_markup(markup)), start=1):

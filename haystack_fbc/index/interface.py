@@ -50,6 +50,14 @@ class Index(Protocol):
         :param among: The documents that say how rare a term is. A search engine counts all of its own.
         """
 
+    def search_groups(
+        self, groups: Sequence[Sequence[str]], top_k: int, filters: Filters, among: Filters = None
+    ) -> list[str]:
+        """Return the best ids, each by the group of terms that suits it best."""
+
+    def keyed(self, keys: Collection[str], filters: Filters) -> dict[str, list[str]]:
+        """Return the ids under each of these ``text.links.indexed_keys`` that has any."""
+
     def term_counts(self, among: Filters = None) -> TermCounts:
         """Return the counts of the terms in a sample of the documents. It is the same object until they change."""
 
@@ -94,7 +102,7 @@ class Index(Protocol):
         """Write ``documents``, delete ids, and set or remove notes. Return the reason for each id that was rejected."""
 
     def is_outdated(self) -> bool:
-        """Whether it holds documents that format 1 stored, without their features."""
+        """Whether it holds documents that an earlier format stored, without all their features and links."""
 
     def upgrade(self, with_features: Callable[[Record], Record]) -> Iterator[int]:
         """Add the missing features, and yield the size of each batch. An interrupted upgrade can be run again."""

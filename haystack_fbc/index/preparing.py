@@ -16,6 +16,7 @@ from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import DIGEST_KEY, DigestSettings, make_digest, own_digest
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.fields import MetaFields
+from haystack_fbc.text.links import with_link_keys
 from haystack_fbc.text.terms import terms
 
 
@@ -67,6 +68,7 @@ class Preparer:
 
 
 def _featured(document: Record, profile: Profile) -> Record:
+    document = replace(document, meta=with_link_keys(document.content, document.meta))
     if profile.has_features:
         return document
     found = terms(prose(document.content or ""), profile.language)

@@ -28,7 +28,7 @@ def with_other_periods(
     wanted: Scores = {}
     for first, end in _periods(own_day):
         if sum(first <= day < end for day in days) < _FROM_A_PERIOD:
-            within = all_of(_bound(date_field, ">=", first), _bound(date_field, "<", end))
+            within = all_of(bound(date_field, ">=", first), bound(date_field, "<", end))
             wanted |= {id_: found.get(id_, lowest) for id_ in search(_FROM_A_PERIOD, within)}
     kept = [id_ for id_ in found if id_ not in wanted][: max(len(found) - len(wanted), len(found) // 2)]
     return best_first({id_: found[id_] for id_ in kept} | wanted)
@@ -43,7 +43,7 @@ def _periods(own_day: int) -> Iterator[tuple[int, int]]:
                 yield first, end
 
 
-def _bound(field: str, operator: str, day: int) -> Filters:
+def bound(field: str, operator: str, day: int) -> Filters:
     if not 1 <= day <= date.max.toordinal():
         return None
     return {"field": f"meta.{field}", "operator": operator, "value": date.fromordinal(day).isoformat()}

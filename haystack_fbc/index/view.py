@@ -22,6 +22,7 @@ from haystack_fbc.record import Record
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import detected_language
 from haystack_fbc.text.fields import ADDRESS_FIELDS, MetaFields, as_ids, as_text
+from haystack_fbc.text.links import address_keys, as_link, link_keys
 from haystack_fbc.text.terms import terms
 
 _SEEN: tuple[State, ...] = ("public", "restricted")
@@ -55,6 +56,23 @@ class IndexView:
         self, vector: Sequence[float] | None, terms: Sequence[str], top_k: int, filters: Filters, text: str = ""
     ) -> tuple[list[str], list[str]]:
         return self.whole.search(vector, terms, top_k, self._narrowed(filters), text, among=self._narrowed())
+
+    def search_groups(self, groups: Sequence[Sequence[str]], top_k: int, filters: Filters) -> list[str]:
+        return self.whole.search_groups(groups, top_k, self._narrowed(filters), among=self._narrowed())
+
+    def with_links(self, documents: Sequence[Record]) -> list[Record]:
+        """Add the ids of the articles that their texts link to, to their references."""
+        keys = [link_keys(each.content, each.meta) for each in documents]
+        if not any(keys) or is_library(self.whole.provenance().model, self._audience.model):
+            return list(documents)
+        ids, name = self.whole.keyed({key for some in keys for key in some}, self._narrowed()), self._fields.references
+        linked = []
+        for each, some in zip(documents, keys, strict=True):
+            if targets := [id_ for key in some for id_ in sorted(ids.get(key, ())) if id_ != each.id]:
+                references = list(dict.fromkeys([*as_ids(each.meta.get(name)), *targets]))
+                each = replace(each, meta=each.meta | {name: references})
+            linked.append(each)
+        return linked
 
     def term_counts(self) -> TermCounts:
         return self.whole.term_counts(self._narrowed())
@@ -104,7 +122,7 @@ class IndexView:
 
     def fetch_to_rank(self, ids: Collection[str]) -> list[Record]:
         """Return documents that this view has found, with all of their text. ``shown`` makes them fit to hand on."""
-        found = self.whole.fetch(ids)
+        found = self.with_links(self.whole.fetch(ids))
         # On a server, a document may have been withdrawn since it was found.
         return [each for each in found if self._state(each) != "hidden"] if self.follows_rule else found
 
@@ -132,7 +150,7 @@ class IndexView:
     ) -> Filters:
         if filters:
             check_filters(filters)
-            filters = self._without_hidden_ids(filters) if self._hides_any else filters
+            filters = self._on_references(filters)
         admitted = Admitted(states, self._fields.date, as_of.timestamp() if as_of else time.time())
         given = at_time(all_of(self._audience.standing, filters), as_of)
         return all_of(admitted.as_filter() if self.follows_rule else None, given)
@@ -169,21 +187,27 @@ class IndexView:
             for each, ids in zip(documents, references, strict=True)
         ]
 
-    def _without_hidden_ids(self, filters: dict[str, Any]) -> dict[str, Any]:
-        """Rewrite a filter, so that no document seems to refer to a hidden one."""
+    def _on_references(self, filters: dict[str, Any]) -> dict[str, Any]:
+        """Rewrite a filter, so that links count as references, and no document seems to refer to a hidden one."""
         if "field" not in filters:
-            return filters | {"conditions": list(map(self._without_hidden_ids, filters["conditions"]))}
+            return filters | {"conditions": list(map(self._on_references, filters["conditions"]))}
         operator, value = filters["operator"], filters["value"]
         if filters["field"].removeprefix("meta.") != self._fields.references:
             return filters
         if operator in ORDERINGS:
             raise InputError("References are ids, and a filter cannot order them.")
-        values = value if operator.endswith("in") else [value]
-        hidden = self._unmentionable({id_ for each in values for id_ in as_ids(each)})
-        kept = [each for each in values if hidden.isdisjoint(as_ids(each))]
-        if len(kept) == len(values):
+        values, is_wanted = value if operator.endswith("in") else [value], operator in ("==", "in")
+        named = {id_ for each in values for id_ in as_ids(each)}
+        hidden = self._unmentionable(named) if self._hides_any else set()
+        if len(kept := [each for each in values if hidden.isdisjoint(as_ids(each))]) < len(values):
+            filters = filters | {"operator": "in" if is_wanted else "not in", "value": kept}
+        keys = [as_link(key) for each in self.whole.fetch(named - hidden) for key in address_keys(each.meta)]
+        if not (
+            linking := sorted({id_ for ids in self.whole.keyed(keys, None).values() for id_ in ids} if keys else ())
+        ):
             return filters
-        return filters | {"operator": "in" if operator in ("==", "in") else "not in", "value": kept}
+        by_link = {"field": "id", "operator": "in" if is_wanted else "not in", "value": linking}
+        return {"operator": "OR" if is_wanted else "AND", "conditions": [filters, by_link]}
 
 
 def _without_password(document: Record) -> Record:

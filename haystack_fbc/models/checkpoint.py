@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from haystack_fbc.errors import ModelError
 from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.backbone import load_encoder
-from haystack_fbc.models.config import FORMAT, CheckpointConfig, Stage, describe_errors
+from haystack_fbc.models.config import FORMAT, CaseScoring, CheckpointConfig, Stage, describe_errors
 from haystack_fbc.models.damage import check_weights, downloading, reading
 from haystack_fbc.models.idf import Idf, IdfTable
 from haystack_fbc.models.term_counts import TermCounts
@@ -80,7 +80,8 @@ class Checkpoint:
         self.idf.save(folder / _IDF_FILE)
         for name, changes in self.changes.items():
             (folder / f"{name}.safetensors").write_bytes(changes)
-        (folder / CONFIG_FILE).write_text(self.config.model_dump_json(indent=1) + "\n", "utf-8")
+        unused = set() if self.config.stages or self.config.same_story else {*CaseScoring.model_fields, "same_story"}
+        (folder / CONFIG_FILE).write_text(self.config.model_dump_json(indent=1, exclude=unused) + "\n", "utf-8")
 
 
 def load_checkpoint(model: str, token: str | None = None) -> Checkpoint:

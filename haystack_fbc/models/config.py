@@ -4,9 +4,10 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 
+from haystack_fbc.presets import FindName
 from haystack_fbc.text.digest import DigestSettings
 
-FORMAT = 2
+FORMAT = 3
 
 Stage = Literal["signals", "light", "fbc"]
 Relation = Literal["story", "citation"]
@@ -77,8 +78,8 @@ class FBCConfig(Settings):
         return self
 
 
-class LinearWeights(Settings):
-    """A logit is ``bias + sum(weights[name] * (value - centre))``."""
+class Weights(Settings):
+    """A logit is ``bias``, plus each weight times how far its signal lies from the neutral value."""
 
     bias: float
     weights: dict[str, float]
@@ -102,22 +103,33 @@ class Readings(Settings):
     fbc: Reading = Reading(depth=10, most=10, least=3, min_score=0.01)
 
 
-class Scoring(Settings):
-    """How the signals and the networks' logits become the score of one kind of relation."""
+class Scorer(Settings):
+    """How the signals and the networks' logits become the score for one find.
+
+    A network's stage weighs the signals' sum, under the name ``signals``, against the logits so far.
+    """
+
+    reading: Readings = Readings()
+    neutral: dict[str, float] = {}
+    """The value at which each signal adds nothing. An unknown one counts as that."""
+    in_list: dict[Stage, Weights] = {}
+    alone: dict[Stage, Weights] = {}
+    """For candidates that are too few to be judged by one another."""
+
+
+class CaseScoring(Settings):
+    """The weights of formats 1 and 2, which ``ranking.earlier`` reads."""
 
     reading: Readings = Readings()
     centres: dict[str, float] = {}
-    """Each signal's mean over the training candidates."""
-    stages: dict[Stage, dict[str, LinearWeights]] = {}
-    """For each stage, the weights for each case of what is known about a pair (``scoring.case_name``)."""
+    stages: dict[Stage, dict[str, Weights]] = {}
     logit_shift: float = 0
-    """Added to every logit, to raise or lower all scores."""
 
 
-class CheckpointConfig(Scoring):
-    """The scoring that it inherits is that of its ``relation``."""
+class CheckpointConfig(CaseScoring):
+    """What it inherits, and ``same_story``, serve only a find that has none of the ``scorers``."""
 
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     digest: DigestSettings
     recogniser: str | None = None
     """What found the entities in the training data: ``rules`` or a spaCy model. Format 1 did not record it."""
@@ -138,8 +150,8 @@ class CheckpointConfig(Scoring):
     """The identities of towers that this one was tuned from. An older index's vectors count too, though less well."""
     light: LightConfig | None = None
     fbc: FBCConfig | None = None
-    same_story: Scoring | None = None
-    """The scoring of a running story, if the checkpoint has learnt that."""
+    scorers: dict[FindName, Scorer] = {}
+    same_story: CaseScoring | None = None
 
     def logit_names(self, stage: Stage) -> list[str]:
         """Return the names that a network's logits have among the signals."""

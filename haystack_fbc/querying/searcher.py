@@ -23,8 +23,10 @@ from haystack_fbc.querying.merging import merged
 from haystack_fbc.querying.requests import Query, Scope, Wanted
 from haystack_fbc.querying.stories import links_of
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
+from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.ranker import Asked, Ranker
+from haystack_fbc.ranking.shortlist import Shortlist
 from haystack_fbc.ranking.surroundings import SURROUNDINGS_KEY
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields, as_ids
@@ -85,6 +87,10 @@ class Searcher:
         """The settings of its checkpoint. Reading them loads no network."""
         return load_checkpoint(checkpoint_of(self.index.whole.provenance(), self._scope.model) or DEFAULT_PRESET).config
 
+    def find_for(self, wanted: Wanted) -> FindName | None:
+        """Unless she says otherwise, a reader is shown what a writer would link to."""
+        return wanted.find or ("same-subject" if "same-subject" in self.config.scorers else None)
+
     def related(self, query: Query, wanted: Wanted) -> Answer:
         return replace(self.answer(self.prepared(self.document(query)), wanted), name=name_of(query))
 
@@ -102,19 +108,20 @@ class Searcher:
 
     def answer(self, prepared: Record, wanted: Wanted) -> Answer:
         stages = self._stages()
+        find = chosen_find(stages.ranker.checkpoint.config, self.find_for(wanted))[0].name
         asked = Asked(
             top_k=wanted.top_k,
             score_threshold=wanted.min_score,
             distinct=wanted.distinct,
             exclude_cited=wanted.exclude_cited,
-            find=wanted.find,
+            find=find,
             one_per_event=wanted.one_per_event,
         )
         found = stages.first.search(
             prepared,
             candidates_for(wanted.top_k),
             wanted.filters,
-            wanted.find,
+            find,
             as_ruled=SURROUNDINGS_KEY not in prepared.meta,
         )
         related = self._keyed(stages.ranker.rank(prepared, found, asked))
@@ -124,7 +131,8 @@ class Searcher:
         """Return the scores that these stored papers would have as citations, beside the usual candidates."""
         stages = self._stages()
         found = stages.first.search(prepared, SHORTLIST, None)
-        scores = stages.ranker.scores(prepared, found + self.index.fetch(ids), "to-cite")
+        found = replace(found, documents=[*found.documents, *self.index.fetch(ids)])
+        scores = stages.ranker.scores(prepared, found, "to-cite")
         return {id_: scores[id_] for id_ in ids if id_ in scores}
 
     def ids_of_keys(self, keys: Sequence[str]) -> dict[str, str]:
@@ -140,10 +148,10 @@ class Searcher:
         stages = self._stages()
         return links_of(stages.first.prepare(self.document(query)), stages.first, stages.ranker, None)
 
-    def nearest(self, document: Record, count: int, find: FindName | None = None) -> list[Record]:
+    def nearest(self, document: Record, count: int, find: FindName | None = None) -> Shortlist:
         """Return the first stage's candidates for a document. None is left out for being later than it."""
         first = self._stages().first
-        asking = document if find == "same-story" else replace(document, meta=document.meta | {"date": None})
+        asking = replace(document, meta=document.meta | {"date": None}) if self.holds_papers else document
         return first.search(first.prepare(asking), count, None, find)
 
     def document(self, query: Query) -> Record:

@@ -12,6 +12,7 @@ from haystack_fbc.querying.searcher import Searcher
 from haystack_fbc.ranking.events import group_events
 from haystack_fbc.ranking.profile import Item, KeySentence
 from haystack_fbc.ranking.sealing import is_sealed
+from haystack_fbc.ranking.shortlist import Shortlist
 from haystack_fbc.record import Record
 from haystack_fbc.text.terms import terms
 
@@ -49,7 +50,7 @@ def timeline_of(searcher: Searcher, id_: str, most: int) -> Timeline:
     query, ranker = searcher.document(id_), searcher.ranker
     documents = _story_around(searcher, query)
     items, idf = (
-        ranker.compared(query, documents[1:])[1].items,
+        ranker.compared(query, Shortlist(documents[1:]))[1].items,
         ranker.checkpoint.idf_in(searcher.index.term_counts()),
     )
     groups = list(group_events(ranker.checkpoint, items, idf))

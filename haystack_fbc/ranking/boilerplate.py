@@ -4,17 +4,19 @@ A wire story is repeated too, and so is a quotation. But the documents that have
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
+
 from haystack_fbc.models.idf import Idf
 from haystack_fbc.ranking.profile import Profile
 from haystack_fbc.ranking.without_boilerplate import terms_of_piece
 from haystack_fbc.text.cleaning import prose
-from haystack_fbc.text.terms import terms
+from haystack_fbc.text.terms import term_keys, terms
 
 _LEAST_DOCUMENTS, _MOST_COMPARED = 3, 8
 # Boilerplate that the query lacks only waters a candidate down, so it is sought only where there is this much.
@@ -65,18 +67,25 @@ def find_boilerplate(profiles: Sequence[Profile], idf: Idf) -> frozenset[str]:
 
 def _repeated(profiles: Sequence[Profile]) -> list[tuple[tuple[int, ...], list[str]]]:
     """Return the repeated pieces that could matter, grouped by the places of the documents that have them."""
-    uses = Counter(chain.from_iterable(each.pieces for each in profiles))
-    repeated = {piece for piece, count in uses.items() if count >= _LEAST_DOCUMENTS}
-    holders, wanted = defaultdict(list), set()
-    for place, profile in enumerate(profiles):
-        own = repeated & profile.pieces
-        for piece in own:
-            holders[piece].append(place)
-        if place == 0 or sum(map(len, own)) > _WORTH_JUDGING * len(profile.document.content):
-            wanted |= own
+    pieces = [each.piece_keys for each in profiles]
+    every = np.concatenate([each.keys for each in pieces])
+    _, numbers, uses = np.unique(every, return_inverse=True, return_counts=True)
+    rows = np.repeat(np.arange(len(pieces)), [len(each.keys) for each in pieces])
+    is_repeated, lengths = uses[numbers] >= _LEAST_DOCUMENTS, np.concatenate([each.lengths for each in pieces])
+    repeated = np.bincount(rows, lengths * is_repeated, len(pieces))
+    holders: dict[int, list[int]] = defaultdict(list)
+    own: dict[int, set[int]] = defaultdict(set)
+    for row, key in zip(rows[is_repeated].tolist(), every[is_repeated].tolist(), strict=True):
+        holders[key].append(row)
+        own[row].add(key)
+    wanted: dict[int, str] = {}
+    for row, keys in own.items():
+        if (row == 0 or repeated[row] > _WORTH_JUDGING * len(profiles[row].document.content)) and keys - wanted.keys():
+            texts = list(profiles[row].pieces)
+            wanted |= {key: text for key, text in zip(term_keys(texts).tolist(), texts, strict=True) if key in keys}
     groups = defaultdict(list)
-    for piece in wanted:
-        groups[tuple(holders[piece])].append(piece)
+    for key, piece in wanted.items():
+        groups[tuple(holders[key])].append(piece)
     return list(groups.items())
 
 

@@ -40,7 +40,7 @@ def title_meaning(given: Comparison) -> np.ndarray:
     return title_only.measure(given) * (cosines - np.nan_to_num(cosines).mean())
 
 
-@signal("similar papers", "list", "vectors", sign=-1)
+@signal("similar papers", "list", "vectors", of_all=True)
 def best_meaning(given: Comparison) -> np.ndarray:
     """The ``meaning`` of the list's best few. The better they suit, the less an ordinary match counts."""
     cosines = given.meaning[0, 1:]

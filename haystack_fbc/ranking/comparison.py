@@ -8,12 +8,14 @@ from scipy.sparse import csr_array
 from haystack_fbc.lazy import lazy
 from haystack_fbc.models.idf import Idf
 from haystack_fbc.ranking.profile import Bag, Item
+from haystack_fbc.ranking.sentence_fits import sentence_fits, shared_pairs
 from haystack_fbc.ranking.term_table import BagTable, TermTable
 
 MIN_LIST = 8
 """With fewer candidates, the list says too little to judge one of them by the rest."""
 COPY_SIMILARITY = 0.8
 
+_OF_THE_TEXTS = ("terms", "words", "lead_terms", "leads", "sentence_fits", "shared_pairs", "is_foreign", "distinct")
 _ONE_LANGUAGE = 0.3
 _MEANING_WEIGHT, _USUAL_MEANING = 0.4, 0.4
 # In an average with its neighbours, whose weights add up to one.
@@ -36,6 +38,12 @@ class Comparison:
         self.items = [query, *candidates]
         self.idf = idf
         self.is_list = as_list and len(candidates) >= MIN_LIST
+
+    def with_items(self, query: Item, candidates: Sequence[Item]) -> "Comparison":
+        """Return the comparison of the same texts, with other dates, vectors or references."""
+        other = Comparison(query, candidates, self.idf, as_list=self.is_list, draft=self.draft)
+        vars(other).update({name: table for name, table in vars(self).items() if name in _OF_THE_TEXTS})
+        return other
 
     @lazy
     def terms(self) -> TermTable:
@@ -65,12 +73,25 @@ class Comparison:
         return (self.words[1:, 1:] < COPY_SIMILARITY) & ~np.eye(len(self.candidates), dtype=bool)
 
     @lazy
-    def leads(self) -> np.ndarray:
-        """The cosines of the terms in their titles and key sentences."""
+    def lead_terms(self) -> BagTable:
+        """The terms in their titles and key sentences."""
         keys = [item.profile.lead_keys for item in self.items]
         weights = np.split(self.idf.weights_by_key(np.concatenate(keys)), np.cumsum(list(map(len, keys))))
-        table = BagTable(list(map(Bag, keys, weights)))
-        return table.cosines(table.weights)
+        return BagTable(list(map(Bag, keys, weights)))
+
+    @lazy
+    def leads(self) -> np.ndarray:
+        return self.lead_terms.cosines(self.lead_terms.weights)
+
+    @lazy
+    def sentence_fits(self) -> np.ndarray:
+        """How well each candidate (a column) fits each of the query's sentences (a row). The title is the last."""
+        return sentence_fits(self.query.profile, self.terms, self.lead_terms, self.idf)
+
+    @lazy
+    def shared_pairs(self) -> np.ndarray:
+        """For each candidate, the pairs of adjacent terms that the query has too. Those who have one share it."""
+        return shared_pairs(self.query.profile, [item.profile for item in self.candidates])
 
     @lazy
     def likeness(self) -> np.ndarray:

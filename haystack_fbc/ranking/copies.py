@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from haystack_fbc.ranking.features import Sketch
+from haystack_fbc.ranking.features import IN_ENTITY, IS_NUMBER, Sketch, Terms
 from haystack_fbc.ranking.profile import Item, Profile
 
 # Reading a whole text is slow, so only pairs with this TF-IDF cosine are read.
 _WORTH_READING = 0.4
 _SHARED_RUNS = 0.7
+_TEMPLATE_COSINE, _TEMPLATE_RUNS, _OTHER_FACTS = 0.15, 0.45, 0.25
 # A sentence or two may well be quoted in full by an article of its own.
 _LEAST_RUNS = 25
 # A true copy shows so small a share in so large a sample less than once in a thousand times.
@@ -51,11 +52,32 @@ def is_copy(first: Profile, second: Profile, cosine: float) -> bool:
 
 def _are_copies(first: Profile, second: Profile) -> bool:
     """Outlets cut a wire story to fit, so it is enough that most of the shorter one is in the longer."""
+    return _shared_wording(first, second) >= _SHARED_RUNS and not _have_other_facts(first, second)
+
+
+def is_of_one_template(first: Profile, second: Profile, cosine: float) -> bool:
+    """Whether two texts put other figures and names into the same words, as two draws of a lottery do."""
+    is_alike = cosine >= _TEMPLATE_COSINE and _shared_wording(first, second) >= _TEMPLATE_RUNS
+    return bool(is_alike) and _have_other_facts(first, second)
+
+
+def _shared_wording(first: Profile, second: Profile) -> float:
     shorter, longer = sorted((first, second), key=lambda each: each.sketch.runs)
     if _share_little(shorter.sketch, longer.sketch):
-        return False
+        return 0
     shared = len(np.intersect1d(shorter.runs, longer.runs, assume_unique=True))
-    return shared >= _SHARED_RUNS * len(shorter.runs if len(shorter.runs) >= _LEAST_RUNS else longer.runs)
+    return shared / len(shorter.runs if len(shorter.runs) >= _LEAST_RUNS else longer.runs)
+
+
+def _have_other_facts(first: Profile, second: Profile) -> bool:
+    """A story that was cut or added to has facts of its own on one side only, and a corrected one has few."""
+
+    def has_own(one: Terms, other: Terms) -> bool:
+        is_own, is_number = ~np.isin(one.keys, other.keys), one.entries & IS_NUMBER > 0
+        is_fact = is_number | (one.entries & IN_ENTITY > 0)
+        return bool(is_own[is_number].any()) and bool(is_own[is_fact].mean() > _OTHER_FACTS)
+
+    return has_own(first.terms, second.terms) and has_own(second.terms, first.terms)
 
 
 def _share_little(shorter: Sketch, longer: Sketch) -> bool:

@@ -1,10 +1,11 @@
 """What a reader can check about a match: the entities and the sentences that the two documents share."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from haystack_fbc.models.idf import Idf
-from haystack_fbc.ranking.profile import Item, Profile
+from haystack_fbc.ranking.profile import Item, KeySentence, Profile
 from haystack_fbc.text.calendar import calendar_words
 from haystack_fbc.text.terms import terms
 
@@ -14,11 +15,16 @@ _MAX_ENTITIES = 8
 _LEAST_SHARED_WORDS = 2
 
 
-def make_evidence(query: Item, candidate: Item, contributions: dict[str, float], idf: Idf) -> dict[str, Any]:
+def make_evidence(
+    query: Item, candidate: Item, contributions: dict[str, float], idf: Idf, chosen: KeySentence | None = None
+) -> dict[str, Any]:
+    """:param chosen: The query's sentence that the candidate fits best, if that is known."""
+    own = query.profile.key_sentences
     signals = {name: round(part, 4) for name, part in contributions.items()}
     return {
         "entities": _shared_entities(query.profile, candidate.profile, idf),
-        "sentences": _best_sentences(query.profile, candidate.profile, idf),
+        "sentences": (chosen and _best_sentences([chosen], query.profile, candidate.profile, idf))
+        or _best_sentences(own, query.profile, candidate.profile, idf),
         "days_apart": None if query.day is None or candidate.day is None else abs(query.day - candidate.day),
         "baseline": signals.pop("baseline"),
         "signals": signals,
@@ -46,11 +52,11 @@ def _shared_entities(query: Profile, candidate: Profile, idf: Idf) -> list[str]:
     return sorted(shown, key=weights.__getitem__, reverse=True)[:_MAX_ENTITIES]
 
 
-def _best_sentences(query: Profile, candidate: Profile, idf: Idf) -> dict[str, Any] | None:
+def _best_sentences(own: Sequence[KeySentence], query: Profile, candidate: Profile, idf: Idf) -> dict[str, Any] | None:
     """The two key sentences that share the most rare words, for their length. A date or a single word is too little."""
     best, best_overlap = None, 0.0
     calendar = _calendar_terms(query.language)
-    for first in query.key_sentences:
+    for first in own:
         for second in candidate.key_sentences:
             common = sorted(first.terms & second.terms)
             telling = sum(term not in calendar and not term[0].isdigit() for term in common)

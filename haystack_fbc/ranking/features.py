@@ -6,15 +6,17 @@ They depend on the document and the tokenizer alone. The IDF is applied at query
 import base64
 import struct
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from haystack_fbc.models.inputs import Segments, Tokens
-from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.cleaning import blank_markup, prose, squeeze
 from haystack_fbc.text.digest import Digest
 from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.sentences import split_sentences
 from haystack_fbc.text.terms import term_keys, terms
 
 FEATURES_KEY = "features"
@@ -24,10 +26,13 @@ FEATURES_KEY = "features"
 IN_TITLE, IN_ENTITY, IS_NUMBER = 1 << 15, 1 << 14, 1 << 13
 MOST_COUNTED = IS_NUMBER - 1
 
-_VERSION = 1
+_VERSION = 2
 # The version, the bytes in a token id, the document's checksum, the tokenizer and the number of runs. Then the lengths
 # of the keys, the entries, the sketch and the three segments.
 _HEADER = struct.Struct("<BB2xIII6H")
+# Version 2 goes on with the numbers of sentences, of their terms, and of pieces.
+_SECOND_HEADER = struct.Struct("<HHI")
+_MOST_SENTENCES, _MOST_IN_SENTENCES = 400, 6_000
 _SKETCHED_RUNS = 32
 _SAMPLE = 400
 _RUN_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
@@ -64,6 +69,45 @@ def _names(document: PlainDocument, digest: Digest) -> str:
 
 
 @dataclass(frozen=True)
+class Sentences:
+    """A text's sentences with their terms, as far as a long article goes."""
+
+    spans: np.ndarray
+    """A row for each, with its start and its end in the text."""
+    lengths: np.ndarray
+    """How many of the keys belong to each."""
+    keys: np.ndarray
+
+    @classmethod
+    def of(cls, content: str, language: str | None) -> Self:
+        text, spans, lengths, found = blank_markup(content), [], [], list[str]()
+        for span in split_sentences(text, language)[:_MOST_SENTENCES]:
+            own = terms(squeeze(text[span.start : span.end]), language)
+            if len(found) + len(own) > _MOST_IN_SENTENCES:
+                break
+            spans.append(span)
+            lengths.append(len(own))
+            found += own
+        return cls(np.array(spans, np.uint32).reshape(-1, 2), np.array(lengths, np.uint16), term_keys(found))
+
+    def only(self, kept: np.ndarray) -> "Sentences":
+        return Sentences(self.spans[kept], self.lengths[kept], self.keys[kept.repeat(self.lengths)])
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """The key and the length of each of the pieces that boilerplate is found by."""
+
+    keys: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def of(cls, pieces: Collection[str]) -> Self:
+        ordered = sorted(pieces)
+        return cls(term_keys(ordered), np.array(list(map(len, ordered)), np.uint32))
+
+
+@dataclass(frozen=True)
 class Sketch:
     """A sample of a text's runs of three terms, which tells at once that most pairs are no copies."""
 
@@ -90,11 +134,19 @@ def checksum(document: PlainDocument) -> int:
     return zlib.crc32("\0".join([document.title, document.content, *document.keywords]).encode(errors="surrogatepass"))
 
 
-def pack(document: PlainDocument, found: Terms, sketch: Sketch, tokens: Tokens, tokenizer: int) -> str:
+def pack(
+    document: PlainDocument,
+    found: Terms,
+    sketch: Sketch,
+    tokens: Tokens,
+    sentences: Sentences,
+    pieces: Pieces,
+    tokenizer: int,
+) -> str:
     """A token names its term by its place among the keys. The terms that the digest left out follow its own."""
     places = {key: place for place, key in enumerate(found.keys.tolist())}
     keys = found.keys.tolist()
-    for key in dict.fromkeys(tokens.keys.tolist()):
+    for key in dict.fromkeys([*tokens.keys.tolist(), *sentences.keys.tolist()]):
         if key not in places:
             places[key] = len(keys)
             keys.append(key)
@@ -107,8 +159,17 @@ def pack(document: PlainDocument, found: Terms, sketch: Sketch, tokens: Tokens, 
         found.entries.astype("<u2"),
         np.array([places[key] for key in tokens.keys.tolist()], "<u2"),
     )
+    second = (
+        sentences.spans.astype("<u4"),
+        pieces.keys.astype("<u4"),
+        pieces.lengths.astype("<u4"),
+        sentences.lengths.astype("<u2"),
+        np.array([places[key] for key in sentences.keys.tolist()], "<u2"),
+    )
+    counts = _SECOND_HEADER.pack(len(sentences.spans), len(sentences.keys), len(pieces.keys))
     header = _HEADER.pack(_VERSION, id_size, checksum(document), tokenizer, sketch.runs, *sizes)
-    return base64.b64encode(b"".join([header, *(each.tobytes() for each in arrays)])).decode()
+    parts = [header, *(each.tobytes() for each in arrays), counts, *(each.tobytes() for each in second)]
+    return base64.b64encode(b"".join(parts)).decode()
 
 
 class Packed:
@@ -122,7 +183,14 @@ class Packed:
         self._ids_at = self._sketch_at + 4 * self._sketched
         self._entries_at = self._ids_at + self._id_size * self._tokens
         self._places_at = self._entries_at + 2 * self._terms
-        if version != _VERSION or len(data) != self._places_at + 2 * self._tokens:
+        end, self.is_current = self._places_at + 2 * self._tokens, version == _VERSION
+        if self.is_current:
+            self._sentences, self._in_sentences, self._pieces = _SECOND_HEADER.unpack_from(data, end)
+            self._spans_at = end + _SECOND_HEADER.size
+            self._pieces_at = self._spans_at + 8 * self._sentences
+            self._lengths_at = self._pieces_at + 8 * self._pieces
+            end = self._lengths_at + 2 * (self._sentences + self._in_sentences)
+        if version not in (1, _VERSION) or len(data) != end:
             raise ValueError("These are not features of this version.")
         self._data = data
 
@@ -143,6 +211,15 @@ class Packed:
     def tokens(self) -> Tokens:
         keys = self._array("<u4", self._keys, _HEADER.size)[self._array("<u2", self._tokens, self._places_at)]
         return Tokens(self._array(f"<u{self._id_size}", self._tokens, self._ids_at), keys, tuple(self._lengths))
+
+    def sentences(self) -> Sentences:
+        places = self._array("<u2", self._in_sentences, self._lengths_at + 2 * self._sentences)
+        spans = self._array("<u4", 2 * self._sentences, self._spans_at).reshape(-1, 2)
+        keys = self._array("<u4", self._keys, _HEADER.size)[places]
+        return Sentences(spans, self._array("<u2", self._sentences, self._lengths_at), keys)
+
+    def pieces(self) -> Pieces:
+        return Pieces(*self._array("<u4", 2 * self._pieces, self._pieces_at).reshape(2, -1))
 
     def _array(self, kind: str, count: int, offset: int) -> np.ndarray:
         return np.frombuffer(self._data, kind, count, offset)

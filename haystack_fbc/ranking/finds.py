@@ -1,27 +1,22 @@
 """The kinds of relation that a query can look for, one record each."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.models.config import CheckpointConfig, Relation, Scoring
+from haystack_fbc.models.config import CheckpointConfig, Relation
 from haystack_fbc.presets import FindName
-from haystack_fbc.ranking.citations import CITATION_SIGNALS
+from haystack_fbc.ranking import citations, draft_signals, lone_signals, signals, story_signals, subject_signals
 from haystack_fbc.ranking.comparison import Comparison
-from haystack_fbc.ranking.draft_signals import DRAFT_SIGNALS
-from haystack_fbc.ranking.lone_signals import LONE_SIGNALS
-from haystack_fbc.ranking.signals import (
-    LIST_SIGNALS,
-    NEWS_SIGNALS,
-    PAIR_SIGNALS,
-    Knowledge,
-    Signal,
-    Values,
-    background,
-    other_language,
-)
-from haystack_fbc.ranking.story_signals import STORY_SIGNALS
+from haystack_fbc.ranking.earlier.cases import ScoringByCase
+from haystack_fbc.ranking.scoring import LinearScoring, Scoring
+from haystack_fbc.ranking.signals import Knowledge, Signal, Values
+
+_MODULES = (signals, subject_signals, story_signals, lone_signals, citations, draft_signals)
+SIGNALS = {each.name: each for module in _MODULES for each in vars(module).values() if isinstance(each, Signal)}
+ALWAYS_MEASURED = ("words", "list_size")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,81 +24,98 @@ class Find:
     name: FindName
     relation: Relation
     """The ``relation`` of the recipes and checkpoints that may offer it."""
-    signals: tuple[Signal, ...]
+    in_list: str
+    """The names of the signals that training weighs for a list."""
+    alone: str
+    """And for candidates that are too few to be judged by one another."""
+    head: int | None = 0
+    """Which of a network's logits learns it, if any does."""
     spans_events: bool = False
     """Whether its results tell of other events than the query's, before it and after it."""
+    by_sentence: bool = False
+    """Whether one of the query's sentences may be all that calls for a result."""
     looks_back: bool = False
     """Whether it returns nothing that is dated after the query."""
     follows_references: bool = False
     """Whether the documents nearest the query vote for those that they cite."""
-    counts_days: bool = False
-    """Whether the days apart are a signal. Training then hides and corrupts some dates."""
     ignores: tuple[Knowledge, ...] = ()
     """The signals that need any of these have no say."""
-    fitted_depth: int | None = None
-    """The signals' weights are fitted on so many of the best by words, or on all."""
 
-    @property
-    def signal_names(self) -> list[str]:
-        return [each.name for each in self.signals]
+    def signal_names(self, *, in_list: bool) -> list[str]:
+        return (self.in_list if in_list else self.alone).split()
 
-    def measure(self, given: Comparison) -> Values:
-        unknown = np.full(len(given.candidates), np.nan)
-        values = {
-            each.name: unknown if set(each.needs) & set(self.ignores) else each.values(given) for each in self.signals
-        }
-        return self.across_languages(values, given.is_foreign) if other_language in self.signals else values
-
-    def across_languages(self, values: Values, is_foreign: np.ndarray) -> Values:
-        """Return ``values`` without what shared words say of the candidates in another language."""
-        if not is_foreign.any():
-            return values
-        hidden = {
-            each.name: np.where(is_foreign, np.nan, values[each.name]) for each in self.signals if not each.crosses
-        }
-        return values | hidden | {other_language.name: np.where(is_foreign, 1.0, values[other_language.name])}
-
-    def scoring_in(self, config: CheckpointConfig) -> Scoring | None:
-        if config.relation != self.relation:
-            return None
-        return config.same_story if self.spans_events else config
+    def measure(self, given: Comparison, names: Collection[str]) -> Values:
+        values, unknown = {}, np.full(len(given.candidates), np.nan)
+        # Shared words say nothing of a candidate in another language.
+        is_foreign = given.is_foreign if self.relation == "story" else np.zeros(1, bool)
+        for each in map(SIGNALS.__getitem__, dict.fromkeys([*ALWAYS_MEASURED, *names])):
+            found = unknown if set(each.needs) & set(self.ignores) else each.values(given)
+            values[each.name] = found if each.crosses or each.of_all else np.where(is_foreign, np.nan, found)
+        return values
 
 
-SAME_EVENT = Find(
-    name="same-event",
-    relation="story",
-    signals=(*PAIR_SIGNALS, *NEWS_SIGNALS, *LONE_SIGNALS, *LIST_SIGNALS, background),
-    counts_days=True,
-    fitted_depth=30,
+_ALL = (
+    "words title entities numbers meaning characters date_gap same_days shared_numbers other_language meaning_across "
+    "undated no_dates no_vectors lead named key_sentence best_sentence subject shared_phrases log_days "
 )
+_LIST = (
+    "rare_words crowding rival_words rival_meaning background best_words best_meaning list_size circle_words "
+    "wide_circle_words circle_lead circle_meaning chain chain_in_time superseded passed_over "
+)
+SAME_SUBJECT = Find(
+    name="same-subject",
+    relation="story",
+    in_list=_ALL + _LIST + "linked",
+    alone=_ALL + "spelling contained",
+    head=None,
+    spans_events=True,
+    by_sentence=True,
+    follows_references=True,
+)
+SAME_EVENT = Find(name="same-event", relation="story", in_list=_ALL + _LIST, alone=_ALL + "spelling contained")
 SAME_STORY = Find(
     name="same-story",
     relation="story",
-    signals=(*PAIR_SIGNALS, *NEWS_SIGNALS, *LONE_SIGNALS, background, *STORY_SIGNALS),
+    in_list=_ALL + _LIST,
+    alone=_ALL + "spelling contained",
+    head=1,
     spans_events=True,
-    counts_days=True,
-    fitted_depth=50,
 )
+_OF_A_PAPER = "words title entities numbers meaning no_vectors named phrases title_only year_gap same_year "
+_OF_A_DRAFT = "draft_words nearby_meaning general_meaning "
 TO_CITE = Find(
     name="to-cite",
     relation="citation",
-    signals=(*PAIR_SIGNALS, *LIST_SIGNALS, *CITATION_SIGNALS, *DRAFT_SIGNALS),
+    in_list=_OF_A_PAPER + _OF_A_DRAFT + "rare_words crowding rival_words rival_meaning title_meaning best_meaning "
+    "company_words company_meaning votes wide_votes exposure close_votes cites_nearest",
+    alone=_OF_A_PAPER + _OF_A_DRAFT,
     looks_back=True,
     follows_references=True,
 )
-SIMILAR = Find(name="similar", relation="citation", signals=TO_CITE.signals, ignores=("dates", "references"))
+SIMILAR = Find(
+    name="similar", relation="citation", in_list=TO_CITE.in_list, alone=TO_CITE.alone, ignores=("dates", "references")
+)
 
-FINDS = {find.name: find for find in (SAME_EVENT, SAME_STORY, TO_CITE, SIMILAR)}
+FINDS = {find.name: find for find in (SAME_SUBJECT, SAME_EVENT, SAME_STORY, TO_CITE, SIMILAR)}
 USUAL_FINDS = {find.relation: find for find in (SAME_EVENT, TO_CITE)}
-"""What a checkpoint of each relation looks for, unless a query names something else."""
-SIGNALS = {signal.name: signal for find in FINDS.values() for signal in find.signals}
+"""What a component looks for with a checkpoint of each relation, unless it is told otherwise."""
+
+
+def scoring_in(config: CheckpointConfig, find: Find) -> Scoring | None:
+    if config.relation != find.relation:
+        return None
+    if scorer := config.scorers.get(TO_CITE.name if find is SIMILAR else find.name):
+        return LinearScoring(scorer)
+    stored = None if find is SAME_SUBJECT else config.same_story if find is SAME_STORY else config
+    return ScoringByCase(stored, SIGNALS) if stored and stored.stages else None
 
 
 def chosen_find(config: CheckpointConfig, name: FindName | None) -> tuple[Find, Scoring]:
     """Return what a query's ``find`` names, and how the checkpoint scores it."""
     find = USUAL_FINDS[config.relation] if name is None else FINDS.get(name)
-    if find and (scoring := find.scoring_in(config)):
+    if find and (scoring := scoring_in(config, find)):
         return find, scoring
-    offered = " or ".join(each.name for each in FINDS.values() if each.scoring_in(config))
-    advice = " The presets for news can find it, and training can teach it to others." if find is SAME_STORY else ""
+    offered = " or ".join(each.name for each in FINDS.values() if scoring_in(config, each))
+    is_for_news = find and find.spans_events
+    advice = " The presets for news can find it, and training can teach it to others." if is_for_news else ""
     raise InputError(f"This checkpoint can find {offered}, and not {name!r}.{advice}")

@@ -12,7 +12,7 @@ import numpy as np
 from haystack_fbc.lazy import lazy
 from haystack_fbc.models.idf import Idf
 from haystack_fbc.models.inputs import Segments, Tokens
-from haystack_fbc.ranking.features import Packed, Sketch, Terms, pack, runs_of
+from haystack_fbc.ranking.features import Packed, Pieces, Sentences, Sketch, Terms, pack, runs_of
 from haystack_fbc.ranking.tokenizing import SegmentTokenizer
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import LANGUAGE_KEY, Digest
@@ -82,7 +82,7 @@ class Profile:
 
     @lazy
     def tokens(self) -> Tokens:
-        if self._packed and self.has_features:
+        if self._packed and self._packed.tokenizer == self._tokenizer.identity:
             return self._packed.tokens()
         return self._tokenizer(self.segments, self.language)
 
@@ -92,18 +92,36 @@ class Profile:
         return np.unique(self.tokens.keys[self.tokens.keys != 0])
 
     @lazy
+    def sentences(self) -> Sentences:
+        if self._packed and self._packed.is_current:
+            return self._packed.sentences()
+        return Sentences.of(self.document.content, self.language)
+
+    @lazy
+    def pair_keys(self) -> np.ndarray:
+        """A key for each distinct pair of adjacent terms."""
+        keys = self.sentences.keys.astype(np.uint64)
+        return np.unique(keys[:-1] << np.uint64(32) | keys[1:])
+
+    @lazy
+    def piece_keys(self) -> Pieces:
+        return self._packed.pieces() if self._packed and self._packed.is_current else Pieces.of(self.pieces)
+
+    @lazy
     def sketch(self) -> Sketch:
         return self._packed.sketch() if self._packed else Sketch.of(self.runs)
 
     @property
     def has_features(self) -> bool:
-        """Whether its digest brought features that were made with this tokenizer."""
-        return bool(self._packed and self._packed.tokenizer == self._tokenizer.identity)
+        """Whether its digest brought features of the current version, made with this tokenizer."""
+        return bool(self._packed and self._packed.is_current and self._packed.tokenizer == self._tokenizer.identity)
 
     def features(self, text_terms: list[str]) -> str:
         """Return the features to store, given every term of the text."""
         sketch = Sketch.of(runs_of(text_terms, self.segments))
-        return pack(self.document, self.terms, sketch, self.tokens, self._tokenizer.identity)
+        return pack(
+            self.document, self.terms, sketch, self.tokens, self.sentences, self.piece_keys, self._tokenizer.identity
+        )
 
     @lazy
     def segments(self) -> Segments:
@@ -114,6 +132,14 @@ class Profile:
         texts = self.digest.key_sentences(self.document.content)
         pairs = zip(self.digest.sentences, texts, strict=True)
         return [KeySentence(span, text, frozenset(terms(text, self.language))) for span, text in pairs]
+
+    def sentence(self, place: int) -> KeySentence | None:
+        """Return one of ``sentences``, or ``None`` for a place beyond them."""
+        if place >= len(self.sentences.spans):
+            return None
+        span = Span(*self.sentences.spans[place].tolist())
+        text = prose(self.document.content[span.start : span.end])
+        return KeySentence(span, text, frozenset(terms(text, self.language)))
 
     @lazy
     def pieces(self) -> frozenset[str]:

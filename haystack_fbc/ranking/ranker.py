@@ -12,31 +12,28 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.models.config import Scoring, Stage
+from haystack_fbc.models.config import Stage
 from haystack_fbc.presets import FindName
-from haystack_fbc.ranking.archive import ARCHIVE_KEY, Archive, archive_behind
 from haystack_fbc.ranking.boilerplate import find_boilerplate
 from haystack_fbc.ranking.citations import citing_papers
 from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.copies import copy_evidence, find_originals
-from haystack_fbc.ranking.events import group_events, is_same_event, when
+from haystack_fbc.ranking.events import below_other_events, group_events, is_same_event, when
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY, make_evidence
-from haystack_fbc.ranking.finds import Find, chosen_find
+from haystack_fbc.ranking.finds import ALWAYS_MEASURED, SAME_EVENT, Find, chosen_find
 from haystack_fbc.ranking.items import ItemMaker, of_one_tower
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.naming import named_works, put_first
 from haystack_fbc.ranking.profile import Item
-from haystack_fbc.ranking.scoring import Ranking, cascade, rank_stage
+from haystack_fbc.ranking.scoring import Ranking, Scoring, cascade, rank_stage
 from haystack_fbc.ranking.sealing import is_sealed, unsealed
+from haystack_fbc.ranking.shortlist import HANDED_ON, SIGNALS_KEY, Shortlist
 from haystack_fbc.ranking.signals import Values
 from haystack_fbc.ranking.surroundings import surroundings_of
 from haystack_fbc.ranking.without_boilerplate import without_boilerplate
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.languages import LanguageCheck
-
-SIGNALS_KEY = "fbc_signals"
-"""Where a ranker that is not the last leaves what it worked out on the wider list."""
 
 _Measured = tuple[Values, list[list[str]]]
 """The signals, and the ids that cite each candidate."""
@@ -57,8 +54,7 @@ class Asked:
 
 class _Ordered(NamedTuple):
     find: Find
-    archive: Archive
-    candidates: list[Record]
+    shortlist: Shortlist
     given: Comparison
     values: Values
     cited_by: list[list[str]]
@@ -81,90 +77,88 @@ class Ranker:
         for stage in self._stages:
             matcher.load(stage)
 
-    def rank(self, query: Record, documents: Sequence[Record], asked: Asked) -> list[Record]:
+    def rank(self, query: Record, shortlist: Shortlist, asked: Asked) -> list[Record]:
         """Return copies of the best documents. A query with an empty id is no stored document."""
-        if not (ordered := self._ordered(query, documents, asked)):
+        if not (ordered := self._ordered(query, shortlist, asked)):
             return []
-        find, archive, candidates, given, values, cited_by, ranking = ordered
-        pins = [at for id_ in archive.pinned for at, place in enumerate(ranking.places) if candidates[place].id == id_]
+        find, shortlist, given, values, cited_by, ranking = ordered
+        candidates = shortlist.documents
+        pins = [
+            at for id_ in shortlist.pinned for at, place in enumerate(ranking.places) if candidates[place].id == id_
+        ]
         scores = ranking.scores if asked.scale_score else ranking.logits
         passing = np.flatnonzero(scores >= (-np.inf if asked.score_threshold is None else asked.score_threshold))
         shown = np.array(list(dict.fromkeys([*pins, *passing[: asked.top_k].tolist()]))[: asked.top_k], int)
         ranking, scores = ranking.only(shown), scores[shown]
-        evidence = self._evidence(given, ranking, places := ranking.places)
+        evidence = self._evidence(find, given, values, ranking)
         for each in evidence[: len(pins)]:
             each["pinned"] = True
-        if find.spans_events:
-            for each, place, same in zip(evidence, places, is_same_event(self.checkpoint, values, places), strict=True):
-                each["when"] = when(given.query, given.candidates[place], same_event=same)
         results = []
-        for rank, place in enumerate(places):
-            meta = {
-                name: value for name, value in candidates[place].meta.items() if name not in (SIGNALS_KEY, ARCHIVE_KEY)
-            }
+        for rank, place in enumerate(ranking.places):
+            meta = {name: value for name, value in candidates[place].meta.items() if name not in HANDED_ON}
             meta[EVIDENCE_KEY] = evidence[rank] | {"cited_by": cited_by[place]}
             if is_sealed(query) or is_sealed(candidates[place]):
                 meta[EVIDENCE_KEY] |= {"entities": [], "sentences": None}
             if not self._is_last:
                 pair = self._pair_key(find, given.query, given.candidates[place])
                 meta[SIGNALS_KEY] = {"pair": pair, "values": _known(values, place), "cited_by": cited_by[place]}
-                meta[ARCHIVE_KEY] = archive
             results.append(replace(candidates[place], score=float(scores[rank]), meta=meta))
-        return results
+        return results if self._is_last else replace(shortlist, documents=results).carried()
 
-    def scores(self, query: Record, documents: Sequence[Record], find: FindName) -> dict[str, float]:
+    def scores(self, query: Record, shortlist: Shortlist, find: FindName) -> dict[str, float]:
         """Return the score of every candidate, best first. It builds no evidence, so it is quicker than ``rank``."""
-        if not (ordered := self._ordered(query, documents, Asked(find=find))):
+        if not (ordered := self._ordered(query, shortlist, Asked(find=find))):
             return {}
-        ids = [ordered.candidates[place].id for place in ordered.ranking.places]
+        ids = [ordered.shortlist.documents[place].id for place in ordered.ranking.places]
         return dict(zip(ids, ordered.ranking.scores.tolist(), strict=True))
 
-    def compared(self, query: Record, candidates: Sequence[Record]) -> tuple[Archive, Comparison]:
+    def compared(self, query: Record, shortlist: Shortlist) -> tuple[Shortlist, Comparison]:
         """Set the documents side by side, without their boilerplate, and weigh their terms as their archive does."""
-        archive = archive_behind(candidates)
-        items = of_one_tower([self.items(unsealed(each)) for each in (query, *candidates)])
-        idf = self.checkpoint.idf_in(archive.counts)
-        if not archive.is_judged:
+        items = of_one_tower([self.items(unsealed(each)) for each in (query, *shortlist.documents)])
+        idf = self.checkpoint.idf_in(shortlist.counts)
+        if not shortlist.is_judged:
             found = find_boilerplate([item.profile for item in items], idf)
-            archive = Archive(archive.counts, archive.boilerplate | found, archive.pinned, is_judged=True)
-        first, *others = self._matcher.with_vectors(without_boilerplate(items, archive.boilerplate))
-        return archive, Comparison(first, others, idf, draft=list(map(self.items, surroundings_of(query))))
+            shortlist = replace(shortlist, boilerplate=shortlist.boilerplate | found, is_judged=True)
+        first, *others = self._matcher.with_vectors(without_boilerplate(items, shortlist.boilerplate))
+        return shortlist, Comparison(first, others, idf, draft=list(map(self.items, surroundings_of(query))))
 
-    def _ordered(self, query: Record, documents: Sequence[Record], asked: Asked) -> _Ordered | None:
+    def _ordered(self, query: Record, shortlist: Shortlist, asked: Asked) -> _Ordered | None:
         find, scoring = self._chosen(asked)
         self._language.check([query.content])
-        if not (candidates := self._eligible(find, query, documents)):
+        if not (candidates := self._eligible(find, query, shortlist)):
             return None
-        archive, given = self.compared(query, candidates)
-        values, cited_by = self._handed_on(find, given, candidates) or _measured(find, given)
-        scorers = {stage: partial(self._logits, stage, given) for stage in self._stages if stage in scoring.stages}
-        pinned = np.flatnonzero([each.id in archive.pinned for each in candidates])
+        shortlist, given = self.compared(query, replace(shortlist, documents=candidates))
+        values, cited_by = self._handed_on(find, given, candidates) or _measured(find, scoring, given)
+        networks = {stage: partial(self._logits, stage, given) for stage in self._stages}
+        pinned = np.flatnonzero([each.id in shortlist.pinned for each in candidates])
         wanted = self._wanted(scoring, given, values, asked)
-        ranking = cascade(scoring, values, np.append(wanted, np.setdiff1d(pinned, wanted)), scorers, asked.top_k)
-        if find.follows_references:
+        ranking = cascade(scoring, values, np.append(wanted, np.setdiff1d(pinned, wanted)), networks, asked.top_k)
+        if find.relation == "citation":
             ranking = put_first(ranking, named_works(given.query, given.candidates, candidates, ranking.places))
+        if find is SAME_EVENT and find.name in self.checkpoint.config.scorers:
+            ranking = below_other_events(ranking, given)
         if asked.one_per_event:
             # The networks may have found more reports of the query's event than the signals did.
-            ranking = ranking.only(
-                ~is_same_event(self.checkpoint, values, ranking.places) | np.isin(ranking.places, pinned)
-            )
-        return _Ordered(find, archive, candidates, given, values, cited_by, ranking)
+            is_other = ~is_same_event(self.checkpoint, given, values, ranking.places)
+            ranking = ranking.only(is_other | np.isin(ranking.places, pinned))
+        return _Ordered(find, shortlist, given, values, cited_by, ranking)
 
     def _chosen(self, asked: Asked) -> tuple[Find, Scoring]:
         """Return what the query looks for, and its scoring. Raise if the checkpoint cannot answer it."""
         find, scoring = chosen_find(self.checkpoint.config, asked.find)
         if asked.one_per_event and not find.spans_events:
-            raise InputError(f"One result for each event goes with same-story, and this query finds {find.name}.")
+            raise InputError(
+                f"One result for each event goes with same-subject or same-story, and this query finds {find.name}."
+            )
         return find, scoring
 
-    def _eligible(self, find: Find, query: Record, documents: Sequence[Record]) -> list[Record]:
+    def _eligible(self, find: Find, query: Record, shortlist: Shortlist) -> list[Record]:
         """Drop repeats, the query itself, and papers dated after it."""
         own = self._fields.period(query.meta) if find.looks_back else None
         by_id: dict[str, Record] = {}
-        pinned = archive_behind(documents).pinned
-        for document in documents:
+        for document in shortlist.documents:
             is_later = own and (period := self._fields.period(document.meta)) and period[0] >= own[1]
-            if (not is_later or document.id in pinned) and document.id != query.id:
+            if (not is_later or document.id in shortlist.pinned) and document.id != query.id:
                 by_id.setdefault(document.id, document)
         return list(by_id.values())
 
@@ -176,8 +170,7 @@ class Ranker:
             if not isinstance(note, dict) or note.get("pair") != self._pair_key(find, given.query, item):
                 return None
             notes.append(note)
-        logits = {"light", "light_story"}.intersection(name for note in notes for name in note["values"])
-        names = [*find.signal_names, *sorted(logits)]
+        names = dict.fromkeys([*ALWAYS_MEASURED, *(name for note in notes for name in note["values"])])
         values = {name: np.array([note["values"].get(name, np.nan) for note in notes]) for name in names}
         return values, [note["cited_by"] for note in notes]
 
@@ -191,7 +184,7 @@ class Ranker:
             originals = find_originals(profiles, given.words[1:, 1:][np.ix_(places, places)])
             places = places[np.flatnonzero([original is None for original in originals])]
         if asked.one_per_event:
-            places = places[~is_same_event(self.checkpoint, values, places)]
+            places = places[~is_same_event(self.checkpoint, given, values, places)]
             most = max(asked.top_k, scoring.reading.light.depth)
             events = group_events(self.checkpoint, [given.candidates[place] for place in places], given.idf, most)
             places = places[[event[0] for event in events]]
@@ -201,21 +194,28 @@ class Ranker:
         logits = self._matcher.logits(stage, given.query.profile, [given.candidates[at].profile for at in places])
         return dict(zip(self.checkpoint.config.logit_names(stage), logits.T, strict=True))
 
-    def _evidence(self, given: Comparison, ranking: Ranking, places: np.ndarray) -> list[dict[str, Any]]:
+    def _evidence(self, find: Find, given: Comparison, values: Values, ranking: Ranking) -> list[dict[str, Any]]:
+        places, own = ranking.places, given.query.profile
         shown, rows = [given.candidates[place] for place in places], np.append(0, places + 1)
-        copies = copy_evidence(given.query, shown, given.words[np.ix_(rows, rows)])
-        return [
-            make_evidence(given.query, item, _known(ranking.contributions, rank), given.idf) | copies[rank]
-            for rank, item in enumerate(shown)
-        ]
+        evidence = copy_evidence(given.query, shown, given.words[np.ix_(rows, rows)])
+        for rank, item in enumerate(shown):
+            chosen = own.sentence(int(given.sentence_fits[:, places[rank]].argmax())) if find.by_sentence else None
+            parts = _known(ranking.contributions, rank)
+            evidence[rank] = make_evidence(given.query, item, parts, given.idf, chosen) | evidence[rank]
+        if find.spans_events:
+            same = is_same_event(self.checkpoint, given, values, places)
+            for each, item, is_same in zip(evidence, shown, same, strict=True):
+                each["when"] = when(given.query, item, same_event=is_same)
+        return evidence
 
     def _pair_key(self, find: Find, *pair: Item) -> str:
         sides = (f"{item.profile.source} {item.day} {item.year}" for item in pair)
         return " ".join([self.checkpoint.identity, find.name, *sides])
 
 
-def _measured(find: Find, given: Comparison) -> _Measured:
-    return find.measure(given), citing_papers(given) if find.follows_references else [[] for _ in given.candidates]
+def _measured(find: Find, scoring: Scoring, given: Comparison) -> _Measured:
+    values = find.measure(given, scoring.signal_names(in_list=given.is_list))
+    return values, citing_papers(given) if find.relation == "citation" else [[] for _ in given.candidates]
 
 
 def _known(values: Values, place: int) -> dict[str, float]:

@@ -1,49 +1,66 @@
 """From signals and the networks' logits to a score, stage by stage."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import get_args
+from typing import Protocol
 
 import numpy as np
 
-from haystack_fbc.models.config import LinearWeights, Reading, Scoring, Stage
-from haystack_fbc.ranking.finds import SIGNALS
-from haystack_fbc.ranking.signals import Knowledge, Values
+from haystack_fbc.models.config import Reading, Readings, Scorer, Stage, Weights
+from haystack_fbc.ranking.signals import Values
 
-# The order gives each its bit in a case's number, and its place in the case's name.
-_KNOWLEDGE = {
-    knowledge: {name for name, signal in SIGNALS.items() if knowledge in signal.needs}
-    for knowledge in get_args(Knowledge)
-}
-CASES = 2 ** len(_KNOWLEDGE)
-
-Scorer = Callable[[np.ndarray], Values]
+Network = Callable[[np.ndarray], Values]
 """Gives a network's logits, by name, for the candidates at some places."""
 
 
-def cases_of(values: Values) -> np.ndarray:
-    """Number each candidate by what is known about it. Each case has weights of its own."""
-    cases = np.zeros(len(values["words"]), int)
-    for bit, signals in enumerate(_KNOWLEDGE.values()):
-        for signal in values.keys() & signals:
-            cases |= ~np.isnan(values[signal]) << bit
-    return cases
+class Scoring(Protocol):
+    """A checkpoint's weights for one find."""
+
+    @property
+    def reading(self) -> Readings: ...
+
+    def signal_names(self, *, in_list: bool) -> Collection[str]:
+        """Return the signals that have a say."""
+
+    def stages(self, values: Values) -> Collection[Stage]: ...
+
+    def parts(self, stage: Stage, values: Values, places: np.ndarray) -> Values:
+        """Return the ``baseline``, and what each signal adds to it. NaN where it has no say."""
 
 
-def forgetting(values: Values, knowledge: str) -> Values:
-    """Return ``values`` as they would be without ``dates``, ``vectors`` or a ``list``."""
-    return values | {name: np.full_like(values[name], np.nan) for name in values.keys() & _KNOWLEDGE[knowledge]}
+@dataclass(frozen=True)
+class LinearScoring:
+    scorer: Scorer
+
+    @property
+    def reading(self) -> Readings:
+        return self.scorer.reading
+
+    def signal_names(self, *, in_list: bool) -> Collection[str]:
+        return self._weights(in_list=in_list)["signals"].weights
+
+    def stages(self, values: Values) -> Collection[Stage]:
+        return self._weights(in_list=is_list(values))
+
+    def parts(self, stage: Stage, values: Values, places: np.ndarray) -> Values:
+        stages, neutral = self._weights(in_list=is_list(values)), self.scorer.neutral
+        bias, weights = stages["signals"].bias, stages["signals"].weights
+        if stage != "signals":
+            networks = dict(stages[stage].weights)
+            scale = networks.pop("signals")
+            bias, weights = stages[stage].bias + scale * bias, {name: scale * each for name, each in weights.items()}
+            weights |= networks
+        known = (name for name in weights if name in values)
+        parts = {name: weights[name] * (values[name][places] - neutral.get(name, 0)) for name in known}
+        return {"baseline": np.full(len(places), bias)} | parts
+
+    def _weights(self, *, in_list: bool) -> Mapping[Stage, Weights]:
+        """Data of pairs teaches nothing about lists. Its weights then serve there too."""
+        return (self.scorer.in_list if in_list else self.scorer.alone) or self.scorer.alone or self.scorer.in_list
 
 
-def case_name(case: int) -> str:
-    return "+".join(["text", *(name for bit, name in enumerate(_KNOWLEDGE) if case >> bit & 1)])
-
-
-def weights_for(scoring: Scoring, stage: Stage, case: int) -> LinearWeights:
-    """A case that training never met uses the fullest one that it did meet and that needs nothing more."""
-    fitted = scoring.stages[stage]
-    usable = [known for known in range(CASES) if known & ~case == 0 and case_name(known) in fitted]
-    return fitted[case_name(max(usable, key=int.bit_count))]
+def is_list(values: Values) -> bool:
+    return not np.isnan(values["list_size"]).all()
 
 
 @dataclass(frozen=True)
@@ -65,20 +82,13 @@ class Ranking:
 
 
 def rank_stage(scoring: Scoring, stage: Stage, values: Values, places: np.ndarray) -> Ranking:
-    cases = cases_of(values)[places]
-    parts = {name: np.full(len(places), np.nan) for name in ("baseline", *values)}
-    for case in np.unique(cases):
-        linear, chosen = weights_for(scoring, stage, int(case)), cases == case
-        parts["baseline"][chosen] = linear.bias + scoring.logit_shift
-        for name, weight in linear.weights.items():
-            parts[name][chosen] = weight * (values[name][places[chosen]] - scoring.centres[name])
+    parts = scoring.parts(stage, values, places)
     logits = np.nansum(list(parts.values()), axis=0)
-    order = np.argsort(-logits, kind="stable")
-    return Ranking(places[order], logits[order], {name: part[order] for name, part in parts.items()})
+    return Ranking(places, logits, parts).only(np.argsort(-logits, kind="stable"))
 
 
 def uses_signals(scoring: Scoring) -> bool:
-    return any(linear.weights for linear in scoring.stages["signals"].values())
+    return bool(scoring.signal_names(in_list=True))
 
 
 def reading_of(scoring: Scoring, stage: Stage, top_k: int = 0) -> Reading:
@@ -122,19 +132,19 @@ def add_logits(values: Values, read: np.ndarray, logits: Values) -> None:
 
 
 def cascade(
-    scoring: Scoring, values: Values, places: np.ndarray, scorers: Mapping[Stage, Scorer], top_k: int
+    scoring: Scoring, values: Values, places: np.ndarray, networks: Mapping[Stage, Network], top_k: int
 ) -> Ranking:
     """Order ``places`` by the signals, then the best few by each network in turn.
 
     Each network's logits are added to ``values``. Where they are there already, an earlier ranker has run it.
     """
     ranking = rank_stage(scoring, "signals", values, places)
-    for stage, scorer in scorers.items():
+    for stage in (each for each in networks if each in scoring.stages(values)):
         reading = reading_of(scoring, stage, top_k)
         if stage in values:
             read = ranking.places[~np.isnan(values[stage][ranking.places])]
         else:
             read = to_read(reading, ranking)
-            add_logits(values, read, scorer(read))
+            add_logits(values, read, networks[stage](read))
         ranking = rerank(scoring, stage, values, ranking, read, max(reading.depth, len(read)))
     return ranking

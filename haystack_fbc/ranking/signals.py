@@ -15,7 +15,7 @@ Knowledge = Literal["dates", "vectors", "list", "references", "languages", "draf
 """What may or may not be known about a pair."""
 Measure = Callable[[Comparison], np.ndarray]
 
-_NEIGHBOURS = 10
+_NEIGHBOURS, _BEST_FEW = 10, 3
 _LONGEST_GAP_DAYS = 365
 _NEWS_CYCLE_DAYS = 3
 _A_RARE_NUMBER = 50
@@ -35,6 +35,8 @@ class Signal:
     """
     crosses: bool = False
     """Whether it says something of two documents in different languages."""
+    of_all: bool = False
+    """Whether it is the same for the whole list. It then moves the scores, and never the order."""
 
     def values(self, given: Comparison) -> np.ndarray:
         lacks_list, lacks_draft = "list" in self.needs and not given.is_list, "draft" in self.needs and not given.draft
@@ -44,11 +46,11 @@ class Signal:
 
 
 def signal(
-    reason: str, *needs: Knowledge, sign: Literal[-1, 0, 1] = 0, crosses: bool = False
+    reason: str, *needs: Knowledge, sign: Literal[-1, 0, 1] = 0, crosses: bool = False, of_all: bool = False
 ) -> Callable[[Measure], Signal]:
     """Make a function the signal of its own name."""
     return lambda measure: Signal(
-        name=measure.__name__, measure=measure, reason=reason, needs=needs, sign=sign, crosses=crosses
+        name=measure.__name__, measure=measure, reason=reason, needs=needs, sign=sign, crosses=crosses, of_all=of_all
     )
 
 
@@ -128,7 +130,7 @@ def rival_meaning(given: Comparison) -> np.ndarray:
     return np.where(np.isnan(given.meaning[0, 1:]), np.nan, _rivalry(np.nan_to_num(given.meaning), given.distinct))
 
 
-@signal("similar stories", "list", sign=-1)
+@signal("similar stories", "list", sign=-1, of_all=True)
 def background(given: Comparison) -> np.ndarray:
     """How like the query the list's ordinary candidates are. Where all are alike, likeness says less."""
     return np.full(len(given.candidates), np.sqrt(np.median(given.words[0, 1:])))
@@ -144,8 +146,42 @@ def shared_numbers(given: Comparison) -> np.ndarray:
 
 @signal("meaning", "languages", crosses=True)
 def other_language(given: Comparison) -> np.ndarray:
-    """It is known only of a candidate in another language, and so gives that case weights of its own."""
+    """That the candidate is in another language, so that its words say nothing."""
     return np.where(given.is_foreign, 1.0, np.nan)
+
+
+@signal("meaning", "languages", "vectors", sign=1, crosses=True)
+def meaning_across(given: Comparison) -> np.ndarray:
+    """The ``meaning`` of a candidate in another language, where it must stand in for the words too."""
+    return np.where(given.is_foreign, given.meaning[0, 1:], np.nan)
+
+
+@signal("date", crosses=True)
+def undated(given: Comparison) -> np.ndarray:
+    """That the days between them are unknown."""
+    return np.where(np.isnan(given.days_apart), 1.0, np.nan)
+
+
+@signal("date", crosses=True, of_all=True)
+def no_dates(given: Comparison) -> np.ndarray:
+    """That they are unknown for every candidate."""
+    return for_all(given, 1 if np.isnan(given.days_apart).all() else np.nan)
+
+
+@signal("meaning", crosses=True, of_all=True)
+def no_vectors(given: Comparison) -> np.ndarray:
+    """That no candidate's ``meaning`` is known."""
+    return for_all(given, 1 if np.isnan(given.meaning[0, 1:]).all() else np.nan)
+
+
+@signal("similar stories", "list", of_all=True)
+def best_words(given: Comparison) -> np.ndarray:
+    """The ``words`` of the list's best few."""
+    return for_all(given, np.sqrt(np.sort(given.words[0, 1:])[-_BEST_FEW:]).mean())
+
+
+def for_all(given: Comparison, value: float) -> np.ndarray:
+    return np.full(len(given.candidates), value, float)
 
 
 def date_signals(days_apart: np.ndarray) -> Values:

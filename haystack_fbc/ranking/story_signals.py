@@ -55,7 +55,7 @@ def chain_in_time(given: Comparison) -> np.ndarray:
     return np.where(np.isnan(given.days_apart), np.nan, _weakest_links(given.likeness - _LIKENESS_A_LOG_DAY * spans))
 
 
-@signal("shared neighbours", "list")
+@signal("shared neighbours", "list", of_all=True)
 def list_size(given: Comparison) -> np.ndarray:
     """How many candidates there are. In a short list, any two share neighbours."""
     return np.full(len(given.candidates), np.log(min(len(given.candidates), _LONG_LIST)))

@@ -10,6 +10,7 @@ from haystack_fbc.ranking.features import IN_ENTITY, IN_TITLE, IS_NUMBER, MOST_C
 from haystack_fbc.ranking.profile import Bag, Profile
 
 _SUBLINEAR = 1 + np.log(np.arange(MOST_COUNTED + 1).clip(min=1))
+_SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
 
 
 class _Table:
@@ -18,6 +19,7 @@ class _Table:
     def __init__(self, keys: Sequence[np.ndarray]) -> None:
         lengths = list(map(len, keys))
         self._height, self._in_query = len(keys), lengths[0]
+        self.candidates = len(keys) - 1
         self._starts = np.cumsum([0, *lengths], dtype=np.int32)
         self._rows = np.repeat(np.arange(len(keys)), lengths)
         self._keys, self._columns, self._frequencies = _numbered(np.concatenate(keys))
@@ -28,11 +30,11 @@ class _Table:
 
     def cosines(self, cells: np.ndarray) -> np.ndarray:
         shape = (self._height, len(self._frequencies))
-        matrix = csr_array((self._unit(cells), self._columns.astype(np.int32), self._starts), shape=shape)
+        matrix = csr_array((self.unit(cells), self._columns.astype(np.int32), self._starts), shape=shape)
         return (matrix @ matrix.T).toarray()
 
     def query_cosines(self, cells: np.ndarray) -> np.ndarray:
-        unit = self._unit(cells)
+        unit = self.unit(cells)
         return self._row_sums(unit * self._of_query(unit))[1:]
 
     def coverage(self, shares: np.ndarray) -> np.ndarray:
@@ -47,6 +49,14 @@ class _Table:
         """The part of the query's ``shares`` that occurs anywhere in each candidate."""
         return self._row_sums(self._of_query(shares))[1:]
 
+    def spread(self, cells: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """Return the candidates' cells in full, with a row for each of the sorted ``keys``."""
+        places = np.searchsorted(keys, self._keys).clip(max=len(keys) - 1)
+        wanted = (keys[places] == self._keys)[self._columns]
+        table = np.zeros((len(keys), self._height), np.float32)
+        table[places[self._columns[wanted]], self._rows[wanted]] = cells[wanted]
+        return table[:, 1:]
+
     def _of_query(self, cells: np.ndarray) -> np.ndarray:
         """Give each cell the value that the query has in its column."""
         own = slice(self._in_query)
@@ -55,7 +65,7 @@ class _Table:
     def _row_sums(self, cells: np.ndarray) -> np.ndarray:
         return np.bincount(self._rows, cells, self._height).astype(float)
 
-    def _unit(self, cells: np.ndarray) -> np.ndarray:
+    def unit(self, cells: np.ndarray) -> np.ndarray:
         return cells / np.sqrt(self._row_sums(cells**2)).clip(min=1e-12)[self._rows]
 
 
@@ -83,8 +93,20 @@ class TermTable(_Table):
         return self._shares(self._idf, IN_TITLE)
 
     @property
+    def title_weights(self) -> np.ndarray:
+        return self._idf * (self._entries & IN_TITLE > 0)
+
+    @property
+    def saturated(self) -> np.ndarray:
+        """BM25's weight for how often a text uses each term."""
+        counts = self._entries & MOST_COUNTED
+        lengths = self._row_sums(counts)
+        damper = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * lengths / max(lengths[1:].mean(), 1))
+        return counts * (_SATURATION + 1) / (counts + damper[self._rows])
+
+    @property
     def weight_share(self) -> np.ndarray:
-        return self._unit(self.weights) ** 2
+        return self.unit(self.weights) ** 2
 
     @property
     def entity_share(self) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from haystack_fbc.hashing import fingerprint
 from haystack_fbc.lazy import lazy
 from haystack_fbc.models.inputs import Tokens
-from haystack_fbc.ranking.features import MOST_COUNTED, Terms
+from haystack_fbc.ranking.features import MOST_COUNTED, Sentences, Terms
 from haystack_fbc.ranking.profile import Item, Profile
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import Digest
@@ -29,9 +29,9 @@ def without_boilerplate(items: Sequence[Item], boilerplate: frozenset[str]) -> l
     if not boilerplate:
         return list(items)
     in_query = [piece for piece in items[0].profile.pieces & boilerplate if piece in _key_text(items[0].profile)]
-    cleaned = []
+    cleaned, keys = [], set(term_keys(boilerplate).tolist())
     for place, item in enumerate(items):
-        if own := item.profile.pieces & boilerplate:
+        if not keys.isdisjoint(item.profile.piece_keys.keys.tolist()) and (own := item.profile.pieces & boilerplate):
             embedded = _key_text(item.profile) if place and in_query else ""
             is_tainted = sum(len(piece) for piece in in_query if piece in embedded) >= _TAINTING_CHARACTERS
             item = replace(item, profile=CleanProfile(item.profile, own), vector=None if is_tainted else item.vector)
@@ -85,6 +85,16 @@ class CleanProfile(Profile):
         lost = np.fromiter(removed.values(), int)[places] * (keys[places] == whole.keys)
         left = whole.entries & MOST_COUNTED > lost
         return Terms(whole.keys[left], (whole.entries - lost)[left].astype(np.uint16))
+
+    @lazy
+    def sentences(self) -> Sentences:
+        whole, content = self._whole.sentences, self.document.content
+        return whole.only(np.array([not content[start:end].isspace() for start, end in whole.spans.tolist()], bool))
+
+    @lazy
+    def pair_keys(self) -> np.ndarray:
+        """They are only compared with the query's sentences, which have lost the same boilerplate."""
+        return self._whole.pair_keys
 
     @lazy
     def tokens(self) -> Tokens:

@@ -11,6 +11,7 @@ from haystack_fbc.index.filters import Filters
 from haystack_fbc.querying.passages import by_passage
 from haystack_fbc.querying.requests import Query, Wanted, pasted
 from haystack_fbc.querying.timeline import timeline_of
+from haystack_fbc.ranking.finds import SAME_STORY, scoring_in
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.schemas import SearchQuery
 from haystack_fbc.text.terms import count_words
@@ -89,11 +90,10 @@ class Desk:
         }
 
     def _story(self, asked: Asked, query: Query, filters: Filters) -> dict[str, Any]:
-        has_stories, count = (
-            self._searcher.config.same_story is not None,
-            min(_RESULTS_A_PAGE * asked.page, _MOST_RESULTS),
-        )
-        find = asked.find if self._of_papers else "same-story" if has_stories else None
+        has_stories = bool(scoring_in(self._searcher.config, SAME_STORY))
+        count = min(_RESULTS_A_PAGE * asked.page, _MOST_RESULTS)
+        usual = self._searcher.find_for(Wanted()) or ("same-story" if has_stories else None)
+        find = asked.find if self._of_papers else usual
         answer = self._searcher.related(query, Wanted(top_k=count, filters=filters, find=find))
         parts = {"answer": answer, "subject": answer.query, "has_more": len(answer.related) == count < _MOST_RESULTS}
         is_a_story = has_stories and any((each.score or 0) >= LIKELY for each in answer.related)

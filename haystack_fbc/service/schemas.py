@@ -18,7 +18,8 @@ _MOST_COMPARISONS = 64
 
 Id = Annotated[str | None, Field(description="A stored document's id.")]
 Find = Annotated[
-    FindName | None, Field(description="What to look for. By default, same-event on news and to-cite on papers.")
+    FindName | None,
+    Field(description="What to look for. By default, same-subject (for a match, same-event) or to-cite."),
 ]
 Fields = Annotated[
     list[str],
@@ -65,7 +66,7 @@ class RelatedRequest(Article):
     after: str | None = Field(None, description="Only documents of this day or later.")
     before: str | None = Field(None, description="Only documents of this day or earlier.")
     distinct: bool = Field(False, description="Return only one of several copies of a text.")
-    one_per_event: bool = Field(False, description="With same-story: one result for each other event.")
+    one_per_event: bool = Field(False, description="With same-subject or same-story: one result for each other event.")
     exclude_cited: bool = Field(False, description="Leave out the query's references.")
     fields: list[str] = Field([], max_length=64, description="Fields to add to each result, such as url and date.")
 

@@ -34,6 +34,7 @@ from haystack_fbc.stores.database import (
     write_provenance,
 )
 from haystack_fbc.stores.filtering import RowFilter
+from haystack_fbc.stores.link_rows import keyed
 from haystack_fbc.stores.notes import read_notes, write_notes
 from haystack_fbc.stores.postings import PostingWriter
 from haystack_fbc.stores.rulings import read_rulings, write_rulings
@@ -92,6 +93,18 @@ class FolderIndex:
             by_terms = self._terms.search(connection, terms, top_k, counted, allowed)
             ids = ids_of(connection, by_vector + by_terms)
         return [ids[row] for row in by_vector], [ids[row] for row in by_terms]
+
+    def search_groups(
+        self, groups: Sequence[Sequence[str]], top_k: int, filters: Filters, among: Filters = None
+    ) -> list[str]:
+        with self._database.reading() as connection:
+            masks = self._filter.mask(connection, among), self._filter.mask(connection, filters)
+            ids = ids_of(connection, rows := self._terms.search_groups(connection, groups, top_k, *masks))
+        return [ids[row] for row in rows]
+
+    def keyed(self, keys: Collection[str], filters: Filters) -> dict[str, list[str]]:
+        with self._database.reading() as connection:
+            return keyed(connection, keys, self._filter.mask(connection, filters))
 
     def term_counts(self, among: Filters = None) -> TermCounts:
         with self._database.reading() as connection:

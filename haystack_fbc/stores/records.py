@@ -16,6 +16,7 @@ from haystack_fbc.models.vector_marks import Vector
 from haystack_fbc.ranking.features import FEATURES_KEY, Packed
 from haystack_fbc.record import Record
 from haystack_fbc.stores.database import get_property
+from haystack_fbc.stores.link_rows import write_keys
 from haystack_fbc.stores.schema import format_of
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import DIGEST_KEY, detected_language, digest_meta
@@ -35,6 +36,7 @@ def insert(connection: sqlite3.Connection, document: Record) -> int:
         assert row
         body = (document.content, to_json(insert_features(connection, row, digest)), to_json(extras))
         connection.execute("INSERT INTO bodies VALUES (?, ?, ?, ?)", (row, *body))
+        write_keys(connection, row, document)
         if document.embedding is not None:
             connection.execute("INSERT INTO vectors VALUES (?, ?)", (row, _pack(document.embedding)))
     except (TypeError, ValueError, RecursionError) as error:

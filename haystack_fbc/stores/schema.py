@@ -32,7 +32,15 @@ _TO_FORMAT_3 = (
     """CREATE TABLE rulings (id TEXT NOT NULL, link TEXT NOT NULL, action TEXT NOT NULL, written REAL NOT NULL,
                              PRIMARY KEY (id, link)) WITHOUT ROWID""",
 )
-_STEPS = (_TO_FORMAT_1, _TO_FORMAT_2, _TO_FORMAT_3)
+_TO_FORMAT_4 = (
+    """CREATE TABLE link_keys (key TEXT NOT NULL, row INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE,
+                               PRIMARY KEY (key, row)) WITHOUT ROWID""",
+    "CREATE INDEX link_keys_by_row ON link_keys (row)",
+    # Every row has yet to get its links, and its sentences.
+    "INSERT OR REPLACE INTO properties SELECT 'outdated_up_to', coalesce(max(row), 0) FROM documents",
+    "DELETE FROM properties WHERE name = 'upgraded_up_to'",
+)
+_STEPS = (_TO_FORMAT_1, _TO_FORMAT_2, _TO_FORMAT_3, _TO_FORMAT_4)
 FORMAT = len(_STEPS)
 
 

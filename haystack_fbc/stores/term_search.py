@@ -32,10 +32,27 @@ class TermSearch:
         self, connection: sqlite3.Connection, terms: Sequence[str], top_k: int, counted: np.ndarray, allowed: np.ndarray
     ) -> list[int]:
         """Return the best rows for any of ``terms``."""
-        scores = self._scores(connection, terms, counted) * allowed
-        least = np.partition(scores, -top_k)[-top_k] if top_k < len(scores) else 0
-        best = np.flatnonzero((scores >= least) & (scores > 0))
-        return best[np.argsort(-scores[best], kind="stable")[:top_k]].tolist()
+        return _best(self._scores(connection, terms, counted) * allowed, top_k)
+
+    def search_groups(
+        self,
+        connection: sqlite3.Connection,
+        groups: Sequence[Sequence[str]],
+        top_k: int,
+        counted: np.ndarray,
+        allowed: np.ndarray,
+    ) -> list[int]:
+        """Return the best rows, each by the group of terms that suits it best."""
+        terms = list(dict.fromkeys(term for group in groups for term in group))
+        parts = {terms[place]: (rows, part) for place, rows, part in self._parts(connection, terms, counted)}
+        best, scores = np.zeros((2, len(counted)), np.float32)
+        for found in ([parts[term] for term in group if term in parts] for group in groups):
+            if found:
+                rows, added = map(np.concatenate, zip(*found, strict=True))
+                np.add.at(scores, rows, added)
+                best[rows] = np.maximum(best[rows], scores[rows])
+                scores[rows] = 0
+        return _best(best * allowed, top_k)
 
     def having(
         self, connection: sqlite3.Connection, words: Sequence[Sequence[str]], counted: np.ndarray, allowed: np.ndarray
@@ -54,17 +71,25 @@ class TermSearch:
         return {term: count for term, count in found if count}
 
     def _scores(self, connection: sqlite3.Connection, terms: Sequence[str], counted: np.ndarray) -> np.ndarray:
+        scores = np.zeros(len(counted), np.float32)
+        for _, rows, part in self._parts(connection, terms, counted):
+            np.add.at(scores, rows, part)
+        return scores
+
+    def _parts(
+        self, connection: sqlite3.Connection, terms: Sequence[str], counted: np.ndarray
+    ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Yield each term's place, the rows that have it, and what it adds to their scores."""
         self._catch_up(connection, len(counted))
         if counted is not self._counted:
             usual = float(self._lengths[counted].sum(dtype=float)) / max(int(np.count_nonzero(counted)), 1) or 1
             self._dampers = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * self._lengths / usual)
             self._counted = counted
-        documents, scores = np.count_nonzero(counted), np.zeros(len(counted), np.float32)
-        for _, rows, counts in self._postings(connection, terms):
+        documents = np.count_nonzero(counted)
+        for place, rows, counts in self._postings(connection, terms):
             having = np.count_nonzero(counted[rows])
             idf = max(math.log((documents - having + 0.5) / (having + 0.5)), _LEAST_IDF)
-            np.add.at(scores, rows, counts * (idf * (_SATURATION + 1)) / (counts + self._dampers[rows]))
-        return scores
+            yield place, rows, counts * (idf * (_SATURATION + 1)) / (counts + self._dampers[rows])
 
     def _postings(
         self, connection: sqlite3.Connection, terms: Sequence[str]
@@ -88,3 +113,9 @@ class TermSearch:
             self._blocks[number] = first - first % BLOCK
             lengths[first : first + len(blob) // 4] = np.frombuffer(blob, "<u4")
         self._revision, self._lengths, self._counted = revision, lengths, None
+
+
+def _best(scores: np.ndarray, top_k: int) -> list[int]:
+    least = np.partition(scores, -top_k)[-top_k] if top_k < len(scores) else 0
+    best = np.flatnonzero((scores >= least) & (scores > 0))
+    return best[np.argsort(-scores[best], kind="stable")[:top_k]].tolist()

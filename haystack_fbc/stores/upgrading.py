@@ -1,19 +1,21 @@
-"""Upgrading a format 1 index, by adding each document's features. Rows, vectors and postings stay as they are."""
+"""Upgrading an older index, by adding each document's features and links. Vectors and postings stay as they are."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
 
+from haystack_fbc.index.values import to_json
 from haystack_fbc.record import Record
 from haystack_fbc.stores import records
 from haystack_fbc.stores.database import Database, get_property, set_property
-from haystack_fbc.stores.schema import format_of
+from haystack_fbc.stores.link_rows import write_keys
+from haystack_fbc.stores.schema import FORMAT, format_of
 from haystack_fbc.text.digest import digest_meta
 
 _AT_ONCE = 256
 
 
 def is_outdated(connection: sqlite3.Connection) -> bool:
-    return format_of(connection) == 1 or bool(get_property(connection, "outdated_up_to"))
+    return format_of(connection) < FORMAT or bool(get_property(connection, "outdated_up_to"))
 
 
 def add_features(database: Database, with_features: Callable[[Record], Record]) -> Iterator[int]:
@@ -29,6 +31,10 @@ def add_features(database: Database, with_features: Callable[[Record], Record]) 
                 set_property(connection, "outdated_up_to", 0)
                 return
             for row, document in records.pages(connection, rows):
-                records.insert_features(connection, row, digest_meta(with_features(document).meta))
+                digest = records.insert_features(
+                    connection, row, digest_meta((document := with_features(document)).meta)
+                )
+                connection.execute("UPDATE bodies SET digest = ? WHERE row = ?", (to_json(digest), row))
+                write_keys(connection, row, document)
             set_property(connection, "upgraded_up_to", rows[-1])
         yield len(rows)

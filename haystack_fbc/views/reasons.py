@@ -2,17 +2,21 @@
 
 from typing import Any
 
+from haystack_fbc.ranking.events import TEMPLATE
 from haystack_fbc.ranking.finds import SIGNALS
 from haystack_fbc.ranking.naming import NAMED
 from haystack_fbc.views.wording import counted
 
 _NETWORKS, _NAMED = "close reading", "named outright"
+_RULES = {NAMED: _NAMED, TEMPLATE: "one template"}
 _SMALLEST_FIGURE, _WORTH_SAYING, _MOST_SAID = 0.25, 0.5, 3
 _FOR = {
     "words": "They share much of their wording.",
     "title": "The title's words are in the other text.",
     "names": "They have names in common.",
     "meaning": "They are on the same subject.",
+    "one sentence": "One sentence calls for it.",
+    "links": "Articles like this one link to it.",
     "shared neighbours": "Other coverage connects them.",
     "citations": "Papers like this one cite it.",
     "similar papers": "It is like the other good matches.",
@@ -25,6 +29,7 @@ _AGAINST = {
     "names": "They have few names in common.",
     "meaning": "Their subjects differ.",
     "similar stories": "Other articles fit it better.",
+    "one template": "They are written from one template, with other facts.",
     "the draft": "It suits another part of the draft better.",
     _NETWORKS: "Their key sentences tell of different things.",
 }
@@ -55,7 +60,7 @@ def in_words(evidence: dict[str, Any], *, is_related: bool) -> str:
 def _sums(evidence: dict[str, Any]) -> dict[str, float]:
     sums: dict[str, float] = {}
     for signal, part in evidence["signals"].items():
-        reason = SIGNALS[signal].reason if signal in SIGNALS else _NAMED if signal == NAMED else _NETWORKS
-        reason = reason.replace("stories", "papers" if "named" in evidence["signals"] else "stories")
+        reason = SIGNALS[signal].reason if signal in SIGNALS else _RULES.get(signal, _NETWORKS)
+        reason = reason.replace("stories", "papers" if "title_only" in evidence["signals"] else "stories")
         sums[reason] = sums.get(reason, 0) + part
     return sums

@@ -22,9 +22,8 @@ _RECIPE_HELP = "A shipped recipe's name, or a YAML file."
 
 Output = Annotated[Path, Option(metavar="DIR", help="The folder for the result.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result in --output.")]
-Data = Annotated[
-    list[Path], Option(metavar="PATH", help="What mine wrote, or a file or folder of pairs. May be repeated.")
-]
+_DATA_HELP = "What mine wrote, or a file or folder of pairs. May be repeated."
+Data = Annotated[list[Path], Option(metavar="PATH", help=_DATA_HELP)]
 Documents = Annotated[list[Path] | None, Option(metavar="FILE", help="The collection, for pairs that name ids.")]
 Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")]
 Minutes = Annotated[float | None, Option(min=0.001, metavar="N", help="The time that a run's networks may train for.")]
@@ -34,7 +33,9 @@ Measured = Annotated[Literal["dev", "test"] | None, Option(help="By default dev,
 
 @app.command()
 def mine(
-    files: Annotated[list[Path], Argument(help="The collection, in any form that haystack-fbc index reads.")],
+    files: Annotated[
+        list[Path], Argument(help="The collection, in any form that haystack-fbc index reads, or an index.")
+    ],
     output: Output,
     labels: Annotated[Path | None, Option(metavar="FILE", help="Labels by id, if the documents lack them.")] = None,
     story: Annotated[str | None, Option(metavar="FIELD", help="The field with a story's or event's id.")] = None,
@@ -63,9 +64,10 @@ def mine(
         raise typer.BadParameter("Give one of --story, --related, --references and --weak.")
     _check_output(output, "mined.json", overwrite)
     from haystack_fbc.backends.runner import Runtime
+    from haystack_fbc.ranking.finds import FINDS, SAME_SUBJECT, USUAL_FINDS
     from haystack_fbc_training.data.labels import find_labels
     from haystack_fbc_training.data.mining import mine as mine_collection
-    from haystack_fbc_training.data.preparing import cut_to_titles, read_collection
+    from haystack_fbc_training.data.preparing import cut_to_titles, read_collection, with_links
     from haystack_fbc_training.data.weak import halve
     from haystack_fbc_training.fitting.start import digest_settings, starting_point
     from haystack_fbc_training.recipe import load_recipe, parse_change
@@ -74,19 +76,20 @@ def mine(
     documents = read_collection(files, encoding)
     asking = read_collection(passages or [], encoding)
     documents, start = cut_to_titles(documents, title_only) + asking, starting_point(settings)
-    if weak or not (found := find_labels(documents, labels, named, encoding, start.config.relation)):
-        if find == "same-story":
-            raise InputError("--find same-story needs labels. Name their field with --story or --related.")
+    meant = FINDS[find] if find else USUAL_FINDS[start.config.relation]
+    documents = with_links(documents) if meant is SAME_SUBJECT else documents
+    if weak or not (found := find_labels(documents, labels, named, encoding, meant)):
+        if meant.spans_events:
+            raise InputError(f"--find {find} needs labels. Name their field with --story or --related.")
         tell("With no labels, the two halves of each document make a weak pair.")
         documents, found = halve(documents)
     mined = mine_collection(
         documents,
         found,
         digest_settings(settings, start),
-        start.tower,
+        start,
         Runtime(),
         output.resolve().name,
-        relation=start.config.relation,
         find=find,
         max_queries=max_queries,
         drafts={each.id: str(each.meta.get("draft") or each.id) for each in asking},
@@ -128,7 +131,10 @@ def fit(
 @app.command()
 def evaluate(
     model: Annotated[str, Argument(help="A shipped checkpoint's name, a folder or a hub id.")],
-    data: Data,
+    data: Annotated[list[Path] | None, Option(metavar="PATH", help=_DATA_HELP)] = None,
+    index: Annotated[
+        str | None, Option(metavar="DIR", help="An index. Its articles' own links are the labels, and TF-IDF the peer.")
+    ] = None,
     output: Annotated[Path | None, Option(metavar="DIR", help="Write report.json and report.html here.")] = None,
     split: Measured = None,
     documents: Documents = None,
@@ -137,6 +143,14 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Measure a checkpoint after each stage, with 95% intervals."""
+    if bool(data) == bool(index) or (index and (output or split or documents)):
+        raise typer.BadParameter("Give either --data or --index. --output, --split and --documents go with --data.")
+    if index:
+        from haystack_fbc_training.evaluation.own_links import as_table, evaluate_index
+
+        figures = evaluate_index(model, index)
+        print(json.dumps(figures) if as_json else as_table(figures))
+        return
     if output:
         _check_output(output, "report.json", overwrite=True)
     from haystack_fbc.backends.runner import Runtime
@@ -144,7 +158,7 @@ def evaluate(
     from haystack_fbc_training.evaluation import report
     from haystack_fbc_training.evaluation.evaluate import evaluate_data
 
-    results = evaluate_data(model, read_data(data, documents or [], encoding), split, Runtime(backend=backend))
+    results = evaluate_data(model, read_data(data or [], documents or [], encoding), split, Runtime(backend=backend))
     print(json.dumps(report.as_json(model, results)) if as_json else report.as_text(results))
     if output:
         report.write(model, results, output)

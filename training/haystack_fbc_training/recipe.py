@@ -76,27 +76,7 @@ class FBCRecipe(Settings):
 
 
 class StoryRecipe(Settings):
-    logit_scale: float = Field(default=1, gt=0)
-    """Multiplies every fitted weight. Choose it on dev, where scores are surer than they should be."""
-    logit_shift: float = 0
     reading: Readings = Readings()
-
-
-class Adjustment(Settings):
-    """A few settings, chosen on dev, that suit borrowed weights to other data."""
-
-    added: dict[str, float] = Field(default_factory=dict)
-    """Added to the weights of these signals, or of a network."""
-    scale: PositiveFloat = 1
-    """Then multiplies every weight."""
-    shift: float = 0
-    """Then added to every logit."""
-
-
-class BorrowedLists(Settings):
-    checkpoint: str
-    same_event: Adjustment = Adjustment()
-    same_story: Adjustment = Adjustment()
 
 
 class Recipe(Settings):
@@ -119,22 +99,14 @@ class Recipe(Settings):
     """The names of the data sets that are kept from the networks whole."""
     held_out_only: bool = False
     """Fit the signals too on the held-out queries alone. Set it if ``start_from`` has a tower tuned on the rest."""
-    pairs_alone: bool = False
-    """Let labelled pairs alone teach the score of two documents with no list around them."""
-    signals_as_one: bool = False
-    """In a network's stage, weigh the signals' sum as a whole. That needs few queries, and stories always do it."""
     held_out_queries: PositiveInt | None = None
     """Fit the networks' weights on a sample of this many."""
-    signal_queries: PositiveInt = 5_000
-    """Fit the signals' weights on a sample of this many. More than the default would not change so few weights."""
-    dates_from: str | None = None
-    """If the data has no dates, copy the weights of the date signals from this checkpoint."""
-    lists_from: BorrowedLists | None = None
-    """If the data has only pairs, copy the weights for lists and for running stories from this checkpoint."""
-    logit_shift: float = 0
-    """Added to every final logit. Choose it on dev, where scores run too high or too low."""
-    other_language_shift: float = 0
-    """Also added for a candidate in another language than the query."""
+    signal_queries: PositiveInt = 600
+    """Fit the signals' weights on this many of each set. More than the default would not change so few weights."""
+    scorers_from: str | None = None
+    """With a ``backbone``: the checkpoint whose weights for the signals hold, as far as the data teaches no others."""
+    calibration_sets: tuple[str, ...] = ()
+    """The names of the data sets that teach nothing but the scores' calibration, on their dev split."""
     free_uses: int | None = Field(default=None, ge=0)
     """An archive's count of a term leaves out this many documents. The default is ``start_from``'s, or else 25."""
     earlier_towers: tuple[str, ...] | None = None
@@ -144,7 +116,7 @@ class Recipe(Settings):
     reading: Readings = Readings()
     """Which candidates each network reads when the checkpoint ranks. With ``start_from``, the default is its own."""
     same_story: StoryRecipe = StoryRecipe()
-    """The same two settings for running stories. They apply if some of the data was mined for ``same-story``."""
+    """The same for running stories. It applies if some of the data was mined for ``same-story``."""
     tower: TowerRecipe = TowerRecipe()
     light: LightRecipe | None = None
     fbc: FBCRecipe | None = None

@@ -10,7 +10,6 @@ free_uses: 2
 earlier_towers: [37231390b1cba678]
 signal_queries: 8000
 held_out_queries: 1600
-signals_as_one: true
 notes: |
   It is for English papers. The query is a title and abstract, a draft, or a part of a draft, and would cite the result.
 

@@ -3,7 +3,6 @@ extends: news
 relation: citation
 symmetric: false
 held_out: 0.2
-logit_shift: 0
 held_out_queries: 600
 # A paper far down the list is cited for reasons that no abstract gives, so the networks learn from the top alone.
 light:

@@ -2,7 +2,6 @@
 extends: distil
 held_out_queries: null
 # These were chosen on dev.
-logit_shift: -1.0
 reading:
   light: {depth: 30, most: 24, least: 5, min_score: 0.001}
   fbc: {depth: 30, most: 10, least: 3, min_score: 0.01}

@@ -7,15 +7,11 @@ signals: true
 # No network trains, so all of the train split fits the weights.
 held_out: 1
 held_out_only: true
-pairs_alone: true
 # Only the vectors say anything of two texts in different languages.
 embeds_up_to: 32
 # A small archive in a new language must teach its common words.
 free_uses: 2
 # These were chosen on dev.
-logit_shift: -1.0
-other_language_shift: -1.5
-same_story: {logit_scale: 0.65, logit_shift: -0.7}
 notes: |
   It is for news in any language, or in many. It finds the same event, or with `find="same-story"` the same running story,
   within a language and across languages. It has no network but the tower, which is the backbone as it comes.

@@ -17,4 +17,3 @@ light:
     choose_by: loss
 fbc:
   training: {epochs: 2, backbone_rate: 4.0e-4, head_rate: 5.0e-4, dev_examples: 400}
-logit_shift: -1.0

@@ -5,10 +5,7 @@ held_out: 0.25
 held_out_sets: [news-events]
 held_out_queries: null
 # These were chosen on dev.
-logit_shift: -1.0
 same_story:
-  logit_scale: 0.65
-  logit_shift: -0.7
   reading:
     light: {depth: 24, most: 24, least: 5, min_score: 0.1}
     fbc: {depth: 10, most: 10, least: 3, min_score: 0.25}

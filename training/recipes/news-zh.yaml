@@ -3,8 +3,6 @@ extends: news
 backbone: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 revision: e8f8c211226b894fcb81acc59f3b34ba3efd5f42
 held_out: 0
-logit_shift: 0
-dates_from: news
 free_uses: 2
 # The adjustments were chosen on the dev split of news-stories-zh, and on the halves of its articles.
 lists_from:

@@ -3,8 +3,6 @@ backbone: sentence-transformers/all-MiniLM-L6-v2
 revision: 1110a243fdf4706b3f48f1d95db1a4f5529b4d41
 signals: true
 held_out: 0.25
-# Chosen on dev: unshifted scores run high on news-politics, and too many articles with no partner get one at 0.5.
-logit_shift: -1.0
 digest: {language: en, entities: rules}
 tower: {max_tokens: 128}
 light:

@@ -12,8 +12,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.files.row import FileRow, column_key
 from haystack_fbc.files.rows import read_rows
-from haystack_fbc.models.config import Relation
-from haystack_fbc.ranking.finds import USUAL_FINDS
+from haystack_fbc.ranking.finds import SAME_EVENT, Find
 from haystack_fbc.text.fields import as_ids, as_text
 from haystack_fbc_training.data.mined import Kind, Split
 from haystack_fbc_training.data.splits import split_of
@@ -45,7 +44,7 @@ def find_labels(
     file: Path | None,
     named: dict[str, str],
     encoding: str | None,
-    relation: Relation = "story",
+    find: Find = SAME_EVENT,
 ) -> Labels | None:
     """Read the labels from ``file``, or from the documents' own fields.
 
@@ -63,8 +62,8 @@ def find_labels(
     if column_key(name) not in present:
         wanted = repr(name) if name else "related, story, event or references"
         raise InputError(f"No row of {file or 'the collection'} has the field {wanted}.")
-    # A citation points one way, whatever its field is called.
-    how = "references" if how == "related" and USUAL_FINDS[relation].follows_references else how
+    # A link or a citation points one way, whatever its field is called.
+    how = "references" if how == "related" and find.follows_references else how
     logger.info("Taking the labels from the field %r.", name)
     return _read(rows, how, column_key(name), {each.id: place for place, each in enumerate(documents)})
 

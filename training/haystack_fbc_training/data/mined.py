@@ -11,7 +11,10 @@ import numpy as np
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.config import Relation
 from haystack_fbc.presets import FindName
+from haystack_fbc.ranking.features import FEATURES_KEY, Packed
 from haystack_fbc.ranking.finds import FINDS, USUAL_FINDS, Find
+from haystack_fbc.ranking.profile import Profile
+from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.text.digest import Digest
 from haystack_fbc.text.document import PlainDocument
 
@@ -33,6 +36,11 @@ class Record:
     references: tuple[str, ...] = ()
     draft: str | None = None
     """The id of the draft that it is a passage of. Such a record is only ever a query, and is not in the library."""
+    features: str | None = None
+    """As an index stores them."""
+
+    def profile(self, reader: Reader) -> Profile:
+        return reader.profile(self.document, self.digest, Packed.in_digest({FEATURES_KEY: self.features}))
 
     def cites(self, horizon: int | None) -> tuple[str, ...]:
         """Return its references, or none if this ``Query.horizon`` hides them."""
@@ -51,6 +59,8 @@ class Query:
     """What the first stage found, best first."""
     doubtful: list[int] = field(default_factory=list)
     """Other documents that the first stage found, which must not be used as negatives."""
+    boilerplate: list[str] = field(default_factory=list)
+    """What the first stage found to be boilerplate."""
     horizon: int | None = None
     """Papers of this year or later have their references hidden from the query. At 0, all references are hidden."""
 
@@ -100,7 +110,7 @@ class Mined:
             folder / _DOCUMENTS,
             (
                 {"id": r.id, **asdict(r.document), "day": r.day, "year": r.year, "references": r.references}
-                | {"digest": r.digest.to_meta(), "draft": r.draft}
+                | {"digest": r.digest.to_meta(), "draft": r.draft, "features": r.features}
                 for r in self.records
             ),
         )
@@ -122,6 +132,7 @@ def load_mined(folder: Path) -> Mined:
                 year=row["year"],
                 references=tuple(row.get("references", ())),
                 draft=row.get("draft"),
+                features=row.get("features"),
             )
             for row in _read_lines(folder / _DOCUMENTS)
         ]

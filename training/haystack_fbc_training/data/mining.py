@@ -1,6 +1,7 @@
 """Turning a labelled collection into queries, each with the candidates that our own first stage finds."""
 
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -8,16 +9,17 @@ from dataclasses import replace
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.hashing import fingerprint
-from haystack_fbc.models.config import Relation
+from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.idf import IdfTable
-from haystack_fbc.models.tower import Tower
 from haystack_fbc.presets import FindName
+from haystack_fbc.ranking.finds import SAME_STORY, SAME_SUBJECT
+from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc_training.data.copies import find_copies
-from haystack_fbc_training.data.first_stage import FirstStage
+from haystack_fbc_training.data.first_stage import Collected
 from haystack_fbc_training.data.labels import Labels
 from haystack_fbc_training.data.mined import Mined, Query, Record, Split
-from haystack_fbc_training.data.preparing import digest_all, embed_all
+from haystack_fbc_training.data.preparing import prepared
 from haystack_fbc_training.data.splits import USUAL_SHARES, connect, divide
 from haystack_fbc_training.progress import track
 
@@ -34,11 +36,10 @@ def mine(
     documents: Sequence[FileDocument],
     labels: Labels,
     settings: DigestSettings,
-    tower: Tower,
+    start: Checkpoint,
     runtime: Runtime,
     name: str,
     *,
-    relation: Relation = "story",
     find: FindName | None = None,
     max_queries: int | None = None,
     drafts: Mapping[str, str] | None = None,
@@ -48,34 +49,41 @@ def mine(
     :param max_queries: Use a sample of this many queries from each split.
     :param drafts: For each of the documents that is a passage, the id of its draft.
     """
-    mined = Mined(name=name, kind=labels.kind, find=find, records=[], queries=[], tower=tower.identity)
-    meant, records = mined.find_for(relation), digest_all(documents, settings)
+    mined = Mined(name=name, kind=labels.kind, find=find, records=[], queries=[], tower=start.tower.identity)
+    meant, (records, vectors) = (
+        mined.find_for(start.config.relation),
+        prepared(documents, settings, start.tower, runtime),
+    )
     records = [replace(each, draft=drafts.get(each.id)) for each in records] if drafts else records
-    takes_votes = meant.follows_references and any(record.references for record in records)
-    vectors = embed_all(records, tower, runtime)
+    takes_votes = meant.looks_back and any(record.references for record in records)
+    if meant is SAME_SUBJECT:
+        records, labels = _as_links(records, labels)
     mined = replace(mined, records=records, vectors=vectors)
-    idf = IdfTable.count((record.digest.term_counts for record in records), 1)
+    if not start.idf.documents:
+        start = replace(start, idf=IdfTable.count((record.digest.term_counts for record in records), 1))
+    reader = Reader(start)
+    copies = find_copies([each.profile(reader) for each in records], vectors, start.idf)
     # Authors reuse their paragraphs, which would chain many drafts into one story.
-    links = [pair for pair in find_copies(records, vectors, idf) if not any(records[at].draft for at in pair)]
+    links = [pair for pair in copies if not any(records[at].draft for at in pair)]
     if labels.kind != "references":
         links += [(place, other) for place, others in labels.related.items() for other in others]
     names = {at: each.draft or each.id for at, each in enumerate(records)} if drafts else labels.names
     firsts: dict[str, int] = {}
     links += [(at, firsts.setdefault(name, at)) for at, name in names.items() if drafts]
     # Citations would link a whole field into one story, so here a story is only a paper with its near-duplicates.
-    stories = _named(connect(len(records), links), records, names if meant.spans_events or drafts else {})
+    stories = _named(connect(len(records), links), records, names if meant is SAME_STORY or drafts else {})
     splits = _split_stories(labels, stories, records)
     reserved = {place for place, story in enumerate(stories) if splits.get(story, "train") != "train"}
-    first_stage = FirstStage(mined, idf, relation, reserved)
-    asking = _few_of_each(labels.related, stories, records) if meant.spans_events else labels.related
+    first_stage = Collected(mined, start, meant, reserved)
+    asking = _few_of_each(labels.related, stories, records) if meant is SAME_STORY else labels.related
     chosen = _sample({place: splits[stories[place]] for place in asking}, records, max_queries)
     queries = []
     for place in track(chosen, "Searching"):
         related, for_training = labels.related[place], place not in reserved
         horizons = _horizons(records[place]) if for_training and takes_votes else [None]
         kin = {stories[each] for each in (place, *related)}
-        lists = first_stage.candidates(place, horizons, for_training=for_training)
-        for horizon, found in zip(horizons, lists, strict=True):
+        for horizon in horizons:
+            found, boilerplate = first_stage.candidates(place, horizon, for_training=for_training)
             doubtful = [each for each in found if stories[each] in kin and each not in related]
             if labels.kind == "weak":
                 doubtful += [each for each in found if stories[each] not in kin][:_UNSURE_NEIGHBOURS]
@@ -87,10 +95,26 @@ def mine(
                     related=related,
                     candidates=[each for each in found if each not in doubtful],
                     doubtful=doubtful,
+                    boilerplate=boilerplate,
                     horizon=horizon,
                 )
             )
     return replace(mined, queries=sorted(queries, key=lambda query: query.place))
+
+
+def _as_links(records: Sequence[Record], labels: Labels) -> tuple[list[Record], Labels]:
+    """The labels are the archive's own links. Only those to what had appeared are asked for."""
+    linking = [
+        replace(
+            each, references=tuple(sorted({*each.references, *(records[to].id for to in labels.related.get(at, ()))}))
+        )
+        for at, each in enumerate(records)
+    ]
+    earlier = {
+        at: [to for to in targets if (records[to].day or 0) <= (records[at].day or math.inf)]
+        for at, targets in labels.related.items()
+    }
+    return linking, replace(labels, related={at: targets for at, targets in earlier.items() if targets})
 
 
 def _few_of_each(places: Iterable[int], stories: Sequence[int], records: Sequence[Record]) -> list[int]:
@@ -123,7 +147,7 @@ def _named(groups: list[int], records: Sequence[Record], given: Mapping[int, str
 def _split_stories(labels: Labels, stories: list[int], records: Sequence[Record]) -> dict[int, Split]:
     if not labels.splits:
         # Authors cite the past, so the youngest papers are the fair test.
-        ages = {stories[place]: -(records[place].year or 0) for place in labels.related}
+        ages = {stories[place]: -(records[place].day or 365 * (records[place].year or 0)) for place in labels.related}
         groups = [stories[place] for place in labels.related]
         return divide(groups, USUAL_SHARES, ages if labels.kind == "references" else None)
     given: dict[int, set[Split]] = defaultdict(set)

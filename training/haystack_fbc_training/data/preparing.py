@@ -2,36 +2,87 @@
 
 import zlib
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from haystack_fbc import record as stored
 from haystack_fbc.backends.embedding import Embedder
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.files.columns import FileDocument
 from haystack_fbc.files.documents import read_documents
 from haystack_fbc.files.options import ReadOptions
+from haystack_fbc.files.row import bare_name
 from haystack_fbc.files.sources import find_sources
 from haystack_fbc.hashing import fingerprint
+from haystack_fbc.index.preparing import Preparer
+from haystack_fbc.index.view import Audience, IndexView
 from haystack_fbc.models.inputs import Segments
 from haystack_fbc.models.tower import Tower
-from haystack_fbc.text.digest import DigestSettings, make_digest
-from haystack_fbc.text.fields import MetaFields
+from haystack_fbc.querying.searcher import as_record
+from haystack_fbc.ranking.features import FEATURES_KEY
+from haystack_fbc.stores.database import FILE_NAME
+from haystack_fbc.stores.folder_index import FolderIndex
+from haystack_fbc.text.digest import DIGEST_KEY, Digest, DigestSettings, make_digest
+from haystack_fbc.text.fields import ADDRESS_FIELDS, MetaFields
 from haystack_fbc_training.data.mined import Mined, Record
 from haystack_fbc_training.progress import track
 
 _EMBEDDING_BATCH = 256
+_VECTOR = "fbc_vector"
 
 
 def read_collection(paths: Sequence[Path], encoding: str | None = None) -> list[FileDocument]:
-    sources, _ = find_sources(paths)
+    """Read files, or the folder of an index."""
+    indexes = [path for path in paths if (path / FILE_NAME).is_file()]
+    sources, _ = find_sources([path for path in paths if path not in indexes])
     by_id = {
         document.id: document
         for source in sources
         for document in read_documents(source, ReadOptions(encoding=encoding))
     }
+    by_id |= {each.id: each for path in indexes for each in _stored_in(path)}
     return [document for document in by_id.values() if not document.is_empty]
+
+
+def with_links(documents: Sequence[FileDocument]) -> list[FileDocument]:
+    """Add the articles that each one's text links to, to its references."""
+    index = FolderIndex(None)
+    index.apply(stored.Record(id=each.id, meta=_addresses(each)) for each in documents)
+    linked = IndexView(index, Audience(unpublished=True)).with_links(list(map(as_record, documents)))
+    return [replace(each, meta=other.meta) for each, other in zip(documents, linked, strict=True)]
+
+
+def _addresses(document: FileDocument) -> dict[str, object]:
+    return {name: value for name, value in document.meta.items() if bare_name(name) in ADDRESS_FIELDS}
+
+
+def _stored_in(folder: Path) -> list[FileDocument]:
+    with closing(FolderIndex(folder)) as index:
+        return [
+            FileDocument(
+                id=each.id, content=each.content or "", meta=each.meta | {_VECTOR: each.embedding}, place=repr(each.id)
+            )
+            for each in index.stream()
+        ]
+
+
+def prepared(
+    documents: Sequence[FileDocument], settings: DigestSettings, tower: Tower, runtime: Runtime
+) -> tuple[list[Record], np.ndarray]:
+    """Return the records and their vectors, as indexing makes them. Those that an index has made are used again."""
+    preparer, settings = Preparer(tower, runtime, MetaFields()), settings.resolved()
+    records, vectors = [], []
+    for at in track(range(0, len(documents), _EMBEDDING_BATCH), "Digesting and embedding"):
+        batch = documents[at : at + _EMBEDDING_BATCH]
+        given = [replace(as_record(each), embedding=each.meta.get(_VECTOR)) for each in batch]
+        for each in preparer.prepare(given, settings):
+            digest = each.meta[DIGEST_KEY]
+            records.append(replace(_record(each, Digest.from_meta(digest)), features=digest[FEATURES_KEY]))
+            vectors.append(np.array(each.embedding, np.float32))
+    return records, np.array(vectors)
 
 
 def cut_to_titles(documents: Sequence[FileDocument], share: float) -> list[FileDocument]:
@@ -42,14 +93,23 @@ def cut_to_titles(documents: Sequence[FileDocument], share: float) -> list[FileD
 
 
 def digest_all(documents: Sequence[FileDocument], settings: DigestSettings) -> list[Record]:
-    fields = MetaFields()
-    records = []
-    for document in track(documents, "Digesting"):
-        plain, date = fields.plain(document.content, document.meta), document.meta.get("date")
-        digest, year = make_digest(plain, settings), int(date[:4]) if date else None
-        day, references = fields.day(document.meta), tuple(sorted(fields.cited(document.meta)))
-        records.append(Record(id=document.id, document=plain, digest=digest, day=day, year=year, references=references))
-    return records
+    plain = MetaFields().plain
+    return [
+        _record(as_record(each), make_digest(plain(each.content, each.meta), settings))
+        for each in track(documents, "Digesting")
+    ]
+
+
+def _record(document: stored.Record, digest: Digest) -> Record:
+    fields, meta = MetaFields(), document.meta
+    return Record(
+        id=document.id,
+        document=fields.plain(document.content, meta),
+        digest=digest,
+        day=fields.day(meta),
+        year=period[0].year if (period := fields.period(meta)) else None,
+        references=tuple(sorted(fields.cited(meta))),
+    )
 
 
 def embed_all(records: Sequence[Record], tower: Tower, runtime: Runtime) -> np.ndarray:
@@ -67,7 +127,10 @@ def with_digests(mined: Mined, settings: DigestSettings) -> Mined:
         return mined
     entities = settings.entities or DigestSettings.from_fingerprint(made_with).entities
     settings = settings.model_copy(update={"entities": entities})
-    records = [replace(each, digest=make_digest(each.document, settings)) for each in track(mined.records, "Digesting")]
+    records = [
+        replace(each, digest=make_digest(each.document, settings), features=None)
+        for each in track(mined.records, "Digesting")
+    ]
     return replace(mined, records=records, tower=None)
 
 

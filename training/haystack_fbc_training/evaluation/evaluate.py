@@ -9,15 +9,26 @@ import numpy as np
 from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.cache import cache_folder
 from haystack_fbc.errors import InputError
+from haystack_fbc.index.first_stage import SHORTLIST
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
-from haystack_fbc.models.config import Readings, Scoring, Stage
+from haystack_fbc.models.config import Readings, Stage
+from haystack_fbc.ranking.comparison import MIN_LIST
 from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.profile import Item
-from haystack_fbc.ranking.scoring import Ranking, add_logits, rank_stage, reading_of, rerank, to_read, uses_signals
-from haystack_fbc_training.data.first_stage import CANDIDATES, FirstStage
-from haystack_fbc_training.data.lists import CandidateList, make_lists
-from haystack_fbc_training.data.mined import Mined, Split
+from haystack_fbc.ranking.scoring import (
+    Ranking,
+    Scoring,
+    add_logits,
+    rank_stage,
+    reading_of,
+    rerank,
+    to_read,
+    uses_signals,
+)
+from haystack_fbc_training.data.first_stage import Collected
+from haystack_fbc_training.data.lists import CandidateList, ListMaker
+from haystack_fbc_training.data.mined import Mined, Query, Split
 from haystack_fbc_training.data.preparing import with_vectors
 from haystack_fbc_training.data.sources import Data
 from haystack_fbc_training.evaluation.metrics import DEPTH, Estimate, best_threshold, pair_figures, ranking_figures
@@ -88,23 +99,28 @@ def evaluate(
 
     :param search: Run the checkpoint's own first stage, instead of using the mined candidates.
     """
-    signals, cache = uses_signals(checkpoint.config), cache_folder() / "evaluation"
+    find, scoring = chosen_find(checkpoint.config, mined.find)
+    signals, cache = uses_signals(scoring), cache_folder() / "evaluation"
     search = search and mined.kind != "pairs"
     if signals or search:
         mined = with_vectors(mined, checkpoint.tower, runtime, cache)
     matcher = Matcher(checkpoint, runtime)
-    find, scoring = chosen_find(checkpoint.config, mined.find)
     votes = search and find.follows_references and any(record.references for record in mined.records)
     libraries = _searched(mined, checkpoint, split, [None, 0] if votes else [None]) if search else [mined]
-    lists, *bare = (make_lists(each, matcher.reader, [split], find, signals=signals) for each in libraries)
+    lists, *bare = (ListMaker(each, matcher.reader, find, signals=signals).lists([split]) for each in libraries)
     if not any(each.labels.any() for each in lists):
         raise InputError(f"The {split} split of {mined.name} holds no related pair, so there is nothing to measure.")
     cases = {"text only": lists}
     if votes:
         cases = {"with references": lists, "without references": bare[0]}
     elif any(each.is_dated for each in lists):
-        cases = {"with dates": lists, "without dates": [each.without("dates") for each in lists]}
-    caches = {stage: LogitCache(matcher, stage, cache) for stage in checkpoint.networks if stage in scoring.stages}
+        cases = {"with dates": lists, "without dates": [each.without_dates() for each in lists]}
+    cases = {
+        case: [each.measured(names=scoring.signal_names(in_list=len(each.labels) >= MIN_LIST)) for each in given]
+        for case, given in cases.items()
+    }
+    stages = set.intersection(*(set(scoring.stages(each.values)) for given in cases.values() for each in given))
+    caches = {stage: LogitCache(matcher, stage, cache) for stage in checkpoint.networks if stage in stages}
     results = [
         _measure(mined.name, split, case, dict(_run_stages(scoring, given, caches)), scoring.reading)
         for case, given in cases.items()
@@ -116,11 +132,15 @@ def evaluate(
 
 def _searched(mined: Mined, checkpoint: Checkpoint, split: Split, horizons: Sequence[int | None]) -> list[Mined]:
     """Return the split's queries with the checkpoint's own candidates, once for each horizon."""
-    first_stage = FirstStage(mined, checkpoint.idf, checkpoint.config.relation)
-    found = [(query, first_stage.candidates(query.place, horizons)) for query in track(mined.of(split), "Searching")]
+    collected = Collected(mined, checkpoint, mined.find_for(checkpoint.config.relation))
+
+    def searched(query: Query, horizon: int | None) -> Query:
+        candidates, boilerplate = collected.candidates(query.place, horizon)
+        return replace(query, candidates=candidates, boilerplate=boilerplate, horizon=horizon)
+
     return [
-        replace(mined, queries=[replace(query, candidates=lists[at], horizon=horizon) for query, lists in found])
-        for at, horizon in enumerate(horizons)
+        replace(mined, queries=[searched(query, horizon) for query in track(mined.of(split), "Searching")])
+        for horizon in horizons
     ]
 
 
@@ -160,7 +180,7 @@ def _run_stages(
 def _measure(name: str, split: Split, case: str, stages: dict[str, list[_Ranked]], reading: Readings) -> Result:
     lists = [each.source for each in stages[FIRST_STAGE]]
     stories, partners = [each.story for each in lists], [each.partners for each in lists]
-    depths = {"signals": CANDIDATES, "light": reading.light.most, "fbc": reading.fbc.most}
+    depths = {"signals": SHORTLIST, "light": reading.light.most, "fbc": reading.fbc.most}
     handed_on = [depths[stage] for stage in stages if stage in depths] + [DEPTH]
     ranking, classifying = {}, {}
     for (stage, ranked), depth in zip(stages.items(), handed_on, strict=True):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import yaml
 
-from haystack_fbc.models.config import Scoring
+from haystack_fbc.models.config import Scorer
 from haystack_fbc_training.data.mined import Mined
 from haystack_fbc_training.fitting.fit import Fitted
 from haystack_fbc_training.recipe import Recipe
@@ -29,10 +29,8 @@ def model_card(name: str, recipe: Recipe, data: Sequence[Mined], fitted: Fitted)
         _training(fitted),
         f"The last weights and the calibration were fitted on {fitted.weighed_on:,} queries or pairs of "
         f"{'train' if recipe.held_out else 'dev'} that this run's networks did not train on.",
-        "## Weights of the final score",
-        "One column for each case of what is known about a pair.",
-        _weights(config),
-        f"For `same-story`:\n\n{_weights(config.same_story)}" if config.same_story else "",
+        "## Weights",
+        *(f"For `{find}`:\n\n{_weights(scorer)}" for find, scorer in config.scorers.items()),
         "## Recipe",
         f"```yaml\n{yaml.safe_dump(recipe.model_dump(exclude={'notes'}, exclude_unset=True), sort_keys=False)}```",
     ]
@@ -51,11 +49,12 @@ def _training(fitted: Fitted) -> str:
     )
 
 
-def _weights(scoring: Scoring) -> str:
-    cases = list(scoring.stages.values())[-1]
-    rows = [
-        [name, *(f"{case.weights[name]:.2f}" if name in case.weights else "" for case in cases.values())]
-        for name in scoring.centres
-        if any(name in case.weights for case in cases.values())
-    ]
-    return markdown_table(["Signal", *cases], rows)
+def _weights(scorer: Scorer) -> str:
+    columns = {
+        f"{case}: {stage}": {"bias": each.bias} | each.weights
+        for case, stages in (("In a list", scorer.in_list), ("Alone", scorer.alone))
+        for stage, each in stages.items()
+    }
+    names = dict.fromkeys(name for column in columns.values() for name in column)
+    rows = [[name, *(f"{each[name]:.2f}" if name in each else "" for each in columns.values())] for name in names]
+    return markdown_table(["", *columns], rows)

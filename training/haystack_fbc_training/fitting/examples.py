@@ -7,9 +7,9 @@ import numpy as np
 
 from haystack_fbc.models.config import CheckpointConfig
 from haystack_fbc.ranking.profile import Profile
-from haystack_fbc.ranking.scoring import rank_stage
+from haystack_fbc.ranking.scoring import LinearScoring, rank_stage
 from haystack_fbc_training.data.lists import CandidateList
-from haystack_fbc_training.fitting.stages import scoring_of
+from haystack_fbc_training.fitting.stages import scorer_of
 from haystack_fbc_training.recipe import Training
 
 _HARDEST = 20
@@ -34,8 +34,10 @@ class Example:
 
 
 def whole_example(source: CandidateList, config: CheckpointConfig, draw_from: int | None = None) -> Example:
-    values = source.without("dates").values if source.find.counts_days else source.values
-    ranking = rank_stage(scoring_of(config, source.find), "signals", values, np.arange(len(source.labels)))
+    values = (source.without_dates() if source.find.relation == "story" else source).measured().values
+    ranking = rank_stage(
+        LinearScoring(scorer_of(config, source.find)), "signals", values, np.arange(len(source.labels))
+    )
     kept = [
         at
         for at, place in enumerate(ranking.places)
@@ -48,7 +50,7 @@ def whole_example(source: CandidateList, config: CheckpointConfig, draw_from: in
         labels=source.labels[places],
         offsets=ranking.logits[kept],
         favours_hard=not draw_from,
-        head=int(source.find.spans_events),
+        head=source.find.head or 0,
         kin=frozenset(item.profile.source for item in source.kin),
     )
 

@@ -1,7 +1,7 @@
 """Training a checkpoint from a recipe and data."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,31 +16,30 @@ from haystack_fbc.models.backbone import load_tokenizer
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.idf import IdfTable
-from haystack_fbc.ranking.finds import SAME_STORY, Find
+from haystack_fbc.ranking.finds import SAME_STORY, SAME_SUBJECT, Find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.text.digest import Digest, DigestSettings
-from haystack_fbc_training.data.lists import CandidateList, apart_from_events, make_lists
+from haystack_fbc_training.data.lists import CandidateList, ListMaker, apart_from_events
 from haystack_fbc_training.data.mined import Mined, Query
 from haystack_fbc_training.data.preparing import with_vectors
 from haystack_fbc_training.data.splits import is_held_out
-from haystack_fbc_training.fitting.borrowing import load_donor, with_borrowed_dates, with_borrowed_lists
+from haystack_fbc_training.data.strangers import stranger_lists
+from haystack_fbc_training.data.variants import variants_of
 from haystack_fbc_training.fitting.examples import examples_of
 from haystack_fbc_training.fitting.loop import Trained, Trainer, make_accelerator
 from haystack_fbc_training.fitting.objectives import MatchingObjective, Objective, TowerObjective
 from haystack_fbc_training.fitting.stages import (
     fit_network_stage,
     fit_signals,
-    scaled,
-    scoring_of,
-    variants_of,
-    with_other_languages_shifted,
-    with_pairs_alone,
-    with_scoring,
+    recalibrated,
+    scorer_of,
+    with_scorer,
     without_signals,
 )
 from haystack_fbc_training.fitting.start import ready_for_stories
 from haystack_fbc_training.fitting.tuning import export_changes
+from haystack_fbc_training.fitting.weighing import Labelled
 from haystack_fbc_training.logit_cache import LogitCache
 from haystack_fbc_training.recipe import Recipe
 
@@ -50,6 +49,7 @@ logger = logging.getLogger(__name__)
 _TIME_SHARES = {"light": 1, "fbc": 6, "tower": 3}
 _HOLDING_LOSS = 0.5
 _LEAST_OF_A_LANGUAGE = 200
+_LEAST_LINKING = 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,10 +89,9 @@ class Fitting:
     def run(self, start: Checkpoint) -> Fitted | None:
         """Train the checkpoint. With several processes, all of them train, but only the first returns the result."""
         recipe, accelerator = self.recipe, make_accelerator()
-        donor = load_donor(recipe.dates_from, start.config) if recipe.dates_from else None
         names = [each.name for each in self.data]
-        if unknown := set(recipe.held_out_sets).difference(names):
-            raise InputError(f"held_out_sets names {min(unknown)}, but the sets in --data are {', '.join(names)}.")
+        if unknown := {*recipe.held_out_sets, *recipe.calibration_sets}.difference(names):
+            raise InputError(f"The recipe names the set {min(unknown)}, but the sets in --data are {', '.join(names)}.")
         finds = self._finds(start)
         if SAME_STORY in finds:
             start = ready_for_stories(start, recipe)
@@ -100,7 +99,7 @@ class Fitting:
             lists = self._lists(start, self._unseen() if recipe.held_out_only else self.data)
         seen, held_out = self._divide(lists)
         checkpoint = self._with_signals(start, start, [each for each in lists if each.split == "train"])
-        teaching = [each for each in lists if each.teaches and each.set_name not in recipe.held_out_sets]
+        teaching = [each for each in lists if _teaches_network(each) and each.set_name not in recipe.held_out_sets]
         dev = [each for each in teaching if each.split == "dev"]
         trained = {name: self._train(checkpoint, name, seen, dev) for name in recipe.trainings}
         if not accelerator.is_main_process:
@@ -113,24 +112,33 @@ class Fitting:
             # The tuned tower overrates the pairs that it trained on, so the signals are fitted again on unseen ones.
             held_out = self._lists(checkpoint, self._unseen()) if recipe.signals else held_out
             checkpoint = self._with_signals(checkpoint, start, held_out)
-        samples = {find: self._sample(some, recipe.held_out_queries) for find, some in _by_find(held_out).items()}
+        read = _by_find([each for each in held_out if each.find.head is not None])
+        samples = {find: self._sample(some, recipe.held_out_queries) for find, some in read.items()}
         for find, sample in samples.items():
-            checkpoint = self._with_networks(checkpoint, start, find, sample)
-        if donor:
-            checkpoint = replace(checkpoint, config=with_borrowed_dates(checkpoint.config, donor))
-        if recipe.lists_from:
-            checkpoint = replace(checkpoint, config=with_borrowed_lists(checkpoint.config, recipe.lists_from))
+            checkpoint = self._with_networks(checkpoint, find, sample)
+        checkpoint = self._recalibrated(checkpoint)
         recogniser = DigestSettings.from_fingerprint(self.data[0].records[0].digest.settings).entities
         checkpoint = replace(checkpoint, config=checkpoint.config.model_copy(update={"recogniser": recogniser}))
         return Fitted(checkpoint=checkpoint, trained=trained, weighed_on=sum(map(len, samples.values())))
 
     def _finds(self, start: Checkpoint) -> set[Find]:
         """Return what the data teaches. The checkpoint keeps whatever else it can find."""
-        finds = {each.find_for(start.config.relation) for each in self.data}
-        if SAME_STORY in finds and not self.recipe.signals:
-            raise InputError("Running stories need a recipe with signals: true.")
-        if finds == {SAME_STORY} and not start.config.stages:
-            raise InputError("A new checkpoint needs labelled events too. With stories alone, start from news.")
+        teaching = [each for each in self.data if each.name not in self.recipe.calibration_sets]
+        finds = {each.find_for(start.config.relation) for each in teaching}
+        if finds & {SAME_STORY, SAME_SUBJECT} and not self.recipe.signals:
+            raise InputError("Running stories and links need a recipe with signals: true.")
+        if finds <= {SAME_STORY, SAME_SUBJECT} and not (start.config.stages or start.config.scorers):
+            raise InputError(
+                "A new checkpoint needs labelled events too. With stories or links alone, start from news."
+            )
+        if finds == {SAME_SUBJECT} and self.recipe.trainings:
+            raise InputError("No network learns from links. Fit the recipe weights on them.")
+        links = sum(len(each.of("train")) for each in teaching if each.find == SAME_SUBJECT.name)
+        if SAME_SUBJECT in finds and links < _LEAST_LINKING:
+            raise InputError(
+                f"The train split has {links} articles with links, and needs {_LEAST_LINKING}. "
+                "Fewer would make the weights worse."
+            )
         return finds
 
     def _unseen(self) -> list[Mined]:
@@ -141,10 +149,13 @@ class Fitting:
         ]
 
     def _sample(self, lists: Sequence[CandidateList], size: int | None) -> list[CandidateList]:
-        """With ``pairs_alone``, labelled pairs are all kept. They cost little, and a case depends on them."""
-        drawn = [at for at, each in enumerate(lists) if not (self.recipe.pairs_alone and each.is_pair)]
-        dropped = set(np.random.default_rng(self.recipe.seed).permutation(drawn)[size or len(drawn) :].tolist())
-        return [each for at, each in enumerate(lists) if at not in dropped]
+        """Draw so many of each set. Labelled pairs are all kept, since they cost little."""
+        kept, sizes = [], Counter[str]()
+        for at in np.random.default_rng(self.recipe.seed).permutation(len(lists)).tolist():
+            sizes[lists[at].set_name] += 1
+            if lists[at].is_pair or sizes[lists[at].set_name] <= (size or len(lists)):
+                kept.append(at)
+        return [lists[at] for at in sorted(kept)]
 
     def _weighs(self, query: Query | CandidateList, set_name: str) -> bool:
         """Whether this query is used to fit the networks' weights in the score."""
@@ -154,15 +165,21 @@ class Fitting:
 
     def _lists(self, checkpoint: Checkpoint, data: Sequence[Mined]) -> list[CandidateList]:
         reader, signals = Reader(checkpoint), self.recipe.signals
-        sets = [with_vectors(each, checkpoint.tower, self.runtime, self.work) if signals else each for each in data]
+        data = [each for each in data if each.name not in self.recipe.calibration_sets]
+        sets = [self._with_vectors(each, checkpoint) if signals else each for each in data]
         relation = checkpoint.config.relation
-        made = (make_lists(each, reader, ["train", "dev"], each.find_for(relation), signals=signals) for each in sets)
+        made = (
+            ListMaker(each, reader, each.find_for(relation), signals=signals).lists(["train", "dev"]) for each in sets
+        )
         return [each for some in made for each in some]
+
+    def _with_vectors(self, mined: Mined, checkpoint: Checkpoint) -> Mined:
+        return with_vectors(mined, checkpoint.tower, self.runtime, self.work)
 
     def _divide(self, lists: Sequence[CandidateList]) -> tuple[list[CandidateList], list[CandidateList]]:
         """Return what the networks train on, and what their weights are fitted on."""
         seen, held_out = [], []
-        for some in _by_find(lists).values():
+        for some in _by_find([each for each in lists if each.find.head is not None]).values():
             share, training = self.recipe.held_out, [each for each in some if each.split == "train"]
             _require_both_classes(training, "The train split", "")
             seen += (own := [each for each in training if each.teaches and not self._weighs(each, each.set_name)])
@@ -178,40 +195,43 @@ class Fitting:
         return apart_from_events(seen, self.data), held_out
 
     def _with_signals(self, checkpoint: Checkpoint, start: Checkpoint, lists: Sequence[CandidateList]) -> Checkpoint:
-        config = checkpoint.config
+        config, recipe = checkpoint.config, self.recipe
         for find, some in _by_find(lists).items():
-            if self.recipe.signals:
-                some = self._sample(some, self.recipe.signal_queries)
+            earlier = scorer_of(start.config, find)
+            stated = (recipe.same_story if find is SAME_STORY else recipe).reading
+            reading = earlier.reading.model_copy(
+                update={name: getattr(stated, name) for name in stated.model_fields_set}
+            )
+            earlier = earlier.model_copy(update={"reading": reading})
+            if recipe.signals:
+                some = self._sample(some, recipe.signal_queries)
                 logger.info("Fitting the signal weights for %s on %d queries", find.name, len(some))
-                variants = variants_of(some, self.recipe.seed)
-                scoring = fit_signals(find, variants, scoring_of(start.config, find))
-                if self.recipe.pairs_alone:
-                    scoring = with_pairs_alone(scoring, variants, self.recipe.logit_shift)
+                linked = [self._with_vectors(each, checkpoint) for each in self.data if each.find == SAME_SUBJECT.name]
+                strangers = stranger_lists(linked, checkpoint) if find is SAME_SUBJECT else []
+                scorer = fit_signals(find, self._labelled(some), earlier, self._labelled(strangers))
             else:
-                scoring = without_signals(scoring_of(start.config, find))
-            config = with_scoring(config, find, scoring)
+                scorer = without_signals(earlier)
+            config = with_scorer(config, find, scorer)
         return replace(checkpoint, config=config)
 
-    def _with_networks(
-        self, checkpoint: Checkpoint, start: Checkpoint, find: Find, lists: Sequence[CandidateList]
-    ) -> Checkpoint:
-        recipe, matcher = self.recipe, Matcher(checkpoint, self.runtime)
-        scoring, variants = (
-            scoring_of(checkpoint.config, find),
-            variants_of(lists, recipe.seed) if checkpoint.networks else [],
-        )
-        # The earlier weights suit only the networks that they were fitted for.
-        still_suit = recipe.signals and not {"light", "fbc"} & set(recipe.trainings)
-        earlier = scoring_of(start.config, find) if still_suit else None
+    def _labelled(self, lists: Sequence[CandidateList]) -> list[Labelled]:
+        return [Labelled(each.set_name, each.values, each.labels) for each in variants_of(lists, self.recipe.seed)]
+
+    def _with_networks(self, checkpoint: Checkpoint, find: Find, lists: Sequence[CandidateList]) -> Checkpoint:
+        matcher, scorer = Matcher(checkpoint, self.runtime), scorer_of(checkpoint.config, find)
+        variants = variants_of(lists, self.recipe.seed) if checkpoint.networks else []
         for stage in checkpoint.networks:
-            cache, as_one = LogitCache(matcher, stage, self.work), recipe.signals_as_one or find.spans_events
-            scoring, variants = fit_network_stage(scoring, stage, variants, cache, earlier, signals_as_one=as_one)
-        if find.spans_events:
-            scoring = scaled(scoring, recipe.same_story.logit_scale)
-        shift = (recipe.same_story if find.spans_events else recipe).logit_shift
-        scoring = with_other_languages_shifted(scoring, recipe.other_language_shift)
-        scoring = scoring.model_copy(update={"logit_shift": shift})
-        return replace(checkpoint, config=with_scoring(checkpoint.config, find, scoring))
+            scorer, variants = fit_network_stage(scorer, stage, variants, LogitCache(matcher, stage, self.work))
+        return replace(checkpoint, config=with_scorer(checkpoint.config, find, scorer))
+
+    def _recalibrated(self, checkpoint: Checkpoint) -> Checkpoint:
+        config = checkpoint.config
+        for mined in (each for each in self.data if each.name in self.recipe.calibration_sets):
+            find = mined.find_for(config.relation)
+            maker = ListMaker(self._with_vectors(mined, checkpoint), Reader(checkpoint), find, signals=True)
+            lists = self._labelled(self._sample(maker.lists(["dev"]), self.recipe.signal_queries))
+            config = with_scorer(config, find, recalibrated(scorer_of(config, find), lists))
+        return replace(checkpoint, config=config)
 
     def _teaching(self, stage: Stage, seen: Sequence[CandidateList]) -> tuple[Matcher | None, list[float]]:
         """Return the teacher, and how much each of its logits counts.
@@ -221,7 +241,7 @@ class Fitting:
         name = self.recipe.teacher or self.recipe.start_from
         if not name or stage not in (teacher := load_checkpoint(name)).networks:
             return None, []
-        weight, labelled = self.recipe.trainings[stage].teacher_loss, {int(each.find.spans_events) for each in seen}
+        weight, labelled = self.recipe.trainings[stage].teacher_loss, {each.find.head for each in seen}
         heads = range(len(teacher.config.logit_names(stage)))
         weights = [weight if head in labelled else max(weight, _HOLDING_LOSS) for head in heads]
         return Matcher(teacher, self.runtime) if any(weights) else None, weights
@@ -270,6 +290,10 @@ class Fitting:
         )
         trainer = Trainer(network, objective, training, recipe.seed, self.work / f"{name}-{run[:8]}")
         return trainer.train(examples, dev_examples, seconds)
+
+
+def _teaches_network(each: CandidateList) -> bool:
+    return each.teaches and each.find.head is not None
 
 
 def _by_find(lists: Sequence[CandidateList]) -> dict[Find, list[CandidateList]]:

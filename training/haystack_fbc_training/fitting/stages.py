@@ -1,15 +1,16 @@
-"""Fitting the weights of the signals, and then of each network beside them."""
+"""Fitting a find's scorer, stage by stage."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from haystack_fbc.models.config import CheckpointConfig, LinearWeights, Reading, Scoring, Stage
-from haystack_fbc.ranking.finds import SIGNALS, Find
-from haystack_fbc.ranking.scoring import case_name, rank_stage, to_read
-from haystack_fbc_training.data.lists import CandidateList, as_rankers_meet_them
-from haystack_fbc_training.fitting.weighing import fit_weights
+from haystack_fbc.models.config import CheckpointConfig, Reading, Scorer, Stage, Weights
+from haystack_fbc.ranking.earlier.cases import ScoringByCase
+from haystack_fbc.ranking.finds import SAME_SUBJECT, SIGNALS, Find, scoring_in
+from haystack_fbc.ranking.scoring import LinearScoring, is_list, rank_stage, to_read
+from haystack_fbc_training.data.lists import CandidateList
+from haystack_fbc_training.fitting.weighing import Labelled, Table, calibrated, fit_order, fit_pairs, rounded
 from haystack_fbc_training.logit_cache import LogitCache
 
 # The weights are fitted on more candidates than a ranker may read, so that they also see poor ones.
@@ -18,129 +19,144 @@ _FITTED_ON = {
     "light": Reading(depth=30, most=30, least=3, min_score=0.003),
     "fbc": Reading(depth=10, most=10, least=3, min_score=0.003),
 }
-_PAIRS_PULL = 1e-2
+_NONE, _AS_BEFORE = Weights(bias=0, weights={}), Weights(bias=0, weights={"signals": 1})
+# In a labelled set nearly every query has a partner. Calibration also sees each n-th list without its partners.
+_LONELY_EVERY = 4
+_IN_A_BOX = 5
 
 
-def variants_of(lists: Sequence[CandidateList], seed: int) -> list[CandidateList]:
-    random = np.random.default_rng(seed)
-    return [variant for full in lists for variant in as_rankers_meet_them(full, random)]
-
-
-def scoring_of(config: CheckpointConfig, find: Find) -> Scoring:
+def scorer_of(config: CheckpointConfig, find: Find) -> Scorer:
     """Return how ``config`` scores ``find``, as far as that has been fitted."""
-    found = find.scoring_in(config) or Scoring()
-    return Scoring(**{name: getattr(found, name) for name in Scoring.model_fields})
+    scoring = scoring_in(config, find)
+    return scoring.as_scorer() if isinstance(scoring, ScoringByCase) else config.scorers.get(find.name, Scorer())
 
 
-def with_scoring(config: CheckpointConfig, find: Find, scoring: Scoring) -> CheckpointConfig:
-    return config.model_copy(update={"same_story": scoring} if find.spans_events else dict(scoring))
+def with_scorer(config: CheckpointConfig, find: Find, scorer: Scorer) -> CheckpointConfig:
+    """The weights of an earlier format go, once they are replaced."""
+    replaced: dict[str, object] = (
+        {"same_story": None} if find.name == "same-story" else {} if find.spans_events else {"stages": {}}
+    )
+    return config.model_copy(update={"scorers": config.scorers | {find.name: scorer}} | replaced)
 
 
-def without_signals(earlier: Scoring) -> Scoring:
-    """Return a scoring with no signals. All candidates then tie, and reach the networks in the retriever's order."""
-    tie = {case_name(0): LinearWeights(bias=0, weights={})}
-    return Scoring(reading=earlier.reading, stages={"signals": tie})
+def without_signals(earlier: Scorer) -> Scorer:
+    """Return a scorer with no signals. All candidates then tie, and reach the networks in the retriever's order."""
+    return Scorer(reading=earlier.reading, alone={"signals": _NONE})
 
 
-def fit_signals(find: Find, lists: Sequence[CandidateList], earlier: Scoring) -> Scoring:
-    """Fit the signals' weights, starting from the ``earlier`` ones. A case that ``lists`` lack keeps those."""
-    names, depth = find.signal_names, find.fitted_depth
-    likeliest = [each.select(each.likeliest[:depth]) for each in lists]
-    centres = {name: earlier.centres.get(name, _centre(likeliest, name)) for name in names}
-    prior = earlier.stages.get("signals", {})
-    weights = fit_weights([(each.values, each.labels) for each in likeliest], names, centres, prior)
-    return Scoring(reading=earlier.reading, centres=centres, stages={"signals": prior | weights})
+def fit_signals(
+    find: Find, lists: Sequence[Labelled], earlier: Scorer, strangers: Sequence[Labelled] = (), without: str = ""
+) -> Scorer:
+    """Fit the signals' weights, starting from the ``earlier`` ones. What ``lists`` do not teach stays as it was.
 
-
-def with_pairs_alone(scoring: Scoring, lists: Sequence[CandidateList], shift: float) -> Scoring:
-    """Fit the cases that labelled pairs teach on those alone. The short lists would far outnumber them.
-
-    :param shift: The recipe's ``logit_shift``. It is chosen for lists, so these cases cancel it.
+    :param strangers: For ``same-subject``, the lists that other archives' articles get.
+    :param without: Signals to leave out, to see what they are worth.
     """
-    if not (pairs := [(each.values, each.labels) for each in lists if each.is_pair]):
-        return scoring
-    fitted = fit_weights(pairs, list(scoring.centres), scoring.centres, pull=_PAIRS_PULL)
-    weights = {case: each.model_copy(update={"bias": round(each.bias - shift, 5)}) for case, each in fitted.items()}
-    return scoring.model_copy(update={"stages": {"signals": scoring.stages["signals"] | weights}})
+    measured = {*find.signal_names(in_list=True), *find.signal_names(in_list=False)}
+    neutral = {name: value for name in sorted(measured) if (value := _neutral(lists, name)) is not None}
+    neutral |= earlier.neutral
+    fitted: dict[bool, dict[Stage, Weights]] = {}
+    for in_list, before in ((True, earlier.in_list), (False, earlier.alone)):
+        names = [name for name in find.signal_names(in_list=in_list) if name not in without.split()]
+        own, others = ([each for each in some if is_list(each.values) == in_list] for some in (lists, strangers))
+        prior = before.get("signals", _NONE)
+        if not any(each.labels.any() for each in own):
+            fitted[in_list] = {"signals": prior} if before else {}
+        elif find is SAME_SUBJECT:
+            fitted[in_list] = {"signals": _fit_links(own, others, names, neutral, prior)}
+        elif in_list:
+            order = fit_order(Table(own, names, neutral), prior.weights)
+            fitted[in_list] = {"signals": calibrated(Table(with_lonely(own), names, neutral), order, prior)}
+        else:
+            fitted[in_list] = {"signals": fit_pairs(Table(own, names, neutral), prior)}
+    used = {name for stages in fitted.values() for each in stages.values() for name in each.weights}
+    neutral = {name: value for name, value in neutral.items() if name in used}
+    return Scorer(reading=earlier.reading, neutral=neutral, in_list=fitted[True], alone=fitted[False])
+
+
+def recalibrated(scorer: Scorer, lists: Sequence[Labelled]) -> Scorer:
+    """Return the scorer with its lists in the same order, and scores that suit these."""
+    earlier = scorer.in_list["signals"]
+    table = Table([each for each in lists if is_list(each.values)], list(earlier.weights), scorer.neutral)
+    return scorer.model_copy(update={"in_list": {"signals": calibrated(table, earlier.weights, earlier)}})
+
+
+def with_lonely(lists: Sequence[Labelled]) -> list[Labelled]:
+    lonely = (each for each in lists[::_LONELY_EVERY] if each.labels.any() and not each.labels.all())
+    return [*lists, *(_only(each, np.flatnonzero(~each.labels)) for each in lonely)]
 
 
 def fit_network_stage(
-    scoring: Scoring,
-    stage: Stage,
-    lists: Sequence[CandidateList],
-    cache: LogitCache,
-    earlier: Scoring | None,
-    *,
-    signals_as_one: bool = False,
-) -> tuple[Scoring, list[CandidateList]]:
-    """Add ``stage`` after the scoring's last. Also return the lists as this stage reads them, for the next."""
-    before = list(scoring.stages)[-1]
-    shortlists = []
+    scorer: Scorer, stage: Stage, lists: Sequence[CandidateList], cache: LogitCache
+) -> tuple[Scorer, list[CandidateList]]:
+    """Add ``stage`` after the scorer's last. Also return the lists as this stage reads them, for the next.
+
+    It weighs the signals' sum as a whole. Few queries are held out from the networks, too few for each signal.
+    """
+    scoring, shortlists = LinearScoring(scorer), []
     for each in lists:
-        ranking = rank_stage(scoring, before, each.values, np.arange(len(each.labels)))
+        ranking = rank_stage(scoring, list(scoring.stages(each.values))[-1], each.values, np.arange(len(each.labels)))
         shortlists.append(each.select(to_read(_FITTED_ON[stage], ranking)))
     found = cache.logits(shortlists)
     shortlists = [replace(each, values=each.values | logits) for each, logits in zip(shortlists, found, strict=True)]
-    if signals_as_one:
-        centres, weights = _beside_signals(scoring, shortlists)
-    else:
-        own = earlier.stages.get(stage) if earlier else None
-        known = earlier.centres if earlier and own else {}
-        centres = scoring.centres | {stage: known.get(stage, _centre(shortlists, stage))}
-        prior = own or scoring.stages[before]
-        weights = prior | fit_weights(
-            [(each.values, each.labels) for each in shortlists], list(centres), centres, prior
-        )
-    return scoring.model_copy(update={"centres": centres, "stages": scoring.stages | {stage: weights}}), shortlists
-
-
-def _beside_signals(
-    scoring: Scoring, lists: Sequence[CandidateList]
-) -> tuple[dict[str, float], dict[str, LinearWeights]]:
-    """Return the centres and weights of a stage that weighs the signals' sum, as one, against the networks' logits.
-
-    Few queries are held out from the networks, and a new weight for each signal would fit only those.
-    """
-    names, signals = [name for name in lists[0].values if name not in SIGNALS], scoring.stages["signals"]
-    centres = scoring.centres | {name: _centre(lists, name) for name in names if name not in scoring.centres}
     summed = []
-    for each in lists:
+    for each in shortlists:
         ranking = rank_stage(scoring, "signals", each.values, np.arange(len(each.labels)))
-        summed.append((each.values | {"signals": ranking.logits[np.argsort(ranking.places)]}, each.labels))
-    prior = dict.fromkeys(signals, LinearWeights(bias=0, weights={"signals": 1}))
-    weights = dict(signals)
-    for case, fitted in fit_weights(summed, ["signals", *names], centres | {"signals": 0}, prior).items():
-        networks = dict(fitted.weights)
-        own = _times(signals[case], networks.pop("signals"))
-        weights[case] = LinearWeights(bias=round(fitted.bias + own.bias, 5), weights=own.weights | networks)
-    return centres, weights
+        values = each.values | {"signals": ranking.logits[np.argsort(ranking.places)]}
+        summed.append(Labelled(each.set_name, values, each.labels))
+    networks = [name for name in shortlists[0].values if name not in SIGNALS]
+    neutral = scorer.neutral | {name: _neutral(summed, name) or 0 for name in networks if name not in scorer.neutral}
+    changed: dict[str, object] = {"neutral": neutral}
+    for case, stages in (("in_list", scorer.in_list), ("alone", scorer.alone)):
+        is_only = not (scorer.in_list and scorer.alone)
+        if stages and (own := [each for each in summed if is_only or is_list(each.values) == (case == "in_list")]):
+            changed[case] = stages | {stage: _fit_beside_signals(own, networks, neutral, in_list=case == "in_list")}
+    return scorer.model_copy(update=changed), shortlists
 
 
-def scaled(scoring: Scoring, factor: float) -> Scoring:
-    stages = {
-        stage: {case: _times(linear, factor) for case, linear in cases.items()}
-        for stage, cases in scoring.stages.items()
-    }
-    return scoring.model_copy(update={"stages": stages})
+def _fit_beside_signals(
+    lists: Sequence[Labelled], networks: Sequence[str], neutral: Mapping[str, float], *, in_list: bool
+) -> Weights:
+    names = ["signals", *networks]
+    if not in_list:
+        return fit_pairs(Table(lists, names, neutral), _AS_BEFORE)
+    order = fit_order(Table(lists, names, neutral), _AS_BEFORE.weights)
+    return calibrated(Table(with_lonely(lists), names, neutral), order, _AS_BEFORE)
 
 
-def with_other_languages_shifted(scoring: Scoring, shift: float) -> Scoring:
-    def moved(case: str, linear: LinearWeights) -> LinearWeights:
-        is_foreign = "languages" in case.split("+")
-        return linear.model_copy(update={"bias": round(linear.bias + shift, 5)}) if is_foreign else linear
+def _fit_links(
+    lists: Sequence[Labelled],
+    strangers: Sequence[Labelled],
+    names: Sequence[str],
+    neutral: Mapping[str, float],
+    prior: Weights,
+) -> Weights:
+    """An unlinked article is often related too, so a score cannot be the probability of a link.
 
-    stages = {
-        stage: {case: moved(case, linear) for case, linear in cases.items()} for stage, cases in scoring.stages.items()
-    }
-    return scoring.model_copy(update={"stages": stages})
+    It is the probability that a result is a writer's link, and not what a stranger to the archive would get.
+    """
+    order = fit_order(own := Table(lists, names, neutral), prior.weights)
+    if not strangers and prior.weights:
+        # One archive has no strangers. Its links keep the scores that the earlier weights gave them, on average.
+        new, old = (own.logits(each)[own.labels > 0] for each in (order, prior.weights))
+        return rounded(prior.bias + old.mean() - new.mean(), order)
+    if not strangers:
+        return calibrated(own, order, prior)
+    table = Table([*lists, *strangers], names, neutral)
+    is_stranger = np.repeat(np.arange(len(table.lengths)) >= len(lists), table.lengths)
+    ranks, shares = table.ranks(table.logits(order)), np.repeat(table.shares, table.lengths)
+    links, others = shares * table.labels * (ranks < _IN_A_BOX), shares * is_stranger * (ranks == 0)
+    return calibrated(table, order, prior, links / links.sum() + others / others.sum())
 
 
-def _times(linear: LinearWeights, factor: float) -> LinearWeights:
-    weights = {name: round(factor * weight, 5) for name, weight in linear.weights.items()}
-    return LinearWeights(bias=round(factor * linear.bias, 5), weights=weights)
+def _only(each: Labelled, places: np.ndarray) -> Labelled:
+    return Labelled(
+        each.collection, {name: column[places] for name, column in each.values.items()}, each.labels[places]
+    )
 
 
-def _centre(lists: Sequence[CandidateList], name: str) -> float:
-    values = np.concatenate([each.values[name] for each in lists])
+def _neutral(lists: Sequence[Labelled], name: str) -> float | None:
+    """Return a signal's mean. One that only marks a case has none, and counts in full."""
+    values = np.concatenate([np.zeros(0), *(each.values[name] for each in lists if name in each.values)])
     known = values[~np.isnan(values)]
-    return round(float(known.mean()), 5) if len(known) else 0.0
+    return None if (known == 1).all() else round(float(known.mean()), 4)

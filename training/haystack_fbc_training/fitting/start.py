@@ -5,8 +5,9 @@ from dataclasses import replace
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.backbone import identify
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
-from haystack_fbc.models.config import FORMAT, CheckpointConfig, Scoring, Settings, TowerConfig
+from haystack_fbc.models.config import FORMAT, CheckpointConfig, Scorer, Settings, TowerConfig
 from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.presets import FindName
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc_training.fitting.tuning import lowest_layers, with_story_head
 from haystack_fbc_training.recipe import Recipe
@@ -23,7 +24,7 @@ def starting_point(recipe: Recipe) -> Checkpoint:
         backbone=backbone,
         relation=recipe.relation,
         symmetric=recipe.symmetric,
-        reading=recipe.reading,
+        scorers=_signals_only(load_checkpoint(recipe.scorers_from).config) if recipe.scorers_from else {},
         light=recipe.light.network if recipe.light else None,
         fbc=recipe.fbc.network if recipe.fbc else None,
     )
@@ -38,10 +39,20 @@ def ready_for_stories(start: Checkpoint, recipe: Recipe) -> Checkpoint:
             config = config.model_copy(update={name: network.model_copy(update={"story_head": True})})
             if name in changes:
                 changes[name] = with_story_head(changes[name])
-    earlier = config.same_story or Scoring()
-    stated = {name: getattr(recipe.same_story.reading, name) for name in recipe.same_story.reading.model_fields_set}
-    scoring = earlier.model_copy(update={"reading": earlier.reading.model_copy(update=stated)})
-    return replace(start, config=config.model_copy(update={"same_story": scoring}), changes=changes)
+    return replace(start, config=config, changes=changes)
+
+
+def _signals_only(config: CheckpointConfig) -> dict[FindName, Scorer]:
+    return {
+        name: each.model_copy(
+            update={
+                case: {"signals": getattr(each, case)["signals"]}
+                for case in ("in_list", "alone")
+                if getattr(each, case)
+            }
+        )
+        for name, each in config.scorers.items()
+    }
 
 
 def digest_settings(recipe: Recipe, start: Checkpoint) -> DigestSettings:
@@ -57,9 +68,6 @@ def _going_on(base: Checkpoint, recipe: Recipe) -> Checkpoint:
     stated = {name: getattr(recipe.digest, name) for name in recipe.digest.model_fields_set - {"entities"}}
     changed: dict[str, object] = {"digest": config.digest.model_copy(update=stated)}
     changed["format"] = FORMAT
-    changed["reading"] = config.reading.model_copy(
-        update={name: getattr(recipe.reading, name) for name in recipe.reading.model_fields_set}
-    )
     if "max_tokens" in recipe.tower.model_fields_set:
         changed["tower"] = config.tower.model_copy(update={"max_tokens": recipe.tower.max_tokens})
     if "relation" in recipe.model_fields_set and recipe.relation != config.relation:

@@ -1,110 +1,120 @@
-"""Fitting each stage's linear weights, so that its logits both order a list and mean a probability."""
+"""Fitting one vector of weights: first to order each list, and then to mean a probability."""
 
-from collections.abc import Sequence
-from itertools import groupby
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
+from scipy.optimize import minimize
+from scipy.special import expit
 
-from haystack_fbc.models.config import LinearWeights
+from haystack_fbc.models.config import Weights
 from haystack_fbc.ranking.finds import SIGNALS
-from haystack_fbc.ranking.scoring import CASES, case_name, cases_of
 from haystack_fbc.ranking.signals import Values
-from haystack_fbc_training.fitting.losses import pair_loss, ranking_loss
 
-# Each case's weights are pulled towards the mean of all cases, and towards the prior. Fewer lists pull harder.
-_LEAST_PULL = 3e-4
-_PAIR_LOSS_WEIGHT = 0.3
-_ITERATIONS = 120
+# The weights are pulled towards the earlier ones as hard as this many lists would pull.
+_PRIOR_LISTS, _LEAST_PULL = 3, 1e-3
+_CALIBRATED_DEPTH = 10
 
-
-class _Table(NamedTuple):
-    """Lists of about one length, padded. ``features`` is ``(lists, candidates, signals)``; the rest lack the last."""
-
-    features: torch.Tensor
-    cases: torch.Tensor
-    labels: torch.Tensor
-    mask: torch.Tensor
+_Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
-def fit_weights(
-    lists: Sequence[tuple[Values, np.ndarray]],
-    names: Sequence[str],
-    centres: dict[str, float],
-    prior: dict[str, LinearWeights] | None = None,
-    pull: float = _LEAST_PULL,
-) -> dict[str, LinearWeights]:
-    """Return the weights of ``names`` for each case that occurs in ``lists`` of values and labels."""
-    by_length = groupby(sorted(lists, key=lambda each: len(each[1])), key=lambda each: len(each[1]).bit_length())
-    tables = [_pad(list(group), names, centres) for _, group in by_length]
-    features = torch.cat([table.features[table.mask] for table in tables]).numpy()
-    cases = torch.cat([table.cases[table.mask] for table in tables]).numpy()
-    known = {case: ~np.isnan(features[cases == case]).all(0) for case in np.unique(cases).tolist()}
-    scales = np.sqrt((np.nan_to_num(features) ** 2).mean(0)).clip(min=1e-3)
-    for table in tables:
-        table.features.nan_to_num_().div_(torch.from_numpy(scales))
-    start = np.zeros((CASES, len(names)), np.float32)
-    for case in known:
-        if prior and (earlier := prior.get(case_name(case))):
-            start[case] = [earlier.weights.get(name, 0) for name in names] * scales
-    signs = torch.tensor([float(SIGNALS[name].sign if name in SIGNALS else 1) for name in names])
-    weights, biases = _minimise(tables, torch.from_numpy(start), signs, max(pull, 1 / len(lists)))
-    return {
-        case_name(case): LinearWeights(
-            bias=round(float(biases[case]), 5),
-            weights={
-                name: round(float(weights[case, column] / scales[column]), 5)
-                for column, name in enumerate(names)
-                if present[column]
-            },
-        )
-        for case, present in known.items()
-    }
+class Labelled(NamedTuple):
+    collection: str
+    """Each collection weighs the same, whatever its size."""
+    values: Values
+    labels: np.ndarray
 
 
-def _pad(lists: Sequence[tuple[Values, np.ndarray]], names: Sequence[str], centres: dict[str, float]) -> _Table:
-    shape = len(lists), max(len(labels) for _, labels in lists)
-    features, cases = np.full((*shape, len(names)), np.nan, np.float32), np.zeros(shape, np.int64)
-    truth, mask = np.zeros((2, *shape), bool)
-    for at, (values, labels) in enumerate(lists):
-        for column, name in enumerate(names):
-            features[at, : len(labels), column] = values[name] - centres[name]
-        cases[at, : len(labels)], truth[at, : len(labels)], mask[at, : len(labels)] = cases_of(values), labels, True
-    return _Table(*map(torch.from_numpy, (features, cases, truth, mask)))
+class Table:
+    """The candidates of many lists, a row each. A signal is in units of its usual distance from its neutral value."""
+
+    def __init__(self, lists: Sequence[Labelled], names: Sequence[str], neutral: Mapping[str, float]) -> None:
+        self.names, self.lengths = list(names), np.array([len(each.labels) for each in lists])
+        self.starts = np.cumsum(self.lengths) - self.lengths
+        self.labels = np.concatenate([each.labels for each in lists]).astype(float)
+        self.features = np.zeros((len(self.labels), len(names)), np.float32, order="F")
+        self.scales = np.ones(len(names))
+        for at, name in enumerate(names):
+            column = np.concatenate([each.values.get(name, np.full(len(each.labels), np.nan)) for each in lists])
+            if len(known := column[~np.isnan(column)] - neutral.get(name, 0)):
+                self.scales[at] = max(np.sqrt((known**2).mean()), 1e-3)
+                self.features[~np.isnan(column), at] = known / self.scales[at]
+        sizes = Counter(each.collection for each in lists)
+        self.shares = np.array([1 / sizes[each.collection] / len(sizes) for each in lists])
+        self.pull = max(_LEAST_PULL, _PRIOR_LISTS / len(lists))
+
+    def logits(self, weights: Mapping[str, float]) -> np.ndarray:
+        return self.features @ self.scaled(weights).astype(np.float32)
+
+    def scaled(self, weights: Mapping[str, float]) -> np.ndarray:
+        return np.array([weights.get(name, 0) for name in self.names]) * self.scales
+
+    def ranks(self, logits: np.ndarray) -> np.ndarray:
+        order = np.lexsort((-logits, np.repeat(self.starts, self.lengths)))
+        return np.argsort(order) - np.repeat(self.starts, self.lengths)
 
 
-def _by_case(table: _Table) -> tuple[torch.Tensor, dict[int, torch.Tensor]]:
-    """Return the features of each case's candidates, and where all of those are in the flattened table."""
-    cases, mask = table.cases.flatten(), table.mask.flatten()
-    places = {case: torch.nonzero(mask & (cases == case)).flatten() for case in cases[mask].unique().tolist()}
-    return torch.cat(list(places.values())), {case: table.features.flatten(0, 1)[at] for case, at in places.items()}
+def fit_order(table: Table, prior: Mapping[str, float]) -> dict[str, float]:
+    """Return the weights under which a softmax over each list favours its partners most."""
+    partners = np.add.reduceat(table.labels, table.starts)
+    shares = np.repeat(table.shares * (partners > 0), table.lengths)
+    wanted = table.labels / np.repeat(partners.clip(min=1), table.lengths)
+
+    def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = logits - np.repeat(np.maximum.reduceat(logits, table.starts), table.lengths)
+        logits -= np.repeat(np.log(np.add.reduceat(np.exp(logits), table.starts)), table.lengths)
+        return -(shares * wanted) @ logits, shares * (np.exp(logits) - wanted)
+
+    found = _minimised(table.features, loss, table.scaled(prior), list(map(_sign, table.names)), table.pull)
+    return dict(zip(table.names, found / table.scales, strict=True))
 
 
-def _minimise(
-    tables: Sequence[_Table], start: torch.Tensor, signs: torch.Tensor, pull: float
-) -> tuple[np.ndarray, np.ndarray]:
-    shared = torch.zeros(start.shape[1], requires_grad=True)
-    own = torch.zeros(start.shape, requires_grad=True)
-    biases = torch.zeros(CASES, requires_grad=True)
-    optimizer = torch.optim.LBFGS([shared, own, biases], max_iter=_ITERATIONS, line_search_fn="strong_wolfe")
-    lists, pairs = sum(len(table.mask) for table in tables), sum(int(table.mask.sum()) for table in tables)
-    # Summed over a list, like the ranking loss, so that a long list's easy negatives do not dilute it.
-    pair_weight = max(1.0, _PAIR_LOSS_WEIGHT * pairs / lists)
-    grouped = list(map(_by_case, tables))
+def fit_pairs(table: Table, prior: Weights) -> Weights:
+    """Return the weights under which each candidate's score is the likeliest, whatever the others."""
+    features = np.column_stack([np.ones(len(table.labels), np.float32), table.features])
+    loss = _pair_loss(table.labels, np.repeat(table.shares, table.lengths))
+    start, signs = np.append(prior.bias, table.scaled(prior.weights)), [0, *map(_sign, table.names)]
+    bias, *found = _minimised(features, loss, start, signs, table.pull)
+    return rounded(bias, dict(zip(table.names, found / table.scales, strict=True)))
 
-    def loss() -> torch.Tensor:
-        optimizer.zero_grad()
-        weights = start + shared + own
-        total = pull * (own.square().sum() + shared.square().sum()) + (-signs * weights).relu().square().sum()
-        for (_, _, labels, mask), (places, by_case) in zip(tables, grouped, strict=True):
-            known = torch.cat([features @ weights[case] + biases[case] for case, features in by_case.items()])
-            logits = torch.zeros(mask.numel()).index_put((places,), known).view(mask.shape)
-            total = total + ranking_loss(logits, labels, mask) * len(mask) / lists
-            total = total + pair_weight * pair_loss(logits, labels, mask) * mask.sum() / pairs
-        total.backward()
-        return total
 
-    optimizer.step(loss)
-    weights = (start + shared + own).detach()
-    return weights.masked_fill(signs * weights < 0, 0).numpy(), biases.detach().numpy()
+def calibrated(table: Table, order: Mapping[str, float], prior: Weights, counts: np.ndarray | None = None) -> Weights:
+    """Scale the weights, and weigh the signals that are the same for a whole list. Neither changes an order.
+
+    :param counts: How much each candidate counts. By default, each list's best ten do.
+    """
+    level = [at for at, name in enumerate(table.names) if name in SIGNALS and SIGNALS[name].of_all]
+    order = {name: weight for name, weight in order.items() if table.names.index(name) not in level}
+    logits = table.logits(order)
+    if counts is None:
+        counts = np.repeat(table.shares, table.lengths) * (table.ranks(logits) < _CALIBRATED_DEPTH)
+    features = np.column_stack([np.ones(len(logits), np.float32), logits, table.features[:, level]])[counts > 0]
+    start = np.array([prior.bias, 1, *table.scaled(prior.weights)[level]])
+    loss = _pair_loss(table.labels[counts > 0], counts[counts > 0])
+    bias, scale, *found = _minimised(features, loss, start, [0, 1, *[0] * len(level)], table.pull)
+    levels = {table.names[at]: weight / table.scales[at] for at, weight in zip(level, found, strict=True)}
+    return rounded(bias, {name: scale * weight for name, weight in order.items()} | levels)
+
+
+def rounded(bias: float, weights: Mapping[str, float]) -> Weights:
+    kept = {name: short for name, weight in weights.items() if (short := round(float(weight), 4)) or name == "signals"}
+    return Weights(bias=round(float(bias), 4), weights=kept)
+
+
+def _sign(name: str) -> int:
+    return SIGNALS[name].sign if name in SIGNALS else 1
+
+
+def _pair_loss(labels: np.ndarray, counts: np.ndarray) -> _Loss:
+    return lambda logits: (counts @ (np.logaddexp(0, logits) - labels * logits), counts * (expit(logits) - labels))
+
+
+def _minimised(features: np.ndarray, loss: _Loss, start: np.ndarray, signs: Sequence[int], pull: float) -> np.ndarray:
+    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        value, slopes = loss((features @ weights.astype(np.float32)).astype(float))
+        away = weights - start
+        return value + pull * away @ away / 2, slopes.astype(np.float32) @ features + pull * away
+
+    bounds = [(0 if sign > 0 else None, 0 if sign < 0 else None) for sign in signs]
+    return minimize(objective, start, jac=True, bounds=bounds, method="L-BFGS-B", options={"ftol": 1e-7}).x

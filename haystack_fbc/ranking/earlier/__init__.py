@@ -1,0 +1,1 @@
+"""What only checkpoints of formats 1 and 2 need."""

@@ -1,0 +1,105 @@
+"""An article's address and its links, as keys that are equal where a link leads to an address."""
+
+import hashlib
+import html
+import re
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
+
+from haystack_fbc.text.digest import DIGEST_KEY, digest_meta
+from haystack_fbc.text.fields import ADDRESS_FIELDS
+
+HREFS_FIELD = "fbc_hrefs"
+"""Where a reader that stores only a file's prose keeps its links."""
+
+_LINKS_KEY = "links"
+_HREF = re.compile(r"""<a\s(?:[^<>]*?\s)?href\s*=\s*(?:"([^"<>]*)"|'([^'<>]*)'|([^\s<>]+))""", re.IGNORECASE)
+_MARKDOWN = re.compile(r"(?<!!)\[[^\[\]]*+\]\(\s*+<?([^\s()<>]++)|^ {0,3}\[[^\[\]^]++\]:[ \t]*+<?([^\s<>]++)", re.M)
+_BARE = re.compile(r"(?<!\S)<?(https?://[^\s<>\"]*[^\s<>\".,;:!?)\]])")
+_OWN_SITE = "__GHOST_URL__"
+_FOLDERS_PAGE = re.compile(r"/index\.html?$")
+_TRACKING = re.compile(r"utm_.*|mc_.*|.*clid|ref|source|_ga|igshid|cmp|ncid", re.IGNORECASE)
+_MOST_LINKS = 500
+
+
+def hrefs_in(text: str) -> list[str]:
+    """Return the targets of the links in HTML or Markdown, as they are written."""
+    patterns = (pattern for mark, pattern in (("<", _HREF), ("]", _MARKDOWN), ("://", _BARE)) if mark in text)
+    found = (html.unescape(match[match.lastindex or 0]) for pattern in patterns for match in pattern.finditer(text))
+    return list(dict.fromkeys(found))[:_MOST_LINKS]
+
+
+def address_keys(meta: Mapping[str, Any]) -> list[str]:
+    """Return the keys of the links that lead to this document. An export may give it a path, and no host."""
+    keys = []
+    for host, path, query in (parts for address in _addresses(meta) for parts in _parts(address)):
+        if path or query:
+            keys += [_key(host or "any host", path, query), _key("own host", path, query)]
+    return list(dict.fromkeys(keys))
+
+
+def link_keys(content: str | None, meta: Mapping[str, Any]) -> list[str]:
+    """Return the keys of the document's links. Its digest may hold them already."""
+    stamp, *stored = digest_meta(meta).get(_LINKS_KEY, "").split() or [""]
+    if stamp and stamp == _stamp(content, meta):
+        return stored
+    base, keys = next(_addresses(meta), ""), []
+    for href in (*hrefs_in(content or ""), *_kept_hrefs(meta)):
+        for host, path, query in _parts(href.strip().removeprefix(_OWN_SITE), base):
+            # An address with no query is reached whatever query a link adds.
+            asked = dict.fromkeys([query, ""])
+            keys += [
+                _key(each, path, some) for each in ((host, "any host") if host else ("own host",)) for some in asked
+            ]
+    return list(dict.fromkeys(keys))
+
+
+def with_link_keys(content: str | None, meta: dict[str, Any]) -> dict[str, Any]:
+    """Return ``meta`` with the keys in its digest, so that no query has to read the text for them."""
+    stored = " ".join([_stamp(content, meta), *link_keys(content, meta)])
+    return meta | {DIGEST_KEY: meta[DIGEST_KEY] | {_LINKS_KEY: stored}}
+
+
+def has_link_keys(meta: Mapping[str, Any]) -> bool:
+    return _LINKS_KEY in digest_meta(meta)
+
+
+def indexed_keys(content: str | None, meta: Mapping[str, Any]) -> list[str]:
+    """Return what an index finds the document by: its address, and what it links to."""
+    return [*address_keys(meta), *map(as_link, link_keys(content, meta))]
+
+
+def as_link(key: str) -> str:
+    return f">{key}"
+
+
+def _addresses(meta: Mapping[str, Any]) -> Iterator[str]:
+    named = (value for name, value in meta.items() if re.sub(r"[\s_-]", "", str(name).lower()) in ADDRESS_FIELDS)
+    return (value.strip() for value in named if isinstance(value, str) and value.strip())
+
+
+def _kept_hrefs(meta: Mapping[str, Any]) -> list[str]:
+    kept = meta.get(HREFS_FIELD)
+    return list(map(str, kept)) if isinstance(kept, list) else []
+
+
+def _parts(address: str, base: str = "") -> Iterator[tuple[str, str, str]]:
+    """Yield the host, the path and the query, unless it is no address on the web."""
+    with suppress(ValueError):
+        url = urlsplit(urljoin(base, address))
+        if url.scheme in ("", "http", "https") and not address.startswith("#"):
+            path = _FOLDERS_PAGE.sub("", unquote(url.path)).strip("/")
+            query = sorted(f"{name}={value}" for name, value in parse_qsl(url.query) if not _TRACKING.fullmatch(name))
+            yield (url.hostname or "").removeprefix("www."), path, "&".join(query)
+
+
+def _key(*parts: str) -> str:
+    return hashlib.blake2b("\0".join(parts).encode(errors="surrogatepass"), digest_size=7).hexdigest()
+
+
+def _stamp(content: str | None, meta: Mapping[str, Any]) -> str:
+    sources = "\0".join([content or "", next(_addresses(meta), ""), *_kept_hrefs(meta)])
+    return f"{zlib.crc32(sources.encode(errors='surrogatepass')):x}"

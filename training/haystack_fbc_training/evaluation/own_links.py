@@ -1,0 +1,93 @@
+"""Measuring a checkpoint on an index, by the links that its own writers made."""
+
+from contextlib import closing
+from datetime import date
+from typing import Any
+
+import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.hashing import fingerprint
+from haystack_fbc.querying.conditions import between
+from haystack_fbc.querying.requests import Scope, Wanted
+from haystack_fbc.querying.searcher import Searcher
+from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.fields import MetaFields
+from haystack_fbc_training.evaluation.metrics import DEPTH
+from haystack_fbc_training.progress import track
+from haystack_fbc_training.tables import markdown_table
+
+_MOST_QUERIES, _READ_AT_ONCE, _IN_A_BOX = 500, 500, 5
+_COST_OF_A_LOG_DAY = 0.02
+
+
+def evaluate_index(model: str, index: str) -> dict[str, Any]:
+    """Ask for each article that has links, among those of its day or earlier. Its own links count in no signal."""
+    with closing(Searcher(Scope(index=index, model=model))) as searcher:
+        ids, texts, days, references = _read(searcher)
+        places = {id_: at for at, id_ in enumerate(ids)}
+        links = {
+            at: earlier
+            for at, cited in enumerate(references)
+            if (earlier := {to for id_ in cited if (to := places.get(id_, at)) != at and not days[to] > days[at]})
+        }
+        if not links:
+            advice = (
+                " It is of an earlier format: run haystack-fbc index --upgrade." * searcher.index.whole.is_outdated()
+            )
+            raise InputError(f"No article of {index} links to an earlier one, by its stored address or its id.{advice}")
+        matrix = TfidfVectorizer(sublinear_tf=True, stop_words="english").fit_transform(texts)
+        runs: dict[str, list[tuple[float, float]]] = {}
+        for at in track(sorted(links, key=lambda at: fingerprint(ids[at]))[:_MOST_QUERIES], "Asking"):
+            # An undated article may be of any day.
+            later = None if np.isnan(days[at]) else between(date.fromordinal(int(days[at]) + 1).isoformat(), None)
+            wanted = Wanted(top_k=DEPTH, filters=later and {"operator": "NOT", "conditions": [later]})
+            ours = [places[each.id] for each in searcher.related(ids[at], wanted).related]
+            cosines = np.where(days > days[at], -np.inf, (matrix @ matrix[at].T).toarray().ravel())
+            cosines[at] = -np.inf
+            dated = cosines - _COST_OF_A_LOG_DAY * np.nan_to_num(np.log1p(np.abs(days - days[at])))
+            orders: dict[str, Any] = {
+                model: ours,
+                "TF-IDF": np.argsort(-cosines),
+                "TF-IDF with dates": np.argsort(-dated),
+            }
+            for name, order in orders.items():
+                runs.setdefault(name, []).append(_measured(list(order[:DEPTH]), links[at]))
+    return {"model": model, "index": index, "queries": len(runs[model]), "systems": _summed(runs)}
+
+
+def as_table(figures: dict[str, Any]) -> str:
+    rows = [
+        [name, *(f"{100 * each['value']:.1f} ± {100 * each['margin']:.1f}" for each in measures.values())]
+        for name, measures in figures["systems"].items()
+    ]
+    table = markdown_table(["", "nDCG@10", "A writer's link is in the best five, %"], rows)
+    return f"On {figures['queries']:,} articles that link to earlier ones. ± is half a 95% interval.\n\n{table}"
+
+
+def _read(searcher: Searcher) -> tuple[list[str], list[str], np.ndarray, list[frozenset[str]]]:
+    listed, fields = searcher.index.ids(), MetaFields()
+    ids, texts, days, references = [], [], [], []
+    for start in range(0, len(listed), _READ_AT_ONCE):
+        for each in searcher.index.fetch_to_rank(listed[start : start + _READ_AT_ONCE]):
+            ids.append(each.id)
+            texts.append(prose(f"{fields.plain(None, each.meta).title}. {each.content or ''}"))
+            days.append(fields.day(each.meta))
+            references.append(fields.cited(each.meta))
+    return ids, texts, np.array(days, float), references
+
+
+def _measured(order: list[int], links: set[int]) -> tuple[float, float]:
+    gains, hits = 1 / np.log2(np.arange(DEPTH) + 2), np.array([place in links for place in order], float)
+    return hits @ gains[: len(hits)] / gains[: len(links)].sum(), float(hits[:_IN_A_BOX].any())
+
+
+def _summed(runs: dict[str, list[tuple[float, float]]]) -> dict[str, dict[str, dict[str, float]]]:
+    return {
+        name: {
+            measure: {"value": float(column.mean()), "margin": float(1.96 * column.std() / np.sqrt(len(column)))}
+            for measure, column in zip(("ndcg@10", "link_in_best_5"), np.array(run).T, strict=True)
+        }
+        for name, run in runs.items()
+    }
