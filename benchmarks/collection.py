@@ -26,8 +26,11 @@ class Collection:
     @classmethod
     def read(cls, folder: Path, split: str) -> "Collection":
         labels = read_lines(folder / "labels.jsonl.gz")
-        related = {row["id"]: set(row["related"]) for row in labels if row["split"] == split and row["related"]}
-        return cls(name=folder.name, split=split, documents=read_lines(folder / "documents.jsonl.gz"), related=related)
+        # The command takes the white space off an id.
+        asked = (row for row in labels if row["split"] == split and row["related"])
+        related = {row["id"].strip(): set(map(str.strip, row["related"])) for row in asked}
+        documents = [row | {"id": row["id"].strip()} for row in read_lines(folder / "documents.jsonl.gz")]
+        return cls(name=folder.name, split=split, documents=documents, related=related)
 
     @property
     def is_papers(self) -> bool:

@@ -16,7 +16,7 @@ CANDIDATES = 20
 _BATCH = 128
 _RANK_OFFSET = 60
 _VOTERS = 20
-_UNKNOWN_GAP_DAYS = 7
+_UNKNOWN_GAP_DAYS, _COST_OF_A_LOG_DAY = 7, 0.02
 
 
 def search(collection: Collection, cache: Path, dtype: str) -> dict[str, Run]:
@@ -28,6 +28,24 @@ def search(collection: Collection, cache: Path, dtype: str) -> dict[str, Run]:
             best = np.argsort(-row, kind="stable")[:CANDIDATES]
             runs.setdefault(name, {})[ids[place]] = [ids[at] for at in best if row[at] > -np.inf]
     return runs
+
+
+def by_words_and_days(collection: Collection) -> Run:
+    """TF-IDF, less a cost for the days apart. A linked archive is searched only up to the query's day."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    ids, is_chinese = [each["id"] for each in collection.documents], collection.name.endswith("-zh")
+    options = {"analyzer": "char", "ngram_range": (1, 2)} if is_chinese else {"stop_words": "english"}
+    matrix = TfidfVectorizer(sublinear_tf=True, **options).fit_transform(collection.texts)
+    dates = (each.get("date") for each in collection.documents)
+    days = np.array([date.fromisoformat(each[:10]).toordinal() if each else np.nan for each in dates])
+    run = {}
+    for place in (at for at, id_ in enumerate(ids) if id_ in collection.related):
+        gaps = np.nan_to_num(np.log1p(np.abs(days - days[place])), nan=np.log1p(_UNKNOWN_GAP_DAYS))
+        scores = (matrix @ matrix[place].T).toarray().ravel() - _COST_OF_A_LOG_DAY * gaps
+        scores[(days > days[place]) & collection.name.startswith("links")] = scores[place] = -np.inf
+        run[ids[place]] = [ids[at] for at in np.argsort(-scores, kind="stable")[:CANDIDATES]]
+    return run
 
 
 def cross_encode(collection: Collection, candidates: Run, dtype: str) -> Run:

@@ -131,9 +131,3 @@ def by_rank(closeness: np.ndarray, half: int) -> np.ndarray:
     """Weigh the closest by 1, and the one at rank ``half`` by a half."""
     ranks = np.argsort(np.argsort(-closeness, kind="stable"))
     return 1 / (1 + (ranks / half) ** 2)
-
-
-CITATION_SIGNALS = (
-    *(named, phrases, title_only, title_meaning, best_meaning, company_words, company_meaning, year_gap, same_year),
-    *(votes, wide_votes, exposure, close_votes, cites_nearest),
-)

@@ -26,6 +26,3 @@ def nearby_meaning(given: Comparison) -> np.ndarray:
 def general_meaning(given: Comparison) -> np.ndarray:
     """How like its vector is to those of all the draft's parts. A general paper suits every one about as well."""
     return given.draft_meaning[:, 1:].mean(0)
-
-
-DRAFT_SIGNALS = (draft_words, nearby_meaning, general_meaning)

@@ -8,14 +8,12 @@ import numpy as np
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.config import CheckpointConfig, Relation
 from haystack_fbc.presets import FindName
-from haystack_fbc.ranking import citations, draft_signals, lone_signals, signals, story_signals, subject_signals
+from haystack_fbc.ranking.catalogue import SIGNALS
 from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.earlier.cases import ScoringByCase
 from haystack_fbc.ranking.scoring import LinearScoring, Scoring
-from haystack_fbc.ranking.signals import Knowledge, Signal, Values
+from haystack_fbc.ranking.signals import Knowledge, Values
 
-_MODULES = (signals, subject_signals, story_signals, lone_signals, citations, draft_signals)
-SIGNALS = {each.name: each for module in _MODULES for each in vars(module).values() if isinstance(each, Signal)}
 ALWAYS_MEASURED = ("words", "list_size")
 
 
@@ -54,30 +52,29 @@ class Find:
         return values
 
 
-_ALL = (
-    "words title entities numbers meaning characters date_gap same_days shared_numbers other_language meaning_across "
-    "undated no_dates no_vectors lead named key_sentence best_sentence subject shared_phrases log_days "
-)
-_LIST = (
-    "rare_words crowding rival_words rival_meaning background best_words best_meaning list_size circle_words "
-    "wide_circle_words circle_lead circle_meaning chain chain_in_time superseded passed_over "
-)
+_OF_NEWS = "subject meaning log_days undated no_vectors other_language meaning_across "
+_OF_A_LIST = _OF_NEWS + "crowding no_dates list_size "
 SAME_SUBJECT = Find(
     name="same-subject",
     relation="story",
-    in_list=_ALL + _LIST + "linked",
-    alone=_ALL + "spelling contained",
+    in_list=_OF_A_LIST + "key_sentence best_sentence named shared_phrases linked",
+    alone=_OF_NEWS + "best_sentence named shared_phrases",
     head=None,
     spans_events=True,
     by_sentence=True,
     follows_references=True,
 )
-SAME_EVENT = Find(name="same-event", relation="story", in_list=_ALL + _LIST, alone=_ALL + "spelling contained")
+SAME_EVENT = Find(
+    name="same-event",
+    relation="story",
+    in_list=_OF_A_LIST + "title shared_phrases shared_numbers circle_lead circle_words rival_meaning",
+    alone=_OF_NEWS + "words title shared_numbers characters spelling contained",
+)
 SAME_STORY = Find(
     name="same-story",
     relation="story",
-    in_list=_ALL + _LIST,
-    alone=_ALL + "spelling contained",
+    in_list=_OF_A_LIST + "title best_sentence circle_lead circle_words chain",
+    alone=_OF_NEWS + "title best_sentence",
     head=1,
     spans_events=True,
 )
@@ -107,7 +104,7 @@ def scoring_in(config: CheckpointConfig, find: Find) -> Scoring | None:
     if scorer := config.scorers.get(TO_CITE.name if find is SIMILAR else find.name):
         return LinearScoring(scorer)
     stored = None if find is SAME_SUBJECT else config.same_story if find is SAME_STORY else config
-    return ScoringByCase(stored, SIGNALS) if stored and stored.stages else None
+    return ScoringByCase(stored) if stored and stored.stages else None
 
 
 def chosen_find(config: CheckpointConfig, name: FindName | None) -> tuple[Find, Scoring]:

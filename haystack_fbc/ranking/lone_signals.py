@@ -34,6 +34,3 @@ def contained(given: Comparison) -> np.ndarray:
     """How much of one's TF-IDF occurs in the other, taking whichever way round gives more."""
     shares = given.terms.weight_share
     return np.sqrt(np.maximum(given.terms.in_query(shares), given.terms.of_query(shares)))
-
-
-LONE_SIGNALS = (spelling, contained)

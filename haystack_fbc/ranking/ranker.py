@@ -214,7 +214,7 @@ class Ranker:
 
 
 def _measured(find: Find, scoring: Scoring, given: Comparison) -> _Measured:
-    values = find.measure(given, scoring.signal_names(in_list=given.is_list))
+    values = scoring.completed(find.measure(given, scoring.signal_names(in_list=given.is_list)))
     return values, citing_papers(given) if find.relation == "citation" else [[] for _ in given.candidates]
 
 

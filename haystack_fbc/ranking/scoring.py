@@ -7,10 +7,15 @@ from typing import Protocol
 import numpy as np
 
 from haystack_fbc.models.config import Reading, Readings, Scorer, Stage, Weights
+from haystack_fbc.ranking.catalogue import SIGNALS
 from haystack_fbc.ranking.signals import Values
 
 Network = Callable[[np.ndarray], Values]
 """Gives a network's logits, by name, for the candidates at some places."""
+LEVELS = ("leaders", "field")
+"""The mean of the signals' sum over the list's best, and its median. They move the scores, and never the order."""
+
+_LEADERS = 10
 
 
 class Scoring(Protocol):
@@ -23,6 +28,9 @@ class Scoring(Protocol):
         """Return the signals that have a say."""
 
     def stages(self, values: Values) -> Collection[Stage]: ...
+
+    def completed(self, values: Values) -> Values:
+        """Add what can be worked out only while the list is whole."""
 
     def parts(self, stage: Stage, values: Values, places: np.ndarray) -> Values:
         """Return the ``baseline``, and what each signal adds to it. NaN where it has no say."""
@@ -37,12 +45,18 @@ class LinearScoring:
         return self.scorer.reading
 
     def signal_names(self, *, in_list: bool) -> Collection[str]:
-        return self._weights(in_list=in_list)["signals"].weights
+        return [name for name in self._weights(in_list=in_list)["signals"].weights if name not in LEVELS]
 
     def stages(self, values: Values) -> Collection[Stage]:
         return self._weights(in_list=is_list(values))
 
+    def completed(self, values: Values) -> Values:
+        if LEVELS[0] in values or not is_list(values):
+            return values
+        return values | levels_of(values, self._weights(in_list=True)["signals"].weights, self.scorer.neutral)
+
     def parts(self, stage: Stage, values: Values, places: np.ndarray) -> Values:
+        values = self.completed(values)
         stages, neutral = self._weights(in_list=is_list(values)), self.scorer.neutral
         bias, weights = stages["signals"].bias, stages["signals"].weights
         if stage != "signals":
@@ -57,6 +71,21 @@ class LinearScoring:
     def _weights(self, *, in_list: bool) -> Mapping[Stage, Weights]:
         """Data of pairs teaches nothing about lists. Its weights then serve there too."""
         return (self.scorer.in_list if in_list else self.scorer.alone) or self.scorer.alone or self.scorer.in_list
+
+
+def levels_of(values: Values, weights: Mapping[str, float], neutral: Mapping[str, float]) -> Values:
+    parts = (
+        weights[name] * (values[name] - neutral.get(name, 0))
+        for name in weights
+        if name in values and not is_level(name)
+    )
+    sums = np.sort(np.nansum([np.zeros(len(values["words"])), *parts], axis=0))
+    found = sums[-_LEADERS:].mean(), np.median(sums)
+    return {name: np.full(len(sums), level) for name, level in zip(LEVELS, found, strict=True)}
+
+
+def is_level(name: str) -> bool:
+    return name in LEVELS or (name in SIGNALS and SIGNALS[name].of_all)
 
 
 def is_list(values: Values) -> bool:

@@ -15,9 +15,7 @@ Knowledge = Literal["dates", "vectors", "list", "references", "languages", "draf
 """What may or may not be known about a pair."""
 Measure = Callable[[Comparison], np.ndarray]
 
-_NEIGHBOURS, _BEST_FEW = 10, 3
-_LONGEST_GAP_DAYS = 365
-_NEWS_CYCLE_DAYS = 3
+_NEIGHBOURS = 10
 _A_RARE_NUMBER = 50
 
 
@@ -93,18 +91,6 @@ def characters(given: Comparison) -> np.ndarray:
     return table.query_cosines(table.weights)
 
 
-@signal("date", "dates", sign=-1, crosses=True)
-def date_gap(given: Comparison) -> np.ndarray:
-    """The days between them, on a scale of months."""
-    return date_signals(given.days_apart)["date_gap"]
-
-
-@signal("date", "dates", sign=1, crosses=True)
-def same_days(given: Comparison) -> np.ndarray:
-    """The days between them, on a scale of days."""
-    return date_signals(given.days_apart)["same_days"]
-
-
 @signal("words", "list", sign=1)
 def rare_words(given: Comparison) -> np.ndarray:
     """As ``words``, without those that the whole list shares."""
@@ -128,12 +114,6 @@ def rival_words(given: Comparison) -> np.ndarray:
 def rival_meaning(given: Comparison) -> np.ndarray:
     """As ``rival_words``, for the vectors."""
     return np.where(np.isnan(given.meaning[0, 1:]), np.nan, _rivalry(np.nan_to_num(given.meaning), given.distinct))
-
-
-@signal("similar stories", "list", sign=-1, of_all=True)
-def background(given: Comparison) -> np.ndarray:
-    """How like the query the list's ordinary candidates are. Where all are alike, likeness says less."""
-    return np.full(len(given.candidates), np.sqrt(np.median(given.words[0, 1:])))
 
 
 @signal("words", sign=1, crosses=True)
@@ -174,30 +154,11 @@ def no_vectors(given: Comparison) -> np.ndarray:
     return for_all(given, 1 if np.isnan(given.meaning[0, 1:]).all() else np.nan)
 
 
-@signal("similar stories", "list", of_all=True)
-def best_words(given: Comparison) -> np.ndarray:
-    """The ``words`` of the list's best few."""
-    return for_all(given, np.sqrt(np.sort(given.words[0, 1:])[-_BEST_FEW:]).mean())
-
-
 def for_all(given: Comparison, value: float) -> np.ndarray:
     return np.full(len(given.candidates), value, float)
-
-
-def date_signals(days_apart: np.ndarray) -> Values:
-    """Training also asks for these at dates that it has changed."""
-    return {
-        "date_gap": np.log1p(np.minimum(days_apart, _LONGEST_GAP_DAYS)),
-        "same_days": np.exp(-days_apart / _NEWS_CYCLE_DAYS),
-    }
 
 
 def _rivalry(cosines: np.ndarray, distinct: np.ndarray) -> np.ndarray:
     """By how much a candidate and another are closer to each other than either is to the query."""
     to_query = cosines[0, 1:]
     return ((cosines[1:, 1:] - np.maximum.outer(to_query, to_query)) * distinct).max(1, initial=0)
-
-
-PAIR_SIGNALS = (words, title, entities, numbers, meaning)
-LIST_SIGNALS = (rare_words, crowding, rival_words, rival_meaning)
-NEWS_SIGNALS = (characters, date_gap, same_days, shared_numbers, other_language)

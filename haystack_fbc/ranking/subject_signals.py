@@ -49,28 +49,8 @@ def log_days(given: Comparison) -> np.ndarray:
     return np.log1p(given.days_apart)
 
 
-@signal("similar stories", "list", "dates", sign=-1)
-def superseded(given: Comparison) -> np.ndarray:
-    """How like it is to a candidate that lies between it and the query in time."""
-    return np.where(np.isnan(given.days_apart), np.nan, (given.words[1:, 1:] * _between(given)).max(1))
-
-
-@signal("similar stories", "list", "dates", sign=-1)
-def passed_over(given: Comparison) -> np.ndarray:
-    """How many candidates lie between it and the query in time, and are more like the query."""
-    cosines = given.words[0, 1:]
-    better = (_between(given) & (cosines > cosines[:, None])).sum(1)
-    return np.where(np.isnan(given.days_apart), np.nan, np.log1p(better))
-
-
 @signal("links", "list", "references", sign=1)
 def linked(given: Comparison) -> np.ndarray:
     """How often other candidates link to it. Those count most that are like the query, and have few links."""
     counts = np.array([len(given.candidates[at].references) for at in given.voters])
     return np.sqrt((given.is_cited * (given.words[0, 1:][given.voters] / np.sqrt(counts))).sum(1))
-
-
-def _between(given: Comparison) -> np.ndarray:
-    """Whether each candidate (a column) lies between another (a row) and the query."""
-    days = given.days[1:] - given.days[0]
-    return (np.abs(days) < np.abs(days)[:, None]) & (days * days[:, None] >= 0)

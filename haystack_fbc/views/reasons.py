@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from haystack_fbc.ranking.catalogue import SIGNALS
 from haystack_fbc.ranking.events import TEMPLATE
-from haystack_fbc.ranking.finds import SIGNALS
 from haystack_fbc.ranking.naming import NAMED
+from haystack_fbc.ranking.scoring import LEVELS
 from haystack_fbc.views.wording import counted
 
 _NETWORKS, _NAMED = "close reading", "named outright"
-_RULES = {NAMED: _NAMED, TEMPLATE: "one template"}
+_RULES = {NAMED: _NAMED, TEMPLATE: "one template"} | dict.fromkeys(LEVELS, "the whole list")
 _SMALLEST_FIGURE, _WORTH_SAYING, _MOST_SAID = 0.25, 0.5, 3
 _FOR = {
     "words": "They share much of their wording.",

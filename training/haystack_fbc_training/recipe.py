@@ -106,7 +106,7 @@ class Recipe(Settings):
     scorers_from: str | None = None
     """With a ``backbone``: the checkpoint whose weights for the signals hold, as far as the data teaches no others."""
     calibration_sets: tuple[str, ...] = ()
-    """The names of the data sets that teach nothing but the scores' calibration, on their dev split."""
+    """The names of the data sets on whose dev split the scores of lists are calibrated last. No network has a say there."""
     free_uses: int | None = Field(default=None, ge=0)
     """An archive's count of a term leaves out this many documents. The default is ``start_from``'s, or else 25."""
     earlier_towers: tuple[str, ...] | None = None

@@ -1,13 +1,14 @@
 """Scoring with one set of weights for each case of what is known about a pair."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import get_args
 
 import numpy as np
 
 from haystack_fbc.models.config import CaseScoring, Readings, Scorer, Stage, Weights
-from haystack_fbc.ranking.signals import Knowledge, Signal, Values
+from haystack_fbc.ranking.catalogue import SIGNALS
+from haystack_fbc.ranking.signals import Knowledge, Values
 
 # The order gives each its bit in a case's number, and its place in the case's name.
 _KNOWLEDGE: tuple[Knowledge, ...] = get_args(Knowledge)
@@ -16,7 +17,6 @@ _KNOWLEDGE: tuple[Knowledge, ...] = get_args(Knowledge)
 @dataclass(frozen=True)
 class ScoringByCase:
     stored: CaseScoring
-    signals: Mapping[str, Signal]
 
     @property
     def reading(self) -> Readings:
@@ -24,10 +24,13 @@ class ScoringByCase:
 
     def signal_names(self, *, in_list: bool) -> Collection[str]:
         weighed = {name for case in self.stored.stages["signals"].values() for name in case.weights}
-        return [name for name in self.signals if name in weighed]
+        return [name for name in SIGNALS if name in weighed]
 
     def stages(self, values: Values) -> Collection[Stage]:
         return self.stored.stages
+
+    def completed(self, values: Values) -> Values:
+        return values
 
     def parts(self, stage: Stage, values: Values, places: np.ndarray) -> Values:
         cases = self._cases(values)[places]
@@ -50,7 +53,7 @@ class ScoringByCase:
     def _cases(self, values: Values) -> np.ndarray:
         cases = np.zeros(len(values["words"]), int)
         for name in values.keys() & set(self.signal_names(in_list=True)):
-            cases |= ~np.isnan(values[name]) * sum(map(_bit, self.signals[name].needs))
+            cases |= ~np.isnan(values[name]) * sum(map(_bit, SIGNALS[name].needs))
         return cases
 
     def _weights(self, stage: Stage, case: int) -> Weights:

@@ -152,7 +152,10 @@ def _run_stages(
 
     def as_handed(each: CandidateList) -> _Ranked:
         ties = np.zeros(len(each.labels))
-        return _Ranked(replace(each, values=dict(each.values)), Ranking(np.arange(len(ties)), ties, {"baseline": ties}))
+        return _Ranked(
+            replace(each, values=dict(scoring.completed(each.values))),
+            Ranking(np.arange(len(ties)), ties, {"baseline": ties}),
+        )
 
     state = list(map(as_handed, lists))
     yield FIRST_STAGE, state

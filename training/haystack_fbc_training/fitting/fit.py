@@ -123,7 +123,7 @@ class Fitting:
 
     def _finds(self, start: Checkpoint) -> set[Find]:
         """Return what the data teaches. The checkpoint keeps whatever else it can find."""
-        teaching = [each for each in self.data if each.name not in self.recipe.calibration_sets]
+        teaching = self._teaching_sets(self.data)
         finds = {each.find_for(start.config.relation) for each in teaching}
         if finds & {SAME_STORY, SAME_SUBJECT} and not self.recipe.signals:
             raise InputError("Running stories and links need a recipe with signals: true.")
@@ -165,13 +165,16 @@ class Fitting:
 
     def _lists(self, checkpoint: Checkpoint, data: Sequence[Mined]) -> list[CandidateList]:
         reader, signals = Reader(checkpoint), self.recipe.signals
-        data = [each for each in data if each.name not in self.recipe.calibration_sets]
+        data = self._teaching_sets(data)
         sets = [self._with_vectors(each, checkpoint) if signals else each for each in data]
         relation = checkpoint.config.relation
         made = (
             ListMaker(each, reader, each.find_for(relation), signals=signals).lists(["train", "dev"]) for each in sets
         )
         return [each for some in made for each in some]
+
+    def _teaching_sets(self, data: Sequence[Mined]) -> list[Mined]:
+        return [each for each in data if each.of("train") or each.name not in self.recipe.calibration_sets]
 
     def _with_vectors(self, mined: Mined, checkpoint: Checkpoint) -> Mined:
         return with_vectors(mined, checkpoint.tower, self.runtime, self.work)
@@ -225,12 +228,14 @@ class Fitting:
         return replace(checkpoint, config=with_scorer(checkpoint.config, find, scorer))
 
     def _recalibrated(self, checkpoint: Checkpoint) -> Checkpoint:
-        config = checkpoint.config
+        config, lists = checkpoint.config, []
         for mined in (each for each in self.data if each.name in self.recipe.calibration_sets):
             find = mined.find_for(config.relation)
-            maker = ListMaker(self._with_vectors(mined, checkpoint), Reader(checkpoint), find, signals=True)
-            lists = self._labelled(self._sample(maker.lists(["dev"]), self.recipe.signal_queries))
-            config = with_scorer(config, find, recalibrated(scorer_of(config, find), lists))
+            lists += ListMaker(self._with_vectors(mined, checkpoint), Reader(checkpoint), find, signals=True).lists(
+                ["dev"]
+            )
+        for find, some in _by_find(self._sample(lists, self.recipe.signal_queries)).items():
+            config = with_scorer(config, find, recalibrated(scorer_of(config, find), self._labelled(some)))
         return replace(checkpoint, config=config)
 
     def _teaching(self, stage: Stage, seen: Sequence[CandidateList]) -> tuple[Matcher | None, list[float]]:

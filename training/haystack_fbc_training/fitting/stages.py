@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from haystack_fbc.models.config import CheckpointConfig, Reading, Scorer, Stage, Weights
+from haystack_fbc.ranking.catalogue import SIGNALS
 from haystack_fbc.ranking.earlier.cases import ScoringByCase
-from haystack_fbc.ranking.finds import SAME_SUBJECT, SIGNALS, Find, scoring_in
-from haystack_fbc.ranking.scoring import LinearScoring, is_list, rank_stage, to_read
+from haystack_fbc.ranking.finds import SAME_SUBJECT, Find, scoring_in
+from haystack_fbc.ranking.scoring import LEVELS, LinearScoring, is_level, is_list, rank_stage, to_read
 from haystack_fbc_training.data.lists import CandidateList
 from haystack_fbc_training.fitting.weighing import Labelled, Table, calibrated, fit_order, fit_pairs, rounded
 from haystack_fbc_training.logit_cache import LogitCache
@@ -21,7 +22,7 @@ _FITTED_ON = {
 }
 _NONE, _AS_BEFORE = Weights(bias=0, weights={}), Weights(bias=0, weights={"signals": 1})
 # In a labelled set nearly every query has a partner. Calibration also sees each n-th list without its partners.
-_LONELY_EVERY = 4
+_LONELY_EVERY = 2
 _IN_A_BOX = 5
 
 
@@ -66,7 +67,7 @@ def fit_signals(
             fitted[in_list] = {"signals": _fit_links(own, others, names, neutral, prior)}
         elif in_list:
             order = fit_order(Table(own, names, neutral), prior.weights)
-            fitted[in_list] = {"signals": calibrated(Table(with_lonely(own), names, neutral), order, prior)}
+            fitted[in_list] = {"signals": calibrated(with_lonely(own), order, neutral, prior)}
         else:
             fitted[in_list] = {"signals": fit_pairs(Table(own, names, neutral), prior)}
     used = {name for stages in fitted.values() for each in stages.values() for name in each.weights}
@@ -77,8 +78,8 @@ def fit_signals(
 def recalibrated(scorer: Scorer, lists: Sequence[Labelled]) -> Scorer:
     """Return the scorer with its lists in the same order, and scores that suit these."""
     earlier = scorer.in_list["signals"]
-    table = Table([each for each in lists if is_list(each.values)], list(earlier.weights), scorer.neutral)
-    return scorer.model_copy(update={"in_list": {"signals": calibrated(table, earlier.weights, earlier)}})
+    own = with_lonely([each for each in lists if is_list(each.values)])
+    return scorer.model_copy(update={"in_list": {"signals": calibrated(own, earlier.weights, scorer.neutral, earlier)}})
 
 
 def with_lonely(lists: Sequence[Labelled]) -> list[Labelled]:
@@ -94,7 +95,7 @@ def fit_network_stage(
     It weighs the signals' sum as a whole. Few queries are held out from the networks, too few for each signal.
     """
     scoring, shortlists = LinearScoring(scorer), []
-    for each in lists:
+    for each in (replace(each, values=scoring.completed(each.values)) for each in lists):
         ranking = rank_stage(scoring, list(scoring.stages(each.values))[-1], each.values, np.arange(len(each.labels)))
         shortlists.append(each.select(to_read(_FITTED_ON[stage], ranking)))
     found = cache.logits(shortlists)
@@ -104,7 +105,7 @@ def fit_network_stage(
         ranking = rank_stage(scoring, "signals", each.values, np.arange(len(each.labels)))
         values = each.values | {"signals": ranking.logits[np.argsort(ranking.places)]}
         summed.append(Labelled(each.set_name, values, each.labels))
-    networks = [name for name in shortlists[0].values if name not in SIGNALS]
+    networks = [name for name in shortlists[0].values if name not in SIGNALS and name not in LEVELS]
     neutral = scorer.neutral | {name: _neutral(summed, name) or 0 for name in networks if name not in scorer.neutral}
     changed: dict[str, object] = {"neutral": neutral}
     for case, stages in (("in_list", scorer.in_list), ("alone", scorer.alone)):
@@ -121,7 +122,7 @@ def _fit_beside_signals(
     if not in_list:
         return fit_pairs(Table(lists, names, neutral), _AS_BEFORE)
     order = fit_order(Table(lists, names, neutral), _AS_BEFORE.weights)
-    return calibrated(Table(with_lonely(lists), names, neutral), order, _AS_BEFORE)
+    return calibrated(with_lonely(lists), order, neutral, _AS_BEFORE)
 
 
 def _fit_links(
@@ -135,18 +136,28 @@ def _fit_links(
 
     It is the probability that a result is a writer's link, and not what a stranger to the archive would get.
     """
-    order = fit_order(own := Table(lists, names, neutral), prior.weights)
+    order = fit_order(Table(lists, names, neutral), prior.weights)
     if not strangers and prior.weights:
         # One archive has no strangers. Its links keep the scores that the earlier weights gave them, on average.
-        new, old = (own.logits(each)[own.labels > 0] for each in (order, prior.weights))
-        return rounded(prior.bias + old.mean() - new.mean(), order)
+        kept = order | {name: weight for name, weight in prior.weights.items() if is_level(name)}
+        new, old = (_mean_of_links(lists, Weights(bias=0, weights=each), neutral) for each in (kept, prior.weights))
+        return rounded(prior.bias + old - new, kept)
     if not strangers:
-        return calibrated(own, order, prior)
-    table = Table([*lists, *strangers], names, neutral)
-    is_stranger = np.repeat(np.arange(len(table.lengths)) >= len(lists), table.lengths)
-    ranks, shares = table.ranks(table.logits(order)), np.repeat(table.shares, table.lengths)
-    links, others = shares * table.labels * (ranks < _IN_A_BOX), shares * is_stranger * (ranks == 0)
-    return calibrated(table, order, prior, links / links.sum() + others / others.sum())
+        return calibrated(lists, order, neutral, prior)
+
+    def links_and_strangers(table: Table, ranks: np.ndarray) -> np.ndarray:
+        is_stranger = np.repeat(np.arange(len(table.lengths)) >= len(lists), table.lengths)
+        shares = np.repeat(table.shares, table.lengths)
+        links, others = shares * table.labels * (ranks < _IN_A_BOX), shares * is_stranger * (ranks == 0)
+        return links / links.sum() + others / others.sum()
+
+    return calibrated([*lists, *strangers], order, neutral, prior, links_and_strangers)
+
+
+def _mean_of_links(lists: Sequence[Labelled], weights: Weights, neutral: Mapping[str, float]) -> float:
+    scoring = LinearScoring(Scorer(neutral=dict(neutral), in_list={"signals": weights}))
+    ranked = (rank_stage(scoring, "signals", each.values, np.flatnonzero(each.labels)) for each in lists)
+    return float(np.concatenate([each.logits for each in ranked]).mean())
 
 
 def _only(each: Labelled, places: np.ndarray) -> Labelled:

@@ -9,7 +9,8 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from haystack_fbc.models.config import Weights
-from haystack_fbc.ranking.finds import SIGNALS
+from haystack_fbc.ranking.catalogue import SIGNALS
+from haystack_fbc.ranking.scoring import LEVELS, is_level, is_list, levels_of
 from haystack_fbc.ranking.signals import Values
 
 # The weights are pulled towards the earlier ones as hard as this many lists would pull.
@@ -79,22 +80,37 @@ def fit_pairs(table: Table, prior: Weights) -> Weights:
     return rounded(bias, dict(zip(table.names, found / table.scales, strict=True)))
 
 
-def calibrated(table: Table, order: Mapping[str, float], prior: Weights, counts: np.ndarray | None = None) -> Weights:
-    """Scale the weights, and weigh the signals that are the same for a whole list. Neither changes an order.
+def _best_ten(table: Table, ranks: np.ndarray) -> np.ndarray:
+    return np.repeat(table.shares, table.lengths) * (ranks < _CALIBRATED_DEPTH)
 
-    :param counts: How much each candidate counts. By default, each list's best ten do.
+
+def calibrated(
+    lists: Sequence[Labelled],
+    order: Mapping[str, float],
+    neutral: Mapping[str, float],
+    prior: Weights,
+    counting: Callable[[Table, np.ndarray], np.ndarray] = _best_ten,
+) -> Weights:
+    """Scale the weights, and weigh what is the same for a whole list. Neither changes an order.
+
+    :param counting: Says how much each candidate counts, given their ranks.
     """
-    level = [at for at, name in enumerate(table.names) if name in SIGNALS and SIGNALS[name].of_all]
-    order = {name: weight for name, weight in order.items() if table.names.index(name) not in level}
-    logits = table.logits(order)
-    if counts is None:
-        counts = np.repeat(table.shares, table.lengths) * (table.ranks(logits) < _CALIBRATED_DEPTH)
-    features = np.column_stack([np.ones(len(logits), np.float32), logits, table.features[:, level]])[counts > 0]
-    start = np.array([prior.bias, 1, *table.scaled(prior.weights)[level]])
+    levels = [name for name in order if is_level(name) and name not in LEVELS]
+    order = {name: weight for name, weight in order.items() if not is_level(name)}
+    if "signals" not in order and is_list(lists[0].values):
+        levels += LEVELS
+        lists = [each._replace(values=each.values | levels_of(each.values, order, neutral)) for each in lists]
+    table = Table(lists, [*levels, *order], neutral)
+    counts = counting(table, table.ranks(logits := table.logits(order)))
+    features = np.column_stack([np.ones(len(logits), np.float32), logits, table.features[:, : len(levels)]])[counts > 0]
+    start = np.array([prior.bias, 1, *table.scaled(prior.weights)[: len(levels)]])
     loss = _pair_loss(table.labels[counts > 0], counts[counts > 0])
-    bias, scale, *found = _minimised(features, loss, start, [0, 1, *[0] * len(level)], table.pull)
-    levels = {table.names[at]: weight / table.scales[at] for at, weight in zip(level, found, strict=True)}
-    return rounded(bias, {name: scale * weight for name, weight in order.items()} | levels)
+    bias, scale, *found = _minimised(features, loss, start, [0, 1, *[0] * len(levels)], table.pull)
+    # The scale is part of the sum that ``LEVELS`` are taken of.
+    units = table.scales[: len(levels)] * [max(scale, 1e-3) if name in LEVELS else 1 for name in levels]
+    return rounded(
+        bias, {name: scale * each for name, each in order.items()} | dict(zip(levels, found / units, strict=True))
+    )
 
 
 def rounded(bias: float, weights: Mapping[str, float]) -> Weights:

@@ -1,0 +1,185 @@
+"""Print nDCG@10 for the signals on each news set and linked archive, with its outlet left out of the fit.
+
+The signals are measured once, and kept until the ranking code changes. So trying other weights takes seconds.
+"""
+
+import pickle
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+
+import haystack_fbc.ranking
+from benchmarks import peers
+from benchmarks.collection import DEPTH, Collection
+from benchmarks.running import arguments, kept, print_rows
+from haystack_fbc.hashing import fingerprint
+from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
+from haystack_fbc.models.config import Scorer
+from haystack_fbc.ranking.finds import FINDS, Find
+from haystack_fbc.ranking.reader import Reader
+from haystack_fbc.ranking.scoring import LinearScoring, is_level, is_list, rank_stage
+from haystack_fbc_training.data.lists import CandidateList, ListMaker
+from haystack_fbc_training.data.mined import Mined, load_mined
+from haystack_fbc_training.data.variants import variants_of
+from haystack_fbc_training.fitting.stages import fit_signals
+from haystack_fbc_training.fitting.weighing import Labelled
+
+# These are fitted and left out together.
+_ONE_OUTLET = {"links-18f": "links-digital-gov", "news-politics-stories": "news-stories"}
+# Its licence lets nothing that ships be trained on it.
+_NEVER_FITTED = ("news-stories-zh",)
+_FITTED_QUERIES = 350
+# These are the only labelled stories in English, so the later ones stand in for another outlet's.
+_STORIES = "news-stories"
+_LATER = {"dev": (date(2018, 1, 1), date(2019, 1, 1)), "test": (date(2019, 1, 1), date.max)}
+
+
+@dataclass(frozen=True)
+class Asked:
+    id: str
+    split: str
+    day: int | None
+    partners: int
+    cases: dict[str, Labelled]
+    """Its list with everything known, and with less."""
+
+
+@dataclass(frozen=True)
+class Measured:
+    name: str
+    find: str
+    training: list[tuple[int | None, Labelled]]
+    """Each with the day on which its story or event last appears."""
+    asked: list[Asked]
+
+    @property
+    def outlet(self) -> str:
+        return _ONE_OUTLET.get(self.name, self.name)
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--mined", type=Path, default=Path("runs/mined"), help="Holds a folder for each set.")
+    parser.add_argument("--model", default="news", help="Its tower and its term counts are used.")
+    parser.add_argument("--worth", action="store_true", help="Print what removing each signal costs.")
+    options = parser.parse_args()
+    folders = sorted(each.parent for each in options.mined.glob("[ln]*/mined.json"))
+    sets = [measured(folder, load_checkpoint(options.model), options.work) for folder in folders]
+    for name in dict.fromkeys(each.find for each in sets):
+        find, own = FINDS[name], [each for each in sets if each.find == name]
+        scores = left_out(find, own, options.split)
+        if options.worth:
+            print_rows({signal: _worth(find, own, options.split, signal, scores) for signal in _ordering(find)})
+            continue
+        rows = {
+            name: {case: f"{np.mean(list(each.values())):.1f}" for case, each in cases.items()}
+            for name, cases in scores.items()
+        }
+        print_rows(
+            {
+                name: row | {"The peer": _peer(options.data / name, scores[name][find.name], options.work)}
+                for name, row in rows.items()
+            }
+        )
+
+
+def measured(folder: Path, checkpoint: Checkpoint, work: Path) -> Measured:
+    code = [each.read_text("utf-8") for each in sorted(Path(haystack_fbc.ranking.__file__).parent.glob("*.py"))]
+    key = fingerprint(
+        code, checkpoint.idf.identity, checkpoint.config.free_uses, (folder / "mined.json").stat().st_mtime
+    )
+    if not (file := work / f"{folder.name}-{key}.signals").exists():
+        work.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(pickle.dumps(_measure(load_mined(folder), checkpoint)))
+    name, find, training, asked = pickle.loads(file.read_bytes())
+    return Measured(name, find, training, [Asked(*each) for each in asked])
+
+
+def left_out(
+    find: Find, sets: Sequence[Measured], split: str, without: str = ""
+) -> dict[str, dict[str, dict[str, float]]]:
+    """Return each query's nDCG@10, by set and by case. For dev, a set that is left out gives its train queries too."""
+    scores, fitted = {}, dict[str, Scorer]()
+    for own in (each for each in sets if each.asked):
+        training = [pair for each in sets if each.outlet != own.outlet for pair in each.training]
+        asked = [each for each in own.asked if (each.split == "test") == (split == "test")]
+        if own.outlet == _STORIES:
+            start, end = (each.toordinal() for each in _LATER[split])
+            is_ours = (pair for each in sets if each.outlet == own.outlet for pair in each.training)
+            training += [(day, each) for day, each in is_ours if day and day < start]
+            asked = [each for each in (own.asked if split == "test" else asked) if start <= (each.day or 0) < end]
+        if own.outlet not in fitted:
+            lists = [each for _, each in training if is_list(each.values)]
+            fitted[own.outlet] = fit_signals(find, lists, Scorer(), without=without)
+        scores[own.name] = {
+            case: {each.id: ndcg(fitted[own.outlet], each, case) for each in asked} for case in asked[0].cases
+        }
+    return scores
+
+
+def ndcg(scorer: Scorer, asked: Asked, case: str) -> float:
+    _, values, labels = asked.cases[case]
+    best = rank_stage(LinearScoring(scorer), "signals", values, np.arange(len(labels))).places[:DEPTH]
+    gains = 1 / np.log2(np.arange(DEPTH) + 2)
+    return 100 * float(labels[best] @ gains[: len(best)] / gains[: asked.partners].sum())
+
+
+def _measure(mined: Mined, checkpoint: Checkpoint) -> tuple[object, ...]:
+    find = mined.find_for("story")
+    maker = ListMaker(mined, Reader(checkpoint), find, signals=True)
+    train = sorted(mined.of("train"), key=lambda each: fingerprint(mined.records[each.place].id))
+    train = train if "stories" in mined.name else train[:_FITTED_QUERIES]
+    others = [] if mined.name == "news-politics-stories" else [*mined.of("dev"), *mined.of("test")]
+    training, asked = [], []
+    for turn, query in enumerate(each for each in (*train, *others) if each.candidates):
+        full = maker.list_of(query)
+        days = [item.day for item in full.kin[: 1 + full.partners] if item.day]
+        if query.split == "train" and mined.name not in _NEVER_FITTED:
+            training += [(max(days, default=None), each) for each in _labelled(variants_of([full], turn))]
+        if others:
+            asked.append((full.query.id, query.split, min(days, default=None), full.partners, _cases(full)))
+    return mined.name, find.name, training, asked
+
+
+def _cases(full: CandidateList) -> dict[str, Labelled]:
+    given, cases = full.comparison(), {full.find.name: full, "Without dates": full.without_dates()}
+    if full.find.follows_references:
+        cases["Without references"] = full.without_references()
+    lists = (each.measured(given := given.with_items(each.query, each.candidates)) for each in cases.values())
+    return dict(zip(cases, _labelled(lists), strict=True))
+
+
+def _labelled(lists: Iterable[CandidateList]) -> list[Labelled]:
+    return [
+        Labelled(each.set_name, {name: column.astype(np.float32) for name, column in each.values.items()}, each.labels)
+        for each in lists
+    ]
+
+
+def _ordering(find: Find) -> list[str]:
+    return [name for name in find.signal_names(in_list=True) if not is_level(name)]
+
+
+def _worth(find: Find, sets: Sequence[Measured], split: str, signal: str, scores: dict) -> dict[str, str]:
+    def mean(found: dict, case: str) -> float:
+        return float(np.mean([np.mean(list(each[case].values())) for each in found.values()]))
+
+    less = left_out(find, sets, split, signal)
+    return {case: f"{mean(scores, case) - mean(less, case):.1f}" for case in next(iter(scores.values()))}
+
+
+def _peer(folder: Path, queries: Iterable[str], work: Path) -> str:
+    every = [Collection.read(folder, split) for split in ("train", "dev", "test")]
+    related = {id_: partners for each in every for id_, partners in each.related.items()}
+    asked = replace(every[0], related={id_: related[id_] for id_ in queries if id_ in related})
+    run = kept(
+        work / f"{folder.name}-peer-{fingerprint(sorted(asked.related))}.json", lambda: peers.by_words_and_days(asked)
+    )
+    return f"{asked.ndcg(run).mean():.1f}"
+
+
+if __name__ == "__main__":
+    main()
