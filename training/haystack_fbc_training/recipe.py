@@ -104,9 +104,9 @@ class Recipe(Settings):
     signal_queries: PositiveInt = 600
     """Fit the signals' weights on this many of each set. More than the default would not change so few weights."""
     scorers_from: str | None = None
-    """With a ``backbone``: the checkpoint whose weights for the signals hold, as far as the data teaches no others."""
+    """The checkpoint whose weights for the signals hold, as far as the data teaches no others."""
     calibration_sets: tuple[str, ...] = ()
-    """The names of the data sets on whose dev split the scores of lists are calibrated last. No network has a say there."""
+    """The data sets on whose dev split the scores of lists are calibrated last. No network then reads a list."""
     free_uses: int | None = Field(default=None, ge=0)
     """An archive's count of a term leaves out this many documents. The default is ``start_from``'s, or else 25."""
     earlier_towers: tuple[str, ...] | None = None

@@ -9,6 +9,8 @@ held_out: 1
 held_out_only: true
 # Only the vectors say anything of two texts in different languages.
 embeds_up_to: 32
+# Translations have eleven partners each, which no archive has.
+calibration_sets: [news-languages, news-politics]
 # A small archive in a new language must teach its common words.
 free_uses: 2
 # These were chosen on dev.

@@ -3,7 +3,8 @@ extends: weights
 held_out: 0.25
 # Its events are covered by many articles each. No network may train on it, since length gives its labels away.
 held_out_sets: [news-events]
-held_out_queries: null
+held_out_queries: 400
+free_uses: 2
 # These were chosen on dev.
 same_story:
   reading:

@@ -24,7 +24,6 @@ def starting_point(recipe: Recipe) -> Checkpoint:
         backbone=backbone,
         relation=recipe.relation,
         symmetric=recipe.symmetric,
-        scorers=_signals_only(load_checkpoint(recipe.scorers_from).config) if recipe.scorers_from else {},
         light=recipe.light.network if recipe.light else None,
         fbc=recipe.fbc.network if recipe.fbc else None,
     )
@@ -60,7 +59,10 @@ def digest_settings(recipe: Recipe, start: Checkpoint) -> DigestSettings:
 
 
 def _stated_at_query_time(recipe: Recipe) -> dict[str, object]:
-    return recipe.model_dump(include={"earlier_towers", "embeds_up_to", "free_uses"}, exclude_none=True)
+    stated = recipe.model_dump(include={"earlier_towers", "embeds_up_to", "free_uses"}, exclude_none=True)
+    if recipe.scorers_from:
+        stated |= {"scorers": _signals_only(load_checkpoint(recipe.scorers_from).config), "same_story": None, "stages": {}}
+    return stated
 
 
 def _going_on(base: Checkpoint, recipe: Recipe) -> Checkpoint:
