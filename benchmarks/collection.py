@@ -38,7 +38,7 @@ class Collection:
 
     @property
     def texts(self) -> list[str]:
-        return [f"{document.get('title', '')}. {document['content']}" for document in self.documents]
+        return [f"{document.get('title', '')}. {document.get('content', '')}" for document in self.documents]
 
     def ndcg(self, run: Run) -> np.ndarray:
         """Return nDCG@10, in percent, for each query that the run has."""
