@@ -7,8 +7,8 @@ import uuid
 from benchmarks import product
 from benchmarks.collection import Collection, with_interval
 from benchmarks.running import arguments, print_table
-from haystack_fbc.engines.connection import Connection
-from haystack_fbc.engines.urls import store_at
+from haystack_fbc.stores.engines.connection import Connection
+from haystack_fbc.stores.engines.urls import store_at
 
 
 def main() -> None:

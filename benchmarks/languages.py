@@ -16,8 +16,8 @@ from benchmarks.collection import Collection, read_lines, with_interval
 from benchmarks.running import arguments, kept, print_rows
 from benchmarks.thresholds import trust
 from benchmarks.timing import take_turns
-from haystack_fbc.querying.requests import Scope, Wanted, pasted
-from haystack_fbc.querying.searcher import Searcher
+from haystack_fbc.jobs.requests import Scope, Wanted, pasted
+from haystack_fbc.jobs.searcher import Searcher
 
 PRESET = "news-multilingual"
 

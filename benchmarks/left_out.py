@@ -15,12 +15,12 @@ import haystack_fbc.ranking
 from benchmarks import peers
 from benchmarks.collection import DEPTH, Collection
 from benchmarks.running import arguments, kept, print_rows
-from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Scorer
 from haystack_fbc.ranking.finds import FINDS, Find
 from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.ranking.scoring import LinearScoring, is_level, is_list, rank_stage
+from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc_training.data.lists import CandidateList, ListMaker
 from haystack_fbc_training.data.mined import Mined, load_mined
 from haystack_fbc_training.data.variants import variants_of

@@ -15,12 +15,12 @@ import numpy as np
 from benchmarks import product
 from benchmarks.collection import Collection, Run, read_lines, with_interval
 from benchmarks.running import arguments, kept, print_rows
-from haystack_fbc.files.documents import read_documents
-from haystack_fbc.files.options import ReadOptions
-from haystack_fbc.files.sources import find_sources
-from haystack_fbc.querying.checking import check_draft
-from haystack_fbc.querying.requests import Scope
-from haystack_fbc.querying.searcher import Searcher
+from haystack_fbc.jobs.checking import check_draft
+from haystack_fbc.jobs.requests import Scope
+from haystack_fbc.jobs.searcher import Searcher
+from haystack_fbc.readers.documents import read_documents
+from haystack_fbc.readers.options import ReadOptions
+from haystack_fbc.readers.sources import find_sources
 
 _SWAPPED = 0.1
 _TRUE, _RANDOM, _OWN = "True citations", "Swapped for a random paper", "Swapped for another that the draft cites"

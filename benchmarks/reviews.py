@@ -12,7 +12,7 @@ import typer
 
 from benchmarks.collection import read_lines
 from benchmarks.product import write_lines
-from haystack_fbc.hashing import fingerprint
+from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc_training.data.splits import is_held_out
 from haystack_fbc_training.recipe import load_recipe
 

@@ -22,8 +22,8 @@ from benchmarks.running import arguments, print_rows
 from benchmarks.synthetic import Blender
 from benchmarks.timing import take_turns
 from haystack_fbc import FaissStore, RelatedRetriever, load_pipeline
-from haystack_fbc.index.opening import as_index
 from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.stores.opening import as_index
 
 _QUERIES = 100
 _ONE_DESK = {"field": "meta.desk", "operator": "==", "value": 7}
@@ -83,7 +83,7 @@ def _recall(folder: Path, queries: Sequence[Document]) -> dict[str, str]:
             ]
         return lists
 
-    ours, module = found(), "haystack_fbc.stores.vector_index"
+    ours, module = found(), "haystack_fbc.stores.folder.vector_index"
     with patch(f"{module}.EXACT_UP_TO", sys.maxsize), patch(f"{module}.FILE_NAME", "absent"):
         exact = found()
     return {

@@ -19,15 +19,15 @@ from benchmarks.collection import Collection
 from benchmarks.running import arguments, print_rows
 from benchmarks.timing import Timed, forget_documents, seconds_for, stopwatches, take_turns
 from haystack_fbc import FBCRanker, load_pipeline
-from haystack_fbc.backends.embedding import Embedder
 from haystack_fbc.cli.indexing import Target, index_files
-from haystack_fbc.files.options import USUAL
-from haystack_fbc.index import preparing
-from haystack_fbc.index.first_stage import FirstStage
+from haystack_fbc.models.backends.embedding import Embedder
 from haystack_fbc.ranking.finds import Find
 from haystack_fbc.ranking.items import ItemMaker
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.ranker import Ranker
+from haystack_fbc.readers.options import USUAL
+from haystack_fbc.retrieval.first_stage import FirstStage
+from haystack_fbc.stores import preparing
 from haystack_fbc.text.entities import RULES, SPACY_MODELS
 
 _PARTS = ("queries", "ranker", "indexing", "serving")

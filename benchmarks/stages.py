@@ -7,14 +7,14 @@ from benchmarks import product
 from benchmarks.accuracy import SETS
 from benchmarks.collection import DEPTH, Collection, Run, with_interval
 from benchmarks.running import arguments, kept, print_rows
-from haystack_fbc.backends.runner import Runtime
-from haystack_fbc.index.first_stage import SHORTLIST, FirstStage
-from haystack_fbc.index.opening import open_index
-from haystack_fbc.index.view import Audience, IndexView
+from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.ranker import Asked, Ranker
+from haystack_fbc.retrieval.first_stage import SHORTLIST, FirstStage
+from haystack_fbc.stores.opening import open_index
+from haystack_fbc.stores.view import Audience, IndexView
 from haystack_fbc.text.fields import MetaFields
 
 
@@ -47,7 +47,7 @@ def before_fbc(collection: Collection, folder: Path, find: FindName | None = Non
     for id_ in collection.related:
         query = first.prepare(index.fetch([id_])[0])
         found = first.search(query, SHORTLIST, None, find)
-        orders = found[:DEPTH], *(each.rank(query, found, Asked(top_k=DEPTH, find=find)) for each in rankers)
+        orders = found.documents[:DEPTH], *(each.rank(query, found, Asked(top_k=DEPTH, find=find)) for each in rankers)
         for run, order in zip(runs.values(), orders, strict=True):
             run[id_] = [each.id for each in order]
     return runs

@@ -11,10 +11,10 @@ from benchmarks.running import arguments, print_rows
 from benchmarks.synthetic import Blender
 from benchmarks.timing import seconds_for, take_turns
 from haystack_fbc import FaissStore
-from haystack_fbc.files.columns import FileDocument
+from haystack_fbc.jobs.requests import Scope, Wanted, pasted
+from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.querying.requests import Scope, Wanted, pasted
-from haystack_fbc.querying.searcher import Searcher
+from haystack_fbc.readers.columns import FileDocument
 
 _QUERIES = 100
 _NEW_ARTICLES = 100

@@ -18,12 +18,12 @@ import numpy as np
 from haystack import Document
 
 from haystack_fbc import FaissStore
-from haystack_fbc.backends.runner import Runtime
-from haystack_fbc.index.preparing import Preparer
+from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.idf import BANDS
 from haystack_fbc.models.vector_marks import mark
 from haystack_fbc.record import Record
+from haystack_fbc.stores.preparing import Preparer
 from haystack_fbc.text.digest import DIGEST_KEY, Digest
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.fields import MetaFields

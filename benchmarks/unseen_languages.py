@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks import collection, product
 from benchmarks.collection import read_lines, with_interval
-from haystack_fbc.backends.runner import Runtime
+from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc_training.data.mined import Mined
 from haystack_fbc_training.data.sources import read_data
 from haystack_fbc_training.fitting.job import fit_into

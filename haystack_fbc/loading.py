@@ -19,13 +19,13 @@ from haystack_fbc.components.fbc_ranker import FBCRanker
 from haystack_fbc.components.key_sentence_extractor import KeySentenceExtractor
 from haystack_fbc.components.light_embedder import LightEmbedder
 from haystack_fbc.components.light_ranker import LightRanker
-from haystack_fbc.engines.connection import engine_of
 from haystack_fbc.errors import FBCError, InputError
-from haystack_fbc.files.opening import open_text
-from haystack_fbc.index.opening import as_index, open_store
-from haystack_fbc.index.provenance import Provenance
-from haystack_fbc.index.settings import checkpoint_of, digest_settings
+from haystack_fbc.readers.opening import open_text
+from haystack_fbc.stores.engines.connection import engine_of
 from haystack_fbc.stores.faiss_store import folder_index_of
+from haystack_fbc.stores.opening import as_index, open_store
+from haystack_fbc.stores.provenance import Provenance
+from haystack_fbc.stores.settings import checkpoint_of, digest_settings
 
 
 def load_pipeline(

@@ -25,7 +25,7 @@ def loaded_networks():
 @pytest.fixture(autouse=True)
 def networks_load_once(request, loaded_networks, monkeypatch):
     """Hundreds of tests make a new ranker. Those about loading itself have the mark ``loads_networks``."""
-    from haystack_fbc.backends.runner import Runtime
+    from haystack_fbc.models.backends.runner import Runtime
 
     if request.node.get_closest_marker("loads_networks"):
         return
@@ -121,7 +121,7 @@ def feed(command, own_archive, tmp_path, monkeypatch):
 @pytest.fixture
 def network_rows(monkeypatch):
     """Every row that a network is asked to read."""
-    from haystack_fbc.backends.runner import Runner
+    from haystack_fbc.models.backends.runner import Runner
 
     seen, run = [], Runner.run
     monkeypatch.setattr(Runner, "run", lambda self, rows, **shared: seen.extend(rows) or run(self, rows, **shared))

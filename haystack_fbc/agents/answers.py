@@ -5,14 +5,14 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.lazy import lazy
-from haystack_fbc.querying.conditions import between
-from haystack_fbc.querying.requests import Scope, Wanted, pasted
-from haystack_fbc.querying.search import Search, search
-from haystack_fbc.querying.searcher import Searcher
-from haystack_fbc.querying.timeline import timeline_of
+from haystack_fbc.jobs.conditions import between
+from haystack_fbc.jobs.requests import Scope, Wanted, pasted
+from haystack_fbc.jobs.search import Search, search
+from haystack_fbc.jobs.searcher import Searcher
+from haystack_fbc.jobs.timeline import timeline_of
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.record import Record
+from haystack_fbc.support.lazy import lazy
 from haystack_fbc.views.links import address_of
 from haystack_fbc.views.wording import day_of, paper_line, shorten, title_of
 

@@ -136,8 +136,8 @@ def related(
 ) -> None:
     """Show the stored documents that belong with a document."""
     from haystack_fbc.cli import querying
-    from haystack_fbc.files.opening import files_opened
-    from haystack_fbc.querying.requests import Query, Wanted, pasted
+    from haystack_fbc.jobs.requests import Query, Wanted, pasted
+    from haystack_fbc.readers.opening import files_opened
     from haystack_fbc.views.records import check_fields
 
     if sum(given is not None for given in (id_, ids, text, file)) + all_ != 1:

@@ -8,13 +8,13 @@ from functools import partial
 from multiprocessing import SimpleQueue, get_context
 from typing import TYPE_CHECKING, TypeVar
 
-from haystack_fbc import processes
 from haystack_fbc.cli.running import import_quickly, prepare_process
 from haystack_fbc.errors import UnknownIdError
-from haystack_fbc.querying.requests import Scope
+from haystack_fbc.jobs.requests import Scope
+from haystack_fbc.support import processes
 
 if TYPE_CHECKING:
-    from haystack_fbc.querying.searcher import Searcher
+    from haystack_fbc.jobs.searcher import Searcher
 
 _AT_ONCE = 32
 # Starting a process costs about as much as this many queries.
@@ -73,8 +73,8 @@ def _done_in_worker(scope: Scope, work: Work[T], ids: Sequence[str]) -> dict[str
     global _searcher
     if "_searcher" not in globals():
         prepare_process("haystack_fbc")
-        import_quickly("haystack_fbc.querying.searcher", scope.index)
-        from haystack_fbc.querying.searcher import Searcher
+        import_quickly("haystack_fbc.jobs.searcher", scope.index)
+        from haystack_fbc.jobs.searcher import Searcher
 
         _searcher = Searcher(scope, in_bulk=True)
     return _done(_searcher, work, ids)

@@ -17,21 +17,21 @@ from haystack_fbc.cli.querying import Showing, open_searcher
 from haystack_fbc.cli.running import tell
 from haystack_fbc.cli.upkeep import refuse_unknown
 from haystack_fbc.errors import InputError
-from haystack_fbc.querying.requests import Scope
+from haystack_fbc.jobs.requests import Scope
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.views import records
 
 if TYPE_CHECKING:
-    from haystack_fbc.querying.searcher import Searcher
-    from haystack_fbc.querying.story_state import StoryState
+    from haystack_fbc.jobs.searcher import Searcher
+    from haystack_fbc.jobs.story_state import StoryState
 
 _SECONDS_BETWEEN_SAVES = 60
 
 
 def show_stories(scope: Scope, file: Path | None, *, as_json: bool) -> None:
     with open_searcher(scope, in_bulk=True) as searcher:
-        from haystack_fbc.querying.stories import members_of, story_of
-        from haystack_fbc.querying.story_state import StoryState, usual_file
+        from haystack_fbc.jobs.stories import members_of, story_of
+        from haystack_fbc.jobs.story_state import StoryState, usual_file
         from haystack_fbc.ranking.finds import chosen_find
         from haystack_fbc.views import terminal_stories
 
@@ -69,7 +69,7 @@ def _alone_with(file: Path) -> Iterator[None]:
 
 def _bring_up_to_date(state: "StoryState", file: Path, searcher: "Searcher", scope: Scope) -> int:
     """Place what is new or changed, and return how many articles stayed where they were."""
-    from haystack_fbc.querying.searcher import Searcher
+    from haystack_fbc.jobs.searcher import Searcher
 
     def save() -> float:
         with results_to(file) as stream:
@@ -92,7 +92,7 @@ def _bring_up_to_date(state: "StoryState", file: Path, searcher: "Searcher", sco
 
 def show_timeline(scope: Scope, id_: str, most: int, showing: Showing) -> None:
     with open_searcher(scope) as searcher:
-        from haystack_fbc.querying.timeline import timeline_of
+        from haystack_fbc.jobs.timeline import timeline_of
         from haystack_fbc.views import page, terminal_stories
 
         refuse_unknown(searcher.unknown([id_]), scope.index)
@@ -108,8 +108,8 @@ def show_timeline(scope: Scope, id_: str, most: int, showing: Showing) -> None:
 
 def show_duplicates(scope: Scope, *, as_json: bool) -> None:
     with open_searcher(scope) as searcher:
-        from haystack_fbc.querying.duplicates import copies_of, groups_of
-        from haystack_fbc.querying.stories import by_date
+        from haystack_fbc.jobs.duplicates import copies_of, groups_of
+        from haystack_fbc.jobs.stories import by_date
         from haystack_fbc.views import terminal_stories
 
         ids = searcher.index.ids()

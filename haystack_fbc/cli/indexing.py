@@ -13,21 +13,21 @@ import typer
 
 from haystack_fbc.cli.progress import progress_bar
 from haystack_fbc.cli.running import import_quickly, tell
-from haystack_fbc.engines.urls import is_url
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.bibtex import BIBTEX_SUFFIXES
-from haystack_fbc.files.changes import Change, deletion_of
-from haystack_fbc.files.exports import Export
-from haystack_fbc.files.feed import feed_batches
-from haystack_fbc.files.kept import Settings
-from haystack_fbc.files.opening import suffix_of
-from haystack_fbc.files.options import ReadOptions
-from haystack_fbc.files.tagged import TAGGED_SUFFIXES
-from haystack_fbc.indexing.tally import Tally
+from haystack_fbc.readers.changes import Change, deletion_of
+from haystack_fbc.readers.exports import Export
+from haystack_fbc.readers.feed import feed_batches
+from haystack_fbc.readers.kept import Settings
+from haystack_fbc.readers.opening import suffix_of
+from haystack_fbc.readers.options import ReadOptions
+from haystack_fbc.readers.papers.bibtex import BIBTEX_SUFFIXES
+from haystack_fbc.readers.papers.tagged import TAGGED_SUFFIXES
+from haystack_fbc.stores.changes.tally import Tally
+from haystack_fbc.stores.engines.urls import is_url
 from haystack_fbc.text.cleaning import prose
 
 if TYPE_CHECKING:
-    from haystack_fbc.indexing.indexer import Indexer
+    from haystack_fbc.stores.changes.indexer import Indexer
 
 _IDS_SHOWN = 20
 _CHARACTERS_SHOWN = 300
@@ -42,10 +42,10 @@ class Target:
     options: ReadOptions
 
     def open(self, tally: Tally, if_new: Settings | None = None) -> "closing[Indexer]":
-        import_quickly("haystack_fbc.indexing.indexer", self.index)
-        from haystack_fbc.index.opening import open_index
-        from haystack_fbc.indexing.indexer import Indexer
-        from haystack_fbc.indexing.rebuilding import clear_abandoned
+        import_quickly("haystack_fbc.stores.changes.indexer", self.index)
+        from haystack_fbc.stores.changes.indexer import Indexer
+        from haystack_fbc.stores.changes.rebuilding import clear_abandoned
+        from haystack_fbc.stores.opening import open_index
 
         if not is_url(self.index):
             clear_abandoned(Path(self.index).expanduser())
@@ -72,8 +72,8 @@ def index_files(
         if rebuild:
             rebuild_index(target)
         with target.open(tally, export.settings or _settings_by_kind(export)) as indexer:
-            from haystack_fbc.indexing.backup import restore_stories
-            from haystack_fbc.indexing.syncing import Missing, missing_from
+            from haystack_fbc.jobs.backup import restore_stories
+            from haystack_fbc.stores.changes.syncing import Missing, missing_from
 
             _describe(export, is_chosen=bool(target.model or export.settings or indexer.index.provenance().model))
             if dumps:
@@ -129,8 +129,8 @@ def rebuild_index(target: Target) -> None:
     """Index every stored document again, beside the index, and then swap the result in."""
     if is_url(target.index):
         raise InputError("--rebuild is for a folder. On a server: export the index, and index that under a new name.")
-    from haystack_fbc.indexing.rebuilding import rebuild
-    from haystack_fbc.stores.folder_index import FolderIndex
+    from haystack_fbc.stores.changes.rebuilding import rebuild
+    from haystack_fbc.stores.folder.folder_index import FolderIndex
 
     with closing(FolderIndex(target.index)) as store:
         store.require()

@@ -13,8 +13,8 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.presets import PRESETS, FindName
 
 if TYPE_CHECKING:
-    from haystack_fbc.files.options import ReadOptions
-    from haystack_fbc.querying.requests import Scope
+    from haystack_fbc.jobs.requests import Scope
+    from haystack_fbc.readers.options import ReadOptions
 
 Form = Literal["view", "json", "bibtex", "html"]
 
@@ -109,7 +109,7 @@ def names_in(text: str) -> list[str]:
 def read_options(
     encoding: str | None, date_order: Literal["dmy", "mdy"] | None, delimiter: str | None = None, **names: str | None
 ) -> "ReadOptions":
-    from haystack_fbc.files.options import ReadOptions
+    from haystack_fbc.readers.options import ReadOptions
 
     return ReadOptions(encoding=encoding, date_order=date_order, delimiter=delimiter, columns=named(**names))
 
@@ -124,9 +124,9 @@ def scope_of(
     unpublished: bool = False,
 ) -> "Scope":
     """:param names: The fields' names. Only an index on a search engine can have others than ours."""
-    from haystack_fbc.engines.urls import is_url
-    from haystack_fbc.querying.conditions import parse_conditions
-    from haystack_fbc.querying.requests import Scope
+    from haystack_fbc.jobs.conditions import parse_conditions
+    from haystack_fbc.jobs.requests import Scope
+    from haystack_fbc.stores.engines.urls import is_url
 
     hiding = parse_conditions(standing or [], "--standing-filter")
     fields = names if is_url(index) else {}
@@ -134,8 +134,8 @@ def scope_of(
 
 
 def filters_of(after: str | None, before: str | None, where: list[str] | None) -> dict[str, Any] | None:
-    from haystack_fbc.index.filters import all_of
-    from haystack_fbc.querying.conditions import between, parse_conditions
+    from haystack_fbc.jobs.conditions import between, parse_conditions
+    from haystack_fbc.stores.filters import all_of
 
     return all_of(between(after, before, "--"), parse_conditions(where or [], "--where"))
 

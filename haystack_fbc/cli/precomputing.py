@@ -20,13 +20,13 @@ from haystack_fbc.cli.progress import progress_bar
 from haystack_fbc.cli.querying import open_searcher
 from haystack_fbc.cli.running import tell
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.opening import open_text
-from haystack_fbc.hashing import fingerprint
-from haystack_fbc.querying.requests import Scope, Wanted
+from haystack_fbc.jobs.requests import Scope, Wanted
+from haystack_fbc.readers.opening import open_text
+from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.views.records import answer_record
 
 if TYPE_CHECKING:
-    from haystack_fbc.querying.searcher import Searcher
+    from haystack_fbc.jobs.searcher import Searcher
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +104,7 @@ def _copy_unaffected(
 
 def _changed(since: datetime, job: Job, searcher: "Searcher") -> tuple[set[str], set[str]]:
     """Return the ids that are new, corrected or newly visible, and those whose lists they may enter."""
-    from haystack_fbc.index.first_stage import SHORTLIST
+    from haystack_fbc.retrieval.first_stage import SHORTLIST
 
     changed = set(searcher.index.ids(written_since=since))
     for filters in (None, *filter(None, [job.wanted.filters])):

@@ -14,22 +14,22 @@ from haystack_fbc.cli.parameters import Form
 from haystack_fbc.cli.running import import_quickly, tell
 from haystack_fbc.cli.upkeep import refuse_unknown, require_if_folder
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.bibtex import as_bibtex
-from haystack_fbc.files.columns import FileDocument
-from haystack_fbc.files.documents import read_documents
-from haystack_fbc.files.opening import files_opened, open_text
-from haystack_fbc.files.options import ReadOptions
-from haystack_fbc.files.sources import find_sources
-from haystack_fbc.index.filters import all_of
+from haystack_fbc.jobs.conditions import fields_in
+from haystack_fbc.jobs.requests import Query, Scope, Wanted
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
-from haystack_fbc.querying.conditions import fields_in
-from haystack_fbc.querying.requests import Query, Scope, Wanted
+from haystack_fbc.readers.columns import FileDocument
+from haystack_fbc.readers.documents import read_documents
+from haystack_fbc.readers.opening import files_opened, open_text
+from haystack_fbc.readers.options import ReadOptions
+from haystack_fbc.readers.papers.bibtex import as_bibtex
+from haystack_fbc.readers.sources import find_sources
 from haystack_fbc.record import Record
+from haystack_fbc.stores.filters import all_of
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.views import records
 
 if TYPE_CHECKING:
-    from haystack_fbc.querying.searcher import Searcher
+    from haystack_fbc.jobs.searcher import Searcher
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +44,8 @@ class Showing:
 
 def open_searcher(scope: Scope, *, in_bulk: bool = False) -> "closing[Searcher]":
     require_if_folder(scope.index)
-    import_quickly("haystack_fbc.querying.searcher", scope.index)
-    from haystack_fbc.querying.searcher import Searcher
+    import_quickly("haystack_fbc.jobs.searcher", scope.index)
+    from haystack_fbc.jobs.searcher import Searcher
 
     tell_about(searcher := Searcher(scope, in_bulk=in_bulk))
     return closing(searcher)
@@ -132,7 +132,7 @@ def _show_answers(
 def _show_passages(
     searcher: "Searcher", queries: Iterator[Query], wanted: Wanted, showing: Showing, file: IO[str]
 ) -> None:
-    from haystack_fbc.querying.passages import by_passage
+    from haystack_fbc.jobs.passages import by_passage
     from haystack_fbc.views import page, terminal
 
     drafts = (
@@ -159,7 +159,7 @@ def _print_bibtex(documents: Iterator[Record], file: IO[str]) -> None:
 
 def show_search(scope: Scope, words: str, showing: Showing, **options: Any) -> None:
     with open_searcher(scope) as searcher:
-        from haystack_fbc.querying.search import Search, search
+        from haystack_fbc.jobs.search import Search, search
         from haystack_fbc.views import terminal
 
         found = search(searcher, Search(words=words, **options))
@@ -175,7 +175,7 @@ def show_check(scope: Scope, path: Path, options: ReadOptions, showing: Showing)
         drafts = documents_in(path, options)
     refuse_overwriting(showing.file, "--html", [*inputs, *index_files(scope.index)])
     with open_searcher(scope) as searcher, results_to(showing.file) as file:
-        from haystack_fbc.querying.checking import check_draft
+        from haystack_fbc.jobs.checking import check_draft
         from haystack_fbc.views import page, terminal, wording
 
         checked = [(draft, check_draft(searcher, draft)) for draft in drafts]
@@ -206,11 +206,11 @@ def show_match(
                 raise InputError(f"{path} holds {len(documents)} documents, and match compares one with one.")
             pair += documents
     refuse_overwriting(showing.file, "--html", inputs)
-    import_quickly("haystack_fbc.querying.matching")
-    from haystack_fbc.backends.runner import Runtime
+    import_quickly("haystack_fbc.jobs.matching")
+    from haystack_fbc.jobs.matching import match
+    from haystack_fbc.jobs.searcher import as_record
+    from haystack_fbc.models.backends.runner import Runtime
     from haystack_fbc.models.checkpoint import load_checkpoint
-    from haystack_fbc.querying.matching import match
-    from haystack_fbc.querying.searcher import as_record
     from haystack_fbc.ranking.matcher import Matcher
     from haystack_fbc.ranking.ranker import Ranker
     from haystack_fbc.views import page, terminal

@@ -9,10 +9,10 @@ from importlib import import_module
 
 import typer
 
-from haystack_fbc.engines.urls import is_url
 from haystack_fbc.errors import FBCError, cause_of
-from haystack_fbc.importing import import_without
-from haystack_fbc.openmp import allow_two_copies
+from haystack_fbc.stores.engines.urls import is_url
+from haystack_fbc.support.importing import import_without
+from haystack_fbc.support.openmp import allow_two_copies
 from haystack_fbc.text.cleaning import printable
 
 

@@ -13,9 +13,9 @@ from haystack_fbc.cli.querying import tell_about
 from haystack_fbc.cli.running import import_haystack, tell
 from haystack_fbc.cli.upkeep import require_if_folder
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.options import ReadOptions
-from haystack_fbc.importing import import_extra
-from haystack_fbc.querying.requests import Scope
+from haystack_fbc.jobs.requests import Scope
+from haystack_fbc.readers.options import ReadOptions
+from haystack_fbc.support.importing import import_extra
 
 
 def serve_index(

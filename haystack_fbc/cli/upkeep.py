@@ -12,18 +12,18 @@ from typing import TYPE_CHECKING, Any
 
 from haystack_fbc.cli.output import results_to
 from haystack_fbc.cli.running import import_quickly, tell
-from haystack_fbc.engines.urls import is_url
 from haystack_fbc.errors import StoreError, UnknownIdError
-from haystack_fbc.files.changes import deletion_of, exported_row
-from haystack_fbc.files.options import USUAL, ReadOptions
-from haystack_fbc.index.provenance import Provenance
-from haystack_fbc.index.rulings import Action
-from haystack_fbc.stores.database import Database, read_provenance, scalar
+from haystack_fbc.readers.changes import deletion_of, exported_row
+from haystack_fbc.readers.options import USUAL, ReadOptions
+from haystack_fbc.stores.engines.urls import is_url
+from haystack_fbc.stores.folder.database import Database, read_provenance, scalar
+from haystack_fbc.stores.provenance import Provenance
+from haystack_fbc.stores.rulings import Action
 from haystack_fbc.text.cleaning import printable
 from haystack_fbc.text.digest import DigestSettings
 
 if TYPE_CHECKING:
-    from haystack_fbc.index.interface import Index
+    from haystack_fbc.stores.interface import Index
 
 _IDS_SHOWN = 5
 _RULED = {"pin": "Pinned", "block": "Blocked", "clear": "Cleared"}
@@ -71,7 +71,7 @@ def show_info(location: str, *, as_json: bool) -> None:
 def delete_ids(location: str, given: Sequence[str], options: ReadOptions = USUAL) -> None:
     ids = list(dict.fromkeys(given))
     with _opened(location) as index, index.exclusive():
-        from haystack_fbc.indexing.plan import Plan
+        from haystack_fbc.stores.changes.plan import Plan
 
         index.has_any(None)
         plan = Plan([deletion_of(id_) for id_ in ids], index, options)
@@ -85,7 +85,7 @@ def export_documents(location: str, output: Path | None, *, backup: bool) -> Non
     count = others = 0
     with _opened(location) as index, results_to(output) as file, index.one_view():
         if backup:
-            from haystack_fbc.indexing.backup import backup_rows
+            from haystack_fbc.jobs.backup import backup_rows
 
             rows = backup_rows(index, location)
         else:
@@ -98,7 +98,7 @@ def export_documents(location: str, output: Path | None, *, backup: bool) -> Non
 
 def rule_links(location: str, id_: str, links: Sequence[str], action: Action) -> None:
     with _opened(location) as index:
-        from haystack_fbc.indexing.ruling import rule_on
+        from haystack_fbc.stores.changes.ruling import rule_on
 
         rule_on(index, id_, links, action)
     tell(f"{_RULED[action]} {len(set(links))}.")
@@ -113,8 +113,8 @@ def show_links(location: str, id_: str | None, *, as_json: bool) -> None:
 
 def _opened(location: str) -> "closing[Index]":
     require_if_folder(location)
-    import_quickly("haystack_fbc.index.opening", location)
-    from haystack_fbc.index.opening import open_index
+    import_quickly("haystack_fbc.stores.opening", location)
+    from haystack_fbc.stores.opening import open_index
 
     return closing(open_index(location))
 

@@ -6,8 +6,8 @@ from typing import cast
 
 from haystack.utils import ComponentDevice, Secret
 
-from haystack_fbc.backends.runner import BackendName, Runtime
 from haystack_fbc.errors import InputError
+from haystack_fbc.models.backends.runner import BackendName, Runtime
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.finds import FINDS
 

@@ -6,7 +6,6 @@ from typing import ClassVar
 from haystack import Document, component
 from haystack.utils import Secret
 
-from haystack_fbc.backends.runner import BackendName
 from haystack_fbc.components._chunks import parent_id, parents
 from haystack_fbc.components._common import (
     HUB_TOKEN,
@@ -19,6 +18,7 @@ from haystack_fbc.components._common import (
     resolve_token,
 )
 from haystack_fbc.conversion import as_document, plain, to_document, to_record
+from haystack_fbc.models.backends.runner import BackendName
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.presets import DEFAULT_PRESET, FindName

@@ -11,8 +11,8 @@ from haystack.tools import Tool, Toolset, create_tool_from_function
 
 from haystack_fbc.agents.answers import ToolAnswers
 from haystack_fbc.components._common import Model
-from haystack_fbc.querying.conditions import parse_conditions
-from haystack_fbc.querying.requests import Scope
+from haystack_fbc.jobs.conditions import parse_conditions
+from haystack_fbc.jobs.requests import Scope
 
 
 class ArchiveToolset(Toolset):

@@ -5,7 +5,7 @@ from haystack.document_stores.types import DocumentStore
 
 from haystack_fbc.conversion import to_record
 from haystack_fbc.errors import StoreError
-from haystack_fbc.index.opening import as_index
+from haystack_fbc.stores.opening import as_index
 
 
 @component

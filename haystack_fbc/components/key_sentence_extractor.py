@@ -5,8 +5,8 @@ from pydantic import ValidationError
 
 from haystack_fbc.conversion import to_document, to_record
 from haystack_fbc.errors import InputError
-from haystack_fbc.index.preparing import digested
 from haystack_fbc.models.config import describe_errors
+from haystack_fbc.stores.preparing import digested
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc.text.entities import load_recogniser
 from haystack_fbc.text.fields import MetaFields

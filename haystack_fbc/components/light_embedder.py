@@ -6,14 +6,14 @@ from haystack import Document, component
 from haystack.document_stores.types import DocumentStore
 from haystack.utils import Secret
 
-from haystack_fbc.backends.runner import BackendName
 from haystack_fbc.components._common import HUB_TOKEN, LOADING, Device, Model, make_runtime, resolve_token
 from haystack_fbc.conversion import to_document, to_record
-from haystack_fbc.index.opening import as_index
-from haystack_fbc.index.preparing import Preparer
-from haystack_fbc.index.settings import tower_for
+from haystack_fbc.models.backends.runner import BackendName
 from haystack_fbc.models.checkpoint import canonical_name, load_checkpoint
 from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.stores.opening import as_index
+from haystack_fbc.stores.preparing import Preparer
+from haystack_fbc.stores.settings import tower_for
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc.text.fields import MetaFields
 

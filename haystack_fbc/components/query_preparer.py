@@ -7,15 +7,15 @@ from haystack import Document, component
 from haystack.document_stores.types import DocumentStore
 from haystack.utils import Secret
 
-from haystack_fbc.backends.runner import BackendName
 from haystack_fbc.components._common import HUB_TOKEN, Device, Model, make_runtime, resolve_token
 from haystack_fbc.conversion import to_document, to_record
 from haystack_fbc.errors import InputError, UnknownIdError
-from haystack_fbc.index.first_stage import FirstStage
-from haystack_fbc.index.opening import as_index
-from haystack_fbc.index.view import Audience, IndexView
+from haystack_fbc.models.backends.runner import BackendName
 from haystack_fbc.presets import DEFAULT_PRESET
 from haystack_fbc.record import Record
+from haystack_fbc.retrieval.first_stage import FirstStage
+from haystack_fbc.stores.opening import as_index
+from haystack_fbc.stores.view import Audience, IndexView
 from haystack_fbc.text.fields import MetaFields
 
 

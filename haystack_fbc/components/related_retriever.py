@@ -8,14 +8,14 @@ from haystack import Document, component
 from haystack.document_stores.types import DocumentStore
 from haystack.utils import Secret
 
-from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.components._common import HUB_TOKEN, Model, at_least_one, known_find, resolve_token
 from haystack_fbc.conversion import haystacks_filter_errors, to_document, to_record
-from haystack_fbc.index.filters import all_of
-from haystack_fbc.index.first_stage import FirstStage, candidates_for
-from haystack_fbc.index.opening import as_index
-from haystack_fbc.index.view import Audience, IndexView
+from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
+from haystack_fbc.retrieval.first_stage import FirstStage, candidates_for
+from haystack_fbc.stores.filters import all_of
+from haystack_fbc.stores.opening import as_index
+from haystack_fbc.stores.view import Audience, IndexView
 from haystack_fbc.text.fields import MetaFields
 
 

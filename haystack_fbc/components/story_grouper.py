@@ -7,19 +7,19 @@ from typing import Any
 from haystack import Document, component
 from haystack.utils import Secret
 
-from haystack_fbc.backends.runner import BackendName
 from haystack_fbc.components._common import HUB_TOKEN, LOADING, Device, Model, make_runtime, resolve_token
 from haystack_fbc.conversion import to_document, to_record
-from haystack_fbc.index.first_stage import FirstStage
-from haystack_fbc.index.preparing import Preparer
-from haystack_fbc.index.view import Audience, IndexView
+from haystack_fbc.jobs.stories import links_of, members_of, place, story_of
+from haystack_fbc.models.backends.runner import BackendName
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.presets import DEFAULT_PRESET
-from haystack_fbc.querying.stories import links_of, members_of, place, story_of
 from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.ranker import Ranker
-from haystack_fbc.stores.folder_index import FolderIndex
+from haystack_fbc.retrieval.first_stage import FirstStage
+from haystack_fbc.stores.folder.folder_index import FolderIndex
+from haystack_fbc.stores.preparing import Preparer
+from haystack_fbc.stores.view import Audience, IndexView
 from haystack_fbc.text.fields import MetaFields, as_text
 from haystack_fbc.views.records import story_record
 

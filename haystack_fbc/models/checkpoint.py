@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from haystack_fbc.errors import ModelError
-from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.backbone import load_encoder
 from haystack_fbc.models.config import FORMAT, CaseScoring, CheckpointConfig, Stage, describe_errors
 from haystack_fbc.models.damage import check_weights, downloading, reading
@@ -19,6 +18,7 @@ from haystack_fbc.models.idf import Idf, IdfTable
 from haystack_fbc.models.term_counts import TermCounts
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.presets import PRESETS, SHIPPED_CHECKPOINTS
+from haystack_fbc.support.hashing import fingerprint
 
 if TYPE_CHECKING:
     from torch import nn

@@ -12,8 +12,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.term_counts import TermCounts
+from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.terms import characters_of, term_keys
 
 BANDS = 5

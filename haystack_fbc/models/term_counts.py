@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from haystack_fbc.hashing import fingerprint
-from haystack_fbc.lazy import lazy
+from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.lazy import lazy
 
 SAMPLE_SIZE = 2_000
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.backbone import load_encoder
 from haystack_fbc.models.config import TowerConfig
+from haystack_fbc.support.hashing import fingerprint
 
 if TYPE_CHECKING:
     from torch import nn

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from haystack_fbc.lazy import lazy
 from haystack_fbc.models.idf import Idf
 from haystack_fbc.ranking.profile import Bag, Item
 from haystack_fbc.ranking.sentence_fits import sentence_fits, shared_pairs
 from haystack_fbc.ranking.term_table import BagTable, TermTable
+from haystack_fbc.support.lazy import lazy
 
 MIN_LIST = 8
 """With fewer candidates, the list says too little to judge one of them by the rest."""

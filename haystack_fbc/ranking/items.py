@@ -13,8 +13,8 @@ from haystack_fbc.ranking.features import Packed, checksum
 from haystack_fbc.ranking.finds import USUAL_FINDS
 from haystack_fbc.ranking.profile import Item, Profile
 from haystack_fbc.ranking.reader import Reader
-from haystack_fbc.ranking.recent import Recent
 from haystack_fbc.record import Record
+from haystack_fbc.support.recent import Recent
 from haystack_fbc.text.digest import DIGEST_KEY, digest_meta, make_digest, own_digest
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.entities import if_installed

@@ -9,16 +9,16 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from haystack_fbc.backends.embedding import Embedder
-from haystack_fbc.backends.network import NetworkSource
-from haystack_fbc.backends.runner import Runner, Runtime
-from haystack_fbc.backends.samples import sample_documents
+from haystack_fbc.models.backends.embedding import Embedder
+from haystack_fbc.models.backends.network import NetworkSource
+from haystack_fbc.models.backends.runner import Runner, Runtime
+from haystack_fbc.models.backends.samples import sample_documents
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.inputs import Row, Segments, pad
 from haystack_fbc.ranking.profile import Item, Profile
 from haystack_fbc.ranking.reader import Reader
-from haystack_fbc.ranking.recent import Recent
+from haystack_fbc.support.recent import Recent
 
 _KEPT_VECTORS = 1_000
 _VECTORS: WeakKeyDictionary[Checkpoint, Recent[Segments, np.ndarray]] = WeakKeyDictionary()

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from haystack_fbc.lazy import lazy
 from haystack_fbc.models.idf import Idf
 from haystack_fbc.models.inputs import Segments, Tokens
 from haystack_fbc.ranking.features import Packed, Pieces, Sentences, Sketch, Terms, pack, runs_of
 from haystack_fbc.ranking.tokenizing import SegmentTokenizer
+from haystack_fbc.support.lazy import lazy
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import LANGUAGE_KEY, Digest
 from haystack_fbc.text.document import PlainDocument

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from haystack_fbc.models.term_counts import TermCounts
-from haystack_fbc.ranking.recent import Recent
 from haystack_fbc.record import Record
+from haystack_fbc.support.recent import Recent
 
 ARCHIVE_KEY = "fbc_archive"
 SIGNALS_KEY = "fbc_signals"

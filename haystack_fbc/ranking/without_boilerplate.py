@@ -8,11 +8,11 @@ from itertools import chain
 
 import numpy as np
 
-from haystack_fbc.hashing import fingerprint
-from haystack_fbc.lazy import lazy
 from haystack_fbc.models.inputs import Tokens
 from haystack_fbc.ranking.features import MOST_COUNTED, Sentences, Terms
 from haystack_fbc.ranking.profile import Item, Profile
+from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.lazy import lazy
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import Digest
 from haystack_fbc.text.document import PlainDocument

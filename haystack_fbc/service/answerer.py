@@ -7,16 +7,16 @@ from dataclasses import replace
 from typing import Any
 
 from haystack_fbc.errors import BadFilterError, InputError
-from haystack_fbc.index.filters import Filters
-from haystack_fbc.querying.conditions import fields_in
-from haystack_fbc.querying.matching import match
-from haystack_fbc.querying.requests import Query, Scope, Wanted, pasted
-from haystack_fbc.querying.search import Found, Search, search
-from haystack_fbc.querying.searcher import Answer, Searcher
-from haystack_fbc.querying.timeline import timeline_of
+from haystack_fbc.jobs.conditions import fields_in
+from haystack_fbc.jobs.matching import match
+from haystack_fbc.jobs.requests import Query, Scope, Wanted, pasted
+from haystack_fbc.jobs.search import Found, Search, search
+from haystack_fbc.jobs.searcher import Answer, Searcher
+from haystack_fbc.jobs.timeline import timeline_of
 from haystack_fbc.service.caching import AnswerCache
 from haystack_fbc.service.public_fields import PublicFields
 from haystack_fbc.service.schemas import MatchRequest, RelatedQuery, RelatedRequest, SearchQuery, TimelineQuery
+from haystack_fbc.stores.filters import Filters
 from haystack_fbc.views import page
 from haystack_fbc.views.records import answer_record, check_fields, match_record, search_record, timeline_record
 from haystack_fbc.views.wording import LIKELY

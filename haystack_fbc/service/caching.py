@@ -6,9 +6,9 @@ from collections.abc import Callable, Hashable
 from starlette.requests import Request
 from starlette.responses import Response
 
-from haystack_fbc.index.filters import Filters
-from haystack_fbc.querying.searcher import Searcher
-from haystack_fbc.ranking.recent import Recent
+from haystack_fbc.jobs.searcher import Searcher
+from haystack_fbc.stores.filters import Filters
+from haystack_fbc.support.recent import Recent
 
 _KEPT_BYTES = 32_000_000
 _BYTES_AN_ENTRY = 1_000

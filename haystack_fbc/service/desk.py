@@ -6,14 +6,14 @@ from urllib.parse import urlencode
 from pydantic import BaseModel, Field
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.columns import FileDocument
-from haystack_fbc.index.filters import Filters
-from haystack_fbc.querying.passages import by_passage
-from haystack_fbc.querying.requests import Query, Wanted, pasted
-from haystack_fbc.querying.timeline import timeline_of
+from haystack_fbc.jobs.passages import by_passage
+from haystack_fbc.jobs.requests import Query, Wanted, pasted
+from haystack_fbc.jobs.timeline import timeline_of
 from haystack_fbc.ranking.finds import SAME_STORY, scoring_in
+from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.schemas import SearchQuery
+from haystack_fbc.stores.filters import Filters
 from haystack_fbc.text.terms import count_words
 from haystack_fbc.views import page
 from haystack_fbc.views.wording import LIKELY

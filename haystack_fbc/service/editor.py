@@ -8,12 +8,12 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from pydantic import ValidationError
 
-from haystack_fbc.files.citation_marks import mark_citations, without_markers
-from haystack_fbc.querying.requests import pasted, pasted_source
-from haystack_fbc.ranking.recent import Recent
+from haystack_fbc.jobs.requests import pasted, pasted_source
+from haystack_fbc.readers.drafts.citation_marks import mark_citations, without_markers
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.desk import Asked, Desk
 from haystack_fbc.service.workers import Workers
+from haystack_fbc.support.recent import Recent
 from haystack_fbc.text.terms import count_words
 from haystack_fbc.views import page
 

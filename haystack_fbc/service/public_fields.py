@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.row import bare_name
+from haystack_fbc.readers.row import bare_name
 from haystack_fbc.text.authors import AUTHOR_FIELDS, VENUE_FIELDS
 from haystack_fbc.text.fields import ADDRESS_FIELDS
 

@@ -4,14 +4,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from haystack_fbc import limits
 from haystack_fbc.errors import BadFilterError, InputError
-from haystack_fbc.files.columns import FileDocument
-from haystack_fbc.index.filters import Filters, all_of, at_time, check_filters
-from haystack_fbc.index.rulings import Action
+from haystack_fbc.jobs.conditions import between, fields_in, parse_conditions
+from haystack_fbc.jobs.requests import Query, Wanted, pasted
 from haystack_fbc.presets import FindName
-from haystack_fbc.querying.conditions import between, fields_in, parse_conditions
-from haystack_fbc.querying.requests import Query, Wanted, pasted
+from haystack_fbc.readers.columns import FileDocument
+from haystack_fbc.stores.filters import Filters, all_of, at_time, check_filters
+from haystack_fbc.stores.rulings import Action
+from haystack_fbc.support import limits
 from haystack_fbc.text.digest import DIGEST_KEY
 
 _MOST_COMPARISONS = 64

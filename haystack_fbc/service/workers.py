@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from fastapi import HTTPException, Request
 
-from haystack_fbc import processes
 from haystack_fbc.errors import FBCError, InputError, UnknownIdError
+from haystack_fbc.support import processes
 
 logger = logging.getLogger(__name__)
 

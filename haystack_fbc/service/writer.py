@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.changes import Change, feed_change
-from haystack_fbc.files.columns import text_columns
-from haystack_fbc.files.options import ReadOptions
-from haystack_fbc.files.wrapped import json_rows
-from haystack_fbc.index.opening import open_index
-from haystack_fbc.indexing.indexer import Indexer, batches
-from haystack_fbc.indexing.ruling import rule_on
-from haystack_fbc.indexing.tally import STAYS_DELETED, Tally
+from haystack_fbc.readers.changes import Change, feed_change
+from haystack_fbc.readers.columns import text_columns
+from haystack_fbc.readers.options import ReadOptions
+from haystack_fbc.readers.tables.wrapped import json_rows
 from haystack_fbc.service.schemas import LinkRequest
+from haystack_fbc.stores.changes.indexer import Indexer, batches
+from haystack_fbc.stores.changes.ruling import rule_on
+from haystack_fbc.stores.changes.tally import STAYS_DELETED, Tally
+from haystack_fbc.stores.opening import open_index
 
 Outcome = dict[str, Any]
 

@@ -1,6 +1,1 @@
-"""The embedded document store."""
-
-from haystack_fbc.openmp import allow_two_copies
-
-# Only this package imports FAISS.
-allow_two_copies()
+"""What every index offers, and who may see what in it."""

@@ -13,7 +13,7 @@ from haystack.document_stores.types import DuplicatePolicy
 import haystack_fbc._allow  # noqa: F401
 from haystack_fbc.conversion import haystacks_filter_errors, to_document, to_stored_record
 from haystack_fbc.errors import InputError
-from haystack_fbc.stores.folder_index import FolderIndex
+from haystack_fbc.stores.folder.folder_index import FolderIndex
 
 
 class FaissStore:

@@ -1,18 +1,19 @@
-"""Storing editors' pins and blocks in SQLite."""
+"""What editors have ruled about an article's links."""
 
-import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
 
-from haystack_fbc.index.rulings import Ruling
-from haystack_fbc.stores.schema import format_of
-
-
-def read_rulings(connection: sqlite3.Connection, id_: str | None) -> list[Ruling]:
-    if format_of(connection) < 3:
-        return []
-    among, values = ("", ()) if id_ is None else ("WHERE id = ?", (id_.encode(errors="replace").decode(),))
-    return list(map(Ruling._make, connection.execute(f"SELECT * FROM rulings {among} ORDER BY written, link", values)))
+Action = Literal["pin", "block", "clear"]
 
 
-def write_rulings(connection: sqlite3.Connection, rulings: Sequence[Ruling]) -> None:
-    connection.executemany("INSERT OR REPLACE INTO rulings VALUES (?, ?, ?, ?)", rulings)
+class Ruling(NamedTuple):
+    """The last ruling on each link of each article is stored. One that clears a link stays, to tell when it did."""
+
+    id: str
+    link: str
+    action: Action
+    written: float
+
+
+def links_with(rulings: Iterable[Ruling], action: Action) -> list[str]:
+    return [each.link for each in rulings if each.action == action]

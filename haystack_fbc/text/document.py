@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from haystack_fbc.hashing import fingerprint
-from haystack_fbc.lazy import lazy
+from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.lazy import lazy
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Container
 from urllib.parse import quote
 
-from haystack_fbc.files.row import bare_name
+from haystack_fbc.readers.row import bare_name
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import ADDRESS_FIELDS, as_text
 

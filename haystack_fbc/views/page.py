@@ -9,8 +9,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
-from haystack_fbc.querying.checking import Finding
-from haystack_fbc.querying.timeline import Timeline
+from haystack_fbc.jobs.checking import Finding
+from haystack_fbc.jobs.timeline import Timeline
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.record import Record
 from haystack_fbc.text.cleaning import printable, prose

@@ -5,19 +5,19 @@ from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.bibtex import key_of
+from haystack_fbc.readers.papers.bibtex import key_of
 from haystack_fbc.record import Record
 from haystack_fbc.text.authors import authors_of, venue_of
 from haystack_fbc.text.digest import with_language
 from haystack_fbc.text.fields import MetaFields, as_text, at_path
 
 if TYPE_CHECKING:
-    from haystack_fbc.querying.checking import Finding
-    from haystack_fbc.querying.passages import Suggestions
-    from haystack_fbc.querying.search import Found
-    from haystack_fbc.querying.searcher import Answer
-    from haystack_fbc.querying.stories import Story
-    from haystack_fbc.querying.timeline import Timeline
+    from haystack_fbc.jobs.checking import Finding
+    from haystack_fbc.jobs.passages import Suggestions
+    from haystack_fbc.jobs.search import Found
+    from haystack_fbc.jobs.searcher import Answer
+    from haystack_fbc.jobs.stories import Story
+    from haystack_fbc.jobs.timeline import Timeline
 
 _OURS = ("score", "evidence", "key", "cited")
 

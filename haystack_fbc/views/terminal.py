@@ -6,12 +6,12 @@ from typing import Any
 from rich.table import Table
 from rich.text import Text
 
-from haystack_fbc.files.bibtex import key_of
-from haystack_fbc.querying.checking import Finding
-from haystack_fbc.querying.passages import Suggestions
-from haystack_fbc.querying.search import Found
-from haystack_fbc.querying.searcher import Answer
+from haystack_fbc.jobs.checking import Finding
+from haystack_fbc.jobs.passages import Suggestions
+from haystack_fbc.jobs.search import Found
+from haystack_fbc.jobs.searcher import Answer
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
+from haystack_fbc.readers.papers.bibtex import key_of
 from haystack_fbc.record import Record
 from haystack_fbc.text.cleaning import printable, prose
 from haystack_fbc.views.reasons import in_figures

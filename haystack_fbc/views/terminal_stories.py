@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from haystack_fbc.querying.stories import Story
-from haystack_fbc.querying.timeline import Timeline
+from haystack_fbc.jobs.stories import Story
+from haystack_fbc.jobs.timeline import Timeline
 from haystack_fbc.record import Record
 from haystack_fbc.views.terminal_blocks import add_fields, grid, heading_of, one_line, print_blocks
 from haystack_fbc.views.wording import counted, day_of, event_note, timeline_note, title_of

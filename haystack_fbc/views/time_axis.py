@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
-from haystack_fbc.querying.timeline import Timeline
+from haystack_fbc.jobs.timeline import Timeline
 
 _MOST_BARS = 60
 _TICKS = 4

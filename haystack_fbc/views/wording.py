@@ -11,9 +11,9 @@ from haystack_fbc.text.cleaning import printable, prose
 from haystack_fbc.text.fields import as_text
 
 if TYPE_CHECKING:
-    from haystack_fbc.querying.checking import Finding, Kind
-    from haystack_fbc.querying.search import Found
-    from haystack_fbc.querying.timeline import Event, Timeline
+    from haystack_fbc.jobs.checking import Finding, Kind
+    from haystack_fbc.jobs.search import Found
+    from haystack_fbc.jobs.timeline import Event, Timeline
 
 LIKELY, POSSIBLE = 0.5, 0.1
 

@@ -6,9 +6,9 @@ import signal
 
 import pytest
 
-from haystack_fbc import processes
 from haystack_fbc.cli import bulk
-from haystack_fbc.indexing import digesting
+from haystack_fbc.stores.changes import digesting
+from haystack_fbc.support import processes
 from tests.helpers import stored
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")]

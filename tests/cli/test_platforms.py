@@ -101,13 +101,14 @@ class Stop:
             os._exit(0)
 
 sys.meta_path.insert(0, Stop)
-haystack_fbc.openmp.sys = type("System", (), {"platform": sys.argv[1]})
+haystack_fbc.support.openmp.sys = type("System", (), {"platform": sys.argv[1]})
 exec(sys.argv[2])
 """
 
 
 @pytest.mark.parametrize(
-    "start", ["haystack_fbc.cli.running.prepare_process(); import torch", "import haystack_fbc.stores.vector_rows"]
+    "start",
+    ["haystack_fbc.cli.running.prepare_process(); import torch", "import haystack_fbc.stores.folder.vector_rows"],
 )
 @pytest.mark.parametrize(
     ("platform", "given", "expected"),

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from haystack_fbc.cli import bulk
-from haystack_fbc.querying.searcher import Searcher
+from haystack_fbc.jobs.searcher import Searcher
 from tests.helpers import found, related, write_rows
 
 pytestmark = pytest.mark.slow
@@ -92,7 +92,7 @@ def test_changed_since_refreshes_the_older_lists_too(command, own_archive, artic
 
 
 def test_an_embargo_that_has_ended_counts_as_a_change(command, own_archive, articles, tmp_path, monkeypatch):
-    from haystack_fbc.index import filters
+    from haystack_fbc.stores import filters
 
     class Tomorrow(datetime):
         @classmethod

@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 from haystack import Document
 
-from haystack_fbc import FaissStore, FBCRanker, KeySentenceExtractor, processes
+from haystack_fbc import FaissStore, FBCRanker, KeySentenceExtractor
 from haystack_fbc.errors import ModelError
-from haystack_fbc.indexing import digesting
+from haystack_fbc.stores.changes import digesting
+from haystack_fbc.support import processes
 from haystack_fbc.text.digest import DIGEST_KEY
 from haystack_fbc.text.entities import KINDS, SPACY_MODELS, default_entities, load_recogniser
 from haystack_fbc.text.entity_rules import Entity

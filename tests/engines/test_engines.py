@@ -4,9 +4,9 @@ import pytest
 from haystack import Document, Pipeline
 
 from haystack_fbc import EngineWriter, FaissStore, FBCError, load_pipeline
-from haystack_fbc.engines.urls import store_at
-from haystack_fbc.index.opening import as_index
 from haystack_fbc.record import Record
+from haystack_fbc.stores.engines.urls import store_at
+from haystack_fbc.stores.opening import as_index
 from tests.helpers import ROOT, found, related, serving, stored, write_rows
 
 pytestmark = pytest.mark.slow
@@ -39,7 +39,7 @@ def test_every_command_takes_a_url_and_agrees_with_a_folder(command, filled, arc
     ],
 )
 def test_filters_pass_what_they_do_in_a_folder(url, conditions):
-    from haystack_fbc.querying.conditions import parse_conditions
+    from haystack_fbc.jobs.conditions import parse_conditions
 
     metas = [
         {"size": 7, "desk": "city", "date": "2025-03-31T23:00:00"},

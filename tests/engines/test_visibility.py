@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 from haystack_fbc import FaissStore
-from haystack_fbc.engines.urls import store_at
 from haystack_fbc.errors import InputError
-from haystack_fbc.index.filters import at_time
-from haystack_fbc.index.opening import as_index
 from haystack_fbc.record import Record
+from haystack_fbc.stores.engines.urls import store_at
+from haystack_fbc.stores.filters import at_time
+from haystack_fbc.stores.opening import as_index
 from tests.helpers import found, related, serving, write_rows
 
 pytestmark = pytest.mark.slow

@@ -15,8 +15,8 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from haystack_fbc import FBCError
-from haystack_fbc.files.documents import read_documents
-from haystack_fbc.files.sources import Source
+from haystack_fbc.readers.documents import read_documents
+from haystack_fbc.readers.sources import Source
 from haystack_fbc.text.cleaning import prose
 
 W = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'

@@ -2,11 +2,11 @@ import pytest
 from pybtex.database import parse_string
 
 from haystack_fbc import FBCError
-from haystack_fbc.files.bibtex import as_bibtex
-from haystack_fbc.files.documents import read_documents
-from haystack_fbc.files.options import ReadOptions
-from haystack_fbc.files.sources import find_sources
-from haystack_fbc.hashing import fingerprint
+from haystack_fbc.readers.documents import read_documents
+from haystack_fbc.readers.options import ReadOptions
+from haystack_fbc.readers.papers.bibtex import as_bibtex
+from haystack_fbc.readers.sources import find_sources
+from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.authors import byline, venue_of
 from haystack_fbc.text.cleaning import prose
 from tests.files import exports

@@ -7,9 +7,9 @@ import re
 import pytest
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.documents import read_documents
-from haystack_fbc.files.options import ReadOptions
-from haystack_fbc.files.sources import find_sources
+from haystack_fbc.readers.documents import read_documents
+from haystack_fbc.readers.options import ReadOptions
+from haystack_fbc.readers.sources import find_sources
 
 ROWS = [
     {"id": "a", "title": "Café fire", "content": 'It burned, "badly".\nNobody; was hurt.', "date": "2025-03-14"},

@@ -3,7 +3,7 @@ from functools import reduce
 from hypothesis import given
 from hypothesis import strategies as st
 
-from haystack_fbc.files.history import History, Revision
+from haystack_fbc.readers.history import History, Revision
 
 
 def history_of(revised, kind):

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from pybtex.database import parse_string
 
 from haystack_fbc import FBCError
-from haystack_fbc.files.bibtex import as_bibtex
-from haystack_fbc.files.documents import read_documents
-from haystack_fbc.files.sources import Source
+from haystack_fbc.readers.documents import read_documents
+from haystack_fbc.readers.papers.bibtex import as_bibtex
+from haystack_fbc.readers.sources import Source
 
 BIBTEX = r"""% Exported for me@example.org
 @String{jml = "Journal of Made-up Learning"}

@@ -10,10 +10,11 @@ import pytest
 from haystack import Document
 from haystack.components.samplers import TopPSampler
 
-from haystack_fbc import FBCRanker, KeySentenceExtractor, limits
-from haystack_fbc.backends.openvino_backend import OpenVinoBackend
-from haystack_fbc.backends.torch_backend import TorchBackend
+from haystack_fbc import FBCRanker, KeySentenceExtractor
+from haystack_fbc.models.backends.openvino_backend import OpenVinoBackend
+from haystack_fbc.models.backends.torch_backend import TorchBackend
 from haystack_fbc.presets import SHIPPED_CHECKPOINTS
+from haystack_fbc.support import limits
 from haystack_fbc.text import terms
 from tests.helpers import related, stored, write_rows
 

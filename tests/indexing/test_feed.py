@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from haystack_fbc import FaissStore
-from haystack_fbc.indexing.indexer import Indexer
+from haystack_fbc.stores.changes.indexer import Indexer
 from tests.helpers import COMMAND, found, serving, stored, write_rows
 
 pytestmark = pytest.mark.slow

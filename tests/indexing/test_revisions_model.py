@@ -17,9 +17,9 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from haystack_fbc import FaissStore
 from haystack_fbc.cli.indexing import Target, index_files
 from haystack_fbc.cli.upkeep import delete_ids, export_documents
-from haystack_fbc.files.feed import feed_batches
-from haystack_fbc.files.options import USUAL
-from haystack_fbc.indexing.tally import Tally
+from haystack_fbc.readers.feed import feed_batches
+from haystack_fbc.readers.options import USUAL
+from haystack_fbc.stores.changes.tally import Tally
 from tests.helpers import write_rows
 
 pytestmark = pytest.mark.slow

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from haystack_fbc.backends.network import NetworkSource
-from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.errors import ModelError
 from haystack_fbc.models.backbone import identify, load_encoder, load_tokenizer
+from haystack_fbc.models.backends.network import NetworkSource
+from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.presets import SHIPPED_CHECKPOINTS
 

@@ -19,11 +19,14 @@ def imported_by(folder):
 @pytest.mark.parametrize(
     ("folder", "forbidden"),
     [
-        ("stores", ["engines", "components"]),
-        ("engines", ["stores", "components"]),
-        ("ranking", ["index", "stores", "engines", "components"]),
-        ("models", ["ranking", "backends", "index"]),
-        ("text", ["models", "ranking", "files"]),
+        ("stores/folder", ["stores.engines", "retrieval", "jobs", "components"]),
+        ("stores/engines", ["stores.folder", "retrieval", "jobs", "components"]),
+        ("stores/changes", ["retrieval", "jobs", "components"]),
+        ("retrieval", ["stores.folder", "stores.engines", "jobs", "components"]),
+        ("ranking", ["stores", "retrieval", "jobs", "components"]),
+        ("models", ["ranking", "models.backends", "stores"]),
+        ("text", ["models", "ranking", "readers"]),
+        ("support", ["text", "models", "readers"]),
     ],
 )
 def test_a_folder_imports_nothing_beside_or_above_it(folder, forbidden):
@@ -32,7 +35,11 @@ def test_a_folder_imports_nothing_beside_or_above_it(folder, forbidden):
 
 
 def test_the_core_imports_neither_haystack_nor_torch():
-    folders = ("text", "ranking", "index", "files", "indexing", "querying", "views")
-    modules = [f"haystack_fbc.{name}.{file.stem}" for name in folders for file in (PACKAGE / name).glob("[!_]*.py")]
+    folders = ("text", "ranking", "retrieval", "readers", "stores/changes", "jobs", "views")
+    modules = [
+        f"haystack_fbc.{name.replace('/', '.')}.{file.stem}"
+        for name in folders
+        for file in (PACKAGE / name).glob("[!_]*.py")
+    ]
     script = f"import sys, {', '.join(modules)}; print({{'haystack', 'torch'}} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

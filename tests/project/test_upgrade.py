@@ -9,17 +9,17 @@ from contextlib import closing
 
 import pytest
 
-from haystack_fbc.index.opening import open_index
 from haystack_fbc.ranking.features import FEATURES_KEY
+from haystack_fbc.stores.opening import open_index
 from tests.helpers import related, stored, unable_to_write, write_rows
 from tests.project.stored_indexes import FIXTURES, ROWS, on_engine
 
 KILLED_IN_THE_SECOND_BATCH = """
 import itertools, os, signal
 from haystack_fbc.cli import app
-from haystack_fbc.engines import engine_index
-from haystack_fbc.index.preparing import Preparer
-from haystack_fbc.stores import upgrading
+from haystack_fbc.stores.engines import engine_index
+from haystack_fbc.stores.preparing import Preparer
+from haystack_fbc.stores.folder import upgrading
 
 upgrading._AT_ONCE = engine_index._UPGRADED_AT_ONCE = 2
 calls, work = itertools.count(), Preparer.with_features

@@ -4,9 +4,9 @@ import pytest
 from haystack import Document
 
 from haystack_fbc import FaissStore, FBCError
-from haystack_fbc.index.filters import at_time
-from haystack_fbc.index.opening import as_index
-from haystack_fbc.querying.conditions import parse_conditions
+from haystack_fbc.jobs.conditions import parse_conditions
+from haystack_fbc.stores.filters import at_time
+from haystack_fbc.stores.opening import as_index
 from tests.helpers import found, related
 
 SOON = (datetime.now(UTC) + timedelta(hours=2)).isoformat()

@@ -4,7 +4,7 @@ import pytest
 from haystack import Document, Pipeline
 
 from haystack_fbc import FBCError, FBCRanker, StoryGrouper, load_pipeline
-from haystack_fbc.querying.stories import place
+from haystack_fbc.jobs.stories import place
 from tests.helpers import found, related
 
 STORY = ("--find", "same-story")

@@ -12,7 +12,7 @@ from haystack_fbc.ranking.copies import find_originals
 from haystack_fbc.ranking.features import FEATURES_KEY, Packed
 from haystack_fbc.ranking.items import PROFILES
 from haystack_fbc.ranking.reader import Reader
-from haystack_fbc.ranking.recent import Recent
+from haystack_fbc.support.recent import Recent
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import DigestSettings, make_digest
 from haystack_fbc.text.document import PlainDocument

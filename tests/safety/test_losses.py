@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from haystack_fbc.files.options import USUAL
-from haystack_fbc.hashing import fingerprint
+from haystack_fbc.readers.options import USUAL
 from haystack_fbc.service.writer import Writer
+from haystack_fbc.support.hashing import fingerprint
 from tests.helpers import stored
 from tests.safety.sources import TEXT, ghost_post, rest_post, save, wxr
 

@@ -15,7 +15,7 @@ from typer.main import get_command
 
 from haystack_fbc import ArchiveToolset, FBCError, load_pipeline
 from haystack_fbc.cli.app import app
-from haystack_fbc.querying.requests import Scope
+from haystack_fbc.jobs.requests import Scope
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
 from tests.helpers import COMMAND

@@ -9,14 +9,14 @@ import pytest
 from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
-from haystack_fbc.files.options import USUAL
-from haystack_fbc.index import filters
-from haystack_fbc.querying.conditions import parse_conditions
-from haystack_fbc.querying.requests import Scope
+from haystack_fbc.jobs.conditions import parse_conditions
+from haystack_fbc.jobs.requests import Scope
+from haystack_fbc.readers.options import USUAL
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
 from haystack_fbc.service.public_fields import PublicFields
 from haystack_fbc.service.writer import Writer
+from haystack_fbc.stores import filters
 from tests.helpers import found, free_port
 
 READING, WRITING = ({"Authorization": f"Bearer {key}"} for key in ("read", "write"))

@@ -1,8 +1,8 @@
 import pytest
 from fastapi.testclient import TestClient
 
-from haystack_fbc.querying.conditions import parse_conditions
-from haystack_fbc.querying.requests import Scope
+from haystack_fbc.jobs.conditions import parse_conditions
+from haystack_fbc.jobs.requests import Scope
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
 from haystack_fbc.service.public_fields import PublicFields

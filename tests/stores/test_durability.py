@@ -12,7 +12,7 @@ import time
 import pytest
 
 from haystack_fbc import FaissStore
-from haystack_fbc.index.opening import as_index
+from haystack_fbc.stores.opening import as_index
 from tests.helpers import COMMAND, found, related, write_rows
 
 pytestmark = pytest.mark.slow
@@ -23,8 +23,8 @@ BATCH = 3
 def run_command(arguments, log, started, file_limit=None):
     """Say when the work begins, so that the kills fall in it and not in the imports."""
     from haystack_fbc.cli import app, progress
-    from haystack_fbc.indexing import indexer
-    from haystack_fbc.stores.database import Database
+    from haystack_fbc.stores.changes import indexer
+    from haystack_fbc.stores.folder.database import Database
 
     indexer._BATCH_DOCUMENTS, progress._SECONDS_BETWEEN_LINES = BATCH, 0
     writing = Database.writing
@@ -41,7 +41,7 @@ def run(tmp_path, archive):
     """Return a command's exit code, its messages, and how long it wrote for."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        ["haystack_fbc.stores.faiss_store", "haystack_fbc.indexing.rebuilding", "haystack_fbc.cli.app", "pytest"]
+        ["haystack_fbc.stores.faiss_store", "haystack_fbc.stores.changes.rebuilding", "haystack_fbc.cli.app", "pytest"]
     )
 
     def run(*arguments, kill_after=None, file_limit=None):
@@ -122,7 +122,7 @@ def test_two_writers_and_a_reader_share_a_folder(command, archive, examples_file
 
 
 def test_a_writer_that_waits_too_long_is_told_why(command, own_archive, monkeypatch):
-    monkeypatch.setattr("haystack_fbc.stores.database._LOCK_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("haystack_fbc.stores.folder.database._LOCK_WAIT_SECONDS", 0.1)
     with as_index(FaissStore(own_archive)).exclusive():
         assert "held by another writer" in command("delete", "--index", own_archive, "cup-final")[2]
         assert command("info", "--index", own_archive)[0] == 0

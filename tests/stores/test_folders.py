@@ -11,14 +11,14 @@ from haystack import Document
 from haystack.document_stores.types import DuplicatePolicy
 
 from haystack_fbc import FaissStore, FBCError
-from haystack_fbc.index.opening import as_index
-from haystack_fbc.indexing.indexer import Indexer
+from haystack_fbc.stores.changes.indexer import Indexer
+from haystack_fbc.stores.opening import as_index
 from tests.helpers import stored, unable_to_write, write_rows
 
 
 def test_a_rebuild_catches_up_with_other_writers(command, own_archive, monkeypatch):
     copy, rounds = Indexer.copy, []
-    monkeypatch.setattr("haystack_fbc.indexing.rebuilding._FEW_CHANGES", 2)
+    monkeypatch.setattr("haystack_fbc.stores.changes.rebuilding._FEW_CHANGES", 2)
 
     def disturbed(indexer, documents):
         yield from copy(indexer, documents)
@@ -41,7 +41,7 @@ def test_a_rebuild_catches_up_with_other_writers(command, own_archive, monkeypat
 def test_what_a_killed_rebuild_left_is_cleared_by_the_next_run(command, own_archive, examples_file):
     script = (
         "import os, signal; from haystack_fbc.cli import app;"
-        "from haystack_fbc.stores.folder_index import FolderIndex;"
+        "from haystack_fbc.stores.folder.folder_index import FolderIndex;"
         "FolderIndex.become = lambda *_: os.kill(os.getpid(), signal.SIGKILL); app.main()"
     )
     killed = subprocess.run([sys.executable, "-c", script, "index", "--rebuild", "--index", own_archive])
@@ -52,7 +52,7 @@ def test_what_a_killed_rebuild_left_is_cleared_by_the_next_run(command, own_arch
 
 
 def test_a_running_rebuild_is_left_alone(command, own_archive, examples_file):
-    from haystack_fbc.indexing.rebuilding import _scratch_in
+    from haystack_fbc.stores.changes.rebuilding import _scratch_in
 
     with _scratch_in(own_archive) as draft:
         draft.mkdir()

@@ -11,8 +11,8 @@ from haystack.document_stores.types import DuplicatePolicy
 from haystack.utils.filters import document_matches_filter
 
 from haystack_fbc import FaissStore
-from haystack_fbc.index.opening import as_index
-from haystack_fbc.stores import gpu_search, postings, term_search, vector_index
+from haystack_fbc.stores.folder import gpu_search, postings, term_search, vector_index
+from haystack_fbc.stores.opening import as_index
 
 WORDS = [f"w{at}" for at in range(200)]
 ONE_IN_100 = {"field": "meta.hundredth", "operator": "==", "value": 0}

@@ -13,7 +13,7 @@ from haystack.testing import document_store as suites
 from haystack.testing import document_store_async as async_suites
 
 from haystack_fbc import FaissStore, FBCError
-from haystack_fbc.index.opening import as_index
+from haystack_fbc.stores.opening import as_index
 
 
 class Fixtures:
@@ -60,7 +60,7 @@ def test_a_new_process_sees_overwrites_and_deletes(tmp_path):
     store.delete_documents(["0"])
     store.write_documents([Document(id="1", content="tram", embedding=[0.0, 1.0])], DuplicatePolicy.OVERWRITE)
     script = (
-        "import sys; from haystack_fbc.index.opening import open_index;"
+        "import sys; from haystack_fbc.stores.opening import open_index;"
         "print(list(open_index(sys.argv[1]).search([1, 0], ['ferri'], 5, None)))"
     )
     output = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True, check=True)

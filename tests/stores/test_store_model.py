@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from haystack_fbc import FaissStore
-from haystack_fbc.index.opening import as_index
+from haystack_fbc.stores.opening import as_index
 
 WORDS = ["oak", "elm", "ash"]
 ids = st.sampled_from(["a", "b", "c", "d", "1", "é' --"])

@@ -52,7 +52,7 @@ def own_cache(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session")
 def mine(tiny_recipe):
     """Mine files with the tiny tower, on torch."""
-    from haystack_fbc.backends.runner import Runtime
+    from haystack_fbc.models.backends.runner import Runtime
     from haystack_fbc_training.data import labels, mining, preparing, weak
     from haystack_fbc_training.fitting.start import starting_point
 

@@ -8,7 +8,7 @@ import pytest
 from haystack import Document
 
 from haystack_fbc import FaissStore, FBCRanker, RelatedRetriever, load_pipeline
-from haystack_fbc.backends.runner import Runtime
+from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc_training.data import labels, mining, preparing
 from haystack_fbc_training.data.sources import read_data
 from haystack_fbc_training.fitting.job import fit_into

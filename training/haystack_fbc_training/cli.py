@@ -63,7 +63,7 @@ def mine(
     if len(named) + weak > 1 or (weak and labels):
         raise typer.BadParameter("Give one of --story, --related, --references and --weak.")
     _check_output(output, "mined.json", overwrite)
-    from haystack_fbc.backends.runner import Runtime
+    from haystack_fbc.models.backends.runner import Runtime
     from haystack_fbc.ranking.finds import FINDS, SAME_SUBJECT, USUAL_FINDS
     from haystack_fbc_training.data.labels import find_labels
     from haystack_fbc_training.data.mining import mine as mine_collection
@@ -115,7 +115,7 @@ def fit(
 ) -> None:
     """Train what a recipe names, and fit the weights. Run it again to go on after an interruption."""
     _check_output(output, "checkpoint.json", overwrite)
-    from haystack_fbc.backends.runner import Runtime
+    from haystack_fbc.models.backends.runner import Runtime
     from haystack_fbc_training.data.preparing import read_collection
     from haystack_fbc_training.data.sources import read_data
     from haystack_fbc_training.recipe import load_recipe, parse_change
@@ -153,7 +153,7 @@ def evaluate(
         return
     if output:
         _check_output(output, "report.json", overwrite=True)
-    from haystack_fbc.backends.runner import Runtime
+    from haystack_fbc.models.backends.runner import Runtime
     from haystack_fbc_training.data.sources import read_data
     from haystack_fbc_training.evaluation import report
     from haystack_fbc_training.evaluation.evaluate import evaluate_data

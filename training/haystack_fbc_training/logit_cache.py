@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.profile import Profile
 from haystack_fbc.ranking.signals import Values
+from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc_training.data.lists import CandidateList
 from haystack_fbc_training.progress import track
 

@@ -10,8 +10,8 @@ import yaml
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.opening import open_text
 from haystack_fbc.models.config import FBCConfig, LightConfig, Readings, Relation, Settings, describe_errors
+from haystack_fbc.readers.opening import open_text
 from haystack_fbc.text.digest import DigestSettings
 
 Tree = dict[str, Any]

@@ -6,15 +6,15 @@ from datetime import date
 from typing import Any
 
 from haystack_fbc import record as stored
-from haystack_fbc.backends.runner import Runtime
-from haystack_fbc.index.filters import all_of
-from haystack_fbc.index.first_stage import SHORTLIST, FirstStage
-from haystack_fbc.index.view import Audience, IndexView
+from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.ranking.features import FEATURES_KEY
 from haystack_fbc.ranking.finds import SAME_SUBJECT, Find
 from haystack_fbc.ranking.surroundings import SURROUNDINGS_KEY, Surroundings
-from haystack_fbc.stores.folder_index import FolderIndex
+from haystack_fbc.retrieval.first_stage import SHORTLIST, FirstStage
+from haystack_fbc.stores.filters import all_of
+from haystack_fbc.stores.folder.folder_index import FolderIndex
+from haystack_fbc.stores.view import Audience, IndexView
 from haystack_fbc.text.digest import DIGEST_KEY
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc_training.data.mined import Mined

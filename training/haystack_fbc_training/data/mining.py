@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from haystack_fbc.backends.runner import Runtime
-from haystack_fbc.files.columns import FileDocument
-from haystack_fbc.hashing import fingerprint
+from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.finds import SAME_STORY, SAME_SUBJECT
 from haystack_fbc.ranking.reader import Reader
+from haystack_fbc.readers.columns import FileDocument
+from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc_training.data.copies import find_copies
 from haystack_fbc_training.data.first_stage import Collected

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.columns import FileDocument
-from haystack_fbc.hashing import fingerprint
+from haystack_fbc.readers.columns import FileDocument
+from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc_training.data.mined import Mined, Query, Split
 from haystack_fbc_training.data.pair_files import Pair, is_cnse, read_pairs

@@ -9,22 +9,22 @@ from pathlib import Path
 import numpy as np
 
 from haystack_fbc import record as stored
-from haystack_fbc.backends.embedding import Embedder
-from haystack_fbc.backends.runner import Runtime
-from haystack_fbc.files.columns import FileDocument
-from haystack_fbc.files.documents import read_documents
-from haystack_fbc.files.options import ReadOptions
-from haystack_fbc.files.row import bare_name
-from haystack_fbc.files.sources import find_sources
-from haystack_fbc.hashing import fingerprint
-from haystack_fbc.index.preparing import Preparer
-from haystack_fbc.index.view import Audience, IndexView
+from haystack_fbc.jobs.searcher import as_record
+from haystack_fbc.models.backends.embedding import Embedder
+from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.inputs import Segments
 from haystack_fbc.models.tower import Tower
-from haystack_fbc.querying.searcher import as_record
 from haystack_fbc.ranking.features import FEATURES_KEY
-from haystack_fbc.stores.database import FILE_NAME
-from haystack_fbc.stores.folder_index import FolderIndex
+from haystack_fbc.readers.columns import FileDocument
+from haystack_fbc.readers.documents import read_documents
+from haystack_fbc.readers.options import ReadOptions
+from haystack_fbc.readers.row import bare_name
+from haystack_fbc.readers.sources import find_sources
+from haystack_fbc.stores.folder.database import FILE_NAME
+from haystack_fbc.stores.folder.folder_index import FolderIndex
+from haystack_fbc.stores.preparing import Preparer
+from haystack_fbc.stores.view import Audience, IndexView
+from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.digest import DIGEST_KEY, Digest, DigestSettings, make_digest
 from haystack_fbc.text.fields import ADDRESS_FIELDS, MetaFields
 from haystack_fbc_training.data.mined import Mined, Record

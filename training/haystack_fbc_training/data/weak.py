@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.columns import FileDocument
+from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.text.cleaning import blank_markup
 from haystack_fbc.text.sentences import split_sentences
 from haystack_fbc_training.data.labels import Labels

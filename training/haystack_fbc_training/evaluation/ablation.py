@@ -10,10 +10,10 @@ import numpy as np
 from filelock import FileLock, Timeout
 from pydantic import Field, StringConstraints, ValidationError
 
-from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.errors import InputError
-from haystack_fbc.hashing import fingerprint
+from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.config import Settings, describe_errors
+from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc_training.data.mined import Split
 from haystack_fbc_training.data.sources import Data
 from haystack_fbc_training.evaluation.evaluate import FIRST_STAGE, choose_split, evaluate

@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from haystack_fbc.backends.runner import Runtime
-from haystack_fbc.cache import cache_folder
 from haystack_fbc.errors import InputError
-from haystack_fbc.index.first_stage import SHORTLIST
+from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Readings, Stage
 from haystack_fbc.ranking.comparison import MIN_LIST
@@ -26,6 +24,8 @@ from haystack_fbc.ranking.scoring import (
     to_read,
     uses_signals,
 )
+from haystack_fbc.retrieval.first_stage import SHORTLIST
+from haystack_fbc.support.cache import cache_folder
 from haystack_fbc_training.data.first_stage import Collected
 from haystack_fbc_training.data.lists import CandidateList, ListMaker
 from haystack_fbc_training.data.mined import Mined, Query, Split

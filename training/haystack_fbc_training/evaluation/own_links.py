@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.hashing import fingerprint
-from haystack_fbc.querying.conditions import between
-from haystack_fbc.querying.requests import Scope, Wanted
-from haystack_fbc.querying.searcher import Searcher
+from haystack_fbc.jobs.conditions import between
+from haystack_fbc.jobs.requests import Scope, Wanted
+from haystack_fbc.jobs.searcher import Searcher
+from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc_training.evaluation.metrics import DEPTH

@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.errors import InputError
-from haystack_fbc.hashing import fingerprint
 from haystack_fbc.models.backbone import load_tokenizer
+from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.ranking.finds import SAME_STORY, SAME_SUBJECT, Find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.reader import Reader
+from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.digest import Digest, DigestSettings
 from haystack_fbc_training.data.lists import CandidateList, ListMaker, apart_from_events
 from haystack_fbc_training.data.mined import Mined, Query

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from haystack_fbc.backends.runner import Runtime
 from haystack_fbc.errors import InputError
-from haystack_fbc.files.columns import FileDocument
+from haystack_fbc.models.backends.runner import Runtime
+from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc_training.data.preparing import digest_all
 from haystack_fbc_training.data.sources import Data
 from haystack_fbc_training.fitting.card import CARD_FILE, model_card

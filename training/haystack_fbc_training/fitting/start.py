@@ -61,7 +61,11 @@ def digest_settings(recipe: Recipe, start: Checkpoint) -> DigestSettings:
 def _stated_at_query_time(recipe: Recipe) -> dict[str, object]:
     stated = recipe.model_dump(include={"earlier_towers", "embeds_up_to", "free_uses"}, exclude_none=True)
     if recipe.scorers_from:
-        stated |= {"scorers": _signals_only(load_checkpoint(recipe.scorers_from).config), "same_story": None, "stages": {}}
+        stated |= {
+            "scorers": _signals_only(load_checkpoint(recipe.scorers_from).config),
+            "same_story": None,
+            "stages": {},
+        }
     return stated
 
 

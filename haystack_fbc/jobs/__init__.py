@@ -1,0 +1,1 @@
+"""What the command and the service do with an index: related, search, check, timelines, stories and backups."""

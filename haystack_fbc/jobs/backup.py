@@ -1,0 +1,63 @@
+"""Writing and restoring what an index holds beside its documents: its settings, its rulings and its stories."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from haystack_fbc.jobs.story_state import StoryState, file_of_view, states_of
+from haystack_fbc.readers.changes import exported_row, with_history
+from haystack_fbc.readers.columns import LINKS_COLUMN
+from haystack_fbc.readers.history import History
+from haystack_fbc.readers.kept import KEPT_COLUMN, Kept, Settings
+from haystack_fbc.readers.options import USUAL
+from haystack_fbc.stores.changes.notes import history_in
+from haystack_fbc.stores.interface import Index
+
+Row = dict[str, Any]
+
+
+def backup_rows(index: Index, location: str) -> Iterator[Row]:
+    """Yield a row for each document, and then one for each id of which only something is remembered."""
+    notes, kept, links = index.notes(), _kept(index, location), defaultdict[str, dict[str, str]](dict)
+    for each in index.rulings():
+        kept[each.id].ruled[each.link] = each.written
+        if each.action != "clear":
+            links[each.id][each.link] = each.action
+    built = index.provenance()
+    settings = Settings(model=built.model, digest=built.digest) if built.model else None
+
+    def completed(row: Row, history: History, *, is_stored: bool) -> Row:
+        nonlocal settings
+        own = kept.pop(row["id"], Kept()).model_copy(update={"settings": settings}).model_dump(exclude_defaults=True)
+        columns, settings = {LINKS_COLUMN: links.pop(row["id"], None), KEPT_COLUMN: own}, None
+        row = row if is_stored and history == History() else with_history(row, history)
+        return row | {name: value for name, value in columns.items() if value}
+
+    for document in index.stream():
+        history = history_in(note, document, USUAL) if (note := notes.pop(document.id, None)) else History()
+        yield completed(exported_row(document.id, document.content, document.meta), history, is_stored=True)
+    for id_ in dict.fromkeys([*notes, *(id_ for id_, each in kept.items() if each.ruled)]):
+        yield completed({"id": id_, "deleted": True}, history_in(notes.get(id_), None, USUAL), is_stored=False)
+
+
+def restore_stories(kept: Mapping[str, Kept], location: str) -> None:
+    """Stories that the index already has are newer than a backup's, and stay."""
+    states: dict[str, StoryState] = {}
+    for id_, each in kept.items():
+        for view, story in (each.stories | each.former_stories).items():
+            state = states.setdefault(view, StoryState(format=1, view=view, since=time.time()))
+            (state.placed if view in each.stories else state.former)[id_] = story
+    for view, state in states.items():
+        if not (file := file_of_view(location, view)).exists():
+            state.write(file)
+
+
+def _kept(index: Index, location: str) -> defaultdict[str, Kept]:
+    kept = defaultdict[str, Kept](Kept)
+    for state in states_of(location):
+        changed = set(index.ids(written_since=state.since))
+        for id_, story in (state.former | state.placed).items():
+            is_settled = id_ in state.placed and id_ not in changed
+            (kept[id_].stories if is_settled else kept[id_].former_stories)[state.view] = story
+    return kept

@@ -1,0 +1,37 @@
+"""Finding the groups of copies in an archive."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from haystack_fbc.jobs.searcher import Searcher
+from haystack_fbc.ranking.copies import is_copy
+
+# Of a text with more copies than this, each still finds some, and they all join up.
+_NEIGHBOURS = 12
+
+
+def copies_of(searcher: Searcher, id_: str) -> list[str]:
+    """Return the ids of the copies among a stored document's nearest neighbours."""
+    document = searcher.document(id_)
+    _, given = searcher.ranker.compared(document, searcher.nearest(document, _NEIGHBOURS))
+    cosines = given.terms.query_cosines(given.terms.weights)
+    return [
+        item.id
+        for item, cosine in zip(given.candidates, cosines, strict=True)
+        if is_copy(given.query.profile, item.profile, cosine)
+    ]
+
+
+def groups_of(copies: Mapping[str, Iterable[str]]) -> list[list[str]]:
+    """Join each id with its copies. Return the groups of two or more, the largest first."""
+    places = {id_: place for place, id_ in enumerate(copies)}
+    links = [(places[id_], places[other]) for id_, others in copies.items() for other in others if other in places]
+    ends = np.array(links, int).reshape(-1, 2).T
+    graph = coo_array((np.ones(len(links)), tuple(ends)), shape=(len(places), len(places)))
+    groups: dict[int, list[str]] = {}
+    for id_, group in zip(places, connected_components(graph, directed=False)[1].tolist(), strict=True):
+        groups.setdefault(group, []).append(id_)
+    return sorted((group for group in groups.values() if len(group) > 1), key=len, reverse=True)

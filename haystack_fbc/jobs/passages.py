@@ -1,0 +1,108 @@
+"""Suggesting what to cite for each passage of a draft."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.jobs.draft_parts import FEWEST_WORDS, Part, Unit, parts_of
+from haystack_fbc.jobs.requests import Query, Wanted
+from haystack_fbc.jobs.searcher import Searcher, name_of
+from haystack_fbc.ranking.surroundings import SURROUNDINGS_KEY, Surroundings
+from haystack_fbc.readers.columns import FileDocument
+from haystack_fbc.readers.drafts.draft import Passage
+from haystack_fbc.readers.drafts.plain_text import draft_of_text
+from haystack_fbc.record import Record
+from haystack_fbc.support.lazy import lazy
+from haystack_fbc.text.cleaning import blank_markup
+from haystack_fbc.text.fields import MetaFields
+from haystack_fbc.text.terms import count_words
+
+# On each side of a passage. Comparing with more would slow a book down.
+_NEIGHBOURS = 150
+_LINES_ABOVE_ABSTRACT, _SHORTEST_ABSTRACT = 5, 20
+_ALL = slice(None)
+
+
+@dataclass(frozen=True)
+class Suggestions:
+    passage: Passage
+    related: list[Record] | None
+    """The suggestions. It is ``None`` for a heading, or a passage that is too short to match."""
+    cited: frozenset[str]
+    """The ids of the papers that the draft cites, in this passage or any other."""
+    gap: int | None = None
+    """The offset in the passage's text of the gap that the suggestions are for."""
+    citing: dict[str, Record] = field(default_factory=dict)
+    """The papers that the evidence names, by id."""
+    of_papers: bool = False
+
+
+@dataclass(frozen=True)
+class DraftAnswer:
+    name: str | None
+    query: Record
+    passages: Iterator[Suggestions]
+    parts: int
+    """How many the whole draft has."""
+
+
+def by_passage(
+    searcher: Searcher, query: Query, wanted: Wanted, unit: Unit = "paragraph", only: slice = _ALL
+) -> DraftAnswer:
+    whole = searcher.document(query)
+    parts = parts_of(passages_of(query, whole), unit)
+    if not any(part.words for part in parts):
+        raise InputError(f"{name_of(query) or 'The text'} has no {unit} of {FEWEST_WORDS[unit]} words or more.")
+    return DraftAnswer(name_of(query), whole, _suggestions(searcher, whole, parts, wanted, only), len(parts))
+
+
+def passages_of(query: Query, whole: Record) -> Sequence[Passage]:
+    own = query.passages if isinstance(query, FileDocument) else ()
+    return own or draft_of_text(blank_markup(whole.content or ""), has_title=True).passages
+
+
+class DraftQueries:
+    """Makes each part of a draft a query that knows the rest of the draft."""
+
+    def __init__(self, searcher: Searcher, whole: Record, parts: Sequence[Part]) -> None:
+        self._searcher, self._whole = searcher, whole
+        self._texts = list(dict.fromkeys(part.words for part in parts if part.words))
+        self._places = {text: place for place, text in enumerate(self._texts)}
+
+    def __call__(self, words: str) -> Record:
+        query = self._prepared[place := self._places[words]]
+        others = self._prepared[max(place - _NEIGHBOURS, 0) : place] + self._prepared[place + 1 :][:_NEIGHBOURS]
+        parts = Surroundings([*self._opening, *others])
+        return replace(query, meta=query.meta | {SURROUNDINGS_KEY: parts})
+
+    @lazy
+    def _prepared(self) -> list[Record]:
+        # The draft's title would draw every passage to the same papers.
+        meta: dict[str, Any] = {
+            name: self._whole.meta[name] for name in ("date", "references") if name in self._whole.meta
+        }
+        return [self._searcher.prepared(Record(id=self._whole.id, content=text, meta=meta)) for text in self._texts]
+
+    @lazy
+    def _opening(self) -> list[Record]:
+        """The title with the first whole paragraph, which is a paper's abstract."""
+        if not (title := self._whole.meta.get("title")):
+            return []
+        first = (self._whole.content or "").strip().split("\n\n", _LINES_ABOVE_ABSTRACT)[:_LINES_ABOVE_ABSTRACT]
+        abstract = next((each for each in first if count_words(each) >= _SHORTEST_ABSTRACT), first[0])
+        return [self._searcher.prepared(Record(id=self._whole.id, content=abstract, meta={"title": title}))]
+
+
+def _suggestions(
+    searcher: Searcher, whole: Record, parts: Sequence[Part], wanted: Wanted, only: slice
+) -> Iterator[Suggestions]:
+    keys = [key for part in parts for mark in part.passage.marks for key in mark.keys]
+    cited = MetaFields().cited(whole.meta) | frozenset(searcher.ids_of_keys(keys).values())
+    queries = DraftQueries(searcher, replace(whole, meta=whole.meta | {"references": sorted(cited)}), parts)
+    for part in parts[only]:
+        if part.words:
+            answer = searcher.answer(queries(part.words), wanted)
+            yield Suggestions(part.passage, answer.related, cited, part.gap, answer.citing, answer.of_papers)
+        else:
+            yield Suggestions(part.passage, None, cited)

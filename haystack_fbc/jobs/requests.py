@@ -1,0 +1,66 @@
+"""The types that describe a query and its options. This module does not import Haystack."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.presets import FindName
+from haystack_fbc.readers.columns import FileDocument
+from haystack_fbc.readers.documents import from_draft
+from haystack_fbc.readers.drafts.draft import Draft
+from haystack_fbc.readers.drafts.latex import draft_of_latex
+from haystack_fbc.readers.drafts.markdown import draft_of_markdown
+from haystack_fbc.readers.drafts.plain_text import draft_of_text
+from haystack_fbc.stores.filters import Filters
+
+Query = str | FileDocument
+"""A stored document's id, or a document."""
+
+_LATEX = re.compile(r"\\(?:documentclass|begin\{(?:document|abstract)\}|(?:sub)?section\*?\{)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    """The settings that all queries of one run or service share."""
+
+    index: str
+    """A folder or a URL."""
+    model: str | None = None
+    fast: bool = False
+    index_fields: Mapping[str, str] = field(default_factory=dict)
+    standing: Filters = None
+    unpublished: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wanted:
+    top_k: int = 10
+    min_score: float | None = None
+    filters: Filters = None
+    distinct: bool = False
+    exclude_cited: bool = False
+    find: FindName | None = None
+    one_per_event: bool = False
+
+
+def pasted(text: str, name: str, **fields: object) -> FileDocument:
+    """Turn pasted text into a document, as if it were a text file.
+
+    A first line that looks like a title may become it.
+    """
+    return _as_query(draft_of_text(text.replace("\r\n", "\n"), has_title=bool(fields.get("title"))), name, fields)
+
+
+def pasted_source(text: str, name: str, **fields: object) -> FileDocument:
+    """Turn a paper's pasted source into a document. What is not LaTeX is read as Markdown."""
+    draft = draft_of_latex(text) if _LATEX.search(text) else draft_of_markdown(text, Path(name))
+    return _as_query(draft, name, fields)
+
+
+def _as_query(draft: Draft, name: str, fields: Mapping[str, object]) -> FileDocument:
+    draft.fields |= {field: value for field, value in fields.items() if value}
+    if (document := from_draft(draft, name, "")).is_empty:
+        raise InputError(f"{name} is empty.")
+    return replace(document, id="")

@@ -1,0 +1,236 @@
+"""Answering queries from an index. It runs the stages that the shipped pipelines run."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from haystack_fbc.errors import UnknownIdError
+from haystack_fbc.jobs.conditions import fields_in
+from haystack_fbc.jobs.merging import merged
+from haystack_fbc.jobs.requests import Query, Scope, Wanted
+from haystack_fbc.jobs.stories import links_of
+from haystack_fbc.models.backends.runner import Runtime
+from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.models.config import CheckpointConfig
+from haystack_fbc.presets import DEFAULT_PRESET, FindName
+from haystack_fbc.ranking.evidence import EVIDENCE_KEY
+from haystack_fbc.ranking.finds import chosen_find
+from haystack_fbc.ranking.matcher import Matcher
+from haystack_fbc.ranking.ranker import Asked, Ranker
+from haystack_fbc.ranking.shortlist import Shortlist
+from haystack_fbc.ranking.surroundings import SURROUNDINGS_KEY
+from haystack_fbc.readers.columns import FileDocument
+from haystack_fbc.readers.papers.bibtex import OWN_KEY, citation_key, distinct_keys
+from haystack_fbc.record import Record
+from haystack_fbc.retrieval.first_stage import SHORTLIST, FirstStage, candidates_for
+from haystack_fbc.stores.opening import open_index
+from haystack_fbc.stores.rulings import links_with
+from haystack_fbc.stores.settings import checkpoint_of
+from haystack_fbc.stores.view import Audience, IndexView
+from haystack_fbc.text.fields import MetaFields, as_ids
+
+_KEPT_LOGITS = 100_000
+_FROM_EACH = 50
+
+
+@dataclass(frozen=True)
+class Answer:
+    name: str | list[str] | None
+    """The query's id, if it has one, or the ids of several that were asked together."""
+    query: Record
+    related: list[Record]
+    citing: dict[str, Record] = field(default_factory=dict)
+    """The papers that the evidence names, by id."""
+    other_queries: Sequence[Record] = ()
+    of_papers: bool = False
+
+    def query_of(self, result: Record) -> Record:
+        closest = result.meta[EVIDENCE_KEY].get("closest_to")
+        return next((each for each in self.other_queries if each.id == closest), self.query)
+
+
+class _Stages(NamedTuple):
+    model: str
+    first: FirstStage
+    ranker: Ranker
+
+
+class Searcher:
+    """Finds related documents in an index. It is safe to share between threads.
+
+    Unpublished documents, and those that fail the standing filter, are as if they were not stored.
+    """
+
+    def __init__(self, scope: Scope, *, in_bulk: bool = False) -> None:
+        """:param in_bulk: Whether every stored document will be a query.
+
+        Each close pair then comes twice, so its logit is cached.
+        """
+        self._scope, self._kept_logits = scope, _KEPT_LOGITS * in_bulk
+        self.index = self._opened()
+        self._loaded: _Stages | None = None
+        self._loading = threading.Lock()
+        self.index.whole.require()
+
+    @property
+    def ranker(self) -> Ranker:
+        return self._stages().ranker
+
+    @property
+    def holds_papers(self) -> bool:
+        return self.config.relation == "citation"
+
+    @property
+    def config(self) -> CheckpointConfig:
+        """The settings of its checkpoint. Reading them loads no network."""
+        return load_checkpoint(checkpoint_of(self.index.whole.provenance(), self._scope.model) or DEFAULT_PRESET).config
+
+    def find_for(self, wanted: Wanted) -> FindName | None:
+        """Unless she says otherwise, a reader is shown what a writer would link to."""
+        return wanted.find or ("same-subject" if "same-subject" in self.config.scorers else None)
+
+    def related(self, query: Query, wanted: Wanted) -> Answer:
+        return replace(self.answer(self.prepared(self.document(query)), wanted), name=name_of(query))
+
+    def related_to_all(self, ids: Sequence[str], wanted: Wanted) -> Answer:
+        """Return one list for several stored documents. Each result has the evidence of the one it is closest to."""
+        queries = [self.prepared(self.document(id_)) for id_ in ids]
+        deeper = replace(wanted, top_k=max(2 * wanted.top_k, _FROM_EACH) + len(ids), min_score=None)
+        blocked = {link for id_ in ids for link in links_with(self.index.rulings(id_), "block")}
+        lists = [[each for each in self.answer(query, deeper).related if each.id not in blocked] for query in queries]
+        related = merged(lists, queries, wanted)
+        return Answer(list(ids), queries[0], related, self._citing(related), queries[1:], self.holds_papers)
+
+    def prepared(self, document: Record) -> Record:
+        return self._stages().first.prepare(document)
+
+    def answer(self, prepared: Record, wanted: Wanted) -> Answer:
+        stages = self._stages()
+        find = chosen_find(stages.ranker.checkpoint.config, self.find_for(wanted))[0].name
+        asked = Asked(
+            top_k=wanted.top_k,
+            score_threshold=wanted.min_score,
+            distinct=wanted.distinct,
+            exclude_cited=wanted.exclude_cited,
+            find=find,
+            one_per_event=wanted.one_per_event,
+        )
+        found = stages.first.search(
+            prepared,
+            candidates_for(wanted.top_k),
+            wanted.filters,
+            find,
+            as_ruled=SURROUNDINGS_KEY not in prepared.meta,
+        )
+        related = self._keyed(stages.ranker.rank(prepared, found, asked))
+        return Answer(prepared.id or None, prepared, related, self._citing(related), of_papers=self.holds_papers)
+
+    def scores(self, prepared: Record, ids: Sequence[str]) -> dict[str, float]:
+        """Return the scores that these stored papers would have as citations, beside the usual candidates."""
+        stages = self._stages()
+        found = stages.first.search(prepared, SHORTLIST, None)
+        found = replace(found, documents=[*found.documents, *self.index.fetch(ids)])
+        scores = stages.ranker.scores(prepared, found, "to-cite")
+        return {id_: scores[id_] for id_ in ids if id_ in scores}
+
+    def ids_of_keys(self, keys: Sequence[str]) -> dict[str, str]:
+        """Return the id that each citation key stands for, if the index has it."""
+        found = {id_: id_ for id_ in self.index.passing(list(dict.fromkeys(keys)))}
+        # A key has an underscore where its id has a character that BibTeX refuses.
+        if respelt := {key for key in keys if "_" in key and key not in found}:
+            found |= {key: id_ for id_, key in distinct_keys(self.index.ids()).items() if key in respelt}
+        return found
+
+    def story_links(self, query: Query) -> dict[str, float]:
+        """Return a document's nearest neighbours, each with its score for ``same-story``."""
+        stages = self._stages()
+        return links_of(stages.first.prepare(self.document(query)), stages.first, stages.ranker, None)
+
+    def nearest(self, document: Record, count: int, find: FindName | None = None) -> Shortlist:
+        """Return the first stage's candidates for a document. None is left out for being later than it."""
+        first = self._stages().first
+        asking = replace(document, meta=document.meta | {"date": None}) if self.holds_papers else document
+        return first.search(first.prepare(asking), count, None, find)
+
+    def document(self, query: Query) -> Record:
+        if isinstance(query, FileDocument):
+            return self._with_cited(query)
+        if not (found := self.index.fetch([query])):
+            self.index.whole.require()
+            raise UnknownIdError(f"No document has the id {query!r}.")
+        return found[0]
+
+    def unknown(self, ids: list[str]) -> list[str]:
+        known = set(self.index.passing(ids))
+        return [id_ for id_ in ids if id_ not in known]
+
+    def unused_fields(self) -> list[str]:
+        """Return the standing filter's fields that no document has. With ``!=``, such a field hides nothing."""
+        names = dict.fromkeys(fields_in(standing) if (standing := self._scope.standing) else [])
+        has_any = self.index.whole.has_any
+        return [name for name in names if not has_any({"field": name, "operator": "!=", "value": None})]
+
+    def check(self) -> None:
+        """Raise unless the index can be searched under the standing filter."""
+        self._checked.whole.require()
+        self._checked.has_any()
+
+    def size(self) -> int:
+        """Return how many documents may be seen. No query can keep this waiting."""
+        return self._checked.count()
+
+    def close(self) -> None:
+        self.index.whole.close()
+        if "_checked" in vars(self):
+            self._checked.whole.close()
+
+    @cached_property
+    def _checked(self) -> IndexView:
+        """A connection of its own, so that no query can keep a check waiting."""
+        return self._opened()
+
+    def _opened(self) -> IndexView:
+        scope = self._scope
+        audience = Audience(unpublished=scope.unpublished, standing=scope.standing, model=scope.model)
+        return IndexView(open_index(scope.index, scope.index_fields), audience)
+
+    def _stages(self) -> _Stages:
+        """Return the first stage and the ranker, reloading them if the index now has another checkpoint."""
+        built = self.index.whole.provenance()
+        with self._loading:
+            if self._loaded is None or self._loaded.model != (self._scope.model or built.model or DEFAULT_PRESET):
+                model = checkpoint_of(built, self._scope.model) or DEFAULT_PRESET
+                first = FirstStage(self.index, model, MetaFields(), Runtime())
+                matcher = Matcher(load_checkpoint(model), Runtime(), kept_logits=self._kept_logits)
+                self._loaded = _Stages(model, first, Ranker(matcher, "light" if self._scope.fast else "fbc"))
+            return self._loaded
+
+    def _with_cited(self, draft: FileDocument) -> Record:
+        """Add the ids that the draft's keys stand for to its references. A bare ``@name`` counts only now."""
+        record, keys = as_record(draft), [key for each in draft.passages for mark in each.marks for key in mark.keys]
+        if not (ids := self.ids_of_keys(keys) if keys else {}):
+            return record
+        references = list(dict.fromkeys([*as_ids(record.meta.get("references")), *ids.values()]))
+        return replace(record, meta=record.meta | {"references": references})
+
+    def _keyed(self, results: list[Record]) -> list[Record]:
+        if not self.holds_papers or all(citation_key(each.id) == each.id for each in results):
+            return results
+        keys = distinct_keys(self.index.ids())
+        return [
+            replace(each, meta=each.meta | {OWN_KEY: keys[each.id]}) if each.id in keys else each for each in results
+        ]
+
+    def _citing(self, results: Sequence[Record]) -> dict[str, Record]:
+        ids = list({id_ for each in results for id_ in each.meta[EVIDENCE_KEY]["cited_by"]})
+        return {each.id: each for each in self.index.fetch(ids)} if ids else {}
+
+
+def as_record(document: FileDocument) -> Record:
+    return Record(id=document.id, content=document.content, meta=document.meta)
+
+
+def name_of(query: Query) -> str | None:
+    return query if isinstance(query, str) else query.id or None

@@ -1,0 +1,33 @@
+"""Running a tower."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from haystack_fbc.models.backbone import load_tokenizer
+from haystack_fbc.models.backends.network import NetworkSource
+from haystack_fbc.models.backends.runner import Runner, Runtime
+from haystack_fbc.models.backends.samples import sample_documents
+from haystack_fbc.models.inputs import Row, Segments, pad, tower_row
+from haystack_fbc.models.tower import Tower
+
+
+class Embedder:
+    def __init__(self, tower: Tower, runtime: Runtime, token: str | None = None) -> None:
+        self.tower = tower
+        self._tokenizer = load_tokenizer(tower.config.backbone, token)
+        source = NetworkSource(identity=tower.identity, build=lambda: tower.build(token), samples=self._samples)
+        self._runner = Runner(source, runtime)
+
+    def load(self) -> None:
+        self._runner.load()
+
+    def embed(self, documents: Sequence[Segments]) -> np.ndarray:
+        """Return unit vectors, ``(documents, width)``."""
+        return self._runner.run(self._rows(documents))
+
+    def _rows(self, documents: Sequence[Segments]) -> list[Row]:
+        return [tower_row(self._tokenizer, segments, self.tower.config.max_tokens) for segments in documents]
+
+    def _samples(self) -> list[Row]:
+        return [pad([row]) for row in self._rows([Segments.of(*sample) for sample in sample_documents()])]

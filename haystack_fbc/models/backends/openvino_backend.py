@@ -1,0 +1,147 @@
+"""Running a network in OpenVINO, converted to int8 once and cached."""
+
+import contextlib
+import io
+import logging
+import os
+import tempfile
+import threading
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+
+from haystack_fbc.errors import ModelError
+from haystack_fbc.models.backbone import quiet_transformers
+from haystack_fbc.models.backends.cache_files import read_checked, write_checked
+from haystack_fbc.models.backends.convolutions import lacks_fast_products, use_convolutions
+from haystack_fbc.models.backends.network import NetworkSource
+from haystack_fbc.models.inputs import Row
+from haystack_fbc.support.cache import CACHE_VARIABLE, cache_folder
+from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.importing import import_without
+
+logger = logging.getLogger(__name__)
+
+# Raise this when a network's code or the conversion changes, so that cached conversions are not reused.
+_CONVERSION = 3
+_FLOAT_ROWS = 4
+_PARTS = ("network.xml", "network.bin")
+_SETTINGS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+
+
+class OpenVinoBackend:
+    def __init__(self, source: NetworkSource) -> None:
+        self._compiled, self._weights = _compiled(source)
+        # Padding shifts the arithmetic a little, and int8 rounding would turn that into another score.
+        self.pads = not source.quantize
+        self._threads = threading.local()
+
+    def __call__(self, batch: Row) -> np.ndarray:
+        if not hasattr(self._threads, "request"):
+            self._threads.request = self._compiled.create_infer_request()
+        request, count = self._threads.request, max(map(len, batch.values()))
+        # OpenVINO compiles kernels for each new shape, and keeps them. So rows go in few shapes of batch.
+        size = _FLOAT_ROWS if self.pads else 1
+        outputs = []
+        for at in range(0, count, size):
+            some = {name: _rows(array, at, size) for name, array in batch.items() if len(array) == count}
+            outputs.append(request.infer(batch | some)[0])
+        return np.concatenate(outputs)[:count]
+
+
+def _rows(array: np.ndarray, start: int, count: int) -> np.ndarray:
+    """Past the end, the last row is repeated."""
+    return array.take(range(start, start + count), axis=0, mode="clip")
+
+
+def _import_without_telemetry(name: str) -> ModuleType:
+    """OpenVINO and NNCF report their use from the first import, unless their telemetry package seems absent."""
+    return import_without(name, "openvino_telemetry")
+
+
+def _compiled(source: NetworkSource) -> tuple[Any, np.ndarray | None]:
+    """Return the compiled network, and the memory that it reads its weights from, which must outlive it.
+
+    Compiling takes most of a start, so its result is kept too, for each kind of processor.
+    """
+    openvino = _import_without_telemetry("openvino")
+    core = openvino.Core()
+    processor = [core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    file = _folder(source) / f"{fingerprint(processor, os.environ.get('ONEDNN_MAX_CPU_ISA'))}.compiled"
+    if (kept := read_checked(file)) is not None:
+        return core.import_model(openvino.Tensor(kept, shared_memory=True), "CPU", _SETTINGS), kept
+    model = _converted(source)
+    compiled = core.compile_model(model, "CPU", _SETTINGS)
+    if lacks_fast_products(compiled):
+        use_convolutions(model, openvino.opset13)
+        compiled = core.compile_model(model, "CPU", _SETTINGS)
+    # A cache that cannot be written, as in a container, only makes the start slower.
+    with contextlib.suppress(OSError):
+        write_checked(file, compiled.export_model().getvalue())
+    return compiled, None
+
+
+def _folder(source: NetworkSource) -> Path:
+    return cache_folder() / fingerprint(source.identity, source.quantize, version("openvino"), _CONVERSION)
+
+
+def _converted(source: NetworkSource) -> Any:
+    """Return the network as an OpenVINO model. It is converted again if the cache's copy is damaged."""
+    xml, weights = _cached(source) or _convert_into_cache(source)
+    return _import_without_telemetry("openvino").Core().read_model(xml, weights)
+
+
+def _cached(source: NetworkSource) -> list[bytes] | None:
+    parts = [part.tobytes() for name in _PARTS if (part := read_checked(_folder(source) / name)) is not None]
+    return parts if len(parts) == len(_PARTS) else None
+
+
+def _convert_into_cache(source: NetworkSource) -> list[bytes]:
+    cache = cache_folder()
+    try:
+        _folder(source).mkdir(parents=True, exist_ok=True)
+        with FileLock(cache / "converting.lock"):
+            # Another process may have converted it while this one waited.
+            if not (parts := _cached(source)):
+                logger.info("Converting a network for OpenVINO. This is done once, and kept in %s.", cache)
+                parts = _serialized(_convert(source), cache)
+                for name, part in zip(_PARTS, parts, strict=True):
+                    write_checked(_folder(source) / name, part)
+    except OSError as error:
+        raise ModelError(
+            f"The cache {cache} cannot be written: {error.strerror}. Name another folder in {CACHE_VARIABLE}."
+        ) from error
+    return parts
+
+
+def _serialized(model: Any, cache: Path) -> list[bytes]:
+    with tempfile.TemporaryDirectory(dir=cache) as scratch:
+        _import_without_telemetry("openvino").save_model(model, Path(scratch, _PARTS[0]), compress_to_fp16=False)
+        return [Path(scratch, name).read_bytes() for name in _PARTS]
+
+
+def _convert(source: NetworkSource) -> Any:
+    import torch
+
+    openvino = _import_without_telemetry("openvino")
+    samples = source.samples()
+    example = {name: torch.from_numpy(array) for name, array in samples[0].items()}
+    with warnings.catch_warnings(action="ignore"), quiet_transformers(), torch.no_grad():
+        model = openvino.convert_model(
+            source.build(), example_input=example, input=[(name, [-1, -1]) for name in example]
+        )
+    if not source.quantize:
+        return model
+    nncf = _import_without_telemetry("nncf")
+    # NNCF's own set_log_level would also silence any handler that the host program shares with it.
+    logging.getLogger("nncf").setLevel(logging.ERROR)
+    # NNCF draws its progress on standard output, where the command's results go.
+    with contextlib.redirect_stdout(io.StringIO()):
+        return nncf.quantize(
+            model, nncf.Dataset(samples), model_type=nncf.ModelType.TRANSFORMER, subset_size=len(samples)
+        )

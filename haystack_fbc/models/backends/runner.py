@@ -1,0 +1,92 @@
+"""Choosing a backend, and feeding it rows in batches."""
+
+import ctypes
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from itertools import groupby
+from typing import Literal, get_args
+
+import numpy as np
+
+from haystack_fbc.errors import InputError, ModelError
+from haystack_fbc.models.backends.network import Backend, NetworkSource
+from haystack_fbc.models.inputs import Row, pad
+
+BackendName = Literal["openvino", "torch"]
+
+# Tracing and importing change process-wide state, so networks load one at a time.
+_loading = threading.Lock()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runtime:
+    """Where and how to run networks. ``None`` picks the fastest that this machine has."""
+
+    backend: BackendName | None = None
+    device: str | None = None
+    batch_size: int = 16
+
+    def __post_init__(self) -> None:
+        if self.backend not in (None, *get_args(BackendName)):
+            raise InputError(f"backend must be 'openvino' or 'torch', not {self.backend!r}.")
+        if self.backend == "openvino" and self.device not in (None, "cpu"):
+            raise InputError(f"The openvino backend runs on the CPU. For device {self.device}, use backend='torch'.")
+        if self.batch_size < 1:
+            raise InputError(f"batch_size must be at least 1, not {self.batch_size}.")
+
+    def load(self, source: NetworkSource) -> Backend:
+        device = self.device or ("cpu" if self.backend == "openvino" else _best_device())
+        has_openvino = find_spec("openvino") is not None and find_spec("nncf") is not None
+        if self.backend == "openvino" and not has_openvino:
+            raise ModelError("The openvino backend needs: pip install openvino nncf")
+        if self.backend != "torch" and device == "cpu" and has_openvino:
+            from haystack_fbc.models.backends.openvino_backend import OpenVinoBackend
+
+            return OpenVinoBackend(source)
+        from haystack_fbc.models.backends.torch_backend import TorchBackend
+
+        return TorchBackend(source, device)
+
+
+class Runner:
+    """A network that loads on first use."""
+
+    def __init__(self, source: NetworkSource, runtime: Runtime) -> None:
+        self._source = source
+        self._runtime = runtime
+        self._backend: Backend | None = None
+
+    def load(self) -> Backend:
+        if self._backend is None:
+            with _loading:
+                self._backend = self._backend or self._runtime.load(self._source)
+        return self._backend
+
+    def run(self, rows: Sequence[Row], shared: Row | None = None) -> np.ndarray:
+        """Return one output for each row, in order. ``shared`` holds inputs that are the same for all."""
+        if not rows:
+            return np.zeros(0, np.float32)
+        backend = self.load()
+        lengths = [max(map(len, row.values())) for row in rows]
+        order = sorted(range(len(rows)), key=lengths.__getitem__)
+        constant = pad([shared]) if shared else {}
+        size = self._runtime.batch_size
+        outputs = []
+        for _, places in groupby(order, key=lambda place: 0 if backend.pads else lengths[place]):
+            group = [rows[place] for place in places]
+            outputs += [backend(constant | pad(group[at : at + size])) for at in range(0, len(group), size)]
+        return np.concatenate(outputs)[np.argsort(order)]
+
+
+def _best_device() -> str:
+    """Importing torch takes seconds, so it is asked only where there is a CUDA driver."""
+    try:
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return "cpu"
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"

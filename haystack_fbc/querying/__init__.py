@@ -1,1 +1,0 @@
-"""Answering a query from an index, for the command and the service alike."""

@@ -1,0 +1,249 @@
+"""Finding a row's id, text, title and date among its columns."""
+
+import html
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from pydantic import ValidationError
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.readers.drafts.draft import Passage
+from haystack_fbc.readers.kept import KEPT_COLUMN, Kept
+from haystack_fbc.readers.options import USUAL, ReadOptions
+from haystack_fbc.readers.row import NOTHING, PASSWORD_FIELDS, FileRow, bare_name, column_key
+from haystack_fbc.support import limits
+from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.text.dates import AmbiguousDateError, iso_date
+from haystack_fbc.text.digest import DIGEST_KEY
+from haystack_fbc.text.fields import as_text, at_path
+
+# For each field, the column names that are taken for it, best first.
+_USUAL_NAMES = {
+    "id": "id _id article_id doc_id document_id post_id guid uuid",
+    "body": "content body text full_text article_body article_text body_text body_html content_html post_content "
+    "abstract abstract_note",
+    "title": "title headline post_title",
+    "date": "date published published_at date_published published_date publication_date publish_date pub_date "
+    "post_date year publication_year",
+    "keywords": "keywords",
+    "references": "references",
+    "revision": "revision revised revised_at revision_time updated updated_at modified_gmt modified modified_at "
+    "last_modified date_modified last_updated",
+    "deleted": "deleted is_deleted",
+}
+# A column called "published" or "updated" may hold yes or no instead of a date.
+_YES_OR_NO = re.compile(r"true|false|yes|no|[tfyn]", re.IGNORECASE)
+_UNUSABLE = {
+    "id": re.compile(r"NULL|\\N"),
+    "date": re.compile(f"(?i){_YES_OR_NO.pattern}|[01]"),
+    "revision": _YES_OR_NO,
+}
+_NO_DATE = re.compile(r"n/?a|na[nt]|none|null|unknown|n\.d\.|-+|0|0000-00-00.*", re.IGNORECASE)
+_AS_STORED = "fbc_as_stored"
+HISTORY_COLUMN, LINKS_COLUMN = "fbc_history", "fbc_links"
+_WRITTEN_FOR_THE_WEB = re.compile(r"&(?:#\d{2,5}|#x[\da-fA-F]{2,4}|amp|quot|[lr][sd]quo|nbsp|[nm]dash|hellip);")
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileDocument:
+    id: str
+    content: str
+    meta: dict[str, Any]
+    place: str
+    passages: tuple[Passage, ...] = ()
+    """Filled only when the whole file is one document."""
+    has_own_id: bool = True
+    """If false, the id is a hash of the title, text and date."""
+    is_as_stored: bool = False
+    """Whether ``export`` marked the row, so that none of its columns is interpreted."""
+    history: object = None
+    """The revision history that a backup stored with the row."""
+    taken: Mapping[str, str] | None = None
+    """The column that each of its id, title, body and date came from. A file that is one document has none."""
+    former_id: str | None = None
+    """The id under which release 0.1.0 stored this row, if that was another."""
+    links: Mapping[str, Any] | None = None
+    """The links that a backup stored with the row, each with ``pin`` or ``block``."""
+    kept: Kept | None = None
+    has_unread_text: bool = False
+    """Whether its text, or a part of it, could not be read. That is not the same as an empty text."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.content.strip() and "title" not in self.meta
+
+
+def text_columns(options: ReadOptions) -> list[str]:
+    """Return the column names that mark a line as a header, or an object as a row, as ``column_key`` spells them."""
+    named = [options.columns[field].split(".")[0] for field in ("body", "title") if field in options.columns]
+    usual = f"{_USUAL_NAMES['body']} {_USUAL_NAMES['title']}"
+    return list(dict.fromkeys([*map(column_key, named), *usual.split(), *usual.replace("_", "").split()]))
+
+
+def find_column(fields: Mapping[str, Any], field: str, options: ReadOptions) -> tuple[str, Any] | None:
+    """Return the name and value of the best column for ``field`` that is filled."""
+    named = options.columns.get(field)
+    found = [(name, fields[name]) for name in _matching(tuple(fields), field, named)]
+    if named and not found:
+        found = [(named, at_path(fields, named))]
+    unusable = _UNUSABLE.get(field)
+    filled = ((column, text) for column in found if (text := as_text(column[1]).strip()))
+    return next((column for column, text in filled if not (unusable and unusable.fullmatch(text))), None)
+
+
+def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> FileDocument:
+    """Turn a row into a document.
+
+    :param id_: The id to use if the row has none. Without either, the id is a hash of the title, text and date.
+    """
+    if HISTORY_COLUMN in row.fields:
+        fields = dict(row.fields)
+        history = fields.pop(HISTORY_COLUMN)
+        return replace(as_document(replace(row, fields=fields), options, id_), history=history)
+    if LINKS_COLUMN in row.fields:
+        fields = dict(row.fields)
+        if not isinstance(links := fields.pop(LINKS_COLUMN), dict) or any(
+            each not in ("pin", "block") for each in links.values()
+        ):
+            raise InputError(f"{row.place}: {LINKS_COLUMN} is not as export --backup wrote it.")
+        return replace(as_document(replace(row, fields=fields), options, id_), links=links)
+    if KEPT_COLUMN in row.fields:
+        fields = dict(row.fields)
+        try:
+            kept = Kept.model_validate(fields.pop(KEPT_COLUMN))
+        except ValidationError as error:
+            raise InputError(f"{row.place}: {KEPT_COLUMN} is not as export --backup wrote it.") from error
+        return replace(as_document(replace(row, fields=fields), options, id_), kept=kept)
+    if is_as_stored(row):
+        return _as_stored(row)
+    meta, found, taken = _flattened(row.fields), {}, {}
+    for field in ("id", "body", "title", "date", "keywords", "references"):
+        if column := find_column(meta, field, options):
+            found[field] = column[1]
+            taken[field] = row.origins.get("content" if field == "body" else field, column[0])
+            if field != "date" or column != find_column(meta, "revision", options):
+                meta.pop(column[0], None)
+            if isinstance(column[1], dict | list) and field not in ("keywords", "references"):
+                raise InputError(
+                    f"{row.place}: {column[0]} must be text, not a list or an object. "
+                    f"--{field}-field names another column, or a part of one, as in {column[0]}.rendered."
+                )
+    for name in ("id", "content", "title", "date", DIGEST_KEY):
+        written = as_text(displaced := meta.pop(name, None)).strip()
+        if written and not (name == "date" and _NO_DATE.fullmatch(written)):
+            meta[f"{name}_column"] = displaced
+    # The rule of access needs to know only that there is a password.
+    meta |= {name: True for name in _passwords(tuple(meta)) if as_text(meta[name]).strip().lower() not in NOTHING}
+    content = _storable(found.get("body"))
+    limits.check_length(len(content) + len(as_text(found.get("title"))), row.place)
+    if "title" in found:
+        meta["title"] = _decoded(_storable(found["title"]).strip())
+    meta |= {field: found[field] for field in ("keywords", "references") if field in found}
+    if "date" in found and not _NO_DATE.fullmatch(str(found["date"]).strip()):
+        meta["date"] = read_date(found["date"], row.place, options)
+    own = _storable(found.get("id")).strip() or id_
+    id_ = own or fingerprint(meta.get("title"), content, meta.get("date"))
+    is_unread = row.has_unread_text or not ("body" in found or "body" in blank_fields(row.fields, options))
+    return FileDocument(
+        id=id_,
+        content=content,
+        meta=meta,
+        place=row.place,
+        has_own_id=bool(own),
+        taken=taken,
+        has_unread_text=is_unread,
+    )
+
+
+def release_id(row: FileRow, options: ReadOptions) -> str | None:
+    """Return the id that release 0.1.0 gave a row. It knew no export's own columns, and left a title as it was."""
+    fields = _flattened(row.fields)
+    id_, title, body, day = (
+        (find_column(fields, each, options) or (None, None))[1] for each in ("id", "title", "body", "date")
+    )
+    if id_ is not None:
+        return _storable(id_).strip()
+    with suppress(InputError):
+        is_dated = day is not None and not _NO_DATE.fullmatch(str(day).strip())
+        date = read_date(day, row.place, options) if is_dated else None
+        return fingerprint(None if title is None else _storable(title).strip(), _storable(body), date)
+    return None
+
+
+def as_row(id_: str, content: str | None, meta: Mapping[str, Any], *, is_marked: bool = False) -> dict[str, Any]:
+    """Return a stored document as a row. A marked row is read back as it stands, with no column interpreted."""
+    columns = {name: value for name, value in meta.items() if name != DIGEST_KEY}
+    ours = ("id", "content", _AS_STORED, HISTORY_COLUMN, LINKS_COLUMN, KEPT_COLUMN)
+    clashing = {name: columns.pop(name) for name in ours if name in columns}
+    return {"id": id_, "content": content, **columns} | ({_AS_STORED: clashing} if is_marked or clashing else {})
+
+
+def is_as_stored(row: FileRow) -> bool:
+    return _AS_STORED in row.fields
+
+
+def blank_fields(fields: Mapping[str, Any], options: ReadOptions) -> set[str]:
+    """Return which of ``title``, ``body`` and ``date`` the row has a column for, with nothing in it."""
+    flat, blank = _flattened(fields), set()
+    for field in ("title", "body", "date"):
+        values = (as_text(flat[name]).strip() for name in _matching(tuple(flat), field, options.columns.get(field)))
+        if any(not value or (field == "date" and _NO_DATE.fullmatch(value)) for value in values):
+            blank.add(field)
+    return blank
+
+
+def read_date(value: object, place: str, options: ReadOptions) -> str:
+    try:
+        return iso_date(value, options.date_order)
+    except AmbiguousDateError as error:
+        raise InputError(f"{place}: {error} Or say which, with --date-order dmy or --date-order mdy.") from error
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from error
+
+
+@lru_cache(maxsize=256)
+def _matching(names: tuple[str, ...], field: str, named: str | None) -> list[str]:
+    wanted = [named] if named else _USUAL_NAMES[field].split()
+    return [name for each in wanted for name in sorted(names, key=each.__ne__) if bare_name(name) == bare_name(each)]
+
+
+@lru_cache(maxsize=256)
+def _passwords(names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if bare_name(name) in PASSWORD_FIELDS]
+
+
+def _as_stored(row: FileRow) -> FileDocument:
+    meta = dict(row.fields)
+    id_, content, clashing = meta.pop("id", None), meta.pop("content", None), meta.pop(_AS_STORED)
+    if not (isinstance(id_, str) and isinstance(content, str | None) and isinstance(clashing, dict)):
+        raise InputError(f"{row.place}: the column {_AS_STORED} belongs only in a row that export wrote.")
+    limits.check_length(len(content or ""), row.place)
+    return FileDocument(id=id_, content=_storable(content), meta=meta | clashing, place=row.place, is_as_stored=True)
+
+
+def _flattened(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Move the fields of a nested ``meta``, as Haystack exports it, up into the row. The row's own fields win."""
+    if not isinstance(nested := fields.get("meta"), dict):
+        return dict(fields)
+    names = (*fields, *nested)
+    taken = {*fields, DIGEST_KEY, *_matching(names, "id", None), *_matching(names, "body", None)}
+    for field in ("title", "date"):
+        taken.update(_matching(names, field, None) if find_column(fields, field, USUAL) else ())
+    rest = {name: value for name, value in nested.items() if name in taken}
+    lifted = {name: value for name, value in (nested | dict(fields)).items() if name in fields or name not in taken}
+    return {name: value for name, value in (lifted | {"meta": rest}).items() if name != "meta" or rest}
+
+
+def _decoded(title: str) -> str:
+    """A CMS writes a title's quotes and dashes as character references."""
+    return html.unescape(title) if _WRITTEN_FOR_THE_WEB.search(title) else title
+
+
+def _storable(value: object) -> str:
+    """Return text that UTF-8 can encode. An export that cuts a text short can leave half an emoji, which it cannot."""
+    return _LONE_SURROGATE.sub("\ufffd", as_text(value))

@@ -1,0 +1,88 @@
+"""Reading users' files as documents. This module does not import Haystack."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.readers.columns import FileDocument, as_document, find_column, release_id, text_columns
+from haystack_fbc.readers.drafts.draft import Draft
+from haystack_fbc.readers.layouts import in_our_layout
+from haystack_fbc.readers.opening import suffix_of
+from haystack_fbc.readers.options import USUAL, ReadOptions
+from haystack_fbc.readers.papers.attachments import with_attachment
+from haystack_fbc.readers.papers.bibtex import BIBTEX_SUFFIXES, read_bibtex
+from haystack_fbc.readers.papers.csl import from_csl
+from haystack_fbc.readers.publishing.sites import with_site_fields
+from haystack_fbc.readers.row import TYPE_FIELDS, FileRow, bare_name, column_key
+from haystack_fbc.readers.sources import READERS, Source
+from haystack_fbc.readers.tables.rows import holds_rows, read_rows
+
+logger = logging.getLogger(__name__)
+
+
+def read_documents(source: Source, options: ReadOptions = USUAL) -> Iterator[FileDocument]:
+    path, unnamed = source.path, replace(options, columns={})
+    if (reader := READERS.get(suffix_of(path))) and not holds_rows(path, options.encoding, options.delimiter):
+        draft = reader(path, options.encoding)
+        draft.fields = with_site_fields(draft.fields, path)
+        yield from_draft(draft, str(path), source.name, unnamed)
+    elif suffix_of(path) in BIBTEX_SUFFIXES:
+        cited = replace(
+            options, columns={field: name for field, name in options.columns.items() if field == "references"}
+        )
+        yield from (
+            as_document(with_attachment(row, path.parent), cited) for row in read_bibtex(path, options.encoding)
+        )
+    else:
+        yield from _from_rows(source, options)
+
+
+def from_row(row: FileRow, ours: FileRow, options: ReadOptions) -> FileDocument:
+    """:param ours: The row with our field names."""
+    document = _with_post_type(as_document(ours, options), options)
+    if document.is_as_stored or (ours is row and document.has_own_id):
+        return document
+    former = release_id(from_csl(row), options)
+    return document if former == document.id else replace(document, former_id=former)
+
+
+def from_draft(draft: Draft, place: str, id_: str, options: ReadOptions = USUAL) -> FileDocument:
+    document = as_document(FileRow(place, draft.row), options, id_)
+    for start in draft.left_out:
+        logger.info("%s: the bibliography at %s is left out.", place, start)
+    return replace(document, passages=tuple(draft.passages), taken=None)
+
+
+def _with_post_type(document: FileDocument, options: ReadOptions) -> FileDocument:
+    """Mark a post of a type that the user calls public. Its status, password or date may still hide it."""
+    if options.post_types and any(
+        bare_name(name) in TYPE_FIELDS and value in options.post_types for name, value in document.meta.items()
+    ):
+        return replace(document, meta={"published": True} | document.meta)
+    return document
+
+
+def _from_rows(source: Source, options: ReadOptions) -> Iterator[FileDocument]:
+    """Read a file's rows as documents. One row may lack a column, but if all do, the column must be misnamed."""
+    columns, unmet = text_columns(options), set(options.columns)
+    first, has_text = None, False
+    for row in read_rows(source.path, columns, options.encoding, options.delimiter):
+        if (ours := in_our_layout(row, options)) is None:
+            continue
+        first = first or (row if row.fields else None)
+        has_text = (
+            has_text
+            or any(column_key(name) in columns for name in ours.fields)
+            or any(find_column(ours.fields, field, options) for field in ("body", "title", "deleted"))
+        )
+        unmet = {field for field in unmet if not find_column(ours.fields, field, options)}
+        yield from_row(row, row if ours is row else with_attachment(ours, source.path.parent), options)
+    if first and (unmet or not has_text):
+        fields = ", ".join(list(first.fields)[:12])
+        if unmet:
+            raise InputError(
+                f"{source.path}: no row fills {options.columns[min(unmet)]!r}, which --{min(unmet)}-field names. "
+                f"The fields are {fields}."
+            )
+        raise InputError(f"{first.place}: no content or title among the fields {fields}. Name one with --body-field.")

@@ -1,0 +1,88 @@
+"""Reading Markdown: its prose, its front matter and its citations."""
+
+import re
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from haystack_fbc.readers.drafts.citation_marks import mark_citations
+from haystack_fbc.readers.drafts.draft import Draft
+from haystack_fbc.readers.drafts.plain_text import is_headline
+from haystack_fbc.readers.opening import read_text
+from haystack_fbc.readers.publishing.front_matter import split_front_matter
+from haystack_fbc.text.cleaning import prose, without_tag
+from haystack_fbc.text.links import hrefs_in
+
+if TYPE_CHECKING:
+    from markdown_it.rules_inline import StateInline
+    from markdown_it.token import Token
+
+_COMMENT = re.compile(r"<!--(?:[^<-]++|<(?!!--)|-(?!->))*+-->")
+# Pandoc's attributes follow a span, a link or a heading. "{-1, 0, 1}" is a set.
+_ATTRIBUTES = re.compile(r"\{(?:-|[#.][^\W\d][^{}$]*+)\}|^:::.*", re.MULTILINE)
+_FORMULA = re.compile(r"\$\$[^$]++\$\$|\$(?!\s)[^$]++(?<!\s)\$(?!\d)")
+
+
+def read_markdown(path: Path, encoding: str | None) -> Draft:
+    return draft_of_markdown(read_text(path, encoding), path)
+
+
+def draft_of_markdown(source: str, path: Path) -> Draft:
+    """:param path: It serves only to name the draft in an error."""
+    from markdown_it import MarkdownIt
+
+    fields, text = split_front_matter(source, path)
+    draft = Draft(fields)
+    draft.add(mark_citations(str(fields.pop("abstract", None) or "")), "line 1")
+    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    parser.inline.ruler.before("escape", "formula", _formula)
+    tokens = parser.parse(_COMMENT.sub(_as_empty_lines, text))
+    for before, token in pairwise([None, *tokens]):
+        if token is None or token.type not in ("inline", "html_block"):
+            continue
+        place = f"line {token.map[0] + 1 if token.map else 1}"
+        words = mark_citations(_words(token))
+        draft.hrefs += _hrefs(token)
+        is_first = not (draft.passages or draft.has_title)
+        if before and before.type == "heading_open":
+            draft.add_heading(words, place, int(before.tag[1]))
+        elif is_first and token is not tokens[-2:][0] and is_headline(words):
+            draft.add_heading(words, place, 1)
+        else:
+            is_cell = bool(before and before.type in ("th_open", "td_open"))
+            draft.add(words, place, is_cell=is_cell)
+    return draft
+
+
+def _formula(state: "StateInline", is_probing: bool) -> bool:
+    """Keep a formula as it is written. Its stars and underscores are no emphasis."""
+    if not (match := _FORMULA.match(state.src, state.pos, state.posMax)):
+        return False
+    if not is_probing:
+        state.push("formula", "", 0).content = match[0]
+    state.pos = match.end()
+    return True
+
+
+def _words(token: "Token") -> str:
+    if token.type == "html_block":
+        return prose(token.content)
+    parts = []
+    for each in token.children or []:
+        if each.type == "html_inline":
+            parts.append(without_tag(each.content, token.content))
+        elif each.type in ("softbreak", "hardbreak"):
+            parts.append("\n")
+        elif each.type in ("text", "code_inline", "formula"):
+            parts.append(_ATTRIBUTES.sub("", each.content) if each.type == "text" else each.content)
+    return "".join(parts)
+
+
+def _hrefs(token: "Token") -> list[str]:
+    parts = token.children or [token]
+    links = [str(each.attrGet("href")) for each in parts if each.type == "link_open"]
+    return links + [href for each in parts if each.type.startswith("html") for href in hrefs_in(each.content)]
+
+
+def _as_empty_lines(match: re.Match[str]) -> str:
+    return "\n" * match[0].count("\n")

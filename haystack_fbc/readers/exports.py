@@ -1,0 +1,208 @@
+"""Checking whole files before anything is stored. This finds bad rows early, and costs little beside the models."""
+
+import logging
+import pickle
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.readers.changes import Change, file_change
+from haystack_fbc.readers.documents import read_documents
+from haystack_fbc.readers.history import History
+from haystack_fbc.readers.kept import Kept, Settings
+from haystack_fbc.readers.opening import open_text, suffix_of
+from haystack_fbc.readers.options import ReadOptions
+from haystack_fbc.readers.origin import Origin, refuse_another_site
+from haystack_fbc.readers.papers.filling import Library
+from haystack_fbc.readers.sources import READERS, Source, find_sources
+from haystack_fbc.readers.tables.rows import ROW_SUFFIXES
+from haystack_fbc.readers.taken_fields import TakenFields
+
+logger = logging.getLogger(__name__)
+
+# These kinds are read twice. The rows of other kinds are saved from the first pass, since a PDF is slow to read.
+_QUICK_SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv")
+# A file of rows is held whole until it is known to be sound. A larger one is an export, and must not be passed over.
+_LARGEST_SKIPPED = 1_000_000
+
+
+class _Winner(NamedTuple):
+    number: int
+    place: str
+    history: History | None
+    is_title_alone: bool
+
+
+class Export:
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        options: ReadOptions,
+        skip: Callable[[str, object], None],
+        *,
+        dumps: Sequence[Path] = (),
+        is_strict: bool = False,
+    ) -> None:
+        """
+        :param skip: Called with the reason and the place of each row or file that will not be stored.
+        :param dumps: Files of papers, from which to fill in the missing abstracts and references.
+        :param is_strict: Stop at a file in a folder that cannot be read. Otherwise it is skipped.
+        """
+        self.taken, self.library = TakenFields(), Library()
+        self._skip, self._is_strict, self._has_dumps = skip, is_strict, bool(dumps)
+        self.sources, self._others = find_sources(paths)
+        self.ids: set[str] = set()
+        """The ids of all rows, including the skipped ones."""
+        self.other_fields: set[str] = set()
+        """The rows' other field names. They are collected only until a row has a text."""
+        self.has_text = False
+        self.origins: dict[str, tuple[str, Origin]] = {}
+        """The place and the origin of each id whose row has an address."""
+        self.backed_up: dict[str, Kept] = {}
+        self._newest: float | None = None
+        self._options = options
+        self._winners: dict[str, _Winner] = {}
+        self._with_corrections: set[int] = set()
+        self._aside = tempfile.TemporaryFile()  # noqa: SIM115
+        self._counts: dict[Source, int] = {}
+        for number, change in enumerate(self._first_reading()):
+            self._note(number, change, skip)
+        for path in self._others:
+            skip("unknown", path)
+        if not len(self):
+            raise InputError(f"Found no document with a text or a title in {', '.join(map(str, paths))}.")
+        for dump in find_sources(dumps)[0]:
+            self.library.fill_from(read_documents(dump, ReadOptions(encoding=options.encoding)))
+
+    def __len__(self) -> int:
+        return len(self._winners) + len(self._with_corrections)
+
+    def __iter__(self) -> Iterator[Change]:
+        """For each id, yield the one row that wins."""
+        self._aside.seek(0)
+        changes = (change for source in self.sources for change in self._second_reading(source))
+        for number, change in enumerate(changes):
+            if change.document.id not in self.ids:
+                raise InputError(f"{change.document.place} has changed while it was being read. Run this again.")
+            winner = self._winners.get(change.document.id)
+            if (winner and winner.number == number) or number in self._with_corrections:
+                is_whole = change.kind == "whole" and not change.document.is_as_stored
+                yield replace(change, document=self.library.completed(change.document)) if is_whole else change
+
+    @property
+    def titles_alone(self) -> int:
+        return sum(
+            each.is_title_alone and not self.library.has_abstract_for(id_) for id_, each in self._winners.items()
+        )
+
+    @property
+    def made(self) -> float:
+        """The time up to which it holds every change: its newest revision or, with none, when its files were saved."""
+        return self._newest or max(source.path.stat().st_mtime for source in self.sources)
+
+    @property
+    def settings(self) -> Settings | None:
+        """What the index was built with, if this is a backup."""
+        return next((each.settings for each in self.backed_up.values() if each.settings), None)
+
+    def require_whole(self) -> None:
+        """Raise an error if a file may have been cut short.
+
+        Most kinds need no check, since a cut makes them unreadable.
+        """
+        for source, count in self._counts.items():
+            if not count:
+                raise InputError(f"{source.path} holds no rows, so it may have been cut short.")
+            if source.path.suffix.lower() in (".csv", ".tsv"):
+                with open_text(source.path, self._options.encoding) as text:
+                    if not deque(text, maxlen=1)[0].endswith(("\n", "\r")):
+                        raise InputError(f"{source.path} may have been cut short. If it is whole, end its last line.")
+        for path in self._others:
+            if not set(ROW_SUFFIXES).isdisjoint(path.suffixes):
+                raise InputError(f"{path} looks like an unfinished part of the export.")
+
+    def close(self) -> None:
+        self._aside.close()
+
+    def _note(self, number: int, change: Change, skip: Callable[[str, object], None]) -> None:
+        document, is_deletion = change.document, change.kind == "deletion"
+        self.ids.update(filter(None, (document.id, document.former_id)))
+        if origin := Origin.of(document.content, document.meta):
+            first = self.origins.setdefault(document.id, (document.place, origin))[1]
+            refuse_another_site(document.id, document.place, first, origin)
+        if document.kept:
+            self.backed_up[document.id] = document.kept
+        if change.history and change.history.clock == "time":
+            self._newest = max(self._newest or 0, change.history.latest or 0)
+        if change.kind == "whole":
+            self.taken.add(document)
+            self.library.learn(document, with_title=self._has_dumps)
+        self.has_text = self.has_text or bool(document.content)
+        if not (self.has_text or is_deletion):
+            self.other_fields.update(document.meta.keys() - {"title", "date"})
+        if document.is_empty and change.kind == "whole":
+            skip("empty", document.place)
+            return
+        earlier = self._winners.get(document.id)
+        if earlier and earlier.history and change.history:
+            earlier.history.check_comparable(change.history, document.place)
+        if change.history and change.history.corrections:
+            # It may be older than another row of its id, and still hold the newest correction to some field.
+            self._with_corrections.add(number)
+        elif earlier and earlier.history and change.history and not earlier.history.admits(change.history.revised):
+            skip("older", document.place)
+        else:
+            if earlier:
+                skip("repeated", earlier.place)
+            is_title_alone = not (is_deletion or document.content.strip())
+            self._winners[document.id] = _Winner(number, document.place, change.history, is_title_alone)
+
+    def _read(self, source: Source) -> Iterator[Change]:
+        return (file_change(document, self._options) for document in read_documents(source, self._options))
+
+    def _read_or_skipped(self, source: Source) -> Iterable[Change]:
+        if self._is_strict or not _is_skippable(source):
+            return self._read(source)
+        try:
+            return list(self._read(source))
+        except InputError as error:
+            logger.warning("Warning: %s", error)
+            self._skip("unreadable", source.path)
+            return []
+
+    def _first_reading(self) -> Iterator[Change]:
+        for source in self.sources:
+            count = 0
+            for count, change in enumerate(self._read_or_skipped(source), start=1):  # noqa: B007
+                if not _is_read_twice(source):
+                    self._set_aside(change)
+                yield change
+            self._counts[source] = count
+
+    def _set_aside(self, change: Change) -> None:
+        try:
+            pickle.dump(change, self._aside)
+            self._aside.flush()
+        except OSError as error:
+            raise InputError(f"{tempfile.gettempdir()} cannot be written ({error}). Is the disk full?") from error
+
+    def _second_reading(self, source: Source) -> Iterator[Change]:
+        if _is_read_twice(source):
+            return self._read(source)
+        # The file has no name, and holds only what this process put there.
+        return (pickle.load(self._aside) for _ in range(self._counts[source]))
+
+
+def _is_skippable(source: Source) -> bool:
+    path = source.path
+    return source.is_in_folder and (
+        suffix_of(path) in READERS or not path.exists() or path.stat().st_size < _LARGEST_SKIPPED
+    )
+
+
+def _is_read_twice(source: Source) -> bool:
+    return suffix_of(source.path) in _QUICK_SUFFIXES and not _is_skippable(source)

@@ -1,0 +1,1 @@
+"""Reference managers' files, and filling in what they lack."""

@@ -1,0 +1,1 @@
+"""Feeds, web pages, and the folders of sites' generators."""

@@ -1,0 +1,61 @@
+"""The fields at the top of a page, in YAML, TOML or JSON, as a site's generator reads them."""
+
+import json
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.support import limits
+
+_BLOCKS = {
+    # Above an empty line, --- is a rule across the page, unless a field follows.
+    "YAML": re.compile(
+        r"\s*+---[ \t]*\n(?:(?!\s*\n)|(?=\s*+[\w-]+:\s))(.*?\n|)(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL
+    ),
+    "TOML": re.compile(r"\s*+\+\+\+[ \t]*\n(.*?\n|)\+\+\+[ \t]*(?:\n|\Z)", re.DOTALL),
+    "JSON": re.compile(r'\s*+(\{\s*\n\s*".*?\n\})[ \t]*(?:\n|\Z)', re.DOTALL),
+}
+# YAML would read the id 0123 as 83, and the title 12:30 as 750.
+_AS_WRITTEN = ("id", "title", "slug")
+
+
+def split_front_matter(text: str, path: Path) -> tuple[dict[str, Any], str]:
+    """Return the fields, and the text with empty lines in their place."""
+    for language, block in _BLOCKS.items():
+        if found := block.match(text):
+            fields = read_settings(found[1], language, f"{path}: its front matter")
+            # Quarto takes words such as "today" for a date, and Pandoc a whole bibliography for references.
+            unused = ["references"] if any(map(str.isdigit, str(fields.get("date")))) else ["references", "date"]
+            kept = {name: value for name, value in fields.items() if name not in unused}
+            return kept, "\n" * found[0].count("\n") + text[found.end() :]
+    return {}, text
+
+
+def read_settings(text: str, language: str, place: str) -> dict[str, Any]:
+    import yaml
+
+    try:
+        loaded = {"YAML": _from_yaml, "TOML": tomllib.loads, "JSON": json.loads}[language](text)  # type: ignore[operator]
+        fields = json.loads(json.dumps(loaded, default=str, skipkeys=True), parse_constant=lambda _: None)
+    except RecursionError as error:
+        raise limits.too_deep(place) from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{place} cannot be read as {language}: {' '.join(str(error).split())}") from error
+    if not isinstance(fields, dict):
+        raise InputError(f"{place} must have names and values. The lines between two --- at the top are taken for it.")
+    limits.check_nesting(fields, place)
+    return fields
+
+
+def _from_yaml(text: str) -> Any:
+    import yaml
+
+    # An alias can stand for a value of any size.
+    if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
+        raise ValueError("it uses aliases")
+    if not isinstance(fields := yaml.safe_load(text or "{}"), dict):
+        return fields
+    written = yaml.load(text or "{}", yaml.BaseLoader)
+    return fields | {name: written[name] for name in _AS_WRITTEN if fields.get(name) is not None}

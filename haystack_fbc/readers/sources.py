@@ -1,0 +1,85 @@
+"""Finding the files to read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.readers.drafts.draft import Reader
+from haystack_fbc.readers.drafts.latex import read_latex
+from haystack_fbc.readers.drafts.markdown import read_markdown
+from haystack_fbc.readers.drafts.pdf import read_pdf
+from haystack_fbc.readers.drafts.plain_text import read_plain_text
+from haystack_fbc.readers.drafts.word import read_word
+from haystack_fbc.readers.opening import suffix_of
+from haystack_fbc.readers.papers.bibtex import BIBTEX_SUFFIXES
+from haystack_fbc.readers.publishing.sites import is_site_furniture
+from haystack_fbc.readers.publishing.web_page import read_web_page
+from haystack_fbc.readers.tables.rows import ROW_SUFFIXES
+
+READERS: dict[str, Reader] = {
+    **dict.fromkeys((".txt", ".text"), read_plain_text),
+    **dict.fromkeys((".md", ".markdown", ".qmd", ".rmd"), read_markdown),
+    **dict.fromkeys((".html", ".htm"), read_web_page),
+    ".tex": read_latex,
+    ".docx": read_word,
+    ".pdf": read_pdf,
+}
+"""The reader for each kind of file that is one document."""
+
+_KNOWN_SUFFIXES = (*ROW_SUFFIXES, *BIBTEX_SUFFIXES, *READERS)
+# Word keeps a lock file beside an open document.
+_HIDDEN = (".", "~$")
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    name: str
+    """The id of a file that is one document: its path inside the folder that was given."""
+    is_in_folder: bool = False
+
+
+def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[Path]]:
+    """Return the files to read, and those in the folders that are of no known kind."""
+    sources, others = [], []
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist.")
+        if not path.is_dir():
+            if suffix_of(path) not in _KNOWN_SUFFIXES:
+                raise InputError(f"{path} is of no known kind. Save it as one of: {' '.join(_KNOWN_SUFFIXES)}.")
+            sources.append(Source(path, _as_id(path.name)))
+            continue
+        for file in (each for each in _files_in(path) if not is_site_furniture(each, path)):
+            if suffix_of(file) in _KNOWN_SUFFIXES:
+                sources.append(Source(file, _as_id(file.relative_to(path).as_posix()), is_in_folder=True))
+            else:
+                others.append(file)
+    _refuse_shared_names(sources)
+    return sources, others
+
+
+def _files_in(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+    """List the files under a folder. ``rglob`` would silently skip linked and unreadable folders."""
+    try:
+        entries = sorted(each for each in folder.iterdir() if not each.name.startswith(_HIDDEN))
+    except OSError as error:
+        raise InputError(f"{folder} cannot be read: {error.strerror}.") from error
+    seen = above | {folder.resolve()}
+    inner = (_files_in(each, seen) if each.is_dir() else [each] for each in entries if each.resolve() not in seen)
+    return [file for files in inner for file in files]
+
+
+def _as_id(name: str) -> str:
+    return name.encode(errors="backslashreplace").decode()
+
+
+def _refuse_shared_names(sources: Sequence[Source]) -> None:
+    paths: dict[str, Path] = {}
+    for source in sources:
+        first = paths.setdefault(source.name, source.path)
+        if suffix_of(first) in READERS and first.resolve() != source.path.resolve():
+            raise InputError(
+                f"{first} and {source.path} would both get the id {source.name!r}. Name a folder that holds both."
+            )

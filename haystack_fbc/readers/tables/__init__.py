@@ -1,0 +1,1 @@
+"""Files of rows: JSON, CSV and Excel."""

@@ -1,0 +1,151 @@
+"""Streaming the rows of CSV and TSV files."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import IO
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.readers.opening import bounded_lines, wrong_encoding
+from haystack_fbc.readers.row import column_key
+from haystack_fbc.support import limits
+
+Fields = dict[str, str | None]
+
+_SEPARATORS = ",;\t|"
+LINES_ABOVE_HEADER = 50
+_LONGEST_HEADER = 100_000
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_TEXT_FORMULA = re.compile(f"={_QUOTED.pattern}")
+_NOTHING = ("", "NULL", "\\N")
+
+
+def table_rows(
+    path: Path, text: IO[str], columns: Collection[str], delimiter: str | None = None
+) -> Iterator[tuple[str, Fields]]:
+    """Yield the place and fields of each row below the header, which names one of ``columns``."""
+    opening = list(islice(bounded_lines(text, path), LINES_ABOVE_HEADER))
+    if opening and "\0" in opening[0]:
+        raise wrong_encoding(path, None)
+    if (header := find_header(opening, columns, delimiter)) is None:
+        if any(line.strip() for line in opening):
+            raise no_header(path, columns)
+        return
+    above, separator = header
+    rows = ((f"{path}, line {line}", cells) for line, cells in table_cells(path, text, separator, above))
+    yield from named_cells(next(rows), rows, columns, separator)
+
+
+def no_header(path: Path, columns: Collection[str]) -> InputError:
+    return InputError(
+        f"{path} has no header that names a column such as {', '.join(list(columns)[:4])}. "
+        "Add one, or name the text's column with --body-field."
+    )
+
+
+def named_cells(
+    header: tuple[str, list[str]],
+    rows: Iterable[tuple[str, list[str]]],
+    columns: Collection[str],
+    separator: str | None = None,
+) -> Iterator[tuple[str, Fields]]:
+    """Pair each row's cells with the header's names.
+
+    :param separator: If it is given, a cell beyond the header shows that a text was split at this character.
+    """
+    place, cells = header
+    names = [name.strip() or f"column_{at}" for at, name in enumerate(cells, start=1)]
+    unnamed = set(names).difference(map(str.strip, cells))
+    seen: Counter[str] = Counter()
+    for at, name in enumerate(names):
+        seen[name] += 1
+        if seen[name] > 1 and column_key(name) in (*columns, "id", "date"):
+            raise InputError(f"{place}: two columns are named {name!r}.")
+        names[at] = name if seen[name] == 1 else f"{name}_{seen[name]}"
+    # Files that were joined repeat their header.
+    for place, cells in (row for row in rows if [cell.lstrip("\ufeff") for cell in row[1]] != header[1]):
+        beyond = {f"column_{at}": cell for at, cell in enumerate(cells, start=1) if at > len(names) and cell.strip()}
+        if beyond and separator:
+            raise InputError(
+                f"{place}: {len(cells)} cells under {len(names)} columns. A cell that holds {separator!r} needs quotes."
+            )
+        named = zip_longest(names, cells[: len(names)], fillvalue="")
+        yield (
+            place,
+            {name: _value(cell) for name, cell in named if cell.strip() or name not in unnamed} | beyond,
+        )
+
+
+def _value(cell: str) -> str | None:
+    """Databases write a word for an empty cell. EBSCO writes a formula, to keep Excel from reading the text."""
+    text = formula[1].replace('""', '"') if (formula := _TEXT_FORMULA.fullmatch(cell.strip())) else cell
+    return None if text.strip() in _NOTHING else text.strip()
+
+
+def find_header(lines: list[str], columns: Collection[str], delimiter: str | None = None) -> tuple[int, str] | None:
+    """Return how many lines stand above the header, and its separator."""
+    splits = [
+        max(
+            ((mark, _cells_of(line, mark)) for mark in delimiter or _SEPARATORS),
+            key=lambda s: (_fit(s[1], columns), len(s[1])),
+        )
+        for line in lines
+    ]
+    # After a line that leaves a quote open, the following lines may be the text of a cell.
+    plain = next((at for at, line in enumerate(lines) if line.count('"') % 2), len(lines))
+    above = header_among([cells for _, cells in splits], columns, plain)
+    return None if above is None else (above, splits[above][0])
+
+
+def header_among(rows: Sequence[list[str]], columns: Collection[str], plain: int = LINES_ABOVE_HEADER) -> int | None:
+    """Choose the header among the first ``plain`` rows. A title above the real header may also name a column."""
+    fits = [_fit(cells, columns) for cells in rows]
+    first = next((at for at, fit in enumerate(fits) if fit), None)
+    return None if first is None else max(range(first, max(first + 1, min(plain, len(rows)))), key=fits.__getitem__)
+
+
+def _fit(cells: list[str], columns: Collection[str]) -> int:
+    names = set(map(column_key, cells))
+    return 0 if names.isdisjoint(columns) else len(names & {*columns, "id", "date"})
+
+
+def _cells_of(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line[:_LONGEST_HEADER].rstrip("\r\n")], delimiter=separator, skipinitialspace=True), [])
+
+
+def table_cells(path: Path, text: IO[str], separator: str, above: int = 0) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line and cells of each row that is not empty, from the start of the file."""
+
+    def lines() -> Iterator[str]:
+        text.seek(0)
+        return islice(bounded_lines(text, path), above, None)
+
+    # Databases write TSV with no quoting, so a quote there is text. Such a file has the same tabs on every line.
+    tabs = {line.count("\t") for line in lines() if line.strip()} if separator == "\t" else set()
+    # Web of Science ends each row, but not its header, with one more.
+    is_unquoted = tabs and min(tabs) > 0 and (len(tabs) == 1 or (next(lines()).startswith("PT\t") and len(tabs) == 2))
+    rows = _unquoted(lines(), above) if is_unquoted else _quoted(path, lines(), separator, above)
+    return ((line, cells) for line, cells in rows if any(cell.strip() for cell in cells))
+
+
+def _unquoted(lines: Iterator[str], above: int) -> Iterator[tuple[int, list[str]]]:
+    for line, text in enumerate(lines, start=above + 1):
+        cells = text.rstrip("\r\n").split("\t")
+        yield line, [whole[1].replace('""', '"') if (whole := _QUOTED.fullmatch(cell)) else cell for cell in cells]
+
+
+def _quoted(path: Path, lines: Iterator[str], separator: str, above: int) -> Iterator[tuple[int, list[str]]]:
+    csv.field_size_limit(limits.DOCUMENT_CHARACTERS + 1)
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=separator != " ")
+    line = above + 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = above + reader.line_num + 1
+    except csv.Error as error:
+        if "field limit" in str(error):
+            limits.check_length(limits.DOCUMENT_CHARACTERS + 1, f"{path}, line {line}, or a quote that it leaves open,")
+        raise InputError(f"{path}, line {line}: the quotes do not pair up ({error}).") from error

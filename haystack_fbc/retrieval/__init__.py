@@ -1,0 +1,1 @@
+"""The first stage: named steps from a query to a shortlist."""

@@ -1,0 +1,190 @@
+"""The one rule for who may see a news document. It reads stored fields alone, so it covers every index.
+
+The rule is data. This module applies it to a document, and ``stores.engines.access_query`` turns it into a query.
+"""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from haystack_fbc.readers.row import NO, NOTHING, PASSWORD_FIELDS, TYPE_FIELDS, YES, bare_name
+from haystack_fbc.stores.filters import moment_of
+
+State = Literal["public", "restricted", "hidden"]
+
+FIRST_ZONE, LAST_ZONE = 14 * 3_600, -12 * 3_600
+"""The offsets from UTC, in seconds, of the first and the last places where a clock shows a given time."""
+
+STATUS_FIELDS = ("status", "poststatus", "pubstatus")
+HIDDEN_STATUSES = (
+    *("draft", "auto-draft", "pending", "private", "protected", "hidden", "scheduled", "future", "embargoed"),
+    *("unpublished", "withheld", "withdrawn", "retracted", "expired", "archived", "trash", "trashed", "spam"),
+)
+PUBLIC_POST_TYPES = ("post", "page")
+FOR_MEMBERS = ("members", "paid", "tiers")
+
+
+class Is(NamedTuple):
+    """One of the fields holds one of the words, in any letter case."""
+
+    fields: tuple[str, ...]
+    words: tuple[str, ...]
+
+
+class IsOther(NamedTuple):
+    """One of the fields has a value, and it is none of the words."""
+
+    fields: tuple[str, ...]
+    words: tuple[str, ...] = NOTHING
+
+
+class Lacks(NamedTuple):
+    """None of the fields holds one of the words."""
+
+    fields: tuple[str, ...]
+    words: tuple[str, ...]
+
+
+class Until(NamedTuple):
+    """One of the fields holds a time that is still to come."""
+
+    fields: tuple[str, ...]
+    zone: int
+    """The offset of a time that has none."""
+    or_unreadable: bool = False
+
+
+class Since(NamedTuple):
+    """One of the fields holds a time that has come."""
+
+    fields: tuple[str, ...]
+    zone: int
+
+
+Test = Is | IsOther | Lacks | Until | Since
+
+
+class Reason(NamedTuple):
+    state: State
+    label: str
+    """Braces in it stand for the value that the first test found."""
+    tests: tuple[Test, ...]
+    """All of them must hold."""
+
+
+@lru_cache
+def reasons(date_field: str = "date") -> tuple[Reason, ...]:
+    """Return the rule. Fields go by their bare names, and the first reason that holds decides."""
+    dates = tuple(dict.fromkeys([bare_name(date_field), "date", "publishdate", "pubdate", "publishedat"]))
+    embargoes = ("embargo", "embargoed", "embargountil", "embargoeduntil", "embargodate")
+    # "publish" is WordPress's word. It says that of a contact form's message too.
+    in_wordpress = (Is(STATUS_FIELDS, ("publish",)), Lacks(("published",), YES))
+    hidden: list[tuple[str, tuple[Test, ...]]] = [
+        ("with the status {}", (Is(STATUS_FIELDS, HIDDEN_STATUSES),)),
+        ("sent by email only", (Is(("status",), ("sent",)), IsOther(("visibility",)))),
+        ("marked as draft", (Is(("draft", "isdraft"), YES),)),
+        ("marked as private", (Is(("private", "isprivate"), YES),)),
+        ("marked as private", (Is(("visibility",), ("private",)),)),
+        ("given no page by Hugo", (Is(("build.render",), ("never", "link", *NO)),)),
+        ("given no page by Hugo", (Is(("headless",), YES),)),
+        ("marked as not published", (Is(("published", "ispublished"), NO),)),
+        ("behind a password", (IsOther(PASSWORD_FIELDS),)),
+        ("of the post type {}", (IsOther(TYPE_FIELDS, ("", *PUBLIC_POST_TYPES)), *in_wordpress)),
+        ("under an embargo", (Until(embargoes, LAST_ZONE, or_unreadable=True),)),
+        ("dated in the future", (Until(dates, FIRST_ZONE),)),
+        ("expired", (Since(("expirydate", "unpublishdate"), FIRST_ZONE),)),
+    ]
+    return (
+        *(Reason("hidden", label, tests) for label, tests in hidden),
+        Reason("restricted", "for members only", (Is(("visibility",), FOR_MEMBERS),)),
+    )
+
+
+class Spell(NamedTuple):
+    """A time in which a reason holds for a document. Its ends are Unix times, or infinite."""
+
+    state: State
+    label: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """A condition for a filter: the document is in one of these states. No filter that a user writes can hold one."""
+
+    states: tuple[State, ...]
+    date_field: str = "date"
+    at: float = field(default_factory=time.time)
+
+    def as_filter(self) -> dict[str, Any]:
+        return {"field": "access", "operator": "==", "value": self}
+
+
+def state_of(meta: Mapping[str, Any], date_field: str = "date") -> tuple[State, str]:
+    """Return a document's state now, and the reason for it."""
+    now = time.time()
+    holding = (each for each in spells_of(meta, date_field) if each.start <= now < each.end)
+    return next(((each.state, each.label) for each in holding), ("public", ""))
+
+
+def spells_of(meta: Mapping[str, Any], date_field: str = "date") -> Iterator[Spell]:
+    """Yield a spell for each reason that holds at some time."""
+    for reason, names in _applicable(tuple(meta), date_field):
+        start, end, found = -math.inf, math.inf, []
+        for test, paths in zip(reason.tests, names, strict=True):
+            found.append(values := [each for path in paths for each in _values(meta, path)])
+            first, last = _holding(test, values)
+            start, end = max(start, first), min(end, last)
+        if start < end:
+            yield Spell(reason.state, reason.label.format(_word(found[0][0])), start, end)
+
+
+@lru_cache(maxsize=1_024)
+def _applicable(names: tuple[str, ...], date_field: str) -> list[tuple[Reason, list[list[tuple[str, str]]]]]:
+    """Return the reasons that a document with these fields can have, with the fields that each test reads."""
+
+    def paths(test: Test) -> list[tuple[str, str]]:
+        wanted = [each.partition(".") for each in test.fields]
+        return [(name, inner) for name in names for outer, _, inner in wanted if bare_name(str(name)) == outer]
+
+    found = ((reason, list(map(paths, reason.tests))) for reason in reasons(date_field))
+    return [(reason, each) for reason, each in found if each[0]]
+
+
+def _values(meta: Mapping[str, Any], path: tuple[str, str]) -> list[Any]:
+    name, inner = path
+    value = meta[name]
+    if inner:
+        value = value.get(inner) if isinstance(value, Mapping) else None
+    return [each for each in (value if isinstance(value, list) else [value]) if each is not None]
+
+
+def _holding(test: Test, values: list[Any]) -> tuple[float, float]:
+    """Return the start and the end of the time in which the test holds."""
+    if isinstance(test, Until):
+        unreadable = math.inf if test.or_unreadable else -math.inf
+        return -math.inf, max(_times(values, test.zone, unreadable), default=-math.inf)
+    if isinstance(test, Since):
+        return min(_times(values, test.zone, math.inf), default=math.inf), math.inf
+    has_word = any(_word(each) in test.words for each in values)
+    holds = has_word if isinstance(test, Is) else not has_word and (bool(values) or isinstance(test, Lacks))
+    return -math.inf, math.inf if holds else -math.inf
+
+
+def _times(values: list[Any], zone: int, unreadable: float) -> Iterator[float]:
+    for value in values:
+        if _word(value) in NOTHING:
+            continue
+        if not (moment := moment_of(value)):
+            yield unreadable
+        else:
+            yield moment.timestamp() if moment.tzinfo else moment.replace(tzinfo=UTC).timestamp() - zone
+
+
+def _word(value: Any) -> str:
+    return str(value).strip().lower()

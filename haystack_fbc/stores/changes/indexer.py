@@ -1,0 +1,185 @@
+"""Storing batches of changes: planning each, preparing its documents, and committing it."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.models.backends.runner import Runtime
+from haystack_fbc.models.checkpoint import canonical_name
+from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.readers.changes import Change
+from haystack_fbc.readers.kept import Settings
+from haystack_fbc.readers.options import USUAL, ReadOptions
+from haystack_fbc.readers.origin import Origin, refuse_another_site
+from haystack_fbc.record import Record
+from haystack_fbc.stores.changes.digesting import digested_ahead
+from haystack_fbc.stores.changes.plan import Plan
+from haystack_fbc.stores.changes.ruling import moved_rulings, newer_rulings
+from haystack_fbc.stores.changes.tally import Tally
+from haystack_fbc.stores.interface import Index
+from haystack_fbc.stores.preparing import Preparer
+from haystack_fbc.stores.provenance import Provenance
+from haystack_fbc.stores.settings import checkpoint_of, digest_settings, tower_for
+from haystack_fbc.stores.view import is_library
+from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc.text.entities import load_recogniser
+from haystack_fbc.text.fields import MetaFields
+from haystack_fbc.text.languages import LanguageCheck
+
+logger = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+
+_BATCH_DOCUMENTS = 128
+_BATCH_CHARACTERS = 4_000_000
+
+
+class Indexer:
+    """Applies changes to an index: additions, corrections and deletions. The newest revision of each document wins.
+
+    It prepares documents the same way as the indexing pipelines.
+    """
+
+    def __init__(
+        self,
+        index: Index,
+        tally: Tally,
+        *,
+        model: str | None = None,
+        entities: str | None = None,
+        options: ReadOptions = USUAL,
+        if_new: Settings | None = None,
+    ) -> None:
+        """:param if_new: The settings for a new index, unless ``model`` names others."""
+        self.index = index
+        self._tally, self._options = tally, options
+        built = self.index.provenance()
+        _refuse_other_settings(built, model, entities, str(self.index))
+        if if_new and not (built.model or built.digest or model):
+            built = Provenance(model=if_new.model, digest=if_new.digest)
+        self._model = checkpoint_of(built, model) or DEFAULT_PRESET
+        self._given_settings = digest_settings(built, self._model).model_copy(
+            update={"entities": entities} if entities else {}
+        )
+        if entities:
+            # A recogniser that is not installed stops the run before it has said or stored anything.
+            load_recogniser(str(self._given_settings.resolved().entities))
+        self._language = LanguageCheck(self._given_settings.language)
+
+    def warm_up(self) -> None:
+        """Load the models and make the index, so that a first row waits for neither."""
+        self._prepared([Record(id="", content="This text wakes the models.")])
+
+    def store(self, changes: Iterable[Change], *, dry_run: bool = False) -> Iterator[int]:
+        """Store the changes in batches, and yield the size of each batch once it is stored."""
+        waiting: deque[Plan] = deque()
+
+        def planned() -> Iterator[list[Record]]:
+            for batch in batches(changes, lambda change: len(change.document.content)):
+                waiting.append(Plan(batch, self.index, self._options))
+                yield waiting[-1].documents
+
+        for documents in planned() if dry_run else digested_ahead(planned(), self._settings()):
+            plan = waiting.popleft()
+            self._count(*((plan, {}) if dry_run else self._commit(plan, documents)))
+            yield len(plan.changes)
+
+    def refuse_other_sites(self, origins: Mapping[str, tuple[str, Origin]]) -> None:
+        """Raise an error if any of these ids is stored for another site's article."""
+        for ids in batches(origins, len):
+            for stored in self.index.fetch(ids):
+                place, origin = origins[stored.id]
+                refuse_another_site(stored.id, place, Origin.of(stored.content, stored.meta), origin)
+
+    def store_now(self, changes: Sequence[Change]) -> None:
+        self._count(*self.apply(changes))
+
+    def apply(self, changes: Sequence[Change]) -> tuple[Plan, dict[str, str]]:
+        """Store the changes, and count none. Return the plan that held, and the reason for each rejected id."""
+        plan = Plan(changes, self.index, self._options, is_live=True)
+        return self._commit(plan, plan.documents)
+
+    def copy(self, documents: Iterable[Record]) -> Iterator[int]:
+        """Store documents as they are, with new digests and vectors where the settings ask for them."""
+        for batch in digested_ahead(batches(documents, lambda each: len(each.content or "")), self._settings()):
+            self.index.apply(self._prepared(batch))
+            yield len(batch)
+
+    def upgrade(self) -> Iterator[int]:
+        """Bring an index of an earlier format up to date, and yield how many documents each batch held."""
+        return self.index.upgrade(self._preparer.with_features)
+
+    def close(self) -> None:
+        self.index.close()
+
+    def _commit(self, plan: Plan, documents: list[Record]) -> tuple[Plan, dict[str, str]]:
+        rejected: dict[str, str] = {}
+        if documents or plan.deletions or plan.notes:
+            ready = self._prepared(documents)
+            with self.index.exclusive():
+                # Another writer may have stored a newer revision while the models ran.
+                if not plan.still_holds(self.index):
+                    plan = Plan(plan.changes, self.index, self._options, is_live=plan.is_live)
+                    ready = self._prepared(plan.documents)
+                rejected = self.index.apply(ready, plan.deletions, plan.notes)
+                if plan.moved and (moved := moved_rulings(self.index.rulings(), plan.moved)):
+                    self.index.rule(moved)
+        if rulings := [ruling for each in plan.changes for ruling in newer_rulings(each.document, self.index)]:
+            self.index.rule(rulings)
+        return plan, rejected
+
+    def _count(self, plan: Plan, rejected: dict[str, str]) -> None:
+        for change, outcome in zip(plan.changes, plan.outcomes, strict=True):
+            id_, place = change.document.id, change.document.place
+            if id_ in rejected:
+                logger.warning("Warning: %s: the server rejected %r: %s", place, id_[:200], rejected[id_])
+                self._tally.add("rejected", place)
+            elif isinstance(outcome, InputError):
+                logger.warning("Warning: %s", outcome)
+                self._tally.add("bad", place)
+            else:
+                self._tally.add(outcome, place)
+        if not is_library(self._model):
+            for document in plan.standing:
+                if document.id not in rejected:
+                    self._tally.add_access(document.meta)
+
+    def _prepared(self, documents: list[Record]) -> list[Record]:
+        if not documents:
+            return []
+        self._language.check([each.content for each in documents])
+        # A mistaken recogniser is found out before a new index is made.
+        load_recogniser(str(self._settings().entities))
+        self.index.keep_tower(self._preparer.tower, canonical_name(self._model))
+        return self._preparer.prepare(documents, self._settings())
+
+    def _settings(self) -> DigestSettings:
+        return self._given_settings.resolved()
+
+    @cached_property
+    def _preparer(self) -> Preparer:
+        return Preparer(tower_for(self.index, self._model), Runtime(), MetaFields())
+
+
+def batches(items: Iterable[Item], length: Callable[[Item], int]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    characters = 0
+    for item in items:
+        batch.append(item)
+        characters += length(item)
+        if len(batch) == _BATCH_DOCUMENTS or characters > _BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
+
+
+def _refuse_other_settings(built: Provenance, model: str | None, entities: str | None, index: str) -> None:
+    """Raise an error if the settings differ from the index's. The index would notice only at the first write."""
+    digest = None
+    if built.digest and entities:
+        digest = DigestSettings.from_fingerprint(built.digest).model_copy(update={"entities": entities}).fingerprint
+    built.admit(Provenance(model=model and canonical_name(model), digest=digest), index)

@@ -1,0 +1,331 @@
+"""An Elasticsearch or OpenSearch index, with the methods that ``stores.interface.Index`` describes."""
+
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
+from typing import Any, TypeVar
+
+from haystack_fbc.errors import InputError, StoreError
+from haystack_fbc.models.term_counts import TermCounts
+from haystack_fbc.models.tower import Tower
+from haystack_fbc.record import Record
+from haystack_fbc.stores.engines import foreign, layout, scanning, word_queries
+from haystack_fbc.stores.engines.connection import Connection, Json, RefusedError, unless_missing
+from haystack_fbc.stores.engines.filters import FilterTranslator
+from haystack_fbc.stores.engines.rulings import read_rulings, write_rulings
+from haystack_fbc.stores.engines.schema import Schema, writable_schema
+from haystack_fbc.stores.engines.term_sample import TermSample
+from haystack_fbc.stores.provenance import Provenance, provenance_of
+from haystack_fbc.stores.rulings import Ruling
+from haystack_fbc.stores.word_search import Hit, Spellings
+from haystack_fbc.text.authors import AUTHOR_FIELDS
+from haystack_fbc.text.fields import as_text, at_path
+from haystack_fbc.text.links import has_link_keys
+
+Result = TypeVar("Result")
+
+_MOST_HITS, _MOST_TERMS = 10_000, 65_536
+_IDS_AT_ONCE = 1_000
+_UPGRADED_AT_ONCE = 256
+_LONGEST_ID_BYTES = 512
+_SCHEMA_SECONDS = 1
+# An index that we did not build does not record its changes, so it is taken to change this often.
+_FOREIGN_STATE_SECONDS = 60
+
+
+class EngineIndex:
+    def __init__(self, store: Any, index_fields: Mapping[str, str] | None = None) -> None:
+        self._connection = Connection(store)
+        self._fields = foreign.named_fields(index_fields)
+        self._known: tuple[float, Schema] | None = None
+        self._notes_index = f"{self._connection.index}.deleted"
+        self._has_checked_scan = False
+        self._tower: Tower | None = None
+        self._sample = TermSample(self._connection)
+
+    def __str__(self) -> str:
+        return str(self._connection)
+
+    def count_documents(self, filters: Json | None = None) -> int:
+        if filters:
+            return self._filtered(filters, lambda allowed: self._connection.call("count", body={"query": allowed}))[
+                "count"
+            ]
+        return self._connection.call("count")["count"]
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def require(self) -> None:
+        if not self._schema().notes:
+            self._searched_fields()
+
+    def provenance(self) -> Provenance:
+        schema = self._schema_if_any()
+        return schema.provenance if schema else Provenance()
+
+    def kept_tower(self) -> Tower | None:
+        schema = self._schema()
+        if not (self._tower and self._tower.identity == schema.provenance.tower):
+            self._tower = schema.tower(self._connection)
+        return self._tower
+
+    def keep_tower(self, tower: Tower, model: str) -> None:
+        schema, incoming = writable_schema(self._connection), Provenance(model=model, tower=tower.identity)
+        schema.record(self._connection, schema.provenance.admit(incoming, str(self)), tower)
+        self._known = None
+
+    def one_view(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    exclusive = one_view
+
+    def search(
+        self,
+        vector: Sequence[float] | None,
+        terms: Sequence[str],
+        top_k: int,
+        filters: Json | None,
+        text: str = "",
+        among: Json | None = None,
+    ) -> tuple[list[str], list[str]]:
+        if not self._schema().notes:
+            return [], self._matching(foreign.like_text(text, self._searched_fields()), top_k, filters)
+        by_terms = self._matching({"match": {layout.TERMS: " ".join(terms)}}, top_k, filters)
+        return self._nearest(vector, min(top_k, _MOST_HITS), filters), by_terms
+
+    def search_groups(
+        self, groups: Sequence[Sequence[str]], top_k: int, filters: Json | None, among: Json | None = None
+    ) -> list[str]:
+        queries = [{"match": {layout.TERMS: " ".join(group)}} for group in groups]
+        return self._matching({"dis_max": {"queries": queries}}, top_k, filters) if self._schema().notes else []
+
+    def keyed(self, keys: Collection[str], filters: Json | None) -> dict[str, list[str]]:
+        wanted, found = set(keys), dict[str, list[str]]()
+
+        def listed(allowed: Json) -> list[Json]:
+            query = {"bool": {"filter": [{"terms": {layout.LINK_KEYS: sorted(wanted)[:_MOST_TERMS]}}, allowed]}}
+            return self._connection.search({"query": query, "_source": [layout.LINK_KEYS], "size": _MOST_HITS})
+
+        for hit in self._filtered(filters, listed) if self._schema().notes else ():
+            for key in wanted.intersection(at_path(hit["_source"], layout.LINK_KEYS)):
+                found.setdefault(key, []).append(hit["_id"])
+        return found
+
+    def term_counts(self, among: Json | None = None) -> TermCounts:
+        if not self._schema().notes:
+            return TermCounts([])
+        return self._sample.counts(self.count_documents(among), self._translator().query(among))
+
+    def having(self, words: Sequence[Spellings], filters: Json | None, among: Json | None = None) -> list[Hit]:
+        is_ours = bool(self._schema().notes)
+        fields, date = (["content", "title"], "date") if is_ours else (self._searched_fields(), self._fields["date"])
+        must = word_queries.having_all(words, fields, is_ours=is_ours)
+
+        def listed(allowed: Json) -> list[Json]:
+            body = {"query": {"bool": {"must": must, "filter": allowed}}, "_source": [date], "track_scores": True}
+            return list(self._connection.scan(body))
+
+        dated = ((hit, at_path(hit.get("_source", {}), date)) for hit in self._filtered(filters, listed))
+        return [Hit(hit["_id"], hit["_score"] or 0, as_text(day)) for hit, day in dated]
+
+    def frequencies(self, terms: Sequence[str], filters: Json | None) -> dict[str, int]:
+        if not self._schema().notes:
+            return dict.fromkeys(terms, 1)
+        buckets = self._aggregated(word_queries.counting(terms), filters)["terms"]["buckets"]
+        return {term: each["doc_count"] for term, each in zip(terms, buckets, strict=True) if each["doc_count"]}
+
+    def state(self, filters: Json | None) -> str:
+        if not (notes := self._schema().notes):
+            return str(time.time() // _FOREIGN_STATE_SECONDS)
+        passing = self._aggregated({"written": {"stats": {"field": layout.WRITTEN}}}, filters)["written"]
+        return f"{passing['count']} {passing['max']} {self.count_documents()} {notes.get('last_ruling')}"
+
+    def rulings(self, id_: str | None = None) -> list[Ruling]:
+        is_ruled = (schema := self._schema_if_any()) and "last_ruling" in schema.notes
+        return read_rulings(self._connection, id_) if is_ruled else []
+
+    def rule(self, rulings: Sequence[Ruling]) -> None:
+        schema = writable_schema(self._connection)
+        write_rulings(self._connection, rulings)
+        schema.record_ruling(self._connection, time.time())
+        self._known = None
+
+    def authored(self, surname: str, top_k: int, filters: Json | None) -> list[str]:
+        kinds = {name: self._schema().properties.get(name, {}).get("type") for name in AUTHOR_FIELDS}
+        having = [
+            {"match": {name: surname}} if kind == "text" else {"wildcard": {name: f"*{surname}*"}}
+            for name, kind in kinds.items()
+            if kind in ("text", "keyword")
+        ]
+        return self._matching({"bool": {"should": having}}, top_k, filters) if having else []
+
+    def passing(self, ids: Sequence[str], filters: Json | None) -> list[str]:
+        found = self._filtered(filters, lambda allowed: self._by_id(ids, {"_source": False}, allowed))
+        return [id_ for id_ in ids if id_ in found]
+
+    def has_any(self, filters: Json | None) -> bool:
+        return bool(self._matching({"match_all": {}}, 1, filters))
+
+    def fetch(self, ids: Collection[str]) -> list[Record]:
+        found = self._by_id(list(ids), self._whole(), {"match_all": {}}) if self._schema_if_any() else {}
+        return [self._document(found[id_]) for id_ in ids if id_ in found]
+
+    def ids(self, filters: Json | None = None, written_since: float | None = None) -> list[str]:
+        if not (schema := self._schema_if_any()):
+            return []
+        # An index that we did not build does not record when a document changed, so any of them may have.
+        recent = (
+            [] if written_since is None or not schema.notes else [{"range": {layout.WRITTEN: {"gte": written_since}}}]
+        )
+
+        def listed(allowed: Json) -> list[str]:
+            hits = self._connection.scan({"query": {"bool": {"filter": [allowed, *recent]}}, "_source": False})
+            return sorted(hit["_id"] for hit in hits)
+
+        return self._filtered(filters, listed)
+
+    def stream(self) -> Iterator[Record]:
+        return map(self._document, self._connection.scan({"query": {"match_all": {}}} | self._whole()))
+
+    def notes(self, ids: Sequence[str] | None = None) -> dict[str, Json]:
+        with unless_missing():
+            if ids is None:
+                hits = self._connection.scan({"query": {"match_all": {}}}, index=self._notes_index)
+            else:
+                hits = iter(self._by_id(ids, {}, {"match_all": {}}, index=self._notes_index).values())
+            return {hit["_id"]: layout.note_in(hit["_source"]) for hit in hits}
+        return {}
+
+    def apply(
+        self,
+        documents: Sequence[Record],
+        deletions: Collection[str] = (),
+        notes: Mapping[str, Json | None] | None = None,
+    ) -> dict[str, str]:
+        schema = writable_schema(self._connection)
+        provenance = schema.provenance
+        for document in documents:
+            provenance = provenance.admit(provenance_of(document), str(self))
+        schema.record(self._connection, provenance)
+        self._known = None
+        # One such id would make the server refuse the whole request.
+        ids = (*(each.id for each in documents), *deletions, *(notes or ()))
+        rejected = {id_: "its id is over 512 bytes" for id_ in ids if len(id_.encode()) > _LONGEST_ID_BYTES}
+        rejected |= {"": "its id is empty"} if "" in ids else {}
+        # If the server is busy, a retried deletion could land after the write that was meant to follow it.
+        written = {each.id for each in documents}
+        actions: list[Json] = [{"_op_type": "delete", "_id": id_} for id_ in deletions if id_ not in written]
+        for id_, note in (notes or {}).items():
+            action = {"_source": layout.as_note(note)} if note else {"_op_type": "delete"}
+            actions.append({"_index": self._notes_index, "_id": id_} | action)
+        for document in documents:
+            try:
+                actions.append({"_id": document.id, "_source": layout.as_source(document, schema.notes["vectors"])})
+            except (TypeError, ValueError) as error:
+                rejected[document.id] = str(error)
+        index = {"_index": self._connection.index}
+        return rejected | self._connection.bulk(index | each for each in actions if each["_id"] not in rejected)
+
+    def is_outdated(self) -> bool:
+        return bool((schema := self._schema_if_any()) and schema.is_outdated)
+
+    def upgrade(self, with_features: Callable[[Record], Record]) -> Iterator[int]:
+        """Add the missing features. Documents that have them are skipped, so a second run does only the rest."""
+        lacking = (each for each in self.stream() if not has_link_keys(each.meta))
+        while ids := [each.id for each in islice(lacking, _UPGRADED_AT_ONCE)]:
+            # The listing shows the index as it was at its start, and a writer may have changed it since.
+            if rejected := self.apply(list(map(with_features, self.fetch(ids)))):
+                raise StoreError(f"{self} could not be upgraded, since the server rejected these: {rejected}")
+            yield len(ids)
+        writable_schema(self._connection).record_upgrade(self._connection)
+        self._known = None
+
+    def _schema_if_any(self) -> Schema | None:
+        if (known := self._known) is None or time.monotonic() - known[0] > _SCHEMA_SECONDS:
+            schema = Schema.read(self._connection)
+            known = self._known = (time.monotonic(), schema) if schema else None
+        return known[1] if known else None
+
+    def _schema(self) -> Schema:
+        if schema := self._schema_if_any():
+            return schema
+        raise StoreError(f"{self} does not exist. Make it with: haystack-fbc index FILE --index URL")
+
+    def _translator(self) -> FilterTranslator:
+        schema = self._schema()
+        return FilterTranslator(schema.properties, {} if schema.notes else self._fields, is_ours=bool(schema.notes))
+
+    def _searched_fields(self) -> list[str]:
+        """Check the user's names for a foreign index's fields, and return those that hold words."""
+        kinds = {field: self._translator().mapping_of(name).get("type") for field, name in self._fields.items()}
+        for field, name in self._fields.items():
+            is_wanted = field == "body" or name != foreign.USUAL_FIELDS[field]
+            if (is_wanted and not kinds[field]) or (field == "body" and kinds[field] != "text"):
+                wanted = "text field" if field == "body" else "field"
+                raise InputError(
+                    f"{self} has no {wanted} {name!r}. Name the one that holds the {field} "
+                    f"with --{field}-field. Its fields are {', '.join(list(self._schema().properties)[:20])}."
+                )
+        return [self._fields[field] for field in ("body", "title") if kinds[field] == "text"]
+
+    def _filtered(self, filters: Json | None, ask: Callable[[Json], Result]) -> Result:
+        """Call ``ask`` with the filter as a query.
+
+        Only the server knows its limits, so it decides what is too large.
+        """
+        allowed = self._translator().query(filters)
+        try:
+            return ask(allowed)
+        except RefusedError as error:
+            if not filters:
+                raise
+            # If the server refuses this too, the fault is not the filter's.
+            ask({"match_none": {}})
+            raise InputError(f"The search engine cannot apply the filter: {error.reason[:300]}") from None
+
+    def _aggregated(self, aggregations: Json, filters: Json | None) -> Json:
+        def ask(allowed: Json) -> Json:
+            body = {"query": {"bool": {"filter": allowed}}, "size": 0, "aggs": aggregations}
+            return self._connection.call("search", body=body)["aggregations"]
+
+        return self._filtered(filters, ask)
+
+    def _matching(self, query: Json, top_k: int, filters: Json | None) -> list[str]:
+        return self._filtered(
+            filters, lambda allowed: self._best({"query": {"bool": {"must": query, "filter": allowed}}}, top_k)
+        )
+
+    def _nearest(self, vector: Sequence[float] | None, top_k: int, filters: Json | None) -> list[str]:
+        notes = self._schema().notes
+        # Zeros have no cosine, and either engine would refuse them.
+        if vector is None or not any(vector) or not notes.get("width"):
+            return []
+        if notes["vectors"] == "script" and not self._has_checked_scan:
+            self._has_checked_scan = True
+            scanning.warn_if_avoidable(self._connection)
+        return self._filtered(
+            filters, lambda allowed: self._best(layout.vector_search(notes["vectors"], vector, top_k, allowed), top_k)
+        )
+
+    def _best(self, body: Json, top_k: int) -> list[str]:
+        hits = self._connection.search(body | {"size": min(top_k, _MOST_HITS), "_source": False})
+        return [hit["_id"] for hit in hits]
+
+    def _whole(self) -> Json:
+        return layout.whole_documents(self._schema().notes.get("vectors"))
+
+    def _by_id(self, ids: Sequence[str], options: Json, allowed: Json, **arguments: Any) -> dict[str, Json]:
+        found: dict[str, Json] = {}
+        # An empty id would make the server refuse the whole request.
+        ids = [id_ for id_ in ids if id_]
+        for some in (list(ids[at : at + _IDS_AT_ONCE]) for at in range(0, len(ids), _IDS_AT_ONCE)):
+            body = {"query": {"bool": {"filter": [{"ids": {"values": some}}, allowed]}}, "size": len(some)} | options
+            found |= {hit["_id"]: hit for hit in self._connection.search(body, **arguments)}
+        return found
+
+    def _document(self, hit: Json) -> Record:
+        if self._schema().notes:
+            return layout.from_hit(hit)
+        return foreign.from_source(hit["_id"], hit.get("_source", {}), self._fields)

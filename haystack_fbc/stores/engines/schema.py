@@ -1,0 +1,124 @@
+"""Reading and creating a search engine index's mapping. Its ``_meta`` records what we built the index with."""
+
+import base64
+from dataclasses import asdict, dataclass, fields
+from typing import Self
+
+from haystack_fbc.errors import StoreError
+from haystack_fbc.models.config import TowerConfig
+from haystack_fbc.models.tower import Tower
+from haystack_fbc.stores.engines import layout, scanning, tower_copy
+from haystack_fbc.stores.engines.connection import Connection, Json, RefusedError, unless_missing
+from haystack_fbc.stores.provenance import Provenance
+from haystack_fbc.text.digest import DIGEST_KEY
+
+
+@dataclass(frozen=True)
+class Schema:
+    properties: Json
+    notes: Json
+    """Empty unless we built the index."""
+
+    @classmethod
+    def read(cls, connection: Connection) -> Self | None:
+        mappings = []
+        with unless_missing():
+            # An alias may stand for several indexes.
+            mappings = [each["mappings"] for each in connection.call("indices.get_mapping").values()]
+        notes = mappings[0].get("_meta", {}).get(layout.META_KEY, {}) if mappings else {}
+        if (found := notes.get("format", 0)) > layout.FORMAT:
+            raise StoreError(
+                f"{connection} has format {found}, and this version reads up to {layout.FORMAT}. Upgrade haystack-fbc."
+            )
+        properties = {name: mapping for each in mappings for name, mapping in each.get("properties", {}).items()}
+        return cls(properties, notes) if mappings else None
+
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance(**{field.name: self.notes.get(field.name) for field in fields(Provenance)})
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether documents that an earlier format stored may still lack features and links."""
+        return self.notes.get("format", layout.FORMAT) < layout.FORMAT or self.notes.get("outdated", False)
+
+    def tower(self, connection: Connection) -> Tower | None:
+        if "tower_config" not in self.notes:
+            return None
+        config = TowerConfig.model_validate_json(self.notes["tower_config"])
+        if "tower_changes" in self.notes:
+            return Tower(config, base64.b64decode(self.notes["tower_changes"]))
+        return Tower(config, tower_copy.read_changes(connection, self.notes["tower"]))
+
+    def record(self, connection: Connection, provenance: Provenance, tower: Tower | None = None) -> None:
+        notes = self.notes | {name: value for name, value in asdict(provenance).items() if value is not None}
+        notes |= {"format": layout.FORMAT} | ({"outdated": True} if self.is_outdated else {})
+        if tower:
+            notes["tower_config"] = tower.config.model_dump_json()
+            if not tower.changes:
+                notes["tower_changes"] = ""
+            # Up to format 3, the weights themselves were here.
+            elif notes.pop("tower_changes", None) or "tower_config" not in self.notes:
+                tower_copy.write_changes(connection, tower)
+        properties = {}
+        if provenance.width and "embedding" not in self.properties:
+            properties["embedding"] = layout.vector_mapping(notes["vectors"], provenance.width)
+        if notes != self.notes:
+            self._put(connection, notes, properties)
+
+    def record_ruling(self, connection: Connection, written: float) -> None:
+        """Only an index that has this note is asked for rulings, so readers of others need no right to theirs."""
+        notes = self.notes | {"format": layout.FORMAT, "outdated": self.is_outdated, "last_ruling": written}
+        self._put(connection, notes)
+
+    def record_upgrade(self, connection: Connection) -> None:
+        notes = self.notes | {"format": layout.FORMAT, "outdated": False}
+        self._put(connection, notes)
+
+    def _put(self, connection: Connection, notes: Json, properties: Json | None = None) -> None:
+        # An earlier format lacks some of the digest's fields.
+        fields = {DIGEST_KEY: layout.DIGEST_MAPPING} | (properties or {})
+        connection.call("indices.put_mapping", body={"_meta": {layout.META_KEY: notes}, "properties": fields})
+
+
+def writable_schema(connection: Connection) -> Schema:
+    """Return the schema, creating the index if it is missing. An index that has no fields yet gets our mapping."""
+    if (schema := Schema.read(connection)) is None:
+        _create(connection)
+    elif not schema.notes and not schema.properties:
+        _adopt(connection)
+    if not (schema and schema.notes) and not ((schema := Schema.read(connection)) and schema.notes):
+        raise StoreError(f"{connection} was not built by haystack-fbc, and is only read. To write, name a new index.")
+    return schema
+
+
+def _create(connection: Connection) -> None:
+    settings = layout.SETTINGS | {name: value for name, value in connection.settings.items() if name != "index.knn"}
+    # Asking for the list of plugins would need a permission on the whole cluster.
+    for has_knn in (True, False) if connection.engine == "opensearch" else (False,):
+        body = {"settings": settings | ({"index.knn": True} if has_knn else {})}
+        try:
+            connection.call("indices.create", body=body | {"mappings": _mapping(connection, has_knn)})
+        except RefusedError as error:
+            if error.kind == "resource_already_exists_exception":
+                return
+            # Any other failure must not leave an index that scans for ever.
+            if not (has_knn and "knn" in error.reason):
+                raise
+        else:
+            if connection.engine == "opensearch" and not has_knn:
+                scanning.tell_of_missing_plugin(connection)
+            return
+
+
+def _adopt(connection: Connection) -> None:
+    found = connection.call("indices.get_settings", flat_settings=True).values()
+    has_knn = all(each["settings"].get("index.knn") == "true" for each in found)
+    connection.call("indices.put_mapping", body=_mapping(connection, has_knn))
+    if connection.engine == "opensearch" and not has_knn:
+        scanning.warn_of_missing_setting(connection)
+
+
+def _mapping(connection: Connection, has_knn: bool) -> Json:
+    kind = "dense_vector" if connection.engine == "elasticsearch" else "knn_vector" if has_knn else "script"
+    return layout.MAPPING | {"_meta": {layout.META_KEY: {"format": layout.FORMAT, "vectors": kind}}}

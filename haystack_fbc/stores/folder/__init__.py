@@ -1,0 +1,1 @@
+"""The index in a folder, in SQLite and FAISS."""

@@ -1,0 +1,76 @@
+"""Giving documents what an index stores beside their text: a digest, features and a vector."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from haystack_fbc.models.backends.embedding import Embedder
+from haystack_fbc.models.backends.runner import Runtime
+from haystack_fbc.models.tower import Tower
+from haystack_fbc.models.vector_marks import Vector, mark, tower_of
+from haystack_fbc.ranking.features import FEATURES_KEY, Packed
+from haystack_fbc.ranking.profile import Profile
+from haystack_fbc.ranking.tokenizing import SegmentTokenizer
+from haystack_fbc.record import Record
+from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.digest import DIGEST_KEY, DigestSettings, make_digest, own_digest
+from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.fields import MetaFields
+from haystack_fbc.text.links import with_link_keys
+from haystack_fbc.text.terms import terms
+
+
+def digested(document: Record, plain: PlainDocument, settings: DigestSettings) -> Record:
+    """Return the document with a digest that has these settings."""
+    if (digest := own_digest(document.meta, plain)) and settings.accepts(digest["settings"]):
+        return replace(document, meta=dict(document.meta))
+    return replace(document, meta=document.meta | {DIGEST_KEY: make_digest(plain, settings).to_meta()})
+
+
+class Preparer:
+    """Adds a digest, features and a vector to documents. Any that a document already has are not made again."""
+
+    def __init__(self, tower: Tower, runtime: Runtime, fields: MetaFields, token: str | None = None) -> None:
+        self.tower = tower
+        self._fields = fields
+        self._embedder = Embedder(tower, runtime, token)
+        self._tokenizer = SegmentTokenizer(tower.config.backbone, token)
+
+    def prepare(
+        self, documents: Sequence[Record], settings: DigestSettings, *, any_digest: bool = False
+    ) -> list[Record]:
+        """Return the documents with their digests, features and vectors.
+
+        :param any_digest: Keep an existing digest of the document's text, whatever settings it was made with.
+        """
+        results, waiting = [], {}
+        for place, given in enumerate(documents):
+            plain = self._fields.plain(given.content, given.meta)
+            document = given if any_digest and own_digest(given.meta, plain) else digested(given, plain, settings)
+            profile = self._profile(plain, document.meta[DIGEST_KEY])
+            if tower_of(document.meta[DIGEST_KEY], document.embedding) != self.tower.identity:
+                waiting[place] = profile.segments
+            results.append(_featured(document, profile))
+        for place, vector in zip(waiting, self._embedder.embed(list(waiting.values())), strict=True):
+            document = results[place]
+            meta = document.meta | {DIGEST_KEY: document.meta[DIGEST_KEY] | mark(self.tower.identity, vector)}
+            results[place] = replace(document, embedding=Vector(vector.tolist()), meta=meta)
+        return results
+
+    def with_features(self, document: Record) -> Record:
+        """Add only the features. A document whose digest is missing, or is not of its text, stays as it is."""
+        plain = self._fields.plain(document.content, document.meta)
+        digest = own_digest(document.meta, plain)
+        return _featured(document, self._profile(plain, digest)) if digest else document
+
+    def _profile(self, plain: PlainDocument, digest: dict[str, Any]) -> Profile:
+        return Profile(plain, digest, self._tokenizer, Packed.in_digest(digest))
+
+
+def _featured(document: Record, profile: Profile) -> Record:
+    document = replace(document, meta=with_link_keys(document.content, document.meta))
+    if profile.has_features:
+        return document
+    found = terms(prose(document.content or ""), profile.language)
+    digest = document.meta[DIGEST_KEY] | {FEATURES_KEY: profile.features(found)}
+    return replace(document, meta=document.meta | {DIGEST_KEY: digest}, text_terms=found)
