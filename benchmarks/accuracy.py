@@ -51,7 +51,11 @@ def _ours(collection: Collection, work: Path) -> Iterator[tuple[str, Run]]:
     documents, ids = collection.documents, list(collection.related)
 
     def ask(folder: Path, queries: Any) -> Run:
-        return product.as_run(product.related(folder, queries, work / f"{folder.name}-{collection.split}.run"))
+        output, find = (
+            work / f"{folder.name}-{collection.split}.run",
+            () if collection.is_papers else product.SAME_EVENT,
+        )
+        return product.as_run(product.related(folder, queries, output, *find))
 
     whole = product.index(documents, work / collection.name, preset)
     yield "haystack-fbc", ask(whole, ids)

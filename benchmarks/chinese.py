@@ -35,7 +35,7 @@ def main() -> None:
 
 def _stories(collection: Collection, work: Path) -> dict[str, str]:
     folder = product.index(collection.documents, work / collection.name, "news-zh")
-    results = product.related(folder, list(collection.related), Path(f"{folder}.run"), "--find", "same-story")
+    results = product.related(folder, list(collection.related), Path(f"{folder}.run"), *product.SAME_STORY)
     return {"nDCG@10": with_interval(collection.ndcg(product.as_run(results)))} | trust(collection, results)
 
 
@@ -67,7 +67,7 @@ def _halves(articles: list[dict[str, Any]], work: Path) -> dict[str, str]:
         firsts.append({"id": each["id"], "title": each["title"], "content": each["content"][:cut]})
         seconds.append({"id": f"{each['id']}-second", "content": each["content"][cut:]})
     folder = product.index(firsts, work / "news-chinese", "news-zh")
-    run = product.as_run(product.related(folder, seconds, work / "news-chinese.run"))
+    run = product.as_run(product.related(folder, seconds, work / "news-chinese.run", *product.SAME_EVENT))
     vectors = _tfidf([f"{each.get('title', '')} {each['content']}" for each in (*firsts, *seconds)])
     nearest = (vectors[len(firsts) :] @ vectors[: len(firsts)].T).toarray().argmax(1)
     found = {

@@ -24,8 +24,8 @@ def main() -> None:
         indexing = [product.COMMAND, "index", folder.with_suffix(".jsonl"), "--index", url, "--entities", "rules"]
         subprocess.run(indexing, check=True, stdout=sys.stderr)
         local, remote = (
-            collection.ndcg(product.as_run(product.related(index, ids, work / f"{name}-{options.split}.run")))
-            for name, index in ((folder.name, folder), ("engine", url))
+            collection.ndcg(product.as_run(product.related(index, ids, work / output, *product.SAME_EVENT)))
+            for output, index in ((f"{folder.name}-{options.split}.run", folder), (f"engine-{options.split}.run", url))
         )
     finally:
         connection.call("indices.delete")

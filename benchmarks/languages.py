@@ -47,7 +47,7 @@ def _ranking(options: Namespace) -> dict[str, dict[str, str]]:
     rows = {}
     for name in options.sets:
         collection, folder = indexed(name, options)
-        find = ("--find", "same-story") if "stories" in name else ()
+        find = product.SAME_STORY if "stories" in name else product.SAME_EVENT
         results = product.related(folder, list(collection.related), Path(f"{folder}-{options.split}.run"), *find)
         languages = {each["id"]: each.get("language") for each in collection.documents}
         groups = {name: results} | {
@@ -108,7 +108,7 @@ def _speed(options: Namespace) -> dict[str, dict[str, str]]:
 def _ask(searcher: Searcher, collection: Collection, seed: int) -> Any:
     article = random.Random(seed).choice(collection.documents)
     query = pasted(article["content"], "An article", title=article.get("title"), date=article.get("date"))
-    return searcher.related(replace(query, id=article["id"]), Wanted())
+    return searcher.related(replace(query, id=article["id"]), Wanted(find="same-event"))
 
 
 def _peak_megabytes(collection: Collection, folder: Path) -> str:

@@ -4,6 +4,7 @@ The signals are measured once, and kept until the ranking code changes. So tryin
 """
 
 import pickle
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -24,7 +25,7 @@ from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc_training.data.lists import CandidateList, ListMaker
 from haystack_fbc_training.data.mined import Mined, load_mined
 from haystack_fbc_training.data.variants import variants_of
-from haystack_fbc_training.fitting.stages import fit_signals
+from haystack_fbc_training.fitting.stages import fit_signals, with_scorer
 from haystack_fbc_training.fitting.weighing import Labelled
 
 # These are fitted and left out together.
@@ -33,8 +34,8 @@ _ONE_OUTLET = {"links-18f": "links-digital-gov", "news-politics-stories": "news-
 _NEVER_FITTED = ("news-stories-zh",)
 _FITTED_QUERIES = 350
 # These are the only labelled stories in English, so the later ones stand in for another outlet's.
-_STORIES = "news-stories"
-_LATER = {"dev": (date(2018, 1, 1), date(2019, 1, 1)), "test": (date(2019, 1, 1), date.max)}
+STORIES = "news-stories"
+LATER = {"dev": (date(2018, 1, 1), date(2019, 1, 1)), "test": (date(2019, 1, 1), date.max)}
 
 
 @dataclass(frozen=True)
@@ -61,13 +62,10 @@ class Measured:
 
 
 def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--mined", type=Path, default=Path("runs/mined"), help="Holds a folder for each set.")
-    parser.add_argument("--model", default="news", help="Its tower and its term counts are used.")
+    parser = fitting_arguments(__doc__)
     parser.add_argument("--worth", action="store_true", help="Print what removing each signal costs.")
     options = parser.parse_args()
-    folders = sorted(each.parent for each in options.mined.glob("[ln]*/mined.json"))
-    sets = [measured(folder, load_checkpoint(options.model), options.work) for folder in folders]
+    sets = measured_sets(options, "[ln]*")
     for name in dict.fromkeys(each.find for each in sets):
         find, own = FINDS[name], [each for each in sets if each.find == name]
         scores = left_out(find, own, options.split)
@@ -86,7 +84,37 @@ def main() -> None:
         )
 
 
-def measured(folder: Path, checkpoint: Checkpoint, work: Path) -> Measured:
+def fitting_arguments(description: str | None) -> ArgumentParser:
+    parser = arguments(description)
+    parser.add_argument("--mined", type=Path, default=Path("runs/mined/news"), help="Holds a folder for each set.")
+    parser.add_argument("--model", default="news", help="Its tower and its term counts are used.")
+    return parser
+
+
+def measured_sets(options: Namespace, pattern: str) -> list[Measured]:
+    folders = sorted(each.parent for each in options.mined.glob(f"{pattern}/mined.json"))
+    return [_measured(folder, load_checkpoint(options.model), options.work) for folder in folders]
+
+
+def training_for(own: Measured, sets: Sequence[Measured], split: str) -> list[Labelled]:
+    """Return the lists that the scorer of ``own`` may be fitted on."""
+    start = LATER[split][0].toordinal()
+    return [
+        labelled
+        for each in sets
+        for day, labelled in each.training
+        if each.outlet != own.outlet or (own.outlet == STORIES and day and day < start)
+    ]
+
+
+def saved_with(scorer: Scorer, find: Find, model: str, folder: Path) -> Path:
+    """Save a checkpoint in which ``scorer`` scores ``find``, for the product to be asked with."""
+    checkpoint = load_checkpoint(model)
+    replace(checkpoint, config=with_scorer(checkpoint.config, find, scorer)).save(folder)
+    return folder
+
+
+def _measured(folder: Path, checkpoint: Checkpoint, work: Path) -> Measured:
     code = [each.read_text("utf-8") for each in sorted(Path(haystack_fbc.ranking.__file__).parent.glob("*.py"))]
     key = fingerprint(
         code, checkpoint.idf.identity, checkpoint.config.free_uses, (folder / "mined.json").stat().st_mtime
@@ -104,15 +132,12 @@ def left_out(
     """Return each query's nDCG@10, by set and by case. For dev, a set that is left out gives its train queries too."""
     scores, fitted = {}, dict[str, Scorer]()
     for own in (each for each in sets if each.asked):
-        training = [pair for each in sets if each.outlet != own.outlet for pair in each.training]
         asked = [each for each in own.asked if (each.split == "test") == (split == "test")]
-        if own.outlet == _STORIES:
-            start, end = (each.toordinal() for each in _LATER[split])
-            is_ours = (pair for each in sets if each.outlet == own.outlet for pair in each.training)
-            training += [(day, each) for day, each in is_ours if day and day < start]
+        if own.outlet == STORIES:
+            start, end = (each.toordinal() for each in LATER[split])
             asked = [each for each in (own.asked if split == "test" else asked) if start <= (each.day or 0) < end]
         if own.outlet not in fitted:
-            lists = [each for _, each in training if is_list(each.values)]
+            lists = [each for each in training_for(own, sets, split) if is_list(each.values)]
             fitted[own.outlet] = fit_signals(find, lists, Scorer(), without=without)
         scores[own.name] = {
             case: {each.id: ndcg(fitted[own.outlet], each, case) for each in asked} for case in asked[0].cases
@@ -138,7 +163,7 @@ def _measure(mined: Mined, checkpoint: Checkpoint) -> tuple[object, ...]:
         full = maker.list_of(query)
         days = [item.day for item in full.kin[: 1 + full.partners] if item.day]
         if query.split == "train" and mined.name not in _NEVER_FITTED:
-            training += [(max(days, default=None), each) for each in _labelled(variants_of([full], turn))]
+            training += [(max(days, default=None), each) for each in as_labelled(variants_of([full], turn))]
         if others:
             asked.append((full.query.id, query.split, min(days, default=None), full.partners, _cases(full)))
     return mined.name, find.name, training, asked
@@ -149,10 +174,10 @@ def _cases(full: CandidateList) -> dict[str, Labelled]:
     if full.find.follows_references:
         cases["Without references"] = full.without_references()
     lists = (each.measured(given := given.with_items(each.query, each.candidates)) for each in cases.values())
-    return dict(zip(cases, _labelled(lists), strict=True))
+    return dict(zip(cases, as_labelled(lists), strict=True))
 
 
-def _labelled(lists: Iterable[CandidateList]) -> list[Labelled]:
+def as_labelled(lists: Iterable[CandidateList]) -> list[Labelled]:
     return [
         Labelled(each.set_name, {name: column.astype(np.float32) for name, column in each.values.items()}, each.labels)
         for each in lists

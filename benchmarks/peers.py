@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -28,6 +29,13 @@ def search(collection: Collection, cache: Path, dtype: str) -> dict[str, Run]:
             best = np.argsort(-row, kind="stable")[:CANDIDATES]
             runs.setdefault(name, {})[ids[place]] = [ids[at] for at in best if row[at] > -np.inf]
     return runs
+
+
+def likeness(collection: Collection, cache: Path) -> np.ndarray:
+    """Return the tuned peer's score for each document with each."""
+    every = replace(collection, related={document["id"]: set() for document in collection.documents})
+    scores = _Scorer(every, minilm_vectors(collection, cache, "float32")).scores()
+    return np.array([row["Tuned peer"] for _, row in scores])
 
 
 def by_words_and_days(collection: Collection) -> Run:

@@ -19,6 +19,7 @@ Results = dict[str, list[dict[str, Any]]]
 """What ``related --json`` printed, by query."""
 
 COMMAND = Path(sys.executable).with_name("haystack-fbc")
+SAME_EVENT, SAME_STORY = ("--find", "same-event"), ("--find", "same-story")
 
 
 def index(
@@ -52,9 +53,10 @@ def related(
     return {row["query"]: row["related"] for row in map(json.loads, output.read_text("utf-8").splitlines())}
 
 
-def stories(folder: Path, state: Path) -> list[list[str]]:
+def stories(folder: Path, state: Path, *options: str | Path) -> list[list[str]]:
     """Return each story's ids. An earlier run that left ``state`` is not repeated."""
-    printed = subprocess.check_output([COMMAND, "stories", "--index", folder, "--state", state, "--json"], text=True)
+    command = [COMMAND, "stories", "--index", folder, "--state", state, *options, "--json"]
+    printed = subprocess.check_output(command, text=True)
     return [json.loads(line)["documents"] for line in printed.splitlines()]
 
 

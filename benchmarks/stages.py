@@ -28,7 +28,9 @@ def main() -> None:
         for ending, label in (("", ""), ("-bare", ", text only")):
             folder, stem = options.work / f"{name}{ending}", options.work / f"{name}{ending}-{options.split}"
             runs = kept(stem.with_suffix(".stages"), partial(before_fbc, collection, folder))
-            runs["FBC"] = product.as_run(product.related(folder, list(collection.related), stem.with_suffix(".run")))
+            find = () if collection.is_papers else product.SAME_EVENT
+            results = product.related(folder, list(collection.related), stem.with_suffix(".run"), *find)
+            runs["FBC"] = product.as_run(results)
             scores = {stage: collection.ndcg(run) for stage, run in runs.items()}
             rows[name + label] = {
                 "First stage": f"{scores['first'].mean():.1f}",

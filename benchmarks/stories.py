@@ -4,7 +4,6 @@ import random
 import shutil
 from argparse import Namespace
 from collections import Counter
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,27 +11,23 @@ import numpy as np
 from haystack import Document
 from haystack.document_stores.in_memory import InMemoryDocumentStore
 
-from benchmarks import peers, product
+from benchmarks import product
 from benchmarks.collection import Collection, Run, read_lines, with_interval
 from benchmarks.running import arguments, kept, print_rows, print_table
 from benchmarks.stages import before_fbc
-from benchmarks.story_labels import years_of_stories
 from benchmarks.synthetic import Blender
 from benchmarks.thresholds import trust
 from haystack_fbc import FaissStore, FBCRanker, load_pipeline
 from haystack_fbc.models.checkpoint import load_checkpoint
 
-_STORY = ("--find", "same-story")
 _SMALL_ARCHIVE, _LARGE_ARCHIVE = 30, 30_000
 _STORY_SIZES = {"Stories of 2 or 3 articles": range(1, 3), "Of 4 to 9": range(3, 9), "Of 10 or more": range(9, 999)}
-_FIRST_LATER_YEAR = 2019
 
 
 def main() -> None:
-    parts = {"ranking": _ranking, "sizes": _sizes, "grouping": _grouping, "bm25": _behind_bm25, "later": _later}
+    parts = {"ranking": _ranking, "sizes": _sizes, "grouping": _grouping, "bm25": _behind_bm25}
     parser = arguments(__doc__)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts)[:-1])
-    parser.add_argument("--model", type=Path, help="For the part later: a checkpoint fitted on the earlier stories.")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     collection = Collection.read(options.data / "news-stories", options.split)
@@ -42,17 +37,18 @@ def main() -> None:
 
 
 def _ask(collection: Collection, folder: Path) -> product.Results:
-    return product.related(folder, list(collection.related), Path(f"{folder}-{collection.split}.run"), *_STORY)
+    output = Path(f"{folder}-{collection.split}.run")
+    return product.related(folder, list(collection.related), output, *product.SAME_STORY)
 
 
-def _without_dates(collection: Collection, whole: Path) -> Path:
+def without_dates(collection: Collection, whole: Path) -> Path:
     bare = ({name: value for name, value in each.items() if name != "date"} for each in collection.documents)
     return product.index(bare, Path(f"{whole}-bare"), "news", whole)
 
 
 def _ranking(collection: Collection, whole: Path, options: Namespace) -> None:
     columns = {}
-    for title, folder in (("With dates", whole), ("Without", _without_dates(collection, whole))):
+    for title, folder in (("With dates", whole), ("Without", without_dates(collection, whole))):
         results = _ask(collection, folder)
         stages = kept(Path(f"{folder}-{options.split}.stages"), partial(before_fbc, collection, folder, "same-story"))
         final, signals = collection.ndcg(product.as_run(results)), collection.ndcg(stages["signals"])
@@ -96,7 +92,7 @@ def _in_small_archives(collection: Collection, whole: Path) -> product.Results:
 def _grouping(collection: Collection, whole: Path, options: Namespace) -> None:
     labels = read_lines(options.data / collection.name / "stories.jsonl.gz")
     truth = {row["id"]: row["story"] for row in labels if row["split"] == options.split}
-    folders = {"With dates": whole, "Without": _without_dates(collection, whole)}
+    folders = {"With dates": whole, "Without": without_dates(collection, whole)}
     groupings = {title: product.stories(folder, Path(f"{folder}.stories")) for title, folder in folders.items()}
     groupings["With dates, in ten runs"] = kept(Path(f"{whole}-in-parts.json"), partial(_in_parts, collection, whole))
     print_rows({title: {"B-cubed F1": f"{b_cubed(groups, truth):.1f}"} for title, groups in groupings.items()})
@@ -141,29 +137,6 @@ def _bm25(collection: Collection) -> tuple[Run, Run]:
         before[id_] = [each.id for each in outputs["retriever"]["documents"] if each.id != id_]
         after[id_] = [each.id for each in outputs["ranker"]["documents"]]
     return before, after
-
-
-def _later(collection: Collection, whole: Path, options: Namespace) -> None:
-    """The queries are of all splits, since the checkpoint has seen no story that reaches into these years."""
-    years, folder = years_of_stories(options.data), options.data / collection.name
-    stories = {row["id"]: row["story"] for row in read_lines(folder / "stories.jsonl.gz")}
-    related = {
-        row["id"]: set(row["related"])
-        for row in read_lines(folder / "labels.jsonl.gz")
-        if row["related"] and min(years[stories[row["id"]]], default=0) >= _FIRST_LATER_YEAR
-    }
-    later = replace(collection, split="later", related=related)
-    theirs = kept(Path(f"{whole}-later-peers.json"), partial(peers.search, later, options.work, "float32"))
-    columns = {}
-    for title, index, peer in (
-        ("With dates", whole, "Tuned peer"),
-        ("Without", _without_dates(collection, whole), "Tuned, text only"),
-    ):
-        results = product.related(index, list(related), Path(f"{index}-later.run"), *_STORY, "--model", options.model)
-        figures = {"nDCG@10": later.ndcg(product.as_run(results)), "The tuned peer": later.ndcg(theirs[peer])}
-        columns[title] = {name: with_interval(each) for name, each in figures.items()} | trust(later, results)
-    print(f"{len(related)} queries")
-    print_table(columns)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ Each article takes the story and split of the one that stands for its event in n
 import json
 from collections import defaultdict
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
@@ -32,11 +31,9 @@ def years_of_stories(data: Path) -> dict[str, set[int]]:
     return years
 
 
-def main(data: Path, before: Annotated[int | None, typer.Option(help="Move later stories to test.")] = None) -> None:
-    years = years_of_stories(data)
+def main(data: Path) -> None:
     for row in story_labels(data):
-        is_later = before and max(years[row["story"]], default=before) >= before
-        print(json.dumps(row | {"split": "test"} if is_later else row))
+        print(json.dumps(row))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,8 @@ def main() -> None:
     for name in ("news-politics", "news-local", "news-events"):
         collection = Collection.read(options.data / name, options.split)
         whole = product.index(collection.documents, work / name, "news")
-        results = product.related(whole, list(collection.related), work / f"{name}-{options.split}.run")
+        output = work / f"{name}-{options.split}.run"
+        results = product.related(whole, list(collection.related), output, *product.SAME_EVENT)
         silent = [some[0]["score"] < THRESHOLD for some in _without_partners(collection, whole, work).values()]
         lonely = {"Lists that are empty at 0.5 once the partners are removed, %": with_interval(100 * np.array(silent))}
         columns[name] = trust(collection, results) | lonely
@@ -52,7 +53,7 @@ def _without_partners(collection: Collection, whole: Path, work: Path) -> produc
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(whole, folder)
         product.delete(folder, removed)
-    return product.related(folder, queries, output)
+    return product.related(folder, queries, output, *product.SAME_EVENT)
 
 
 if __name__ == "__main__":

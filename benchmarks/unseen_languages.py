@@ -13,7 +13,7 @@ from haystack_fbc_training.data.sources import read_data
 from haystack_fbc_training.fitting.job import fit_into
 from haystack_fbc_training.recipe import load_recipe
 
-_EVENT_SETS = ("news-languages", "news-translated", "news-politics", "news-local", "news-events")
+_EVENT_SETS = ("news-languages", "news-translated", "news-politics", "news-events")
 # The last turn has the languages that only news-translated has.
 _TURNS = (("de",), ("es",), ("ar",), ("fr", "id", "it", "pl", "pt", "ru", "tr", "zh"))
 
@@ -27,7 +27,8 @@ def left_out_in_turn(
         for labelled, folder in map(indexed, _EVENT_SETS[:2]):
             ids = [each["id"] for each in labelled.documents if each["language"] in languages]
             if queries := [id_ for id_ in ids if id_ in labelled.related]:
-                found = product.related(folder, queries, Path(f"{folder}-no-{label}.run"), "--model", model)
+                output = Path(f"{folder}-no-{label}.run")
+                found = product.related(folder, queries, output, "--model", model, *product.SAME_EVENT)
                 rows[f"{labelled.name}, {label}"] = {"Left out": with_interval(labelled.ndcg(product.as_run(found)))}
     return rows
 
@@ -39,7 +40,7 @@ def _fitted_without(languages: Collection[str], options: Namespace) -> Path:
         hidden = {each["id"] for file in files for each in read_lines(file) if each["language"] in languages}
         data = read_data([options.mined / name for name in _EVENT_SETS])
         data = replace(data, collections=[_without(each, hidden) for each in data.collections])
-        fit_into(output, load_recipe("news-multilingual", [{"signal_queries": 2_500}]), data, runtime=Runtime())
+        fit_into(output, load_recipe("news-multilingual", []), data, runtime=Runtime())
     return output
 
 

@@ -1,0 +1,152 @@
+"""Print how well the product finds the links that writers chose, with each outlet left out of the fit.
+
+Each article is asked by its id, among those of its day or earlier. Run it again to go on.
+"""
+
+import pickle
+import random
+from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks import peers, product
+from benchmarks.collection import Collection, read_lines, with_interval
+from benchmarks.left_out import as_labelled, fitting_arguments, measured_sets, saved_with, training_for
+from benchmarks.running import kept, print_rows
+from benchmarks.thresholds import THRESHOLD
+from haystack_fbc.jobs.requests import Query, Scope, Wanted, pasted
+from haystack_fbc.jobs.searcher import Searcher
+from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.models.config import Scorer
+from haystack_fbc.ranking.finds import SAME_SUBJECT
+from haystack_fbc_training.data.mined import load_mined
+from haystack_fbc_training.data.strangers import stranger_lists
+from haystack_fbc_training.data.variants import variants_of
+from haystack_fbc_training.fitting.stages import fit_signals
+
+_SUBJECTS = {
+    "links-18f": "technology",
+    "links-digital-gov": "technology",
+    "links-opensuse": "technology",
+    "links-rust": "technology",
+    "links-spotlight-pa": "a state's politics",
+    "links-boston-sports": "sport",
+}
+# The shipped multilingual checkpoint was not fitted on it.
+_SPANISH = "links-datanalytics"
+_IN_A_BOX, _STRANGERS = 5, 100
+
+
+def main() -> None:
+    parser = fitting_arguments(__doc__)
+    parser.add_argument("--sets", nargs="+", default=[*_SUBJECTS, _SPANISH])
+    options = parser.parse_args()
+    options.work.mkdir(parents=True, exist_ok=True)
+    figures = {name: _figures(Collection.read(options.data / name, options.split), options) for name in options.sets}
+    rows = {name: {title: _cell(values) for title, values in each.items()} for name, each in figures.items()}
+    if english := [each for name, each in figures.items() if name in _SUBJECTS]:
+        means = {title: [each[title].mean() for each in english if len(each[title])] for title in english[0]}
+        rows["Mean in English"] = {title: f"{np.mean(each):.1f}" if each else "" for title, each in means.items()}
+    print_rows(rows)
+
+
+def _cell(values: np.ndarray) -> str:
+    return with_interval(values) if len(values) > 1 else ""
+
+
+def _figures(collection: Collection, options: Namespace) -> dict[str, np.ndarray]:
+    is_english = collection.name in _SUBJECTS
+    preset = "news" if is_english else "news-multilingual"
+    model = str(_fitted_without(collection.name, options)) if is_english else preset
+    # The filter needs the day even where the ranker is given no date.
+    documents = {each["id"]: each | {"day": _day(each)} for each in collection.documents}
+    whole = product.index(documents.values(), options.work / collection.name, preset)
+    queries = {id_: (id_, documents[id_]["day"]) for id_ in collection.related}
+
+    def ask(folder: Path, asked: dict[str, tuple[Query, int]], name: str = "") -> product.Results:
+        return kept(Path(f"{folder}-{collection.split}{name}.json"), lambda: _answers(folder, model, asked))
+
+    def without(field: str) -> np.ndarray:
+        less = ({name: value for name, value in each.items() if name != field} for each in documents.values())
+        folder = product.index(less, Path(f"{whole}-no-{field}"), preset, whole)
+        return collection.ndcg(product.as_run(ask(folder, queries)))
+
+    results = ask(whole, queries)
+    boxes = {id_: [hit["id"] for hit in hits[:_IN_A_BOX] if hit["score"] >= THRESHOLD] for id_, hits in results.items()}
+    strangers = _strangers(collection, [day for _, day in queries.values()], options.data) if is_english else {}
+    answered = [bool(hits) and hits[0]["score"] >= THRESHOLD for hits in ask(whole, strangers, "-strangers").values()]
+    return {
+        "nDCG@10": collection.ndcg(product.as_run(results)),
+        "The peer": collection.ndcg(peers.by_words_and_days(collection)),
+        "Without dates": without("date"),
+        "Without references": without("references"),
+        "Links in lists": _of_lists(collection, options.data).ndcg(product.as_run(results)),
+        "Boxes at 0.5 with a writer's link, %": 100.0
+        * np.array([not collection.related[id_].isdisjoint(box) for id_, box in boxes.items()]),
+        "Strangers with any result, %": 100.0 * np.array(answered),
+    }
+
+
+def _answers(folder: Path, model: str, queries: dict[str, tuple[Query, int]]) -> product.Results:
+    """The command has one filter for all its queries, so this calls what the command calls."""
+    with closing(Searcher(Scope(index=str(folder), model=model))) as searcher:
+        answers = {
+            name: searcher.related(query, Wanted(filters={"field": "meta.day", "operator": "<=", "value": day}))
+            for name, (query, day) in queries.items()
+        }
+    return {name: [{"id": each.id, "score": each.score} for each in answer.related] for name, answer in answers.items()}
+
+
+def _fitted_without(name: str, options: Namespace) -> Path:
+    if not (folder := options.work / f"without-{name}").exists():
+        sets = measured_sets(options, "links-*")
+        own = next(each for each in sets if each.name == name)
+        others = [each.name for each in sets if each.outlet != own.outlet]
+        if not (file := options.work / "strangers.signals").exists():
+            archives = [load_mined(options.mined / each.name) for each in sets]
+            lists = variants_of(stranger_lists(archives, load_checkpoint(options.model)), 0)
+            file.write_bytes(pickle.dumps(as_labelled(lists)))
+        strangers = [each for each in pickle.loads(file.read_bytes()) if each.collection in others]
+        scorer = fit_signals(SAME_SUBJECT, training_for(own, sets, options.split), Scorer(), strangers)
+        saved_with(scorer, SAME_SUBJECT, options.model, folder)
+    return folder
+
+
+def _strangers(own: Collection, days: list[int], data: Path) -> dict[str, tuple[Query, int]]:
+    """Return articles of outlets on other subjects. Each is given the day of one of the archive's own."""
+    draw, others = random.Random(0), [name for name, subject in _SUBJECTS.items() if subject != _SUBJECTS[own.name]]
+    strangers = {}
+    for other in (Collection.read(data / name, own.split) for name in others):
+        for each in draw.sample(list(_asked(other)), min(_STRANGERS // len(others), len(other.related))):
+            day = date.fromordinal(draw.choice(days))
+            query = pasted(each["content"], each["id"], title=each["title"], date=day.isoformat())
+            strangers[f"{other.name}/{each['id']}"] = query, day.toordinal()
+    return strangers
+
+
+def _asked(collection: Collection) -> Iterable[dict[str, Any]]:
+    return (each for each in collection.documents if each["id"] in collection.related)
+
+
+def _of_lists(collection: Collection, data: Path) -> Collection:
+    """Keep as labels only the links of "Related" boxes, to which no sentence points."""
+    listed = defaultdict(set)
+    for link in read_lines(data / collection.name / "links.jsonl.gz"):
+        if link["kind"] == "list" and link["target"] in collection.related.get(link["id"], ()):
+            listed[link["id"]].add(link["target"])
+    return replace(collection, related=listed)
+
+
+def _day(document: dict[str, Any]) -> int:
+    return date.fromisoformat(document["date"][:10]).toordinal()
+
+
+if __name__ == "__main__":
+    main()
