@@ -8,7 +8,7 @@ NEWEST_PYTHON ?= python3.14
 OLDEST_VENV ?= .venv-oldest
 NEWEST_VENV ?= .venv-newest
 
-.PHONY: demo train-demo test test-slow test-all test-oldest test-newest lint checkpoints
+.PHONY: demo train-demo test test-slow test-all test-oldest test-newest lint checkpoints mined-news
 
 demo: .venv/installed
 	$(BIN)/haystack-fbc index examples/articles.jsonl --index demo-index
@@ -49,29 +49,34 @@ lint: .venv/installed-dev
 checkpoints: runs/news runs/news-multilingual runs/news-zh runs/citations
 
 NEWS_SETS = news-politics news-local news-stories news-politics-stories
-runs/news: runs/news-stories runs/mined/news-events/mined.json
-	$(BIN)/haystack-fbc-train fit news-weights --set start_from=$< \
-		$(NEWS_SETS:%=--data runs/mined/%) --data runs/mined/news-events --output $@
+OPEN_ARCHIVES = links-rust links-18f links-opensuse
+ARCHIVES = $(OPEN_ARCHIVES) links-digital-gov links-spotlight-pa links-boston-sports
+MINED_NEWS = $(patsubst %,runs/mined/news/%/mined.json,$(NEWS_SETS) news-events $(ARCHIVES))
+mined-news: $(MINED_NEWS)
+runs/news: runs/news-stories $(MINED_NEWS)
+	$(BIN)/haystack-fbc-train fit news-weights --set start_from=$< $(MINED) --output $@
 
-runs/news-stories: runs/news-distilled $(NEWS_SETS:%=runs/mined/%/mined.json)
-	$(BIN)/haystack-fbc-train fit news-stories --set start_from=$< --set teacher=runs/news-teacher \
-		$(NEWS_SETS:%=--data runs/mined/%) --output $@
+runs/news-stories: runs/news-distilled $(NEWS_SETS:%=runs/mined/news/%/mined.json)
+	$(BIN)/haystack-fbc-train fit news-stories --set start_from=$< --set teacher=runs/news-teacher $(MINED) --output $@
 
-runs/news-distilled: runs/news-teacher
-	$(BIN)/haystack-fbc-train fit news-distilled --set start_from=$< \
-		--data runs/mined/news-politics --data runs/mined/news-local --output $@
+EVENT_SETS = runs/mined/news/news-politics/mined.json runs/mined/news/news-local/mined.json
+runs/news-distilled: runs/news-teacher $(EVENT_SETS)
+	$(BIN)/haystack-fbc-train fit news-distilled --set start_from=$< $(MINED) --output $@
 
-runs/news-teacher: runs/mined/news-politics/mined.json runs/mined/news-local/mined.json
-	$(BIN)/haystack-fbc-train fit news --data runs/mined/news-politics --data runs/mined/news-local \
-		--background $(DATA)/news-archive/documents.jsonl.gz --output $@
+runs/news-teacher: $(EVENT_SETS)
+	$(BIN)/haystack-fbc-train fit news $(MINED) --background $(DATA)/news-archive/documents.jsonl.gz --output $@
 
-LANGUAGE_SETS = $(addprefix runs/mined/multilingual/,news-languages news-translated news-events $(NEWS_SETS))
-runs/news-multilingual: $(LANGUAGE_SETS:%=%/mined.json)
+LANGUAGE_SETS = news-languages news-translated news-events $(filter-out news-local,$(NEWS_SETS)) $(OPEN_ARCHIVES)
+runs/news-multilingual: $(LANGUAGE_SETS:%=runs/mined/multilingual/%/mined.json)
 	$(BIN)/haystack-fbc-train fit news-multilingual $(MINED) --data $(DATA)/news-languages/pairs.jsonl.gz \
 		--documents $(DATA)/news-languages/documents.jsonl.gz --output $@
 
-runs/news-zh: runs/news-multilingual
-	$(BIN)/haystack-fbc-train fit news-zh --set lists_from.checkpoint=$< --data $(DATA)/pairs-sohu --output $@
+runs/news-zh: runs/news-zh-network runs/news-multilingual runs/mined/multilingual/news-stories-zh/mined.json
+	$(BIN)/haystack-fbc-train fit news-zh-weights --set start_from=$< --set scorers_from=runs/news-multilingual \
+		--data $(DATA)/pairs-sohu $(MINED) --output $@
+
+runs/news-zh-network: | .venv/installed-dev
+	$(BIN)/haystack-fbc-train fit news-zh --data $(DATA)/pairs-sohu --output $@
 
 CITING_SETS = $(addprefix runs/mined/citing/,passages-acl papers-ml papers-physics)
 THIN_SETS = $(addprefix runs/mined/citing/,papers-ml-thin passages-acl-thin $(foreach n,1 2 3 4,review-train-$(n)))
@@ -93,7 +98,9 @@ RECIPE = news
 runs/mined/multilingual/%: RECIPE = news-multilingual
 runs/mined/papers-%: RECIPE = citations
 runs/mined/citing/%: RECIPE = citations --set tower.max_tokens=160
-%/news-stories/mined.json: MINING = --find same-story
+%/news-stories/mined.json %/news-stories-zh/mined.json: MINING = --find same-story
+$(addprefix %/,$(ARCHIVES:=/mined.json)): MINING = --find same-subject --max-queries 600
+runs/mined/multilingual/news-politics%: MINING = --max-queries 720
 runs/mined/papers-ml-thin/mined.json: MINING = --max-queries 700 --title-only 0.5
 runs/mined/papers-physics/mined.json: MINING = --max-queries 1500
 PASSAGES = --passages $(SET)/passages.jsonl.gz --passages $(SET)/drafts.jsonl.gz
@@ -102,10 +109,10 @@ runs/mined/citing/passages-acl-thin/mined.json: MINING = $(PASSAGES) --max-queri
 runs/mined/citing/papers-ml-thin/mined.json: MINING = --max-queries 2000 --title-only 0.5
 runs/mined/citing/papers-physics/mined.json: MINING = --max-queries 9000
 
-runs/mined/news-politics-stories/mined.json runs/mined/multilingual/news-politics-stories/mined.json: | .venv/installed-dev
+runs/mined/%/news-politics-stories/mined.json: | .venv/installed-dev
 	mkdir -p runs && $(BIN)/python -m benchmarks.story_labels $(DATA) > runs/story-labels.jsonl
 	$(BIN)/haystack-fbc-train mine $(DATA)/news-politics/documents.jsonl.gz --labels runs/story-labels.jsonl \
-		--story story --recipe $(RECIPE) --find same-story --output $(@D)
+		--story story --recipe $(RECIPE) --find same-story $(MINING) --output $(@D)
 
 runs/reviews: | .venv/installed-dev
 	$(BIN)/python -m benchmarks.reviews $(DATA) $@

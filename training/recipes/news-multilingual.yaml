@@ -13,10 +13,9 @@ embeds_up_to: 32
 calibration_sets: [news-languages, news-politics]
 # A small archive in a new language must teach its common words.
 free_uses: 2
-# These were chosen on dev.
 notes: |
-  It is for news in any language, or in many. It finds the same event, or with `find="same-story"` the same running story,
-  within a language and across languages. It has no network but the tower, which is the backbone as it comes.
+  It is for news in any language, or in many. It finds what a writer would link to, the same event, or the same running
+  story, within a language and across languages. It has no network but the tower, which is the backbone as it comes.
 
   ## Figures
 
@@ -31,8 +30,8 @@ notes: |
   - `news-politics`: the articles of Baly et al. (EMNLP 2020; Apache-2.0), joined with the NeuS roundups (Lee et al.,
     NAACL 2022; MIT). AllSides' editors grouped the events.
   - `news-stories` and `news-politics-stories`: the same articles. Their stories are model-labelled, from headlines.
-  - `news-local`: SemEval-2018 Task 5 (Postma, Ilievski and Vossen; no licence stated), labelled by the Gun Violence
-    Archive.
+  - The `links-` sets are archives whose own writers made the links: the blogs of the Rust project (MIT or Apache-2.0),
+    18F (CC0) and openSUSE (CC BY-SA 3.0).
   - `news-events`: ECB+ (Cybulska and Vossen, LREC 2014; CC BY 3.0 for the annotation), labelled by its authors.
 
   The articles belong to their publishers. The checkpoint holds none of their text, only weights and counts of terms.
@@ -42,5 +41,5 @@ notes: |
   - Within a language and without dates, it orders a list only a little better than TF-IDF.
   - It has seen translations, but no two independent reports of one event in different languages. Scores across
     languages run low, so that articles on a like subject do not crowd out those in the query's own language.
-  - Dates and running stories were learnt in English alone. On Chinese stories its scores run low.
+  - Dates, links and running stories were learnt in English alone. On Chinese stories its scores run low.
   - On English news, `news` is more accurate.

@@ -5,13 +5,13 @@ held_out: 0.25
 held_out_sets: [news-events]
 held_out_queries: 400
 free_uses: 2
-# These were chosen on dev.
+# This was chosen on dev.
 same_story:
   reading:
     light: {depth: 24, most: 24, least: 5, min_score: 0.1}
     fbc: {depth: 10, most: 10, least: 3, min_score: 0.25}
 notes: |
-  It is for English news. It finds the same event, or with `find="same-story"` the same running story.
+  It is for English news. It finds what a writer would link to, the same event, or the same running story.
 
   ## Figures
 
@@ -33,13 +33,17 @@ notes: |
     Archive.
   - `news-events`: ECB+ (Cybulska and Vossen, LREC 2014; CC BY 3.0 for the annotation), labelled by its authors. It served
     only to fit the weights.
+  - The `links-` sets are archives whose own writers and editors made the links: the blogs of the Rust project (MIT or
+    Apache-2.0), 18F (CC0), Digital.gov (public domain) and openSUSE (CC BY-SA 3.0), and the articles of Spotlight PA and
+    Sports of Boston (both under copyright). They served only to fit the weights for `same-subject`.
   - The IDF table was counted on 5,000 other articles of Baly et al.
 
   The articles belong to their publishers. The checkpoint holds none of their text, only weights and counts of terms.
 
   ## Weaknesses
 
-  - It has seen only US politics and local reports of shootings, and its stories are all of US politics.
+  - Its networks have seen only US politics and local reports of shootings, and its stories are all of US politics.
+  - No network reads the candidates for `same-subject`.
   - Scores are calibrated for archives of a few thousand articles in which most have a partner.
   - Without dates, another event with the same people and places can score as high as the same event. `LightRanker`
     alone may even put it first.
