@@ -13,6 +13,7 @@ from haystack.dataclasses import ByteStream
 from haystack_fbc import FBCError, FBCRanker, KeySentenceExtractor, LightEmbedder, LightRanker
 from haystack_fbc.models.checkpoint import SHIPPED_CHECKPOINTS
 from haystack_fbc.text.digest import make_digest
+from tests.project.stored_indexes import FIXTURES
 
 FERRY = {"ferry-rescue", "ferry-inquiry"}
 
@@ -223,15 +224,15 @@ def test_a_second_ranker_does_not_digest_what_the_first_has_read(light, ranker, 
     assert digests.call_count == 2
 
 
-def test_a_checkpoints_shift_moves_every_logit_and_not_the_order(query, candidates, tmp_path):
+def test_a_stored_checkpoints_shift_moves_every_logit_and_not_the_order(query, candidates, tmp_path):
     def logits(shift):
-        file = shutil.copytree(SHIPPED_CHECKPOINTS / "news", tmp_path / str(shift)) / "checkpoint.json"
+        file = shutil.copytree(FIXTURES / "checkpoint-2", tmp_path / str(shift)) / "checkpoint.json"
         # With a cut-off, the shift would also change which candidates are read.
         reading = {
             name: {"depth": count, "most": count, "least": count} for name, count in (("light", 30), ("fbc", 10))
         }
         file.write_text(json.dumps(json.loads(file.read_text()) | {"logit_shift": shift, "reading": reading}))
-        return scores(rank(FBCRanker(file.parent), query, candidates, scale_score=False))
+        return scores(rank(FBCRanker(file.parent, backend="torch"), query, candidates, scale_score=False))
 
     usual, shifted = logits(0), logits(3)
     assert list(shifted) == list(usual)

@@ -122,10 +122,9 @@ def test_the_int8_tower_agrees_with_torch(checkpoint, profiles):
     assert not np.allclose(exact, fast, atol=1e-4)
 
 
-def test_both_networks_carry_weight_in_every_case(checkpoint):
-    final = checkpoint.config.stages["fbc"]
-    assert len(final) == 8
-    assert all(linear.weights["light"] > 0 and linear.weights["fbc"] > 0 for linear in final.values())
+def test_both_networks_carry_weight_in_a_list_and_alone(checkpoint):
+    scorer = checkpoint.config.scorers["same-event"]
+    assert all(each["fbc"].weights[name] > 0 for each in (scorer.in_list, scorer.alone) for name in ("light", "fbc"))
 
 
 def test_a_backbone_with_other_weights_or_a_shorter_reach_is_refused(checkpoint):

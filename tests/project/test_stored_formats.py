@@ -14,7 +14,7 @@ from tests.helpers import found, related, stored, write_rows
 from tests.project.stored_indexes import FIXTURES, ROWS, on_engine
 
 
-@pytest.fixture(params=["index-1", "index-2", "index-3", *(f"engine-index-{at}.json" for at in (2, 3, 4))])
+@pytest.fixture(params=[*(f"index-{at}" for at in (1, 2, 3, 4)), *(f"engine-index-{at}.json" for at in (2, 3, 4))])
 def index(request, tmp_path):
     if request.param.startswith("engine"):
         yield from on_engine(request.param)
@@ -37,7 +37,7 @@ def test_it_takes_new_documents_and_remembers_its_deletions(command, index, tmp_
     assert stored(command, index).keys() == {*ROWS, "new"}
 
 
-@pytest.mark.parametrize("index", ["index-3", "engine-index-3.json", "engine-index-4.json"], indirect=True)
+@pytest.mark.parametrize("index", ["index-3", "index-4", "engine-index-3.json", "engine-index-4.json"], indirect=True)
 def test_an_index_keeps_its_pins_and_blocks(command, index):
     listed = found(related(command, index, "--id", "ferry-rescue")[0])
     assert (listed[0], "ferry-fire" in listed) == ("tram-vote", False)

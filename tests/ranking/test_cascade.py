@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from haystack_fbc import FaissStore, FBCRanker, load_pipeline
 from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.ranking.finds import SIGNALS, USUAL_FINDS
+from haystack_fbc.ranking.finds import ALWAYS_MEASURED, FINDS, chosen_find
 from haystack_fbc.ranking.scoring import cascade
 from tests.helpers import ROOT, related
 
@@ -17,13 +17,14 @@ from tests.helpers import ROOT, related
 @given(seed=st.integers(0, 1_000), count=st.integers(1, 100))
 def test_every_candidate_comes_back_once_with_falling_scores_that_its_evidence_adds_up_to(preset, seed, count):
     checkpoint, draw = load_checkpoint(preset), np.random.default_rng(seed)
-    values = {name: draw.random(count) * 0.6 for name in USUAL_FINDS[checkpoint.config.relation].signal_names}
+    _, scoring = chosen_find(checkpoint.config, None)
+    values = {name: draw.random(count) * 0.6 for name in (*ALWAYS_MEASURED, *scoring.signal_names(in_list=True))}
     scorers = {name: lambda places, name=name: {name: draw.normal(0, 8, len(places))} for name in checkpoint.networks}
-    ranking = cascade(checkpoint.config, values, np.arange(count), scorers, top_k=10)
+    ranking = cascade(scoring, values, np.arange(count), scorers, top_k=10)
     assert sorted(ranking.places) == list(range(count))
     assert (np.diff(ranking.logits) <= 0).all()
     assert np.nansum(list(ranking.contributions.values()), 0) == pytest.approx(ranking.logits)
-    assert np.count_nonzero(~np.isnan(values["fbc"])) <= checkpoint.config.reading.fbc.most
+    assert np.count_nonzero(~np.isnan(values.get("fbc", []))) <= scoring.reading.fbc.most
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +41,7 @@ def big_story(tmp_path_factory, articles):
 @pytest.mark.parametrize("query", ["ferry-fire", "story-3", "story-17"])
 def test_the_best_do_not_depend_on_top_k_and_the_command_agrees_with_the_pipeline(command, big_story, query, fast):
     pipeline = load_pipeline("news", index=big_story, fast=fast)
-    (answer,) = related(command, big_story, "--id", query, "--top-k", 50, *["--fast"] * fast)
+    (answer,) = related(command, big_story, "--id", query, "--find", "same-event", "--top-k", 50, *["--fast"] * fast)
     expected = [
         (each["id"], pytest.approx(each["score"], abs=1e-6), each["evidence"]["copy_of"]) for each in answer["related"]
     ]
@@ -71,4 +72,5 @@ def test_raw_candidates_get_the_recogniser_that_the_checkpoint_was_trained_with(
 
 def test_every_signal_is_in_the_docs():
     page = (ROOT / "docs" / "how-it-works.md").read_text("utf-8")
-    assert [name for name in SIGNALS if f"`{name}`" not in page] == []
+    names = {name for find in FINDS.values() for name in f"{find.in_list} {find.alone}".split()}
+    assert [name for name in names if f"`{name}`" not in page] == []

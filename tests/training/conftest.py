@@ -57,13 +57,13 @@ def mine(tiny_recipe):
     from haystack_fbc_training.fitting.start import starting_point
 
     recipe = load_recipe(tiny_recipe)
-    tower = starting_point(recipe).tower
+    start = starting_point(recipe)
 
     def run(file, label_file=None, **named):
         documents = preparing.read_collection([file])
         if not (found := labels.find_labels(documents, label_file, named, None)):
             documents, found = weak.halve(documents)
-        return mining.mine(documents, found, recipe.digest, tower, Runtime(backend="torch"), file.stem)
+        return mining.mine(documents, found, recipe.digest, start, Runtime(backend="torch"), file.stem)
 
     return run
 

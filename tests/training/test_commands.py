@@ -44,7 +44,7 @@ def paper_recipe(tmp_path, backbone):
 def test_mine_fit_evaluate_and_use(train, command, tiny_recipe, examples_file, articles):
     assert train("mine", examples_file, "--recipe", tiny_recipe, "--output", "data")[0] == 0
     assert train("fit", tiny_recipe, "--data", "data", "--output", "model")[0] == 0
-    assert list(load_checkpoint("model").config.stages) == ["signals", "light", "fbc"]
+    assert list(load_checkpoint("model").config.scorers["same-event"].in_list) == ["signals", "light", "fbc"]
     assert "| data " in Path("model/README.md").read_text()
     (board,) = Path("model.work").glob("fbc-*/events*")
     assert {"train/loss", "dev/accuracy"} <= set(EventAccumulator(str(board)).Reload().Tags()["scalars"])
@@ -70,11 +70,10 @@ def test_going_on_from_a_checkpoint_changes_only_what_the_recipe_names(train, ti
         assert train("fit", recipe, "--data", mined_folder, "--output", name, *changes, *TORCH)[0] == 0
         return load_checkpoint(name)
 
-    base = fit(tiny_recipe, "base", "logit_shift=-2")
+    base = fit(tiny_recipe, "base")
     weighed = fit("weights", "weighed", "start_from=base")
     assert (weighed.changes, weighed.tower.identity) == (base.changes, base.tower.identity)
-    assert weighed.config.stages["fbc"] != base.config.stages["fbc"]
-    assert (base.config.logit_shift, weighed.config.logit_shift) == (-2, 0)
+    assert weighed.config.scorers != base.config.scorers
     tuned = fit("tune-all", "tuned", "start_from=base", "held_out=0.5")
     assert all(tuned.changes[name] != base.changes[name] for name in base.changes)
     assert tuned.tower.identity != base.tower.identity

@@ -6,7 +6,7 @@ import pytest
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.ranking.finds import SAME_EVENT
 from haystack_fbc.ranking.reader import Reader
-from haystack_fbc_training.data.lists import make_lists
+from haystack_fbc_training.data.lists import ListMaker
 from haystack_fbc_training.data.sources import read_data
 from haystack_fbc_training.fitting.examples import examples_of
 from haystack_fbc_training.recipe import Training, load_recipe
@@ -20,7 +20,7 @@ def news():
 
 def examples(news, path, **settings):
     (mined,) = read_data([path], [], None).digested(load_recipe("news").digest, ["train"])
-    lists = make_lists(replace(mined, vectors=None), Reader(news), ["train"], SAME_EVENT, signals=True)
+    lists = ListMaker(replace(mined, vectors=None), Reader(news), SAME_EVENT, signals=True).lists(["train"])
     return examples_of(lists, news.config, Training(**settings), 0)
 
 

@@ -8,18 +8,17 @@ import pytest
 import torch
 from torch import nn
 
-from haystack_fbc.models.config import FBCConfig, LightConfig
+from haystack_fbc.models.config import FBCConfig, LightConfig, Weights
 from haystack_fbc.models.fbc_network import FBCNetwork, fuse
 from haystack_fbc.models.inputs import Part
 from haystack_fbc.models.light_network import Fusion, LightNetwork
 from haystack_fbc.models.pooling import RecurrentPooling, max_pool, mean_pool
-from haystack_fbc.ranking.finds import USUAL_FINDS
 from haystack_fbc_training.evaluation import metrics
 from haystack_fbc_training.fitting.examples import Example
 from haystack_fbc_training.fitting.loop import rate_factor
 from haystack_fbc_training.fitting.losses import consistency_loss, pair_loss, r_drop_loss, ranking_loss
 from haystack_fbc_training.fitting.objectives import in_batch_labels
-from haystack_fbc_training.fitting.weighing import fit_weights
+from haystack_fbc_training.fitting.weighing import Labelled, Table, fit_order, fit_pairs
 from haystack_fbc_training.recipe import Training
 
 
@@ -165,16 +164,21 @@ def test_an_interval_has_the_binomial_width_and_widens_when_stories_are_few():
 
 def test_fitted_weights_recover_the_rule_that_made_the_labels():
     random = np.random.default_rng(0)
-    lists = []
-    for words, title in random.normal(size=(600, 2, 10)):
-        values = {name: np.full(10, np.nan) for name in USUAL_FINDS["story"].signal_names} | {
-            "words": words,
-            "title": title,
-        }
-        lists.append((values, random.random(10) < 1 / (1 + np.exp(3 - 2 * words))))
-    (name, linear), *others = fit_weights(
-        lists, USUAL_FINDS["story"].signal_names, dict.fromkeys(USUAL_FINDS["story"].signal_names, 0.0)
-    ).items()
-    assert (name, others) == ("text", [])
-    assert linear.weights == pytest.approx({"words": 2, "title": 0}, abs=0.25)
+    lists = [
+        Labelled("set", {"words": words, "title": title}, random.random(10) < 1 / (1 + np.exp(3 - 2 * words)))
+        for words, title in random.normal(size=(600, 2, 10))
+    ]
+    table = Table(lists, ["words", "title"], {})
+    linear = fit_pairs(table, Weights(bias=0, weights={}))
+    assert {"title": 0} | linear.weights == pytest.approx({"words": 2, "title": 0}, abs=0.25)
     assert linear.bias == pytest.approx(-3, abs=0.3)
+    order = fit_order(table, {})
+    assert order["words"] > 1 > 10 * order["title"]
+
+
+def test_a_small_collection_weighs_as_much_as_a_large_one():
+    def collection(name, size):
+        return [Labelled(name, {name: np.array([1.0, -1.0])}, np.array([True, False]))] * size
+
+    order = fit_order(Table(collection("words", 1_000) + collection("title", 10), ["words", "title"], {}), {})
+    assert order["words"] == pytest.approx(order["title"], rel=0.01)

@@ -39,7 +39,7 @@ def test_every_shipped_file_loads_and_no_two_variants_are_alike():
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_shipped_checkpoint_has_its_recipes_settings_and_notes(preset):
     recipe, config = load_recipe(preset), load_checkpoint(preset).config
-    last = load_recipe(f"{preset}-weights") if preset in ("news", "citations") else recipe
+    last = load_recipe(f"{preset}-weights") if preset != "news-multilingual" else recipe
     assert last.notes
     assert last.notes in (SHIPPED_CHECKPOINTS / preset / "README.md").read_text("utf-8")
     assert (config.backbone.name, config.backbone.revision) == (recipe.backbone, recipe.revision)
@@ -48,10 +48,8 @@ def test_a_shipped_checkpoint_has_its_recipes_settings_and_notes(preset):
         light = light.model_copy(update={"story_head": True})
         taught = load_recipe("news-stories")
         fbc = fbc.model_copy(update={"story_head": True, "layers": taught.fbc.network.layers})
-        stories = config.same_story
-        assert (stories.logit_shift, stories.reading) == (last.same_story.logit_shift, last.same_story.reading)
+        assert config.scorers["same-story"].reading == last.same_story.reading
     assert (config.light, config.fbc) == (light, fbc)
-    assert config.logit_shift == last.logit_shift
 
 
 def test_a_recipe_extends_another_and_takes_changes(tmp_path):

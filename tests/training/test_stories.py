@@ -30,9 +30,7 @@ def test_one_run_teaches_both_networks_events_and_stories(fit, train, tiny_recip
     config = fit(tiny_recipe, "both", ["events", "stories"])
     assert config.light.story_head
     assert config.fbc.story_head
-    for weights in config.same_story.stages["fbc"].values():
-        assert {"light_story", "fbc_story"} <= set(weights.weights)
-    assert not any("fbc_story" in each.weights for each in config.stages["fbc"].values())
+    assert {"light_story", "fbc_story"} <= set(config.scorers["same-story"].neutral)
     ranked = FBCRanker("both", find="same-story").run(articles["cup-final"], list(articles.values()))["documents"]
     assert ranked[0].id == "cup-parade"
     assert train("evaluate", "both", "--data", "stories", *TORCH)[0] == 0
@@ -40,16 +38,13 @@ def test_one_run_teaches_both_networks_events_and_stories(fit, train, tiny_recip
 
 def test_one_kind_of_label_leaves_the_other_kinds_weights_alone(fit, tiny_recipe):
     base = fit(tiny_recipe, "base", ["events"])
-    assert base.same_story is None
+    assert list(base.scorers) == ["same-event"]
     taught = fit("weights", "taught", ["stories"], "start_from=base")
-    assert (taught.stages, taught.logit_shift) == (base.stages, base.logit_shift)
-    assert list(taught.same_story.stages) == ["signals", "light", "fbc"]
-    softer = fit("weights", "softer", ["stories"], "start_from=base", "same_story.logit_scale=0.5")
-    whole, half = (each.same_story.stages["fbc"]["text+dates"].weights for each in (taught, softer))
-    assert half == pytest.approx({name: weight / 2 for name, weight in whole.items()}, abs=1e-3)
+    assert taught.scorers["same-event"] == base.scorers["same-event"]
+    assert list(taught.scorers["same-story"].in_list) == ["signals", "light", "fbc"]
     again = fit("weights", "again", ["events"], "start_from=taught")
-    assert again.same_story == taught.same_story
-    assert again.stages != taught.stages
+    assert again.scorers["same-story"] == taught.scorers["same-story"]
+    assert again.scorers["same-event"] != taught.scorers["same-event"]
 
 
 def test_stories_alone_cannot_start_a_checkpoint(fit, train, tiny_recipe):

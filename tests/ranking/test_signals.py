@@ -1,0 +1,137 @@
+"""Each signal of the finds for news, against a value worked by hand. Here every term is as rare as any other."""
+
+from dataclasses import replace
+from math import exp, log, sqrt
+
+import numpy as np
+import pytest
+
+from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.ranking.catalogue import SIGNALS
+from haystack_fbc.ranking.comparison import Comparison
+from haystack_fbc.ranking.finds import SAME_EVENT, SAME_STORY, SAME_SUBJECT
+from haystack_fbc.ranking.profile import Item
+from haystack_fbc.ranking.reader import Reader
+from haystack_fbc.ranking.scoring import levels_of
+from haystack_fbc.text.digest import DigestSettings, make_digest
+from haystack_fbc.text.document import PlainDocument
+
+IDF = IdfTable(1_000, {})
+(RARITY,) = IDF.weights(["any"])
+AXES = np.eye(8)
+FILLERS = ["Apple.", "Brick.", "Cloud.", "Drum.", "Elbow.", "Flute."]
+# The query's terms are ferry, smoke, harbour, tram and 212. A's are smoke, harbour and crew, and B's crew and 212.
+QUERY_A, QUERY_B, A_B = 2 / sqrt(5 * 3), 1 / sqrt(5 * 2), 1 / sqrt(3 * 2)
+# Likeness adds 0.4 of the vectors' cosine.
+LIKE_QUERY_A, LIKE_A_B = QUERY_A + 0.4 * 0.6, A_B + 0.4 * 0.8
+
+
+def item(id_, content, title="", language="en", **known):
+    document = PlainDocument(title=title, content=content)
+    digest = make_digest(document, DigestSettings(entities="rules", language="zh" if language == "zh" else "en"))
+    profile = Reader(load_checkpoint("news")).profile(document, replace(digest, language=language))
+    return Item(id=id_, profile=profile, **known)
+
+
+@pytest.fixture(scope="module")
+def given():
+    query = item("query", "Smoke harbour. Tram 212.", "Ferry", day=100, vector=AXES[0])
+    a = item("a", "Smoke harbour crew.", day=109, vector=0.6 * AXES[0] + 0.8 * AXES[1])
+    b = item("b", "Crew.", "212", vector=AXES[1], references=frozenset({"a", "elsewhere"}))
+    fillers = [item(text, text, day=100, vector=AXES[at + 2]) for at, text in enumerate(FILLERS)]
+    return Comparison(query, [a, b, *fillers], IDF)
+
+
+def fit(covered, in_lead, lead_terms, in_title):
+    """Of a sentence of two terms. ``covered`` is the sum of BM25's weights for those that the candidate has."""
+    heads = in_lead / sqrt(lead_terms) + in_title
+    return covered * RARITY / (2 * RARITY + 15) + heads * RARITY / sqrt(2 * RARITY**2 + 150)
+
+
+def bm25(length):
+    return 2.2 / (1 + 1.2 * (0.25 + 0.75 * length / (11 / 8)))
+
+
+def shared(own, log_days):
+    """A fit, times its share among eight candidates. The six fillers fit not at all, and are of the query's day."""
+    claim, other = exp((own - 0.04 * log_days[0]) / 0.1), exp(-0.04 * log_days[1] / 0.1)
+    return log(0.01 + own * claim / (claim + other + 6))
+
+
+def circles():
+    """The cosines of the query with A and B, once each is half itself, and the others in proportion to likeness."""
+    query, a, b = np.array([[1, 1, 1, 1, 1, 0], [0, 1, 1, 0, 0, 1], [0, 0, 0, 0, 1, 1]]) / np.sqrt([[5], [3], [2]])
+    mixed = [
+        query / 2 + (LIKE_QUERY_A * a + QUERY_B * b) / (LIKE_QUERY_A + QUERY_B),
+        a / 2 + (LIKE_QUERY_A * query + LIKE_A_B * b) / (LIKE_QUERY_A + LIKE_A_B),
+        b / 2 + (QUERY_B * query + LIKE_A_B * a) / (QUERY_B + LIKE_A_B),
+    ]
+    return [mixed[0] @ each / np.linalg.norm(mixed[0]) / np.linalg.norm(each) for each in mixed[1:]]
+
+
+# A has no title, so its first sentence stands for one.
+FIT_A, FIT_B = fit(2 * bm25(3), 2, 3, in_title=2 / sqrt(3)), fit(bm25(2), 1, 2, in_title=1)
+IN_A_LIST = {
+    "words": [sqrt(QUERY_A), sqrt(QUERY_B)],
+    "subject": [QUERY_A / (QUERY_A + 0.1), QUERY_B / (QUERY_B + 0.1)],
+    "title": [(0 + 2 / 3) / 2, (0 + 1) / 2],
+    "named": [2 / 3, 1],
+    "shared_phrases": [log(1 + 1), 0],
+    "shared_numbers": [0, log(1 + RARITY**2 / 50)],
+    "best_sentence": [sqrt(FIT_A), sqrt(FIT_B)],
+    "key_sentence": [shared(FIT_A, (log(10), 5)), shared(FIT_B, (5, log(10)))],
+    "meaning": [0.6, 0],
+    "log_days": [log(1 + 9), np.nan],
+    "undated": [np.nan, 1],
+    "linked": [sqrt(QUERY_B / sqrt(2)), 0],
+    "crowding": [A_B / 7, A_B / 7],
+    "rival_meaning": [0.8 - 0.6, 0.8 - 0.6],
+    "circle_words": circles(),
+    "circle_lead": circles(),
+    "chain": [LIKE_QUERY_A, min(LIKE_QUERY_A, LIKE_A_B)],
+    "list_size": [log(8), log(8)],
+}
+BY_THEMSELVES = {"contained", "spelling", "characters", "other_language", "meaning_across", "no_dates", "no_vectors"}
+
+
+@pytest.mark.parametrize("name", IN_A_LIST)
+def test_a_signal_in_a_list(given, name):
+    assert SIGNALS[name].values(given)[:2] == pytest.approx(IN_A_LIST[name], abs=1e-5, nan_ok=True)
+
+
+def test_no_signal_for_news_lacks_a_worked_value():
+    finds = (SAME_SUBJECT, SAME_EVENT, SAME_STORY)
+    used = {name for find in finds for in_list in (True, False) for name in find.signal_names(in_list=in_list)}
+    assert used == IN_A_LIST.keys() | BY_THEMSELVES
+
+
+def alone(name, query, *candidates):
+    return SIGNALS[name].values(Comparison(query, candidates, IDF)).tolist()
+
+
+def test_the_signals_of_a_pair(given):
+    assert alone("contained", given.query, given.candidates[0]) == pytest.approx([sqrt(2 / 3)])
+    # With its two ends, a word of n letters has n - 1 runs of four. These share " har", "harb" and "arbo".
+    assert alone("spelling", item("a", "Harbour."), item("b", "Harbor.")) == pytest.approx([3 / sqrt(6 * 5)])
+    ferry, steamer = (item(text, text, language="zh") for text in ("渡轮", "轮船"))
+    assert alone("characters", ferry, steamer) == pytest.approx([1 / 2])
+
+
+def test_what_is_unknown_is_marked(given):
+    a, b = given.candidates[:2]
+    assert np.isnan([*alone("no_dates", given.query, a, b), *alone("no_vectors", given.query, a, b)]).all()
+    assert alone("no_dates", given.query, b) == alone("no_vectors", given.query, replace(a, vector=None)) == [1]
+
+
+def test_in_another_language_only_what_crosses_counts(given):
+    german = item("german", "Rauch Hafen.", language="de", vector=given.candidates[0].vector)
+    names = ["other_language", "meaning_across", "subject"]
+    values = SAME_EVENT.measure(Comparison(given.query, [german, given.candidates[0]], IDF), names)
+    expected = [[1, np.nan], [0.6, np.nan], [np.nan, IN_A_LIST["subject"][0]]]
+    np.testing.assert_allclose([values[name] for name in names], expected, atol=1e-6)
+
+
+def test_the_levels_are_the_mean_of_the_best_ten_and_the_median():
+    levels = levels_of({"words": np.arange(21.0)}, {"words": 2}, {"words": 1})
+    assert {name: set(each) for name, each in levels.items()} == {"leaders": {2 * (15.5 - 1)}, "field": {2 * (10 - 1)}}
