@@ -105,6 +105,9 @@ class Ranking:
     def scores(self) -> np.ndarray:
         return np.exp(-np.logaddexp(0, -self.logits))
 
+    def part(self, name: str) -> np.ndarray:
+        return self.contributions.get(name, np.full(len(self.places), np.nan))
+
     def only(self, kept: np.ndarray) -> "Ranking":
         parts = {name: part[kept] for name, part in self.contributions.items()}
         return Ranking(self.places[kept], self.logits[kept], parts)
@@ -139,10 +142,9 @@ def rerank(scoring: Scoring, stage: Stage, values: Values, before: Ranking, read
     """Score the places that a network has ``read``, and reorder the best ``depth``. The others stay behind those."""
     new, unread = rank_stage(scoring, stage, values, read), ~np.isin(before.places, read)
     logits = np.concatenate([new.logits, before.logits[unread]])
-    unknown = np.full(len(before.places), np.nan)
     parts = {
-        name: np.concatenate([part, before.contributions.get(name, unknown)[unread]])
-        for name, part in new.contributions.items()
+        name: np.concatenate([new.part(name), before.part(name)[unread]])
+        for name in new.contributions | before.contributions
     }
     order = np.arange(len(logits))
     order[:depth] = np.argsort(-logits[:depth], kind="stable")

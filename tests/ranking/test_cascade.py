@@ -1,4 +1,5 @@
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,13 +14,17 @@ from haystack_fbc.ranking.scoring import cascade
 from tests.helpers import ROOT, related
 
 
+def logits(names, draw, places):
+    return {name: draw.normal(0, 8, len(places)) for name in names}
+
+
 @pytest.mark.parametrize("preset", ["news", "citations", "news-zh"])
 @given(seed=st.integers(0, 1_000), count=st.integers(1, 100))
 def test_every_candidate_comes_back_once_with_falling_scores_that_its_evidence_adds_up_to(preset, seed, count):
     checkpoint, draw = load_checkpoint(preset), np.random.default_rng(seed)
     _, scoring = chosen_find(checkpoint.config, None)
     values = {name: draw.random(count) * 0.6 for name in (*ALWAYS_MEASURED, *scoring.signal_names(in_list=True))}
-    scorers = {name: lambda places, name=name: {name: draw.normal(0, 8, len(places))} for name in checkpoint.networks}
+    scorers = {name: partial(logits, checkpoint.config.logit_names(name), draw) for name in checkpoint.networks}
     ranking = cascade(scoring, values, np.arange(count), scorers, top_k=10)
     assert sorted(ranking.places) == list(range(count))
     assert (np.diff(ranking.logits) <= 0).all()
