@@ -66,7 +66,7 @@ runs/news-distilled: runs/news-teacher $(EVENT_SETS)
 runs/news-teacher: $(EVENT_SETS)
 	$(BIN)/haystack-fbc-train fit news $(MINED) --background $(DATA)/news-archive/documents.jsonl.gz --output $@
 
-LANGUAGE_SETS = news-languages news-translated news-events $(filter-out news-local,$(NEWS_SETS)) $(OPEN_ARCHIVES)
+LANGUAGE_SETS = news-languages news-translated news-events $(NEWS_SETS) $(OPEN_ARCHIVES)
 runs/news-multilingual: $(LANGUAGE_SETS:%=runs/mined/multilingual/%/mined.json)
 	$(BIN)/haystack-fbc-train fit news-multilingual $(MINED) --data $(DATA)/news-languages/pairs.jsonl.gz \
 		--documents $(DATA)/news-languages/documents.jsonl.gz --output $@

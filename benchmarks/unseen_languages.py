@@ -13,7 +13,7 @@ from haystack_fbc_training.data.sources import read_data
 from haystack_fbc_training.fitting.job import fit_into
 from haystack_fbc_training.recipe import load_recipe
 
-_EVENT_SETS = ("news-languages", "news-translated", "news-politics", "news-events")
+_EVENT_SETS = ("news-languages", "news-translated", "news-politics", "news-local", "news-events")
 # The last turn has the languages that only news-translated has.
 _TURNS = (("de",), ("es",), ("ar",), ("fr", "id", "it", "pl", "pt", "ru", "tr", "zh"))
 

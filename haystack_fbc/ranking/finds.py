@@ -52,13 +52,13 @@ class Find:
         return values
 
 
-_OF_NEWS = "subject meaning log_days undated no_vectors other_language meaning_across "
+_OF_NEWS = "subject meaning undated no_vectors other_language meaning_across "
 _OF_A_LIST = _OF_NEWS + "crowding no_dates list_size "
 SAME_SUBJECT = Find(
     name="same-subject",
     relation="story",
-    in_list=_OF_A_LIST + "key_sentence best_sentence named shared_phrases linked",
-    alone=_OF_NEWS + "best_sentence named shared_phrases",
+    in_list=_OF_A_LIST + "log_days key_sentence best_sentence named shared_phrases linked",
+    alone=_OF_NEWS + "log_days best_sentence named shared_phrases",
     head=None,
     spans_events=True,
     by_sentence=True,
@@ -67,14 +67,14 @@ SAME_SUBJECT = Find(
 SAME_EVENT = Find(
     name="same-event",
     relation="story",
-    in_list=_OF_A_LIST + "title shared_phrases shared_numbers circle_lead circle_words rival_meaning",
-    alone=_OF_NEWS + "words title shared_numbers characters spelling contained",
+    in_list=_OF_A_LIST + "event_days title shared_phrases shared_numbers circle_lead circle_words rival_meaning",
+    alone=_OF_NEWS + "event_days words title shared_numbers characters spelling contained",
 )
 SAME_STORY = Find(
     name="same-story",
     relation="story",
-    in_list=_OF_A_LIST + "title best_sentence circle_lead circle_words chain",
-    alone=_OF_NEWS + "title best_sentence",
+    in_list=_OF_A_LIST + "log_days title best_sentence circle_lead circle_words chain",
+    alone=_OF_NEWS + "log_days title best_sentence",
     head=1,
     spans_events=True,
 )

@@ -17,6 +17,7 @@ Measure = Callable[[Comparison], np.ndarray]
 
 _NEIGHBOURS = 10
 _A_RARE_NUMBER = 50
+_LONGEST_EVENT_DAYS = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,6 +135,12 @@ def other_language(given: Comparison) -> np.ndarray:
 def meaning_across(given: Comparison) -> np.ndarray:
     """The ``meaning`` of a candidate in another language, where it must stand in for the words too."""
     return np.where(given.is_foreign, given.meaning[0, 1:], np.nan)
+
+
+@signal("date", "dates", sign=-1, crosses=True)
+def event_days(given: Comparison) -> np.ndarray:
+    """The days between them, up to a month. An event is over by then, so a later report of it is only misdated."""
+    return np.log1p(np.minimum(given.days_apart, _LONGEST_EVENT_DAYS))
 
 
 @signal("date", crosses=True)

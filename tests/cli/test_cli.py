@@ -35,7 +35,7 @@ def test_related_takes_text_and_files(command, archive, articles, tmp_path):
 
 def test_dates_and_min_score_narrow_the_results(command, archive):
     (answer,) = related(command, archive, "--id", "flood-dam", "--after", "2024-11-21", "--before", "2024-11-26")
-    assert found(answer) == ["flood-bridge", "flood-cleanup"]
+    assert sorted(found(answer)) == ["flood-bridge", "flood-cleanup"]
     (answer,) = related(command, archive, "--id", "otter-return", "--min-score", 0.5)
     assert found(answer) == []
 

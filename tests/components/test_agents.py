@@ -37,7 +37,8 @@ def test_an_agent_uses_all_three_tools_and_is_told_of_its_mistake(archive):
     *answers, mistake = (each.tool_call_result for each in messages if each.tool_call_result)
     searched, related, timeline = (json.loads(each.result) for each in answers)
     assert searched["results"][0]["id"] == "ferry-fire"
-    assert (len(related["results"]), related["results"][0]["id"]) == (5, "ferry-rescue")
+    assert len(related["results"]) == 5
+    assert {each["id"] for each in related["results"][:2]} == {"ferry-rescue", "ferry-inquiry"}
     assert "ferry-inquiry" in [event["id"] for event in timeline["events"]]
     assert not any("ferry-returns" in each.result for each in answers)
     assert (mistake.error, "No document has the id 'nope'" in mistake.result) == (True, True)

@@ -50,21 +50,8 @@ def undated(document):
     return replace(document, meta={"title": document.meta["title"]})
 
 
-KNOWN_WEAKNESS = pytest.mark.xfail(
-    strict=True,
-    reason="With no dates and no FBC, the same company's fare rise edges out the rescue. See the model card.",
-)
-
-
-@pytest.mark.parametrize(
-    ("kind", "change"),
-    [
-        (FBCRanker, replace),
-        (FBCRanker, undated),
-        (LightRanker, replace),
-        pytest.param(LightRanker, undated, marks=KNOWN_WEAKNESS),
-    ],
-)
+@pytest.mark.parametrize("kind", [FBCRanker, LightRanker])
+@pytest.mark.parametrize("change", [replace, undated])
 def test_the_defaults_find_the_same_story(kind, change, query, candidates):
     found = rank(kind(), change(query), [change(each) for each in candidates])
     assert {document.id for document in found[:2]} == FERRY
@@ -83,7 +70,7 @@ def test_evidence_explains_the_score_and_points_into_both_texts(ranker, query, c
     for side, document in (("query", query), ("candidate", best)):
         sentence = evidence["sentences"][side]
         assert document.content[sentence["start"] : sentence["end"]] == sentence["text"]
-    assert {"words", "date_gap", "crowding", "light", "fbc"} <= evidence["signals"].keys()
+    assert {"subject", "event_days", "crowding", "fbc"} <= evidence["signals"].keys()
     logit = evidence["baseline"] + sum(evidence["signals"].values())
     assert 1 / (1 + math.exp(-logit)) == pytest.approx(best.score, abs=1e-3)
     assert "fbc_evidence" not in candidates[1].meta

@@ -86,7 +86,8 @@ def test_a_draft_gives_its_prose_its_keys_and_its_places(tmp_path, write):
     (draft,) = read(path)
     assert (draft.content, draft.meta) == (
         f"{FIRST}\n\n{SECOND}",
-        {"title": TITLE, "references": ["oak", "elm", "ash"]},
+        {"title": TITLE, "references": ["oak", "elm", "ash"]}
+        | ({"fbc_hrefs": ["https://example.org"]} if write is markdown else {}),
     )
     assert [(each.place, each.references) for each in draft.passages] == list(
         zip(places, [("oak",), ("elm", "ash")], strict=True)

@@ -124,7 +124,7 @@ def test_the_int8_tower_agrees_with_torch(checkpoint, profiles):
 
 def test_both_networks_carry_weight_in_a_list_and_alone(checkpoint):
     scorer = checkpoint.config.scorers["same-event"]
-    assert all(each["fbc"].weights[name] > 0 for each in (scorer.in_list, scorer.alone) for name in ("light", "fbc"))
+    assert all(each[name].weights[name] > 0 for each in (scorer.in_list, scorer.alone) for name in ("light", "fbc"))
 
 
 def test_a_backbone_with_other_weights_or_a_shorter_reach_is_refused(checkpoint):

@@ -85,6 +85,22 @@ def test_a_checkpoint_of_format_1_gives_its_vectors_and_scores():
     assert {each.id: each.score for each in ranked} == pytest.approx(expected, abs=5e-3)
 
 
+def test_a_checkpoint_of_format_3_scores_each_find_with_its_own_weights(articles):
+    ranker = FBCRanker(FIXTURES / "checkpoint-3", backend="torch", scale_score=False, top_k=2)
+    found = [
+        {each.id: each.score for each in ranker.run(articles["ferry-fire"], documents, find=find)["documents"]}
+        for find in ("same-subject", "same-event")
+        for documents in (list(articles.values()), list(map(Document.from_dict, ROWS.values())))
+    ]
+    expected = [
+        {"ferry-inquiry": 2.881, "ferry-rescue": 1.826},
+        {"ferry-returns": 1.134, "ferry-inquiry": -1.093},
+        {"ferry-inquiry": 6.06, "ferry-rescue": 5.461},
+        {"ferry-returns": 5.797, "ferry-rescue": 5.047},
+    ]
+    assert found == [pytest.approx(each, abs=5e-3) for each in expected]
+
+
 def test_a_checkpoint_of_format_2_runs_its_two_layers_on_its_two_candidates():
     ranker = FBCRanker(FIXTURES / "checkpoint-2", backend="torch", scale_score=False, top_k=3)
     digested = KeySentenceExtractor(entities="rules").run(list(map(Document.from_dict, ROWS.values())))

@@ -33,7 +33,9 @@ def test_one_per_event_leaves_out_the_querys_event_and_fills_the_list(command, a
     (answer,) = related(command, archive, "--id", "ferry-fire", *STORY, "--one-per-event", "--top-k", 8)
     assert len(found(answer)) == 8
     assert "ferry-rescue" not in found(answer)
-    assert command("related", "--index", archive, "--id", "ferry-fire", "--one-per-event")[0] == 2
+    assert (
+        command("related", "--index", archive, "--id", "ferry-fire", "--find", "same-event", "--one-per-event")[0] == 2
+    )
 
 
 def test_a_report_some_days_on_is_a_follow_up_unless_it_is_a_copy(command, own_archive, feed, articles):

@@ -75,7 +75,7 @@ def test_a_filter_that_leaves_one_candidate_hides_no_boilerplate(command, own_ar
 def test_a_pipeline_scores_as_the_command_does(command, own_archive, tmp_path):
     command("index", write_rows(tmp_path / "a.jsonl", *briefs(PLACINGS["footer"])), "--index", own_archive)
     ranked = load_pipeline("news", index=own_archive).run({"query_id": "weir"})["ranker"]["documents"]
-    wanted = scores(related(command, own_archive, "--id", "weir")[0])
+    wanted = scores(related(command, own_archive, "--id", "weir", "--find", "same-event")[0])
     assert {each.id: each.score for each in ranked} == pytest.approx(wanted, abs=1e-6)
     assert not any("fbc_archive" in each.meta for each in ranked)
 

@@ -83,6 +83,7 @@ IN_A_LIST = {
     "key_sentence": [shared(FIT_A, (log(10), 5)), shared(FIT_B, (5, log(10)))],
     "meaning": [0.6, 0],
     "log_days": [log(1 + 9), np.nan],
+    "event_days": [log(1 + 9), np.nan],
     "undated": [np.nan, 1],
     "linked": [sqrt(QUERY_B / sqrt(2)), 0],
     "crowding": [A_B / 7, A_B / 7],
@@ -116,6 +117,11 @@ def test_the_signals_of_a_pair(given):
     assert alone("spelling", item("a", "Harbour."), item("b", "Harbor.")) == pytest.approx([3 / sqrt(6 * 5)])
     ferry, steamer = (item(text, text, language="zh") for text in ("渡轮", "轮船"))
     assert alone("characters", ferry, steamer) == pytest.approx([1 / 2])
+
+
+def test_for_an_event_all_days_beyond_a_month_count_alike(given):
+    later = [replace(given.candidates[0], day=day) for day in (130, 1_000)]
+    assert alone("event_days", given.query, *later) == pytest.approx([log(31), log(31)])
 
 
 def test_what_is_unknown_is_marked(given):

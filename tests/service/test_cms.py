@@ -81,7 +81,7 @@ def test_each_row_is_answered_for_once_it_can_be_found_and_a_bad_one_harms_no_ot
 def test_a_repeated_request_runs_no_model_until_something_changes(client, network_rows, monkeypatch):
     def ask(**headers):
         network_rows.clear()
-        return client.get("/related", params={"id": "ferry-fire", "top_k": 50}, headers=headers)
+        return client.get("/related", params={"id": "ferry-fire", "find": "same-event", "top_k": 50}, headers=headers)
 
     tomorrow = datetime.now().astimezone() + timedelta(1)
     post(client, NEW | {"date": tomorrow.isoformat()})

@@ -9,8 +9,8 @@ held_out: 1
 held_out_only: true
 # Only the vectors say anything of two texts in different languages.
 embeds_up_to: 32
-# Translations have eleven partners each, which no archive has.
-calibration_sets: [news-languages, news-politics]
+# Each event of news-events has eleven articles, which is far more than most archives have.
+calibration_sets: [news-languages, news-translated, news-politics, news-local]
 # A small archive in a new language must teach its common words.
 free_uses: 2
 notes: |
@@ -30,6 +30,8 @@ notes: |
   - `news-politics`: the articles of Baly et al. (EMNLP 2020; Apache-2.0), joined with the NeuS roundups (Lee et al.,
     NAACL 2022; MIT). AllSides' editors grouped the events.
   - `news-stories` and `news-politics-stories`: the same articles. Their stories are model-labelled, from headlines.
+  - `news-local`: SemEval-2018 Task 5 (Postma, Ilievski and Vossen; no licence stated), labelled by the Gun Violence
+    Archive.
   - The `links-` sets are archives whose own writers made the links: the blogs of the Rust project (MIT or Apache-2.0),
     18F (CC0) and openSUSE (CC BY-SA 3.0).
   - `news-events`: ECB+ (Cybulska and Vossen, LREC 2014; CC BY 3.0 for the annotation), labelled by its authors.
@@ -39,7 +41,7 @@ notes: |
   ## Weaknesses
 
   - Within a language and without dates, it orders a list only a little better than TF-IDF.
-  - It has seen translations, but no two independent reports of one event in different languages. Scores across
-    languages run low, so that articles on a like subject do not crowd out those in the query's own language.
+  - It has seen translations, but no two independent reports of one event in different languages.
+  - Where many undated articles cover one event, its scores run low.
   - Dates, links and running stories were learnt in English alone. On Chinese stories its scores run low.
   - On English news, `news` is more accurate.

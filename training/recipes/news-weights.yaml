@@ -45,7 +45,6 @@ notes: |
   - Its networks have seen only US politics and local reports of shootings, and its stories are all of US politics.
   - No network reads the candidates for `same-subject`.
   - Scores are calibrated for archives of a few thousand articles in which most have a partner.
-  - Without dates, another event with the same people and places can score as high as the same event. `LightRanker`
-    alone may even put it first.
+  - Without dates, another event with the same people and places can score as high as the same event.
   - With dates, scores for the same event may run low where many articles cover one. The set that taught this has none.
   - For stories, the networks add nothing measurable to the signals, and scores run low in a story of many articles.

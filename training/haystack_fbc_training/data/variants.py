@@ -11,7 +11,7 @@ from haystack_fbc_training.data.lists import CandidateList
 
 _STOCK_LISTS, _SMALL_ARCHIVES = (MIN_LIST, 33), (MIN_LIST, 60)
 # Labelled sets have cleaner dates than archives do, and few late follow-ups.
-_MISDATED, _MISDATED_BY_DAYS = 0.04, (7, 730)
+_MISDATED, _MISDATED_BY_DAYS = 0.06, (7, 730)
 # How often each of the rarer variants is made.
 _SOMETIMES = 0.25
 _MEANING_OVER_WORDS = 0.3

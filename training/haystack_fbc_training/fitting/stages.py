@@ -24,6 +24,8 @@ _NONE, _AS_BEFORE = Weights(bias=0, weights={}), Weights(bias=0, weights={"signa
 # In a labelled set nearly every query has a partner. Calibration also sees each n-th list without its partners.
 _LONELY_EVERY = 2
 _IN_A_BOX = 5
+# Beside the writers' links, which weigh 1. They were chosen on dev, so that few strangers get a result.
+_STRANGERS_WEIGHT, _OUTSIDE_WEIGHT = 4 / 3, 2 / 3
 
 
 def scorer_of(config: CheckpointConfig, find: Find) -> Scorer:
@@ -134,7 +136,8 @@ def _fit_links(
 ) -> Weights:
     """An unlinked article is often related too, so a score cannot be the probability of a link.
 
-    It is the probability that a result is a writer's link, and not what a stranger to the archive would get.
+    It is the probability that a result is a writer's link, and neither what a stranger to the archive would get, nor
+    what falls just outside a box. Without the last, a weak result would score as high as the best in its list.
     """
     order = fit_order(Table(lists, names, neutral), prior.weights)
     if not strangers and prior.weights:
@@ -149,7 +152,9 @@ def _fit_links(
         is_stranger = np.repeat(np.arange(len(table.lengths)) >= len(lists), table.lengths)
         shares = np.repeat(table.shares, table.lengths)
         links, others = shares * table.labels * (ranks < _IN_A_BOX), shares * is_stranger * (ranks == 0)
-        return links / links.sum() + others / others.sum()
+        outside = shares * ~is_stranger * (1 - table.labels) * (ranks // _IN_A_BOX == 1)
+        groups = (1, links), (_STRANGERS_WEIGHT, others), (_OUTSIDE_WEIGHT, outside)
+        return np.sum([weight * each / each.sum() for weight, each in groups if each.any()], axis=0)
 
     return calibrated([*lists, *strangers], order, neutral, prior, links_and_strangers)
 

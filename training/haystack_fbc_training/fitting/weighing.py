@@ -43,6 +43,8 @@ class Table:
                 self.features[~np.isnan(column), at] = known / self.scales[at]
         sizes = Counter(each.collection for each in lists)
         self.shares = np.array([1 / sizes[each.collection] / len(sizes) for each in lists])
+        listed = {each.collection for each in lists if len(each.labels) > 1}
+        self.is_pair = np.repeat([each.collection not in listed for each in lists], self.lengths)
         self.pull = max(_LEAST_PULL, _PRIOR_LISTS / len(lists))
 
     def logits(self, weights: Mapping[str, float]) -> np.ndarray:
@@ -74,7 +76,11 @@ def fit_order(table: Table, prior: Mapping[str, float]) -> dict[str, float]:
 def fit_pairs(table: Table, prior: Weights) -> Weights:
     """Return the weights under which each candidate's score is the likeliest, whatever the others."""
     features = np.column_stack([np.ones(len(table.labels), np.float32), table.features])
-    loss = _pair_loss(table.labels, np.repeat(table.shares, table.lengths))
+    counts = np.repeat(table.shares, table.lengths)
+    if 0 < table.is_pair.mean() < 1:
+        # A short list holds only look-alikes, so pairs that were labelled alone weigh as much as all of those.
+        counts[table.is_pair] *= counts[~table.is_pair].sum() / counts[table.is_pair].sum()
+    loss = _pair_loss(table.labels, counts)
     start, signs = np.append(prior.bias, table.scaled(prior.weights)), [0, *map(_sign, table.names)]
     bias, *found = _minimised(features, loss, start, signs, table.pull)
     return rounded(bias, dict(zip(table.names, found / table.scales, strict=True)))
