@@ -1,0 +1,180 @@
+"""Print how well citations are found in real libraries of fields that training never saw. Run it again to go on."""
+
+import random
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import checking, peers, product
+from benchmarks.collection import DEPTH, Collection, Run, with_interval
+from benchmarks.drafts import Draft, by_paragraph, letters, read_drafts
+from benchmarks.running import arguments, kept, print_rows
+from haystack_fbc.jobs.draft_parts import parts_of
+from haystack_fbc.jobs.passages import DraftQueries, passages_of
+from haystack_fbc.jobs.requests import Scope, Wanted, pasted
+from haystack_fbc.jobs.searcher import Searcher
+from haystack_fbc.support.hashing import fingerprint
+
+Figures = dict[str, np.ndarray]
+
+_GRANITE = "ibm-granite/granite-embedding-small-english-r2"
+_PEERS_TOKENS, _PEERS_WEIGHT = 192, 2
+_SENTENCES = 150
+_LAST_LETTERS = 15
+
+
+@dataclass
+class Library:
+    collection: Collection
+    drafts: list[Draft]
+    options: Namespace
+
+    @cached_property
+    def index(self) -> Path:
+        return product.index(self.collection.documents, self.options.work / self.collection.name, "citations")
+
+    @property
+    def paragraphs(self) -> dict[str, str]:
+        return {id_: text for draft in self.drafts for id_, text in draft.texts.items()}
+
+    def file(self, ending: str) -> Path:
+        return self.options.work / f"{self.collection.name}-{self.collection.split}.{ending}"
+
+    def vectors(self, texts: Sequence[str], encoder: str) -> np.ndarray:
+        if not (file := self.options.work / f"vectors-{fingerprint(encoder, list(texts))}.npy").exists():
+            from sentence_transformers import SentenceTransformer
+
+            model = SentenceTransformer(encoder, model_kwargs={"dtype": "float32"})
+            model.max_seq_length = _PEERS_TOKENS
+            np.save(file, model.encode(list(texts), batch_size=8, normalize_embeddings=True))
+        return np.load(file)
+
+    def peer(self, queries: dict[str, str], encoder: str = _GRANITE) -> Run:
+        """Add the cosines of TF-IDF and of the encoder, each standardised over the library."""
+        from sklearn.feature_extraction.text import TfidfVectorizer
+
+        texts, asked = self.collection.texts, list(queries.values())
+        tfidf = TfidfVectorizer(sublinear_tf=True, stop_words="english").fit(texts)
+        words = (tfidf.transform(asked) @ tfidf.transform(texts).T).toarray()
+        meaning = self.vectors(asked, encoder) @ self.vectors(texts, encoder).T
+        scores = sum(
+            weight * each / each.std(1)[:, None].clip(1e-9) for weight, each in ((1, words), (_PEERS_WEIGHT, meaning))
+        )
+        ids = np.array([each["id"] for each in self.collection.documents])
+        return dict(zip(queries, ids[np.argsort(-scores, kind="stable")[:, :DEPTH]].tolist(), strict=True))
+
+
+def main() -> None:
+    parts = {"paragraphs": _paragraphs, "sentences": _sentences, "vectors": _users_vectors, "check": _check}
+    parser = arguments(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--encoder", default=peers.EMBEDDER, help="It makes the user's own vectors.")
+    options = parser.parse_args()
+    options.work.mkdir(parents=True, exist_ok=True)
+    libraries = read_libraries(options)
+    for part in options.parts:
+        figures = {each.collection.name: found for each in libraries if (found := parts[part](each))}
+        rows = {name: {title: with_interval(each) for title, each in row.items()} for name, row in figures.items()}
+        titles = next(iter(figures.values()))
+        means = {title: f"{np.mean([row[title].mean() for row in figures.values()]):.1f}" for title in titles}
+        print_rows(rows | {"Mean": means})
+
+
+def read_libraries(options: Namespace) -> list[Library]:
+    folders = [*sorted(options.data.glob("library-*")), options.data / "passages-biomedicine"]
+    return [each for folder in folders if (each := Library(*read_drafts(folder, options.split), options)).drafts]
+
+
+def _paragraphs(library: Library) -> Figures:
+    whole, fast = (
+        library.collection.ndcg(by_paragraph(library.drafts, library.index, library.file(ending), *flags))
+        for ending, flags in (("run", ()), ("fast", ("--fast",)))
+    )
+    peer = library.collection.ndcg(library.peer(library.paragraphs))
+    return {"By paragraph": whole, "The strong peer": peer, "FBC adds": whole - fast}
+
+
+def citing_sentences(library: Library) -> dict[str, tuple[str, set[str]]]:
+    """Return a sample of the sentences that cite, each with what it cites."""
+    found = {
+        f"{id_} {each['end']}": (row["content"][each["start"] : each["end"]], set(each["cites"]))
+        for draft in library.drafts
+        for id_, row in draft.passages.items()
+        for each in row.get("sentences", ())
+        if each["cites"]
+    }
+    return dict(random.Random(0).sample(list(found.items()), min(_SENTENCES, len(found))))
+
+
+def _sentences(library: Library) -> Figures:
+    if not (sentences := citing_sentences(library)):
+        return {}
+    collection = replace(library.collection, related={name: cited for name, (_, cited) in sentences.items()})
+    ours = kept(library.file("gaps"), partial(_for_gaps, library, set(sentences)))
+    peer = library.peer({name: text for name, (text, _) in sentences.items()})
+    return {"By sentence": collection.ndcg(ours), "The strong peer": collection.ndcg(peer)}
+
+
+def _for_gaps(library: Library, wanted: set[str]) -> Run:
+    """The command answers every sentence, so this calls what it calls, for the wanted ones."""
+    run: Run = {name: [] for name in wanted}
+    with closing(Searcher(Scope(index=str(library.index)))) as searcher:
+        for draft in library.drafts:
+            paragraphs, names = [draft.head["content"]], {}
+            for id_, row in draft.passages.items():
+                text = row["content"]
+                for end in sorted((each["end"] for each in row["sentences"] if each["cites"]), reverse=True):
+                    before = text[:end].rstrip(".!? ")
+                    names[letters(before)[-_LAST_LETTERS:]] = f"{id_} {end}"
+                    text = f"{before} [CITE]{text[len(before) :]}"
+                paragraphs.append(" ".join(text.split()))
+            query = pasted("\n\n".join(paragraphs).strip(), "", title=draft.head["title"], date=draft.head["date"])
+            whole = searcher.document(query)
+            parts = parts_of(passages_of(query, whole), "sentence")
+            queries = DraftQueries(searcher, whole, parts)
+            for passage, words, gap in parts:
+                if words and gap and (name := names.get(letters(passage.text[:gap])[-_LAST_LETTERS:])) in wanted:
+                    run[name] = [each.id for each in searcher.answer(queries(words), Wanted()).related]
+    return run
+
+
+def _users_vectors(library: Library) -> Figures:
+    encoder = library.options.encoder
+    ours = kept(library.file(f"{fingerprint(encoder)}.own"), partial(_through_components, library, encoder))
+    runs = {"With the user's vectors": ours, "That encoder with TF-IDF": library.peer(library.paragraphs, encoder)}
+    return {title: library.collection.ndcg(run) for title, run in runs.items()}
+
+
+def _through_components(library: Library, encoder: str) -> Run:
+    """Each paragraph is asked alone, with nothing of its draft."""
+    from haystack import Document
+
+    from haystack_fbc import FaissStore, FBCRanker, KeySentenceExtractor, RelatedRetriever
+
+    rows, paragraphs = library.collection.documents, library.paragraphs
+    vectors = library.vectors(library.collection.texts, encoder).tolist()
+    papers = [Document.from_dict(row | {"embedding": vector}) for row, vector in zip(rows, vectors, strict=True)]
+    store, run = FaissStore(library.file(fingerprint(encoder))), {}
+    store.delete_all_documents()
+    store.write_documents(KeySentenceExtractor(entities="rules").run(papers)["documents"])
+    retriever, ranker = RelatedRetriever(store, model="citations", top_k=100), FBCRanker("citations")
+    for (id_, text), vector in zip(
+        paragraphs.items(), library.vectors(list(paragraphs.values()), encoder), strict=True
+    ):
+        query = Document(content=text, embedding=vector.tolist())
+        run[id_] = [each.id for each in ranker.run(query, retriever.run(query)["documents"])["documents"]]
+    return run
+
+
+def _check(library: Library) -> Figures:
+    flags = kept(library.file("check"), partial(checking.flags, library.collection, library.drafts, library.index))
+    return {f"{kind}: flagged, %": 100.0 * np.array(flags[kind]) for kind in checking.KINDS}
+
+
+if __name__ == "__main__":
+    main()
