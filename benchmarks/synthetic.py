@@ -41,7 +41,7 @@ _ENDINGS = 1.5
 class Blender:
     def __init__(self, real: Sequence[Document], checkpoint: Checkpoint) -> None:
         self._tower = checkpoint.tower.identity
-        self._preparer = Preparer(checkpoint.tower, Runtime(), MetaFields())
+        self._preparer = Preparer(checkpoint, Runtime(), MetaFields())
         self._vectors = np.array([each.embedding for each in real], np.float32)
         self._leads, self._terms = [], []
         for each in real:

@@ -22,6 +22,9 @@ def index(
     preset: common.Preset = None,
     model: common.Model = None,
     entities: common.Entities = None,
+    encoder: Annotated[
+        str | None, Option(metavar="NAME", help="Make the vectors with this sentence encoder: a hub id or a folder.")
+    ] = None,
     sync: Annotated[bool, Option("--sync", help="Also delete the ids that the files no longer hold.")] = False,
     most_deleted: Annotated[
         int | None, Option(min=0, metavar="N", help="The most that --sync may delete. By default a tenth, or ten.")
@@ -66,7 +69,9 @@ def index(
         references=references_field,
     )
     options = replace(options, post_types=tuple(post_type or ()))
-    target = indexing.Target(index=index, model=one_model(preset, model), entities=entities, options=options)
+    target = indexing.Target(
+        index=index, model=one_model(preset, model), entities=entities, encoder=encoder, options=options
+    )
     if most_deleted is not None and not sync:
         raise typer.BadParameter("--most-deleted goes with --sync.")
     if fill_from and (not files or Path("-") in files):

@@ -39,6 +39,7 @@ class Target:
     index: str
     model: str | None
     entities: str | None
+    encoder: str | None = None
     options: ReadOptions
 
     def open(self, tally: Tally, if_new: Settings | None = None) -> "closing[Indexer]":
@@ -51,7 +52,15 @@ class Target:
             clear_abandoned(Path(self.index).expanduser())
         index = open_index(self.index)
         return closing(
-            Indexer(index, tally, model=self.model, entities=self.entities, options=self.options, if_new=if_new)
+            Indexer(
+                index,
+                tally,
+                model=self.model,
+                entities=self.entities,
+                encoder=self.encoder,
+                options=self.options,
+                if_new=if_new,
+            )
         )
 
 
@@ -135,7 +144,7 @@ def rebuild_index(target: Target) -> None:
     with closing(FolderIndex(target.index)) as store:
         store.require()
         with progress_bar("Rebuilt", store.count_documents()) as advance:
-            rebuild(store, target.model, target.entities, advance)
+            rebuild(store, target.model, target.entities, advance, target.encoder)
         tell(f"Rebuilt {store.count_documents():,} documents.")
 
 

@@ -9,7 +9,7 @@ from haystack.utils import Secret
 from haystack_fbc.components._common import HUB_TOKEN, LOADING, Device, Model, make_runtime, resolve_token
 from haystack_fbc.conversion import to_document, to_record
 from haystack_fbc.models.backends.runner import BackendName
-from haystack_fbc.models.checkpoint import canonical_name, load_checkpoint
+from haystack_fbc.models.checkpoint import canonical_name, is_checkpoint, load_checkpoint
 from haystack_fbc.presets import DEFAULT_PRESET
 from haystack_fbc.stores.opening import as_index
 from haystack_fbc.stores.preparing import Preparer
@@ -43,7 +43,7 @@ class LightEmbedder:
     ) -> None:
         """Set up the embedder. The checkpoint is loaded by ``warm_up``, or by the first run.
 
-        :param model: The checkpoint: a preset's name, a folder or a hub id.
+        :param model: A checkpoint or any sentence encoder: a preset's name, a folder or a hub id.
         :param document_store: The store that the documents will be written to. The embedder saves a copy of its tower
             (the embedding model) there, so that the index can still be queried if the checkpoint changes. It writes
             nothing else.
@@ -64,7 +64,7 @@ class LightEmbedder:
         self._index = None if document_store is None else as_index(document_store)
         self._fields = MetaFields.named(meta_fields)
         self._runtime = make_runtime(backend, device, batch_size)
-        self._loaded: tuple[Preparer, DigestSettings] | None = None
+        self._loaded: tuple[Preparer, DigestSettings, str | None] | None = None
 
     def warm_up(self) -> None:
         """Load the checkpoint now, so that the first run does not have to."""
@@ -76,9 +76,9 @@ class LightEmbedder:
 
         :param documents: The documents to embed.
         """
-        preparer, settings = self._load()
+        preparer, settings, checkpoint = self._load()
         if self._index is not None and documents:
-            self._index.keep_tower(preparer.tower, canonical_name(self.model))
+            self._index.keep_tower(preparer.tower, checkpoint)
         prepared = preparer.prepare(list(map(to_record, documents)), settings, any_digest=True)
         return {"documents": list(map(to_document, prepared))}
 
@@ -87,10 +87,15 @@ class LightEmbedder:
         if self._index is not None:
             self._index.close()
 
-    def _load(self) -> tuple[Preparer, DigestSettings]:
+    def _load(self) -> tuple[Preparer, DigestSettings, str | None]:
+        """The last is the checkpoint's name. A plain encoder says nothing of the checkpoint that will rank."""
         with LOADING:
             if self._loaded is None:
                 token = resolve_token(self.token)
-                preparer = Preparer(tower_for(self._index, self.model, token), self._runtime, self._fields, token)
-                self._loaded = preparer, load_checkpoint(self.model, token).config.digest
+                name = canonical_name(self.model) if is_checkpoint(self.model, token) else None
+                model = name or (self._index and self._index.provenance().model) or DEFAULT_PRESET
+                tower = tower_for(self._index, model, token, None if name else self.model)
+                checkpoint = load_checkpoint(model, token)
+                preparer = Preparer(checkpoint, self._runtime, self._fields, token, tower)
+                self._loaded = preparer, checkpoint.config.digest, name
             return self._loaded

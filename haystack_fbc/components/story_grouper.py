@@ -106,5 +106,5 @@ class StoryGrouper:
                 checkpoint = load_checkpoint(self.model, token)
                 chosen_find(checkpoint.config, "same-story")
                 ranker = Ranker(Matcher(checkpoint, self._runtime, token), "light", self._fields)
-                self._loaded = Preparer(checkpoint.tower, self._runtime, self._fields, token), ranker
+                self._loaded = Preparer(checkpoint, self._runtime, self._fields, token), ranker
             return self._loaded

@@ -13,6 +13,7 @@ from haystack_fbc.readers.kept import KEPT_COLUMN, Kept, Settings
 from haystack_fbc.readers.options import USUAL
 from haystack_fbc.stores.changes.notes import history_in
 from haystack_fbc.stores.interface import Index
+from haystack_fbc.stores.settings import chosen_tower
 
 Row = dict[str, Any]
 
@@ -24,8 +25,9 @@ def backup_rows(index: Index, location: str) -> Iterator[Row]:
         kept[each.id].ruled[each.link] = each.written
         if each.action != "clear":
             links[each.id][each.link] = each.action
-    built = index.provenance()
-    settings = Settings(model=built.model, digest=built.digest) if built.model else None
+    built, tower = index.provenance(), chosen_tower(index)
+    encoder = tower.config.backbone.name if tower else None
+    settings = Settings(model=built.model, digest=built.digest, encoder=encoder) if built.model else None
 
     def completed(row: Row, history: History, *, is_stored: bool) -> Row:
         nonlocal settings

@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 _WEIGHTS = "model.safetensors"
 
 
-def identify(name: str, revision: str | None = None) -> BackboneConfig:
+def identify(name: str, revision: str | None = None, token: str | None = None) -> BackboneConfig:
     """Return a config that pins a hub id or folder to the weights that it has now."""
-    weights = _fetch(name, revision, _WEIGHTS, None)
+    weights = fetch(name, revision, _WEIGHTS, token)
     check_weights(weights)
     if Path(name).is_dir():
         return BackboneConfig(name=str(Path(name).resolve()), sha256=file_hash(weights))
@@ -37,7 +37,7 @@ def file_hash(path: Path) -> str:
 @lru_cache(maxsize=4)
 def load_tokenizer(backbone: BackboneConfig, token: str | None = None) -> Tokenizer:
     """Load the backbone's tokenizer. The result is shared, so do not change its settings."""
-    file = _fetch(backbone.name, backbone.revision, "tokenizer.json", token)
+    file = fetch(backbone.name, backbone.revision, "tokenizer.json", token)
     with reading(file):
         tokenizer = Tokenizer.from_file(str(file))
     tokenizer.no_padding()
@@ -45,6 +45,27 @@ def load_tokenizer(backbone: BackboneConfig, token: str | None = None) -> Tokeni
     # A user's text may contain "[SEP]", which must not become the special token.
     tokenizer.encode_special_tokens = True
     return tokenizer
+
+
+def checked_weights(backbone: BackboneConfig, file: str, sha256: str, token: str | None) -> Path:
+    weights = fetch(backbone.name, backbone.revision, file, token)
+    check_weights(weights)
+    if (found := file_hash(weights)) != sha256:
+        raise ModelError(
+            f"{backbone.name} has weights {found[:12]}, but the checkpoint was trained on {sha256[:12]}. "
+            f"{how_to_restore(weights.parent)} If the weights were changed on purpose, train the checkpoint again."
+        )
+    return weights
+
+
+def settings_folder(name: str, revision: str | None, token: str | None) -> Path:
+    """Return a folder with all of a model's JSON files."""
+    if Path(name).is_dir():
+        return Path(name)
+    from huggingface_hub import snapshot_download
+
+    with downloading(f"{name} is no preset and no folder, and the hub did not serve it"):
+        return Path(snapshot_download(name, revision=revision, allow_patterns=["*.json"], token=token))
 
 
 def load_encoder(
@@ -56,22 +77,20 @@ def load_encoder(
     """
     from transformers import AutoConfig, AutoModel
 
-    weights = _fetch(backbone.name, backbone.revision, _WEIGHTS, token)
-    check_weights(weights)
-    if (found := file_hash(weights)) != backbone.sha256:
-        raise ModelError(
-            f"{backbone.name} has weights {found[:12]}, but the checkpoint was trained on {backbone.sha256[:12]}. "
-            f"{how_to_restore(weights.parent)} If the weights were changed on purpose, train the checkpoint again."
-        )
-    config_file = _fetch(backbone.name, backbone.revision, "config.json", token)
+    checked_weights(backbone, _WEIGHTS, backbone.sha256, token)
+    config_file = fetch(backbone.name, backbone.revision, "config.json", token)
     with reading(config_file):
         json.loads(config_file.read_bytes())
     folder = config_file.parent
     with quiet_transformers():
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        if config.is_encoder_decoder:
+            raise ModelError(f"{backbone.name} has a decoder too, and haystack-fbc runs only plain encoders.")
         config.num_hidden_layers = min(layers or config.num_hidden_layers, config.num_hidden_layers)
+        # Traced for OpenVINO, ModernBERT's fused attention gives NaN for some texts.
+        attention = {"attn_implementation": "eager"} if config.model_type == "modernbert" else {}
         encoder = AutoModel.from_pretrained(
-            folder, config=config, use_safetensors=True, trust_remote_code=False, dtype="float32"
+            folder, config=config, use_safetensors=True, trust_remote_code=False, dtype="float32", **attention
         )
     # RoBERTa counts its positions from beyond its padding id.
     unusable = getattr(getattr(encoder, "embeddings", None), "padding_idx", -1) + 1
@@ -97,7 +116,7 @@ def quiet_transformers() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def _fetch(name: str, revision: str | None, file: str, token: str | None) -> Path:
+def fetch(name: str, revision: str | None, file: str, token: str | None) -> Path:
     if Path(name).is_dir():
         if not (path := Path(name, file)).is_file():
             raise ModelError(f"The backbone {name} has no {file}.")

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from haystack_fbc.errors import ModelError
-from haystack_fbc.models.backbone import load_encoder
+from haystack_fbc.models.backbone import load_encoder, settings_folder
 from haystack_fbc.models.config import FORMAT, CaseScoring, CheckpointConfig, Stage, describe_errors
 from haystack_fbc.models.damage import check_weights, downloading, reading
+from haystack_fbc.models.encoders import read_encoder
 from haystack_fbc.models.idf import Idf, IdfTable
 from haystack_fbc.models.term_counts import TermCounts
 from haystack_fbc.models.tower import Tower
@@ -90,9 +91,20 @@ def load_checkpoint(model: str, token: str | None = None) -> Checkpoint:
     if not (folder / CONFIG_FILE).is_file():
         raise ModelError(
             f"{model} is not a haystack-fbc checkpoint: it has no {CONFIG_FILE}. "
-            "A plain encoder has to be trained first, with: haystack-fbc-train fit"
+            "A sentence encoder goes in LightEmbedder(model=...) or in index --encoder."
         )
     return _read(folder.resolve(), (folder / CONFIG_FILE).stat().st_mtime_ns)
+
+
+def load_tower(model: str, token: str | None = None) -> Tower:
+    """Load a checkpoint's tower, or any sentence encoder."""
+    if is_checkpoint(model, token):
+        return load_checkpoint(model, token).tower
+    return Tower(read_encoder(canonical_name(model), None, token))
+
+
+def is_checkpoint(model: str, token: str | None = None) -> bool:
+    return model in PRESETS or (settings_folder(canonical_name(model), None, token) / CONFIG_FILE).is_file()
 
 
 def canonical_name(model: str | os.PathLike[str]) -> str:

@@ -12,6 +12,7 @@ FORMAT = 3
 Stage = Literal["signals", "light", "fbc"]
 Relation = Literal["story", "citation"]
 Pooling = Literal["mean", "cnn", "bilstm"]
+TowerPooling = Literal["mean", "cls", "max", "lasttoken"]
 
 
 class Settings(BaseModel):
@@ -28,10 +29,27 @@ class BackboneConfig(Settings):
     """The hash of ``model.safetensors``."""
 
 
+class DenseConfig(Settings):
+    """A layer after the pooling, whose weights lie beside the backbone's."""
+
+    file: str
+    sha256: str
+    tanh: bool
+
+
 class TowerConfig(Settings):
     backbone: BackboneConfig
     max_tokens: int = Field(default=128, ge=8)
     tuned: bool = False
+    is_chosen: bool = False
+    """Whether a user chose it for an index in place of the checkpoint's own. A rebuild then keeps it."""
+    # The encoder's own files state the rest.
+    pooling: TowerPooling = "mean"
+    dense: tuple[DenseConfig, ...] = ()
+    query_prompt: str = ""
+    document_prompt: str = ""
+    pools_prompt: bool = True
+    lower_case: bool = False
 
 
 class LightConfig(Settings):

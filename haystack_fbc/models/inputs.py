@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import Tokenizer
 
-from haystack_fbc.models.config import LightConfig
+from haystack_fbc.models.config import LightConfig, TowerConfig
 from haystack_fbc.models.idf import BANDS, IdfTable
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import Digest
@@ -18,6 +18,8 @@ Row = dict[str, np.ndarray]
 """One input of a network, by argument name. Rows are padded with zeros, so zero always means "nothing here"."""
 
 OVERLAP_KINDS = 1 + 2 * BANDS
+POOLED, ONLY_READ = 1, 2
+"""What the tower's mask says of a token."""
 
 # The proportions in which the title, keywords and key sentences share the tokens when they do not all fit.
 _SHARES = (2, 1, 6)
@@ -97,12 +99,16 @@ def apart(pair: Row) -> Row:
     return {name: pair[name][first] for name in names} | {f"other_{name}": pair[name][second] for name in names}
 
 
-def tower_row(tokenizer: Tokenizer, segments: Segments, max_tokens: int) -> Row:
-    """Return the tower's input: ``[CLS] title. key sentences [SEP]``."""
-    text = ". ".join(filter(None, (segments.title[: 2 * max_tokens], segments.sentences)))
-    ids = tokenizer.encode(text[:MAX_SEGMENT_CHARACTERS]).ids
-    ids = ids[:-1][: max_tokens - 1] + ids[-1:]
-    return {"ids": np.array(ids), "mask": np.ones(len(ids), np.int64)}
+def tower_row(tokenizer: Tokenizer, segments: Segments, config: TowerConfig, *, is_query: bool = False) -> Row:
+    """Return the tower's input: ``[CLS] prompt title. key sentences [SEP]``."""
+    prompt = config.query_prompt if is_query else config.document_prompt
+    text = prompt + ". ".join(filter(None, (segments.title[: 2 * config.max_tokens], segments.sentences)))
+    ids = tokenizer.encode((text.lower() if config.lower_case else text)[:MAX_SEGMENT_CHARACTERS]).ids
+    ids = ids[:-1][: config.max_tokens - 1] + ids[-1:]
+    mask = np.full(len(ids), POOLED, np.int64)
+    if prompt and not config.pools_prompt:
+        mask[: min(len(tokenizer.encode(prompt).ids), len(ids)) - 1] = ONLY_READ
+    return {"ids": np.array(ids), "mask": mask}
 
 
 class InputMaker:

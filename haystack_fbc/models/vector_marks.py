@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+FOREIGN_TOWER = "of another embedder"
+
 
 class Vector(list[float]):
     """An embedding that is cheap to copy. Haystack deep-copies every input, which is slow for a plain list."""

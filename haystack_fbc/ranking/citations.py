@@ -59,6 +59,19 @@ def company_meaning(given: Comparison) -> np.ndarray:
     return np.where(np.isnan(given.meaning[0, 1:]), np.nan, _in_company(given, given.meaning))
 
 
+@signal("one sentence", "list", "vectors", sign=1)
+def sentence_meaning(given: Comparison) -> np.ndarray:
+    """By how much its vector suits one of the query's sentences better than the list's do."""
+    cosines = given.sentence_meaning
+    return (cosines - _mean_of_known(cosines)[:, None]).max(0)
+
+
+@signal("similar papers", "list", "vectors", sign=-1)
+def generality(given: Comparison) -> np.ndarray:
+    """How like its vector is to all the other candidates'. A general paper is near every query of its field."""
+    return _mean_of_known(np.where(np.eye(len(given.candidates)), np.nan, given.meaning[1:, 1:]))
+
+
 @signal("year", "dates")
 def year_gap(given: Comparison) -> np.ndarray:
     """The candidate's age in years."""
@@ -109,6 +122,10 @@ def citing_papers(given: Comparison) -> list[list[str]]:
     nearest_first = np.argsort(-given.words[0, 1:][given.voters], kind="stable")
     ids = np.array([given.candidates[at].id for at in given.voters], object)[nearest_first]
     return [ids[row][:_CITING_SHOWN].tolist() for row in given.is_cited[:, nearest_first]]
+
+
+def _mean_of_known(rows: np.ndarray) -> np.ndarray:
+    return np.ma.masked_invalid(rows).mean(1).filled(np.nan)
 
 
 def _ages(given: Comparison) -> np.ndarray:

@@ -1,15 +1,18 @@
 """A query with its candidates, and the tables about them that several signals read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from haystack_fbc.models.idf import Idf
+from haystack_fbc.models.inputs import Segments
 from haystack_fbc.ranking.profile import Bag, Item
 from haystack_fbc.ranking.sentence_fits import sentence_fits, shared_pairs
 from haystack_fbc.ranking.term_table import BagTable, TermTable
 from haystack_fbc.support.lazy import lazy
+
+Embed = Callable[[Sequence[Segments]], np.ndarray]
 
 MIN_LIST = 8
 """With fewer candidates, the list says too little to judge one of them by the rest."""
@@ -17,6 +20,7 @@ COPY_SIMILARITY = 0.8
 
 _OF_THE_TEXTS = ("terms", "words", "lead_terms", "leads", "sentence_fits", "shared_pairs", "is_foreign", "distinct")
 _ONE_LANGUAGE = 0.3
+_EMBEDDED_SENTENCES = 12
 _MEANING_WEIGHT, _USUAL_MEANING = 0.4, 0.4
 # In an average with its neighbours, whose weights add up to one.
 _OWN_WEIGHT = 0.5
@@ -26,13 +30,21 @@ class Comparison:
     """In each square table, the query is the first row and column."""
 
     def __init__(
-        self, query: Item, candidates: Sequence[Item], idf: Idf, *, as_list: bool = True, draft: Sequence[Item] = ()
+        self,
+        query: Item,
+        candidates: Sequence[Item],
+        idf: Idf,
+        *,
+        as_list: bool = True,
+        draft: Sequence[Item] = (),
+        embed: Embed | None = None,
     ) -> None:
         """
         :param as_list: Whether a candidate may be judged by the others too.
         :param draft: If the query is a passage, the other parts of its draft, with the title and abstract first.
+        :param embed: The tower that made the items' vectors, if it is at hand.
         """
-        self.draft = draft
+        self.draft, self._embed = draft, embed
         self.query = query
         self.candidates = candidates
         self.items = [query, *candidates]
@@ -41,7 +53,7 @@ class Comparison:
 
     def with_items(self, query: Item, candidates: Sequence[Item]) -> "Comparison":
         """Return the comparison of the same texts, with other dates, vectors or references."""
-        other = Comparison(query, candidates, self.idf, as_list=self.is_list, draft=self.draft)
+        other = Comparison(query, candidates, self.idf, as_list=self.is_list, draft=self.draft, embed=self._embed)
         vars(other).update({name: table for name, table in vars(self).items() if name in _OF_THE_TEXTS})
         return other
 
@@ -58,7 +70,19 @@ class Comparison:
     def meaning(self) -> np.ndarray:
         """The cosines of their vectors. NaN where one has none."""
         vectors = _vectors(self.items)
-        return _cosines(vectors, vectors)
+        return _cosines(vectors, vectors, self.query.stretch)
+
+    @lazy
+    def sentence_meaning(self) -> np.ndarray:
+        """The cosine of each of the query's first sentences (a row) with each candidate.
+
+        Where they cannot be embedded, the whole query is one sentence.
+        """
+        found = filter(None, map(self.query.profile.sentence, range(_EMBEDDED_SENTENCES)))
+        texts = list(filter(None, [self.query.profile.segments.title, *(each.text for each in found)]))
+        if len(texts) < 2 or not self._embed or np.isnan(self.meaning[0, 1:]).all():
+            return self.meaning[:1, 1:]
+        return _cosines(self._embed([Segments("", "", text) for text in texts]), _vectors(self.candidates), 1)
 
     @lazy
     def is_foreign(self) -> np.ndarray:
@@ -141,7 +165,7 @@ class Comparison:
     def draft_meaning(self) -> np.ndarray:
         """The cosine of the vector of each part of the draft (a row) with the query's and each candidate's."""
         vectors = _vectors([*self.draft, *self.items])
-        return _cosines(vectors[: len(self.draft)], vectors[len(self.draft) :])
+        return _cosines(vectors[: len(self.draft)], vectors[len(self.draft) :], self.query.stretch)
 
     @lazy
     def voters(self) -> list[int]:
@@ -164,6 +188,6 @@ def _vectors(items: Sequence[Item]) -> np.ndarray:
     return np.array([unknown if item.vector is None else item.vector for item in items], np.float32)
 
 
-def _cosines(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def _cosines(rows: np.ndarray, columns: np.ndarray, stretch: float) -> np.ndarray:
     # Not a matrix product: BLAS would wake threads that then spin against the networks' own.
-    return np.einsum("ik,jk->ij", rows, columns).astype(float)
+    return 1 - stretch * (1 - np.einsum("ik,jk->ij", rows, columns).astype(float))

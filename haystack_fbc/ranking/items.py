@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from haystack_fbc.models.checkpoint import Checkpoint
-from haystack_fbc.models.vector_marks import tower_of
+from haystack_fbc.models.vector_marks import FOREIGN_TOWER, tower_of
 from haystack_fbc.ranking.features import Packed, checksum
 from haystack_fbc.ranking.finds import USUAL_FINDS
 from haystack_fbc.ranking.profile import Item, Profile
@@ -35,7 +35,7 @@ class ItemMaker:
         config = checkpoint.config
         self._accepted = config.digest.model_copy(update={"entities": entities})
         self._for_new = config.digest.model_copy(update={"entities": entities or if_installed(config.recogniser)})
-        self._towers, self._find = {checkpoint.tower.identity, *config.earlier_towers}, USUAL_FINDS[config.relation]
+        self._find = USUAL_FINDS[config.relation]
         self._reader, self._fields = reader, fields
         self._profiles = PROFILES.setdefault(checkpoint, Recent(_CACHED_CHARACTERS))
 
@@ -52,17 +52,16 @@ class ItemMaker:
         packed = Packed.in_digest(digest)
         if not (packed and packed.checksum == checksum(plain)):
             digest, packed = own_digest(document.meta, plain), None
-        vector = None if document.embedding is None else np.asarray(document.embedding, np.float32)
+        vector, tower = _brought(document.embedding, digest)
         period = self._fields.period(document.meta) if self._find.looks_back else None
-        tower = tower_of(digest, vector)
         return Item(
             id=document.id,
             profile=self._profile(plain, digest, packed),
             day=self._fields.day(document.meta),
             year=period[0].year if period else None,
             references=self._fields.cited(document.meta),
-            vector=vector if tower in self._towers else None,
-            tower=tower if tower in self._towers else None,
+            vector=vector,
+            tower=tower,
         )
 
     def _profile(self, plain: PlainDocument, digest: dict[str, Any], packed: Packed | None) -> Profile:
@@ -77,7 +76,11 @@ class ItemMaker:
         return profile
 
 
-def of_one_tower(items: Sequence[Item]) -> list[Item]:
-    """Drop the vectors that cannot be compared with the first one."""
-    first = next((item.tower for item in items if item.tower), None)
-    return [item if item.tower in (first, None) else replace(item, vector=None, tower=None) for item in items]
+def _brought(embedding: Sequence[float] | None, digest: dict[str, Any]) -> tuple[np.ndarray | None, str | None]:
+    """Return a document's unit vector, and what made it."""
+    vector = np.asarray([] if embedding is None else embedding, np.float32)
+    if tower := tower_of(digest, vector):
+        return vector, tower
+    if not 0 < (length := float(np.linalg.norm(vector))) < np.inf:
+        return None, None
+    return vector / length, f"{FOREIGN_TOWER}, {len(vector)} wide"

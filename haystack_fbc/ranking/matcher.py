@@ -1,7 +1,6 @@
 """Running a checkpoint's two matching networks."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -16,7 +15,7 @@ from haystack_fbc.models.backends.samples import sample_documents
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.inputs import Row, Segments, pad
-from haystack_fbc.ranking.profile import Item, Profile
+from haystack_fbc.ranking.profile import Profile
 from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.support.recent import Recent
 
@@ -52,19 +51,15 @@ class Matcher:
             for stage in checkpoint.networks
         }
 
-    def with_vectors(self, items: Sequence[Item]) -> list[Item]:
-        """Make the missing vectors, if the checkpoint asks for that and they are few enough."""
-        missing = [item for item in items if item.vector is None]
-        if not 0 < len(missing) <= self.checkpoint.config.embeds_up_to:
-            return list(items)
-        vectors = {item.profile.segments: self._vectors.get(item.profile.segments) for item in missing}
-        new = [segments for segments, vector in vectors.items() if vector is None]
+    def embed(self, texts: Sequence[Segments]) -> np.ndarray:
+        """Return the vectors of the checkpoint's own tower."""
+        known = {segments: self._vectors.get(segments) for segments in texts}
+        vectors = {segments: vector for segments, vector in known.items() if vector is not None}
+        new = [segments for segments in known if segments not in vectors]
         for segments, vector in zip(new, self._embedder.embed(new), strict=True):
             vectors[segments] = vector
             self._vectors.put(segments, vector)
-        return [
-            item if item.vector is not None else replace(item, vector=vectors[item.profile.segments]) for item in items
-        ]
+        return np.array([vectors[segments] for segments in texts])
 
     def load(self, stage: Stage) -> None:
         self._runners[stage].load()

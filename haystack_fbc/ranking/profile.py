@@ -214,6 +214,8 @@ class Item:
     references: frozenset[str] = frozenset()
     """The ids that it cites."""
     vector: np.ndarray | None = None
-    """A unit vector from the checkpoint's own tower, or from one that it was tuned from."""
+    """A unit vector."""
     tower: str | None = None
-    """The identity of the tower that made a vector which the document brought."""
+    """What made a vector that the document brought: a tower's identity, or else words that give its width."""
+    stretch: float = 1
+    """By this, its list's distances between vectors are multiplied."""

@@ -21,7 +21,7 @@ from haystack_fbc.ranking.copies import copy_evidence, find_originals
 from haystack_fbc.ranking.events import below_other_events, group_events, is_same_event, when
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY, make_evidence
 from haystack_fbc.ranking.finds import ALWAYS_MEASURED, SAME_EVENT, Find, chosen_find
-from haystack_fbc.ranking.items import ItemMaker, of_one_tower
+from haystack_fbc.ranking.items import ItemMaker
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.naming import named_works, put_first
 from haystack_fbc.ranking.profile import Item
@@ -30,6 +30,7 @@ from haystack_fbc.ranking.sealing import is_sealed, unsealed
 from haystack_fbc.ranking.shortlist import HANDED_ON, SIGNALS_KEY, Shortlist
 from haystack_fbc.ranking.signals import Values
 from haystack_fbc.ranking.surroundings import surroundings_of
+from haystack_fbc.ranking.vectors import ListVectors
 from haystack_fbc.ranking.without_boilerplate import without_boilerplate
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields
@@ -74,6 +75,7 @@ class Ranker:
         self._stages = [stage for stage in checkpoint.networks if self._is_last or stage == last]
         self._language = LanguageCheck(checkpoint.config.digest.language)
         self.items = ItemMaker(checkpoint, matcher.reader, self._fields, entities)
+        self._vectors = ListVectors(matcher)
         for stage in self._stages:
             matcher.load(stage)
 
@@ -112,22 +114,27 @@ class Ranker:
         ids = [ordered.shortlist.documents[place].id for place in ordered.ranking.places]
         return dict(zip(ids, ordered.ranking.scores.tolist(), strict=True))
 
-    def compared(self, query: Record, shortlist: Shortlist) -> tuple[Shortlist, Comparison]:
+    def compared(
+        self, query: Record, shortlist: Shortlist, find: FindName | None = None
+    ) -> tuple[Shortlist, Comparison]:
         """Set the documents side by side, without their boilerplate, and weigh their terms as their archive does."""
-        items = of_one_tower([self.items(unsealed(each)) for each in (query, *shortlist.documents)])
+        items = [self.items(unsealed(each)) for each in (query, *shortlist.documents)]
         idf = self.checkpoint.idf_in(shortlist.counts)
         if not shortlist.is_judged:
             found = find_boilerplate([item.profile for item in items], idf)
             shortlist = replace(shortlist, boilerplate=shortlist.boilerplate | found, is_judged=True)
-        first, *others = self._matcher.with_vectors(without_boilerplate(items, shortlist.boilerplate))
-        return shortlist, Comparison(first, others, idf, draft=list(map(self.items, surroundings_of(query))))
+        usual = chosen_find(self.checkpoint.config, find)[1].usual_meaning
+        first, *others = self._vectors.comparable(without_boilerplate(items, shortlist.boilerplate), usual)
+        parts = map(self.items, surroundings_of(query))
+        draft = [each if each.tower == first.tower else replace(each, vector=None) for each in parts]
+        return shortlist, Comparison(first, others, idf, draft=draft, embed=self._vectors.embedder_for(first))
 
     def _ordered(self, query: Record, shortlist: Shortlist, asked: Asked) -> _Ordered | None:
         find, scoring = self._chosen(asked)
         self._language.check([query.content])
         if not (candidates := self._eligible(find, query, shortlist)):
             return None
-        shortlist, given = self.compared(query, replace(shortlist, documents=candidates))
+        shortlist, given = self.compared(query, replace(shortlist, documents=candidates), find.name)
         values, cited_by = self._handed_on(find, given, candidates) or _measured(find, scoring, given)
         networks = {stage: partial(self._logits, stage, given) for stage in self._stages}
         pinned = np.flatnonzero([each.id in shortlist.pinned for each in candidates])

@@ -24,6 +24,10 @@ class Scoring(Protocol):
     @property
     def reading(self) -> Readings: ...
 
+    @property
+    def usual_meaning(self) -> float:
+        """The mean ``meaning`` of the candidates that it was fitted on."""
+
     def signal_names(self, *, in_list: bool) -> Collection[str]:
         """Return the signals that have a say."""
 
@@ -43,6 +47,10 @@ class LinearScoring:
     @property
     def reading(self) -> Readings:
         return self.scorer.reading
+
+    @property
+    def usual_meaning(self) -> float:
+        return self.scorer.neutral.get("meaning", 0)
 
     def signal_names(self, *, in_list: bool) -> Collection[str]:
         return [name for name in self._weights(in_list=in_list)["signals"].weights if name not in LEVELS]

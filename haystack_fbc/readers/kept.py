@@ -13,6 +13,7 @@ View = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{1,64}$")]
 class Settings(BaseModel):
     model: str
     digest: str | None = None
+    encoder: str | None = None
 
 
 class Kept(BaseModel):

@@ -1,6 +1,8 @@
 """The first stage: preparing a query the way an index's documents were, and finding its candidates."""
 
+import logging
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -8,6 +10,7 @@ from itertools import islice
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.idf import Idf
+from haystack_fbc.models.vector_marks import FOREIGN_TOWER, mark
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.boilerplate import find_boilerplate
 from haystack_fbc.ranking.finds import FINDS, SAME_STORY, USUAL_FINDS
@@ -25,12 +28,16 @@ from haystack_fbc.retrieval.story_search import with_other_periods
 from haystack_fbc.retrieval.subject_search import NEARBY_WEIGHT, SENTENCE_WEIGHT, fused, nearby, sentence_terms
 from haystack_fbc.stores.filters import Filters, all_of
 from haystack_fbc.stores.preparing import Preparer, digested
+from haystack_fbc.stores.provenance import Provenance, provenance_of
 from haystack_fbc.stores.rulings import links_with
 from haystack_fbc.stores.view import IndexView
+from haystack_fbc.support.warning import WarnsOnce
 from haystack_fbc.text.digest import DIGEST_KEY, Digest, DigestSettings, digest_meta
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.pieces import blank_pieces, pieces_of
 from haystack_fbc.text.works import Work
+
+logger = logging.getLogger(__name__)
 
 SHORTLIST = 100
 """How many candidates the command ranks. The shipped pipelines name the same number."""
@@ -67,7 +74,7 @@ class FirstStage:
         """
         self._index, self._model, self._fields, self._runtime, self._token = index, model, fields, runtime, token
         self._preparer: Preparer | None = None
-        self._loading = threading.Lock()
+        self._loading, self._warn = threading.Lock(), WarnsOnce(logger)
 
     def prepare(self, query: Record) -> Record:
         """Return the query with its digest, features and vector. Any that it already has are not made again."""
@@ -77,8 +84,11 @@ class FirstStage:
         (query,), built = self._index.with_links([query]), self._index.whole.provenance()
         settings = DigestSettings.from_fingerprint(built.digest) if built.digest else self._checkpoint.config.digest
         if built.tower and (preparer := self._preparer_for(built.tower)):
-            return preparer.prepare([query], settings)[0]
-        return replace(digested(query, self._fields.plain(query.content, query.meta), settings), embedding=None)
+            return preparer.prepare([query], settings, as_queries=True)[0]
+        vector = self._brought_vector(query, built)
+        result = digested(query, self._fields.plain(query.content, query.meta), settings)
+        marks = mark(built.tower, vector) if vector and built.tower and built.tower != FOREIGN_TOWER else {}
+        return replace(result, embedding=vector, meta=result.meta | {DIGEST_KEY: result.meta[DIGEST_KEY] | marks})
 
     def search(
         self, query: Record, count: int, filters: Filters, name: FindName | None = None, *, as_ruled: bool = False
@@ -106,6 +116,19 @@ class FirstStage:
             pinned = self._as_ruled(search, allowed) if as_ruled and query.id else []
             kept = index.shown(self._documents(search, count))
         return Shortlist([replace(each, score=search.scores[each.id]) for each in kept], counts, boilerplate, pinned)
+
+    def _brought_vector(self, query: Record, built: Provenance) -> Sequence[float] | None:
+        """Return the query's own vector, if it can be compared with those of an index whose embedder we lack."""
+        own = provenance_of(query)
+        if built.width and own.width == built.width and own.tower == built.tower:
+            return query.embedding
+        if built.width:
+            found = f"one {own.width} wide, by another embedder" if own.width else "none"
+            self._warn(
+                f"only words are searched, since the index has vectors {built.width} wide and the query has {found}. "
+                "Give the query as a Document, with an embedding by the index's embedder."
+            )
+        return None
 
     def _by_whole_text(self, search: _Search) -> frozenset[str]:
         """Search by words and meaning, and again if boilerplate or copies fill the list. Return the boilerplate."""
@@ -187,7 +210,7 @@ class FirstStage:
 
     def _without(self, query: Record, boilerplate: frozenset[str]) -> Record:
         meta = {name: value for name, value in query.meta.items() if name != DIGEST_KEY}
-        return self.prepare(Record(id=query.id, content=blank_pieces(query.content or "", boilerplate), meta=meta))
+        return self.prepare(replace(query, content=blank_pieces(query.content or "", boilerplate), meta=meta))
 
     @cached_property
     def _items(self) -> ItemMaker:
@@ -204,7 +227,9 @@ class FirstStage:
                 own = self._checkpoint.tower
                 tower = own if own.identity == identity else self._index.whole.kept_tower() or own
                 is_the_one = tower.identity == identity
-                self._preparer = Preparer(tower, self._runtime, self._fields, self._token) if is_the_one else None
+                self._preparer = (
+                    Preparer(self._checkpoint, self._runtime, self._fields, self._token, tower) if is_the_one else None
+                )
             return self._preparer
 
     def _not_after(self, query: Record) -> Filters:

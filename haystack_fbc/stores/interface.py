@@ -25,7 +25,7 @@ class Index(Protocol):
 
     def provenance(self) -> Provenance: ...
 
-    def keep_tower(self, tower: Tower, model: str) -> None:
+    def keep_tower(self, tower: Tower, model: str | None) -> None:
         """Keep a copy of the tower, so that the index can be queried after its checkpoint has changed."""
 
     def kept_tower(self) -> Tower | None: ...

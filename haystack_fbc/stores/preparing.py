@@ -6,6 +6,7 @@ from typing import Any
 
 from haystack_fbc.models.backends.embedding import Embedder
 from haystack_fbc.models.backends.runner import Runtime
+from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.models.vector_marks import Vector, mark, tower_of
 from haystack_fbc.ranking.features import FEATURES_KEY, Packed
@@ -19,6 +20,8 @@ from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.links import with_link_keys
 from haystack_fbc.text.terms import terms
 
+_AS_QUERY = "as_query"
+
 
 def digested(document: Record, plain: PlainDocument, settings: DigestSettings) -> Record:
     """Return the document with a digest that has these settings."""
@@ -30,30 +33,49 @@ def digested(document: Record, plain: PlainDocument, settings: DigestSettings) -
 class Preparer:
     """Adds a digest, features and a vector to documents. Any that a document already has are not made again."""
 
-    def __init__(self, tower: Tower, runtime: Runtime, fields: MetaFields, token: str | None = None) -> None:
-        self.tower = tower
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        runtime: Runtime,
+        fields: MetaFields,
+        token: str | None = None,
+        tower: Tower | None = None,
+    ) -> None:
+        """:param tower: It makes the vectors in place of the checkpoint's own."""
+        self.tower = tower or checkpoint.tower
         self._fields = fields
-        self._embedder = Embedder(tower, runtime, token)
-        self._tokenizer = SegmentTokenizer(tower.config.backbone, token)
+        self._embedder = Embedder(self.tower, runtime, token)
+        self._tokenizer = SegmentTokenizer(checkpoint.config.backbone, token)
 
     def prepare(
-        self, documents: Sequence[Record], settings: DigestSettings, *, any_digest: bool = False
+        self,
+        documents: Sequence[Record],
+        settings: DigestSettings,
+        *,
+        any_digest: bool = False,
+        as_queries: bool = False,
     ) -> list[Record]:
         """Return the documents with their digests, features and vectors.
 
         :param any_digest: Keep an existing digest of the document's text, whatever settings it was made with.
+        :param as_queries: Embed them with the encoder's prompt for queries.
         """
+        as_queries &= self.tower.config.query_prompt != self.tower.config.document_prompt
         results, waiting = [], {}
         for place, given in enumerate(documents):
             plain = self._fields.plain(given.content, given.meta)
             document = given if any_digest and own_digest(given.meta, plain) else digested(given, plain, settings)
             profile = self._profile(plain, document.meta[DIGEST_KEY])
-            if tower_of(document.meta[DIGEST_KEY], document.embedding) != self.tower.identity:
+            digest = document.meta[DIGEST_KEY]
+            if tower_of(digest, document.embedding) != self.tower.identity or as_queries != (_AS_QUERY in digest):
                 waiting[place] = profile.segments
             results.append(_featured(document, profile))
-        for place, vector in zip(waiting, self._embedder.embed(list(waiting.values())), strict=True):
+        vectors = self._embedder.embed(list(waiting.values()), as_queries=as_queries)
+        for place, vector in zip(waiting, vectors, strict=True):
             document = results[place]
-            meta = document.meta | {DIGEST_KEY: document.meta[DIGEST_KEY] | mark(self.tower.identity, vector)}
+            digest = {name: value for name, value in document.meta[DIGEST_KEY].items() if name != _AS_QUERY}
+            digest |= mark(self.tower.identity, vector) | ({_AS_QUERY: True} if as_queries else {})
+            meta = document.meta | {DIGEST_KEY: digest}
             results[place] = replace(document, embedding=Vector(vector.tolist()), meta=meta)
         return results
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from haystack_fbc.errors import StoreError
-from haystack_fbc.models.vector_marks import tower_of
+from haystack_fbc.models.vector_marks import FOREIGN_TOWER, tower_of
 from haystack_fbc.record import Record
 from haystack_fbc.text.digest import digest_meta
 
@@ -14,7 +14,6 @@ _NAMES = {
     "tower": "vectors from the tower",
     "width": "vectors of width",
 }
-FOREIGN_TOWER = "of another embedder"
 
 
 @dataclass(frozen=True, kw_only=True)

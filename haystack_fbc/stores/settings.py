@@ -1,9 +1,10 @@
 """Choosing the checkpoint and the digest settings to use with an index."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from haystack_fbc.errors import ModelError
-from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.models.checkpoint import canonical_name, load_checkpoint, load_tower
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.presets import DEFAULT_PRESET, PRESETS
 from haystack_fbc.stores.interface import Index
@@ -27,9 +28,25 @@ def digest_settings(built: Provenance, model: str | None) -> DigestSettings:
     return load_checkpoint(model or DEFAULT_PRESET).config.digest
 
 
-def tower_for(index: Index | None, model: str, token: str | None = None) -> Tower:
-    """Return the tower that makes an index's new vectors. An index keeps its own when a preset gets a new one."""
+def tower_for(index: Index | None, model: str, token: str | None = None, encoder: str | None = None) -> Tower:
+    """Return the tower that makes an index's new vectors. An index keeps its own when a preset gets a new one.
+
+    :param encoder: What the user names in place of the checkpoint's tower.
+    """
     own, built = load_checkpoint(model, token).tower, index.provenance() if index else Provenance()
-    if index and model in PRESETS and built.model == model and built.tower != own.identity:
-        return index.kept_tower() or own
-    return own
+    kept = index.kept_tower() if index and built.tower != own.identity else None
+    if encoder is None:
+        return kept if kept and (kept.config.is_chosen or (model in PRESETS and built.model == model)) else own
+    # The index has pinned the encoder's revision, which the hub may have left behind.
+    if kept and kept.config.is_chosen and kept.config.backbone.name == canonical_name(encoder):
+        return kept
+    named = load_tower(encoder, token)
+    return own if named.identity == own.identity else _as_chosen(named)
+
+
+def chosen_tower(index: Index) -> Tower | None:
+    return kept if (kept := index.kept_tower()) and kept.config.is_chosen else None
+
+
+def _as_chosen(tower: Tower) -> Tower:
+    return replace(tower, config=tower.config.model_copy(update={"is_chosen": True}))

@@ -61,6 +61,9 @@ class Training(Settings):
 
 
 class TowerRecipe(Settings):
+    encoder: str | None = None
+    """The sentence encoder. The default is the backbone, or the tower of ``start_from``."""
+    revision: str | None = None
     max_tokens: int = Field(default=128, ge=8)
     training: Training | None = None
 

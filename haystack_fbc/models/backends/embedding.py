@@ -16,18 +16,26 @@ class Embedder:
     def __init__(self, tower: Tower, runtime: Runtime, token: str | None = None) -> None:
         self.tower = tower
         self._tokenizer = load_tokenizer(tower.config.backbone, token)
-        source = NetworkSource(identity=tower.identity, build=lambda: tower.build(token), samples=self._samples)
+        source = NetworkSource(
+            identity=tower.identity, build=lambda: tower.build(token), samples=self._samples, checks=self._checks
+        )
         self._runner = Runner(source, runtime)
 
     def load(self) -> None:
         self._runner.load()
 
-    def embed(self, documents: Sequence[Segments]) -> np.ndarray:
+    def embed(self, documents: Sequence[Segments], *, as_queries: bool = False) -> np.ndarray:
         """Return unit vectors, ``(documents, width)``."""
-        return self._runner.run(self._rows(documents))
+        return self._runner.run(self._rows(documents, as_queries=as_queries))
 
-    def _rows(self, documents: Sequence[Segments]) -> list[Row]:
-        return [tower_row(self._tokenizer, segments, self.tower.config.max_tokens) for segments in documents]
+    def _rows(self, documents: Sequence[Segments], *, as_queries: bool = False) -> list[Row]:
+        return [tower_row(self._tokenizer, each, self.tower.config, is_query=as_queries) for each in documents]
 
     def _samples(self) -> list[Row]:
         return [pad([row]) for row in self._rows([Segments.of(*sample) for sample in sample_documents()])]
+
+    def _checks(self) -> list[Row]:
+        """Titles alone and long texts, since a conversion may hold only near the length that it was traced at."""
+        titles, _, texts = zip(*(Segments.of(*sample) for sample in sample_documents()), strict=True)
+        joined = [" ".join(texts[at:]) for at in range(0, len(texts), 3)]
+        return self._rows([Segments("", "", text) for text in (*titles, *joined)])

@@ -20,6 +20,12 @@ class NetworkSource:
     samples: Callable[[], Sequence[Row]]
     """Typical batches, for tracing and for choosing int8 ranges."""
     quantize: bool = True
+    checks: Callable[[], Sequence[Row]] | None = None
+    """Rows for which a conversion must give torch's vectors."""
+
+
+class MismatchError(Exception):
+    """A conversion failed, or does not give what torch gives."""
 
 
 class Backend(Protocol):

@@ -19,8 +19,8 @@ from haystack_fbc.errors import ModelError
 from haystack_fbc.models.backbone import quiet_transformers
 from haystack_fbc.models.backends.cache_files import read_checked, write_checked
 from haystack_fbc.models.backends.convolutions import lacks_fast_products, use_convolutions
-from haystack_fbc.models.backends.network import NetworkSource
-from haystack_fbc.models.inputs import Row
+from haystack_fbc.models.backends.network import MismatchError, NetworkSource
+from haystack_fbc.models.inputs import Row, pad
 from haystack_fbc.support.cache import CACHE_VARIABLE, cache_folder
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.support.importing import import_without
@@ -28,9 +28,11 @@ from haystack_fbc.support.importing import import_without
 logger = logging.getLogger(__name__)
 
 # Raise this when a network's code or the conversion changes, so that cached conversions are not reused.
-_CONVERSION = 3
+_CONVERSION = 4
 _FLOAT_ROWS = 4
-_PARTS = ("network.xml", "network.bin")
+_PARTS, _MISMATCH = ("network.xml", "network.bin"), "mismatch"
+# How far a conversion may move a vector, as a share of the distance between two texts' vectors.
+_MOST_ERROR = 0.05
 _SETTINGS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
 
 
@@ -46,7 +48,7 @@ class OpenVinoBackend:
             self._threads.request = self._compiled.create_infer_request()
         request, count = self._threads.request, max(map(len, batch.values()))
         # OpenVINO compiles kernels for each new shape, and keeps them. So rows go in few shapes of batch.
-        size = _FLOAT_ROWS if self.pads else 1
+        size = _FLOAT_ROWS if self.pads and count > 1 else 1
         outputs = []
         for at in range(0, count, size):
             some = {name: _rows(array, at, size) for name, array in batch.items() if len(array) == count}
@@ -103,13 +105,18 @@ def _cached(source: NetworkSource) -> list[bytes] | None:
 
 def _convert_into_cache(source: NetworkSource) -> list[bytes]:
     cache = cache_folder()
+    if (_folder(source) / _MISMATCH).exists():
+        raise MismatchError
     try:
         _folder(source).mkdir(parents=True, exist_ok=True)
         with FileLock(cache / "converting.lock"):
             # Another process may have converted it while this one waited.
             if not (parts := _cached(source)):
                 logger.info("Converting a network for OpenVINO. This is done once, and kept in %s.", cache)
-                parts = _serialized(_convert(source), cache)
+                if (model := _faithful(source) if source.checks else _convert(source)) is None:
+                    (_folder(source) / _MISMATCH).touch()
+                    raise MismatchError
+                parts = _serialized(model, cache)
                 for name, part in zip(_PARTS, parts, strict=True):
                     write_checked(_folder(source) / name, part)
     except OSError as error:
@@ -123,6 +130,27 @@ def _serialized(model: Any, cache: Path) -> list[bytes]:
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
         _import_without_telemetry("openvino").save_model(model, Path(scratch, _PARTS[0]), compress_to_fp16=False)
         return [Path(scratch, name).read_bytes() for name in _PARTS]
+
+
+def _faithful(source: NetworkSource) -> Any | None:
+    """Return the conversion of a tower, if it gives torch's vectors."""
+    from haystack_fbc.models.backends.torch_backend import TorchBackend
+
+    assert source.checks
+    rows = source.checks()
+    batches = [pad([row]) for row in rows] if source.quantize else [pad(rows)]
+    wanted = np.concatenate(list(map(TorchBackend(source, "cpu"), batches)))
+    try:
+        model = _convert(source)
+        compiled = _import_without_telemetry("openvino").Core().compile_model(model, "CPU", _SETTINGS)
+        found = np.concatenate([compiled(batch)[0] for batch in batches])
+    # A user's encoder may have any operation, and the errors of tracing and of OpenVINO share no base class.
+    except Exception:
+        logger.debug("The conversion failed.", exc_info=True)
+        return None
+    error, spread = ((found - wanted) ** 2).sum(1).mean(), 2 * wanted.var(0).sum()
+    logger.debug("The conversion's error is %.4f, and the vectors' spread %.4f.", error, spread)
+    return model if error <= _MOST_ERROR * spread else None
 
 
 def _convert(source: NetworkSource) -> Any:

@@ -4,7 +4,8 @@ import ctypes
 import os
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from itertools import groupby
 from typing import Literal, get_args
@@ -12,7 +13,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from haystack_fbc.errors import InputError, ModelError
-from haystack_fbc.models.backends.network import Backend, NetworkSource
+from haystack_fbc.models.backends.network import Backend, MismatchError, NetworkSource
 from haystack_fbc.models.inputs import Row, pad
 
 BackendName = Literal["openvino", "torch"]
@@ -45,7 +46,12 @@ class Runtime:
         if self.backend != "torch" and device == "cpu" and has_openvino:
             from haystack_fbc.models.backends.openvino_backend import OpenVinoBackend
 
-            return OpenVinoBackend(source)
+            # Some encoders bear rounding to int8, some only a conversion, and some neither.
+            for quantize in dict.fromkeys([source.quantize, False]):
+                with suppress(MismatchError):
+                    return OpenVinoBackend(replace(source, quantize=quantize))
+            if self.backend == "openvino":
+                raise ModelError("OpenVINO does not give this encoder's vectors. Use backend='torch'.")
         from haystack_fbc.models.backends.torch_backend import TorchBackend
 
         return TorchBackend(source, device)

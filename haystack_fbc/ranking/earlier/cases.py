@@ -22,6 +22,10 @@ class ScoringByCase:
     def reading(self) -> Readings:
         return self.stored.reading
 
+    @property
+    def usual_meaning(self) -> float:
+        return self.stored.centres.get("meaning", 0)
+
     def signal_names(self, *, in_list: bool) -> Collection[str]:
         weighed = {name for case in self.stored.stages["signals"].values() for name in case.weights}
         return [name for name in SIGNALS if name in weighed]

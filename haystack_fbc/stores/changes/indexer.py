@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.backends.runner import Runtime
-from haystack_fbc.models.checkpoint import canonical_name
+from haystack_fbc.models.checkpoint import canonical_name, load_checkpoint
+from haystack_fbc.models.tower import Tower
 from haystack_fbc.presets import DEFAULT_PRESET
 from haystack_fbc.readers.changes import Change
 from haystack_fbc.readers.kept import Settings
@@ -50,6 +51,7 @@ class Indexer:
         *,
         model: str | None = None,
         entities: str | None = None,
+        encoder: str | Tower | None = None,
         options: ReadOptions = USUAL,
         if_new: Settings | None = None,
     ) -> None:
@@ -59,7 +61,7 @@ class Indexer:
         built = self.index.provenance()
         _refuse_other_settings(built, model, entities, str(self.index))
         if if_new and not (built.model or built.digest or model):
-            built = Provenance(model=if_new.model, digest=if_new.digest)
+            built, encoder = Provenance(model=if_new.model, digest=if_new.digest), encoder or if_new.encoder
         self._model = checkpoint_of(built, model) or DEFAULT_PRESET
         self._given_settings = digest_settings(built, self._model).model_copy(
             update={"entities": entities} if entities else {}
@@ -68,6 +70,9 @@ class Indexer:
             # A recogniser that is not installed stops the run before it has said or stored anything.
             load_recogniser(str(self._given_settings.resolved().entities))
         self._language = LanguageCheck(self._given_settings.language)
+        self._tower = tower_for(index, self._model, encoder=encoder) if isinstance(encoder, str) else encoder
+        if self._tower:
+            built.admit(Provenance(tower=self._tower.identity), str(index))
 
     def warm_up(self) -> None:
         """Load the models and make the index, so that a first row waits for neither."""
@@ -161,7 +166,8 @@ class Indexer:
 
     @cached_property
     def _preparer(self) -> Preparer:
-        return Preparer(tower_for(self.index, self._model), Runtime(), MetaFields())
+        tower = self._tower or tower_for(self.index, self._model)
+        return Preparer(load_checkpoint(self._model), Runtime(), MetaFields(), tower=tower)
 
 
 def batches(items: Iterable[Item], length: Callable[[Item], int]) -> Iterator[list[Item]]:

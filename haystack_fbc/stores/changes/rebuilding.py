@@ -11,6 +11,7 @@ from haystack_fbc.errors import StoreError
 from haystack_fbc.stores.changes.indexer import Indexer
 from haystack_fbc.stores.changes.tally import Tally
 from haystack_fbc.stores.folder.folder_index import FolderIndex
+from haystack_fbc.stores.settings import chosen_tower
 from haystack_fbc.text.digest import DigestSettings
 
 _SCRATCH = ".rebuild-"
@@ -19,7 +20,13 @@ _READ_AT_ONCE = 256
 _FEW_CHANGES, _MOST_ROUNDS = 32, 8
 
 
-def rebuild(store: FolderIndex, model: str | None, entities: str | None, advance: Callable[[int], None]) -> None:
+def rebuild(
+    store: FolderIndex,
+    model: str | None,
+    entities: str | None,
+    advance: Callable[[int], None],
+    encoder: str | None = None,
+) -> None:
     """Rebuild the index, and swap the result in.
 
     :param advance: Called with the number of newly finished documents.
@@ -29,7 +36,8 @@ def rebuild(store: FolderIndex, model: str | None, entities: str | None, advance
     assert store.folder
     with _scratch_in(store.folder) as scratch:
         draft = FolderIndex(scratch)
-        with closing(Indexer(draft, Tally(), model=model or built.model, entities=entities)) as indexer:
+        tower = encoder or chosen_tower(store)
+        with closing(Indexer(draft, Tally(), model=model or built.model, entities=entities, encoder=tower)) as indexer:
             copied: dict[str, int] = {}
             for _ in range(_MOST_ROUNDS):
                 if _catch_up(store, indexer, copied, advance) <= _FEW_CHANGES:

@@ -71,7 +71,7 @@ class EngineIndex:
             self._tower = schema.tower(self._connection)
         return self._tower
 
-    def keep_tower(self, tower: Tower, model: str) -> None:
+    def keep_tower(self, tower: Tower, model: str | None) -> None:
         schema, incoming = writable_schema(self._connection), Provenance(model=model, tower=tower.identity)
         schema.record(self._connection, schema.provenance.admit(incoming, str(self)), tower)
         self._known = None

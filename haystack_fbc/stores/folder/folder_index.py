@@ -6,7 +6,6 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -184,9 +183,11 @@ class FolderIndex:
         with self._database.reading() as connection:
             return read_provenance(connection)
 
-    def keep_tower(self, tower: Tower, model: str) -> None:
+    def keep_tower(self, tower: Tower, model: str | None) -> None:
         incoming = Provenance(model=model, tower=tower.identity)
-        if replace(self.provenance(), digest=None, width=None) == incoming:
+        with self._database.reading() as connection:
+            built, kept = read_provenance(connection), get_property(connection, "tower_config")
+        if kept == tower.config.model_dump_json() and built.admit(incoming, str(self)) == built:
             return
         with self._database.writing() as connection:
             write_provenance(connection, read_provenance(connection).admit(incoming, str(self)))
@@ -233,7 +234,7 @@ class FolderIndex:
             self.clear()
             self._write(connection, documents)
             if tower := other.kept_tower():
-                self.keep_tower(tower, str(other.provenance().model))
+                self.keep_tower(tower, other.provenance().model)
 
     @contextmanager
     def exclusive(self) -> Iterator[sqlite3.Connection]:

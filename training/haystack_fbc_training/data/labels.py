@@ -38,6 +38,17 @@ class Labels:
     names: dict[int, str] = field(default_factory=dict)
     """The id of each document's event or story, if the labels give one."""
 
+    def only(self, places: Sequence[int]) -> "Labels":
+        """Return the labels of a collection that has only the documents at these places."""
+        new = {place: at for at, place in enumerate(places)}
+        related = {new[at]: [new[to] for to in others if to in new] for at, others in self.related.items() if at in new}
+        return Labels(
+            kind=self.kind,
+            related={at: others for at, others in related.items() if others},
+            splits={new[at]: split for at, split in self.splits.items() if at in new},
+            names={new[at]: name for at, name in self.names.items() if at in new},
+        )
+
 
 def find_labels(
     documents: Sequence[FileDocument],

@@ -9,7 +9,7 @@ import numpy as np
 from haystack_fbc.models.idf import Idf
 from haystack_fbc.models.term_counts import SAMPLE_SIZE, Sampled, TermCounts
 from haystack_fbc.ranking.boilerplate import find_boilerplate
-from haystack_fbc.ranking.comparison import Comparison
+from haystack_fbc.ranking.comparison import Comparison, Embed
 from haystack_fbc.ranking.finds import ALWAYS_MEASURED, Find
 from haystack_fbc.ranking.profile import Item
 from haystack_fbc.ranking.reader import Reader
@@ -41,6 +41,7 @@ class CandidateList:
     shipped_idf: Idf
     """It is all that a ranker has behind another retriever than ours."""
     has_signals: bool
+    embed: Embed | None = None
     values: Values = field(default_factory=dict)
 
     @property
@@ -54,7 +55,7 @@ class CandidateList:
         return self.has_signals and any(dates[1:]) and bool(dates[0] or self.find.looks_back)
 
     def comparison(self) -> Comparison:
-        return Comparison(self.query, self.candidates, self.idf, draft=self.draft)
+        return Comparison(self.query, self.candidates, self.idf, draft=self.draft, embed=self.embed)
 
     def measured(self, given: Comparison | None = None, names: Collection[str] | None = None) -> "CandidateList":
         """Return the list with its signals. By default they are those that training weighs."""
@@ -81,7 +82,8 @@ class CandidateList:
 class ListMaker:
     """Makes the lists of one collection. Their signals are not measured yet."""
 
-    def __init__(self, mined: Mined, reader: Reader, find: Find, *, signals: bool) -> None:
+    def __init__(self, mined: Mined, reader: Reader, find: Find, *, signals: bool, embed: Embed | None = None) -> None:
+        self._embed = embed
         self._mined, self._reader, self._find, self._signals = mined, reader, find, signals
         self.items = items = [
             Item(
@@ -130,6 +132,7 @@ class ListMaker:
             idf=self._idf,
             shipped_idf=self._reader.idf,
             has_signals=self._signals,
+            embed=self._embed,
         )
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -49,10 +49,12 @@ def mine(
     :param max_queries: Use a sample of this many queries from each split.
     :param drafts: For each of the documents that is a passage, the id of its draft.
     """
+    if drafts and max_queries:
+        documents, labels = _with_fewer_drafts(documents, labels, drafts, max_queries)
     mined = Mined(name=name, kind=labels.kind, find=find, records=[], queries=[], tower=start.tower.identity)
     meant, (records, vectors) = (
         mined.find_for(start.config.relation),
-        prepared(documents, settings, start.tower, runtime),
+        prepared(documents, settings, start, runtime),
     )
     records = [replace(each, draft=drafts.get(each.id)) for each in records] if drafts else records
     takes_votes = meant.looks_back and any(record.references for record in records)
@@ -100,6 +102,20 @@ def mine(
                 )
             )
     return replace(mined, queries=sorted(queries, key=lambda query: query.place))
+
+
+def _with_fewer_drafts(
+    documents: Sequence[FileDocument], labels: Labels, drafts: Mapping[str, str], wanted: int
+) -> tuple[list[FileDocument], Labels]:
+    """Keep only as many whole drafts of each split as hold the ``wanted`` queries. Embedding the rest takes long."""
+    sizes, chosen = Counter[Split | None](), set()
+    owners = {at: drafts[documents[at].id] for at in labels.related if documents[at].id in drafts}
+    for at in sorted(owners, key=lambda at: fingerprint("sample", owners[at])):
+        if sizes[labels.splits.get(at)] < wanted:
+            chosen.add(owners[at])
+        sizes[labels.splits.get(at)] += 1
+    kept = [at for at, each in enumerate(documents) if each.id not in drafts or drafts[each.id] in chosen]
+    return [documents[at] for at in kept], labels.only(kept)
 
 
 def _as_links(records: Sequence[Record], labels: Labels) -> tuple[list[Record], Labels]:

@@ -12,6 +12,7 @@ from haystack_fbc import record as stored
 from haystack_fbc.jobs.searcher import as_record
 from haystack_fbc.models.backends.embedding import Embedder
 from haystack_fbc.models.backends.runner import Runtime
+from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.inputs import Segments
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.ranking.features import FEATURES_KEY
@@ -70,10 +71,10 @@ def _stored_in(folder: Path) -> list[FileDocument]:
 
 
 def prepared(
-    documents: Sequence[FileDocument], settings: DigestSettings, tower: Tower, runtime: Runtime
+    documents: Sequence[FileDocument], settings: DigestSettings, checkpoint: Checkpoint, runtime: Runtime
 ) -> tuple[list[Record], np.ndarray]:
     """Return the records and their vectors, as indexing makes them. Those that an index has made are used again."""
-    preparer, settings = Preparer(tower, runtime, MetaFields()), settings.resolved()
+    preparer, settings = Preparer(checkpoint, runtime, MetaFields()), settings.resolved()
     records, vectors = [], []
     for at in track(range(0, len(documents), _EMBEDDING_BATCH), "Digesting and embedding"):
         batch = documents[at : at + _EMBEDDING_BATCH]

@@ -34,6 +34,7 @@ from haystack_fbc_training.data.sources import Data
 from haystack_fbc_training.evaluation.metrics import DEPTH, Estimate, best_threshold, pair_figures, ranking_figures
 from haystack_fbc_training.logit_cache import LogitCache
 from haystack_fbc_training.progress import track
+from haystack_fbc_training.vector_cache import VectorCache
 
 logger = logging.getLogger(__name__)
 
@@ -107,7 +108,9 @@ def evaluate(
     matcher = Matcher(checkpoint, runtime)
     votes = search and find.follows_references and any(record.references for record in mined.records)
     libraries = _searched(mined, checkpoint, split, [None, 0] if votes else [None]) if search else [mined]
-    lists, *bare = (ListMaker(each, matcher.reader, find, signals=signals).lists([split]) for each in libraries)
+    embed = VectorCache(checkpoint.tower, runtime, cache)
+    makers = (ListMaker(each, matcher.reader, find, signals=signals, embed=embed) for each in libraries)
+    lists, *bare = (each.lists([split]) for each in makers)
     if not any(each.labels.any() for each in lists):
         raise InputError(f"The {split} split of {mined.name} holds no related pair, so there is nothing to measure.")
     cases = {"text only": lists}

@@ -42,6 +42,7 @@ from haystack_fbc_training.fitting.tuning import export_changes
 from haystack_fbc_training.fitting.weighing import Labelled
 from haystack_fbc_training.logit_cache import LogitCache
 from haystack_fbc_training.recipe import Recipe
+from haystack_fbc_training.vector_cache import VectorCache
 
 logger = logging.getLogger(__name__)
 
@@ -164,14 +165,20 @@ class Fitting:
         return query.split == "dev"
 
     def _lists(self, checkpoint: Checkpoint, data: Sequence[Mined]) -> list[CandidateList]:
-        reader, signals = Reader(checkpoint), self.recipe.signals
-        data = self._teaching_sets(data)
-        sets = [self._with_vectors(each, checkpoint) if signals else each for each in data]
-        relation = checkpoint.config.relation
-        made = (
-            ListMaker(each, reader, each.find_for(relation), signals=signals).lists(["train", "dev"]) for each in sets
+        return [
+            each
+            for mined in self._teaching_sets(data)
+            for each in self._maker(mined, checkpoint).lists(["train", "dev"])
+        ]
+
+    def _maker(self, mined: Mined, checkpoint: Checkpoint) -> ListMaker:
+        return ListMaker(
+            self._with_vectors(mined, checkpoint) if self.recipe.signals else mined,
+            Reader(checkpoint),
+            mined.find_for(checkpoint.config.relation),
+            signals=self.recipe.signals,
+            embed=VectorCache(checkpoint.tower, self.runtime, self.work),
         )
-        return [each for some in made for each in some]
 
     def _teaching_sets(self, data: Sequence[Mined]) -> list[Mined]:
         return [each for each in data if each.of("train") or each.name not in self.recipe.calibration_sets]
@@ -230,10 +237,7 @@ class Fitting:
     def _recalibrated(self, checkpoint: Checkpoint) -> Checkpoint:
         config, lists = checkpoint.config, []
         for mined in (each for each in self.data if each.name in self.recipe.calibration_sets):
-            find = mined.find_for(config.relation)
-            lists += ListMaker(self._with_vectors(mined, checkpoint), Reader(checkpoint), find, signals=True).lists(
-                ["dev"]
-            )
+            lists += self._maker(mined, checkpoint).lists(["dev"])
         for find, some in _by_find(self._sample(lists, self.recipe.signal_queries)).items():
             config = with_scorer(config, find, recalibrated(scorer_of(config, find), self._labelled(some)))
         return replace(checkpoint, config=config)
@@ -261,9 +265,7 @@ class Fitting:
         if name == "tower":
             seen, dev = ([each for each in lists if each.labels.any()] for lists in (seen, dev))
             network, tokenizer = checkpoint.tower.build(), load_tokenizer(config.tower.backbone)
-            objective = TowerObjective(
-                tokenizer=tokenizer, max_tokens=config.tower.max_tokens, reader=reader, training=training
-            )
+            objective = TowerObjective(tokenizer=tokenizer, config=config.tower, reader=reader, training=training)
         else:
             stage: Stage = "light" if name == "light" else "fbc"
             network = checkpoint.build(stage)

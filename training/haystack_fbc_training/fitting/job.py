@@ -8,12 +8,20 @@ from pathlib import Path
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.readers.columns import FileDocument
+from haystack_fbc_training.data.mined import Mined
 from haystack_fbc_training.data.preparing import digest_all
 from haystack_fbc_training.data.sources import Data
 from haystack_fbc_training.fitting.card import CARD_FILE, model_card
 from haystack_fbc_training.fitting.fit import Fitted, Fitting, count_by_language, count_terms
 from haystack_fbc_training.fitting.start import digest_settings, starting_point
 from haystack_fbc_training.recipe import Recipe
+
+
+def _all_for_weights(mined: Mined, recipe: Recipe) -> Mined:
+    """A set that is kept from the networks, and has only a dev split, gives that to the weights."""
+    if mined.name not in recipe.held_out_sets or mined.of("train"):
+        return mined
+    return replace(mined, queries=[replace(each, split="train") for each in mined.of("dev")])
 
 
 def work_folder(output: Path) -> Path:
@@ -37,7 +45,7 @@ def fit_into(
         raise InputError("The data has no train split.")
     start, work = starting_point(recipe), work_folder(output)
     settings = digest_settings(recipe, start)
-    sets = data.digested(settings, ["train", "dev"])
+    sets = [_all_for_weights(each, recipe) for each in data.digested(settings, ["train", "dev"])]
     if background:
         digests = [record.digest for record in digest_all(background, settings)]
         start = replace(start, idf=count_by_language(digests, recipe.min_term_frequency))

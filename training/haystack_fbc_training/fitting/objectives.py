@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from haystack_fbc.models.config import Stage
+from haystack_fbc.models.config import Stage, TowerConfig
 from haystack_fbc.models.inputs import Row, pad, tower_row
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.profile import Profile
@@ -83,14 +83,14 @@ class TowerObjective:
     """A softmax over each query's partner, its mined negatives, and all other candidates of the batch."""
 
     tokenizer: Tokenizer
-    max_tokens: int
+    config: TowerConfig
     reader: Reader
     training: Training
 
     def __call__(self, network: nn.Module, examples: Sequence[Example]) -> Outcome:
         shown = [_thinned(each, self.reader, self.training, np.random.default_rng(each.seed)) for each in examples]
         profiles = [each[0] for each in shown] + [candidate for each in shown for candidate in each[1:]]
-        vectors = _run(network, [tower_row(self.tokenizer, each.segments, self.max_tokens) for each in profiles])
+        vectors = _run(network, [tower_row(self.tokenizer, each.segments, self.config) for each in profiles])
         logits = _COSINE_SCALE * vectors[: len(examples)] @ vectors[len(examples) :].T
         labels, mask = (torch.tensor(table, device=logits.device) for table in in_batch_labels(examples))
         best = logits.masked_fill(~mask, -torch.inf).argmax(1, keepdim=True)

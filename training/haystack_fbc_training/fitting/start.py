@@ -6,6 +6,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.models.backbone import identify
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import FORMAT, CheckpointConfig, Scorer, Settings, TowerConfig
+from haystack_fbc.models.encoders import read_encoder
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.presets import FindName
 from haystack_fbc.text.digest import DigestSettings
@@ -20,7 +21,7 @@ def starting_point(recipe: Recipe) -> Checkpoint:
     backbone = identify(str(recipe.backbone), recipe.revision)
     config = CheckpointConfig(
         digest=recipe.digest.model_copy(update={"entities": None}),
-        tower=TowerConfig(backbone=backbone, max_tokens=recipe.tower.max_tokens),
+        tower=_new_tower(recipe) or TowerConfig(backbone=backbone, max_tokens=recipe.tower.max_tokens),
         backbone=backbone,
         relation=recipe.relation,
         symmetric=recipe.symmetric,
@@ -58,6 +59,13 @@ def digest_settings(recipe: Recipe, start: Checkpoint) -> DigestSettings:
     return start.config.digest.model_copy(update={"entities": recipe.digest.entities})
 
 
+def _new_tower(recipe: Recipe) -> TowerConfig | None:
+    if not (stated := recipe.tower).encoder:
+        return None
+    sizes = stated.model_dump(include={"max_tokens"}, exclude_unset=True)
+    return read_encoder(stated.encoder, stated.revision).model_copy(update=sizes)
+
+
 def _stated_at_query_time(recipe: Recipe) -> dict[str, object]:
     stated = recipe.model_dump(include={"earlier_towers", "embeds_up_to", "free_uses"}, exclude_none=True)
     if recipe.scorers_from:
@@ -82,6 +90,9 @@ def _going_on(base: Checkpoint, recipe: Recipe) -> Checkpoint:
     if "symmetric" in recipe.model_fields_set:
         changed["symmetric"] = recipe.symmetric
     changes = dict(base.changes)
+    if tower := _new_tower(recipe):
+        changed |= {"tower": tower, "earlier_towers": ()}
+        changes.pop("tower", None)
     for name in ("light", "fbc"):
         part, earlier = getattr(recipe, name), getattr(config, name)
         if part and not earlier:
