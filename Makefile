@@ -8,7 +8,7 @@ NEWEST_PYTHON ?= python3.14
 OLDEST_VENV ?= .venv-oldest
 NEWEST_VENV ?= .venv-newest
 
-.PHONY: demo train-demo test test-slow test-all test-oldest test-newest lint checkpoints mined-news
+.PHONY: demo train-demo test test-slow test-all test-oldest test-newest lint checkpoints mined-news mined-papers
 
 demo: .venv/installed
 	$(BIN)/haystack-fbc index examples/articles.jsonl --index demo-index
@@ -79,8 +79,11 @@ runs/news-zh-network: | .venv/installed-dev
 	$(BIN)/haystack-fbc-train fit news-zh --data $(DATA)/pairs-sohu --output $@
 
 CITING_SETS = $(addprefix runs/mined/citing/,passages-acl papers-ml papers-physics)
-THIN_SETS = $(addprefix runs/mined/citing/,papers-ml-thin passages-acl-thin $(foreach n,1 2 3 4,review-train-$(n)))
-runs/citations: runs/citations-passages $(CITING_SETS:%=%/mined.json) $(THIN_SETS:%=%/mined.json)
+LIBRARIES = $(addprefix library-,archaeology asteroseismology chemistry cognitive-neuroscience economics geodynamics \
+	glaciology neuroimaging soil-science statistics)
+MINED_PAPERS = $(patsubst %,runs/mined/papers/%/mined.json,$(LIBRARIES) papers-ml passages-acl)
+mined-papers: $(MINED_PAPERS)
+runs/citations: runs/citations-passages $(MINED_PAPERS)
 	$(BIN)/haystack-fbc-train fit citations-weights --set start_from=$< $(MINED) --output $@
 
 runs/citations-passages: runs/citations-tower $(CITING_SETS:%=%/mined.json)
@@ -97,6 +100,7 @@ SET = $(DATA)/$(notdir $(*:-thin=))
 RECIPE = news
 runs/mined/multilingual/%: RECIPE = news-multilingual
 runs/mined/papers-%: RECIPE = citations
+runs/mined/papers/%: RECIPE = citations-weights
 runs/mined/citing/%: RECIPE = citations --set tower.max_tokens=160
 %/news-stories/mined.json %/news-stories-zh/mined.json: MINING = --find same-story
 $(addprefix %/,$(ARCHIVES:=/mined.json)): MINING = --find same-subject --max-queries 600
@@ -105,21 +109,14 @@ runs/mined/papers-ml-thin/mined.json: MINING = --max-queries 700 --title-only 0.
 runs/mined/papers-physics/mined.json: MINING = --max-queries 1500
 PASSAGES = --passages $(SET)/passages.jsonl.gz --passages $(SET)/drafts.jsonl.gz
 runs/mined/citing/passages-acl/mined.json: MINING = $(PASSAGES)
-runs/mined/citing/passages-acl-thin/mined.json: MINING = $(PASSAGES) --max-queries 2000 --title-only 0.5
-runs/mined/citing/papers-ml-thin/mined.json: MINING = --max-queries 2000 --title-only 0.5
+runs/mined/papers/%: MINING = $(PASSAGES) --max-queries 400
+runs/mined/papers/papers-ml/mined.json: MINING = --max-queries 400
 runs/mined/citing/papers-physics/mined.json: MINING = --max-queries 9000
 
 runs/mined/%/news-politics-stories/mined.json: | .venv/installed-dev
 	mkdir -p runs && $(BIN)/python -m benchmarks.story_labels $(DATA) > runs/story-labels.jsonl
 	$(BIN)/haystack-fbc-train mine $(DATA)/news-politics/documents.jsonl.gz --labels runs/story-labels.jsonl \
 		--story story --recipe $(RECIPE) --find same-story $(MINING) --output $(@D)
-
-runs/reviews: | .venv/installed-dev
-	$(BIN)/python -m benchmarks.reviews $(DATA) $@
-
-runs/mined/citing/review-%/mined.json: runs/reviews
-	$(BIN)/haystack-fbc-train mine $</review-$*/documents.jsonl --labels $</review-$*/labels.jsonl \
-		--passages $</review-$*/passages.jsonl --title-only 0.66 --recipe $(RECIPE) --output $(@D)
 
 runs/mined/%/mined.json: | .venv/installed-dev
 	$(BIN)/haystack-fbc-train mine $(SET)/documents.jsonl.gz --labels $(SET)/labels.jsonl.gz \

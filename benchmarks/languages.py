@@ -26,11 +26,10 @@ _TIMED_QUERIES = 60
 
 
 def main() -> None:
-    parts = {"ranking": _ranking, "pairs": _pairs, "speed": _speed, "unseen": _unseen}
+    parts = {"ranking": _ranking, "pairs": _pairs, "speed": _speed}
     parser = arguments(__doc__)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts)[:-1])
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--sets", nargs="+", default=_SETS)
-    parser.add_argument("--mined", type=Path, default=Path("runs/mined/multilingual"), help="For the part unseen.")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     for part in options.parts:
@@ -80,12 +79,6 @@ def _pairs(options: Namespace) -> dict[str, dict[str, str]]:
     likeness, languages = -np.array([each["grade"] for each in pairs]), np.array([each["language"] for each in pairs])
     groups = {"All pairs": np.ones(len(pairs), bool)} | {each: languages == each for each in sorted(set(languages))}
     return {name: {"Pearson's r": f"{np.corrcoef(scores[at], likeness[at])[0, 1]:.3f}"} for name, at in groups.items()}
-
-
-def _unseen(options: Namespace) -> dict[str, dict[str, str]]:
-    from benchmarks.unseen_languages import left_out_in_turn
-
-    return left_out_in_turn(partial(indexed, options=options), options)
 
 
 def _speed(options: Namespace) -> dict[str, dict[str, str]]:

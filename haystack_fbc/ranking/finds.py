@@ -78,14 +78,13 @@ SAME_STORY = Find(
     head=1,
     spans_events=True,
 )
-_OF_A_PAPER = "words title entities numbers meaning no_vectors named phrases title_only year_gap same_year "
-_OF_A_DRAFT = "draft_words nearby_meaning general_meaning "
+_OF_A_PAPER = "meaning no_vectors named phrases best_sentence year_gap same_year draft_words "
 TO_CITE = Find(
     name="to-cite",
     relation="citation",
-    in_list=_OF_A_PAPER + _OF_A_DRAFT + "rare_words crowding rival_words rival_meaning title_meaning best_meaning "
-    "company_words company_meaning votes wide_votes exposure close_votes cites_nearest",
-    alone=_OF_A_PAPER + _OF_A_DRAFT,
+    in_list=_OF_A_PAPER + "rare_words sentence_meaning company_meaning rival_meaning wide_votes exposure "
+    "cites_nearest list_size",
+    alone=_OF_A_PAPER + "words",
     looks_back=True,
     follows_references=True,
 )

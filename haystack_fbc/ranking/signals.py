@@ -65,18 +65,6 @@ def title(given: Comparison) -> np.ndarray:
     return given.terms.coverage(given.terms.title_share)
 
 
-@signal("names", sign=1)
-def entities(given: Comparison) -> np.ndarray:
-    """How much of each one's entities occurs in the other."""
-    return given.terms.coverage(given.terms.entity_share)
-
-
-@signal("words", sign=1)
-def numbers(given: Comparison) -> np.ndarray:
-    """The cosine of the TF-IDF of their numbers."""
-    return given.terms.query_cosines(given.terms.weights * given.terms.is_number)
-
-
 @signal("meaning", "vectors", sign=1, crosses=True)
 def meaning(given: Comparison) -> np.ndarray:
     """The cosine of their vectors."""
@@ -105,16 +93,10 @@ def crowding(given: Comparison) -> np.ndarray:
     return np.sort(given.words[1:, 1:] * given.distinct)[:, -neighbours:].mean(1)
 
 
-@signal("similar stories", "list")
-def rival_words(given: Comparison) -> np.ndarray:
-    """Whether its words are closer to another candidate's than either's are to the query's."""
-    return _rivalry(given.words, given.distinct)
-
-
 @signal("similar stories", "list", "vectors", crosses=True)
 def rival_meaning(given: Comparison) -> np.ndarray:
-    """As ``rival_words``, for the vectors."""
-    return np.where(np.isnan(given.meaning[0, 1:]), np.nan, _rivalry(np.nan_to_num(given.meaning), given.distinct))
+    """Whether its vector is closer to another candidate's than either's is to the query's."""
+    return np.where(np.isnan(given.meaning[0, 1:]), np.nan, rivalry(np.nan_to_num(given.meaning), given.distinct))
 
 
 @signal("words", sign=1, crosses=True)
@@ -165,7 +147,7 @@ def for_all(given: Comparison, value: float) -> np.ndarray:
     return np.full(len(given.candidates), value, float)
 
 
-def _rivalry(cosines: np.ndarray, distinct: np.ndarray) -> np.ndarray:
+def rivalry(cosines: np.ndarray, distinct: np.ndarray) -> np.ndarray:
     """By how much a candidate and another are closer to each other than either is to the query."""
     to_query = cosines[0, 1:]
     return ((cosines[1:, 1:] - np.maximum.outer(to_query, to_query)) * distinct).max(1, initial=0)

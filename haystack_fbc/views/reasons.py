@@ -62,6 +62,6 @@ def _sums(evidence: dict[str, Any]) -> dict[str, float]:
     sums: dict[str, float] = {}
     for signal, part in evidence["signals"].items():
         reason = SIGNALS[signal].reason if signal in SIGNALS else _RULES.get(signal, _NETWORKS)
-        reason = reason.replace("stories", "papers" if "title_only" in evidence["signals"] else "stories")
+        reason = reason.replace("stories", "papers" if "phrases" in evidence["signals"] else "stories")
         sums[reason] = sums.get(reason, 0) + part
     return sums

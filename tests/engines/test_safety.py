@@ -59,7 +59,7 @@ def test_a_key_that_may_not_read_the_blocks_gets_an_error(command, opensearch, n
 
 
 def test_a_tuned_tower_stays_out_of_the_mapping_and_is_fetched_once(opensearch, name):
-    paths, tower = [], replace(load_checkpoint("citations").tower)
+    paths, tower = [], replace(load_checkpoint("news").tower, changes=load_checkpoint("news").changes["fbc"])
     with stand_in("opensearch", opensearch, lambda method, path, *_: paths.append(path)) as server:
         with closing(open_index(f"{server}/{name}")) as index:
             index.keep_tower(tower, "citations")

@@ -1,4 +1,4 @@
-"""Each signal of the finds for news, against a value worked by hand. Here every term is as rare as any other."""
+"""Each signal against a value worked by hand. Here every term is as rare as any other."""
 
 from dataclasses import replace
 from math import exp, log, sqrt
@@ -141,3 +141,34 @@ def test_in_another_language_only_what_crosses_counts(given):
 def test_the_levels_are_the_mean_of_the_best_ten_and_the_median():
     levels = levels_of({"words": np.arange(21.0)}, {"words": 2}, {"words": 1})
     assert {name: set(each) for name, each in levels.items()} == {"leaders": {2 * (15.5 - 1)}, "field": {2 * (10 - 1)}}
+
+
+BY_RANK = 1 / (1 + (np.arange(8) / 5) ** 2)
+OF_PAPERS = {
+    "sentence_meaning": [0.6 - 0.6 / 8, -0.6 / 8],
+    "company_meaning": [0.8 * BY_RANK[1] / BY_RANK[1:].sum(), 0.8 / (BY_RANK.sum() - BY_RANK[1])],
+    "wide_votes": [log(1 + 1), 0],
+    "exposure": [log(1 + 1), log(1 + 1)],
+    "cites_nearest": [0, log(1 + 3)],
+}
+
+
+@pytest.mark.parametrize("name", OF_PAPERS)
+def test_a_signal_for_papers(given, name):
+    assert SIGNALS[name].values(given)[:2] == pytest.approx(OF_PAPERS[name], abs=1e-5)
+
+
+def test_each_paper_is_judged_by_the_sentence_whose_vector_suits_it_best(given):
+    axes = {"Ferry": AXES[2], "Smoke harbour.": AXES[0], "Tram 212.": AXES[1]}
+    embedded = Comparison(
+        given.query, given.candidates, IDF, embed=lambda texts: np.array([axes[each.sentences] for each in texts])
+    )
+    assert SIGNALS["sentence_meaning"].values(embedded)[:3] == pytest.approx([0.8 - 1.8 / 8, 1 - 1.8 / 8, 1 - 1 / 8])
+
+
+def test_a_papers_age_and_its_fit_with_the_draft(given):
+    query, papers = replace(given.query, year=2020), [replace(given.candidates[0], year=each) for each in (2020, 2017)]
+    assert alone("year_gap", query, *papers) == pytest.approx([0, log(1 + 3)])
+    assert alone("same_year", query, *papers) == [1, 0]
+    in_draft = Comparison(item("gap", "Apple."), papers[:1], IDF, draft=[query])
+    assert SIGNALS["draft_words"].values(in_draft) == pytest.approx([sqrt(QUERY_A)])

@@ -1,15 +1,24 @@
-# The last step to the shipped citations checkpoint, which fits its weights. `make runs/citations` names its data.
+# The last step to the shipped citations checkpoint, which gives it its tower and fits its weights.
+# `make runs/citations` names its data.
 start_from: citations
 signals: true
+tower:
+  encoder: ibm-granite/granite-embedding-small-english-r2
+  revision: 2ab6fa8ea2d674564defd37171ae19079b864b33
 held_out: 0.15
-held_out_only: true
-# They were made from held-out drafts alone.
-held_out_sets: [review-train-1, review-train-2, review-train-3, review-train-4]
+held_out_sets:
+  - library-archaeology
+  - library-asteroseismology
+  - library-chemistry
+  - library-cognitive-neuroscience
+  - library-economics
+  - library-geodynamics
+  - library-glaciology
+  - library-neuroimaging
+  - library-soil-science
+  - library-statistics
+held_out_queries: 50
 free_uses: 2
-# The untuned tower, which made the vectors of older libraries.
-earlier_towers: [37231390b1cba678]
-signal_queries: 8000
-held_out_queries: 1600
 notes: |
   It is for English papers. The query is a title and abstract, a draft, or a part of a draft, and would cite the result.
 
@@ -19,24 +28,26 @@ notes: |
 
   ## Origin
 
-  The recipe `citations` trained both networks on abstracts. With `citations-tower`, the tower then took 361 steps on
-  `passages-acl`, `papers-ml` and `papers-physics`. With `citations-passages`, on 14,200 queries of the same sets, the light
-  matcher took 1,666 steps and FBC 1,560. The last run fitted all the weights again. The data below is of that run.
+  The tower is `ibm-granite/granite-embedding-small-english-r2` (Apache-2.0), untuned. The recipe `citations` trained both
+  networks on abstracts. With `citations-passages`, on 14,200 queries of `passages-acl`, `papers-ml` and `papers-physics`,
+  the light matcher then took 1,666 steps and FBC 1,560. The last run fitted all the weights. The data below is of that run.
 
   ## Credit
 
-  - `passages-acl`: the ACL Anthology Network (Radev et al.). The `review` sets join paragraphs of its papers.
+  - `passages-acl`: the ACL Anthology Network (Radev et al.).
   - `papers-ml`: arXiv abstracts and bibliographies, as gathered in `tecnarayan/cs768-2025-assignment`.
   - `papers-physics`: the KDD Cup 2003 abstracts, and SNAP's cit-HepTh graph.
+  - The `library-` sets are real manuscripts with their libraries, and served only to fit the weights. They are from
+    `alexlyttle/thesis` and `lcreteig/thesis` (CC BY 4.0), `juseg`'s articles and `Envirometrix/PredictiveSoilMapping`
+    (CC BY-SA), `alchemistry/alchemical-best-practices`, `lukassnoek/thesis`, `geodynamics/aspect`, `bbartholdy/endgame`,
+    `QuantEcon/lecture-python.myst` and `haziqj/phd-thesis`.
 
-  A set that ends in `-thin` has half its abstracts removed. The labels are the citations that the papers' authors made. No
-  source states a licence. The checkpoint holds none of their text, only weights and counts of terms.
+  The labels are the citations that the papers' authors made. The first three sources state no licence. The checkpoint
+  holds none of their text, only weights and counts of terms.
 
   ## Weaknesses
 
-  - It has seen only language processing, machine learning and high-energy theory. On a review in biomedicine, it is no
-    better than a blend of TF-IDF and MiniLM.
-  - Its networks have seen the papers of those libraries, so expect a smaller lead on your own.
+  - Its networks have seen only language processing, machine learning and high-energy theory.
   - Without references in the library, it misses what is cited for a tool or a data set that the query does not name.
   - With them, it favours papers that are already much cited.
-  - It learnt from abstracts and paragraphs. No labelled set has tested it on single sentences.
+  - Its weights were fitted on abstracts and paragraphs, and not on single sentences.

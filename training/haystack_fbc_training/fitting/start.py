@@ -91,7 +91,8 @@ def _going_on(base: Checkpoint, recipe: Recipe) -> Checkpoint:
         changed["symmetric"] = recipe.symmetric
     changes = dict(base.changes)
     if tower := _new_tower(recipe):
-        changed |= {"tower": tower, "earlier_towers": ()}
+        # The weights were fitted for the other tower's cosines.
+        changed |= {"tower": tower, "earlier_towers": (), "scorers": {}, "stages": {}, "same_story": None}
         changes.pop("tower", None)
     for name in ("light", "fbc"):
         part, earlier = getattr(recipe, name), getattr(config, name)
