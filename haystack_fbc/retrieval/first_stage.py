@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -136,11 +136,15 @@ class FirstStage:
         if boilerplate := self._boilerplate(search):
             search.query = self._without(search.query, boilerplate)
             search.scores = self._best(search, search.depth)
-        if len(found := {each.id: each for each in self._documents(search)}) == search.depth:
-            search.scores = beyond_copies(search.scores, found, partial(self._best, search), self._index.fetch_to_rank)
+        self._beyond_copies(search, partial(self._best, search))
         return boilerplate
 
+    def _beyond_copies(self, search: _Search, deeper: Callable[[int], Scores]) -> None:
+        if len(found := {each.id: each for each in self._documents(search)}) == search.depth:
+            search.scores = beyond_copies(search.scores, found, deeper, self._index.fetch_to_rank)
+
     def _by_sentence(self, search: _Search) -> None:
+        before = search.scores
         if groups := sentence_terms(self._items(search.query).profile, search.idf):
             found = self._index.search_groups(groups, search.depth + 1, search.filters)
             others = [id_ for id_ in found if id_ != search.query.id]
@@ -148,6 +152,8 @@ class FirstStage:
         if day := self._fields.day(search.query.meta):
             others = list(self._best(search, search.depth, nearby(self._fields.date, day)))
             search.scores = fused(search.scores, others, NEARBY_WEIGHT, search.depth)
+        # These searches find the copies again.
+        self._beyond_copies(search, lambda _: before)
 
     def _from_other_periods(self, search: _Search) -> None:
         if len(found := self._documents(search)) == search.depth and (own_day := self._fields.day(search.query.meta)):

@@ -1,1 +1,1 @@
-"""What every index offers, and who may see what in it."""
+"""What every index offers, the two kinds of index, and applying changes to them."""

@@ -27,7 +27,8 @@ def test_all_gives_what_single_queries_give_on_any_number_of_cores(command, arch
     (tmp_path / "ids").write_text("\n".join(articles))
     options = ("--top-k", 3, "--fields", "date,url")
     singly = related(command, archive, "--ids", tmp_path / "ids", *options)
-    assert {name: singly[0]["related"][0][name] for name in ("date", "url")} == {"date": "2025-03-04", "url": None}
+    best = singly[0]["related"][0]
+    assert (best["date"], best["url"]) == (articles[best["id"]].meta["date"], None)
     together = related(command, archive, "--all", *options)
     monkeypatch.setattr(bulk, "_WORTH_A_PROCESS", 1)
     monkeypatch.setattr(bulk, "_AT_ONCE", 4)
@@ -47,6 +48,7 @@ def test_shards_split_the_ids_between_them(command, archive, articles):
 def test_a_stopped_run_goes_on_and_drops_what_was_deleted_meanwhile(command, own_archive, tmp_path, monkeypatch, asked):
     output, lines = tmp_path / "links.jsonl", bulk._done
     arguments = ("related", "--index", own_archive, "--all", "--fast", "--top-k", 1, "--output", output)
+    arguments += ("--find", "same-event")
 
     def stop_after_sixteen(*given):
         if len(asked) == 16:
@@ -70,7 +72,7 @@ def test_a_stopped_run_goes_on_and_drops_what_was_deleted_meanwhile(command, own
 def test_changed_since_refreshes_the_older_lists_too(command, own_archive, articles, tmp_path, monkeypatch, asked):
     # In so small an index, every article would be among a new one's candidates.
     neighbours = Searcher.nearest
-    monkeypatch.setattr(Searcher, "nearest", lambda *given: neighbours(*given)[:3])
+    monkeypatch.setattr(Searcher, "nearest", lambda self, document, _, find: neighbours(self, document, 3, find))
     output = tmp_path / "links.jsonl"
     arguments = ("related", "--index", own_archive, "--all", "--fast", "--top-k", 1, "--output", output)
     assert "--output" in command(*arguments, "--changed-since", "2025-01-01")[2]

@@ -84,7 +84,7 @@ def test_an_installed_model_indexes_and_answers_by_default(language, documents, 
     assert here["settings"].endswith(SPACY_MODELS[language])
     assert {key: in_workers[query][key] for key in here} == here
 
-    (answer,) = related(command, index, "--id", query, "--top-k", 2)
+    (answer,) = related(command, index, "--id", query, "--top-k", 2, "--find", "same-event")
     assert found(answer)[0] == best
     assert name in answer["related"][0]["evidence"]["entities"]
     draft = write_rows(tmp_path / "draft.jsonl", {"content": documents[query].content[:200]})

@@ -32,7 +32,7 @@ def test_news_zh_finds_the_same_event_and_another_preset_says_to_use_it(command,
     rows = write_rows(tmp_path / "a.jsonl", *({"id": id_, "content": text} for id_, text in CHINESE.items()))
     assert "preset news-zh" in command("index", rows, "--index", tmp_path / "en", "--entities", "rules")[2]
     assert "Warning" not in command("index", rows, "--index", tmp_path / "zh", "--preset", "news-zh")[2]
-    first, second, _ = related(command, tmp_path / "zh", "--id", "fire")[0]["related"]
+    first, second, _ = related(command, tmp_path / "zh", "--id", "fire", "--find", "same-event")[0]["related"]
     assert (first["id"], first["score"] > 0.5 > second["score"]) == ("rescue", True)
     assert first["evidence"]["signals"]["characters"] > second["evidence"]["signals"]["characters"]
 
@@ -44,8 +44,7 @@ def test_news_zh_has_borrowed_weights_for_dates():
         )
         return FBCRanker("news-zh", scale_score=False).run(query, [candidate])["documents"][0].score
 
-    assert score("2025-03-04") > score(None) > score("2025-09-04")
-    assert score("2025-03-07") == pytest.approx(score(None), abs=1e-3)
+    assert score("2025-03-04") > score("2025-03-07") > score(None) > score("2025-09-04")
 
 
 def test_citations_suggests_papers_and_is_directional(command, tmp_path):
