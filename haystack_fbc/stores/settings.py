@@ -34,7 +34,7 @@ def tower_for(index: Index | None, model: str, token: str | None = None, encoder
     :param encoder: What the user names in place of the checkpoint's tower.
     """
     own, built = load_checkpoint(model, token).tower, index.provenance() if index else Provenance()
-    kept = index.kept_tower() if index and built.tower != own.identity else None
+    kept = index.kept_tower() if index and built.tower not in (None, own.identity) else None
     if encoder is None:
         return kept if kept and (kept.config.is_chosen or (model in PRESETS and built.model == model)) else own
     # The index has pinned the encoder's revision, which the hub may have left behind.

@@ -199,7 +199,7 @@ def test_threads_get_the_serial_results(ranker, candidates):
 
 def test_a_plain_encoder_is_refused(tmp_path):
     (tmp_path / "config.json").write_text("{}")
-    with pytest.raises(FBCError, match="haystack-fbc-train"):
+    with pytest.raises(FBCError, match="goes in LightEmbedder"):
         FBCRanker(model=tmp_path).warm_up()
 
 

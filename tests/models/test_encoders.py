@@ -48,7 +48,7 @@ def embedded(model, **options):
 
 
 def judged(model, how="encode_document", texts=TEXTS):
-    return getattr(SentenceTransformer(model), how)(texts, normalize_embeddings=True)
+    return getattr(SentenceTransformer(model, model_kwargs={"dtype": "float32"}), how)(texts, normalize_embeddings=True)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_a_pooling_that_cannot_be_run_is_named(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("model", ["ibm-granite/granite-embedding-small-english-r2", "intfloat/e5-small-v2"])
 def test_an_encoder_from_the_hub_gives_its_own_vectors(model):
-    assert embedded(model, backend="torch") == pytest.approx(judged(model), abs=5e-3)
+    assert embedded(model, backend="torch") == pytest.approx(judged(model), abs=1e-4)
     assert (embedded(model) * judged(model)).sum(1).min() > 0.98
 
 
