@@ -28,7 +28,7 @@ def chain(given: Comparison) -> np.ndarray:
     return weakest_links(given.likeness)
 
 
-@signal("shared neighbours", "list", of_all=True)
+@signal("the whole list", "list", of_all=True)
 def list_size(given: Comparison) -> np.ndarray:
     """How many candidates there are. In a short list, any two share neighbours."""
     return np.full(len(given.candidates), np.log(min(len(given.candidates), _LONG_LIST)))

@@ -118,7 +118,19 @@ def test_a_newsrooms_own_index_is_searched_and_never_written(command, engine, ur
     (answer,) = related(command, url, "--id", "flood-dam", *names)
     assert set(found(answer)[:2]) == {"flood-bridge", "flood-cleanup"}
     assert answer["related"][0]["evidence"]["days_apart"] is not None
-    (answer,) = related(command, url, "--id", "flood-dam", *names, "--after", "2024-11-21", "--before", "2024-11-26")
+    (answer,) = related(
+        command,
+        url,
+        "--id",
+        "flood-dam",
+        *names,
+        "--after",
+        "2024-11-21",
+        "--before",
+        "2024-11-26",
+        "--find",
+        "same-event",
+    )
     assert found(answer) == ["flood-bridge", "flood-cleanup"]
     assert command("related", "--index", url, "--id", "flood-dam", *names, "--html", tmp_path / "a.html")[0] == 0
     assert 'class="key"' in (tmp_path / "a.html").read_text("utf-8")

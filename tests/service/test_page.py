@@ -126,7 +126,7 @@ def test_an_editor_gets_from_a_title_to_the_comparison_by_keyboard(page, address
     assert "Skarne Island" in opened.locator("article mark .entity").all_inner_texts()
     assert not re.search(r"[+-]\d\.\d|networks", opened.inner_text())
     opened.get_by_text("The figures").click()
-    assert re.search(r"shared neighbours\s+\+\d\.\d", opened.inner_text())
+    assert re.search(r"one sentence\s+\+\d\.\d", opened.inner_text())
 
 
 @pytest.mark.parametrize("words", ["Brevik's Trade Critics", "Gdansk mayor", '"Hong Kong"', "Gdanks"])
@@ -168,7 +168,7 @@ def test_unrelated_articles_are_folded_away_and_more_can_be_asked_for(page, addr
     assert articles["flood-dam"].meta["title"] in titles(page)
     assert len(titles(page)) < 6
     assert "probably not related" in page.locator(".unrelated > summary").inner_text()
-    assert f"copy of “{articles['flood-dam'].meta['title']}”" in page.inner_text("main").replace("A copy", "copy")
+    assert f"copy of “{articles['flood-dam'].meta['title']}”" in page.text_content("main").replace("A copy", "copy")
     follow(page, page.get_by_role("link", name="Show more"))
     assert page.locator(".result").count() == 24
 
@@ -238,7 +238,7 @@ def test_a_cancelled_key_prompt_leaves_a_page_that_an_editor_can_read(page, arch
 
 
 def test_html_writes_the_same_view_as_one_file(page, address, command, index, articles, tmp_path):
-    asked = ("--id", "cup-final", "--find", "same-story", "--top-k", 12)
+    asked = ("--id", "cup-final", "--top-k", 12)
     assert command("related", "--index", index, *asked, "--html", tmp_path / "a.html")[:2] == (0, "")
     views = []
     for url in (f"{address}?id=cup-final", (tmp_path / "a.html").as_uri()):

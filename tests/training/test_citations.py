@@ -9,6 +9,7 @@ from haystack import Document
 
 from haystack_fbc import FaissStore, FBCRanker, RelatedRetriever, load_pipeline
 from haystack_fbc.models.backends.runner import Runtime
+from haystack_fbc.ranking.finds import SAME_EVENT, TO_CITE
 from haystack_fbc_training.data import labels, mining, preparing
 from haystack_fbc_training.data.sources import read_data
 from haystack_fbc_training.fitting.job import fit_into
@@ -52,9 +53,9 @@ def library(tmp_path_factory):
 def model(library, backbone):
     recipe = load_recipe("citations", [{"backbone": backbone, "light": None, "fbc": None}])
     documents = preparing.read_collection([library])
-    found = labels.find_labels(documents, None, {}, None, "citation")
-    tower = starting_point(recipe).tower
-    mined = mining.mine(documents, found, recipe.digest, tower, TORCH, "library", relation="citation")
+    found = labels.find_labels(documents, None, {}, None, TO_CITE)
+    start = starting_point(recipe)
+    mined = mining.mine(documents, found, recipe.digest, start, TORCH, "library")
     mined.save(library.parent / "mined")
     fit_into(library.parent / "model", recipe, read_data([library.parent / "mined"], [], None), runtime=TORCH)
     return library.parent / "model"
@@ -90,7 +91,7 @@ def test_a_classic_that_shares_no_word_is_found_through_the_nearest_papers(sugge
         retriever = RelatedRetriever(store, model=model, top_k=PAPERS + 1, meta_fields={"references": field})
         assert ("classic2" in scores(retriever.run(query=draft())["documents"])) == is_found
     best = {each.id: each.meta["fbc_evidence"] for each in suggest(draft(date=str(2001 + PAPERS)), top_k=2)}
-    assert best.keys() == {"classic2", f"p2-{PAPERS - 1}"}
+    assert list(best) == ["classic2", f"p2-{PAPERS - 2}"], "Both are cited by the nearest papers."
     assert {id_[:2] for id_ in best["classic2"]["cited_by"]} == {"p2"}
 
 
@@ -127,5 +128,5 @@ def test_related_ids_point_one_way_for_a_citation_recipe(tmp_path):
     file = tmp_path / "papers.jsonl"
     file.write_text('{"id": "old", "content": "Old."}\n{"id": "new", "content": "New.", "related": ["old"]}')
     documents = preparing.read_collection([file])
-    assert labels.find_labels(documents, None, {}, None, "citation").related == {1: [0]}
-    assert labels.find_labels(documents, None, {}, None, "story").related == {0: [1], 1: [0]}
+    assert labels.find_labels(documents, None, {}, None, TO_CITE).related == {1: [0]}
+    assert labels.find_labels(documents, None, {}, None, SAME_EVENT).related == {0: [1], 1: [0]}

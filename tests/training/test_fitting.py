@@ -128,7 +128,9 @@ def test_each_network_overfits_a_tiny_set(make_backbone, records, tmp_path, arch
     shared = {"reader": Reader(checkpoint), "training": training}
     if variant == "tower":
         network = checkpoint.tower.build()
-        objective = TowerObjective(tokenizer=load_tokenizer(checkpoint.config.backbone), max_tokens=32, **shared)
+        objective = TowerObjective(
+            tokenizer=load_tokenizer(checkpoint.config.backbone), config=checkpoint.config.tower, **shared
+        )
     else:
         network, objective = checkpoint.build(stage), MatchingObjective(stage=stage, symmetric=False, **shared)
     examples = arbitrary_examples(checkpoint, records)

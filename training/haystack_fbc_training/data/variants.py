@@ -24,7 +24,7 @@ def variants_of(lists: Sequence[CandidateList], seed: int) -> list[CandidateList
 
 def _variants(full: CandidateList, random: np.random.Generator) -> Iterator[CandidateList]:
     if not full.has_signals:
-        yield full
+        yield full.measured()
         return
     whole = full.comparison()
     by_meaning = np.nan_to_num(whole.meaning[0, 1:]) - _MEANING_OVER_WORDS
