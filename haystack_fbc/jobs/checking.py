@@ -14,8 +14,9 @@ from haystack_fbc.readers.drafts.draft import Passage
 from haystack_fbc.record import Record
 
 # A citation fits poorly below a floor plus a share of one paper's chance, since scores run higher in a small library.
-# Both were chosen on dev, so that at most one true citation in twenty scores lower.
-_MISFIT_FLOOR, _MISFIT_SHARE = 0.00026, 0.4
+# A title alone often hides why a paper is cited, so its limit is a fraction of that.
+# All were chosen on dev, so that at most one true citation in twenty scores lower.
+_MISFIT_FLOOR, _MISFIT_SHARE, _OF_A_TITLE = 0.0003, 1.2, 0.25
 STRONG_SCORE = 0.5
 
 Kind = Literal["unknown-key", "poor-fit", "uncited"]
@@ -65,11 +66,13 @@ class _Checker:
                     yield Finding(kind="unknown-key", sentence=sentence, key=key)
             # An author may explain a citation in the sentences around it.
             doubted = {
-                key: id_ for key, id_ in self._cited(sentence).items() if in_paragraph.get(id_, 1) < self._misfit
+                key: id_
+                for key, id_ in self._cited(sentence).items()
+                if self._fits_poorly(id_, in_paragraph.get(id_, 1))
             }
             in_sentence = self._scores(self._sentences, sentence, list(doubted.values()))
             for key, id_ in doubted.items():
-                if (score := max(in_paragraph[id_], in_sentence.get(id_, 0))) < self._misfit:
+                if self._fits_poorly(id_, score := max(in_paragraph[id_], in_sentence.get(id_, 0))):
                     paper = replace(self._searcher.document(id_), score=score)
                     yield Finding(kind="poor-fit", sentence=sentence, key=key, paper=paper)
             is_uncited = not (sentence.references or self._cited(sentence))
@@ -77,6 +80,11 @@ class _Checker:
                 best = self._searcher.answer(query, Wanted(top_k=1, min_score=STRONG_SCORE)).related
                 if best and best[0].id not in cited.values():
                     yield Finding(kind="uncited", sentence=sentence, paper=best[0])
+
+    def _fits_poorly(self, id_: str, score: float) -> bool:
+        if score >= self._misfit:
+            return False
+        return bool(self._searcher.document(id_).content) or score < _OF_A_TITLE * self._misfit
 
     def _cited(self, passage: Passage) -> dict[str, str]:
         return {key: self._ids[key] for mark in passage.marks for key in mark.keys if key in self._ids}
