@@ -24,7 +24,7 @@ Figures = dict[str, np.ndarray]
 
 _GRANITE = "ibm-granite/granite-embedding-small-english-r2"
 _PEERS_TOKENS, _PEERS_WEIGHT = 192, 2
-_SENTENCES = 150
+_SENTENCES, _CHECKED_PARAGRAPHS = 150, 60
 _LAST_LETTERS = 15
 
 
@@ -91,12 +91,11 @@ def read_libraries(options: Namespace) -> list[Library]:
 
 
 def _paragraphs(library: Library) -> Figures:
-    whole, fast = (
-        library.collection.ndcg(by_paragraph(library.drafts, library.index, library.file(ending), *flags))
-        for ending, flags in (("run", ()), ("fast", ("--fast",)))
-    )
-    peer = library.collection.ndcg(library.peer(library.paragraphs))
-    return {"By paragraph": whole, "The strong peer": peer, "FBC adds": whole - fast}
+    runs = {
+        "By paragraph": by_paragraph(library.drafts, library.index, library.file("run")),
+        "The strong peer": library.peer(library.paragraphs),
+    }
+    return {title: library.collection.ndcg(run) for title, run in runs.items()}
 
 
 def citing_sentences(library: Library) -> dict[str, tuple[str, set[str]]]:
@@ -172,7 +171,13 @@ def _through_components(library: Library, encoder: str) -> Run:
 
 
 def _check(library: Library) -> Figures:
-    flags = kept(library.file("check"), partial(checking.flags, library.collection, library.drafts, library.index))
+    sampled = set(random.Random(0).sample(list(library.paragraphs), _CHECKED_PARAGRAPHS))
+    drafts = [
+        replace(each, passages={id_: row for id_, row in each.passages.items() if id_ in sampled})
+        for each in library.drafts
+    ]
+    drafts = [each for each in drafts if each.passages]
+    flags = kept(library.file("check"), partial(checking.flags, library.collection, drafts, library.index))
     return {f"{kind}: flagged, %": 100.0 * np.array(flags[kind]) for kind in checking.KINDS}
 
 
