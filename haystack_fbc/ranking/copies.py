@@ -12,6 +12,7 @@ from haystack_fbc.ranking.profile import Item, Profile
 _WORTH_READING = 0.4
 _SHARED_RUNS = 0.7
 _TEMPLATE_COSINE, _TEMPLATE_RUNS, _OTHER_FACTS = 0.15, 0.45, 0.25
+_FILLED_IN_FACTS, _AS_LONG = 0.15, 2
 # A sentence or two may well be quoted in full by an article of its own.
 _LEAST_RUNS = 25
 # A true copy shows so small a share in so large a sample less than once in a thousand times.
@@ -75,8 +76,13 @@ def _have_other_facts(first: Profile, second: Profile) -> bool:
     def has_own(one: Terms, other: Terms) -> bool:
         is_own, is_number = ~np.isin(one.keys, other.keys), one.entries & IS_NUMBER > 0
         is_fact = is_number | (one.entries & IN_ENTITY > 0)
-        return bool(is_own[is_number].any()) and bool(is_own[is_fact].mean() > _OTHER_FACTS)
+        own_facts, facts = int((is_own & is_fact).sum()), int(is_fact.sum())
+        if is_own[is_number].any() and own_facts > _OTHER_FACTS * facts:
+            return True
+        # A template has facts of its own, which outnumber those that are filled in. But then little else differs.
+        return is_as_long and own_facts >= max(1, is_own.sum() / 2, _FILLED_IN_FACTS * facts)
 
+    is_as_long = abs(first.sketch.runs - second.sketch.runs) <= _AS_LONG
     return has_own(first.terms, second.terms) and has_own(second.terms, first.terms)
 
 

@@ -11,7 +11,9 @@ TOWNS = ["Aldren", "Brandon", "Coldwell", "Eastgate", "Hadley", "Kelso", "Mercer
 DRAW = (
     "The numbers drawn in the county lottery were {}. The top prize was ${} million.\n\n"
     "The draw is shown each evening on the county's own channel. A ticket has six numbers, and can be bought in most "
-    "shops until an hour before. Prizes lapse after half a year, and the large ones are paid only at the head office."
+    "shops until an hour before. Prizes lapse after half a year, and the large ones are paid only at the head office. "
+    "Tickets cost $3, or $14 for 5 draws. Players must be 18. The Northern Games Board, at 120 Mill Street, "
+    "pays prizes over $750 from 9 to 16 on weekdays, and takes calls on 555 0142."
 )
 GAME = (
     "{0} overcame {1} {2}-{3} in the schools' league on Friday. The hosts led early and stretched that lead before the "
