@@ -136,9 +136,9 @@ def _for_gaps(library: Library, wanted: set[str]) -> Run:
             whole = searcher.document(query)
             parts = parts_of(passages_of(query, whole), "sentence")
             queries = DraftQueries(searcher, whole, parts)
-            for passage, words, gap in parts:
-                if words and gap and (name := names.get(letters(passage.text[:gap])[-_LAST_LETTERS:])) in wanted:
-                    run[name] = [each.id for each in searcher.answer(queries(words), Wanted()).related]
+            for part in (each for each in parts if each.words and each.gap):
+                if (name := names.get(letters(part.passage.text[: part.gap])[-_LAST_LETTERS:])) in wanted:
+                    run[name] = [each.id for each in searcher.answer(queries(part), Wanted()).related]
     return run
 
 

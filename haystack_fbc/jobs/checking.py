@@ -94,5 +94,5 @@ class _Checker:
 
 
 def _query(queries: DraftQueries, passage: Passage) -> Record | None:
-    ((_, words, _),) = parts_of([passage], "paragraph")
-    return queries(words) if words else None
+    (part,) = parts_of([passage], "paragraph")
+    return queries(part) if part.words else None

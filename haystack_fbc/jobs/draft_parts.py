@@ -24,12 +24,19 @@ class Part(NamedTuple):
     """What is searched for. A heading, or a passage that is too short, has nothing."""
     gap: int | None = None
     """The offset in the passage's text of the gap that this part is for."""
+    paragraph: str | None = None
+    """The words of the paragraph, if they are more than the part's."""
 
 
 def parts_of(passages: Sequence[Passage], unit: Unit) -> list[Part]:
     if unit == "paragraph":
         return [Part(each, _searched(each, unit)) for each in passages]
-    return [part for each in passages for part in _sentence_parts(each)]
+    return [within(each, part) for each in passages for part in _sentence_parts(each)]
+
+
+def within(paragraph: Passage, part: Part) -> Part:
+    words = _plain(paragraph.text)
+    return part._replace(paragraph=words) if part.words and words.split() != part.words.split() else part
 
 
 def sentences_of(paragraph: Passage) -> list[Passage]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 from haystack_fbc.errors import InputError
@@ -63,26 +64,33 @@ def passages_of(query: Query, whole: Record) -> Sequence[Passage]:
 
 
 class DraftQueries:
-    """Makes each part of a draft a query that knows the rest of the draft."""
+    """Makes a part of a draft a query that knows its surroundings. Each text is prepared once, when it is needed."""
 
     def __init__(self, searcher: Searcher, whole: Record, parts: Sequence[Part]) -> None:
         self._searcher, self._whole = searcher, whole
         self._texts = list(dict.fromkeys(part.words for part in parts if part.words))
-        self._places = {text: place for place, text in enumerate(self._texts)}
+        self._prepared = cache(self._prepare)
 
-    def __call__(self, words: str) -> Record:
-        query = self._prepared[place := self._places[words]]
-        others = self._prepared[max(place - _NEIGHBOURS, 0) : place] + self._prepared[place + 1 :][:_NEIGHBOURS]
-        parts = Surroundings([*self._opening, *others])
-        return replace(query, meta=query.meta | {SURROUNDINGS_KEY: parts})
+    def __call__(self, part: Part) -> Record:
+        assert part.words
+        query, paragraph = self._prepared(part.words), self._prepared(part.paragraph) if part.paragraph else None
+        around = Surroundings([*self._opening, *map(self._prepared, self._others(part.words))], paragraph)
+        return replace(query, meta=query.meta | {SURROUNDINGS_KEY: around})
 
-    @lazy
-    def _prepared(self) -> list[Record]:
+    def _others(self, words: str) -> list[str]:
+        if self._searcher.config.scorers:
+            # The first part stands in for a missing title and abstract.
+            return [] if self._opening else [text for text in self._texts[:2] if text != words][:1]
+        # The checkpoints of formats 1 and 2 compare a candidate with the other parts too.
+        place = self._texts.index(words)
+        return self._texts[max(place - _NEIGHBOURS, 0) : place] + self._texts[place + 1 :][:_NEIGHBOURS]
+
+    def _prepare(self, text: str) -> Record:
         # The draft's title would draw every passage to the same papers.
         meta: dict[str, Any] = {
             name: self._whole.meta[name] for name in ("date", "references") if name in self._whole.meta
         }
-        return [self._searcher.prepared(Record(id=self._whole.id, content=text, meta=meta)) for text in self._texts]
+        return self._searcher.prepared(Record(id=self._whole.id, content=text, meta=meta))
 
     @lazy
     def _opening(self) -> list[Record]:
@@ -102,7 +110,7 @@ def _suggestions(
     queries = DraftQueries(searcher, replace(whole, meta=whole.meta | {"references": sorted(cited)}), parts)
     for part in parts[only]:
         if part.words:
-            answer = searcher.answer(queries(part.words), wanted)
+            answer = searcher.answer(queries(part), wanted)
             yield Suggestions(part.passage, answer.related, cited, part.gap, answer.citing, answer.of_papers)
         else:
             yield Suggestions(part.passage, None, cited)

@@ -39,6 +39,13 @@ def sentence_meaning(given: Comparison) -> np.ndarray:
     return (cosines - np.ma.masked_invalid(cosines).mean(1).filled(np.nan)[:, None]).max(0)
 
 
+@signal("the draft", "list", "vectors", sign=1)
+def paragraph_meaning(given: Comparison) -> np.ndarray:
+    """By how much its vector suits the paragraph around a sentence better than the sentence, beside the list's."""
+    gains = given.paragraph_meaning - given.meaning[0, 1:]
+    return gains if np.isnan(gains).all() else gains - np.nanmean(gains)
+
+
 @signal("the draft", "draft", sign=1)
 def draft_words(given: Comparison) -> np.ndarray:
     """How like its words are to those of the draft's title and abstract."""

@@ -37,14 +37,16 @@ class Comparison:
         *,
         as_list: bool = True,
         draft: Sequence[Item] = (),
+        paragraph: Item | None = None,
         embed: Embed | None = None,
     ) -> None:
         """
         :param as_list: Whether a candidate may be judged by the others too.
         :param draft: If the query is a passage, the other parts of its draft, with the title and abstract first.
+        :param paragraph: If the query is a sentence of a draft, the paragraph that holds it.
         :param embed: The tower that made the items' vectors, if it is at hand.
         """
-        self.draft, self._embed = draft, embed
+        self.draft, self.paragraph, self._embed = draft, paragraph, embed
         self.query = query
         self.candidates = candidates
         self.items = [query, *candidates]
@@ -53,7 +55,8 @@ class Comparison:
 
     def with_items(self, query: Item, candidates: Sequence[Item]) -> "Comparison":
         """Return the comparison of the same texts, with other dates, vectors or references."""
-        other = Comparison(query, candidates, self.idf, as_list=self.is_list, draft=self.draft, embed=self._embed)
+        other = Comparison(query, candidates, self.idf, as_list=self.is_list, embed=self._embed)
+        other.draft, other.paragraph = self.draft, self.paragraph
         vars(other).update({name: table for name, table in vars(self).items() if name in _OF_THE_TEXTS})
         return other
 
@@ -83,6 +86,14 @@ class Comparison:
         if len(texts) < 2 or not self._embed or np.isnan(self.meaning[0, 1:]).all():
             return self.meaning[:1, 1:]
         return _cosines(self._embed([Segments("", "", text) for text in texts]), _vectors(self.candidates), 1)
+
+    @lazy
+    def paragraph_meaning(self) -> np.ndarray:
+        """The cosine of each candidate's vector with that of the query's paragraph. NaN if there is none."""
+        if not self.paragraph:
+            return np.full(len(self.candidates), np.nan)
+        vectors = _vectors([self.paragraph, *self.candidates])
+        return _cosines(vectors[:1], vectors[1:], self.query.stretch)[0]
 
     @lazy
     def is_foreign(self) -> np.ndarray:

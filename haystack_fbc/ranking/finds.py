@@ -82,8 +82,8 @@ _OF_A_PAPER = "meaning no_vectors named phrases best_sentence year_gap same_year
 TO_CITE = Find(
     name="to-cite",
     relation="citation",
-    in_list=_OF_A_PAPER + "rare_words sentence_meaning company_meaning rival_meaning wide_votes exposure "
-    "cites_nearest list_size",
+    in_list=_OF_A_PAPER + "rare_words sentence_meaning paragraph_meaning company_meaning rival_meaning wide_votes "
+    "exposure cites_nearest list_size",
     alone=_OF_A_PAPER + "words",
     looks_back=True,
     follows_references=True,

@@ -125,9 +125,14 @@ class Ranker:
             shortlist = replace(shortlist, boilerplate=shortlist.boilerplate | found, is_judged=True)
         usual = chosen_find(self.checkpoint.config, find)[1].usual_meaning
         first, *others = self._vectors.comparable(without_boilerplate(items, shortlist.boilerplate), usual)
-        parts = map(self.items, surroundings_of(query))
-        draft = [each if each.tower == first.tower else replace(each, vector=None) for each in parts]
-        return shortlist, Comparison(first, others, idf, draft=draft, embed=self._vectors.embedder_for(first))
+        around, embed = surroundings_of(query), self._vectors.embedder_for(first)
+        draft = [self._beside(first, each) for each in around.parts]
+        paragraph = around.paragraph and self._beside(first, around.paragraph)
+        return shortlist, Comparison(first, others, idf, draft=draft, paragraph=paragraph, embed=embed)
+
+    def _beside(self, query: Item, part: Record) -> Item:
+        item = self.items(part)
+        return item if item.tower == query.tower else replace(item, vector=None)
 
     def _ordered(self, query: Record, shortlist: Shortlist, asked: Asked) -> _Ordered | None:
         find, scoring = self._chosen(asked)

@@ -163,7 +163,7 @@ class FirstStage:
             )
 
     def _by_references(self, search: _Search) -> None:
-        own = self._work(next(iter(surroundings_of(search.query)), search.query))
+        own = self._work(next(iter(surroundings_of(search.query).parts), search.query))
         citing = ((each, cited) for each in self._documents(search) if (cited := self._fields.cited(each.meta)))
         voters = (cited for each, cited in citing if not own.is_same(self._work(each)))
         search.scores = with_most_cited(

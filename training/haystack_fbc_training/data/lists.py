@@ -35,6 +35,7 @@ class CandidateList:
     """All the documents that training may see in the query's collection."""
     draft: Sequence[Item] = ()
     """If the query is a passage, the other parts of its draft."""
+    paragraph: Item | None = None
     is_pair: bool
     find: Find
     idf: Idf
@@ -55,7 +56,7 @@ class CandidateList:
         return self.has_signals and any(dates[1:]) and bool(dates[0] or self.find.looks_back)
 
     def comparison(self) -> Comparison:
-        return Comparison(self.query, self.candidates, self.idf, draft=self.draft, embed=self.embed)
+        return Comparison(self.query, self.candidates, self.idf, draft=self.draft, paragraph=self.paragraph, embed=self.embed)
 
     def measured(self, given: Comparison | None = None, names: Collection[str] | None = None) -> "CandidateList":
         """Return the list with its signals. By default they are those that training weighs."""
@@ -96,6 +97,7 @@ class ListMaker:
             )
             for at, each in enumerate(mined.records)
         ]
+        self._by_id: dict[str | None, Item] = {item.id: item for item in items}
         self._archive = [items[at] for at in sorted({at for query in mined.of("train") for at in query.candidates})]
         library = [item for item, record in zip(items, mined.records, strict=True) if not record.draft]
         by_hash = [] if mined.kind == "pairs" else sorted(library, key=lambda item: zlib.crc32(item.id.encode()))
@@ -127,6 +129,7 @@ class ListMaker:
             kin=[items[place] for place in (query.place, *query.related, *query.doubtful)],
             archive=self._archive,
             draft=[items[at] for at in self._drafts.get(records[query.place].draft, ()) if at != query.place],
+            paragraph=self._by_id.get(records[query.place].paragraph),
             is_pair=self._mined.kind == "pairs",
             find=self._find,
             idf=self._idf,

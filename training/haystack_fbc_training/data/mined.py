@@ -36,6 +36,8 @@ class Record:
     references: tuple[str, ...] = ()
     draft: str | None = None
     """The id of the draft that it is a passage of. Such a record is only ever a query, and is not in the library."""
+    paragraph: str | None = None
+    """If it is a sentence, the id of the passage that holds it."""
     features: str | None = None
     """As an index stores them."""
 
@@ -110,7 +112,7 @@ class Mined:
             folder / _DOCUMENTS,
             (
                 {"id": r.id, **asdict(r.document), "day": r.day, "year": r.year, "references": r.references}
-                | {"digest": r.digest.to_meta(), "draft": r.draft, "features": r.features}
+                | {"digest": r.digest.to_meta(), "draft": r.draft, "paragraph": r.paragraph, "features": r.features}
                 for r in self.records
             ),
         )
@@ -132,6 +134,7 @@ def load_mined(folder: Path) -> Mined:
                 year=row["year"],
                 references=tuple(row.get("references", ())),
                 draft=row.get("draft"),
+                paragraph=row.get("paragraph"),
                 features=row.get("features"),
             )
             for row in _read_lines(folder / _DOCUMENTS)

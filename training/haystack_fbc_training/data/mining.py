@@ -15,6 +15,7 @@ from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc.text.fields import as_text
 from haystack_fbc_training.data.copies import find_copies
 from haystack_fbc_training.data.first_stage import Collected
 from haystack_fbc_training.data.labels import Labels
@@ -56,7 +57,9 @@ def mine(
         mined.find_for(start.config.relation),
         prepared(documents, settings, start, runtime),
     )
-    records = [replace(each, draft=drafts.get(each.id)) for each in records] if drafts else records
+    if drafts:
+        within = {each.id: as_text(each.meta.get("paragraph")) or None for each in documents if each.id in drafts}
+        records = [replace(each, draft=drafts.get(each.id), paragraph=within.get(each.id)) for each in records]
     takes_votes = meant.looks_back and any(record.references for record in records)
     if meant is SAME_SUBJECT:
         records, labels = _as_links(records, labels)

@@ -56,7 +56,7 @@ def _with_less_known(sized: CandidateList, given: Comparison, random: np.random.
         if chance < 2 * _SOMETIMES:
             yield sized.measured(given.with_items(replace(query, vector=None), candidates))
         elif sized.draft:
-            other.draft = ()
+            other.draft, other.paragraph = (), None
             yield sized.measured(other)
         elif query.profile.language and not sized.is_pair and chance < 2.5 * _SOMETIMES:
             # Labelled pairs in two languages are mostly translations, which are easy, and have no dates.
