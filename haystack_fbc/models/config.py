@@ -157,6 +157,8 @@ class CheckpointConfig(CaseScoring):
     """What makes two documents belong together by default. ``story`` means that they cover the same event."""
     symmetric: bool = True
     """Whether a pair scores the same either way round."""
+    reads_excerpts: bool = False
+    """For a link or a citation, its networks read the query's title and the sentence that suits each candidate."""
     embeds_up_to: int = Field(default=0, ge=0)
     """If no more than this many of a list's documents lack the tower's vector, a ranker makes theirs."""
     free_uses: int = Field(default=25, ge=0)

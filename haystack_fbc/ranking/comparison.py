@@ -21,6 +21,8 @@ COPY_SIMILARITY = 0.8
 _OF_THE_TEXTS = ("terms", "words", "lead_terms", "leads", "sentence_fits", "shared_pairs", "is_foreign", "distinct")
 _ONE_LANGUAGE = 0.3
 _EMBEDDED_SENTENCES = 12
+# About how a citation's score weighs the two.
+_MEANING_IN_A_FIT = 15
 _MEANING_WEIGHT, _USUAL_MEANING = 0.4, 0.4
 # In an average with its neighbours, whose weights add up to one.
 _OWN_WEIGHT = 0.5
@@ -81,11 +83,25 @@ class Comparison:
 
         Where they cannot be embedded, the whole query is one sentence.
         """
-        found = filter(None, map(self.query.profile.sentence, range(_EMBEDDED_SENTENCES)))
-        texts = list(filter(None, [self.query.profile.segments.title, *(each.text for each in found)]))
+        texts = [text for text in (self.query.profile.segments.title, *self._first_sentences.values()) if text]
         if len(texts) < 2 or not self._embed or np.isnan(self.meaning[0, 1:]).all():
             return self.meaning[:1, 1:]
         return _cosines(self._embed([Segments("", "", text) for text in texts]), _vectors(self.candidates), 1)
+
+    @lazy
+    def _first_sentences(self) -> dict[int, str]:
+        found = enumerate(map(self.query.profile.sentence, range(_EMBEDDED_SENTENCES)))
+        return {place: each.text for place, each in found if each and each.text}
+
+    def chosen_sentences(self, *, by_meaning: bool) -> np.ndarray:
+        """Return, for each candidate, the place of the query's sentence that suits it best."""
+        if len(fits := self.sentence_fits[:-1].copy()) < 2:
+            return np.zeros(len(self.candidates), int)
+        if by_meaning and len(self.sentence_meaning) > 1:
+            places = list(self._first_sentences)
+            cosines = np.nan_to_num(self.sentence_meaning[-len(places) :])
+            fits[places] += _MEANING_IN_A_FIT * (cosines - cosines.min(0))
+        return fits.argmax(0)
 
     @lazy
     def paragraph_meaning(self) -> np.ndarray:

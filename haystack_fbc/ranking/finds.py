@@ -26,8 +26,8 @@ class Find:
     """The names of the signals that training weighs for a list."""
     alone: str
     """And for candidates that are too few to be judged by one another."""
-    head: int | None = 0
-    """Which of a network's logits learns it, if any does."""
+    head: int = 0
+    """Which of a network's logits learns it."""
     spans_events: bool = False
     """Whether its results tell of other events than the query's, before it and after it."""
     by_sentence: bool = False
@@ -41,6 +41,11 @@ class Find:
 
     def signal_names(self, *, in_list: bool) -> list[str]:
         return (self.in_list if in_list else self.alone).split()
+
+    def chosen_sentences(self, given: Comparison) -> np.ndarray | None:
+        """Return which of the query's sentences calls for each candidate. An event or a story has no such sentence."""
+        is_citation = self.relation == "citation"
+        return given.chosen_sentences(by_meaning=is_citation) if is_citation or self.by_sentence else None
 
     def measure(self, given: Comparison, names: Collection[str]) -> Values:
         values, unknown = {}, np.full(len(given.candidates), np.nan)
@@ -59,7 +64,7 @@ SAME_SUBJECT = Find(
     relation="story",
     in_list=_OF_A_LIST + "log_days key_sentence best_sentence named shared_phrases linked",
     alone=_OF_NEWS + "log_days best_sentence named shared_phrases",
-    head=None,
+    head=1,
     spans_events=True,
     by_sentence=True,
     follows_references=True,

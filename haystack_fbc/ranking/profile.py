@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -140,6 +140,26 @@ class Profile:
         span = Span(*self.sentences.spans[place].tolist())
         text = prose(self.document.content[span.start : span.end])
         return KeySentence(span, text, frozenset(terms(text, self.language)))
+
+    def excerpt(self, place: int) -> "Profile":
+        """Return its title and one of ``sentences``, as a document of their own."""
+        if place not in self._excerpts:
+            text = sentence.text if (sentence := self.sentence(place)) else ""
+            document = PlainDocument(title=self.document.title, content=text)
+            digest = replace(
+                self.digest,
+                source=document.fingerprint,
+                sentences=(Span(0, len(text)),),
+                keywords=(),
+                entities=(),
+                term_counts=Counter(terms(f"{prose(document.title)}\n{text}", self.language)),
+            )
+            self._excerpts[place] = Profile(document, digest, self._tokenizer)
+        return self._excerpts[place]
+
+    @lazy
+    def _excerpts(self) -> dict[int, "Profile"]:
+        return {}
 
     @lazy
     def pieces(self) -> frozenset[str]:

@@ -127,7 +127,7 @@ class Ranker:
         first, *others = self._vectors.comparable(without_boilerplate(items, shortlist.boilerplate), usual)
         around, embed = surroundings_of(query), self._vectors.embedder_for(first)
         draft = [self._beside(first, each) for each in around.parts]
-        paragraph = around.paragraph and self._beside(first, around.paragraph)
+        paragraph = self._beside(first, around.paragraph) if around.paragraph else None
         return shortlist, Comparison(first, others, idf, draft=draft, paragraph=paragraph, embed=embed)
 
     def _beside(self, query: Item, part: Record) -> Item:
@@ -141,7 +141,7 @@ class Ranker:
             return None
         shortlist, given = self.compared(query, replace(shortlist, documents=candidates), find.name)
         values, cited_by = self._handed_on(find, given, candidates) or _measured(find, scoring, given)
-        networks = {stage: partial(self._logits, stage, given) for stage in self._stages}
+        networks = {stage: partial(self._logits, stage, find, given) for stage in self._stages}
         pinned = np.flatnonzero([each.id in shortlist.pinned for each in candidates])
         wanted = self._wanted(scoring, given, values, asked)
         ranking = cascade(scoring, values, np.append(wanted, np.setdiff1d(pinned, wanted)), networks, asked.top_k)
@@ -202,8 +202,13 @@ class Ranker:
             places = places[[event[0] for event in events]]
         return places
 
-    def _logits(self, stage: Stage, given: Comparison, places: np.ndarray) -> Values:
-        logits = self._matcher.logits(stage, given.query.profile, [given.candidates[at].profile for at in places])
+    def _logits(self, stage: Stage, find: Find, given: Comparison, places: np.ndarray) -> Values:
+        query, candidates = given.query.profile, [given.candidates[at].profile for at in places]
+        if self.checkpoint.config.reads_excerpts and (chosen := find.chosen_sentences(given)) is not None:
+            excerpts = map(query.excerpt, chosen[places].tolist())
+            logits = self._matcher.pair_logits(stage, list(zip(excerpts, candidates, strict=True)))
+        else:
+            logits = self._matcher.logits(stage, query, candidates)
         return dict(zip(self.checkpoint.config.logit_names(stage), logits.T, strict=True))
 
     def _evidence(self, find: Find, given: Comparison, values: Values, ranking: Ranking) -> list[dict[str, Any]]:

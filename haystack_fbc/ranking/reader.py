@@ -19,6 +19,7 @@ class Reader:
     def __init__(self, checkpoint: Checkpoint, token: str | None = None) -> None:
         self.idf, self.idf_in = checkpoint.idf, checkpoint.idf_in
         self._config = checkpoint.config
+        self.reads_excerpts = checkpoint.config.reads_excerpts
         self._tokenizer = SegmentTokenizer(checkpoint.config.backbone, token)
         self._inputs = InputMaker(load_tokenizer(checkpoint.config.backbone, token), checkpoint.idf)
 

@@ -30,7 +30,7 @@ class LogitCache:
         self._logits = dict(json.loads(line) for line in lines if line.endswith("]]\n") and line.count("[") == 2)
 
     def logits(self, lists: Sequence[CandidateList]) -> list[Values]:
-        pairs = [[(each.query.profile, item.profile) for item in each.candidates] for each in lists]
+        pairs = [each.pairs() for each in lists]
         missing = list(
             {key: pair for some in pairs for pair in some if (key := self._key(pair)) not in self._logits}.items()
         )

@@ -10,7 +10,7 @@ import yaml
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.models.config import FBCConfig, LightConfig, Readings, Relation, Settings, describe_errors
+from haystack_fbc.models.config import FBCConfig, LightConfig, Readings, Relation, Settings, Stage, describe_errors
 from haystack_fbc.readers.opening import open_text
 from haystack_fbc.text.digest import DigestSettings
 
@@ -100,14 +100,14 @@ class Recipe(Settings):
     """The fraction of training stories that is kept from the networks to fit the weights. At 0, dev is used."""
     held_out_sets: tuple[str, ...] = ()
     """The names of the data sets that are kept from the networks whole."""
+    network_sets: tuple[str, ...] = ()
+    """The names of the data sets that only the networks learn from."""
     held_out_only: bool = False
     """Fit the signals too on the held-out queries alone. Set it if ``start_from`` has a tower tuned on the rest."""
-    held_out_queries: PositiveInt | None = None
-    """Fit the networks' weights on a sample of this many."""
+    held_out_queries: int | None = Field(default=None, ge=0)
+    """Fit the networks' weights on a sample of this many. At 0, they read only candidates that make no list."""
     signal_queries: PositiveInt = 600
     """Fit the signals' weights on this many of each set. More than the default would not change so few weights."""
-    scorers_from: str | None = None
-    """The checkpoint whose weights for the signals hold, as far as the data teaches no others."""
     calibration_sets: tuple[str, ...] = ()
     """The data sets on whose dev split the scores of lists are calibrated last. No network then reads a list."""
     free_uses: int | None = Field(default=None, ge=0)
@@ -116,6 +116,8 @@ class Recipe(Settings):
     """The identities of other towers whose vectors a ranker may use, such as the one that this was tuned from."""
     embeds_up_to: int | None = Field(default=None, ge=0)
     """A ranker makes up to this many missing vectors. With ``start_from``, the default is its own, and otherwise 0."""
+    least_gain: dict[Stage, float] = Field(default_factory=dict)
+    """A network reads a find's lists only if it adds this much nDCG@10 to the held-out ones."""
     reading: Readings = Readings()
     """Which candidates each network reads when the checkpoint ranks. With ``start_from``, the default is its own."""
     same_story: StoryRecipe = StoryRecipe()

@@ -1,21 +1,22 @@
-# The first step towards the shipped checkpoint for finding papers to cite. `make runs/citations-abstracts` names its data.
+# Both networks for finding papers to cite, from the backbone. The shipped checkpoint extends it.
 extends: news
+backbone: cross-encoder/ms-marco-MiniLM-L6-v2
 relation: citation
 symmetric: false
-held_out: 0.2
-held_out_queries: 600
+tower:
+  encoder: ibm-granite/granite-embedding-small-english-r2
+  revision: 2ab6fa8ea2d674564defd37171ae19079b864b33
+  max_tokens: 192
+held_out: 0.15
 # A paper far down the list is cited for reasons that no abstract gives, so the networks learn from the top alone.
 light:
-  training: {epochs: 2, draw_from: 30, negatives: 4, signal_offset: 0.8, title_only: 0.1, untitled: 0, dev_examples: 600}
+  training: &from_the_top {draw_from: 30, signal_offset: 0.7, pair_loss: 0.2, title_only: 0.1, untitled: 0}
 fbc:
-  network: {max_tokens: 160}
+  network: {max_tokens: 128}
   training:
+    <<: *from_the_top
     epochs: 1
-    max_steps: 600
-    batch_size: 6
-    draw_from: 15
-    negatives: 2
-    signal_offset: 0.8
-    title_only: 0.1
-    untitled: 0
+    batch_size: 8
+    backbone_rate: 3.0e-4
+    head_rate: 3.0e-4
     dev_examples: 100

@@ -1,8 +1,9 @@
-# The teacher of the shipped news checkpoint, with all of FBC's layers. `make runs/news-teacher` names its data.
+# Both networks for English news, from the backbone. The shipped checkpoint extends it.
 backbone: sentence-transformers/all-MiniLM-L6-v2
 revision: 1110a243fdf4706b3f48f1d95db1a4f5529b4d41
 signals: true
 held_out: 0.25
+free_uses: 2
 digest: {language: en, entities: rules}
 tower: {max_tokens: 128}
 light:

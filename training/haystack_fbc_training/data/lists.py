@@ -11,7 +11,7 @@ from haystack_fbc.models.term_counts import SAMPLE_SIZE, Sampled, TermCounts
 from haystack_fbc.ranking.boilerplate import find_boilerplate
 from haystack_fbc.ranking.comparison import Comparison, Embed
 from haystack_fbc.ranking.finds import ALWAYS_MEASURED, Find
-from haystack_fbc.ranking.profile import Item
+from haystack_fbc.ranking.profile import Item, Profile
 from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.ranking.signals import Values
 from haystack_fbc.ranking.without_boilerplate import without_boilerplate
@@ -42,7 +42,10 @@ class CandidateList:
     shipped_idf: Idf
     """It is all that a ranker has behind another retriever than ours."""
     has_signals: bool
+    reads_excerpts: bool = False
     embed: Embed | None = None
+    chosen: np.ndarray | None = None
+    """Which of the query's sentences a network reads beside each candidate, if it does not read the whole."""
     values: Values = field(default_factory=dict)
 
     @property
@@ -56,7 +59,9 @@ class CandidateList:
         return self.has_signals and any(dates[1:]) and bool(dates[0] or self.find.looks_back)
 
     def comparison(self) -> Comparison:
-        return Comparison(self.query, self.candidates, self.idf, draft=self.draft, paragraph=self.paragraph, embed=self.embed)
+        return Comparison(
+            self.query, self.candidates, self.idf, draft=self.draft, paragraph=self.paragraph, embed=self.embed
+        )
 
     def measured(self, given: Comparison | None = None, names: Collection[str] | None = None) -> "CandidateList":
         """Return the list with its signals. By default they are those that training weighs."""
@@ -64,7 +69,14 @@ class CandidateList:
             return replace(self, values=dict.fromkeys(ALWAYS_MEASURED, np.full(len(self.labels), np.nan)))
         given = given or self.comparison()
         names = self.find.signal_names(in_list=given.is_list) if names is None else names
-        return replace(self, values=self.find.measure(given, names))
+        chosen = self.find.chosen_sentences(given) if self.reads_excerpts else None
+        return replace(self, values=self.find.measure(given, names), chosen=chosen)
+
+    def pairs(self) -> list[tuple[Profile, Profile]]:
+        """Return what a network reads for each candidate."""
+        own = self.query.profile
+        shown = [own] * len(self.candidates) if self.chosen is None else map(own.excerpt, self.chosen.tolist())
+        return [(query, item.profile) for query, item in zip(shown, self.candidates, strict=True)]
 
     def without_dates(self) -> "CandidateList":
         query, *candidates = (replace(each, day=None, year=None) for each in (self.query, *self.candidates))
@@ -77,7 +89,8 @@ class CandidateList:
         """Keep some candidates, with the signals that they had in the whole list."""
         values = {name: column[places] for name, column in self.values.items()}
         candidates = [self.candidates[place] for place in places]
-        return replace(self, candidates=candidates, labels=self.labels[places], values=values)
+        chosen = None if self.chosen is None else self.chosen[places]
+        return replace(self, candidates=candidates, labels=self.labels[places], values=values, chosen=chosen)
 
 
 class ListMaker:
@@ -135,6 +148,7 @@ class ListMaker:
             idf=self._idf,
             shipped_idf=self._reader.idf,
             has_signals=self._signals,
+            reads_excerpts=self._reader.reads_excerpts,
             embed=self._embed,
         )
 

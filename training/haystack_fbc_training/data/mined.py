@@ -79,6 +79,10 @@ class Mined:
     tower: str | None = None
     """The identity of the tower that made the vectors."""
 
+    @property
+    def has_languages(self) -> bool:
+        return any(record.digest.language for record in self.records)
+
     def of(self, split: Split) -> list[Query]:
         return [query for query in self.queries if query.split == split]
 

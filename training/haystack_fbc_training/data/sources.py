@@ -7,6 +7,7 @@ from pathlib import Path
 from haystack_fbc.errors import InputError
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc.text.languages import AUTO
 from haystack_fbc_training.data.mined import ABOUT_FILE, Mined, Split, load_mined
 from haystack_fbc_training.data.pair_files import Pair
 from haystack_fbc_training.data.pairs import as_mined, read_pair_set, split_named
@@ -28,8 +29,15 @@ class Data:
         mined = [[(each.records[q.place].digest.source, asdict(q)) for q in each.queries] for each in self.collections]
         return fingerprint(mined, [([side.id for side in pair.sides], pair.label, pair.split) for pair in self.pairs])
 
-    def digested(self, settings: DigestSettings, splits: Collection[Split]) -> list[Mined]:
-        sets = [with_digests(each, settings) for each in self.collections]
+    def digested(
+        self, settings: DigestSettings, splits: Collection[Split], in_own_languages: Collection[str] = ()
+    ) -> list[Mined]:
+        """:param in_own_languages: The sets that keep their documents' languages, if those were detected."""
+        detecting = settings.model_copy(update={"language": AUTO})
+        sets = [
+            with_digests(each, detecting if each.name in in_own_languages and each.has_languages else settings)
+            for each in self.collections
+        ]
         if any(pair.split in splits for pair in self.pairs):
             sets.append(as_mined(self.pairs, splits, settings, self.pairs_name))
         return sets

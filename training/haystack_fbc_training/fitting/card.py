@@ -29,6 +29,7 @@ def model_card(name: str, recipe: Recipe, data: Sequence[Mined], fitted: Fitted)
         _training(fitted),
         f"The last weights and the calibration were fitted on {fitted.weighed_on:,} queries or pairs of "
         f"{'train' if recipe.held_out else 'dev'} that this run's networks did not train on.",
+        _gains(fitted),
         "## Weights",
         *(f"For `{find}`:\n\n{_weights(scorer)}" for find, scorer in config.scorers.items()),
         "## Recipe",
@@ -47,6 +48,15 @@ def _training(fitted: Fitted) -> str:
         if rows
         else "No network was changed."
     )
+
+
+def _gains(fitted: Fitted) -> str:
+    scorers = fitted.checkpoint.config.scorers
+    rows = [
+        [find, stage, f"{gain:.2f}", "yes" if stage in scorers[find].in_list else "no"]
+        for (find, stage), gain in fitted.gains.items()
+    ]
+    return markdown_table(["Find", "Network", "What it adds to nDCG@10 there", "It reads lists"], rows) if rows else ""
 
 
 def _weights(scorer: Scorer) -> str:

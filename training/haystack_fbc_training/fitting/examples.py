@@ -24,6 +24,9 @@ class Example:
     labels: np.ndarray
     offsets: np.ndarray
     """The signals' logits. For stories they leave dates out: the networks have to help most where there are none."""
+    chosen: np.ndarray | None = None
+    """Which of the query's sentences is read beside each candidate, if not the whole."""
+    is_pair: bool = False
     favours_hard: bool = True
     head: int = 0
     """Which of the network's logits the labels are about."""
@@ -32,41 +35,51 @@ class Example:
     seed: int = 0
     """Seeds this example's random choices, so that they are the same whichever process gets it."""
 
+    def only(self, places: Sequence[int]) -> "Example":
+        kept = np.array(places, int)
+        return replace(
+            self,
+            candidates=[self.candidates[place] for place in places],
+            labels=self.labels[kept],
+            offsets=self.offsets[kept],
+            chosen=None if self.chosen is None else self.chosen[kept],
+        )
 
-def whole_example(source: CandidateList, config: CheckpointConfig, draw_from: int | None = None) -> Example:
-    values = (source.without_dates() if source.find.relation == "story" else source).measured().values
-    ranking = rank_stage(
-        LinearScoring(scorer_of(config, source.find)), "signals", values, np.arange(len(source.labels))
-    )
-    kept = [
-        at
-        for at, place in enumerate(ranking.places)
-        if (at < draw_from if draw_from else source.labels[place] or at < _HARDEST)
-    ]
-    places = ranking.places[kept]
+
+def whole_example(source: CandidateList, config: CheckpointConfig) -> Example:
+    """Return a list in the signals' order."""
+    source = (source.without_dates() if source.find.relation == "story" else source).measured()
+    scoring = LinearScoring(scorer_of(config, source.find))
+    ranking = rank_stage(scoring, "signals", source.values, np.arange(len(source.labels)))
+    source = source.select(ranking.places)
     return Example(
         query=source.query.profile,
-        candidates=[source.candidates[place].profile for place in places],
-        labels=source.labels[places],
-        offsets=ranking.logits[kept],
-        favours_hard=not draw_from,
-        head=source.find.head or 0,
+        candidates=[item.profile for item in source.candidates],
+        labels=source.labels,
+        offsets=ranking.logits,
+        chosen=source.chosen,
+        is_pair=source.is_pair,
+        head=source.find.head,
         kin=frozenset(item.profile.source for item in source.kin),
     )
 
 
-def examples_of(
-    lists: Sequence[CandidateList], config: CheckpointConfig, training: Training, seed: int
-) -> list[Example]:
+def examples_for(training: Training, whole: Sequence[Example], seed: int) -> list[Example]:
+    """Keep the candidates that this training draws from, and the examples that then teach something."""
     random = np.random.default_rng(seed)
 
-    def teaches(source: CandidateList, example: Example) -> bool:
-        if not source.is_pair:
+    def shortened(example: Example) -> Example:
+        most, labels = training.draw_from, example.labels
+        kept = [at for at, label in enumerate(labels) if (at < most if most else label or at < _HARDEST)]
+        return replace(example.only(kept), favours_hard=not most)
+
+    def teaches(example: Example) -> bool:
+        if not example.is_pair:
             return bool(example.labels.any() and not example.labels.all())
         # Most unrelated pairs share hardly a word, and would take a network's time to teach it nothing.
         return bool(example.labels[0] or example.offsets[0] > _EASY_LOGIT or random.random() < training.easy_pairs)
 
-    return [example for each in lists if teaches(each, example := whole_example(each, config, training.draw_from))]
+    return list(filter(teaches, map(shortened, whole)))
 
 
 def draw_epoch(examples: Sequence[Example], negatives: int, random: np.random.Generator) -> list[Example]:
@@ -81,10 +94,4 @@ def _draw(example: Example, negatives: int, random: np.random.Generator) -> Exam
 
     partner = best(np.flatnonzero(example.labels), -example.offsets, 1)
     places = partner + best(np.flatnonzero(~example.labels), example.offsets, negatives)
-    return replace(
-        example,
-        candidates=[example.candidates[place] for place in places],
-        labels=example.labels[places],
-        offsets=example.offsets[places],
-        seed=int(random.integers(2**32)),
-    )
+    return replace(example.only(places), seed=int(random.integers(2**32)))

@@ -15,6 +15,7 @@ from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.finds import SAME_STORY, SAME_SUBJECT, Find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.reader import Reader
@@ -26,21 +27,16 @@ from haystack_fbc_training.data.preparing import with_vectors
 from haystack_fbc_training.data.splits import is_held_out
 from haystack_fbc_training.data.strangers import stranger_lists
 from haystack_fbc_training.data.variants import variants_of
-from haystack_fbc_training.fitting.examples import examples_of
+from haystack_fbc_training.fitting.examples import Example, examples_for, whole_example
 from haystack_fbc_training.fitting.loop import Trained, Trainer, make_accelerator
+from haystack_fbc_training.fitting.network_stages import add_network
 from haystack_fbc_training.fitting.objectives import MatchingObjective, Objective, TowerObjective
-from haystack_fbc_training.fitting.stages import (
-    fit_network_stage,
-    fit_signals,
-    recalibrated,
-    scorer_of,
-    with_scorer,
-    without_signals,
-)
+from haystack_fbc_training.fitting.stages import fit_signals, recalibrated, scorer_of, with_scorer, without_signals
 from haystack_fbc_training.fitting.start import ready_for_stories
 from haystack_fbc_training.fitting.tuning import export_changes
 from haystack_fbc_training.fitting.weighing import Labelled
 from haystack_fbc_training.logit_cache import LogitCache
+from haystack_fbc_training.progress import track
 from haystack_fbc_training.recipe import Recipe
 from haystack_fbc_training.vector_cache import VectorCache
 
@@ -59,6 +55,8 @@ class Fitted:
     trained: dict[str, Trained]
     weighed_on: int
     """How many queries or pairs the networks' weights were fitted on."""
+    gains: dict[tuple[FindName, Stage], float]
+    """For each find and network, what it adds to the nDCG@10 of those queries."""
 
 
 def count_terms(data: Sequence[Mined], min_frequency: int) -> IdfTable:
@@ -91,18 +89,18 @@ class Fitting:
         """Train the checkpoint. With several processes, all of them train, but only the first returns the result."""
         recipe, accelerator = self.recipe, make_accelerator()
         names = [each.name for each in self.data]
-        if unknown := {*recipe.held_out_sets, *recipe.calibration_sets}.difference(names):
+        if unknown := {*recipe.held_out_sets, *recipe.network_sets, *recipe.calibration_sets}.difference(names):
             raise InputError(f"The recipe names the set {min(unknown)}, but the sets in --data are {', '.join(names)}.")
         finds = self._finds(start)
-        if SAME_STORY in finds:
+        if any(find.head for find in finds):
             start = ready_for_stories(start, recipe)
         with accelerator.main_process_first():
             lists = self._lists(start, self._unseen() if recipe.held_out_only else self.data)
         seen, held_out = self._divide(lists)
-        checkpoint = self._with_signals(start, start, [each for each in lists if each.split == "train"])
-        teaching = [each for each in lists if _teaches_network(each) and each.set_name not in recipe.held_out_sets]
-        dev = [each for each in teaching if each.split == "dev"]
-        trained = {name: self._train(checkpoint, name, seen, dev) for name in recipe.trainings}
+        weighing = [each for each in lists if each.split == "train" and each.set_name not in recipe.network_sets]
+        checkpoint = self._with_signals(start, start, weighing)
+        teaching = [each for each in lists if each.teaches and each.set_name not in recipe.held_out_sets]
+        trained = self._train_all(checkpoint, seen, [each for each in teaching if each.split == "dev"])
         if not accelerator.is_main_process:
             return None
         changes = {name: export_changes(each.parameters, start.changes.get(name)) for name, each in trained.items()}
@@ -113,14 +111,12 @@ class Fitting:
             # The tuned tower overrates the pairs that it trained on, so the signals are fitted again on unseen ones.
             held_out = self._lists(checkpoint, self._unseen()) if recipe.signals else held_out
             checkpoint = self._with_signals(checkpoint, start, held_out)
-        read = _by_find([each for each in held_out if each.find.head is not None])
-        samples = {find: self._sample(some, recipe.held_out_queries) for find, some in read.items()}
-        for find, sample in samples.items():
-            checkpoint = self._with_networks(checkpoint, find, sample)
+        sample = [each for some in _by_find(held_out).values() for each in self._sample(some, recipe.held_out_queries)]
+        checkpoint, gains = self._with_networks(checkpoint, sample)
         checkpoint = self._recalibrated(checkpoint)
         recogniser = DigestSettings.from_fingerprint(self.data[0].records[0].digest.settings).entities
         checkpoint = replace(checkpoint, config=checkpoint.config.model_copy(update={"recogniser": recogniser}))
-        return Fitted(checkpoint=checkpoint, trained=trained, weighed_on=sum(map(len, samples.values())))
+        return Fitted(checkpoint=checkpoint, trained=trained, weighed_on=len(sample), gains=gains)
 
     def _finds(self, start: Checkpoint) -> set[Find]:
         """Return what the data teaches. The checkpoint keeps whatever else it can find."""
@@ -132,8 +128,6 @@ class Fitting:
             raise InputError(
                 "A new checkpoint needs labelled events too. With stories or links alone, start from news."
             )
-        if finds == {SAME_SUBJECT} and self.recipe.trainings:
-            raise InputError("No network learns from links. Fit the recipe weights on them.")
         links = sum(len(each.of("train")) for each in teaching if each.find == SAME_SUBJECT.name)
         if SAME_SUBJECT in finds and links < _LEAST_LINKING:
             raise InputError(
@@ -154,12 +148,14 @@ class Fitting:
         kept, sizes = [], Counter[str]()
         for at in np.random.default_rng(self.recipe.seed).permutation(len(lists)).tolist():
             sizes[lists[at].set_name] += 1
-            if lists[at].is_pair or sizes[lists[at].set_name] <= (size or len(lists)):
+            if lists[at].is_pair or size is None or sizes[lists[at].set_name] <= size:
                 kept.append(at)
         return [lists[at] for at in sorted(kept)]
 
     def _weighs(self, query: Query | CandidateList, set_name: str) -> bool:
         """Whether this query is used to fit the networks' weights in the score."""
+        if set_name in self.recipe.network_sets:
+            return False
         if share := 1 if set_name in self.recipe.held_out_sets else self.recipe.held_out:
             return query.split == "train" and is_held_out(query.story, share)
         return query.split == "dev"
@@ -189,19 +185,17 @@ class Fitting:
     def _divide(self, lists: Sequence[CandidateList]) -> tuple[list[CandidateList], list[CandidateList]]:
         """Return what the networks train on, and what their weights are fitted on."""
         seen, held_out = [], []
-        for some in _by_find([each for each in lists if each.find.head is not None]).values():
+        for some in _by_find(lists).values():
             share, training = self.recipe.held_out, [each for each in some if each.split == "train"]
             _require_both_classes(training, "The train split", "")
-            seen += (own := [each for each in training if each.teaches and not self._weighs(each, each.set_name)])
-            if self.recipe.trainings:
-                _require_both_classes(
-                    own, "What held_out leaves of the train split", " Lower held_out, or add stories."
-                )
+            seen += [each for each in training if each.teaches and not self._weighs(each, each.set_name)]
             held_out += (own := [each for each in some if self._weighs(each, each.set_name)])
             if share:
                 _require_both_classes(own, "The held-out part of the train split", " Raise held_out, or add stories.")
             else:
                 _require_both_classes(own, "The dev split, which calibrates the scores,", " Or set held_out.")
+        if self.recipe.trainings:
+            _require_both_classes(seen, "What held_out leaves of the train split", " Lower held_out, or add stories.")
         return apart_from_events(seen, self.data), held_out
 
     def _with_signals(self, checkpoint: Checkpoint, start: Checkpoint, lists: Sequence[CandidateList]) -> Checkpoint:
@@ -227,12 +221,21 @@ class Fitting:
     def _labelled(self, lists: Sequence[CandidateList]) -> list[Labelled]:
         return [Labelled(each.set_name, each.values, each.labels) for each in variants_of(lists, self.recipe.seed)]
 
-    def _with_networks(self, checkpoint: Checkpoint, find: Find, lists: Sequence[CandidateList]) -> Checkpoint:
-        matcher, scorer = Matcher(checkpoint, self.runtime), scorer_of(checkpoint.config, find)
-        variants = variants_of(lists, self.recipe.seed) if checkpoint.networks else []
-        for stage in checkpoint.networks:
-            scorer, variants = fit_network_stage(scorer, stage, variants, LogitCache(matcher, stage, self.work))
-        return replace(checkpoint, config=with_scorer(checkpoint.config, find, scorer))
+    def _with_networks(
+        self, checkpoint: Checkpoint, lists: Sequence[CandidateList]
+    ) -> tuple[Checkpoint, dict[tuple[FindName, Stage], float]]:
+        """Give each network its weight in each find's score. Also return what it adds there."""
+        matcher, config, gains = Matcher(checkpoint, self.runtime), checkpoint.config, {}
+        for find, some in _by_find(lists if checkpoint.networks else []).items():
+            scorer, variants = scorer_of(config, find), variants_of(some, self.recipe.seed)
+            for stage in checkpoint.networks:
+                cache, least = LogitCache(matcher, stage, self.work), self.recipe.least_gain.get(stage)
+                scorer, variants, gain = add_network(scorer, stage, variants, cache, least)
+                if gain is not None:
+                    logger.info("For %s, %s adds %.2f to nDCG@10 on the held-out queries", find.name, stage, gain)
+                    gains[find.name, stage] = gain
+            config = with_scorer(config, find, scorer)
+        return replace(checkpoint, config=config), gains
 
     def _recalibrated(self, checkpoint: Checkpoint) -> Checkpoint:
         config, lists = checkpoint.config, []
@@ -242,7 +245,7 @@ class Fitting:
             config = with_scorer(config, find, recalibrated(scorer_of(config, find), self._labelled(some)))
         return replace(checkpoint, config=config)
 
-    def _teaching(self, stage: Stage, seen: Sequence[CandidateList]) -> tuple[Matcher | None, list[float]]:
+    def _teaching(self, stage: Stage, seen: Sequence[Example]) -> tuple[Matcher | None, list[float]]:
         """Return the teacher, and how much each of its logits counts.
 
         A head that the data has no labels for is held to what it said before, while the layers beneath it change.
@@ -250,14 +253,24 @@ class Fitting:
         name = self.recipe.teacher or self.recipe.start_from
         if not name or stage not in (teacher := load_checkpoint(name)).networks:
             return None, []
-        weight, labelled = self.recipe.trainings[stage].teacher_loss, {each.find.head for each in seen}
+        weight, labelled = self.recipe.trainings[stage].teacher_loss, {each.head for each in seen}
         heads = range(len(teacher.config.logit_names(stage)))
         weights = [weight if head in labelled else max(weight, _HOLDING_LOSS) for head in heads]
         return Matcher(teacher, self.runtime) if any(weights) else None, weights
 
-    def _train(
-        self, checkpoint: Checkpoint, name: str, seen: Sequence[CandidateList], dev: Sequence[CandidateList]
-    ) -> Trained:
+    def _train_all(
+        self, checkpoint: Checkpoint, seen: Sequence[CandidateList], dev: Sequence[CandidateList]
+    ) -> dict[str, Trained]:
+        if not (trainings := self.recipe.trainings):
+            return {}
+        sizes = [each.dev_examples or len(dev) for each in trainings.values()]
+        training, checking = (
+            [whole_example(each, checkpoint.config) for each in track(lists, "Ordering by the signals")]
+            for lists in (seen, self._sample(dev, max(sizes)))
+        )
+        return {name: self._train(checkpoint, name, training, checking) for name in trainings}
+
+    def _train(self, checkpoint: Checkpoint, name: str, seen: Sequence[Example], dev: Sequence[Example]) -> Trained:
         recipe, config, reader = self.recipe, checkpoint.config, Reader(checkpoint)
         training = recipe.trainings[name]
         torch.manual_seed(recipe.seed)
@@ -278,7 +291,7 @@ class Fitting:
                 teacher=teacher,
                 taught=taught,
             )
-        examples, dev_examples = (examples_of(lists, config, training, recipe.seed) for lists in (seen, dev))
+        examples, dev_examples = (examples_for(training, whole, recipe.seed) for whole in (seen, dev))
         if not examples:
             raise InputError(f"{name}.training.draw_from leaves no query with a partner and a negative. Raise it.")
         logger.info("Training %s on %d examples", name, len(examples))
@@ -290,17 +303,10 @@ class Fitting:
             recipe.model_dump(include={name, "seed", "signals", "teacher"}),
             config.model_dump(include={"digest", "backbone", "symmetric"}),
             [checkpoint.idf.identity, checkpoint.changes.get(name, b"").hex(), seconds, len(dev)],
-            [
-                (each.query.profile.digest.source, each.query.profile.digest.settings, each.labels.tolist())
-                for each in seen
-            ],
+            [(each.query.digest.source, each.query.digest.settings, int(each.labels.sum())) for each in seen],
         )
         trainer = Trainer(network, objective, training, recipe.seed, self.work / f"{name}-{run[:8]}")
         return trainer.train(examples, dev_examples, seconds)
-
-
-def _teaches_network(each: CandidateList) -> bool:
-    return each.teaches and each.find.head is not None
 
 
 def _by_find(lists: Sequence[CandidateList]) -> dict[Find, list[CandidateList]]:

@@ -45,7 +45,8 @@ def fit_into(
         raise InputError("The data has no train split.")
     start, work = starting_point(recipe), work_folder(output)
     settings = digest_settings(recipe, start)
-    sets = [_all_for_weights(each, recipe) for each in data.digested(settings, ["train", "dev"])]
+    digested = data.digested(settings, ["train", "dev"], in_own_languages=recipe.held_out_sets)
+    sets = [_all_for_weights(each, recipe) for each in digested]
     if background:
         digests = [record.digest for record in digest_all(background, settings)]
         start = replace(start, idf=count_by_language(digests, recipe.min_term_frequency))

@@ -73,9 +73,12 @@ class MatchingObjective:
 
     def _pairs(self, example: Example) -> list[tuple[Profile, Profile]]:
         random = np.random.default_rng(example.seed)
-        query, *candidates = _thinned(example, self.reader, self.training, random)
+        whole, *candidates = _thinned(example, self.reader, self.training, random)
+        chosen = example.chosen
+        queries = [whole] * len(candidates) if chosen is None else map(example.query.excerpt, chosen.tolist())
         swaps = self.symmetric & (random.random(len(candidates)) < 0.5)
-        return [(other, query) if swap else (query, other) for other, swap in zip(candidates, swaps, strict=True)]
+        pairs = zip(queries, candidates, swaps, strict=True)
+        return [(other, query) if swap else (query, other) for query, other, swap in pairs]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,26 +1,16 @@
-"""Fitting a find's scorer, stage by stage."""
+"""Fitting the weights of a find's signals, which are the first stage of its scorer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from haystack_fbc.models.config import CheckpointConfig, Reading, Scorer, Stage, Weights
-from haystack_fbc.ranking.catalogue import SIGNALS
+from haystack_fbc.models.config import CheckpointConfig, Scorer, Stage, Weights
 from haystack_fbc.ranking.earlier.cases import ScoringByCase
 from haystack_fbc.ranking.finds import SAME_SUBJECT, Find, scoring_in
-from haystack_fbc.ranking.scoring import LEVELS, LinearScoring, is_level, is_list, rank_stage, to_read
-from haystack_fbc_training.data.lists import CandidateList
+from haystack_fbc.ranking.scoring import LinearScoring, is_level, is_list, rank_stage
 from haystack_fbc_training.fitting.weighing import Labelled, Table, calibrated, fit_order, fit_pairs, rounded
-from haystack_fbc_training.logit_cache import LogitCache
 
-# The weights are fitted on more candidates than a ranker may read, so that they also see poor ones.
-# Candidates that the stage before firmly rejects are left out: they teach nothing, and would take most of the time.
-_FITTED_ON = {
-    "light": Reading(depth=30, most=30, least=3, min_score=0.003),
-    "fbc": Reading(depth=10, most=10, least=3, min_score=0.003),
-}
-_NONE, _AS_BEFORE = Weights(bias=0, weights={}), Weights(bias=0, weights={"signals": 1})
+_NONE = Weights(bias=0, weights={})
 # In a labelled set nearly every query has a partner. Calibration also sees each n-th list without its partners.
 _LONELY_EVERY = 2
 _IN_A_BOX = 5
@@ -56,7 +46,7 @@ def fit_signals(
     :param without: Signals to leave out, to see what they are worth.
     """
     measured = {*find.signal_names(in_list=True), *find.signal_names(in_list=False)}
-    neutral = {name: value for name in sorted(measured) if (value := _neutral(lists, name)) is not None}
+    neutral = {name: value for name in sorted(measured) if (value := neutral_of(lists, name)) is not None}
     neutral |= earlier.neutral
     fitted: dict[bool, dict[Stage, Weights]] = {}
     for in_list, before in ((True, earlier.in_list), (False, earlier.alone)):
@@ -87,44 +77,6 @@ def recalibrated(scorer: Scorer, lists: Sequence[Labelled]) -> Scorer:
 def with_lonely(lists: Sequence[Labelled]) -> list[Labelled]:
     lonely = (each for each in lists[::_LONELY_EVERY] if each.labels.any() and not each.labels.all())
     return [*lists, *(_only(each, np.flatnonzero(~each.labels)) for each in lonely)]
-
-
-def fit_network_stage(
-    scorer: Scorer, stage: Stage, lists: Sequence[CandidateList], cache: LogitCache
-) -> tuple[Scorer, list[CandidateList]]:
-    """Add ``stage`` after the scorer's last. Also return the lists as this stage reads them, for the next.
-
-    It weighs the signals' sum as a whole. Few queries are held out from the networks, too few for each signal.
-    """
-    scoring, shortlists = LinearScoring(scorer), []
-    for each in (replace(each, values=scoring.completed(each.values)) for each in lists):
-        ranking = rank_stage(scoring, list(scoring.stages(each.values))[-1], each.values, np.arange(len(each.labels)))
-        shortlists.append(each.select(to_read(_FITTED_ON[stage], ranking)))
-    found = cache.logits(shortlists)
-    shortlists = [replace(each, values=each.values | logits) for each, logits in zip(shortlists, found, strict=True)]
-    summed = []
-    for each in shortlists:
-        ranking = rank_stage(scoring, "signals", each.values, np.arange(len(each.labels)))
-        values = each.values | {"signals": ranking.logits[np.argsort(ranking.places)]}
-        summed.append(Labelled(each.set_name, values, each.labels))
-    networks = [name for name in shortlists[0].values if name not in SIGNALS and name not in LEVELS]
-    neutral = scorer.neutral | {name: _neutral(summed, name) or 0 for name in networks if name not in scorer.neutral}
-    changed: dict[str, object] = {"neutral": neutral}
-    for case, stages in (("in_list", scorer.in_list), ("alone", scorer.alone)):
-        is_only = not (scorer.in_list and scorer.alone)
-        if stages and (own := [each for each in summed if is_only or is_list(each.values) == (case == "in_list")]):
-            changed[case] = stages | {stage: _fit_beside_signals(own, networks, neutral, in_list=case == "in_list")}
-    return scorer.model_copy(update=changed), shortlists
-
-
-def _fit_beside_signals(
-    lists: Sequence[Labelled], networks: Sequence[str], neutral: Mapping[str, float], *, in_list: bool
-) -> Weights:
-    names = ["signals", *networks]
-    if not in_list:
-        return fit_pairs(Table(lists, names, neutral), _AS_BEFORE)
-    order = fit_order(Table(lists, names, neutral), _AS_BEFORE.weights)
-    return calibrated(with_lonely(lists), order, neutral, _AS_BEFORE)
 
 
 def _fit_links(
@@ -171,7 +123,7 @@ def _only(each: Labelled, places: np.ndarray) -> Labelled:
     )
 
 
-def _neutral(lists: Sequence[Labelled], name: str) -> float | None:
+def neutral_of(lists: Sequence[Labelled], name: str) -> float | None:
     """Return a signal's mean. One that only marks a case has none, and counts in full."""
     values = np.concatenate([np.zeros(0), *(each.values[name] for each in lists if name in each.values)])
     known = values[~np.isnan(values)]

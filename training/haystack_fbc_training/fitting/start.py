@@ -5,10 +5,9 @@ from dataclasses import replace
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.backbone import identify
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
-from haystack_fbc.models.config import FORMAT, CheckpointConfig, Scorer, Settings, TowerConfig
+from haystack_fbc.models.config import FORMAT, CheckpointConfig, Settings, TowerConfig
 from haystack_fbc.models.encoders import read_encoder
 from haystack_fbc.models.idf import IdfTable
-from haystack_fbc.presets import FindName
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc_training.fitting.tuning import lowest_layers, with_story_head
 from haystack_fbc_training.recipe import Recipe
@@ -25,6 +24,7 @@ def starting_point(recipe: Recipe) -> Checkpoint:
         backbone=backbone,
         relation=recipe.relation,
         symmetric=recipe.symmetric,
+        reads_excerpts=recipe.signals,
         light=recipe.light.network if recipe.light else None,
         fbc=recipe.fbc.network if recipe.fbc else None,
     )
@@ -42,19 +42,6 @@ def ready_for_stories(start: Checkpoint, recipe: Recipe) -> Checkpoint:
     return replace(start, config=config, changes=changes)
 
 
-def _signals_only(config: CheckpointConfig) -> dict[FindName, Scorer]:
-    return {
-        name: each.model_copy(
-            update={
-                case: {"signals": getattr(each, case)["signals"]}
-                for case in ("in_list", "alone")
-                if getattr(each, case)
-            }
-        )
-        for name, each in config.scorers.items()
-    }
-
-
 def digest_settings(recipe: Recipe, start: Checkpoint) -> DigestSettings:
     return start.config.digest.model_copy(update={"entities": recipe.digest.entities})
 
@@ -67,14 +54,7 @@ def _new_tower(recipe: Recipe) -> TowerConfig | None:
 
 
 def _stated_at_query_time(recipe: Recipe) -> dict[str, object]:
-    stated = recipe.model_dump(include={"earlier_towers", "embeds_up_to", "free_uses"}, exclude_none=True)
-    if recipe.scorers_from:
-        stated |= {
-            "scorers": _signals_only(load_checkpoint(recipe.scorers_from).config),
-            "same_story": None,
-            "stages": {},
-        }
-    return stated
+    return recipe.model_dump(include={"earlier_towers", "embeds_up_to", "free_uses"}, exclude_none=True)
 
 
 def _going_on(base: Checkpoint, recipe: Recipe) -> Checkpoint:
