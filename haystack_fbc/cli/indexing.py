@@ -25,6 +25,7 @@ from haystack_fbc.readers.papers.tagged import TAGGED_SUFFIXES
 from haystack_fbc.stores.changes.tally import Tally
 from haystack_fbc.stores.engines.urls import is_url
 from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.markup import as_read
 
 if TYPE_CHECKING:
     from haystack_fbc.stores.changes.indexer import Indexer
@@ -98,7 +99,9 @@ def index_files(
             with progress_bar("Stored", len(export), shown=not dry_run, in_logs=True) as advance:
                 for count in indexer.store(export, dry_run=dry_run):
                     advance(count)
-            for _ in indexer.store((deletion_of(id_, is_inferred=True) for id_ in missing.gone), dry_run=dry_run):
+            # A page may have become a redirect, or have been marked noindex, since it was stored.
+            gone = dict.fromkeys([*missing.gone, *indexer.index.passing(export.no_articles, None)])
+            for _ in indexer.store((deletion_of(id_, is_inferred=True) for id_ in gone), dry_run=dry_run):
                 pass
             _name("No longer in the export", missing.gone)
             _name("Kept, since a feed or the service stored them after the export was made", missing.newer)
@@ -172,6 +175,10 @@ def _describe(export: Export, *, is_chosen: bool) -> None:
     for line in export.taken.lines():
         tell(line)
     is_library = export.library.has_dois or any(suffix_of(each.path) in _LIBRARIES for each in export.sources)
+    for folder in {each.site.folder for each in export.sources if each.site}:
+        tell(f"{folder} is a built site, so only its HTML pages are read.")
+    if export.no_articles:
+        tell(f"Left out {len(export.no_articles):,} that are no articles, such as lists and redirects.")
     if _settings_by_kind(export) and not is_chosen:
         tell("This new index is for papers, with the preset citations.")
     elif is_library and not is_chosen:
@@ -200,7 +207,8 @@ def _tell_of_matches(export: Export) -> None:
 def _show_first(export: Export) -> None:
     if first := next((change.document for change in export if change.kind == "whole"), None):
         tell(f"The first document, from {first.place}:")
-        known = {"id": first.id, "title": None, "date": None, "text": prose(first.content[: 20 * _CHARACTERS_SHOWN])}
+        text = prose(as_read(first.content[: 20 * _CHARACTERS_SHOWN], first.meta))
+        known = {"id": first.id, "title": None, "date": None, "text": text}
         for name, value in (known | {name: value for name, value in first.meta.items() if value is not None}).items():
             shown = "(none)" if value in (None, "") else " ".join(str(value).split())
             tell(f"  {name}: {shown[:_CHARACTERS_SHOWN]}{'…' * (len(shown) > _CHARACTERS_SHOWN)}")

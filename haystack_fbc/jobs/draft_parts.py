@@ -46,7 +46,8 @@ def sentences_of(paragraph: Passage) -> list[Passage]:
     starts = [span.start for span in spans]
     owners = [max(bisect_left(starts, mark.at) - 1, 0) for mark in paragraph.marks]
     return [
-        Passage(
+        replace(
+            paragraph,
             text=paragraph.text[start:end].replace("\n", " "),
             place=f"{paragraph.place}, sentence {number + 1}" if len(spans) > 1 else paragraph.place,
             marks=tuple(

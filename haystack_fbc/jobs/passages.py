@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.draft_parts import FEWEST_WORDS, Part, Unit, parts_of
@@ -15,8 +14,9 @@ from haystack_fbc.readers.drafts.draft import Passage
 from haystack_fbc.readers.drafts.plain_text import draft_of_text
 from haystack_fbc.record import Record
 from haystack_fbc.support.lazy import lazy
-from haystack_fbc.text.cleaning import blank_markup
+from haystack_fbc.text.cleaning import blank_markup, unfilled
 from haystack_fbc.text.fields import MetaFields
+from haystack_fbc.text.markup import MARKUP_FIELD, as_read
 from haystack_fbc.text.terms import count_words
 
 # On each side of a passage. Comparing with more would slow a book down.
@@ -59,8 +59,10 @@ def by_passage(
 
 
 def passages_of(query: Query, whole: Record) -> Sequence[Passage]:
-    own = query.passages if isinstance(query, FileDocument) else ()
-    return own or draft_of_text(blank_markup(whole.content or ""), has_title=True).passages
+    if isinstance(query, FileDocument) and query.passages:
+        return query.passages
+    text = unfilled(blank_markup(as_read(whole.content, whole.meta)))
+    return [replace(each, is_prose=True) for each in draft_of_text(text, has_title=True).passages]
 
 
 class DraftQueries:
@@ -87,9 +89,7 @@ class DraftQueries:
 
     def _prepare(self, text: str) -> Record:
         # The draft's title would draw every passage to the same papers.
-        meta: dict[str, Any] = {
-            name: self._whole.meta[name] for name in ("date", "references") if name in self._whole.meta
-        }
+        meta = {name: value for name, value in self._whole.meta.items() if name in ("date", "references", MARKUP_FIELD)}
         return self._searcher.prepared(Record(id=self._whole.id, content=text, meta=meta))
 
     @lazy

@@ -12,7 +12,8 @@ from haystack_fbc.stores.filters import Filters
 from haystack_fbc.stores.word_search import Hit
 from haystack_fbc.text.cleaning import blank_markup, prose, squeeze
 from haystack_fbc.text.digest import detected_language, digest_meta
-from haystack_fbc.text.fields import as_text
+from haystack_fbc.text.fields import MetaFields
+from haystack_fbc.text.markup import as_read
 from haystack_fbc.text.sentences import Span, split_sentences
 from haystack_fbc.text.spelling import folded, phrase_pattern
 from haystack_fbc.text.terms import located_terms, terms
@@ -82,11 +83,11 @@ def _read(searcher: Searcher, hits: Sequence[Hit]) -> Iterator[tuple[Hit, Record
 
 
 def _title(document: Record) -> str:
-    return prose(as_text(document.meta.get("title")))
+    return prose(MetaFields().plain(None, document.meta).title)
 
 
 def _has_phrases(document: Record, sought: SearchWords) -> bool:
-    parts = folded(_title(document)), folded(blank_markup(document.content or ""))
+    parts = folded(_title(document)), folded(blank_markup(as_read(document.content, document.meta)))
     return all(any(map(phrase.search, parts)) for phrase in sought.phrases)
 
 
@@ -101,7 +102,7 @@ def _score(hit: Hit, document: Record, sought: SearchWords, together: re.Pattern
 def _match(document: Record, sought: SearchWords, *, any_sentence: bool) -> Match:
     """Return the sentence that has most of the phrases and words. Of equals, it is the first."""
     language, wanted = detected_language(document.meta), {term for word in sought.words for term in word.terms}
-    text = blank_markup((document.content or "")[:_SEARCHED_FOR_A_PASSAGE])
+    text = blank_markup(as_read((document.content or "")[:_SEARCHED_FOR_A_PASSAGE], document.meta))
     keys = digest_meta(document.meta).get("sentences", [])
     spans = split_sentences(text, language) if any_sentence else list(map(Span, keys[::2], keys[1::2]))
 

@@ -20,6 +20,7 @@ from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.dates import AmbiguousDateError, iso_date
 from haystack_fbc.text.digest import DIGEST_KEY
 from haystack_fbc.text.fields import as_text, at_path
+from haystack_fbc.text.markup import markup_field, markup_of_abstract
 
 # For each field, the column names that are taken for it, best first.
 _USUAL_NAMES = {
@@ -143,6 +144,8 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
     limits.check_length(len(content) + len(as_text(found.get("title"))), row.place)
     if "title" in found:
         meta["title"] = _decoded(_storable(found["title"]).strip())
+    markup = markup_of_abstract(content) if _is_abstract(taken.get("body", "")) else row.markup
+    meta |= markup_field(markup, content, *([meta.get("title", "")] if markup == "none" else []))
     meta |= {field: found[field] for field in ("keywords", "references") if field in found}
     if "date" in found and not _NO_DATE.fullmatch(str(found["date"]).strip()):
         meta["date"] = read_date(found["date"], row.place, options)
@@ -237,6 +240,11 @@ def _flattened(fields: Mapping[str, Any]) -> dict[str, Any]:
     rest = {name: value for name, value in nested.items() if name in taken}
     lifted = {name: value for name, value in (nested | dict(fields)).items() if name in fields or name not in taken}
     return {name: value for name, value in (lifted | {"meta": rest}).items() if name != "meta" or rest}
+
+
+def _is_abstract(column: str) -> bool:
+    """RIS, PubMed and Web of Science call it ``AB``."""
+    return "abstract" in column.lower() or column in ("AB", "N2", "OAB")
 
 
 def _decoded(title: str) -> str:

@@ -13,7 +13,7 @@ from haystack_fbc.readers.options import USUAL, ReadOptions
 from haystack_fbc.readers.papers.attachments import with_attachment
 from haystack_fbc.readers.papers.bibtex import BIBTEX_SUFFIXES, read_bibtex
 from haystack_fbc.readers.papers.csl import from_csl
-from haystack_fbc.readers.publishing.sites import with_site_fields
+from haystack_fbc.readers.publishing.sites import is_ignored_by_hugo, with_site_fields
 from haystack_fbc.readers.row import TYPE_FIELDS, FileRow, bare_name, column_key
 from haystack_fbc.readers.sources import READERS, Source
 from haystack_fbc.readers.tables.rows import holds_rows, read_rows
@@ -23,7 +23,12 @@ logger = logging.getLogger(__name__)
 
 def read_documents(source: Source, options: ReadOptions = USUAL) -> Iterator[FileDocument]:
     path, unnamed = source.path, replace(options, columns={})
-    if (reader := READERS.get(suffix_of(path))) and not holds_rows(path, options.encoding, options.delimiter):
+    if source.is_in_folder and is_ignored_by_hugo(path):
+        return
+    if source.site:
+        if article := source.site.read(path, options.encoding):
+            yield from_draft(article, str(path), source.name, unnamed)
+    elif (reader := READERS.get(suffix_of(path))) and not holds_rows(path, options.encoding, options.delimiter):
         draft = reader(path, options.encoding)
         draft.fields = with_site_fields(draft.fields, path)
         yield from_draft(draft, str(path), source.name, unnamed)
@@ -48,7 +53,7 @@ def from_row(row: FileRow, ours: FileRow, options: ReadOptions) -> FileDocument:
 
 
 def from_draft(draft: Draft, place: str, id_: str, options: ReadOptions = USUAL) -> FileDocument:
-    document = as_document(FileRow(place, draft.row), options, id_)
+    document = as_document(FileRow(place, draft.row, markup="none" if draft.is_prose else None), options, id_)
     for start in draft.left_out:
         logger.info("%s: the bibliography at %s is left out.", place, start)
     return replace(document, passages=tuple(draft.passages), taken=None)

@@ -68,6 +68,7 @@ class Export:
         self._winners: dict[str, _Winner] = {}
         self._with_corrections: set[int] = set()
         self._aside = tempfile.TemporaryFile()  # noqa: SIM115
+        self._unreadable: set[Source] = set()
         self._counts: dict[Source, int] = {}
         for number, change in enumerate(self._first_reading()):
             self._note(number, change, skip)
@@ -100,6 +101,12 @@ class Export:
         )
 
     @property
+    def no_articles(self) -> list[str]:
+        """The ids of a site's files that could be read, and are no articles."""
+        files = (source for source, count in self._counts.items() if not count and suffix_of(source.path) in READERS)
+        return [source.name for source in files if source not in self._unreadable and source.name not in self.ids]
+
+    @property
     def made(self) -> float:
         """The time up to which it holds every change: its newest revision or, with none, when its files were saved."""
         return self._newest or max(source.path.stat().st_mtime for source in self.sources)
@@ -115,7 +122,7 @@ class Export:
         Most kinds need no check, since a cut makes them unreadable.
         """
         for source, count in self._counts.items():
-            if not count:
+            if not (count or (suffix_of(source.path) in READERS and source.path.stat().st_size)):
                 raise InputError(f"{source.path} holds no rows, so it may have been cut short.")
             if source.path.suffix.lower() in (".csv", ".tsv"):
                 with open_text(source.path, self._options.encoding) as text:
@@ -171,6 +178,7 @@ class Export:
             return list(self._read(source))
         except InputError as error:
             logger.warning("Warning: %s", error)
+            self._unreadable.add(source)
             self._skip("unreadable", source.path)
             return []
 

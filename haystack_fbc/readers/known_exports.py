@@ -362,5 +362,10 @@ _PAPERS = (
 )
 
 LAYOUTS = (*_NEWS, *_PAPERS)
+HTML_FIELDS = frozenset(
+    "content:encoded excerpt:encoded content.rendered excerpt.rendered html lexical mobiledoc description body_html "
+    "body_xhtml".split()
+)
+"""Those of the layouts' texts that are HTML by their source's own rules."""
 TITLE_COLUMNS = ("ti", "article_title", "title_primary", "display_name")
 """They mark a line of a table as its header, as the usual names do."""

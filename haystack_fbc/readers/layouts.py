@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from haystack_fbc.readers.columns import is_as_stored
-from haystack_fbc.readers.known_exports import LAYOUTS, Layout, Source
+from haystack_fbc.readers.known_exports import HTML_FIELDS, LAYOUTS, Layout, Source
 from haystack_fbc.readers.options import ReadOptions
 from haystack_fbc.readers.papers.csl import from_csl
 from haystack_fbc.readers.row import FileRow, bare_name
@@ -45,7 +45,7 @@ def in_our_layout(row: FileRow, options: ReadOptions) -> FileRow | None:
     for name in named.values():
         if fields.get(name) is None and (value := get(name)) is not None:
             fields[name] = value
-    return FileRow(row.place, fields, origins)
+    return FileRow(row.place, fields, origins, markup="html" if origins.get("content") in HTML_FIELDS else None)
 
 
 def _has_empty_text(layout: Layout, get: Callable[[str], Any]) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from haystack_fbc.text.markup import Markup
+
 # How tables spell a flag, or a missing value, in lower case.
 YES = ("true", "t", "yes", "y", "on", "1", "1.0")
 NO = ("false", "f", "no", "n", "off", "0", "0.0")
@@ -23,6 +25,8 @@ class FileRow:
     """For each field that a known export calls something else, the export's name for it."""
     has_unread_text: bool = False
     """Whether it names a file that could not be read."""
+    markup: Markup | None = None
+    """What its source says of its text."""
 
 
 def column_key(name: str) -> str:

@@ -13,7 +13,8 @@ from haystack_fbc.readers.drafts.plain_text import read_plain_text
 from haystack_fbc.readers.drafts.word import read_word
 from haystack_fbc.readers.opening import suffix_of
 from haystack_fbc.readers.papers.bibtex import BIBTEX_SUFFIXES
-from haystack_fbc.readers.publishing.sites import is_site_furniture
+from haystack_fbc.readers.publishing.built_site import PAGE_SUFFIXES, BuiltSite
+from haystack_fbc.readers.publishing.sites import holds_sources, is_site_furniture
 from haystack_fbc.readers.publishing.web_page import read_web_page
 from haystack_fbc.readers.tables.rows import ROW_SUFFIXES
 
@@ -38,6 +39,8 @@ class Source:
     name: str
     """The id of a file that is one document: its path inside the folder that was given."""
     is_in_folder: bool = False
+    site: BuiltSite | None = None
+    """The built site that it is a page of."""
 
 
 def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[Path]]:
@@ -51,10 +54,12 @@ def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[Path]]:
                 raise InputError(f"{path} is of no known kind. Save it as one of: {' '.join(_KNOWN_SUFFIXES)}.")
             sources.append(Source(path, _as_id(path.name)))
             continue
+        site = None if holds_sources(path) else BuiltSite.at(path)
         for file in (each for each in _files_in(path) if not is_site_furniture(each, path)):
-            if suffix_of(file) in _KNOWN_SUFFIXES:
-                sources.append(Source(file, _as_id(file.relative_to(path).as_posix()), is_in_folder=True))
-            else:
+            # A site's feeds and search files repeat its pages.
+            if file.suffix.lower() in PAGE_SUFFIXES if site else suffix_of(file) in _KNOWN_SUFFIXES:
+                sources.append(Source(file, _as_id(file.relative_to(path).as_posix()), is_in_folder=True, site=site))
+            elif not site:
                 others.append(file)
     _refuse_shared_names(sources)
     return sources, others

@@ -93,6 +93,6 @@ def _featured(document: Record, profile: Profile) -> Record:
     document = replace(document, meta=with_link_keys(document.content, document.meta))
     if profile.has_features:
         return document
-    found = terms(prose(document.content or ""), profile.language)
+    found = terms(prose(profile.document.content), profile.language)
     digest = document.meta[DIGEST_KEY] | {FEATURES_KEY: profile.features(found)}
     return replace(document, meta=document.meta | {DIGEST_KEY: digest}, text_terms=found)

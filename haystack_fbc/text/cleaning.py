@@ -9,8 +9,8 @@ _MARKUP = re.compile(
     r"<(style|script)\b[^<>]*>(?:[^<]++|<(?!/?\1\b))*+</\1\s*>"
     r"|<!--(?:[^<-]++|<(?!!--)|-(?!->))*+-->"
     r"|<!doctype[^<>]*>"
-    # Only attributes with values, so that the mathematics in "a<b and c>d" stays.
-    r"|</?([a-z][a-z0-9]*+)(?:\s++[\w:-]++\s*+=[^<>]*+)?\s*+/?>",
+    # An attribute must have a value, so that the mathematics in "a<b and c>d" stays. After a bare one, a quoted value.
+    r"|</?([a-z][a-z0-9]*+)(?:\s++[\w:-]++\s*+=[^<>]*+|(?:\s++[\w:-]++){2,9}=[\"'][^<>]*+)?\s*+/?>",
     re.IGNORECASE | re.DOTALL,
 )
 # Markdown and WordPress's shortcodes, in the forms that prose never takes. Of a link, the words stay.
@@ -23,8 +23,8 @@ _LIGHT_MARKUP = re.compile(
 _TEMPLATE_TAG = re.compile(
     r"\{\{[<%](?:[^{}]|\{(?!\{)|\}(?!\}))*+\}\}|\{%-? ?[a-z][^{}]*?%\}|\{\{-? [a-z_]++[.| ][^{}\n]*+\}\}"
 )
-_BLOCK_TAGS = frozenset("p div br li tr h1 h2 h3 h4 h5 h6 blockquote section article figcaption title".split())
-_ELEMENTS = _BLOCK_TAGS | frozenset(
+BLOCK_TAGS = frozenset("p div br li tr h1 h2 h3 h4 h5 h6 blockquote section article figcaption title".split())
+_ELEMENTS = BLOCK_TAGS | frozenset(
     """
     a abbr address area aside audio b base bdi bdo big body button caption center cite code col colgroup dd del details
     dfn dl dt em embed figure font footer form head header hr html i iframe img input ins kbd label link main mark meta
@@ -37,6 +37,8 @@ _CHARACTER_REFERENCE = re.compile(r"&#?\w{2,8};")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\u200b\u202a-\u202e\u2066-\u2069]")
 # Fills the room that markup inside a word leaves. Python counts it as white space.
 FILLER = "\x1f"
+# Until a text is shown, these stand for the characters that begin markup elsewhere. Unicode keeps them for such uses.
+_STAND_INS = {"<": "\ufdd6", "&": "\ufdd7"}
 
 
 def blank_markup(content: str) -> str:
@@ -53,7 +55,20 @@ def blank_markup(content: str) -> str:
 
 def squeeze(blanked: str) -> str:
     """Return a piece of ``blank_markup``'s output on one line, with single spaces."""
-    return " ".join(blanked.replace(FILLER, "").split())
+    return " ".join(unfilled(blanked).split())
+
+
+def unfilled(blanked: str) -> str:
+    """Return a piece of ``blank_markup``'s output with its own characters, and its own white space."""
+    text = blanked.replace(FILLER, "")
+    return text if text.isascii() else text.replace(_STAND_INS["<"], "<").replace(_STAND_INS["&"], "&")
+
+
+def as_literal(text: str, marks: str = "<&") -> str:
+    """Return a text of the same length, in which ``blank_markup`` takes none of these marks for markup."""
+    for mark in marks:
+        text = text.replace(mark, _STAND_INS[mark])
+    return text
 
 
 def prose(text: str) -> str:
@@ -83,7 +98,7 @@ def _blank_tag(tags: frozenset[str], match: re.Match[str]) -> str:
     is_element = name.lower() in _ELEMENTS and (name.islower() or (name.isupper() and (len(name) > 1 or name == "P")))
     if name and not (is_element or "=" in match[0] or "/>" in match[0] or {name, f"/{name}"} <= tags):
         return match[0]
-    return ("\n\n" if name.lower() in _BLOCK_TAGS else "").ljust(len(match[0]))
+    return ("\n\n" if name.lower() in BLOCK_TAGS else "").ljust(len(match[0]))
 
 
 def _decode_reference(match: re.Match[str]) -> str:

@@ -10,6 +10,7 @@ from typing import Any, Self
 from haystack_fbc.errors import InputError
 from haystack_fbc.text.dates import day_of, day_range
 from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.markup import MARKUP_FIELD, as_read
 
 Period = tuple[date, date]
 """The first day of a day, month or year, and the first day after it."""
@@ -38,9 +39,10 @@ class MetaFields:
         keywords = meta.get(self.keywords)
         if not isinstance(keywords, list | tuple):
             keywords = re.split("[,;，；]", as_text(keywords))
+        title = as_text(meta.get(self.title))
         return PlainDocument(
-            content=content or "",
-            title=as_text(meta.get(self.title)),
+            content=as_read(content, meta),
+            title=as_read(title, meta) if meta.get(MARKUP_FIELD) == "none" else title,
             keywords=tuple(word for keyword in keywords if (word := as_text(keyword).strip())),
         )
 

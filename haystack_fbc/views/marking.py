@@ -6,10 +6,11 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from haystack_fbc.record import Record
-from haystack_fbc.text.cleaning import FILLER, blank_markup
+from haystack_fbc.text.cleaning import blank_markup, unfilled
 from haystack_fbc.text.digest import DigestSettings, digest_meta, make_digest
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.entities import RULES
+from haystack_fbc.text.markup import as_read
 from haystack_fbc.text.names import name_spans
 
 _SHOWN_CHARACTERS = 20_000
@@ -25,7 +26,7 @@ class Run(NamedTuple):
 
 def marked(document: Record, entities: Sequence[str], closest: dict[str, Any] | None) -> list[list[Run]]:
     """Return the document's marked paragraphs. A very long text is cut to its opening and its key sentences."""
-    text, offsets = blank_markup(document.content or ""), _key_offsets(document)
+    text, offsets = blank_markup(as_read(document.content, document.meta)), _key_offsets(document)
     kinds = dict.fromkeys(zip(offsets[::2], offsets[1::2], strict=True), "key")
     if closest:
         best = closest["start"], closest["end"]
@@ -47,7 +48,7 @@ def marked(document: Record, entities: Sequence[str], closest: dict[str, Any] | 
 
 
 def with_entities(text: str, entities: Sequence[str]) -> list[tuple[str, bool]]:
-    text = re.sub(r"\s+", " ", text.replace(FILLER, ""))
+    text = re.sub(r"\s+", " ", unfilled(text))
     return cut_at(text, name_spans(text, entities))
 
 

@@ -13,7 +13,7 @@ from haystack_fbc.jobs.checking import Finding
 from haystack_fbc.jobs.timeline import Timeline
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.record import Record
-from haystack_fbc.text.cleaning import printable, prose
+from haystack_fbc.text.cleaning import printable
 from haystack_fbc.text.fields import as_text
 from haystack_fbc.views import marking, reasons, wording
 from haystack_fbc.views.records import extra_fields
@@ -67,7 +67,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else as_text(value) if value is None else value,
     )
-    environment.globals |= {"wording": wording, "reasons": reasons, "marking": marking, "prose": prose}
+    environment.globals |= {"wording": wording, "reasons": reasons, "marking": marking}
     environment.globals |= {"extra_fields": extra_fields, "axis_of": axis_of, "EVIDENCE_KEY": EVIDENCE_KEY}
     environment.globals["POLICY"], environment.tests["related"] = POLICY, is_related
     return environment

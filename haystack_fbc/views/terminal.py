@@ -1,6 +1,7 @@
 """Related documents in a terminal."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from rich.table import Table
@@ -11,9 +12,10 @@ from haystack_fbc.jobs.passages import Suggestions
 from haystack_fbc.jobs.search import Found
 from haystack_fbc.jobs.searcher import Answer
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
+from haystack_fbc.readers.drafts.draft import Passage
 from haystack_fbc.readers.papers.bibtex import key_of
 from haystack_fbc.record import Record
-from haystack_fbc.text.cleaning import printable, prose
+from haystack_fbc.text.cleaning import printable
 from haystack_fbc.views.reasons import in_figures
 from haystack_fbc.views.terminal_blocks import add_fields, grid, heading_of, paper_heading, print_blocks
 from haystack_fbc.views.wording import (
@@ -59,7 +61,7 @@ def print_related(answer: Answer, fields: Sequence[str]) -> None:
 
 
 def print_suggestions(found: Suggestions, fields: Sequence[str]) -> None:
-    place, text = printable(found.passage.place), _excerpt(found.passage.text, found.gap)
+    place, text = printable(found.passage.place), _excerpt(found.passage, found.gap)
     print_blocks(Text(place, "cyan"), Text(text, "italic"))
     for document in found.related or []:
         heading = (
@@ -94,7 +96,7 @@ def print_findings(findings: Sequence[Finding]) -> None:
     for finding in findings:
         note = Text(finding_note(finding), "bold red" if finding.kind == "unknown-key" else "yellow")
         place = Text.assemble((printable(finding.sentence.place), "cyan"), "  ", note)
-        print_blocks(place, Text(_excerpt(finding.sentence.text, None), "italic"))
+        print_blocks(place, Text(_excerpt(finding.sentence, None), "italic"))
         print_blocks(*([_result(finding.paper, paper_heading(finding.paper), ())] if finding.paper else []), "")
     print_blocks(findings_summary(findings))
 
@@ -109,10 +111,10 @@ def print_match(answer: Answer) -> None:
     print_blocks(table)
 
 
-def _excerpt(text: str, gap: int | None) -> str:
+def _excerpt(passage: Passage, gap: int | None) -> str:
     """Return a passage's opening, or as much as leads up to its gap."""
     start = max((gap or 0) - _EXCERPT + 40, 0)
-    return shorten("…" * bool(start) + prose(with_gap(text, gap)[start:]), _EXCERPT)
+    return shorten("…" * bool(start) + replace(passage, text=with_gap(passage.text, gap)).shown(start), _EXCERPT)
 
 
 def _score(score: float) -> Text:

@@ -9,6 +9,7 @@ from haystack_fbc.record import Record
 from haystack_fbc.text.authors import byline, venue_of
 from haystack_fbc.text.cleaning import printable, prose
 from haystack_fbc.text.fields import as_text
+from haystack_fbc.text.markup import as_read
 
 if TYPE_CHECKING:
     from haystack_fbc.jobs.checking import Finding, Kind
@@ -25,7 +26,9 @@ def verdict(score: float) -> str:
 def title_of(document: Record, *, shows_text: bool = True) -> str:
     """Return the title to show. It is shown as written, even if it looks like markup."""
     title = " ".join(printable(as_text(document.meta.get("title"))).split())
-    return title or (shorten(prose((document.content or "")[:2_000]), 70) if shows_text else "Untitled")
+    return title or (
+        shorten(prose(as_read((document.content or "")[:2_000], document.meta)), 70) if shows_text else "Untitled"
+    )
 
 
 def day_of(document: Record) -> str:

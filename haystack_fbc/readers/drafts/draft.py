@@ -7,6 +7,7 @@ from typing import Any
 
 from haystack_fbc.readers.drafts import bibliographies
 from haystack_fbc.readers.drafts.citation_marks import Mark, without_markers
+from haystack_fbc.text.cleaning import as_literal, prose
 from haystack_fbc.text.links import HREFS_FIELD
 
 _DEEPEST_HEADING = 9
@@ -19,6 +20,11 @@ class Passage:
     """Where the passage begins in the file."""
     marks: tuple[Mark, ...] = ()
     is_heading: bool = False
+    is_prose: bool = True
+    """Whether a parser has taken its markup out, so that whatever still looks like a tag is words."""
+
+    def shown(self, start: int = 0, end: int | None = None) -> str:
+        return prose(as_literal(self.text[start:end]) if self.is_prose else self.text[start:end])
 
     @property
     def references(self) -> tuple[str, ...]:
@@ -34,6 +40,8 @@ class Draft:
     """Where each bibliography that was left out begins."""
     hrefs: list[str] = field(default_factory=list)
     """The targets of its links, which its passages no longer show."""
+    is_prose: bool = True
+    """As for a ``Passage``. A text file may hold markup."""
     _references: tuple[int, int] | None = None
     """The place and the level of a heading that may have opened a bibliography."""
 
@@ -44,7 +52,7 @@ class Draft:
             # Authors also make a heading by putting a line in bold.
             self.add_heading(text, place, _DEEPEST_HEADING)
         elif text or marks:
-            self.passages.append(Passage(text=text, place=place, marks=marks))
+            self.passages.append(Passage(text=text, place=place, marks=marks, is_prose=self.is_prose))
 
     def add_heading(self, text: str, place: str, level: int) -> None:
         text, marks = without_markers(" ".join(text.split()))

@@ -17,7 +17,7 @@ def read_plain_text(path: Path, encoding: str | None) -> Draft:
 
 
 def draft_of_text(text: str, *, has_title: bool = False) -> Draft:
-    draft, found = Draft(), list(paragraphs(text))
+    draft, found = Draft(is_prose=False), list(paragraphs(text))
     if not has_title and len(found) > 1 and is_headline(found[0][1]):
         draft.fields["title"] = found.pop(0)[1].strip().lstrip("# ")
     for line, paragraph in found:

@@ -25,16 +25,21 @@ def hugo_publishing(page: Fields, file: Path, root: Path, settings: Fields) -> d
     """
     content = root / "content"
     folders = [folder for folder in file.parents if folder.is_relative_to(content)]
-    sections = [_front_matter(each) for folder in folders for each in _heads(folder, "_index")]
     inherited: dict[str, Any] = {}
-    for above in (*sections, settings):
+    for above in (*sections_above(file, root), settings):
         for values in _cascades(above, "/" + file.relative_to(content).with_suffix("").as_posix().lower()):
             inherited = {name: values[name] for name in _INHERITED if name in values and name not in page} | inherited
     whole = {**page, **inherited}
-    render = as_text(_lowered(whole.get("build") or whole.get("_build")).get("render")).lower()
+    render = as_text(lowered(whole.get("build") or whole.get("_build")).get("render")).lower()
     is_resource = any(_heads(folder, "index") for folder in folders[_is_named(file, "index") : -1])
-    is_unbuilt = is_resource or file.suffix.lower() not in _HUGO_PAGES or _is_ignored(file, settings)
+    is_unbuilt = is_resource or file.suffix.lower() not in _HUGO_PAGES or is_ignored(file, settings)
     return inherited | ({"build": {"render": "never"}} if is_unbuilt or render in ("never", "link", *NO) else {})
+
+
+def sections_above(file: Path, root: Path) -> list[Fields]:
+    """Return the front matter of the sections that hold one of Hugo's pages, the nearest first."""
+    folders = (folder for folder in file.parents if folder.is_relative_to(root / "content"))
+    return [_front_matter(each) for folder in folders for each in _heads(folder, "_index")]
 
 
 def jekyll_publishing(page: Fields, file: Path, root: Path, settings: Fields) -> dict[str, Any]:
@@ -47,9 +52,9 @@ def jekyll_publishing(page: Fields, file: Path, root: Path, settings: Fields) ->
 
     defaults = [
         (len(as_text(scope.get("path"))), place, values["published"])
-        for place, each in enumerate(map(_lowered, _listed(settings.get("defaults"))))
-        if "published" in (values := _lowered(each.get("values")))
-        and covers((scope := _lowered(each.get("scope"))).get("path"))
+        for place, each in enumerate(map(lowered, _listed(settings.get("defaults"))))
+        if "published" in (values := lowered(each.get("values")))
+        and covers((scope := lowered(each.get("scope"))).get("path"))
         and scope.get("type", "posts") == "posts"
     ]
     is_published = page.get("published", max(defaults)[2] if defaults else True) is not False
@@ -59,8 +64,8 @@ def jekyll_publishing(page: Fields, file: Path, root: Path, settings: Fields) ->
 
 
 def _cascades(above: Fields, path: str) -> Iterator[Fields]:
-    for values in map(_lowered, _listed(above.get("cascade"))):
-        target = _lowered(values.get("target") or values.get("_target"))
+    for values in map(lowered, _listed(above.get("cascade"))):
+        target = lowered(values.get("target") or values.get("_target"))
         wanted = {"path": path.removesuffix("/index"), "kind": "page", "environment": "production"}
         if all(_matches(value, as_text(target.get(name)).lower() or "*") for name, value in wanted.items()):
             yield values
@@ -73,7 +78,7 @@ def _matches(text: str, glob: str) -> bool:
     return any(_matches(text, glob[: choice.start()] + each + glob[choice.end() :]) for each in choice[1].split(","))
 
 
-def _is_ignored(file: Path, settings: Fields) -> bool:
+def is_ignored(file: Path, settings: Fields) -> bool:
     try:
         return any(re.search(as_text(each), file.as_posix()) for each in _listed(settings.get("ignorefiles")))
     except re.error as error:
@@ -90,10 +95,10 @@ def _is_named(file: Path, name: str) -> bool:
 
 
 def _front_matter(file: Path) -> Fields:
-    return _lowered(split_front_matter(read_text(file, None), file)[0])
+    return lowered(split_front_matter(read_text(file, None), file)[0])
 
 
-def _lowered(value: Any) -> dict[str, Any]:
+def lowered(value: Any) -> dict[str, Any]:
     return {name.lower(): each for name, each in value.items()} if isinstance(value, dict) else {}
 
 

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,27 @@ from haystack_fbc.text.links import hrefs_in
 
 # A page in UTF-16 has a zero between its letters.
 _WHOLE_PAGE = re.compile(r"<(?:!doctype|html|head|body|meta|title|nav|footer)\b|\0", re.IGNORECASE)
+_EMPTY_PAGE = "<html><body><p></p><p></p></body></html>"
+# Whatever names other articles changes with each new one. Our own box is a list of the class related-links.
+_OTHER_ARTICLES = (
+    "//nav | //aside | //*[@role='navigation' or @role='complementary'] | //a[@rel='prev' or @rel='next']"
+    " | //*[contains(concat(' ', @class, ' '), ' related-links ')]"
+)
+_FRAME = (
+    "//header[not(ancestor::article or ancestor::main)] | //footer | //*[@role='banner' or @role='contentinfo']"
+    " | //body//script | //body//style | //body//template"
+)
 _FONT = re.compile(r"</?font\b[^<>]*>", re.IGNORECASE)
 _HEADING = re.compile(r"\s*<h1\b[^<>]*>(.{1,500}?)</h1>", re.IGNORECASE | re.DOTALL)
 
 
 def read_web_page(path: Path, encoding: str | None) -> Draft:
+    page = parse_page(path, encoding)
+    return _read_fragment(read_text(path, encoding), path) if page is None else article_in(page)
+
+
+def parse_page(path: Path, encoding: str | None) -> Any:
+    """Return a page's tree, or ``None`` if the file is no whole page."""
     with warnings.catch_warnings(action="ignore"):
         trafilatura = import_extra("trafilatura", "files", f"Reading {path}")
     # A page declares its own encoding, which the library reads.
@@ -28,31 +45,53 @@ def read_web_page(path: Path, encoding: str | None) -> Draft:
         page = read_text(path, encoding) if encoding else file.read(limits.DOCUMENT_CHARACTERS + 1)
     limits.check_length(len(page), path)
     if not _WHOLE_PAGE.search(markup := page if isinstance(page, str) else page.decode("latin-1")):
-        return _read_fragment(read_text(path, encoding), path)
+        return None
     # Each one that is left open nests the rest more deeply, until the parser gives up.
     cleaned = _FONT.sub("", markup)
+    tree = trafilatura.load_html(cleaned if isinstance(page, str) else cleaned.encode("latin-1"))
+    return trafilatura.load_html(_EMPTY_PAGE) if tree is None else tree.getroottree().getroot()
+
+
+def article_in(page: Any) -> Draft:
+    import trafilatura
+
+    bare = without_frame(page)
     with warnings.catch_warnings(action="ignore"):
-        article = trafilatura.bare_extraction(
-            cleaned if isinstance(page, str) else cleaned.encode("latin-1"),
-            include_comments=False,
-            with_metadata=True,
-            # A wider search would take a year in the footer for the date.
-            date_extraction_params={"extensive_search": False, "original_date": True},
-        )
-    draft = Draft()
-    if article:
-        draft.fields = {name: value for name in ("title", "date", "url") if (value := getattr(article, name))}
-        draft.hrefs = _links_in_article(trafilatura.load_html(page), article.text or "")
-        lines = (line for line in (article.text or "").splitlines() if line.strip() not in ("", article.title))
-        for number, line in enumerate(lines, start=1):
-            draft.add(line, f"paragraph {number}")
+        # A wider search would take a year in the footer for the date.
+        dating = {"extensive_search": False, "original_date": True}
+        about = trafilatura.extract_metadata(_without(page, _OTHER_ARTICLES), date_config=dating)
+        article = trafilatura.bare_extraction(deepcopy(bare), include_comments=False)
+    known = {"title": about.title, "date": about.date, "url": about.url, "language": page.get("lang", "").strip()}
+    draft, text = Draft({name: value for name, value in known.items() if value}), article.text if article else ""
+    draft.hrefs = _links_in_article(bare, text or "")
+    lines = (line for line in (text or "").splitlines() if line.strip() not in ("", about.title))
+    for number, line in enumerate(lines, start=1):
+        draft.add(line, f"paragraph {number}")
     return draft
+
+
+def without_frame(page: Any) -> Any:
+    """Return a copy of the page, without what stands around every article of its site."""
+    return _without(page, f"{_OTHER_ARTICLES} | {_FRAME}")
+
+
+def meta_of(page: Any, name: str) -> str:
+    named = (each for each in page.iter("meta") if name in (each.get("name", "").lower(), each.get("property")))
+    return ", ".join(dict.fromkeys(each.get("content", "").strip() for each in named))
+
+
+def _without(page: Any, paths: str) -> Any:
+    copy = deepcopy(page)
+    # A theme may put its article inside any of these.
+    for element in (each for each in copy.xpath(paths) if not each.xpath(".//main | .//article[not(ancestor::aside)]")):
+        element.drop_tree()
+    return copy
 
 
 def _links_in_article(page: Any, text: str) -> list[str]:
     """A menu's links are left out with the menu. Asking the library for links would change the text."""
-    article, blocks = "".join(text.split()), () if page is None else page.iter("p")
-    own = (each for each in blocks if "".join(each.text_content().split()) in article)
+    article = "".join(text.split())
+    own = (each for each in page.iter("p", "li") if "".join(each.text_content().split()) in article)
     return [link.get("href") for each in own for link in each.iter("a") if link.get("href")]
 
 

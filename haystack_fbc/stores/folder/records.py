@@ -20,6 +20,7 @@ from haystack_fbc.stores.folder.schema import format_of
 from haystack_fbc.stores.values import to_json
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import DIGEST_KEY, detected_language, digest_meta
+from haystack_fbc.text.markup import as_read
 from haystack_fbc.text.terms import terms
 
 _PAGE = 1_000
@@ -56,7 +57,7 @@ def term_counts(document: Record) -> Mapping[str, int]:
     # The store does not know which field is the title; the digest has its terms.
     known = dict.fromkeys(digest_meta(document.meta).get("terms", "").split(), 1)
     return known | Counter(
-        document.text_terms or terms(prose(document.content or ""), detected_language(document.meta))
+        document.text_terms or terms(prose(as_read(document.content, document.meta)), detected_language(document.meta))
     )
 
 
