@@ -48,79 +48,58 @@ lint: .venv/installed-dev
 
 checkpoints: runs/news runs/news-multilingual runs/news-zh runs/citations
 
-NEWS_SETS = news-politics news-local news-stories news-politics-stories
+# Each checkpoint is one run of its recipe, on these sets.
+mined = $(patsubst %,runs/mined/$(1)/%/mined.json,$(2))
+FIT = $(BIN)/haystack-fbc-train fit training/checkpoints/$(@F).yaml $(patsubst %/mined.json,--data %,$^) --output $@
+
+NEWS_SETS = news-politics news-local news-stories news-politics-stories news-events
 OPEN_ARCHIVES = links-rust links-18f links-opensuse
 ARCHIVES = $(OPEN_ARCHIVES) links-digital-gov links-spotlight-pa links-boston-sports
-MINED_NEWS = $(patsubst %,runs/mined/news/%/mined.json,$(NEWS_SETS) news-events $(ARCHIVES))
-mined-news: $(MINED_NEWS)
-runs/news: runs/news-stories $(MINED_NEWS)
-	$(BIN)/haystack-fbc-train fit news-weights --set start_from=$< $(MINED) --output $@
+mined-news runs/news: $(call mined,news,$(NEWS_SETS) $(ARCHIVES))
+runs/news:
+	$(FIT) --background $(DATA)/news-archive/documents.jsonl.gz
 
-runs/news-stories: runs/news-distilled $(NEWS_SETS:%=runs/mined/news/%/mined.json)
-	$(BIN)/haystack-fbc-train fit news-stories --set start_from=$< --set teacher=runs/news-teacher $(MINED) --output $@
+LANGUAGE_SETS = news-languages news-translated
+runs/news-multilingual: $(call mined,multilingual,$(LANGUAGE_SETS) $(NEWS_SETS) $(OPEN_ARCHIVES))
+	$(FIT) --data $(DATA)/news-languages/pairs.jsonl.gz --documents $(DATA)/news-languages/documents.jsonl.gz
 
-EVENT_SETS = runs/mined/news/news-politics/mined.json runs/mined/news/news-local/mined.json
-runs/news-distilled: runs/news-teacher $(EVENT_SETS)
-	$(BIN)/haystack-fbc-train fit news-distilled --set start_from=$< $(MINED) --output $@
+runs/news-zh: $(call mined,multilingual,$(LANGUAGE_SETS) news-politics news-stories $(OPEN_ARCHIVES)) \
+		$(call mined,zh,news-stories-zh)
+	$(FIT) --data $(DATA)/pairs-sohu
 
-runs/news-teacher: $(EVENT_SETS)
-	$(BIN)/haystack-fbc-train fit news $(MINED) --background $(DATA)/news-archive/documents.jsonl.gz --output $@
-
-LANGUAGE_SETS = news-languages news-translated news-events $(NEWS_SETS) $(OPEN_ARCHIVES)
-runs/news-multilingual: $(LANGUAGE_SETS:%=runs/mined/multilingual/%/mined.json)
-	$(BIN)/haystack-fbc-train fit news-multilingual $(MINED) --data $(DATA)/news-languages/pairs.jsonl.gz \
-		--documents $(DATA)/news-languages/documents.jsonl.gz --output $@
-
-runs/news-zh: runs/news-zh-network runs/news-multilingual runs/mined/multilingual/news-stories-zh/mined.json
-	$(BIN)/haystack-fbc-train fit news-zh-weights --set start_from=$< --set scorers_from=runs/news-multilingual \
-		--data $(DATA)/pairs-sohu $(MINED) --output $@
-
-runs/news-zh-network: | .venv/installed-dev
-	$(BIN)/haystack-fbc-train fit news-zh --data $(DATA)/pairs-sohu --output $@
-
-CITING_SETS = $(addprefix runs/mined/citing/,passages-acl papers-ml papers-physics)
-LIBRARIES = $(addprefix library-,archaeology asteroseismology chemistry cognitive-neuroscience economics geodynamics \
+FOR_WEIGHTS = $(addprefix library-,archaeology asteroseismology chemistry cognitive-neuroscience economics geodynamics \
 	glaciology neuroimaging soil-science statistics)
-MINED_PAPERS = $(patsubst %,runs/mined/papers/%/mined.json,$(LIBRARIES) papers-ml passages-acl)
-mined-papers: $(MINED_PAPERS)
-runs/citations: runs/citations-passages $(MINED_PAPERS)
-	$(BIN)/haystack-fbc-train fit citations-weights --set start_from=$< $(MINED) --output $@
+FOR_NETWORKS = $(addprefix library-,arabic-studies conversation ecology global-health history-of-phonology \
+	intellectual-history language-teaching medicine microbiology plant-biology proteomics translation)
+mined-papers runs/citations: $(call mined,papers,$(FOR_WEIGHTS) $(FOR_NETWORKS) papers-ml passages-acl)
+runs/citations:
+	$(FIT)
 
-runs/citations-passages: runs/citations-tower $(CITING_SETS:%=%/mined.json)
-	$(BIN)/haystack-fbc-train fit citations-passages --set start_from=$< $(MINED) --minutes 58 --output $@
-
-runs/citations-tower: runs/citations-abstracts $(CITING_SETS:%=%/mined.json)
-	$(BIN)/haystack-fbc-train fit citations-tower --set start_from=$< $(MINED) --minutes 45 --output $@
-
-runs/citations-abstracts: $(addprefix runs/mined/,papers-ml/mined.json papers-physics/mined.json papers-ml-thin/mined.json)
-	$(BIN)/haystack-fbc-train fit citations $(MINED) --output $@
-
-MINED = $(patsubst %/mined.json,--data %,$(filter %/mined.json,$^))
-SET = $(DATA)/$(notdir $(*:-thin=))
+SET = $(DATA)/$(notdir $(@D))
+MINE = $(BIN)/haystack-fbc-train mine --recipe $(RECIPE) $(MINING) --output $(@D)
 RECIPE = news
 runs/mined/multilingual/%: RECIPE = news-multilingual
-runs/mined/papers-%: RECIPE = citations
-runs/mined/papers/%: RECIPE = citations-weights
-runs/mined/citing/%: RECIPE = citations --set tower.max_tokens=160
-%/news-stories/mined.json %/news-stories-zh/mined.json: MINING = --find same-story
+runs/mined/zh/%: RECIPE = news-zh
+runs/mined/papers/%: RECIPE = citations
+%/news-stories/mined.json: MINING = --find same-story
+%/news-stories-zh/mined.json: MINING = --find same-story --max-queries 600
 $(addprefix %/,$(ARCHIVES:=/mined.json)): MINING = --find same-subject --max-queries 600
 runs/mined/multilingual/news-politics%: MINING = --max-queries 720
-runs/mined/papers-ml-thin/mined.json: MINING = --max-queries 700 --title-only 0.5
-runs/mined/papers-physics/mined.json: MINING = --max-queries 1500
-PASSAGES = --passages $(SET)/passages.jsonl.gz --passages $(SET)/drafts.jsonl.gz
-runs/mined/citing/passages-acl/mined.json: MINING = $(PASSAGES)
-runs/mined/papers/%: MINING = $(PASSAGES) --max-queries 400
-runs/mined/papers/papers-ml/mined.json: MINING = --max-queries 400
-runs/mined/citing/papers-physics/mined.json: MINING = --max-queries 9000
+%/papers-ml/mined.json: MINING = --max-queries 1000
+%/passages-acl/mined.json: MINING = --passages $(SET)/passages.jsonl.gz --passages $(SET)/drafts.jsonl.gz --max-queries 800
+$(call mined,papers,$(FOR_WEIGHTS)): SENTENCES = --most 130 --paragraphs
 
 runs/mined/%/news-politics-stories/mined.json: | .venv/installed-dev
 	mkdir -p runs && $(BIN)/python -m benchmarks.story_labels $(DATA) > runs/story-labels.jsonl
-	$(BIN)/haystack-fbc-train mine $(DATA)/news-politics/documents.jsonl.gz --labels runs/story-labels.jsonl \
-		--story story --recipe $(RECIPE) --find same-story $(MINING) --output $(@D)
+	$(MINE) $(DATA)/news-politics/documents.jsonl.gz --labels runs/story-labels.jsonl --story story --find same-story
+
+runs/mined/papers/library-%/mined.json: | .venv/installed-dev
+	$(BIN)/python -m benchmarks.citing_sentences $(SET) runs/sentences/$* $(SENTENCES)
+	$(MINE) $(SET)/documents.jsonl.gz --labels runs/sentences/$*/labels.jsonl \
+		--passages runs/sentences/$*/passages.jsonl --passages $(SET)/drafts.jsonl.gz
 
 runs/mined/%/mined.json: | .venv/installed-dev
-	$(BIN)/haystack-fbc-train mine $(SET)/documents.jsonl.gz --labels $(SET)/labels.jsonl.gz \
-		--recipe $(RECIPE) $(MINING) --output $(@D)
+	$(MINE) $(SET)/documents.jsonl.gz --labels $(SET)/labels.jsonl.gz
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

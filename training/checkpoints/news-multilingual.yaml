@@ -1,18 +1,7 @@
 # The shipped checkpoint for news in any language. `make runs/news-multilingual` names its data.
-backbone: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
-revision: e8f8c211226b894fcb81acc59f3b34ba3efd5f42
-digest: {language: auto, entities: rules}
-tower: {max_tokens: 128}
-signals: true
-# No network trains, so all of the train split fits the weights.
-held_out: 1
-held_out_only: true
-# Only the vectors say anything of two texts in different languages.
-embeds_up_to: 32
+extends: news-multilingual
 # Each event of news-events has eleven articles, which is far more than most archives have.
 calibration_sets: [news-languages, news-translated, news-politics, news-local]
-# A small archive in a new language must teach its common words.
-free_uses: 2
 notes: |
   It is for news in any language, or in many. It finds what a writer would link to, the same event, or the same running
   story, within a language and across languages. It has no network but the tower, which is the backbone as it comes.

@@ -1,9 +1,12 @@
-# The weights of the shipped checkpoint for Chinese news. `make runs/news-zh` names its data.
-start_from: news-zh
-signals: true
-# No labelled Chinese lists may be trained on, so those weights are the multilingual ones.
-scorers_from: news-multilingual
+# The shipped checkpoint for Chinese news. `make runs/news-zh` names its data.
+extends: news-zh
+# No labelled Chinese lists may be trained on, so the weights for lists are fitted in other languages.
+held_out_sets: [news-languages, news-translated, news-politics, news-stories, links-rust, links-18f, links-opensuse]
+held_out_queries: 0
+signal_queries: 400
 calibration_sets: [news-stories-zh]
+fbc:
+  training: {max_steps: 300, dev_examples: 300}
 notes: |
   It is for Chinese news. It finds what a writer would link to, the same event, or the same running story.
 
@@ -17,9 +20,9 @@ notes: |
   `pairs-sohu` comes from Sohu's 2021 text matching contest, by way of `showerhhh/SouHuCompetition`. The organisers
   labelled it, and state no licence. The checkpoint holds none of its text, only weights and counts of terms.
 
-  The weights for lists are those of `news-multilingual`, whose card credits its data. The scores for stories were
-  calibrated on the dev split of `news-stories-zh`, which is DTELS (Zhang et al., NAACL 2025; CC BY-NC-SA 4.0). That
-  changes no order.
+  The weights for lists were fitted on sets in other languages, which the card of `news-multilingual` credits. The scores
+  for stories were calibrated on the dev split of `news-stories-zh`, which is DTELS (Zhang et al., NAACL 2025;
+  CC BY-NC-SA 4.0). That changes no order.
 
   ## Weaknesses
 

@@ -1,6 +1,7 @@
 # Both networks for finding papers to cite, from the backbone. The shipped checkpoint extends it.
 extends: news
 backbone: cross-encoder/ms-marco-MiniLM-L6-v2
+revision: 233902d25c440f23af6f7d6e94d2946bac0bee0a
 relation: citation
 symmetric: false
 tower:

@@ -1,4 +1,4 @@
-# The shipped checkpoint for news in any language. `make runs/news-multilingual` names its data.
+# The signals' weights for news in any language, from the backbone. The shipped checkpoint extends it.
 backbone: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 revision: e8f8c211226b894fcb81acc59f3b34ba3efd5f42
 digest: {language: auto, entities: rules}
@@ -9,39 +9,5 @@ held_out: 1
 held_out_only: true
 # Only the vectors say anything of two texts in different languages.
 embeds_up_to: 32
-# Each event of news-events has eleven articles, which is far more than most archives have.
-calibration_sets: [news-languages, news-translated, news-politics, news-local]
 # A small archive in a new language must teach its common words.
 free_uses: 2
-notes: |
-  It is for news in any language, or in many. It finds what a writer would link to, the same event, or the same running
-  story, within a language and across languages. It has no network but the tower, which is the backbone as it comes.
-
-  ## Figures
-
-  The project's `docs/accuracy.md` has its figures, the peers and the method. `docs/languages.md` says which languages
-  were measured.
-
-  ## Credit
-
-  - `news-languages`, and its pairs: SemEval-2022 Task 8 (Chen et al.), labelled by its annotators, with the texts that
-    `sebastiendufour1972/BL.Research-at-SemEval-2022-Task-8` gathered. It states no licence.
-  - `news-translated`: NTREX-128 (Federmann, Kocmi and Xin, 2022; CC BY-SA 4.0), made by its translators.
-  - `news-politics`: the articles of Baly et al. (EMNLP 2020; Apache-2.0), joined with the NeuS roundups (Lee et al.,
-    NAACL 2022; MIT). AllSides' editors grouped the events.
-  - `news-stories` and `news-politics-stories`: the same articles. Their stories are model-labelled, from headlines.
-  - `news-local`: SemEval-2018 Task 5 (Postma, Ilievski and Vossen; no licence stated), labelled by the Gun Violence
-    Archive.
-  - The `links-` sets are archives whose own writers made the links: the blogs of the Rust project (MIT or Apache-2.0),
-    18F (CC0) and openSUSE (CC BY-SA 3.0).
-  - `news-events`: ECB+ (Cybulska and Vossen, LREC 2014; CC BY 3.0 for the annotation), labelled by its authors.
-
-  The articles belong to their publishers. The checkpoint holds none of their text, only weights and counts of terms.
-
-  ## Weaknesses
-
-  - Within a language and without dates, it orders a list only a little better than TF-IDF.
-  - It has seen translations, but no two independent reports of one event in different languages.
-  - Where many undated articles cover one event, its scores run low.
-  - Dates, links and running stories were learnt in English alone. On Chinese stories its scores run low.
-  - On English news, `news` is more accurate.

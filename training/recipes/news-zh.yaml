@@ -1,9 +1,8 @@
-# The network of the shipped checkpoint for Chinese news. `make runs/news-zh-network` names its data.
+# FBC for labelled pairs in Chinese, from the backbone. The shipped checkpoint extends it.
 extends: news
 backbone: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 revision: e8f8c211226b894fcb81acc59f3b34ba3efd5f42
 held_out: 0
-free_uses: 2
 digest: {language: zh}
 # It would hold a third copy of the backbone's 250,000 word embeddings, 380 MB.
 light: null
