@@ -29,9 +29,10 @@ from haystack_fbc.stores.opening import open_index
 from haystack_fbc.stores.rulings import links_with
 from haystack_fbc.stores.settings import checkpoint_of
 from haystack_fbc.stores.view import Audience, IndexView
+from haystack_fbc.support.recent import Recent
 from haystack_fbc.text.fields import MetaFields, as_ids
 
-_KEPT_LOGITS = 100_000
+_KEPT_LOGITS, _KEPT_STORY_LINKS = 100_000, 4_000
 _FROM_EACH = 50
 
 
@@ -55,6 +56,7 @@ class _Stages(NamedTuple):
     model: str
     first: FirstStage
     ranker: Ranker
+    light: Ranker
 
 
 class Searcher:
@@ -72,6 +74,7 @@ class Searcher:
         self.index = self._opened()
         self._loaded: _Stages | None = None
         self._loading = threading.Lock()
+        self._story_links: Recent[tuple[str, str], dict[str, float]] = Recent(_KEPT_STORY_LINKS)
         self.index.whole.require()
 
     @property
@@ -116,6 +119,7 @@ class Searcher:
             exclude_cited=wanted.exclude_cited,
             find=find,
             one_per_event=wanted.one_per_event,
+            as_box=wanted.as_box,
         )
         found = stages.first.search(
             prepared,
@@ -146,7 +150,13 @@ class Searcher:
     def story_links(self, query: Query) -> dict[str, float]:
         """Return a document's nearest neighbours, each with its score for ``same-story``."""
         stages = self._stages()
-        return links_of(stages.first.prepare(self.document(query)), stages.first, stages.ranker, None)
+        return links_of(stages.first.prepare(self.document(query)), stages.first, stages.light, None)
+
+    def kept_story_links(self, id_: str, state: str) -> dict[str, float]:
+        """The same for a stored article, which is asked only once while the index is in this ``state``."""
+        if (links := self._story_links.get((state, id_))) is None:
+            self._story_links.put((state, id_), links := self.story_links(id_))
+        return links
 
     def nearest(self, document: Record, count: int, find: FindName | None = None) -> Shortlist:
         """Return the first stage's candidates for a document. None is left out for being later than it."""
@@ -204,7 +214,8 @@ class Searcher:
                 model = checkpoint_of(built, self._scope.model) or DEFAULT_PRESET
                 first = FirstStage(self.index, model, MetaFields(), Runtime())
                 matcher = Matcher(load_checkpoint(model), Runtime(), kept_logits=self._kept_logits)
-                self._loaded = _Stages(model, first, Ranker(matcher, "light" if self._scope.fast else "fbc"))
+                light = Ranker(matcher, "light")
+                self._loaded = _Stages(model, first, light if self._scope.fast else Ranker(matcher, "fbc"), light)
             return self._loaded
 
     def _with_cited(self, draft: FileDocument) -> Record:

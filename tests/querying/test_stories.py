@@ -96,6 +96,31 @@ def test_a_timeline_is_in_order_and_each_event_has_a_sentence_of_its_article(com
     assert (tmp_path / "page.html").read_text("utf-8").count('<li id="event-') == len(events)
 
 
+def test_a_timeline_is_the_same_from_any_of_its_articles(command, archive):
+    events = lines(command, "timeline", archive, "--id", "ferry-fire", "--top-k", 2)[0]["events"]
+    whole = lines(command, "timeline", archive, "--id", "ferry-fire")[0]["events"]
+    assert len(whole) > len(events)
+    for id_ in (id_ for each in whole for id_ in each["documents"]):
+        assert lines(command, "timeline", archive, "--id", id_, "--top-k", 2)[0]["events"] == events
+
+
+def test_a_milestone_is_what_later_articles_recall_and_no_opinion(command, own_archive, feed):
+    at = "at the Orlen Weir in Tavish Vale"
+    texts = {
+        "Orlen Weir is repainted": f"Workers repainted the rails {at}, the council said.",
+        "Orlen Weir bursts and floods forty homes": f"A burst {at} flooded forty homes, the council said.",
+        "Opinion: Orlen Weir bursts, floods forty homes and shames us": f"I think we must do better {at}. Why not?",
+        "Orlen Weir gets a car park": f"A car park opened {at}, the council said.",
+        "Orlen Weir inquiry opens": f"An inquiry opened {at}. The weir burst and flooded forty homes.",
+        "Orlen Weir owner is fined": f"The owner was fined {at}. The weir burst and flooded forty homes.",
+    }
+    feed(
+        *({"id": f"w{n}", "title": it, "content": texts[it], "date": f"2024-0{n + 1}-01"} for n, it in enumerate(texts))
+    )
+    (timeline,) = lines(command, "timeline", own_archive, "--id", "w3", "--top-k", 1)
+    assert [each["id"] for each in timeline["events"]] == ["w1"]
+
+
 @pytest.mark.parametrize(
     "furniture",
     [
