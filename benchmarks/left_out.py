@@ -58,7 +58,11 @@ class Measured:
 
     @property
     def outlet(self) -> str:
-        return _ONE_OUTLET.get(self.name, self.name)
+        return outlet_of(self.name)
+
+
+def outlet_of(name: str) -> str:
+    return _ONE_OUTLET.get(name, name)
 
 
 def main() -> None:

@@ -31,7 +31,7 @@ from haystack_fbc_training.data.strangers import stranger_lists
 from haystack_fbc_training.data.variants import variants_of
 from haystack_fbc_training.fitting.stages import fit_signals
 
-_SUBJECTS = {
+SUBJECTS = {
     "links-18f": "technology",
     "links-digital-gov": "technology",
     "links-opensuse": "technology",
@@ -40,18 +40,18 @@ _SUBJECTS = {
     "links-boston-sports": "sport",
 }
 # The shipped multilingual checkpoint was not fitted on it.
-_SPANISH = "links-datanalytics"
+SPANISH = "links-datanalytics"
 _IN_A_BOX, _STRANGERS = 5, 100
 
 
 def main() -> None:
     parser = fitting_arguments(__doc__)
-    parser.add_argument("--sets", nargs="+", default=[*_SUBJECTS, _SPANISH])
+    parser.add_argument("--sets", nargs="+", default=[*SUBJECTS, SPANISH])
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     figures = {name: _figures(Collection.read(options.data / name, options.split), options) for name in options.sets}
     rows = {name: {title: _cell(values) for title, values in each.items()} for name, each in figures.items()}
-    if english := [each for name, each in figures.items() if name in _SUBJECTS]:
+    if english := [each for name, each in figures.items() if name in SUBJECTS]:
         means = {title: [each[title].mean() for each in english if len(each[title])] for title in english[0]}
         rows["Mean in English"] = {title: f"{np.mean(each):.1f}" if each else "" for title, each in means.items()}
     print_rows(rows)
@@ -61,13 +61,28 @@ def _cell(values: np.ndarray) -> str:
     return with_interval(values) if len(values) > 1 else ""
 
 
+def indexed(name: str, options: Namespace) -> Path:
+    documents = _with_days(Collection.read(options.data / name, options.split))
+    return product.index(documents.values(), options.work / name, _preset(name))
+
+
+def model_for(name: str, options: Namespace) -> str:
+    """Return a checkpoint whose weights were fitted without this outlet."""
+    return str(_fitted_without(name, options)) if name in SUBJECTS else _preset(name)
+
+
+def _preset(name: str) -> str:
+    return "news" if name in SUBJECTS else "news-multilingual"
+
+
+def _with_days(collection: Collection) -> dict[str, dict[str, Any]]:
+    """The filter needs the day even where the ranker is given no date."""
+    return {each["id"]: each | {"day": day_of(each)} for each in collection.documents}
+
+
 def _figures(collection: Collection, options: Namespace) -> dict[str, np.ndarray]:
-    is_english = collection.name in _SUBJECTS
-    preset = "news" if is_english else "news-multilingual"
-    model = str(_fitted_without(collection.name, options)) if is_english else preset
-    # The filter needs the day even where the ranker is given no date.
-    documents = {each["id"]: each | {"day": _day(each)} for each in collection.documents}
-    whole = product.index(documents.values(), options.work / collection.name, preset)
+    is_english, preset, documents = collection.name in SUBJECTS, _preset(collection.name), _with_days(collection)
+    whole, model = indexed(collection.name, options), model_for(collection.name, options)
     queries = {id_: (id_, documents[id_]["day"]) for id_ in collection.related}
 
     def ask(folder: Path, asked: dict[str, tuple[Query, int]], name: str = "") -> product.Results:
@@ -121,7 +136,7 @@ def _fitted_without(name: str, options: Namespace) -> Path:
 
 def _strangers(own: Collection, days: list[int], data: Path) -> dict[str, tuple[Query, int]]:
     """Return articles of outlets on other subjects. Each is given the day of one of the archive's own."""
-    draw, others = random.Random(0), [name for name, subject in _SUBJECTS.items() if subject != _SUBJECTS[own.name]]
+    draw, others = random.Random(0), [name for name, subject in SUBJECTS.items() if subject != SUBJECTS[own.name]]
     strangers = {}
     for other in (Collection.read(data / name, own.split) for name in others):
         for each in draw.sample(list(_asked(other)), min(_STRANGERS // len(others), len(other.related))):
@@ -144,7 +159,7 @@ def _of_lists(collection: Collection, data: Path) -> Collection:
     return replace(collection, related=listed)
 
 
-def _day(document: dict[str, Any]) -> int:
+def day_of(document: dict[str, Any]) -> int:
     return date.fromisoformat(document["date"][:10]).toordinal()
 
 

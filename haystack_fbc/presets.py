@@ -9,3 +9,6 @@ SHIPPED_CHECKPOINTS = Path(__file__).parent / "checkpoints"
 
 FindName = Literal["same-subject", "same-event", "same-story", "to-cite", "similar"]
 """What a query can look for. ``ranking/finds.py`` describes each."""
+
+LIKELY, POSSIBLE = 0.5, 0.1
+"""The scores from which a result is probably, and possibly, related."""

@@ -130,6 +130,9 @@ def related(
     html: common.Html = None,
     fields: common.Fields = "",
     output: Annotated[Path | None, printing(metavar="FILE", help="With --all: write here, resumably.")] = None,
+    boxes: Annotated[
+        Path | None, printing(metavar="FILE", help="With --all: write a static site's data file, as JSON.")
+    ] = None,
     encoding: common.Encoding = None,
     date_order: common.DateOrder = None,
     id_field: common.IdField = None,
@@ -153,8 +156,10 @@ def related(
     together = len(chosen := list(dict.fromkeys(id_ or []))) > 1
     if together and by != "document":
         raise typer.BadParameter("--by goes with one --id.")
-    if not all_ and (shard or changed_since or output):
-        raise typer.BadParameter("--shard, --changed-since and --output go with --all.")
+    if not all_ and (shard or changed_since or output or boxes):
+        raise typer.BadParameter("--shard, --changed-since, --output and --boxes go with --all.")
+    if boxes and (shard or changed_since or output or fields or unpublished):
+        raise typer.BadParameter("--boxes goes with no --shard, --changed-since, --output, --fields or --unpublished.")
     if one_per_event and find not in (None, "same-subject", "same-story"):
         raise typer.BadParameter("--one-per-event goes with --find same-subject or same-story.")
     check_fields(extra := common.names_in(fields), "--fields")
@@ -169,6 +174,12 @@ def related(
         find=find,
         one_per_event=one_per_event,
     )
+    if boxes:
+        from haystack_fbc.cli.boxes import write_boxes
+
+        refuse_overwriting(boxes, "--boxes", index_files(index))
+        write_boxes(scope, wanted, boxes)
+        return
     if all_:
         from haystack_fbc.cli.precomputing import Job, precompute
 

@@ -6,6 +6,7 @@ import sys
 import time
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -22,11 +23,14 @@ from haystack_fbc.cli.running import tell
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.requests import Scope, Wanted
 from haystack_fbc.readers.opening import open_text
+from haystack_fbc.record import Record
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.views.records import answer_record
 
 if TYPE_CHECKING:
     from haystack_fbc.jobs.searcher import Searcher
+
+_NEAR_A_THRESHOLD = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,16 +57,22 @@ def precompute(job: Job, output: Path | None) -> None:
         if output is None:
             _compute(job, searcher, list(filter(job.owns, searcher.index.ids())), sys.stdout)
             return
-        with explaining(output):
-            try:
-                with FileLock(output.with_name(f".{output.name}.lock"), timeout=0):
-                    _into_file(job, searcher, output)
-            except Timeout as error:
-                raise InputError(f"Another run is writing {output}.") from error
+        with alone_with(output):
+            tell(f"Wrote {output}: {into_file(job, searcher, output)}")
 
 
-def _into_file(job: Job, searcher: "Searcher", output: Path) -> None:
-    """Write the lists to ``output``, in a way that can be resumed.
+@contextmanager
+def alone_with(output: Path) -> Iterator[None]:
+    with explaining(output):
+        try:
+            with FileLock(output.with_name(f".{output.name}.lock"), timeout=0):
+                yield
+        except Timeout as error:
+            raise InputError(f"Another run is writing {output}.") from error
+
+
+def into_file(job: Job, searcher: "Searcher", output: Path) -> str:
+    """Write the lists to ``output``, in a way that can be resumed. Say how many were made.
 
     Finished lists are collected in a file beside the output, which also records the run's options and start time.
     """
@@ -86,7 +96,7 @@ def _into_file(job: Job, searcher: "Searcher", output: Path) -> None:
         _compute(job, searcher, ids, file)
     draft.replace(output)
     noted.write_text(options)
-    tell(f"Wrote {output}: {len(ids):,} lists made, {len(kept):,} kept.")
+    return f"{len(ids):,} lists made, {len(kept):,} kept."
 
 
 def _copy_unaffected(
@@ -111,9 +121,16 @@ def _changed(since: datetime, job: Job, searcher: "Searcher") -> tuple[set[str],
         changed.update(set(searcher.index.ids(filters)).difference(searcher.index.ids(filters, as_of=since)))
     if len(changed) > len(visible := searcher.index.ids()) / 2:
         return changed, set(visible)
-    lists = (searcher.nearest(searcher.document(id_), SHORTLIST, searcher.find_for(job.wanted)) for id_ in changed)
+    lists: Iterator[Sequence[Record]]
+    if job.wanted.as_box and job.wanted.min_score:
+        # A pair scores much the same either way round, so a box gains only what scores near its threshold.
+        wanted = Wanted(top_k=SHORTLIST // 2, min_score=job.wanted.min_score * _NEAR_A_THRESHOLD, find=job.wanted.find)
+        lists = (searcher.related(id_, wanted).related for id_ in changed)
+    else:
+        find = searcher.find_for(job.wanted)
+        lists = (searcher.nearest(searcher.document(id_), SHORTLIST, find).documents for id_ in changed)
     ruled = {each.id for each in searcher.index.rulings() if each.written >= since.timestamp() or each.link in changed}
-    return changed, ruled | {other.id for found in lists for other in found.documents}
+    return changed, ruled | {other.id for found in lists for other in found}
 
 
 def _lists(path: Path) -> Iterator[tuple[str, set[str], str]]:

@@ -144,11 +144,15 @@ def _show_passages(
     elif showing.form == "bibtex":
         _print_bibtex((each for draft in drafts for found in draft.passages for each in found.related or []), file)
     for draft in drafts:
+        linked = []
         for found in (each for each in draft.passages if each.related is not None):
+            linked.append(found.links)
             if showing.form == "json":
                 print(json.dumps(records.passage_record(draft.name, found, showing.fields)), file=file, flush=True)
             else:
                 terminal.print_suggestions(found, showing.fields)
+        if all(links == {} for links in linked):
+            tell(f"Found nothing more for {draft.name or 'the text'} to link to.")
 
 
 def _print_bibtex(documents: Iterator[Record], file: IO[str]) -> None:

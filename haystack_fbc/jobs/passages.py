@@ -1,11 +1,12 @@
 """Suggesting what to cite for each passage of a draft."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.draft_parts import FEWEST_WORDS, Part, Unit, parts_of
+from haystack_fbc.jobs.linking import Link, suggest_links
 from haystack_fbc.jobs.requests import Query, Wanted
 from haystack_fbc.jobs.searcher import Searcher, name_of
 from haystack_fbc.ranking.surroundings import SURROUNDINGS_KEY, Surroundings
@@ -37,6 +38,8 @@ class Suggestions:
     citing: dict[str, Record] = field(default_factory=dict)
     """The papers that the evidence names, by id."""
     of_papers: bool = False
+    links: Mapping[str, Link] | None = None
+    """If the suggestions are links for a news article, where each goes, by its target's id."""
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,26 @@ class DraftAnswer:
 def by_passage(
     searcher: Searcher, query: Query, wanted: Wanted, unit: Unit = "paragraph", only: slice = _ALL
 ) -> DraftAnswer:
+    if unit == "sentence" and not searcher.holds_papers:
+        return _with_links(searcher, query, wanted)
     whole = searcher.document(query)
     parts = parts_of(passages_of(query, whole), unit)
     if not any(part.words for part in parts):
         raise InputError(f"{name_of(query) or 'The text'} has no {unit} of {FEWEST_WORDS[unit]} words or more.")
     return DraftAnswer(name_of(query), whole, _suggestions(searcher, whole, parts, wanted, only), len(parts))
+
+
+def _with_links(searcher: Searcher, query: Query, wanted: Wanted) -> DraftAnswer:
+    answer, sentences = suggest_links(searcher, query, wanted)
+    if not sentences:
+        raise InputError(f"{name_of(query) or 'The text'} has no sentence that could hold a link.")
+    passages = (
+        Suggestions(
+            passage, [each.target for each in links], frozenset(), links={each.target.id: each for each in links}
+        )
+        for passage, links in sentences
+    )
+    return DraftAnswer(name_of(query), answer.query, passages, len(sentences))
 
 
 def passages_of(query: Query, whole: Record) -> Sequence[Passage]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.presets import FindName
+from haystack_fbc.presets import LIKELY, FindName
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.documents import from_draft
 from haystack_fbc.readers.drafts.draft import Draft
@@ -43,6 +43,12 @@ class Wanted:
     exclude_cited: bool = False
     find: FindName | None = None
     one_per_event: bool = False
+    as_box: bool = False
+    """Leave out copies, translations, and whatever is in another language."""
+
+    def for_readers(self) -> "Wanted":
+        """Readers see a box as it is, so it leaves out what is probably unrelated, too."""
+        return replace(self, as_box=True, min_score=LIKELY if self.min_score is None else self.min_score)
 
 
 def pasted(text: str, name: str, **fields: object) -> FileDocument:
@@ -50,7 +56,8 @@ def pasted(text: str, name: str, **fields: object) -> FileDocument:
 
     A first line that looks like a title may become it.
     """
-    return _as_query(draft_of_text(text.replace("\r\n", "\n"), has_title=bool(fields.get("title"))), name, fields)
+    draft = draft_of_text(text.replace("\r\n", "\n"), has_title=bool(fields.get("title")))
+    return replace(_as_query(draft, name, fields), source=text)
 
 
 def pasted_source(text: str, name: str, **fields: object) -> FileDocument:

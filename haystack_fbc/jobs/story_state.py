@@ -75,16 +75,19 @@ def usual_file(scope: Scope) -> Path:
 
 
 def file_of_view(location: str, view: str) -> Path:
-    return _folder(location) / ("stories.json" if view == _view(Scope(index=location)) else f"stories-{view}.json")
+    return folder_beside(location) / (
+        "stories.json" if view == _view(Scope(index=location)) else f"stories-{view}.json"
+    )
 
 
 def states_of(location: str) -> list[StoryState]:
     """Return an index's stories, for each audience."""
-    files = {usual_file(Scope(index=location)), *_folder(location).glob("stories*.json")}
+    files = {usual_file(Scope(index=location)), *folder_beside(location).glob("stories*.json")}
     return [StoryState.load(file) for file in sorted(files) if file.exists()]
 
 
-def _folder(location: str) -> Path:
+def folder_beside(location: str) -> Path:
+    """Return where a job keeps what it has worked out about an index."""
     return user_state_path("haystack-fbc") / fingerprint(location) if is_url(location) else Path(location).expanduser()
 
 

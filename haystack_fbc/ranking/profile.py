@@ -17,14 +17,16 @@ from haystack_fbc.support.lazy import lazy
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import LANGUAGE_KEY, Digest
 from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.languages import detect_language
 from haystack_fbc.text.names import is_telling, spells
 from haystack_fbc.text.pieces import pieces_of
 from haystack_fbc.text.sentences import Span
-from haystack_fbc.text.terms import characters_of, term_keys, terms
+from haystack_fbc.text.terms import characters_of, count_words, term_keys, terms
 from haystack_fbc.text.works import Work
 
 _PHRASE_CHARACTERS = 6_000
 _RUN_LETTERS = 4
+_WORDS_OF_A_LANGUAGE = 10
 # An archive names the same people and places again and again.
 _terms_of_name = lru_cache(maxsize=16_384)(terms)
 
@@ -75,6 +77,12 @@ class Profile:
         """Its language, if that was detected."""
         given = self._given_digest
         return given.language if isinstance(given, Digest) else given.get(LANGUAGE_KEY)
+
+    @lazy
+    def sure_language(self) -> str | None:
+        """Its language, if it has enough text to tell that by."""
+        text = self.segments.sentences
+        return detect_language(self.segments.title, text) if count_words(text) >= _WORDS_OF_A_LANGUAGE else None
 
     @lazy
     def terms(self) -> Terms:

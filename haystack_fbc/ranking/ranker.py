@@ -15,6 +15,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.models.config import Stage
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.boilerplate import find_boilerplate
+from haystack_fbc.ranking.boxes import fit_for_a_box
 from haystack_fbc.ranking.citations import citing_papers
 from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.copies import copy_evidence, find_originals
@@ -51,6 +52,8 @@ class Asked:
     exclude_cited: bool = False
     find: FindName | None = None
     one_per_event: bool = False
+    as_box: bool = False
+    """Leave out copies and translations, of the query and of one another, and whatever is in another language."""
 
 
 class _Ordered(NamedTuple):
@@ -140,6 +143,12 @@ class Ranker:
         if not (candidates := self._eligible(find, query, shortlist)):
             return None
         shortlist, given = self.compared(query, replace(shortlist, documents=candidates), find.name)
+        if asked.as_box:
+            # These go before the signals are measured, since a copy of the query would make the rest look weak.
+            fit = fit_for_a_box(query, candidates, given)
+            if not (candidates := [each for each in candidates if each.id in fit or each.id in shortlist.pinned]):
+                return None
+            shortlist, given = self.compared(query, replace(shortlist, documents=candidates), find.name)
         values, cited_by = self._handed_on(find, given, candidates) or _measured(find, scoring, given)
         networks = {stage: partial(self._logits, stage, find, given) for stage in self._stages}
         pinned = np.flatnonzero([each.id in shortlist.pinned for each in candidates])
@@ -190,7 +199,7 @@ class Ranker:
         """Return the places to rank. What is left out has counted in the signals, so the others keep their scores."""
         cited = given.query.references if asked.exclude_cited else frozenset()
         places = np.flatnonzero([item.id not in cited for item in given.candidates])
-        if asked.distinct or asked.one_per_event:
+        if asked.distinct or asked.one_per_event or asked.as_box:
             places = rank_stage(scoring, "signals", values, places).places
             profiles = [given.candidates[place].profile for place in places.tolist()]
             originals = find_originals(profiles, given.words[1:, 1:][np.ix_(places, places)])

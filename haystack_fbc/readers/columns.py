@@ -58,6 +58,8 @@ class FileDocument:
     place: str
     passages: tuple[Passage, ...] = ()
     """Filled only when the whole file is one document."""
+    source: str | None = None
+    """The text as it was pasted."""
     has_own_id: bool = True
     """If false, the id is a hash of the title, text and date."""
     is_as_stored: bool = False

@@ -9,7 +9,8 @@ from haystack_fbc.readers.drafts.draft import Draft
 from haystack_fbc.readers.opening import read_text
 
 _PARAGRAPH = re.compile(r"^[^\S\n]*+\S.*+(?:\n[^\S\n]*+\S.*+)*+", re.MULTILINE)
-_LONGEST_HEADLINE = 200
+_ABBREVIATED_END = re.compile(r"\b(?:(?:[A-Z]\.){2,}|[ap]\.m\.|(?:Inc|Corp|Co|Ltd|Jr|Calif|Fla|Pa)\.)$")
+_LONGEST_HEADLINE, _WIDEST_WRAPPING, _SHORT_LINE = 200, 120, 55
 
 
 def read_plain_text(path: Path, encoding: str | None) -> Draft:
@@ -18,8 +19,11 @@ def read_plain_text(path: Path, encoding: str | None) -> Draft:
 
 def draft_of_text(text: str, *, has_title: bool = False) -> Draft:
     draft, found = Draft(is_prose=False), list(paragraphs(text))
-    if not has_title and len(found) > 1 and is_headline(found[0][1]):
-        draft.fields["title"] = found.pop(0)[1].strip().lstrip("# ")
+    if not has_title and found:
+        line, (first, _, rest) = found[0][0], found[0][1].partition("\n")
+        if (_heads(first, rest) if rest else len(found) > 1) and is_headline(first):
+            draft.fields["title"] = first.strip().lstrip("# ")
+            found[:1] = [(line + 1, rest)] if rest else []
     for line, paragraph in found:
         draft.add(mark_citations(paragraph), f"line {line}")
     return draft.close()
@@ -35,4 +39,13 @@ def paragraphs(text: str) -> Iterator[tuple[int, str]]:
 
 def is_headline(paragraph: str) -> bool:
     """Whether a paragraph looks like a title: one short line with no full stop."""
-    return len(text := paragraph.strip()) <= _LONGEST_HEADLINE and "\n" not in text and not text.endswith((".", "。"))
+    text = paragraph.strip()
+    is_sentence = text.endswith((".", "。")) and not _ABBREVIATED_END.search(text)
+    return len(text) <= _LONGEST_HEADLINE and "\n" not in text and not is_sentence
+
+
+def _heads(line: str, rest: str) -> bool:
+    """Whether a line stands above the rest of its paragraph, and was not merely wrapped before it."""
+    following = rest.lstrip().partition("\n")[0]
+    is_wrapped = len(following) <= _WIDEST_WRAPPING and len(line) + len(following.split()[0]) >= len(following)
+    return not (is_wrapped and len(line) > _SHORT_LINE) and not following[0].islower() and line.strip()[-1] not in ",;:"

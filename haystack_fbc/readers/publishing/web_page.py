@@ -60,7 +60,7 @@ def article_in(page: Any) -> Draft:
         # A wider search would take a year in the footer for the date.
         dating = {"extensive_search": False, "original_date": True}
         about = trafilatura.extract_metadata(_without(page, _OTHER_ARTICLES), date_config=dating)
-        article = trafilatura.bare_extraction(deepcopy(bare), include_comments=False)
+        article: Any = trafilatura.bare_extraction(deepcopy(bare), include_comments=False)
     known = {"title": about.title, "date": about.date, "url": about.url, "language": page.get("lang", "").strip()}
     draft, text = Draft({name: value for name, value in known.items() if value}), article.text if article else ""
     draft.hrefs = _links_in_article(bare, text or "")

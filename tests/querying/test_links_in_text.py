@@ -1,0 +1,115 @@
+import json
+import shutil
+from dataclasses import replace
+from itertools import pairwise
+
+import pytest
+from fastapi.testclient import TestClient
+
+from haystack_fbc import load_pipeline
+from haystack_fbc.jobs.requests import Scope, pasted
+from haystack_fbc.service.answerer import Answerer
+from haystack_fbc.service.app import create_app
+from haystack_fbc.service.public_fields import PublicFields
+from haystack_fbc.text.linkable import linkable_sentences
+from tests.helpers import related
+
+DRAFT = """Skarne Line orders a second ferry
+
+Skarne Line has ordered a second ferry for the crossing from Port Aldren, it said on Friday.
+An inquiry blamed a cracked fuel pipe for the blaze on the Northern Tern.
+Islanders have protested against higher fares."""
+
+
+@pytest.fixture(scope="module")
+def index(archive, articles, tmp_path_factory):
+    folder = shutil.copytree(archive, tmp_path_factory.mktemp("linking") / "archive")
+    placed = [replace(each, meta=each.meta | {"url": f"https://a.example/{id_}"}) for id_, each in articles.items()]
+    load_pipeline("news-indexing", index=folder, entities="rules").run({"documents": placed})
+    return folder
+
+
+def links_in(lines):
+    return [
+        (each["id"], line["text"], line["text"][slice(*each["anchor"])]) for line in lines for each in line["related"]
+    ]
+
+
+def test_each_target_is_suggested_once_from_the_words_that_tell_of_it(command, index):
+    links = links_in(related(command, index, "--text", DRAFT, "--by", "sentence"))
+    assert len(links) == len({id_ for id_, _, _ in links}) > 1
+    ((sentence, words),) = [(sentence, words) for id_, sentence, words in links if id_ == "ferry-inquiry"]
+    assert sentence.startswith("An inquiry")
+    assert "cracked fuel pipe" in words or "blaze on the Northern Tern" in words
+    assert f"From “{words}”" in command("related", "--index", index, "--text", DRAFT, "--by", "sentence")[1]
+    assert len(links_in(related(command, index, "--text", DRAFT, "--by", "sentence", "--top-k", 1))) == 1
+
+
+@pytest.mark.parametrize("name", ["draft.md", "draft.txt"])
+def test_what_the_draft_links_to_already_is_not_suggested(command, index, tmp_path, name):
+    (tmp_path / name).write_text(DRAFT.replace("An inquiry", "[An inquiry](https://a.example/ferry-inquiry)"))
+    ids = [id_ for id_, _, _ in links_in(related(command, index, "--file", tmp_path / name, "--by", "sentence"))]
+    assert ids
+    assert "ferry-inquiry" not in ids
+
+
+def test_a_cms_gets_offsets_into_the_html_that_it_sent(index):
+    client = TestClient(create_app(Answerer(Scope(index=str(index)), PublicFields(["url"]))))
+    text = (
+        "<p>😀 " + DRAFT.replace("\n\n", "</p>\r\n<p>").replace("a cracked", "<em>a</em> cracked &amp; rusty") + "</p>"
+    )
+    answer = client.post("/related", json={"text": text, "by": "sentence", "fields": ["url"]}).json()
+    spans = sorted(each["anchor_in_source"] for line in answer["sentences"] for each in line["related"])
+    assert len(spans) > 1
+    assert all(one[1] <= other[0] for one, other in pairwise(spans))
+    sent = sorted(text[start:end].replace("&amp;", "&") for start, end in spans)
+    assert sent == sorted(words for _, _, words in links_in(answer["sentences"]))
+    assert client.post("/related", json={"id": "ferry-fire", "by": "sentence"}).status_code == 422
+
+
+@pytest.mark.parametrize(
+    "taken",
+    ["<a href='/x'>the ferry</a>", "[the ferry](/x)", "`the ferry`", "https://a.example/ferry", "\n\n# The ferry\n"],
+)
+def test_no_link_goes_inside_a_link_code_or_a_heading(taken):
+    words = [word for each in linkable_sentences(f"We all saw how {taken} sank in the bay.") for word in each.words]
+    free = [word.text for word in words if word.is_free]
+    assert "sank" in free
+    assert "ferry" not in free
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        ("Ferry returns\nThe Northern Tern sailed again on Monday.", "Ferry returns"),
+        ("Ferry is sold to the U.S.\n\nThe Northern Tern was sold.", "Ferry is sold to the U.S."),
+        (f"The ferry sailed again on Monday after a long and costly repair at\nPort Aldren{', and so on' * 5}.", None),
+        ("The ferry sailed.\nIt was late.", None),
+    ],
+)
+def test_a_pasted_headline_needs_no_empty_line_and_may_end_in_an_abbreviation(text, title):
+    assert pasted(text, "The text").meta.get("title") == title
+
+
+def test_the_services_box_holds_no_copy_and_nothing_in_another_language(own_archive, feed, articles):
+    french = (
+        "Un incendie dans la salle des machines du ferry Northern Tern a forcé 212 passagers à quitter Port Aldren."
+    )
+    feed(
+        {"id": "wire", "title": "Ship ablaze", "date": "2025-03-04", "content": articles["ferry-fire"].content},
+        {"id": "again", "title": "Pipe again", "date": "2025-03-12", "content": articles["ferry-inquiry"].content},
+        {"id": "fr", "title": "Incendie du Northern Tern à Skarne Island", "date": "2025-03-04", "content": french},
+    )
+    client = TestClient(create_app(Answerer(Scope(index=str(own_archive)))))
+    assert {"wire", "again", "fr"} <= {each["id"] for each in client.get("/related?id=ferry-fire").json()["related"]}
+    box = client.get("/related?id=ferry-fire&format=html&min_score=0.01").text
+    assert ("Ship ablaze" in box, "Incendie" in box) == (False, False)
+    assert box.count("Pipe again") + box.count(articles["ferry-inquiry"].meta["title"]) == 1
+
+
+def test_the_service_keeps_to_http_and_json(own_archive, feed):
+    feed(b'{"id": "nan", "title": "Zorvath", "content": "Zorvath.", "rating": [NaN, {"a": Infinity}]}')
+    client = TestClient(create_app(Answerer(Scope(index=str(own_archive)))))
+    assert [client.head(path).status_code for path in ("/health", "/related?id=ferry-fire")] == [200, 200]
+    answer = json.loads(client.get("/search?q=Zorvath&fields=rating").text, parse_constant=pytest.fail)
+    assert answer["results"][0]["rating"] == [None, {"a": None}]
