@@ -126,3 +126,25 @@ def network_rows(monkeypatch):
     seen, run = [], Runner.run
     monkeypatch.setattr(Runner, "run", lambda self, rows, **shared: seen.extend(rows) or run(self, rows, **shared))
     return seen
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not on the path")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    context = browser.new_context(viewport={"width": 1200, "height": 800}, permissions=["clipboard-read"])
+    page, requested, errors = context.new_page(), [], []
+    page.on("request", lambda request: requested.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    context.close()
+    assert not errors
+    assert all(url.startswith(("http://127.0.0.1:", "file:")) for url in requested)

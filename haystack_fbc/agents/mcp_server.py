@@ -1,35 +1,31 @@
-"""The tools as an MCP server, which Hayhooks builds."""
+"""The tools as an MCP server."""
 
 import asyncio
 import inspect
 from collections.abc import Callable
+from typing import Any
 
 from docstring_parser import parse
-from hayhooks import BasePipelineWrapper
-from hayhooks.server.logger import log
 from hayhooks.server.pipelines.models import create_request_model_from_callable
-from hayhooks.server.pipelines.registry import ImmutablePipelineRegistry, PipelineRegistration
-from hayhooks.server.utils.mcp_utils import create_mcp_server
+from mcp.server import Server
 from mcp.server.stdio import stdio_server
+from mcp.types import TextContent, Tool, ToolAnnotations
 
 from haystack_fbc.agents.answers import ToolAnswers
 
 
-class _Wrapper(BasePipelineWrapper):
-    def __init__(self, tool: Callable[..., str]) -> None:
-        super().__init__()
-        self.run_api = tool
-        self._is_run_api_implemented = True
-
-    def setup(self) -> None:
-        """The tools open their index when they are first called."""
-
-
 def serve_on_standard_streams(answers: ToolAnswers) -> None:
-    # Its log holds each call's arguments, and so an article's text.
-    log.remove()
-    # A registry that cannot change offers no tool that deploys code.
-    server = create_mcp_server("haystack-fbc", ImmutablePipelineRegistry(map(_registration, answers.tools)))
+    server, tools = Server("haystack-fbc"), {tool.__name__: tool for tool in answers.tools}
+
+    @server.list_tools()
+    async def listed() -> list[Tool]:
+        return list(map(_described, tools.values()))
+
+    @server.call_tool()
+    async def call(name: str, arguments: dict[str, Any]) -> list[TextContent]:
+        if name not in tools:
+            raise ValueError(f"There is no tool {name!r}.")
+        return [TextContent(type="text", text=await asyncio.to_thread(tools[name], **arguments))]
 
     async def serve() -> None:
         async with stdio_server() as streams:
@@ -38,8 +34,11 @@ def serve_on_standard_streams(answers: ToolAnswers) -> None:
     asyncio.run(serve())
 
 
-def _registration(tool: Callable[..., str]) -> PipelineRegistration:
+def _described(tool: Callable[..., str]) -> Tool:
     docstring = parse(inspect.getdoc(tool) or "")
-    model = create_request_model_from_callable(tool, tool.__name__, docstring)
-    metadata = {"description": docstring.short_description, "request_model": model}
-    return PipelineRegistration(tool.__name__, _Wrapper(tool), metadata)
+    return Tool(
+        name=tool.__name__,
+        description=docstring.short_description,
+        inputSchema=create_request_model_from_callable(tool, tool.__name__, docstring).model_json_schema(),
+        annotations=ToolAnnotations(readOnlyHint=True, openWorldHint=False),
+    )

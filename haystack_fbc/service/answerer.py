@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 from haystack_fbc.errors import BadFilterError, InputError
 from haystack_fbc.jobs.conditions import fields_in
 from haystack_fbc.jobs.matching import match
+from haystack_fbc.jobs.passages import by_passage
 from haystack_fbc.jobs.requests import Query, Scope, Wanted, pasted
 from haystack_fbc.jobs.search import Found, Search, search
 from haystack_fbc.jobs.searcher import Answer, Searcher
@@ -17,9 +17,17 @@ from haystack_fbc.service.caching import AnswerCache
 from haystack_fbc.service.public_fields import PublicFields
 from haystack_fbc.service.schemas import MatchRequest, RelatedQuery, RelatedRequest, SearchQuery, TimelineQuery
 from haystack_fbc.stores.filters import Filters
+from haystack_fbc.stores.rulings import links_with
 from haystack_fbc.views import page
-from haystack_fbc.views.records import answer_record, check_fields, match_record, search_record, timeline_record
-from haystack_fbc.views.wording import LIKELY
+from haystack_fbc.views.records import (
+    answer_record,
+    check_fields,
+    match_record,
+    passage_record,
+    search_record,
+    timeline_record,
+)
+from haystack_fbc.views.shown import Shown
 
 
 class Answerer:
@@ -34,7 +42,15 @@ class Answerer:
     def related(self, request: RelatedRequest) -> dict[str, Any]:
         wanted = request.wanted()
         with self.allowing(request.fields, wanted.filters):
-            return answer_record(self._related(request.query(), wanted), request.fields, self.public)
+            if request.by == "document":
+                return answer_record(self._related(request.query(), wanted), request.fields, self.public)
+            # The answer quotes each sentence.
+            self.public.require(["content"] * (request.id is not None), "by")
+            draft = by_passage(self.searcher, request.query(), wanted, request.by)
+            found = (
+                passage_record(draft.name, each, request.fields, self.public) for each in draft.passages if each.related
+            )
+            return {"query": draft.name, "sentences": list(found)}
 
     def kept_related(self, asked: RelatedQuery) -> bytes:
         wanted = asked.wanted()
@@ -42,9 +58,7 @@ class Answerer:
         def make() -> str:
             if asked.format != "html":
                 return json.dumps(answer_record(self._related(asked.id, wanted), asked.fields, self.public))
-            # Readers see this list as it is, so it leaves out what is probably unrelated.
-            likely = replace(wanted, min_score=LIKELY if wanted.min_score is None else wanted.min_score)
-            return page.render_links(self._related(asked.id, likely).related, self.public)
+            return page.render_links(self._related(asked.id, wanted.for_readers()).related, self.public)
 
         with self.allowing(asked.fields, wanted.filters):
             return self.cache.body(repr(asked), wanted.filters, make)
@@ -66,6 +80,10 @@ class Answerer:
         self.public.require(["date"], "timeline")
         with self.allowing(asked.fields, None):
             return self.cache.body(repr(asked), None, make)
+
+    def blocked(self, id_: str) -> list[dict[str, str]]:
+        ids = links_with(self.searcher.index.rulings(self.searcher.document(id_).id), "block")
+        return [{"id": each.id, "title": Shown(self.public).title(each)} for each in self.searcher.index.fetch(ids)]
 
     @contextmanager
     def allowing(self, fields: Sequence[str], filters: Filters) -> Iterator[None]:

@@ -20,7 +20,7 @@ from starlette.exceptions import HTTPException
 
 from haystack_fbc.errors import FBCError
 from haystack_fbc.service.answerer import Answerer
-from haystack_fbc.service.caching import conditional
+from haystack_fbc.service.caching import HeadAsGet, conditional
 from haystack_fbc.service.editor import editor_routes
 from haystack_fbc.service.guard import BODY_BYTES, Guard
 from haystack_fbc.service.keys import Keys
@@ -37,6 +37,7 @@ from haystack_fbc.service.schemas import (
     RelatedRequest,
     SearchQuery,
     SearchResults,
+    Sentences,
     TimelineEvents,
     TimelineQuery,
 )
@@ -77,7 +78,7 @@ def create_app(
         "dependencies": [Depends(HTTPBearer(auto_error=False))] if key else [],
     }
 
-    @app.post("/related", response_model=Related, **described)
+    @app.post("/related", response_model=Related | Sentences, **described)
     async def related(asked: RelatedRequest, request: Request) -> _Json:
         """The stored documents that belong with a document, best first."""
         return _Json(await workers.run(request, lambda: answerer.related(asked)))
@@ -118,6 +119,12 @@ def create_app(
             """Pin links to articles, block them, or clear either. It needs the write key."""
             return _Json({"results": await workers.run(request, lambda: writer.links(rows), writes=True)})
 
+        @app.get("/links", **guarded)
+        async def blocked(id: str, request: Request) -> _Json:
+            """The links that are blocked from an article. Readers must not learn them, so it needs the write key."""
+            found = await workers.run(request, lambda: answerer.blocked(id))
+            return _Json({"blocked": found}, headers={"Cache-Control": "no-store"})
+
     @app.get("/metrics", response_class=PlainTextResponse, dependencies=described["dependencies"])
     async def measured() -> Response:
         """Requests, latencies, the queue and the size of the index, for Prometheus."""
@@ -152,9 +159,10 @@ def create_app(
         # FastAPI gives 400 for a body that is not UTF-8, or is nested too deeply to parse.
         return _Json({"detail": error.detail}, 422 if error.status_code == 400 else error.status_code, error.headers)
 
-    app.include_router(editor_routes(answerer, workers))
+    app.include_router(editor_routes(answerer, workers, can_write=bool(writing)))
     app.add_middleware(Guard, keys=Keys(key, writing[0] if writing else None), hosts=hosts)
     app.add_middleware(Measuring, metrics=metrics)
+    app.add_middleware(HeadAsGet)
     if origins:
         allowed = [origin.rstrip("/") for origin in origins]
         app.add_middleware(

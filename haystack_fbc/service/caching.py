@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.stores.filters import Filters
@@ -32,6 +33,16 @@ class AnswerCache:
 
     def _state(self, filters: Filters) -> tuple[str, ...]:
         return self._searcher.index.state(), *([self._searcher.index.state(filters)] if filters else [])
+
+
+class HeadAsGet:
+    """HTTP has ``HEAD`` wherever it has ``GET``, and FastAPI does not. The server leaves the body out."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._app({**scope, "method": "GET"} if scope.get("method") == "HEAD" else scope, receive, send)
 
 
 def conditional(request: Request, body: bytes, media_type: str, *, is_private: bool) -> Response:

@@ -1,26 +1,29 @@
 """What the editor's page shows for each of its addresses."""
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 from urllib.parse import urlencode
 
 from pydantic import BaseModel, Field
 
 from haystack_fbc.errors import InputError
+from haystack_fbc.jobs.draft_parts import parts_of
+from haystack_fbc.jobs.linking import suggest_links
 from haystack_fbc.jobs.passages import by_passage
 from haystack_fbc.jobs.requests import Query, Wanted, pasted
 from haystack_fbc.jobs.timeline import timeline_of
 from haystack_fbc.ranking.finds import SAME_STORY, scoring_in
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.service.answerer import Answerer
+from haystack_fbc.service.narrowing import narrowing_by
 from haystack_fbc.service.schemas import SearchQuery
 from haystack_fbc.stores.filters import Filters
 from haystack_fbc.text.terms import count_words
 from haystack_fbc.views import page
-from haystack_fbc.views.wording import LIKELY
 
 _RESULTS_A_PAGE, _MOST_RESULTS = 12, 96
-_SENTENCES_A_PAGE, _SUGGESTIONS = 25, 3
-_EVENTS = 8
+_SENTENCES_A_PAGE, _SUGGESTIONS, _FOR_THE_WHOLE = 25, 3, 8
+_EVENTS, _LINKS = 8, 8
 _HEADLINE_WORDS = 4
 
 
@@ -49,62 +52,94 @@ class Asked(BaseModel):
     def link(self, **changes: object) -> str:
         return f"?{urlencode(self.model_copy(update=changes).model_dump(exclude_defaults=True))}"
 
-    def as_search(self) -> SearchQuery:
-        where = [f"{self.field}={self.value}"] if self.field.strip() else []
-        narrowed = {"after": self.after or None, "before": self.before or None, "where": where}
+    def as_search(self, conditions: Sequence[str]) -> SearchQuery:
+        narrowed = {"after": self.after or None, "before": self.before or None, "where": conditions}
         return SearchQuery.model_validate(narrowed | {"q": self.words, "order": self.order, "page": self.page})
 
 
+class Typed(NamedTuple):
+    """What the page's form holds."""
+
+    text: str = ""
+    title: str = ""
+    date: str = ""
+
+
 class Desk:
-    def __init__(self, answerer: Answerer) -> None:
-        self._answerer, self._searcher = answerer, answerer.searcher
+    def __init__(self, answerer: Answerer, *, can_write: bool) -> None:
+        self._answerer, self._searcher, self._can_write = answerer, answerer.searcher, can_write
         self._of_papers = answerer.searcher.holds_papers
 
-    def page(self, asked: Asked, text: str, draft: FileDocument | None) -> bytes:
-        """:param text: What the box holds."""
-        self._of_papers, filters = self._searcher.holds_papers, asked.as_search().filters()
-        with self._answerer.allowing([], filters):
-            return self._answerer.cache.body(repr(asked), filters, lambda: self._page(asked, text, draft, filters))
+    def page(self, asked: Asked, typed: Typed, draft: FileDocument | None) -> bytes:
+        self._of_papers = self._searcher.holds_papers
+        narrowing = narrowing_by(asked.field, asked.value, self._searcher, self._answerer.public)
+        search = asked.as_search(narrowing.conditions)
 
-    def problem(self, asked: Asked, text: str, problem: str) -> str:
-        return self._render(asked, text, problem=problem)
+        def make() -> str:
+            return self._render(asked, typed, narrowing=narrowing, **self._parts(asked, search, draft))
 
-    def _page(self, asked: Asked, text: str, draft: FileDocument | None, filters: Filters) -> str:
+        with self._answerer.allowing([], search.filters()):
+            return self._answerer.cache.body(repr(asked), search.filters(), make)
+
+    def problem(self, asked: Asked, typed: Typed, problem: str) -> str:
+        return self._render(asked, typed, problem=problem)
+
+    def _parts(self, asked: Asked, search: SearchQuery, draft: FileDocument | None) -> dict[str, Any]:
+        filters = search.filters()
         if draft and self._of_papers:
-            return self._render(asked, text, **self._suggestions(asked, draft, filters))
-        if query := draft or asked.id:
-            return self._render(asked, text, **self._story(asked, query, filters))
-        return self._render(asked, text, **(self._search(asked, filters) if asked.words.strip() else {}))
+            return self._suggestions(asked, draft, filters)
+        if draft:
+            return self._related(asked, draft, filters) | self._links(draft, filters)
+        if asked.id:
+            parts = self._related(asked, asked.id, filters)
+            return parts if self._of_papers else parts | self._beside_an_article(asked.id)
+        return self._search(search) if asked.words.strip() else {}
 
-    def _render(self, asked: Asked, text: str, **parts: Any) -> str:
-        return page.render_desk(self._answerer.public, asked=asked, text=text, of_papers=self._of_papers, **parts)
+    def _render(self, asked: Asked, typed: Typed, **parts: Any) -> str:
+        known = {"asked": asked, "typed": typed, "of_papers": self._of_papers, "can_write": self._can_write}
+        return page.render_desk(self._answerer.public, **known, **parts)
 
-    def _search(self, asked: Asked, filters: Filters) -> dict[str, Any]:
-        found = self._answerer.found(asked.as_search())
-        if found.total or count_words(asked.words) < _HEADLINE_WORDS:
+    def _search(self, search: SearchQuery) -> dict[str, Any]:
+        found, filters = self._answerer.found(search), search.filters()
+        if found.total:
+            return {"found": found}
+        if filters and (elsewhere := self._answerer.found(SearchQuery.model_validate({"q": search.q})).total):
+            return {"found": found, "elsewhere": elsewhere}
+        if count_words(search.q) < _HEADLINE_WORDS:
             return {"found": found}
         # A headline that is not yet published has no exact match.
-        return {
-            "found": found,
-            "answer": self._searcher.related(pasted(asked.words, "The text"), Wanted(filters=filters)),
-        }
+        return {"found": found, "answer": self._searcher.related(pasted(search.q, "The text"), Wanted(filters=filters))}
 
-    def _story(self, asked: Asked, query: Query, filters: Filters) -> dict[str, Any]:
-        has_stories = bool(scoring_in(self._searcher.config, SAME_STORY))
+    def _related(self, asked: Asked, query: Query, filters: Filters) -> dict[str, Any]:
         count = min(_RESULTS_A_PAGE * asked.page, _MOST_RESULTS)
-        usual = self._searcher.find_for(Wanted()) or ("same-story" if has_stories else None)
+        usual = self._searcher.find_for(Wanted()) or ("same-story" if self._has_stories else None)
         find = asked.find if self._of_papers else usual
         answer = self._searcher.related(query, Wanted(top_k=count, filters=filters, find=find))
-        parts = {"answer": answer, "subject": answer.query, "has_more": len(answer.related) == count < _MOST_RESULTS}
-        is_a_story = has_stories and any((each.score or 0) >= LIKELY for each in answer.related)
-        if is_a_story and isinstance(query, str) and "date" in self._answerer.public:
-            timeline = timeline_of(self._searcher, query, _EVENTS)
-            parts["timeline"] = timeline if len(timeline.events) > 1 else None
+        return {"answer": answer, "subject": answer.query, "has_more": len(answer.related) == count < _MOST_RESULTS}
+
+    def _beside_an_article(self, id_: str) -> dict[str, Any]:
+        parts: dict[str, Any] = {"box": self._searcher.related(id_, Wanted().for_readers()).related}
+        if self._has_stories and "date" in self._answerer.public:
+            timeline = timeline_of(self._searcher, id_, _EVENTS)
+            parts["timeline"] = timeline if len(timeline.all_events) > 1 else None
         return parts
 
+    def _links(self, draft: FileDocument, filters: Filters) -> dict[str, Any]:
+        sentences = suggest_links(self._searcher, draft, Wanted(top_k=_LINKS, filters=filters))[1]
+        return {"linked": [each for each in sentences if each.links]}
+
     def _suggestions(self, asked: Asked, draft: FileDocument, filters: Filters) -> dict[str, Any]:
-        shown = slice(_SENTENCES_A_PAGE * (asked.page - 1), _SENTENCES_A_PAGE * asked.page)
-        answer = by_passage(self._searcher, draft, Wanted(top_k=_SUGGESTIONS, filters=filters), "sentence", shown)
-        if not (passages := list(answer.passages)):
+        parts: dict[str, Any] = {"passages": [], "has_more": False}
+        if asked.page == 1:
+            parts["answer"] = self._searcher.related(draft, Wanted(top_k=_FOR_THE_WHOLE, filters=filters))
+        if any(part.words for part in parts_of(draft.passages, "sentence")):
+            shown = slice(_SENTENCES_A_PAGE * (asked.page - 1), _SENTENCES_A_PAGE * asked.page)
+            answer = by_passage(self._searcher, draft, Wanted(top_k=_SUGGESTIONS, filters=filters), "sentence", shown)
+            parts |= {"passages": list(answer.passages), "has_more": answer.parts > shown.stop}
+        if asked.page > 1 and not parts["passages"]:
             raise InputError("The draft has no more sentences.")
-        return {"passages": passages, "subject": answer.query, "has_more": answer.parts > shown.stop}
+        return parts | {"subject": self._searcher.document(draft)}
+
+    @property
+    def _has_stories(self) -> bool:
+        return bool(scoring_in(self._searcher.config, SAME_STORY))

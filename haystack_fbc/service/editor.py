@@ -1,7 +1,6 @@
 """The route of the editor's page."""
 
 import secrets
-from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
 from fastapi import APIRouter, HTTPException, Request
@@ -11,7 +10,7 @@ from pydantic import ValidationError
 from haystack_fbc.jobs.requests import pasted, pasted_source
 from haystack_fbc.readers.drafts.citation_marks import mark_citations, without_markers
 from haystack_fbc.service.answerer import Answerer
-from haystack_fbc.service.desk import Asked, Desk
+from haystack_fbc.service.desk import Asked, Desk, Typed
 from haystack_fbc.service.workers import Workers
 from haystack_fbc.support.recent import Recent
 from haystack_fbc.text.terms import count_words
@@ -27,21 +26,15 @@ _HEADERS = {
 _FORGOTTEN = "This draft is no longer kept, since the service was restarted or has had many since. Paste it again."
 
 
-class _Pasted(NamedTuple):
-    text: str
-    title: str | None
-    date: str | None
-
-
-def editor_routes(answerer: Answerer, workers: Workers) -> APIRouter:
-    router, desk = APIRouter(include_in_schema=False), Desk(answerer)
-    drafts: Recent[str, _Pasted] = Recent(_KEPT_CHARACTERS)
+def editor_routes(answerer: Answerer, workers: Workers, *, can_write: bool) -> APIRouter:
+    router, desk = APIRouter(include_in_schema=False), Desk(answerer, can_write=can_write)
+    drafts: Recent[str, Typed] = Recent(_KEPT_CHARACTERS)
 
     @router.post("/")
     async def submit(request: Request) -> Response:
         """A draft is kept in memory under a token. So its page has an address, and Back leads to it."""
         form = dict(parse_qsl((await request.body()).decode(errors="replace")))
-        given = _Pasted(form.get("text", "").replace("\r\n", "\n"), form.get("title"), form.get("date"))
+        given = Typed(form.get("text", "").replace("\r\n", "\n"), form.get("title", "").strip(), form.get("date", ""))
         if _is_a_search(given):
             return RedirectResponse(f"?{urlencode({'words': given.text.strip()})}", 303)
         drafts.put(token := secrets.token_urlsafe(16), given, sum(map(len, form.values())) + _CHARACTERS_A_DRAFT)
@@ -52,26 +45,28 @@ def editor_routes(answerer: Answerer, workers: Workers) -> APIRouter:
         try:
             asked = Asked.model_validate(dict(request.query_params))
         except ValidationError:
-            return HTMLResponse(desk.problem(Asked(), "", "This address is not one that the page made."), 422, _HEADERS)
+            return HTMLResponse(
+                desk.problem(Asked(), Typed(), "This address is not one that the page made."), 422, _HEADERS
+            )
         given = drafts.get(asked.draft)
-        text = given.text if given else asked.words
+        typed = given or Typed(asked.words)
         if asked.draft and not given:
-            return HTMLResponse(desk.problem(asked, text, _FORGOTTEN), 404, _HEADERS)
+            return HTMLResponse(desk.problem(asked, typed, _FORGOTTEN), 404, _HEADERS)
 
         def made() -> bytes:
             read = pasted_source if answerer.searcher.holds_papers else pasted
-            draft = read(text, "The draft", title=given.title, date=given.date) if given else None
-            return desk.page(asked, text, draft)
+            draft = read(typed.text, "The draft", title=given.title, date=given.date) if given else None
+            return desk.page(asked, typed, draft)
 
         try:
-            return HTMLResponse(await workers.run(request, made, size=len(text)), headers=_HEADERS)
+            return HTMLResponse(await workers.run(request, made, size=len(typed.text)), headers=_HEADERS)
         except HTTPException as error:
-            return HTMLResponse(desk.problem(asked, text, error.detail), error.status_code, _HEADERS)
+            return HTMLResponse(desk.problem(asked, typed, error.detail), error.status_code, _HEADERS)
 
     return router
 
 
-def _is_a_search(given: _Pasted) -> bool:
+def _is_a_search(given: Typed) -> bool:
     text = given.text.strip()
     is_short = len(text) <= _LONGEST_SEARCH and count_words(text) <= _LONGEST_SEARCH_WORDS and "\n" not in text
     cites = is_short and any(mark.is_sure for mark in without_markers(mark_citations(text))[1])

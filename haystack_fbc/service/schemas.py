@@ -56,6 +56,7 @@ class Article(BaseModel):
 
 class RelatedRequest(Article):
     find: Find = None
+    by: Literal["document", "sentence"] = Field("document", description="On news, sentence suggests links in the text.")
     top_k: int = Field(10, ge=1, le=100)
     min_score: float | None = Field(None, ge=0, le=1)
     filters: dict[str, Any] | None = Field(
@@ -186,6 +187,11 @@ class Result(Match):
 class Related(BaseModel):
     query: Id
     related: list[Result]
+
+
+class Sentences(BaseModel):
+    query: Id
+    sentences: list[dict[str, Any]] = Field(description="Those with suggestions, as the command prints them.")
 
 
 class Health(BaseModel):

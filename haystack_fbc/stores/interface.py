@@ -67,6 +67,9 @@ class Index(Protocol):
     def frequencies(self, terms: Sequence[str], filters: Filters) -> dict[str, int]:
         """Return how many documents have each of the terms that any has."""
 
+    def values(self, field: str, filters: Filters, most: int) -> list[Any]:
+        """Return the values that a ``meta`` field has, the commonest first. Each item of a list is one."""
+
     def state(self, filters: Filters) -> str:
         """Return a text that changes with any write, and whenever other documents pass ``filters``."""
 

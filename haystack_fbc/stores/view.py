@@ -90,6 +90,11 @@ class IndexView:
                     found[term] = len(hits)
         return found
 
+    def values(self, field: str, most: int) -> list[Any]:
+        """References could tell of a hidden document, so they have none."""
+        is_secret = field == self._fields.references or bare_name(field) in PASSWORD_FIELDS
+        return [] if is_secret else self.whole.values(field, self._narrowed(None, ("public",)), most)
+
     def state(self, filters: Filters = None) -> str:
         return self.whole.state(self._narrowed(filters))
 

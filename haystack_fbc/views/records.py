@@ -1,5 +1,6 @@
 """Results as plain JSON values."""
 
+import math
 from collections.abc import Container, Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Any
@@ -29,7 +30,16 @@ def check_fields(fields: Sequence[str], option: str) -> None:
 
 def extra_fields(document: Record, fields: Sequence[str]) -> dict[str, Any]:
     known = {**with_language(document.meta), "content": document.content}
-    return {name: at_path(known, name.removeprefix("meta.")) for name in fields if name not in ("id", "title")}
+    return {name: _finite(at_path(known, name.removeprefix("meta."))) for name in fields if name not in ("id", "title")}
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN and no infinity, though a stored field may."""
+    if isinstance(value, dict):
+        return {name: _finite(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def paper_fields(document: Record, public: Container[str] | None = None) -> dict[str, Any]:
@@ -60,11 +70,15 @@ def match_record(answer: "Answer") -> dict[str, Any]:
     return {name: record[name] for name in ("score", "evidence")}
 
 
-def passage_record(name: str | None, found: "Suggestions", fields: Sequence[str] = ()) -> dict[str, Any]:
-    related = [
-        _result(found, each, fields) | {"key": key_of(each.id, each.meta), "cited": each.id in found.cited}
-        for each in found.related or []
-    ]
+def passage_record(
+    name: str | None, found: "Suggestions", fields: Sequence[str] = (), public: Container[str] | None = None
+) -> dict[str, Any]:
+    related = []
+    for each in found.related or []:
+        own: dict[str, Any] = {"key": key_of(each.id, each.meta), "cited": each.id in found.cited}
+        if link := (found.links or {}).get(each.id):
+            own |= {"anchor": list(link.anchor), "anchor_in_source": link.in_source and list(link.in_source)}
+        related.append(_result(found, each, fields, public) | own)
     passage = {"place": found.passage.place, "text": found.passage.text, "cites": list(found.passage.references)}
     return {"query": name, **passage, "gap": found.gap, "related": related}
 

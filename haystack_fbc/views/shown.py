@@ -8,9 +8,10 @@ from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.readers.papers.bibtex import OWN_KEY, as_bibtex, key_of
 from haystack_fbc.record import Record
 from haystack_fbc.views import wording
-from haystack_fbc.views.links import address_of, as_html, as_markdown
+from haystack_fbc.views.links import address_of, as_html, as_markdown, link_to
 
 _SECTIONS = {"earlier": "Earlier", "same event": "The same event", "later": "Later", None: "On the same story"}
+_NO_CHOICES = ("title", "date", "url", "references", "translations")
 
 
 @dataclass(frozen=True)
@@ -41,22 +42,34 @@ class Shown:
     def address(self, document: Record) -> str | None:
         return address_of(document, self.public)
 
+    def link(self, document: Record) -> str | None:
+        return link_to(document, self.public)
+
     def html(self, document: Record) -> str:
-        return as_html(self.title(document), self.address(document))
+        return as_html(self.title(document), self.link(document))
 
     def markdown(self, document: Record) -> str:
-        return as_markdown(self.title(document), self.address(document))
+        return as_markdown(self.title(document), self.link(document))
 
     def bibtex(self, document: Record) -> str:
         shown = {name: value for name, value in document.meta.items() if self.has(name) or name == OWN_KEY}
         return as_bibtex(document.id, shown)
 
-    def choices(self, document: Record) -> dict[str, Any]:
-        """Return the short fields by which a list could be narrowed."""
-        short = {
-            name: value for name, value in document.meta.items() if isinstance(value, str | int) and self.has(name)
-        }
-        return {name: value for name, value in short.items() if name not in ("title", "date") and len(str(value)) < 40}
+    def choices(self, documents: Sequence[Record]) -> dict[str, list[str]]:
+        """Return the short fields by which a list could be narrowed, each with its values in that list."""
+        found: dict[str, dict[str, None]] = {}
+        for name, value in (field for each in documents for field in each.meta.items()):
+            if self.has(name) and name not in _NO_CHOICES and not str(name).startswith("fbc"):
+                items = (
+                    str(each) for each in (value if isinstance(value, list) else [value]) if isinstance(each, str | int)
+                )
+                found.setdefault(name, {}).update(dict.fromkeys(each for each in items if 0 < len(each) < 40))
+        return {name: sorted(values) for name, values in found.items() if values}
+
+    def chosen(self, document: Record) -> dict[str, Any]:
+        """Return what the page's script keeps of a result that is ticked."""
+        links = {"html": self.html(document), "markdown": self.markdown(document)}
+        return {"id": document.id, "isLinked": bool(self.link(document))} | links
 
     def sections(self, results: Sequence[Record]) -> list[tuple[str | None, list[Record]]]:
         """Return the related results under their headings. A story's are in the order of their dates."""

@@ -61,6 +61,9 @@ def print_related(answer: Answer, fields: Sequence[str]) -> None:
 
 
 def print_suggestions(found: Suggestions, fields: Sequence[str]) -> None:
+    if found.links is not None:
+        _print_links(found, fields)
+        return
     place, text = printable(found.passage.place), _excerpt(found.passage, found.gap)
     print_blocks(Text(place, "cyan"), Text(text, "italic"))
     for document in found.related or []:
@@ -74,6 +77,17 @@ def print_suggestions(found: Suggestions, fields: Sequence[str]) -> None:
         print_blocks("")
     else:
         print_blocks("Nothing related was found.", "")
+
+
+def _print_links(found: Suggestions, fields: Sequence[str]) -> None:
+    if not found.links:
+        return
+    sentence, results = Text(found.passage.text, "italic"), []
+    for target, anchor, _ in found.links.values():
+        sentence.stylize("underline cyan", *anchor)
+        results.append(table := _result(target, heading_of(target, target.id), fields))
+        table.add_row("", Text.assemble(("From ", "dim"), (f"“{found.passage.text[slice(*anchor)]}”", "cyan")))
+    print_blocks(Text(printable(found.passage.place), "cyan"), sentence, *results, "")
 
 
 def print_found(found: Found, fields: Sequence[str], *, of_papers: bool) -> None:

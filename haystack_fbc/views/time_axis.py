@@ -53,7 +53,7 @@ def axis_of(timeline: Timeline) -> Axis | None:
         if event.day:
             near = {pin.lane for pin in pins if place(event.day) - pin.left < _PIN_WIDTH}
             lane = min(set(range(len(near) + 1)) - near)
-            pins.append(Pin(number, place(event.day), lane, event.best.id == timeline.query.id))
+            pins.append(Pin(number, place(event.day), lane, timeline.query.id in event.documents))
     marked = sorted({first + round((span - 1) * at / (_TICKS - 1)) for at in range(_TICKS)})
     return Axis(
         bars=[Bar(at * width, width, 100 * count / max(counts.values()), count) for at, count in counts.items()],

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from haystack_fbc.presets import LIKELY, POSSIBLE
 from haystack_fbc.record import Record
 from haystack_fbc.text.authors import byline, venue_of
 from haystack_fbc.text.cleaning import printable, prose
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
     from haystack_fbc.jobs.checking import Finding, Kind
     from haystack_fbc.jobs.search import Found
     from haystack_fbc.jobs.timeline import Event, Timeline
-
-LIKELY, POSSIBLE = 0.5, 0.1
 
 
 def verdict(score: float) -> str:
@@ -73,6 +72,13 @@ def copy_note(evidence: dict[str, Any], titles: Mapping[str, str]) -> str | None
     return evidence["copy_of"] and f"A copy of “{shorten(titles.get(evidence['copy_of'], 'another result'), 60)}”"
 
 
+def narrowing_note(field: str, value: str, values: Sequence[str]) -> str:
+    """Say why a field and a value let nothing through, given the values that the field has."""
+    if not values:
+        return f"Nothing has a field called “{field}”."
+    return f"Nothing has “{value}” as its {field}. Choose one of its values."
+
+
 def search_note(found: "Found") -> str:
     first, last = found.skipped + 1, found.skipped + len(found.matches)
     note = f"{counted(found.total, 'result')}." if found.total else "Nothing has all of these words."
@@ -85,14 +91,15 @@ def search_note(found: "Found") -> str:
 def timeline_note(timeline: "Timeline") -> str:
     if len(timeline.days) == 1:
         return "No other article of this story was found."
-    found = f"Found {counted(len(timeline.days), 'article')} on {counted(timeline.event_count, 'event')}."
-    return found if len(timeline.events) == timeline.event_count else f"{found} These are the key ones."
+    found = f"Found {counted(len(timeline.days), 'article')} on {counted(len(timeline.all_events), 'event')}."
+    return found if len(timeline.events) == len(timeline.all_events) else f"{found} These are the key ones."
 
 
 def event_note(event: "Event", timeline: "Timeline") -> str:
     more = counted(len(event.documents) - 1, "more report") if event.documents[1:] else ""
-    own = "this article" if event.best.id == timeline.query.id else ""
-    return " and ".join(filter(None, (own, more)))
+    if event.best.id != timeline.query.id and timeline.query.id in event.documents:
+        return f"{more}, among them this article" if event.documents[2:] else "this article reports it too"
+    return " and ".join(filter(None, ("this article" if event.best.id == timeline.query.id else "", more)))
 
 
 def counted(count: int, noun: str) -> str:

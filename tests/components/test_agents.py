@@ -66,8 +66,8 @@ async def test_an_mcp_client_gets_the_same_answers_and_cannot_deploy(archive):
     server = StdioServerParameters(command=str(COMMAND), args=["mcp", "--index", str(archive)], env=dict(os.environ))
     async with stdio_client(server) as streams, ClientSession(*streams) as session:
         await session.initialize()
-        names = {tool.name for tool in (await session.list_tools()).tools}
-        assert (names >= {"related", "search", "timeline"}, "deploy_pipeline" in names) == (True, False)
+        tools = {tool.name: tool.annotations.readOnlyHint for tool in (await session.list_tools()).tools}
+        assert tools == {"related": True, "search": True, "timeline": True}
         for tool in ArchiveToolset(archive):
             arguments = {"words": "ferry"} if tool.name == "search" else {"id": "ferry-fire"}
             assert (await session.call_tool(tool.name, arguments)).content[0].text == tool.invoke(**arguments)

@@ -39,12 +39,19 @@ COMMANDS = [
 # These are the owner's, or take no news index. The service and MCP have tests of their own below.
 OTHER_COMMANDS = {"index", "info", "export", "delete", "links", "match", "check", "serve", "mcp"}
 REQUESTS = {
-    ("POST", "/related"): [{"id": id_, "fields": ["content", "references"]} for id_ in IDS] + [{"text": DRAFT}],
+    ("POST", "/related"): [{"id": id_, "fields": ["content", "references"]} for id_ in IDS]
+    + [{"text": DRAFT}, {"text": DRAFT, "by": "sentence"}, {"id": "walled", "by": "sentence"}],
     ("POST", "/match"): [{"a": {"id": id_}, "b": DRAFT} for id_ in IDS],
     ("GET", "/related"): [{"id": id_, "format": form} for id_ in IDS for form in ("json", "html")],
     ("GET", "/search"): [{"q": "ferry", "fields": "references"}, {"q": "ferry", "where": "references=hidden-0"}],
     ("GET", "/timeline"): [{"id": id_, "fields": "references"} for id_ in IDS],
-    ("GET", "/"): [{}, {"words": "ferry"}, {"words": SECRET_WORD[:-1]}, *({"id": id_} for id_ in IDS)],
+    ("GET", "/"): [
+        {},
+        {"words": "ferry"},
+        {"words": SECRET_WORD[:-1]},
+        *({"id": id_} for id_ in IDS),
+        *({"words": "ferry", "field": name} for name in ("status", "references")),
+    ],
     ("POST", "/"): [{"text": DRAFT, "title": "Fire"}],
     ("GET", "/metrics"): [{}],
     ("GET", "/health"): [{}],

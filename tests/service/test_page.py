@@ -7,25 +7,17 @@ from html import escape
 
 import pytest
 from haystack import Document
-from playwright.sync_api import sync_playwright
 from pybtex.database import parse_string
 
 from haystack_fbc import load_pipeline
 from haystack_fbc.views.marking import marked, with_entities
 from tests.helpers import COMMAND, ROOT, serving
+from tests.service.browsing import ask, copied, follow, row, titles
 
 pytestmark = pytest.mark.slow
 
 RESCUE = "https://news.example/rescue?a=1&b=2"
 NASTY = "x < y & \"<script>document.title='run'</script>\" &lt;img src=x onerror=alert(1)&gt; {{ 7*7 }}"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not on the path")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture(scope="module")
@@ -60,43 +52,6 @@ def library_address(tmp_path_factory):
     subprocess.run([COMMAND, "index", bib, "--index", folder, "--preset", "citations"], check=True)
     with serving(folder, folder.with_name("log")) as client:
         yield str(client.base_url)
-
-
-@pytest.fixture
-def page(browser):
-    context = browser.new_context(viewport={"width": 1200, "height": 800}, permissions=["clipboard-read"])
-    page, requested, errors = context.new_page(), [], []
-    page.on("request", lambda request: requested.append(request.url))
-    page.on("pageerror", lambda error: errors.append(error))
-    yield page
-    context.close()
-    assert not errors
-    assert all(url.startswith(("http://127.0.0.1:", "file:")) for url in requested)
-
-
-def ask(page, address, text):
-    page.goto(address)
-    page.locator("#words").fill(text)
-    follow(page, page.get_by_role("button", name="Find"))
-
-
-def follow(page, locator):
-    with page.expect_navigation():
-        locator.click()
-
-
-def titles(page):
-    return page.locator(".result h3:visible").all_inner_texts()
-
-
-def row(page, title):
-    return page.locator(".result", has=page.locator("h3", has_text=title))
-
-
-def copied(page, button):
-    button.click()
-    page.locator("#status", has_text="Copied").wait_for()
-    return page.evaluate("navigator.clipboard.readText()")
 
 
 def test_an_editor_gets_from_a_title_to_the_comparison_by_keyboard(page, address, articles):
@@ -153,7 +108,13 @@ def test_search_gives_the_count_and_every_match_page_by_page(page, address):
 def test_an_article_shows_its_story_and_its_links_can_be_copied(page, address, articles):
     rescue = articles["ferry-rescue"].meta["title"]
     page.goto(f"{address}?id=ferry-fire")
-    assert page.locator("h2").all_text_contents() == ["Earlier", "The same event", "Later", "Timeline"]
+    assert page.locator("h2").all_text_contents() == [
+        "Earlier",
+        "The same event",
+        "Later",
+        "The readers' box",
+        "Timeline",
+    ]
     assert page.locator("aside .events li").count() > 1
     assert row(page, rescue).get_by_role("link", name="Open the article").get_attribute("href") == RESCUE
     row(page, rescue).get_by_role("checkbox").check()
@@ -213,12 +174,22 @@ def test_an_author_sees_suggestions_beside_each_sentence_and_copies_an_entry(pag
     assert sentence["x"] + sentence["width"] <= suggestions["x"]
     first = passage.locator(".result").first
     key = copied(page, first.get_by_text("Copy key"))
-    page.locator("#status:empty").wait_for(state="attached")
     entry = parse_string(copied(page, first.get_by_text("Copy BibTeX")), "bibtex").entries[key]
     about = first.locator(".about").inner_text()
     for part in (key, entry.fields["year"], entry.fields["journal"], entry.persons["author"][0].last_names[0]):
         assert part in about
     assert (page.locator("h1").inner_text(), "---" in page.inner_text("main")) == ("Cheaper Graph Networks", False)
+
+
+def test_a_title_and_an_abstract_get_a_list_for_the_whole_and_the_unrelated_are_folded(page, library_address):
+    ask(
+        page,
+        library_address,
+        "Cheaper Graph Networks\n\nWe prune the weights of graph networks. It rained all of last week.",
+    )
+    assert page.locator("h2").all_text_contents() == ["For the whole draft", "Sentence by sentence"]
+    assert page.locator("main > .results > .result").count() > 0
+    assert page.locator(".verdict.unlikely").count() > 0 == page.locator(".verdict.unlikely:visible").count()
 
 
 def test_pasted_latex_is_read_as_prose_and_opens_no_file(page, library_address):

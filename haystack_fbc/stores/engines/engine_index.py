@@ -136,6 +136,12 @@ class EngineIndex:
         buckets = self._aggregated(word_queries.counting(terms), filters)["terms"]["buckets"]
         return {term: each["doc_count"] for term, each in zip(terms, buckets, strict=True) if each["doc_count"]}
 
+    def values(self, field: str, filters: Json | None, most: int) -> list[Any]:
+        if not (name := self._translator().exact_field(field)):
+            return []
+        found = self._aggregated({"values": {"terms": {"field": name, "size": most}}}, filters)
+        return [each.get("key_as_string", each["key"]) for each in found["values"]["buckets"]]
+
     def state(self, filters: Json | None) -> str:
         if not (notes := self._schema().notes):
             return str(time.time() // _FOREIGN_STATE_SECONDS)

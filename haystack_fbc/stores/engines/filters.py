@@ -37,6 +37,15 @@ class FilterTranslator:
             mapping = (mapping.get("properties") or mapping.get("fields") or {}).get(part, {})
         return mapping
 
+    def exact_field(self, name: str) -> str | None:
+        """Return the field that holds this one's whole values, if there is one."""
+        mapping = self.mapping_of(name)
+        if mapping.get("type") != "text":
+            return name if "type" in mapping and (is_column(name) or not self._is_ours) else None
+        return next(
+            (f"{name}.{key}" for key, each in mapping.get("fields", {}).items() if each["type"] == "keyword"), None
+        )
+
     def _translated(self, filters: Json) -> Json:
         if isinstance(admitted := filters.get("value"), Admitted):
             date_field = self._names.get("date", admitted.date_field)
@@ -63,10 +72,9 @@ class FilterTranslator:
         if not (is_column(name) if self._is_ours else "type" in mapping or asked == "date"):
             raise InputError(f"The index has no field {name!r} that a filter can use.")
         if mapping.get("type") == "text":
-            exact = next((key for key, each in mapping.get("fields", {}).items() if each["type"] == "keyword"), None)
-            if exact is None:
+            if not (exact := self.exact_field(name)):
                 raise InputError(f"The index maps {name!r} as text alone, and a filter needs a keyword field.")
-            name = f"{name}.{exact}"
+            name = exact
         if operator in _RANGES:
             return self._range(name, mapping, _RANGES[operator], value)
         values = [each for each in values if mapping.get("type") != "boolean" or not isinstance(each, str)] or values

@@ -6,6 +6,7 @@ import operator
 import re
 import sqlite3
 from array import array
+from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
@@ -52,6 +53,15 @@ class Column:
             self._amounts.extend(_amount(json.loads(text)) for text in self._values[len(self._amounts) :])
             return _ORDERINGS[comparison](np.array(self._amounts), value)[rows] & live
         return self._judged(comparison, value, rows[live])[rows] & live
+
+    def commonest(self, connection: sqlite3.Connection, allowed: np.ndarray, most: int) -> list[Any]:
+        self._catch_up(connection, len(allowed))
+        counts: Counter[Any] = Counter()
+        for number, count in zip(*np.unique(np.array(self._rows)[allowed], return_counts=True), strict=True):
+            value = json.loads(self._values[number])
+            items = value if isinstance(value, list) else [value]
+            counts.update({each: count for each in items if isinstance(each, str | int | float)})
+        return sorted(counts, key=lambda each: (-counts[each], str(each)))[:most]
 
     def _catch_up(self, connection: sqlite3.Connection, size: int) -> None:
         known = len(self._rows)

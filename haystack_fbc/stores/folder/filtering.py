@@ -41,6 +41,9 @@ class RowFilter:
     def rows(self, connection: sqlite3.Connection, filters: dict[str, Any] | None = None) -> list[int]:
         return np.flatnonzero(self.mask(connection, filters)).tolist()
 
+    def values(self, connection: sqlite3.Connection, key: str, filters: dict[str, Any] | None, most: int) -> list[Any]:
+        return self._column(key).commonest(connection, self.mask(connection, filters), most)
+
     def _passing(self, connection: sqlite3.Connection, filters: dict[str, Any], live: np.ndarray) -> np.ndarray:
         if "field" in filters:
             return self._compare(connection, filters, live)

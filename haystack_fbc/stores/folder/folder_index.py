@@ -122,6 +122,10 @@ class FolderIndex:
         with self._database.reading() as connection:
             return self._terms.frequencies(connection, terms, self._filter.mask(connection, filters))
 
+    def values(self, field: str, filters: Filters, most: int) -> list[Any]:
+        with self._database.reading() as connection:
+            return self._filter.values(connection, field, filters, most)
+
     def state(self, filters: Filters) -> str:
         with self._database.reading() as connection:
             passing = zlib.crc32(self._filter.mask(connection, filters).tobytes())
