@@ -1,11 +1,13 @@
 """Measure a store of up to a million documents, and beside faiss-haystack. Run it again to go on building."""
 
 import random
+import re
 import resource
 import shutil
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from multiprocessing import get_context
@@ -22,6 +24,9 @@ from benchmarks.running import arguments, print_rows
 from benchmarks.synthetic import Blender
 from benchmarks.timing import take_turns
 from haystack_fbc import FaissStore, RelatedRetriever, load_pipeline
+from haystack_fbc.jobs.requests import Scope, Wanted
+from haystack_fbc.jobs.search import Search, search
+from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.stores.opening import as_index
 
@@ -47,6 +52,7 @@ def main() -> None:
         figures, peak = _alone(_time_queries, folder, queries)
         rows[f"{size:,}"] = figures | {"Peak memory, MB": peak} | _alone(_recall, folder, queries)[0]
     print_rows(rows)
+    print_rows(_time_searches(folders, queries))
     if options.peer_size:
         print_rows(_beside_peer(blender, options.peer_size, work))
 
@@ -69,6 +75,25 @@ def _time_queries(folder: Path, queries: Sequence[Document]) -> dict[str, str]:
     }
     timed = take_turns(systems, raw)
     return {label + name: cell for name, each in timed.items() for label, cell in each.cells().items()}
+
+
+def _time_searches(folders: Mapping[int, Path], queries: Sequence[Document]) -> dict[str, dict[str, str]]:
+    """A rare word is one that a single query's title has."""
+    words = [re.findall(r"[A-Za-z]{4,}", each.meta["title"]) for each in queries]
+    counts = Counter(word for some in words for word in some)
+    systems = {}
+    for size, folder in folders.items():
+        searcher = Searcher(Scope(index=str(folder)))
+        systems |= _searches(searcher, size, lambda at: min(words[at], key=lambda word: (counts[word], -len(word))))
+    return {name: timed.cells() for name, timed in take_turns(systems, range(len(queries))).items()}
+
+
+def _searches(searcher: Searcher, size: int, rare: Callable[[int], str]) -> dict[str, Callable[[int], object]]:
+    return {
+        f"{size:,}: search for a rare word": lambda at: search(searcher, Search(words=rare(at))),
+        f"{size:,}: search for US": lambda _: search(searcher, Search(words="US")),
+        f"{size:,}: related, by id": lambda at: searcher.related(f"blend-{at}", Wanted()),
+    }
 
 
 def _recall(folder: Path, queries: Sequence[Document]) -> dict[str, str]:

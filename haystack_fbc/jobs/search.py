@@ -1,28 +1,25 @@
 """Answering "what have we written on this?" from the whole text of every document."""
 
-import re
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
-from haystack_fbc.jobs.search_words import SearchWords, read_search
+from haystack_fbc.jobs.search_words import corrected, read_search, with_corrections
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.record import Record
 from haystack_fbc.stores.filters import Filters
-from haystack_fbc.stores.word_search import Hit
-from haystack_fbc.text.cleaning import blank_markup, prose, squeeze
+from haystack_fbc.stores.word_search import Part, Sought
+from haystack_fbc.text.authors import authors_of
+from haystack_fbc.text.cleaning import blank_markup, squeeze
 from haystack_fbc.text.digest import detected_language, digest_meta
-from haystack_fbc.text.fields import MetaFields
+from haystack_fbc.text.fields import as_text
 from haystack_fbc.text.markup import as_read
 from haystack_fbc.text.sentences import Span, split_sentences
-from haystack_fbc.text.spelling import folded, phrase_pattern
-from haystack_fbc.text.terms import located_terms, terms
+from haystack_fbc.text.tokens import forms_of, words_in
 
 Order = Literal["best", "newest"]
 
-# So many of the best are read, to favour those with the words in the title, or side by side.
-_READ_AGAIN = 100
-_READ_AT_ONCE = 500
 _PASSAGE_CHARACTERS, _BEFORE_A_MATCH = 260, 70
 _SEARCHED_FOR_A_PASSAGE = 200_000
 
@@ -36,6 +33,8 @@ class Search:
     filters: Filters = None
     shows_any_sentence: bool = True
     """If false, a passage is one of the key sentences, which evidence shows too."""
+    finds_authors: bool = True
+    """Whether a library's authors, years and keys are searched too."""
 
 
 @dataclass(frozen=True)
@@ -60,71 +59,70 @@ class Found:
 
 
 def search(searcher: Searcher, asked: Search) -> Found:
-    sought = read_search(asked.words, searcher.index)
-    hits = sorted(searcher.index.having(sought.words, asked.filters), key=lambda hit: (-hit.score, hit.id))
-    if sought.phrases:
-        hits = [hit for hit, document in _read(searcher, hits) if _has_phrases(document, sought)]
-    if asked.order == "newest":
-        hits.sort(key=lambda hit: hit.date, reverse=True)
-    else:
-        together = phrase_pattern(asked.words)
-        best = sorted(_read(searcher, hits[:_READ_AGAIN]), key=lambda each: -_score(each[0], each[1], sought, together))
-        hits[:_READ_AGAIN] = [hit for hit, _ in best]
-    ids = [hit.id for hit in hits[(asked.page - 1) * asked.top_k :][: asked.top_k]]
-    matches = [_match(each, sought, any_sentence=asked.shows_any_sentence) for each in searcher.index.fetch(ids)]
-    corrections = {word: _as_written(term, matches) for word, term in sought.corrections.items()}
-    return Found(search=asked, total=len(hits), matches=matches, corrections=corrections)
+    index, count = searcher.index, asked.page * asked.top_k
+    parts: tuple[Part, ...] = (
+        ("title", "text", "about") if asked.finds_authors and searcher.holds_papers else ("title", "text")
+    )
+
+    def total_of(sought: Sought) -> int:
+        return index.find(sought, parts, None, 0).total
+
+    counted = sorted(index.term_counts().languages, key=lambda each: -each.documents)
+    sought = read_search(asked.words, [each.language for each in counted] or [None])
+    sought, slips = replace(sought, is_newest_first=asked.order == "newest"), {}
+    hits = index.find(sought, parts, asked.filters, count)
+    is_nowhere = not hits.total and not (asked.filters and total_of(sought))
+    if is_nowhere and (slips := corrected(sought, partial(index.frequencies, parts=parts), total_of)):
+        hits = index.find(sought := with_corrections(sought, slips), parts, asked.filters, count)
+    documents = index.fetch(hits.ids[count - asked.top_k :])
+    matches = [_match(each, sought, any_sentence=asked.shows_any_sentence) for each in documents]
+    corrections = {word: _as_written(token, matches) for word, token in slips.items()}
+    return Found(search=asked, total=hits.total, matches=matches, corrections=corrections)
 
 
-def _read(searcher: Searcher, hits: Sequence[Hit]) -> Iterator[tuple[Hit, Record]]:
-    for start in range(0, len(hits), _READ_AT_ONCE):
-        by_id = {hit.id: hit for hit in hits[start : start + _READ_AT_ONCE]}
-        yield from ((by_id[document.id], document) for document in searcher.index.fetch(by_id))
-
-
-def _title(document: Record) -> str:
-    return prose(MetaFields().plain(None, document.meta).title)
-
-
-def _has_phrases(document: Record, sought: SearchWords) -> bool:
-    parts = folded(_title(document)), folded(blank_markup(as_read(document.content, document.meta)))
-    return all(any(map(phrase.search, parts)) for phrase in sought.phrases)
-
-
-def _score(hit: Hit, document: Record, sought: SearchWords, together: re.Pattern[str]) -> float:
-    title = _title(document)
-    titled = set(terms(title, detected_language(document.meta)))
-    in_title = sum(not titled.isdisjoint(word.terms) for word in sought.words) / max(len(sought.words), 1)
-    side_by_side = sum(bool(together.search(folded(text))) for text in (title, document.content or ""))
-    return (hit.score or 1) * (1 + in_title + side_by_side / 2)
-
-
-def _match(document: Record, sought: SearchWords, *, any_sentence: bool) -> Match:
+def _match(document: Record, sought: Sought, *, any_sentence: bool) -> Match:
     """Return the sentence that has most of the phrases and words. Of equals, it is the first."""
-    language, wanted = detected_language(document.meta), {term for word in sought.words for term in word.terms}
+    language = detected_language(document.meta)
     text = blank_markup(as_read((document.content or "")[:_SEARCHED_FOR_A_PASSAGE], document.meta))
     keys = digest_meta(document.meta).get("sentences", [])
     spans = split_sentences(text, language) if any_sentence else list(map(Span, keys[::2], keys[1::2]))
-
-    def fit(sentence: str) -> tuple[int, int]:
-        phrases = sum(bool(phrase.search(folded(sentence))) for phrase in sought.phrases)
-        return phrases, len(wanted.intersection(terms(sentence, language)))
-
-    passage = max((squeeze(text[start:end]) for start, end in spans), key=fit, default="")
+    passage, most = "", -1
+    for sentence in (squeeze(text[start:end]) for start, end in spans):
+        if (count := sum(map(bool, _places(sentence, sought, language)))) > most:
+            passage, most = sentence, count
+        if most == len(sought.needed):
+            break
     if len(passage) > _PASSAGE_CHARACTERS:
-        first = min(_marks(passage, sought, wanted, language), default=Span(0, 0)).start
-        start = passage.rfind(" ", 0, max(min(first - _BEFORE_A_MATCH, len(passage) - _PASSAGE_CHARACTERS), 0)) + 1
+        first = min(_marks(passage, sought, language), default=Span(0, 0)).start
+        start = max(min(first - _BEFORE_A_MATCH, len(passage) - _PASSAGE_CHARACTERS), 0)
+        start = passage.rfind(" ", max(start - _BEFORE_A_MATCH, 0), start) + 1 or start
         end = start + _PASSAGE_CHARACTERS
         ending = passage[start:] if end >= len(passage) else f"{passage[start:end].rsplit(' ', 1)[0]}…"
         passage = "…" * bool(start) + ending
-    return Match(document, passage, _marks(passage, sought, wanted, language))
+    return Match(document, passage, _marks(passage, sought, language))
 
 
-def _marks(passage: str, sought: SearchWords, wanted: Collection[str], language: str | None) -> list[Span]:
-    spans = [Span(*match.span()) for phrase in sought.phrases for match in phrase.finditer(folded(passage))]
-    spans += [Span(start, end) for start, end, term in located_terms(passage, language) if term in wanted]
+def _places(text: str, sought: Sought, language: str | None) -> list[list[Span]]:
+    """Return where the text has each of the needed words."""
+    words = list(words_in(text))
+    owners = [word for word in words for _ in word.tokens]
+    tokens = tuple(token for word in words for token in word.tokens)
+    forms = [forms_of(word.tokens, word.is_acronym, language) for word in words]
+    return [
+        [Span(word.start, word.end) for word, own in zip(words, forms, strict=True) if not own.isdisjoint(needed.forms)]
+        + [
+            Span(owners[at].start, owners[at + len(phrase) - 1].end)
+            for phrase in needed.phrases
+            for at, token in enumerate(tokens)
+            if token == phrase[0] and tokens[at : at + len(phrase)] == phrase
+        ]
+        for needed in sought.needed
+    ]
+
+
+def _marks(passage: str, sought: Sought, language: str | None) -> list[Span]:
     joined: list[Span] = []
-    for span in sorted(spans):
+    for span in sorted(span for some in _places(passage, sought, language) for span in some):
         if joined and span.start <= joined[-1].end:
             joined[-1] = Span(joined[-1].start, max(span.end, joined[-1].end))
         else:
@@ -132,10 +130,10 @@ def _marks(passage: str, sought: SearchWords, wanted: Collection[str], language:
     return joined
 
 
-def _as_written(term: str, matches: Sequence[Match]) -> str:
+def _as_written(token: str, matches: Sequence[Match]) -> str:
     for match in matches:
-        text = f"{_title(match.document)} {match.passage}"
-        for start, end, each in located_terms(text, detected_language(match.document.meta)):
-            if each == term:
-                return text[start:end]
-    return term
+        text = " ".join([as_text(match.document.meta.get("title")), match.passage, *authors_of(match.document.meta)])
+        for word in words_in(text):
+            if word.tokens == (token,):
+                return text[word.start : word.end]
+    return token

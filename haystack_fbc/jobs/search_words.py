@@ -1,63 +1,113 @@
 """Reading what an editor has typed into a search: its words, its quoted phrases, and the slips in it."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.stores.view import IndexView
-from haystack_fbc.stores.word_search import Spellings
-from haystack_fbc.text.spelling import is_unspaced, phrase_pattern, slips_of, with_struck_letters
-from haystack_fbc.text.terms import located_terms, terms
+from haystack_fbc.stores.word_search import Needed, Sought
+from haystack_fbc.text.spelling import slips_of
+from haystack_fbc.text.terms import STOP_WORDS, terms
+from haystack_fbc.text.tokens import PAUSE, Word, as_acronym, is_by_character, stem_of, words_in
 
 MOST_CHARACTERS = 1_000
 
 _QUOTED = re.compile(r'["“„«]([^"“”„«»]*)["”“»]')
-_MOST_WORDS, _MOST_CORRECTED = 40, 4
+_MOST_NEEDED, _MOST_LANGUAGES = 40, 12
+_MOST_CORRECTED, _SLIPS_TRIED = 4, 8
 _CORRECTED_LENGTHS = range(4, 25)
 
 
-@dataclass(frozen=True, kw_only=True)
-class SearchWords:
-    words: list[Spellings]
-    phrases: list[re.Pattern[str]]
-    """A document's folded title or text must match each."""
-    corrections: dict[str, str]
-    """For each word that no document has, the term that is sought in its place."""
-
-
-def read_search(text: str, index: IndexView) -> SearchWords:
-    if not any(map(str.isalnum, text)):
-        raise InputError("Give some words to search for.")
+def read_search(text: str, languages: Sequence[str | None]) -> Sought:
+    """:param languages: Those of the archive, the commonest first."""
     if len(text) > MOST_CHARACTERS:
         raise InputError(f"A search takes up to {MOST_CHARACTERS:,} characters. For a whole text, use related.")
-    counted = sorted(index.term_counts().languages, key=lambda each: -each.documents)
-    languages = [each.language for each in counted] or [None]
-    phrases = [each for each in _QUOTED.findall(text) if any(map(str.isalnum, each))]
-    loose = _QUOTED.sub(" ", text)
-    # Such a word is a run of pairs of characters, which must stand together.
-    phrases += [word for word in loose.split() if is_unspaced(word)]
-    words = [_spellings(word, languages) for word in _words_in(text, languages[0])][:_MOST_WORDS]
-    known = index.frequencies([term for word in words for term in word.terms]) if words else {}
-    corrections: dict[str, str] = {}
-    for place, (word, spelt) in enumerate(words):
-        is_slip = known.keys().isdisjoint(spelt) and word.isalpha() and len(word) in _CORRECTED_LENGTHS
-        if is_slip and word in loose and len(corrections) < _MOST_CORRECTED:
-            nearby = {term for slip in slips_of(word) for each in languages[:3] for term in terms(slip, each)}
-            if found := index.frequencies(sorted(nearby)):
-                corrections[word] = max(found, key=found.__getitem__)
-                words[place] = Spellings(word, (*spelt, corrections[word]))
-    # A search of nothing but stop words, such as "The Who", can only be a phrase.
-    patterns = list(map(phrase_pattern, phrases if words or phrases else [text]))
-    return SearchWords(words=words, phrases=patterns, corrections=corrections)
+    if not (words := list(words_in(text))):
+        raise InputError("Give some words to search for.")
+    # In a headline that is all in capitals, they do not mark an acronym.
+    has_case = not (text.isupper() and any(len(token) > 5 for word in words for token in word.tokens))
+    languages, pieces = languages[:_MOST_LANGUAGES], _QUOTED.split(text)
+    if len(words) > 1 and all(word.tokens[0] in STOP_WORDS and not word.is_acronym for word in words):
+        # Words as common as "The Who" can only be meant as a phrase.
+        pieces = ["", text]
+    needed = [each for phrase in pieces[1::2] for each in _as_phrase(phrase, has_case=has_case)]
+    needed += [each for loose in pieces[::2] for each in _as_words(loose, languages, has_case=has_case)]
+    return Sought(
+        needed=tuple(dict.fromkeys(needed))[:_MOST_NEEDED],
+        together=tuple(token for word in words for token in word.tokens),
+        terms=tuple(dict.fromkeys(term for language in languages for term in terms(text, language))),
+    )
 
 
-def _words_in(text: str, language: str | None) -> list[str]:
-    """Return the words that are no stop words. A lone Chinese character is a term only where it stands alone."""
-    words = (text[start:end] for start, end, _ in located_terms(text, language))
-    return list(dict.fromkeys(word for word in words if len(word) > 1 or not is_unspaced(word)))
+def corrected(
+    sought: Sought, counts_of: Callable[[Sequence[str]], dict[str, int]], total_of: Callable[[Sought], int]
+) -> dict[str, str]:
+    """Return, for each word that no document has, the word one slip away that goes best with the others."""
+    plain = {each.phrases[0][0]: each.written for each in sought.needed if _may_be_a_slip(each)}
+    known = counts_of(list(plain)) if plain else {}
+    unknown = [token for token in plain if token not in known][:_MOST_CORRECTED]
+    nearby = {token: counts_of(sorted(slips_of(token))) for token in unknown}
+    others = tuple(each for each in sought.needed if not (each.phrases and each.phrases[0][0] in unknown))
+    corrections = {}
+    for token, counts in filter(lambda each: each[1], nearby.items()):
+        at = sought.together.index(token)
+        before, after = sought.together[:at][-1:], sought.together[at + 1 :][:1]
+        fits = {}
+        for meant in sorted(counts, key=lambda each: -counts[each])[:_SLIPS_TRIED]:
+            pairs = tuple(pair for pair in ((*before, meant), (meant, *after)) if len(pair) > 1)
+            asked = [Needed(meant, pairs or ((meant,),))], [Needed(meant, ((meant,),)), *others]
+            fits[meant] = [*(total_of(Sought(needed=tuple(each))) for each in asked), counts[meant]]
+        corrections[plain[token]] = max(fits, key=fits.__getitem__)
+    return corrections
 
 
-def _spellings(word: str, languages: Sequence[str | None]) -> Spellings:
-    spelt = (term for each in with_struck_letters(word) for language in languages for term in terms(each, language))
-    return Spellings(word, tuple(dict.fromkeys(spelt)))
+def with_corrections(sought: Sought, corrections: dict[str, str]) -> Sought:
+    meant = {each.phrases[0][0]: corrections[each.written] for each in sought.needed if each.written in corrections}
+    return replace(
+        sought,
+        needed=tuple(
+            Needed(each.written, ((corrections[each.written],),)) if each.written in corrections else each
+            for each in sought.needed
+        ),
+        together=tuple(meant.get(token, token) for token in sought.together),
+        terms=(*sought.terms, *terms(" ".join(corrections.values()))),
+    )
+
+
+def _may_be_a_slip(needed: Needed) -> bool:
+    is_one_word = bool(needed.forms) and [len(phrase) for phrase in needed.phrases] == [1]
+    return is_one_word and needed.written.isalpha() and len(needed.written) in _CORRECTED_LENGTHS
+
+
+def _as_phrase(text: str, *, has_case: bool) -> Iterator[Needed]:
+    if words := list(words_in(text)):
+        yield Needed(text, (tuple(token for word in words for token in word.tokens),))
+        yield from (_acronym(text, word) for word in words if word.is_acronym and has_case)
+
+
+def _as_words(text: str, languages: Sequence[str | None], *, has_case: bool) -> Iterator[Needed]:
+    for run in _runs(text):
+        written, tokens = text[run[0].start : run[-1].end], tuple(token for word in run for token in word.tokens)
+        if len(run) > 1 or is_by_character(tokens[0]):
+            yield Needed(written, (tokens,))
+        elif run[0].is_acronym and has_case:
+            yield _acronym(text, run[0])
+        else:
+            whole = "".join(tokens)
+            forms = tuple(dict.fromkeys(stem_of(whole, language) for language in languages))
+            yield Needed(written, tuple(dict.fromkeys([tokens, (whole,)])), forms)
+
+
+def _runs(text: str) -> list[list[Word]]:
+    """Words with nothing between them, as in Chinese, must stand together."""
+    runs: list[list[Word]] = []
+    for word in (each for each in words_in(text) if each.tokens != (PAUSE,)):
+        if runs and runs[-1][-1].end == word.start:
+            runs[-1].append(word)
+        else:
+            runs.append([word])
+    return runs
+
+
+def _acronym(text: str, word: Word) -> Needed:
+    return Needed(text[word.start : word.end], (), (as_acronym(word.tokens[0]),))

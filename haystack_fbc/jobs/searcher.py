@@ -25,6 +25,7 @@ from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.papers.bibtex import OWN_KEY, citation_key, distinct_keys
 from haystack_fbc.record import Record
 from haystack_fbc.retrieval.first_stage import SHORTLIST, FirstStage, candidates_for
+from haystack_fbc.stores.filters import Filters
 from haystack_fbc.stores.opening import open_index
 from haystack_fbc.stores.rulings import links_with
 from haystack_fbc.stores.settings import checkpoint_of
@@ -190,6 +191,10 @@ class Searcher:
     def size(self) -> int:
         """Return how many documents may be seen. No query can keep this waiting."""
         return self._checked.count()
+
+    def state(self, filters: Filters = None) -> str:
+        """Return a text that changes whenever an answer may. No query can keep this waiting."""
+        return self._checked.state(filters)
 
     def close(self) -> None:
         self.index.whole.close()

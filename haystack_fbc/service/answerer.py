@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from haystack_fbc.errors import BadFilterError, InputError
+from haystack_fbc.errors import BadFilterError, FBCError, InputError
 from haystack_fbc.jobs.conditions import fields_in
 from haystack_fbc.jobs.matching import match
 from haystack_fbc.jobs.passages import by_passage
@@ -18,6 +18,7 @@ from haystack_fbc.service.public_fields import PublicFields
 from haystack_fbc.service.schemas import MatchRequest, RelatedQuery, RelatedRequest, SearchQuery, TimelineQuery
 from haystack_fbc.stores.filters import Filters
 from haystack_fbc.stores.rulings import links_with
+from haystack_fbc.text.authors import AUTHOR_FIELDS
 from haystack_fbc.views import page
 from haystack_fbc.views.records import (
     answer_record,
@@ -63,10 +64,18 @@ class Answerer:
         with self.allowing(asked.fields, wanted.filters):
             return self.cache.body(repr(asked), wanted.filters, make)
 
+    def already_made(self, asked: RelatedQuery) -> bytes | None:
+        """Return the answer if it is kept. No query can keep this waiting."""
+        with suppress(FBCError), self.allowing(asked.fields, filters := asked.filters()):
+            return self.cache.kept(repr(asked), filters)
+        return None
+
     def found(self, asked: SearchQuery) -> Found:
         self.public.require(["date"] * (asked.order == "newest"), "order")
         options = asked.model_dump(include={"order", "page", "top_k"})
-        wanted = Search(words=asked.q, filters=asked.filters(), shows_any_sentence="content" in self.public, **options)
+        options["shows_any_sentence"] = "content" in self.public
+        options["finds_authors"] = "date" in self.public and any(name in self.public for name in AUTHOR_FIELDS)
+        wanted = Search(words=asked.q, filters=asked.filters(), **options)
         with self.allowing(asked.fields, wanted.filters):
             return search(self.searcher, wanted)
 

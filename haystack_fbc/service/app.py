@@ -91,7 +91,8 @@ def create_app(
         """The same for a stored document, with an ETag. It runs no model again until the index changes."""
         if asked.format is None:
             asked.format = "html" if request.headers.get("accept", "").strip() == "text/html" else "json"
-        body = await workers.run(request, lambda: answerer.kept_related(asked))
+        if (body := await asyncio.to_thread(answerer.already_made, asked)) is None:
+            body = await workers.run(request, lambda: answerer.kept_related(asked))
         return cacheable(request, body, "text/html" if asked.format == "html" else "application/json")
 
     @app.get("/search", response_model=SearchResults, **described)

@@ -22,8 +22,7 @@ class AnswerCache:
 
     def body(self, question: str, filters: Filters, make: Callable[[], str]) -> bytes:
         """:param filters: The question's own. They may name ``now``, as a standing filter may."""
-        state = self._state(filters)
-        key = hashlib.sha256(question.encode(errors="replace")).digest(), state
+        key = _digest(question), (state := self._state(filters))
         if (body := self._bodies.get(key)) is None:
             body = make().encode(errors="replace")
             # An answer that a write overtook would be kept under a state that it does not show.
@@ -31,8 +30,11 @@ class AnswerCache:
                 self._bodies.put(key, body, len(body) + _BYTES_AN_ENTRY)
         return body
 
+    def kept(self, question: str, filters: Filters) -> bytes | None:
+        return self._bodies.get((_digest(question), self._state(filters)))
+
     def _state(self, filters: Filters) -> tuple[str, ...]:
-        return self._searcher.index.state(), *([self._searcher.index.state(filters)] if filters else [])
+        return self._searcher.state(), *([self._searcher.state(filters)] if filters else [])
 
 
 class HeadAsGet:
@@ -43,6 +45,10 @@ class HeadAsGet:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._app({**scope, "method": "GET"} if scope.get("method") == "HEAD" else scope, receive, send)
+
+
+def _digest(question: str) -> bytes:
+    return hashlib.sha256(question.encode(errors="replace")).digest()
 
 
 def conditional(request: Request, body: bytes, media_type: str, *, is_private: bool) -> Response:

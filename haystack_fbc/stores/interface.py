@@ -10,7 +10,7 @@ from haystack_fbc.record import Record
 from haystack_fbc.stores.filters import Filters
 from haystack_fbc.stores.provenance import Provenance
 from haystack_fbc.stores.rulings import Ruling
-from haystack_fbc.stores.word_search import Hit, Spellings
+from haystack_fbc.stores.word_search import Hits, Reach, Sought
 
 
 class Index(Protocol):
@@ -61,11 +61,11 @@ class Index(Protocol):
     def term_counts(self, among: Filters = None) -> TermCounts:
         """Return the counts of the terms in a sample of the documents. It is the same object until they change."""
 
-    def having(self, words: Sequence[Spellings], filters: Filters, among: Filters = None) -> list[Hit]:
-        """Return every document that has all the words, in its title or its text."""
+    def find(self, sought: Sought, reaches: Sequence[Reach], count: int, among: Filters = None) -> Hits:
+        """Return how many documents have all that is sought, and the first ``count``. No two reaches overlap."""
 
-    def frequencies(self, terms: Sequence[str], filters: Filters) -> dict[str, int]:
-        """Return how many documents have each of the terms that any has."""
+    def frequencies(self, tokens: Sequence[str], reaches: Sequence[Reach]) -> dict[str, int]:
+        """Return how many documents have each of the tokens that any has."""
 
     def values(self, field: str, filters: Filters, most: int) -> list[Any]:
         """Return the values that a ``meta`` field has, the commonest first. Each item of a list is one."""
@@ -105,7 +105,7 @@ class Index(Protocol):
         """Write ``documents``, delete ids, and set or remove notes. Return the reason for each id that was rejected."""
 
     def is_outdated(self) -> bool:
-        """Whether it holds documents that an earlier format stored, without all their features and links."""
+        """Whether it holds documents that an earlier format stored, without all their features, links and tokens."""
 
     def upgrade(self, with_features: Callable[[Record], Record]) -> Iterator[int]:
         """Add the missing features, and yield the size of each batch. An interrupted upgrade can be run again."""

@@ -18,15 +18,11 @@ from haystack_fbc.stores.access import Admitted, State, state_of
 from haystack_fbc.stores.filters import ORDERINGS, Filters, all_of, at_time, check_filters
 from haystack_fbc.stores.interface import Index
 from haystack_fbc.stores.rulings import Ruling
-from haystack_fbc.stores.word_search import Hit, Spellings
-from haystack_fbc.text.cleaning import prose
-from haystack_fbc.text.digest import detected_language
-from haystack_fbc.text.fields import ADDRESS_FIELDS, MetaFields, as_ids, as_text
+from haystack_fbc.stores.word_search import Hits, Part, Reach, Sought
+from haystack_fbc.text.fields import ADDRESS_FIELDS, MetaFields, as_ids
 from haystack_fbc.text.links import address_keys, as_link, link_keys
-from haystack_fbc.text.terms import terms
 
 _SEEN: tuple[State, ...] = ("public", "restricted")
-_READ_AT_ONCE = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,18 +73,11 @@ class IndexView:
     def term_counts(self) -> TermCounts:
         return self.whole.term_counts(self._narrowed())
 
-    def having(self, words: Sequence[Spellings], filters: Filters) -> list[Hit]:
-        """Of a restricted document, only the title is searched."""
-        hits = self.whole.having(words, self._narrowed(filters, ("public",)), among=self._narrowed())
-        return hits + self._restricted_having(words, filters)
+    def find(self, sought: Sought, parts: tuple[Part, ...], filters: Filters, count: int) -> Hits:
+        return self.whole.find(sought, self._reaches(parts, filters), count, among=self._narrowed())
 
-    def frequencies(self, terms: Sequence[str]) -> dict[str, int]:
-        found = self.whole.frequencies(terms, self._narrowed(None, ("public",)))
-        if self.follows_rule and (others := [term for term in terms if term not in found]):
-            for term in self.whole.frequencies(others, self._narrowed(None, ("restricted",))):
-                if hits := self._restricted_having([Spellings(term, (term,))], None):
-                    found[term] = len(hits)
-        return found
+    def frequencies(self, tokens: Sequence[str], parts: tuple[Part, ...]) -> dict[str, int]:
+        return self.whole.frequencies(tokens, self._reaches(parts, None))
 
     def values(self, field: str, most: int) -> list[Any]:
         """References could tell of a hidden document, so they have none."""
@@ -160,18 +149,10 @@ class IndexView:
         given = at_time(all_of(self._audience.standing, filters), as_of)
         return all_of(admitted.as_filter() if self.follows_rule else None, given)
 
-    def _restricted_having(self, words: Sequence[Spellings], filters: Filters) -> list[Hit]:
-        if not self.follows_rule:
-            return []
-        hits = self.whole.having(words, self._narrowed(filters, ("restricted",)), among=self._narrowed())
-        titled = set()
-        for start in range(0, len(hits), _READ_AT_ONCE):
-            for each in self.whole.fetch([hit.id for hit in hits[start : start + _READ_AT_ONCE]]):
-                title = set(terms(prose(as_text(each.meta.get(self._fields.title))), detected_language(each.meta)))
-                if not any(title.isdisjoint(word.terms) for word in words):
-                    titled.add(each.id)
-        # The score would tell how often the text has the words.
-        return [hit._replace(score=0) for hit in hits if hit.id in titled]
+    def _reaches(self, parts: tuple[Part, ...], filters: Filters) -> list[Reach]:
+        """Of a restricted document, only the title is searched."""
+        titles = [Reach(self._narrowed(filters, ("restricted",)), ("title",))] if self.follows_rule else []
+        return [Reach(self._narrowed(filters, ("public",)), parts), *titles]
 
     def _unmentionable(self, ids: Collection[str]) -> set[str]:
         """Return the ids that no answer may tell of.

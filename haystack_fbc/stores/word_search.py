@@ -1,18 +1,60 @@
-"""What an index is asked when an editor searches for words, and what it answers."""
+"""What an index keeps for an editor's search, what it is asked, and what it answers."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from haystack_fbc.record import Record
+from haystack_fbc.stores.filters import Filters
+from haystack_fbc.text.authors import authors_of
+from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.digest import detected_language, digest_meta
+from haystack_fbc.text.fields import MetaFields, as_text
+from haystack_fbc.text.tokens import PAUSE, tokens_and_forms
+
+Part = Literal["title", "text", "about"]
+"""``about`` is a document's authors, year and id."""
+
+FIELDS = ("title", "text", "about", "title_forms", "text_forms")
 
 
-class Spellings(NamedTuple):
-    """One word of a search."""
+class Needed(NamedTuple):
+    """One word or phrase of a search. A document has it if it has any of the phrases, or any of the forms."""
 
-    word: str
-    terms: tuple[str, ...]
-    """A document has the word if it has any of these."""
+    written: str
+    phrases: tuple[tuple[str, ...], ...]
+    forms: tuple[str, ...] = ()
 
 
-class Hit(NamedTuple):
-    id: str
-    score: float
-    date: str
-    """Empty if it has none."""
+@dataclass(frozen=True, kw_only=True)
+class Sought:
+    needed: tuple[Needed, ...]
+    together: tuple[str, ...] = ()
+    """All of its tokens. A document that has them side by side comes earlier."""
+    terms: tuple[str, ...] = ()
+    """The ranker's terms for it, which order a folder's results."""
+    is_newest_first: bool = False
+
+
+class Reach(NamedTuple):
+    """Which parts are searched, of the documents that pass a filter."""
+
+    filters: Filters
+    parts: tuple[Part, ...]
+
+
+class Hits(NamedTuple):
+    total: int
+    ids: list[str]
+
+
+def searched_tokens(document: Record) -> tuple[str, ...]:
+    """Return the tokens of each of ``FIELDS``, with spaces between them."""
+    plain, language = MetaFields().plain(document.content, document.meta), detected_language(document.meta)
+    (title, title_forms), (text, forms) = (
+        tokens_and_forms(prose(each), language) for each in (plain.title, plain.content)
+    )
+    known = [*authors_of(document.meta), as_text(document.meta.get("date"))[:4], document.id]
+    about = "".join(f"{tokens_and_forms(each, None)[0]} {PAUSE} " for each in known)
+    # A pipeline may keep the title under another name. The digest has its terms.
+    others = "" if plain.title else digest_meta(document.meta).get("terms", "")
+    return title, text, about, title_forms, " ".join([forms, *filter(str.isascii, others.split())])

@@ -63,10 +63,6 @@ def with_link_keys(content: str | None, meta: dict[str, Any]) -> dict[str, Any]:
     return meta | {DIGEST_KEY: meta[DIGEST_KEY] | {_LINKS_KEY: stored}}
 
 
-def has_link_keys(meta: Mapping[str, Any]) -> bool:
-    return _LINKS_KEY in digest_meta(meta)
-
-
 def indexed_keys(content: str | None, meta: Mapping[str, Any]) -> list[str]:
     """Return what an index finds the document by: its address, and what it links to."""
     return [*address_keys(meta), *map(as_link, link_keys(content, meta))]

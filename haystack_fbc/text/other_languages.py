@@ -10,6 +10,7 @@ import stopwordsiso
 from icu4py.breakers import WordBreaker
 
 from haystack_fbc.text.scripts import HAN, HANGUL, KANA, UNSPACED
+from haystack_fbc.text.spelling import OPTIONAL_MARKS
 
 # These are compared as pairs of characters, which needs no dictionary and survives endings and compounds.
 _PAIRED = HAN + KANA + HANGUL
@@ -20,8 +21,6 @@ _WORD = regex.compile(
 )
 _THOUSANDS_MARK = regex.compile(r"\D(?=\d{3}(?!\d))")
 _NOT_DIGIT = regex.compile(r"\D")
-# Writers often leave these out: accents, Hebrew's and Arabic's vowels, and marks that only shape a word.
-_OPTIONAL_MARKS = regex.compile("[\xad\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670]")
 _SPACE = regex.compile(r"\s")
 _KEPT_WITHOUT_STEMMER = 6
 _LONGEST_WORD, _LONGEST_TERM = 60, 20
@@ -59,12 +58,12 @@ def _term(word: str, language: str) -> str:
     lower = _SPACE.sub("", unicodedata.normalize("NFKC", lower)).replace("\xad", "").casefold()
     if len(lower) < 2 or lower in stop_words(language):
         return ""
-    stem = unicodedata.normalize("NFD", _stemmer(language)(lower))
-    return unicodedata.normalize("NFC", _OPTIONAL_MARKS.sub("", stem))[:_LONGEST_TERM]
+    stem = unicodedata.normalize("NFD", stemmer_of(language)(lower))
+    return unicodedata.normalize("NFC", OPTIONAL_MARKS.sub("", stem))[:_LONGEST_TERM]
 
 
 @cache
-def _stemmer(language: str) -> Callable[[str], str]:
+def stemmer_of(language: str) -> Callable[[str], str]:
     try:
         return Stemmer.Stemmer(language, 0).stemWord
     except KeyError:

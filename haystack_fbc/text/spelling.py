@@ -2,17 +2,14 @@
 
 import re
 import unicodedata
-from itertools import product
-
-from haystack_fbc.text.scripts import HAN, KANA, UNSPACED
 
 # Unicode does not take these for a plain letter with an accent.
-_STRUCK = {"l": "ł", "o": "ø", "d": "đ", "i": "ı"}
-_PLAIN = {struck: plain for plain, struck in _STRUCK.items()}
+_PLAIN = {"ł": "l", "ø": "o", "đ": "d", "ı": "i"}
+_UNSTRUCK = str.maketrans(_PLAIN)
+# Writers often leave these out: accents, Hebrew's and Arabic's vowels, and marks that only shape a word.
+OPTIONAL_MARKS = re.compile("[\xad\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670]")
 _APOSTROPHES = "'’‘`´ʼ"
-_UNSPACED = f"[{HAN}{KANA}{UNSPACED}]"
 _ALPHABETS = ("abcdefghijklmnopqrstuvwxyz", "абвгдежзийклмнопрстуфхцчшщъыьэюяіїє", "αβγδεζηθικλμνξοπρστυφχψω")
-_MOST_STRUCK_LETTERS = 6
 
 
 class _Folding(dict[int, str]):
@@ -32,27 +29,10 @@ def folded(text: str) -> str:
     return text.lower() if text.isascii() and "`" not in text else text.translate(_FOLDING)
 
 
-def phrase_pattern(phrase: str) -> re.Pattern[str]:
-    """Return a pattern for a phrase in ``folded`` text, whatever its punctuation and apostrophes."""
-    words = re.findall(
-        r"[^\W_](?:[^\W_]|[\u0300-\u036f\u0900-\u0eff])*", re.sub("[\u0300-\u036f']", "", folded(phrase))
-    )
-    spelt = r"[\W_]*".join("['\u0300-\u036f]?".join(map(re.escape, word)) for word in words)
-    before, after = ("" if re.match(_UNSPACED, end) else r"\b" for end in (phrase.strip()[:1], phrase.strip()[-1:]))
-    return re.compile(before + spelt + after)
-
-
-def is_unspaced(word: str) -> bool:
-    return bool(re.search(_UNSPACED, word))
-
-
-def with_struck_letters(word: str) -> list[str]:
-    """Return the word with each of its spellings, as "łodz" is one of "lodz"."""
-    plain = "".join(_PLAIN.get(letter, letter) for letter in word.lower())
-    choices = [(letter, *_STRUCK.get(letter, "")) for letter in plain]
-    if sum(len(each) > 1 for each in choices) > _MOST_STRUCK_LETTERS:
-        return [word, plain]
-    return [word, *map("".join, product(*choices))]
+def plain_letters(word: str) -> str:
+    """Return a word in lower case, without the accents and marks that are optional."""
+    bare = OPTIONAL_MARKS.sub("", unicodedata.normalize("NFD", word.casefold()))
+    return unicodedata.normalize("NFC", bare).translate(_UNSTRUCK)
 
 
 def _alphabet_of(letter: str) -> str:

@@ -14,7 +14,7 @@ from tests.helpers import found, related, stored, write_rows
 from tests.project.stored_indexes import FIXTURES, ROWS, on_engine
 
 
-@pytest.fixture(params=[*(f"index-{at}" for at in (1, 2, 3, 4)), *(f"engine-index-{at}.json" for at in (2, 3, 4))])
+@pytest.fixture(params=[*(f"index-{at}" for at in range(1, 6)), *(f"engine-index-{at}.json" for at in range(2, 6))])
 def index(request, tmp_path):
     if request.param.startswith("engine"):
         yield from on_engine(request.param)
@@ -37,7 +37,20 @@ def test_it_takes_new_documents_and_remembers_its_deletions(command, index, tmp_
     assert stored(command, index).keys() == {*ROWS, "new"}
 
 
-@pytest.mark.parametrize("index", ["index-3", "index-4", "engine-index-3.json", "engine-index-4.json"], indirect=True)
+def test_an_index_of_each_format_is_searched_before_and_after_its_upgrade(command, index):
+    def searched():
+        answer = json.loads(command("search", "--index", index, "--json", '"engine room" ferry')[1])
+        return {each["id"] for each in answer["results"]}
+
+    wanted = {id_ for id_, row in ROWS.items() if "engine room" in f"{row['title']} {row['content']}".lower()}
+    assert searched() == wanted
+    assert command("index", "--upgrade", "--index", index)[0] == 0
+    assert searched() == wanted
+
+
+@pytest.mark.parametrize(
+    "index", [name.format(at) for name in ("index-{}", "engine-index-{}.json") for at in (3, 4, 5)], indirect=True
+)
 def test_an_index_keeps_its_pins_and_blocks(command, index):
     listed = found(related(command, index, "--id", "ferry-rescue")[0])
     assert (listed[0], "ferry-fire" in listed) == ("tram-vote", False)

@@ -2,7 +2,9 @@
 
 import io
 import json
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
 import pytest
@@ -147,3 +149,22 @@ def test_the_timeline_is_the_commands(client, command, own_archive):
 def test_no_new_route_reads_a_field_that_is_not_public(archive, address):
     answer = TestClient(create_app(Answerer(Scope(index=str(archive), fast=True), PublicFields(["url"])))).get(address)
     assert (answer.status_code, "is not a public field" in answer.text) == (422, True)
+
+
+def test_a_kept_answer_does_not_wait_for_the_workers(client, monkeypatch):
+    asked, is_searching, may_go_on = "/related?id=ferry-fire", threading.Semaphore(0), threading.Event()
+    first, search = client.get(asked).raise_for_status().content, Answerer.found
+
+    def stalled(self, query):
+        is_searching.release()
+        assert may_go_on.wait(30)
+        return search(self, query)
+
+    monkeypatch.setattr(Answerer, "found", stalled)
+    with client, ThreadPoolExecutor(2) as pool:
+        searches = [pool.submit(client.get, "/search?q=ferry") for _ in range(2)]
+        assert is_searching.acquire(timeout=30)
+        assert client.get(asked).content == first
+        assert not any(each.done() for each in searches)
+        may_go_on.set()
+        assert {each.result().status_code for each in searches} == {200}

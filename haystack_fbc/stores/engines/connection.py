@@ -71,12 +71,15 @@ class Connection:
             return getattr(answer, "body", answer)
 
     def search(self, body: Json, **arguments: Any) -> list[Json]:
+        return self.hits(body | {"track_total_hits": False}, **arguments)["hits"]
+
+    def hits(self, body: Json, **arguments: Any) -> Json:
         options: Json = {"allow_partial_search_results": False}
         # With the statistics of all shards, a document scores the same whichever holds it.
         # Elasticsearch chooses the type of a knn search itself, and refuses to be told.
         if "knn" not in body:
             options["search_type"] = "dfs_query_then_fetch"
-        return self.call("search", body=body | {"track_total_hits": False}, **options, **arguments)["hits"]["hits"]
+        return self.call("search", body=body, **options, **arguments)["hits"]
 
     def scan(self, body: Json, **arguments: Any) -> Iterator[Json]:
         """Yield every hit. A plain search stops at 10,000."""

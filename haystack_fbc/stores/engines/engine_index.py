@@ -1,8 +1,10 @@
 """An Elasticsearch or OpenSearch index, with the methods that ``stores.interface.Index`` describes."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -11,6 +13,7 @@ from haystack_fbc.models.term_counts import TermCounts
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.record import Record
 from haystack_fbc.stores.engines import foreign, layout, scanning, word_queries
+from haystack_fbc.stores.engines.clauses import any_of, none_of
 from haystack_fbc.stores.engines.connection import Connection, Json, RefusedError, unless_missing
 from haystack_fbc.stores.engines.filters import FilterTranslator
 from haystack_fbc.stores.engines.rulings import read_rulings, write_rulings
@@ -18,15 +21,15 @@ from haystack_fbc.stores.engines.schema import Schema, writable_schema
 from haystack_fbc.stores.engines.term_sample import TermSample
 from haystack_fbc.stores.provenance import Provenance, provenance_of
 from haystack_fbc.stores.rulings import Ruling
-from haystack_fbc.stores.word_search import Hit, Spellings
+from haystack_fbc.stores.word_search import Hits, Part, Reach, Sought
 from haystack_fbc.text.authors import AUTHOR_FIELDS
-from haystack_fbc.text.fields import as_text, at_path
-from haystack_fbc.text.links import has_link_keys
+from haystack_fbc.text.fields import at_path
 
 Result = TypeVar("Result")
 
 _MOST_HITS, _MOST_TERMS = 10_000, 65_536
-_IDS_AT_ONCE = 1_000
+_IDS_AT_ONCE, _COUNTED_AT_ONCE = 1_000, 250
+_PARTS: tuple[Part, ...] = ("text", "title")
 _UPGRADED_AT_ONCE = 256
 _LONGEST_ID_BYTES = 512
 _SCHEMA_SECONDS = 1
@@ -118,23 +121,29 @@ class EngineIndex:
             return TermCounts([])
         return self._sample.counts(self.count_documents(among), self._translator().query(among))
 
-    def having(self, words: Sequence[Spellings], filters: Json | None, among: Json | None = None) -> list[Hit]:
-        is_ours = bool(self._schema().notes)
-        fields, date = (["content", "title"], "date") if is_ours else (self._searched_fields(), self._fields["date"])
-        must = word_queries.having_all(words, fields, is_ours=is_ours)
+    def find(self, sought: Sought, reaches: Sequence[Reach], count: int, among: Json | None = None) -> Hits:
+        if self._has_tokens():
+            having = partial(word_queries.with_our_tokens, sought)
+        else:
+            names = ["content", "title"] if self._schema().notes else self._searched_fields()
+            having = partial(word_queries.as_the_engine_reads, sought, fields=dict(zip(_PARTS, names, strict=False)))
+        order: list[Any] = [*(self._newest_first() if sought.is_newest_first else ()), "_score"]
+        for reach in reaches[:1]:
+            # It explains a filter that the engine refuses.
+            self.has_any(reach.filters)
+        body = {"query": self._within(reaches, having), "sort": order, "_source": False}
+        found = self._connection.hits(body | {"size": min(count, _MOST_HITS), "track_total_hits": True})
+        return Hits(found["total"]["value"], [hit["_id"] for hit in found["hits"]])
 
-        def listed(allowed: Json) -> list[Json]:
-            body = {"query": {"bool": {"must": must, "filter": allowed}}, "_source": [date], "track_scores": True}
-            return list(self._connection.scan(body))
-
-        dated = ((hit, at_path(hit.get("_source", {}), date)) for hit in self._filtered(filters, listed))
-        return [Hit(hit["_id"], hit["_score"] or 0, as_text(day)) for hit, day in dated]
-
-    def frequencies(self, terms: Sequence[str], filters: Json | None) -> dict[str, int]:
-        if not self._schema().notes:
-            return dict.fromkeys(terms, 1)
-        buckets = self._aggregated(word_queries.counting(terms), filters)["terms"]["buckets"]
-        return {term: each["doc_count"] for term, each in zip(terms, buckets, strict=True) if each["doc_count"]}
+    def frequencies(self, tokens: Sequence[str], reaches: Sequence[Reach]) -> dict[str, int]:
+        if not self._has_tokens():
+            return dict.fromkeys(tokens, 1)
+        counts = Counter[str]()
+        for filters, parts in reaches:
+            for some in (tokens[at : at + _COUNTED_AT_ONCE] for at in range(0, len(tokens), _COUNTED_AT_ONCE)):
+                buckets = self._aggregated(word_queries.counting(some, parts), filters)["tokens"]["buckets"]
+                counts.update({token: each["doc_count"] for token, each in buckets.items()})
+        return dict(+counts)
 
     def values(self, field: str, filters: Json | None, most: int) -> list[Any]:
         if not (name := self._translator().exact_field(field)):
@@ -239,8 +248,9 @@ class EngineIndex:
 
     def upgrade(self, with_features: Callable[[Record], Record]) -> Iterator[int]:
         """Add the missing features. Documents that have them are skipped, so a second run does only the rest."""
-        lacking = (each for each in self.stream() if not has_link_keys(each.meta))
-        while ids := [each.id for each in islice(lacking, _UPGRADED_AT_ONCE)]:
+        without_tokens = none_of([{"exists": {"field": f"{layout.WORDS}.about"}}])
+        lacking = self._connection.scan({"query": without_tokens, "_source": False})
+        while ids := [hit["_id"] for hit in islice(lacking, _UPGRADED_AT_ONCE)]:
             # The listing shows the index as it was at its start, and a writer may have changed it since.
             if rejected := self.apply(list(map(with_features, self.fetch(ids)))):
                 raise StoreError(f"{self} could not be upgraded, since the server rejected these: {rejected}")
@@ -258,6 +268,17 @@ class EngineIndex:
         if schema := self._schema_if_any():
             return schema
         raise StoreError(f"{self} does not exist. Make it with: haystack-fbc index FILE --index URL")
+
+    def _has_tokens(self) -> bool:
+        return bool(self._schema().notes) and not self._schema().is_outdated
+
+    def _within(self, reaches: Sequence[Reach], having: Callable[[Sequence[Part]], Json]) -> Json:
+        allowed = self._translator().query
+        return any_of([{"bool": {"must": having(parts), "filter": allowed(filters)}} for filters, parts in reaches])
+
+    def _newest_first(self) -> list[Json]:
+        name = "date.as_date" if self._schema().notes else self._translator().exact_field(self._fields["date"])
+        return [{name: {"order": "desc", "missing": "_last", "unmapped_type": "date"}}] if name else []
 
     def _translator(self) -> FilterTranslator:
         schema = self._schema()

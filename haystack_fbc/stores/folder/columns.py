@@ -63,6 +63,11 @@ class Column:
             counts.update({each: count for each in items if isinstance(each, str | int | float)})
         return sorted(counts, key=lambda each: (-counts[each], str(each)))[:most]
 
+    def in_utc(self, connection: sqlite3.Connection, size: int, rows: np.ndarray) -> np.ndarray:
+        """Return the rows' values as times, or NaN. One with no zone is taken to be in UTC."""
+        self._catch_up(connection, size)
+        return self._times(datetime.fromtimestamp(0, UTC))[np.array(self._rows)[rows]]
+
     def _catch_up(self, connection: sqlite3.Connection, size: int) -> None:
         known = len(self._rows)
         self._rows.extend([0] * (size - known))

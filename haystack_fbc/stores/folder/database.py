@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from haystack_fbc.errors import StoreError
+from haystack_fbc.stores.folder.full_text import remove_tokens
 from haystack_fbc.stores.folder.schema import APPLICATION_ID, FORMAT, format_of, upgrade
 from haystack_fbc.stores.provenance import Provenance
 
@@ -207,6 +208,7 @@ def ids_of(connection: sqlite3.Connection, rows: list[int]) -> dict[int, str]:
 
 
 def delete_rows(connection: sqlite3.Connection, rows: list[int]) -> None:
+    remove_tokens(connection, rows)
     connection.execute("DELETE FROM documents WHERE row IN (SELECT value FROM json_each(?))", (json.dumps(rows),))
 
 

@@ -44,6 +44,9 @@ class RowFilter:
     def values(self, connection: sqlite3.Connection, key: str, filters: dict[str, Any] | None, most: int) -> list[Any]:
         return self._column(key).commonest(connection, self.mask(connection, filters), most)
 
+    def times(self, connection: sqlite3.Connection, key: str, rows: np.ndarray) -> np.ndarray:
+        return self._column(key).in_utc(connection, len(self.mask(connection)), rows)
+
     def _passing(self, connection: sqlite3.Connection, filters: dict[str, Any], live: np.ndarray) -> np.ndarray:
         if "field" in filters:
             return self._compare(connection, filters, live)

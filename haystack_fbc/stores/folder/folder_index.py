@@ -10,13 +10,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from haystack_fbc.errors import StoreError
 from haystack_fbc.models.config import TowerConfig
 from haystack_fbc.models.term_counts import TermCounts
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.record import Record
 from haystack_fbc.stores.filters import Filters
-from haystack_fbc.stores.folder import records
+from haystack_fbc.stores.folder import finding, records
 from haystack_fbc.stores.folder.author_search import authored
 from haystack_fbc.stores.folder.database import (
     Database,
@@ -30,6 +32,7 @@ from haystack_fbc.stores.folder.database import (
     write_provenance,
 )
 from haystack_fbc.stores.folder.filtering import RowFilter
+from haystack_fbc.stores.folder.full_text import TABLE
 from haystack_fbc.stores.folder.link_rows import keyed
 from haystack_fbc.stores.folder.notes import read_notes, write_notes
 from haystack_fbc.stores.folder.postings import PostingWriter
@@ -40,9 +43,12 @@ from haystack_fbc.stores.folder.upgrading import add_features, is_outdated
 from haystack_fbc.stores.folder.vector_index import VectorIndex
 from haystack_fbc.stores.provenance import Provenance, provenance_of
 from haystack_fbc.stores.rulings import Ruling
-from haystack_fbc.stores.word_search import Hit, Spellings
+from haystack_fbc.stores.word_search import Hits, Reach, Sought
 
 logger = logging.getLogger(__name__)
+
+# The ranker has no term for some words, such as "US".
+_LEAST_SCORE = 0.1
 
 
 class FolderIndex:
@@ -112,15 +118,25 @@ class FolderIndex:
     def one_view(self) -> AbstractContextManager[object]:
         return self._database.reading()
 
-    def having(self, words: Sequence[Spellings], filters: Filters, among: Filters = None) -> list[Hit]:
+    def find(self, sought: Sought, reaches: Sequence[Reach], count: int, among: Filters = None) -> Hits:
         with self._database.reading() as connection:
-            masks = self._filter.mask(connection, among), self._filter.mask(connection, filters)
-            scores = self._terms.having(connection, [word.terms for word in words], *masks)
-            return [Hit(id_, scores[row], date) for row, id_, date in records.dates(connection, list(scores))]
+            masked = [(self._filter.mask(connection, filters), parts) for filters, parts in reaches]
+            rows = finding.rows_having(connection, sought.needed, masked)
+            if not (count and len(rows)):
+                return Hits(len(rows), [])
+            scores = self._terms.scores(connection, sought.terms, self._filter.mask(connection, among))[rows]
+            # Where the text may not be searched, its score would tell how often it has the words.
+            scores *= np.any([allowed[rows] for allowed, parts in masked if "text" in parts], axis=0)
+            keys = [-rows, -(_LEAST_SCORE + scores) * finding.boosts(connection, sought, rows, masked)]
+            if sought.is_newest_first:
+                keys.append(-self._filter.times(connection, "date", rows))
+            ids = ids_of(connection, first := rows[np.lexsort(keys)[:count]].tolist())
+        return Hits(len(rows), [ids[row] for row in first])
 
-    def frequencies(self, terms: Sequence[str], filters: Filters) -> dict[str, int]:
+    def frequencies(self, tokens: Sequence[str], reaches: Sequence[Reach]) -> dict[str, int]:
         with self._database.reading() as connection:
-            return self._terms.frequencies(connection, terms, self._filter.mask(connection, filters))
+            masked = [(self._filter.mask(connection, filters), parts) for filters, parts in reaches]
+            return finding.counts_of(connection, tokens, masked)
 
     def values(self, field: str, filters: Filters, most: int) -> list[Any]:
         with self._database.reading() as connection:
@@ -229,6 +245,7 @@ class FolderIndex:
         """Delete every document. The index then takes vectors of any model again."""
         with self.exclusive() as connection:
             connection.execute("DELETE FROM documents")
+            connection.execute(f"INSERT INTO {TABLE} ({TABLE}) VALUES ('delete-all')")
             write_provenance(connection, Provenance())
             set_property(connection, "outdated_up_to", 0)
 

@@ -15,9 +15,11 @@ from haystack_fbc.models.vector_marks import Vector
 from haystack_fbc.ranking.features import FEATURES_KEY, Packed
 from haystack_fbc.record import Record
 from haystack_fbc.stores.folder.database import get_property
+from haystack_fbc.stores.folder.full_text import add_tokens
 from haystack_fbc.stores.folder.link_rows import write_keys
 from haystack_fbc.stores.folder.schema import format_of
 from haystack_fbc.stores.values import to_json
+from haystack_fbc.stores.word_search import searched_tokens
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import DIGEST_KEY, detected_language, digest_meta
 from haystack_fbc.text.markup import as_read
@@ -38,6 +40,7 @@ def insert(connection: sqlite3.Connection, document: Record) -> int:
         body = (document.content, to_json(insert_features(connection, row, digest)), to_json(extras))
         connection.execute("INSERT INTO bodies VALUES (?, ?, ?, ?)", (row, *body))
         write_keys(connection, row, document)
+        add_tokens(connection, row, searched_tokens(document))
         if document.embedding is not None:
             connection.execute("INSERT INTO vectors VALUES (?, ?)", (row, _pack(document.embedding)))
     except (TypeError, ValueError, RecursionError) as error:
@@ -87,14 +90,6 @@ def fetch(connection: sqlite3.Connection, rows: Sequence[int]) -> list[Record]:
             )
         )
     return documents
-
-
-def dates(connection: sqlite3.Connection, rows: Sequence[int]) -> Iterator[tuple[int, str, str]]:
-    """Yield each row with its id and its date. Python's JSON may hold NaN, which SQLite's does not."""
-    date = "CASE WHEN json_valid(meta) THEN json_extract(meta, '$.date') END"
-    query = f"""SELECT row, documents.id, CAST(coalesce({date}, '') AS TEXT)
-                FROM json_each(?) AS wanted JOIN documents ON row = wanted.value"""
-    return connection.execute(query, (json.dumps(list(rows)),))
 
 
 def pages(connection: sqlite3.Connection, rows: Sequence[int]) -> Iterator[tuple[int, Record]]:

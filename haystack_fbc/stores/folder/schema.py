@@ -2,6 +2,8 @@
 
 import sqlite3
 
+from haystack_fbc.stores.folder.full_text import DEFINITION, TABLE
+
 APPLICATION_ID = int.from_bytes(b"hFBC")
 
 # A row number is never reused: an overwrite is a delete and an insert. The caches and search indexes rely on it.
@@ -36,11 +38,15 @@ _TO_FORMAT_4 = (
     """CREATE TABLE link_keys (key TEXT NOT NULL, row INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE,
                                PRIMARY KEY (key, row)) WITHOUT ROWID""",
     "CREATE INDEX link_keys_by_row ON link_keys (row)",
-    # Every row has yet to get its links, and its sentences.
+)
+_TO_FORMAT_5 = (
+    f"CREATE VIRTUAL TABLE {TABLE} USING {DEFINITION}",
+    "CREATE TABLE tokens (row INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE, data BLOB NOT NULL)",
+    # Every row has yet to get its tokens, and perhaps its links and its sentences.
     "INSERT OR REPLACE INTO properties SELECT 'outdated_up_to', coalesce(max(row), 0) FROM documents",
     "DELETE FROM properties WHERE name = 'upgraded_up_to'",
 )
-_STEPS = (_TO_FORMAT_1, _TO_FORMAT_2, _TO_FORMAT_3, _TO_FORMAT_4)
+_STEPS = (_TO_FORMAT_1, _TO_FORMAT_2, _TO_FORMAT_3, _TO_FORMAT_4, _TO_FORMAT_5)
 FORMAT = len(_STEPS)
 
 

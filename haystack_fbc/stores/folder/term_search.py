@@ -32,7 +32,7 @@ class TermSearch:
         self, connection: sqlite3.Connection, terms: Sequence[str], top_k: int, counted: np.ndarray, allowed: np.ndarray
     ) -> list[int]:
         """Return the best rows for any of ``terms``."""
-        return _best(self._scores(connection, terms, counted) * allowed, top_k)
+        return _best(self.scores(connection, terms, counted) * allowed, top_k)
 
     def search_groups(
         self,
@@ -54,23 +54,7 @@ class TermSearch:
                 scores[rows] = 0
         return _best(best * allowed, top_k)
 
-    def having(
-        self, connection: sqlite3.Connection, words: Sequence[Sequence[str]], counted: np.ndarray, allowed: np.ndarray
-    ) -> dict[int, float]:
-        """Return the score of each row that has one of the terms of every word."""
-        total, has_all = np.zeros(len(counted), np.float32), allowed.copy()
-        for terms in words:
-            scores = self._scores(connection, terms, counted)
-            total += scores
-            has_all &= scores > 0
-        return dict(zip(np.flatnonzero(has_all).tolist(), total[has_all].tolist(), strict=True))
-
-    def frequencies(self, connection: sqlite3.Connection, terms: Sequence[str], allowed: np.ndarray) -> dict[str, int]:
-        self._catch_up(connection, len(allowed))
-        found = ((terms[place], int(allowed[rows].sum())) for place, rows, _ in self._postings(connection, terms))
-        return {term: count for term, count in found if count}
-
-    def _scores(self, connection: sqlite3.Connection, terms: Sequence[str], counted: np.ndarray) -> np.ndarray:
+    def scores(self, connection: sqlite3.Connection, terms: Sequence[str], counted: np.ndarray) -> np.ndarray:
         scores = np.zeros(len(counted), np.float32)
         for _, rows, part in self._parts(connection, terms, counted):
             np.add.at(scores, rows, part)

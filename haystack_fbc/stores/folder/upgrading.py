@@ -1,4 +1,4 @@
-"""Upgrading an older index, by adding each document's features and links. Vectors and postings stay as they are."""
+"""Upgrading an older index, by adding each document's features, links and tokens. Its vectors stay as they are."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator
 from haystack_fbc.record import Record
 from haystack_fbc.stores.folder import records
 from haystack_fbc.stores.folder.database import Database, get_property, set_property
+from haystack_fbc.stores.folder.full_text import add_tokens
 from haystack_fbc.stores.folder.link_rows import write_keys
 from haystack_fbc.stores.folder.schema import FORMAT, format_of
 from haystack_fbc.stores.values import to_json
+from haystack_fbc.stores.word_search import searched_tokens
 from haystack_fbc.text.digest import digest_meta
 
 _AT_ONCE = 256
@@ -36,5 +38,6 @@ def add_features(database: Database, with_features: Callable[[Record], Record]) 
                 )
                 connection.execute("UPDATE bodies SET digest = ? WHERE row = ?", (to_json(digest), row))
                 write_keys(connection, row, document)
+                add_tokens(connection, row, searched_tokens(document))
             set_property(connection, "upgraded_up_to", rows[-1])
         yield len(rows)

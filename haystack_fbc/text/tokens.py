@@ -1,0 +1,111 @@
+"""The tokens that an editor's search goes by. Documents and searches are broken alike, here and for a search engine."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import regex
+from icu4py.breakers import WordBreaker
+
+from haystack_fbc.text.other_languages import stemmer_of
+from haystack_fbc.text.scripts import HAN, HANGUL, KANA
+from haystack_fbc.text.spelling import plain_letters
+from haystack_fbc.text.terms import STOP_WORDS
+
+PAUSE = "_"
+"""It stands between two characters of Chinese, Japanese or Korean that are not side by side."""
+
+# Each of these characters is a token, since a dictionary would break one name in several ways.
+_BY_CHARACTER = re.compile(f"[{HAN}{KANA}{HANGUL}]")
+_CHUNK = re.compile(rf"[{HAN}{KANA}{HANGUL}]|[^\s{HAN}{KANA}{HANGUL}]{{1,200}}")
+# ICU counts a character beyond the basic plane twice.
+_ASTRAL = re.compile("[\ud800-\udfff\U00010000-\U0010ffff]")
+_PART = regex.compile(r"(?:\p{Lu}\.)+\p{Lu}\b|(?:\p{Ll}\.)+\p{Ll}\b|\p{N}+(?:[.,]\p{N}+)*|\p{L}[\p{L}\p{M}\xad]*")
+_SIGNS = re.compile(r"\+\+(?![+a-zA-Z])|(?<=\b[A-Za-z])#(?![#a-zA-Z])")
+_POSSESSIVE = re.compile(r"['’‘`´ʼ][sS]$")
+_THOUSANDS = re.compile(r",(?=\d{3}(?!\d))")
+_JOINING = frozenset(["", *"-‐‑_'’‘`´ʼ."])
+_LONGEST_TOKEN = 40
+
+
+class Word(NamedTuple):
+    """What a reader takes for one word, such as ``COVID-19`` or ``cease-fire``."""
+
+    start: int
+    end: int
+    tokens: tuple[str, ...]
+    is_acronym: bool = False
+    """Whether only its capitals tell it from a common word, as with ``US`` and ``WHO``."""
+
+
+def words_in(text: str) -> Iterator[Word]:
+    last_end = None
+    for chunk in _CHUNK.finditer(text):
+        at, is_single = chunk.start(), bool(_BY_CHARACTER.match(chunk[0]))
+        if is_single and last_end not in (None, at):
+            yield Word(at, at, (PAUSE,))
+        found = _words_of_chunk(chunk[0])
+        yield from (word._replace(start=at + word.start, end=at + word.end) for word in found)
+        last_end = chunk.end() if is_single else None if found else last_end
+
+
+def tokens_and_forms(text: str, language: str | None) -> tuple[str, str]:
+    """Return a text's tokens in their order, and the other forms by which it is found."""
+    tokens: list[str] = []
+    if _BY_CHARACTER.search(text):
+        words = list(words_in(text))
+    else:
+        words = [word for chunk in _CHUNK.findall(text) for word in _words_of_chunk(chunk)]
+    for word in words:
+        tokens += word.tokens
+    distinct = {word[2:] for word in words}
+    return " ".join(tokens), " ".join(sorted({form for each in distinct for form in forms_of(*each, language)}))
+
+
+@lru_cache(maxsize=65_536)
+def forms_of(tokens: tuple[str, ...], is_acronym: bool, language: str | None) -> frozenset[str]:
+    """Return the stems of a word's parts, the stem of those written as one, and a mark if it is an acronym."""
+    stems = {stem_of(each, language) for each in (*tokens, "".join(tokens)) if not is_by_character(each)}
+    return frozenset(stems | ({as_acronym(tokens[0])} if is_acronym else set()))
+
+
+def stem_of(token: str, language: str | None) -> str:
+    is_english = language in (None, "en", "zh")
+    if not token.isalpha() or (is_english and token in STOP_WORDS):
+        return token
+    return stemmer_of("en" if is_english else str(language))(token) or token
+
+
+def as_acronym(token: str) -> str:
+    return f"_{token}"
+
+
+def is_by_character(token: str) -> bool:
+    return token == PAUSE or bool(_BY_CHARACTER.match(token))
+
+
+@lru_cache(maxsize=131_072)
+def _words_of_chunk(chunk: str) -> tuple[Word, ...]:
+    """:param chunk: It has no white space."""
+    words: list[Word] = []
+    narrow = _ASTRAL.sub(lambda found: "a" if found[0].isalpha() else " ", chunk)
+    for first, last in WordBreaker(narrow, "en").segments():
+        last -= 2 * bool(_POSSESSIVE.search(chunk, first + 1, last))
+        for part in _PART.finditer(chunk, first, last):
+            signs = _SIGNS.match(chunk, part.end()) if part[0].isalpha() else None
+            end, written = signs.end() if signs else part.end(), _THOUSANDS.sub("", part[0])
+            bare = written.replace(",", ".") if written[0].isnumeric() else written.replace(".", "")
+            token = plain_letters(unicodedata.normalize("NFKC", bare))[:_LONGEST_TOKEN] + (signs[0] if signs else "")
+            if not (token := "".join(each for each in token if each in ".+#" or not each.isascii() or each.isalnum())):
+                continue
+            is_acronym = len(bare) > 1 and bare.isupper() and token in STOP_WORDS
+            # Thai has no spaces, so its words touch without being one.
+            gap = chunk[words[-1].end : part.start()] if words else " "
+            is_joined = gap in _JOINING and (gap or part.start() > first)
+            if is_joined and not (is_acronym or words[-1].is_acronym):
+                words[-1] = Word(words[-1].start, end, (*words[-1].tokens, token))
+            else:
+                words.append(Word(part.start(), end, (token,), is_acronym))
+    return tuple(words)
