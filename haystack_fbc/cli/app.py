@@ -104,7 +104,7 @@ def related(
     all_: Annotated[bool, Option("--all", help="Every stored document. Prints JSON.")] = False,
     find: common.Find = None,
     by: Annotated[
-        Literal["document", "paragraph", "sentence"], Option(help="What gets a list of its own.")
+        Literal["document", "paragraph", "sentence", "gap"], Option(help="What gets a list of its own.")
     ] = "document",
     shard: Annotated[str | None, Option(metavar="I/N", help="With --all: do one of N parts, from 1.")] = None,
     changed_since: Annotated[

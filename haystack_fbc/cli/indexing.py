@@ -84,8 +84,11 @@ def index_files(
         with target.open(tally, export.settings or _settings_by_kind(export)) as indexer:
             from haystack_fbc.jobs.backup import restore_stories
             from haystack_fbc.stores.changes.syncing import Missing, missing_from
+            from haystack_fbc.stores.view import is_library
 
-            _describe(export, is_chosen=bool(target.model or export.settings or indexer.index.provenance().model))
+            stored = indexer.index.provenance().model
+            is_chosen = bool(target.model or export.settings or stored)
+            _describe(export, is_chosen=is_chosen, of_papers=is_library(stored, target.model))
             if dumps:
                 _tell_of_matches(export)
             indexer.refuse_other_sites(export.origins)
@@ -171,25 +174,28 @@ def _settings_by_kind(export: Export) -> Settings | None:
     return Settings(model="citations") if all(suffix_of(each.path) in _LIBRARIES for each in export.sources) else None
 
 
-def _describe(export: Export, *, is_chosen: bool) -> None:
+def _describe(export: Export, *, is_chosen: bool, of_papers: bool) -> None:
     for line in export.taken.lines():
         tell(line)
-    is_library = export.library.has_dois or any(suffix_of(each.path) in _LIBRARIES for each in export.sources)
+    looks_like_papers = export.library.has_dois or any(suffix_of(each.path) in _LIBRARIES for each in export.sources)
     for folder in {each.site.folder for each in export.sources if each.site}:
         tell(f"{folder} is a built site, so only its HTML pages are read.")
     if export.no_articles:
         tell(f"Left out {len(export.no_articles):,} that are no articles, such as lists and redirects.")
     if _settings_by_kind(export) and not is_chosen:
         tell("This new index is for papers, with the preset citations.")
-    elif is_library and not is_chosen:
+    elif looks_like_papers and not is_chosen:
         tell("Warning: this new index is for news. For papers to cite, add --preset citations, with a new --index.")
-    if not export.has_text and export.other_fields and not is_library:
+    if not export.has_text and export.other_fields and not (looks_like_papers or of_papers):
         tell(
             "Warning: no row has a text, so only titles are matched. If one of the fields "
             f"{', '.join(sorted(export.other_fields)[:12])} holds it, name that one with --body-field."
         )
-    if export.titles_alone or is_library:
-        tell(f"With a title alone: {export.titles_alone:,} of {len(export):,}.")
+    if export.titles_alone:
+        hint = (
+            " Those are found less often. --fill-from adds their abstracts." if looks_like_papers or of_papers else ""
+        )
+        tell(f"With a title alone: {export.titles_alone:,} of {len(export):,}.{hint}")
 
 
 def _name(heading: str, ids: Sequence[str]) -> None:

@@ -21,7 +21,7 @@ from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.documents import read_documents
 from haystack_fbc.readers.opening import files_opened, open_text
 from haystack_fbc.readers.options import ReadOptions
-from haystack_fbc.readers.papers.bibtex import as_bibtex
+from haystack_fbc.readers.papers.bib_entries import as_library
 from haystack_fbc.readers.sources import find_sources
 from haystack_fbc.record import Record
 from haystack_fbc.stores.filters import all_of
@@ -37,7 +37,7 @@ class Showing:
     form: Form
     file: Path | None = None
     fields: Sequence[str] = ()
-    by: Literal["document", "paragraph", "sentence"] = "document"
+    by: Literal["document", "paragraph", "sentence", "gap"] = "document"
     together: bool = False
     """Whether the queries, which are then ids, share one list."""
 
@@ -135,10 +135,8 @@ def _show_passages(
     from haystack_fbc.jobs.passages import by_passage
     from haystack_fbc.views import page, terminal
 
-    drafts = (
-        by_passage(searcher, query, wanted, "sentence" if showing.by == "sentence" else "paragraph")
-        for query in queries
-    )
+    assert showing.by != "document"
+    drafts = (by_passage(searcher, query, wanted, showing.by) for query in queries)
     if showing.form == "html":
         file.writelines(page.render(drafts=drafts, fields=showing.fields))
     elif showing.form == "bibtex":
@@ -156,9 +154,7 @@ def _show_passages(
 
 
 def _print_bibtex(documents: Iterator[Record], file: IO[str]) -> None:
-    """Print each document once, since BibTeX refuses a key that comes twice."""
-    for entry in {document.id: as_bibtex(document.id, document.meta) for document in documents}.values():
-        print(entry, file=file)
+    file.write(as_library(documents))
 
 
 def show_search(scope: Scope, words: str, showing: Showing, **options: Any) -> None:

@@ -61,7 +61,7 @@ class _Checker:
         cited = self._cited(paragraph)
         in_paragraph = self._scores(self._paragraphs, paragraph, list(cited.values()))
         for sentence in sentences_of(paragraph):
-            for key in sentence.references:
+            for key in sentence.needed_keys:
                 if key not in self._ids:
                     yield Finding(kind="unknown-key", sentence=sentence, key=key)
             # An author may explain a citation in the sentences around it.

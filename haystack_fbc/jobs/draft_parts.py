@@ -15,6 +15,7 @@ Unit = Literal["paragraph", "sentence"]
 FEWEST_WORDS: dict[Unit, int] = {"paragraph": 8, "sentence": 5}
 
 _FORMULA = re.compile(r"\$[^$]+\$")
+_GOING_ON = re.compile(r" ?[a-z,'’]")
 _MACRO = re.compile(r"\\[a-zA-Z]+")
 
 
@@ -40,11 +41,18 @@ def within(paragraph: Passage, part: Part) -> Part:
 
 
 def sentences_of(paragraph: Passage) -> list[Passage]:
-    """A mark after a full stop belongs to the sentence before it."""
-    if paragraph.is_heading or not (spans := split_sentences(paragraph.text.replace("\n", " "))):
+    """A mark after a full stop belongs to the sentence before it, unless the words after it go on from it."""
+    text, places = paragraph.text.replace("\n", " "), []
+    for mark in paragraph.marks:
+        following = _GOING_ON.match(text, mark.at) if mark.is_sure else None
+        places.append(following.end() if following else mark.at)
+        # The splitter expects a capital where the citation would print a name.
+        if (at := following.end() - 1 if following else -1 if mark.is_sure else text.rfind("@", 0, mark.at)) >= 0:
+            text = f"{text[:at]}X{text[at + 1 :]}"
+    if paragraph.is_heading or not (spans := split_sentences(text)):
         return [paragraph]
     starts = [span.start for span in spans]
-    owners = [max(bisect_left(starts, mark.at) - 1, 0) for mark in paragraph.marks]
+    owners = [max(bisect_left(starts, at) - 1, 0) for at in places]
     return [
         replace(
             paragraph,
@@ -70,7 +78,9 @@ def _sentence_parts(paragraph: Passage) -> Iterator[Part]:
         for gap in [] if sentence.is_heading else gaps:
             # Among several citations, each is for the words since the one before it.
             start = max((cut for cut in cuts if cut < gap), default=0)
-            clause = replace(sentence, text=sentence.text[start : gap if gap != cuts[-1] else None])
+            # One that opens its sentence is for the words after it.
+            end = gap or min((cut for cut in cuts if cut), default=None)
+            clause = replace(sentence, text=sentence.text[start : end if gap != cuts[-1] else None])
             is_enough = count_words(clause.text.strip(" ,;.")) >= (1 if len(cuts) > 1 else FEWEST_WORDS["sentence"])
             yield Part(sentence, _plain(clause.text if is_enough else f"{before} {sentence.text}") or None, gap)
         before = sentence.text

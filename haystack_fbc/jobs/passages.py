@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import Literal
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.draft_parts import FEWEST_WORDS, Part, Unit, parts_of
@@ -52,15 +53,18 @@ class DraftAnswer:
 
 
 def by_passage(
-    searcher: Searcher, query: Query, wanted: Wanted, unit: Unit = "paragraph", only: slice = _ALL
+    searcher: Searcher, query: Query, wanted: Wanted, unit: Unit | Literal["gap"] = "paragraph", only: slice = _ALL
 ) -> DraftAnswer:
     if unit == "sentence" and not searcher.holds_papers:
         return _with_links(searcher, query, wanted)
     whole = searcher.document(query)
-    parts = parts_of(passages_of(query, whole), unit)
-    if not any(part.words for part in parts):
+    around = parts_of(passages_of(query, whole), "paragraph" if unit == "paragraph" else "sentence")
+    parts = [part for part in around if unit != "gap" or part.gap is not None]
+    if unit == "gap" and not parts:
+        raise InputError(f"{name_of(query) or 'The text'} marks no gap. Mark one with \\cite{{}}, [CITE] or [@?].")
+    if unit != "gap" and not any(part.words for part in parts):
         raise InputError(f"{name_of(query) or 'The text'} has no {unit} of {FEWEST_WORDS[unit]} words or more.")
-    return DraftAnswer(name_of(query), whole, _suggestions(searcher, whole, parts, wanted, only), len(parts))
+    return DraftAnswer(name_of(query), whole, _suggestions(searcher, whole, parts[only], around, wanted), len(parts))
 
 
 def _with_links(searcher: Searcher, query: Query, wanted: Wanted) -> DraftAnswer:
@@ -121,12 +125,12 @@ class DraftQueries:
 
 
 def _suggestions(
-    searcher: Searcher, whole: Record, parts: Sequence[Part], wanted: Wanted, only: slice
+    searcher: Searcher, whole: Record, parts: Sequence[Part], around: Sequence[Part], wanted: Wanted
 ) -> Iterator[Suggestions]:
-    keys = [key for part in parts for mark in part.passage.marks for key in mark.keys]
+    keys = [key for part in around for mark in part.passage.marks for key in mark.keys]
     cited = MetaFields().cited(whole.meta) | frozenset(searcher.ids_of_keys(keys).values())
-    queries = DraftQueries(searcher, replace(whole, meta=whole.meta | {"references": sorted(cited)}), parts)
-    for part in parts[only]:
+    queries = DraftQueries(searcher, replace(whole, meta=whole.meta | {"references": sorted(cited)}), around)
+    for part in parts:
         if part.words:
             answer = searcher.answer(queries(part), wanted)
             yield Suggestions(part.passage, answer.related, cited, part.gap, answer.citing, answer.of_papers)

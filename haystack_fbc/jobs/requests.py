@@ -18,7 +18,10 @@ from haystack_fbc.stores.filters import Filters
 Query = str | FileDocument
 """A stored document's id, or a document."""
 
-_LATEX = re.compile(r"\\(?:documentclass|begin\{(?:document|abstract)\}|(?:sub)?section\*?\{)")
+_LATEX = re.compile(
+    r"\\(?:documentclass|begin\{(?:document|abstract)\}|(?:(?:sub)*section|paragraph|chapter|emph|text(?:bf|it)|\w*ref|label)\*?\{)|~\\cite|^%.*\\cite",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,7 +22,7 @@ from haystack_fbc.ranking.ranker import Asked, Ranker
 from haystack_fbc.ranking.shortlist import Shortlist
 from haystack_fbc.ranking.surroundings import SURROUNDINGS_KEY
 from haystack_fbc.readers.columns import FileDocument
-from haystack_fbc.readers.papers.bibtex import OWN_KEY, citation_key, distinct_keys
+from haystack_fbc.readers.papers.bib_entries import OWN_KEY, citation_key, distinct_keys
 from haystack_fbc.record import Record
 from haystack_fbc.retrieval.first_stage import SHORTLIST, FirstStage, candidates_for
 from haystack_fbc.stores.filters import Filters
@@ -35,6 +35,8 @@ from haystack_fbc.text.fields import MetaFields, as_ids
 
 _KEPT_LOGITS, _KEPT_STORY_LINKS = 100_000, 4_000
 _FROM_EACH = 50
+# biblatex lets an entry name other keys for itself.
+_HAS_OTHER_KEYS = {"field": "meta.ids", "operator": "!=", "value": None}
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,9 @@ class Searcher:
         # A key has an underscore where its id has a character that BibTeX refuses.
         if respelt := {key for key in keys if "_" in key and key not in found}:
             found |= {key: id_ for id_, key in distinct_keys(self.index.ids()).items() if key in respelt}
+        if (unknown := set(keys).difference(found)) and self.index.has_any(_HAS_OTHER_KEYS):
+            for each in self.index.fetch(self.index.ids(_HAS_OTHER_KEYS)):
+                found |= dict.fromkeys(unknown.intersection(as_ids(each.meta.get("ids"))), each.id)
         return found
 
     def story_links(self, query: Query) -> dict[str, float]:

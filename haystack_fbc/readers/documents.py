@@ -1,5 +1,6 @@
 """Reading users' files as documents. This module does not import Haystack."""
 
+import json
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,6 +20,8 @@ from haystack_fbc.readers.sources import READERS, Source
 from haystack_fbc.readers.tables.rows import holds_rows, read_rows
 
 logger = logging.getLogger(__name__)
+
+_MOST_FIELDS_OF_AN_ERROR = 4
 
 
 def read_documents(source: Source, options: ReadOptions = USUAL) -> Iterator[FileDocument]:
@@ -90,4 +93,13 @@ def _from_rows(source: Source, options: ReadOptions) -> Iterator[FileDocument]:
                 f"{source.path}: no row fills {options.columns[min(unmet)]!r}, which --{min(unmet)}-field names. "
                 f"The fields are {fields}."
             )
+        if complaint := _complaint_in(first):
+            raise InputError(f"{source.path} holds no documents, but a service's error: {complaint}")
         raise InputError(f"{first.place}: no content or title among the fields {fields}. Name one with --body-field.")
+
+
+def _complaint_in(row: FileRow) -> str:
+    """``curl`` saves an error as it would an answer."""
+    said = [row.fields[name] for name in ("error", "errors", "message", "detail") if row.fields.get(name)]
+    is_error = len(row.fields) <= _MOST_FIELDS_OF_AN_ERROR and "id" not in row.fields
+    return " ".join(each if isinstance(each, str) else json.dumps(each) for each in said)[:300] if is_error else ""

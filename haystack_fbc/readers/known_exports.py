@@ -237,7 +237,7 @@ _PAPERS = (
         marks="DOI reference-count|references-count|is-referenced-by-count|title.0",
         fields={
             "id": Source("DOI", doi),
-            "title": Source("title", plain_title),
+            "title": Source("title+subtitle", values.with_subtitle),
             "content": Source("abstract", values.jats_text),
             "date": Source("issued.date-parts.0 published.date-parts.0 created.date-parts.0", loose_date),
             "author": Source("author", names),
@@ -310,7 +310,7 @@ _PAPERS = (
     ),
     Layout(
         name="Web of Science's workbook",
-        marks="Article_Title UT_(Unique_WOS_ID)|UT_(Unique_ID)|Source_Title",
+        marks="Article_Title UT_(Unique_WOS_ID)|UT_(Unique_ID)|Source_Title|Publication_Year",
         fields={
             "id": "UT_(Unique_WOS_ID) UT_(Unique_ID)",
             "title": "Article_Title",

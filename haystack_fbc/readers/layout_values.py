@@ -13,7 +13,8 @@ from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.dates import iso_date
 from haystack_fbc.text.fields import as_text
 
-_DOI = re.compile(r"\b10\.\d{4,9}/[^\s,;\"]*[^\s,;.\"\]]")
+# A semicolon may part two DOIs, but those of Wiley's older papers end in one, as in ";2-E".
+_DOI = re.compile(r"\b10\.\d{4,9}/[^\s,;\"]*[^\s,;.\"\]](?:;\d-[\w#])?")
 _YEAR_FIRST = re.compile(r"([12]\d{3})(?:[/ -](\d\d?|[A-Za-z]{3})(?:[/ -](\d\d?))?)?(?!\d)")
 _JATS_HEADING = re.compile(r"<jats:title>\s*(?:abstract|summary)\s*</jats:title>", re.IGNORECASE)
 _JATS_BLOCK, _JATS_TAG = re.compile(r"</jats:(?:p|title|sec)>"), re.compile(r"</?(?:jats|mml|ns\d):[^<>]*>")
@@ -27,6 +28,11 @@ def first(value: Any) -> Any:
 def plain_title(value: Any) -> str:
     """A title in HTML, as WordPress, feeds and Crossref write it."""
     return prose(re.sub(r"</?(?:i|b|em|strong|sub|sup|scp|span)>", "", as_text(first(value))))
+
+
+def with_subtitle(title: Any, subtitle: Any) -> str:
+    main, rest = plain_title(title), plain_title(subtitle)
+    return main if rest.lower() in main.lower() else f"{main.removesuffix(':')}: {rest}"
 
 
 def jats_text(value: Any) -> str:

@@ -6,7 +6,7 @@ from typing import Self
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.row import bare_name
-from haystack_fbc.text.authors import AUTHOR_FIELDS, VENUE_FIELDS
+from haystack_fbc.text.authors import AUTHOR_FIELDS, EDITOR_FIELDS, VENUE_FIELDS
 from haystack_fbc.text.fields import ADDRESS_FIELDS
 
 _ALWAYS = ("id", "title")
@@ -20,7 +20,7 @@ class PublicFields:
 
     @classmethod
     def as_our_views_show(cls, *, of_papers: bool) -> Self:
-        of_a_paper = ("doi", *AUTHOR_FIELDS, *VENUE_FIELDS) if of_papers else ()
+        of_a_paper = ("doi", *AUTHOR_FIELDS, *EDITOR_FIELDS, *VENUE_FIELDS) if of_papers else ()
         return cls(tuple(dict.fromkeys(map(str.lower, ("date", *ADDRESS_FIELDS, *of_a_paper)))), in_any_spelling=True)
 
     def __contains__(self, field: object) -> bool:

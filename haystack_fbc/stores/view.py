@@ -11,7 +11,7 @@ from haystack_fbc.errors import InputError, ModelError
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.term_counts import TermCounts
 from haystack_fbc.ranking.sealing import sealed
-from haystack_fbc.readers.papers.bibtex import with_references
+from haystack_fbc.readers.papers.bib_entries import with_references
 from haystack_fbc.readers.row import PASSWORD_FIELDS, bare_name
 from haystack_fbc.record import Record
 from haystack_fbc.stores.access import Admitted, State, state_of

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from haystack_fbc.record import Record
 from haystack_fbc.stores.filters import Filters
-from haystack_fbc.text.authors import authors_of
+from haystack_fbc.text.authors import EDITOR_FIELDS, people_of
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import detected_language, digest_meta
 from haystack_fbc.text.fields import MetaFields, as_text
@@ -53,7 +53,8 @@ def searched_tokens(document: Record) -> tuple[str, ...]:
     (title, title_forms), (text, forms) = (
         tokens_and_forms(prose(each), language) for each in (plain.title, plain.content)
     )
-    known = [*authors_of(document.meta), as_text(document.meta.get("date"))[:4], document.id]
+    people = [each.written for each in people_of(document.meta) or people_of(document.meta, EDITOR_FIELDS)]
+    known = [*people, as_text(document.meta.get("date"))[:4], document.id]
     about = "".join(f"{tokens_and_forms(each, None)[0]} {PAUSE} " for each in known)
     # A pipeline may keep the title under another name. The digest has its terms.
     others = "" if plain.title else digest_meta(document.meta).get("terms", "")

@@ -1,12 +1,13 @@
 """A paper's authors and venue, whichever way its library wrote them."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from haystack_fbc.text.fields import as_text
 
 AUTHOR_FIELDS = ("author", "authors", "Author", "Authors")
+EDITOR_FIELDS = ("editor", "editors")
 VENUE_FIELDS = ("venue", "journal", "journaltitle", "booktitle", "Publication Title", "Source title", "howpublished")
 
 _BETWEEN_NAMES = re.compile(r"\s+(?:and|&)\s+|\s*[;|]\s*")
@@ -14,11 +15,32 @@ _INITIALS = re.compile(r"(?:[A-Z]\.?[ -]?){1,3}")
 _SUFFIXES = ("Jr", "Jr.", "Sr.", "II", "III")
 
 
+class Person(NamedTuple):
+    written: str
+    """It is "Given Family" or "Family, Given"."""
+    is_literal: bool = False
+    """Whether it has no parts, as an organisation's name has none."""
+
+    @property
+    def family(self) -> str:
+        if self.is_literal:
+            return self.written
+        family, comma, given = self.written.partition(",")
+        return family if comma and given.strip() not in _SUFFIXES else surname(self.written)
+
+
+def people_of(meta: Mapping[str, Any], fields: Sequence[str] = AUTHOR_FIELDS) -> list[Person]:
+    """A list of names has been parsed by its source, so it goes before a text."""
+    values = [value for value in map(meta.get, fields) if value]
+    if lists := [value for value in values if isinstance(value, list)]:
+        people = [Person(_name(each).strip(), isinstance(each, Mapping) and "literal" in each) for each in lists[0]]
+    else:
+        people = [Person(name.strip()) for value in values[:1] for name in _split(_name(value))]
+    return [each for each in people if each.written not in ("", "others", "et al.")]
+
+
 def authors_of(meta: Mapping[str, Any]) -> list[str]:
-    """Return the names, each as "Given Family" or "Family, Given"."""
-    value: Any = next(filter(None, map(meta.get, AUTHOR_FIELDS)), [])
-    names = list(map(_name, value)) if isinstance(value, list) else _split(_name(value))
-    return [name for each in names if (name := each.strip()) and name not in ("others", "et al.")]
+    return [each.written for each in people_of(meta)]
 
 
 def surname(name: str) -> str:
@@ -30,8 +52,10 @@ def surname(name: str) -> str:
 
 
 def byline(meta: Mapping[str, Any]) -> str:
-    names = list(map(surname, authors_of(meta)))
-    return f"{names[0]} et al." if len(names) > 2 else " and ".join(names)
+    authors = people_of(meta)
+    names = [each.family for each in authors or people_of(meta, EDITOR_FIELDS)]
+    shown = f"{names[0]} et al." if len(names) > 2 else " and ".join(names)
+    return shown if authors or not names else f"{shown} ({'eds' if len(names) > 1 else 'ed'}.)"
 
 
 def venue_of(meta: Mapping[str, Any]) -> str:

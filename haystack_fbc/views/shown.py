@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
-from haystack_fbc.readers.papers.bibtex import OWN_KEY, as_bibtex, key_of
+from haystack_fbc.readers.papers.bib_entries import OWN_KEY, as_bibtex, key_of
 from haystack_fbc.record import Record
 from haystack_fbc.views import wording
 from haystack_fbc.views.links import address_of, as_html, as_markdown, link_to

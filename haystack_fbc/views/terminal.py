@@ -13,7 +13,7 @@ from haystack_fbc.jobs.search import Found
 from haystack_fbc.jobs.searcher import Answer
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.readers.drafts.draft import Passage
-from haystack_fbc.readers.papers.bibtex import key_of
+from haystack_fbc.readers.papers.bib_entries import key_of
 from haystack_fbc.record import Record
 from haystack_fbc.text.cleaning import printable
 from haystack_fbc.views.reasons import in_figures

@@ -6,7 +6,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from haystack_fbc.readers.papers.bibtex import key_of
+from haystack_fbc.readers.papers.bib_entries import key_of
 from haystack_fbc.record import Record
 from haystack_fbc.text.cleaning import printable
 from haystack_fbc.text.fields import as_text

@@ -2,7 +2,8 @@
 
 import pytest
 
-from haystack_fbc.readers.papers.bibtex import as_bibtex, read_bibtex
+from haystack_fbc.readers.papers.bib_entries import as_bibtex
+from haystack_fbc.readers.papers.bibtex import read_bibtex
 from tests.helpers import write_rows
 
 
@@ -66,6 +67,6 @@ def test_harmless_entries_and_a_librarys_own_commands_are_kept(tmp_path):
     assert r"\emph{caf\'e} $\alpha$" in as_bibtex("a", {"bibtex": r"@book{a, title={\emph{caf\'e} $\alpha$}}"})
     (tmp_path / "a.bib").write_text(r"@article{a, title={Stars}, journal={\apj}}")
     (row,) = read_bibtex(tmp_path / "a.bib")
-    assert r"journal = {\apj}" in as_bibtex("a", row.fields)
+    assert r"journal={\apj}" in as_bibtex("a", row.fields)
     imitation = row.fields | {"bibtex": row.fields["bibtex"].replace("apj", "input{x}")}
     assert "input" not in as_bibtex("a", imitation)

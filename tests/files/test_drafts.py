@@ -15,6 +15,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from haystack_fbc import FBCError
+from haystack_fbc.jobs.requests import pasted, pasted_source
 from haystack_fbc.readers.documents import read_documents
 from haystack_fbc.readers.sources import Source
 from haystack_fbc.text.cleaning import prose
@@ -270,3 +271,11 @@ def test_a_library_keeps_logos_links_and_formulas(tmp_path):
     )
     (paper,) = read(tmp_path / "a.bib")
     assert (paper.meta["title"], paper.content) == ("On LaTeX", r"See our code, $\frac{1}{1-x}$.")
+
+
+def test_a_pasted_fragment_is_latex_and_a_first_line_keeps_its_gap():
+    fragment = pasted_source("Oaks are \\emph{old}~\\cite{oak}.\n% Elms \\cite{elm}.\n", "The draft")
+    assert (fragment.content, fragment.meta["references"]) == ("Oaks are old.", ["oak"])
+    for read_pasted in (pasted, pasted_source):
+        first = read_pasted("Oaks grow old [CITE]\n\nElms do not.", "The draft").passages[0]
+        assert (first.text, [mark.keys for mark in first.marks]) == ("Oaks grow old", [()])

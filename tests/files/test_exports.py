@@ -1,10 +1,12 @@
+import json
+
 import pytest
 from pybtex.database import parse_string
 
 from haystack_fbc import FBCError
 from haystack_fbc.readers.documents import read_documents
 from haystack_fbc.readers.options import ReadOptions
-from haystack_fbc.readers.papers.bibtex import as_bibtex
+from haystack_fbc.readers.papers.bib_entries import as_bibtex
 from haystack_fbc.readers.sources import find_sources
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.authors import byline, venue_of
@@ -235,3 +237,26 @@ def test_a_dry_run_says_what_it_took_and_shows_the_first_document(command, tmp_p
     assert "Found no date in any of 2. --date-field names its column." in messages
     assert "  id: a\n  title: Weir\n  date: (none)\n  text: A, b.\n  when: 1999\n  references: b;c\n" in messages
     assert not (tmp_path / "index").exists()
+
+
+def test_a_doi_and_a_subtitle_are_whole_and_a_year_serves_as_the_date(tmp_path):
+    number = "10.1002/(sici)1097-0258(19980430)17:8<857::aid-sim777>3.0.co;2-e"
+    work = {"DOI": number, "title": ["Tube"], "subtitle": ["pricing by the hour"], "reference-count": 0}
+    (paper,) = read(save(tmp_path, {"a.json": json.dumps(work)}))
+    assert (paper.id, paper.meta["title"]) == (number, "Tube: pricing by the hour")
+    assert read(save(tmp_path, {"a.ris": f"TY  - JOUR\nTI  - T\nDO  - {number}\nER  - \n"}))[0].id == number
+    table = "Article Title,Publication Date,Publication Year\nT,MAR 15,2020"
+    assert read(save(tmp_path, {"a.csv": table}))[0].meta["date"] == "2020"
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"error": "Invalid query parameters error.", "message": "Too many requests"},
+        {"status": "failed", "message-type": "validation-failure", "message": [{"message": "Too many requests"}]},
+        {"message": "Too many requests", "code": "429"},
+    ],
+)
+def test_a_services_error_is_named_as_one(tmp_path, answer):
+    with pytest.raises(FBCError, match=r"a service's error: .*Too many requests"):
+        read(save(tmp_path, {"works.json": json.dumps(answer)}))

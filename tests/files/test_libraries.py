@@ -7,7 +7,7 @@ from pybtex.database import parse_string
 
 from haystack_fbc import FBCError
 from haystack_fbc.readers.documents import read_documents
-from haystack_fbc.readers.papers.bibtex import as_bibtex
+from haystack_fbc.readers.papers.bib_entries import as_bibtex
 from haystack_fbc.readers.sources import Source
 
 BIBTEX = r"""% Exported for me@example.org

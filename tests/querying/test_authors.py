@@ -68,7 +68,7 @@ def test_a_bare_name_is_a_key_only_if_the_library_has_it(command, library, tmp_p
     (answer,) = by_sentence(command, library, tmp_path, "a.md", text)
     assert (answer["text"], answer["related"][0]["cited"]) == (text, True)
     assert "tessel2015" not in found(related(command, library, "--file", tmp_path / "a.md", "--exclude-cited")[0])
-    assert command("check", "--index", library, tmp_path / "a.md")[0] == 0
+    assert command("check", "--index", library, (tmp_path / "a.md").rename(tmp_path / "a.txt"))[0] == 0
 
 
 def test_check_finds_unknown_keys_poor_fits_and_uncited_sentences(command, library, tmp_path):
@@ -128,3 +128,35 @@ def test_ids_that_would_share_a_key_get_one_each(command, tmp_path):
     assert [str(entry.persons["author"][0]) for entry in entries.values()] == ["Vale, Ada"] * 2
     (tmp_path / "a.md").write_text(" ".join(f"Snow load was measured here [@{key}]." for key in entries))
     assert command("check", "--index", tmp_path / "i", tmp_path / "a.md")[0] == 0
+
+
+def test_by_gap_answers_and_embeds_only_the_gaps(command, library, tmp_path, network_rows):
+    others = " ".join(f"Matter number {at} has nothing to do with it." for at in range(30))
+    (tmp_path / "a.md").write_text(f"# Roofs\n\nTimber roofs bend under snow [CITE].\n\n{others}")
+    (gap,) = related(command, library, "--file", tmp_path / "a.md", "--by", "gap", "--fast")
+    rows_for_the_gap = len(network_rows)
+    assert gap == related(command, library, "--file", tmp_path / "a.md", "--by", "sentence", "--fast")[0]
+    assert 10 * rows_for_the_gap < len(network_rows)
+    code, _, messages = command("related", "--index", library, "--text", others, "--by", "gap")
+    assert (code, "marks no gap" in messages) == (1, True)
+
+
+@pytest.mark.parametrize("going_on", [" weigh the snow on timber roofs.", "'s roofs bend under the snow."])
+def test_a_citation_that_opens_a_sentence_is_that_sentences(command, library, tmp_path, going_on):
+    text = f"Lichen has been counted by Vale et al.~\\cite{{vale2021}} for years.\n\\citet{{tessel2015}}{going_on}"
+    assert [each["cites"] for each in by_sentence(command, library, tmp_path, "a.tex", text)] == [
+        ["vale2021"],
+        ["tessel2015"],
+    ]
+
+
+def test_check_knows_other_keys_and_cross_references_and_fails_a_bare_key(command, tmp_path):
+    (tmp_path / "a.bib").write_text("@misc{vale, ids = {silt, weirs}, title = {Silt below weirs}}")
+    assert "--fill-from" in command("index", tmp_path / "a.bib", "--index", tmp_path / "i")[2]
+    (tmp_path / "a.qmd").write_text("Weirs trap silt [@weirs], as [@fig-depth] shows. @mistyped agrees with it.")
+    code, output, _ = command("check", "--index", tmp_path / "i", tmp_path / "a.qmd", "--json")
+    findings = map(json.loads, output.splitlines())
+    assert [(each["key"], each["text"]) for each in findings if each["kind"] == "unknown-key"] == [
+        ("mistyped", "@mistyped agrees with it.")
+    ]
+    assert code == 1

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from haystack_fbc.readers.drafts import bibliographies
-from haystack_fbc.readers.drafts.citation_marks import Mark, without_markers
+from haystack_fbc.readers.drafts.citation_marks import Mark, only_markers, without_markers
 from haystack_fbc.text.cleaning import as_literal, prose
 from haystack_fbc.text.links import HREFS_FIELD
 
@@ -22,6 +22,7 @@ class Passage:
     is_heading: bool = False
     is_prose: bool = True
     """Whether a parser has taken its markup out, so that whatever still looks like a tag is words."""
+    is_markdown: bool = False
 
     def shown(self, start: int = 0, end: int | None = None) -> str:
         return prose(as_literal(self.text[start:end]) if self.is_prose else self.text[start:end])
@@ -29,6 +30,12 @@ class Passage:
     @property
     def references(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(key for mark in self.marks if mark.is_sure for key in mark.keys))
+
+    @property
+    def needed_keys(self) -> tuple[str, ...]:
+        """The keys that the library must have. In Markdown, Pandoc takes every ``@name`` for one."""
+        marks = (mark for mark in self.marks if mark.is_sure or self.is_markdown)
+        return tuple(dict.fromkeys(key for mark in marks for key in mark.keys))
 
 
 @dataclass
@@ -42,6 +49,7 @@ class Draft:
     """The targets of its links, which its passages no longer show."""
     is_prose: bool = True
     """As for a ``Passage``. A text file may hold markup."""
+    is_markdown: bool = False
     _references: tuple[int, int] | None = None
     """The place and the level of a heading that may have opened a bibliography."""
 
@@ -52,9 +60,12 @@ class Draft:
             # Authors also make a heading by putting a line in bold.
             self.add_heading(text, place, _DEEPEST_HEADING)
         elif text or marks:
-            self.passages.append(Passage(text=text, place=place, marks=marks, is_prose=self.is_prose))
+            self.passages.append(
+                Passage(text=text, place=place, marks=marks, is_prose=self.is_prose, is_markdown=self.is_markdown)
+            )
 
     def add_heading(self, text: str, place: str, level: int) -> None:
+        markers = only_markers(text)
         text, marks = without_markers(" ".join(text.split()))
         if self._references and level <= self._references[1]:
             self.close()
@@ -62,9 +73,12 @@ class Draft:
             self._references = len(self.passages), level
         elif level <= 1 and not self.passages and not self.has_title:
             self.fields["title"] = text
+            self.add(markers, place)
             return
-        if text:
-            self.passages.append(Passage(text=text, place=place, marks=marks, is_heading=True))
+        if text or marks:
+            self.passages.append(
+                Passage(text=text, place=place, marks=marks, is_heading=True, is_markdown=self.is_markdown)
+            )
 
     def close(self) -> "Draft":
         """End the last section. If it is a bibliography, its heading and entries are taken out."""
@@ -73,7 +87,9 @@ class Draft:
             prose = [at for at in range(start, len(self.passages)) if not self.passages[at].is_heading]
             if count := bibliographies.leading_entries([self.passages[at].text for at in prose]):
                 self.left_out.append(self.passages[start].place)
-                del self.passages[start : prose[count - 1] + 1]
+                entries = slice(start, prose[count - 1] + 1)
+                # A note may follow the heading, and cite.
+                self.passages[entries] = [each for each in self.passages[entries] if each.references]
             elif not prose:
                 del self.passages[start:]
         return self

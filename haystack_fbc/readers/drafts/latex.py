@@ -5,24 +5,27 @@ import re
 from pathlib import Path
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.readers.drafts.citation_marks import mark_gaps, marker, without_markers
+from haystack_fbc.readers.drafts.citation_marks import mark_gaps, marker, only_markers, without_markers
 from haystack_fbc.readers.drafts.draft import Draft
 from haystack_fbc.readers.drafts.tex_macros import DEFINING, Macro, read_definition
 from haystack_fbc.readers.drafts.tex_prose import arguments_of, tex_to_prose
-from haystack_fbc.readers.drafts.tex_tokens import Source, Token, Tokens
+from haystack_fbc.readers.drafts.tex_tokens import END_OF_ASIDE, END_OF_HEADING, Source, Token, Tokens
 from haystack_fbc.readers.opening import read_text
 
 logger = logging.getLogger(__name__)
 
 _LEVELS = {"title": 1, "icmltitle": 1, "chapter": 2, "section": 3, "subsection": 4, "subsubsection": 5, "paragraph": 6}
 _INCLUDING = frozenset("input include subfile import subimport inputfrom subinputfrom".split())
-_CITING = re.compile(r"(?!nocite|\w*style|Declare|define)[a-zA-Z]*[cC]ite[a-zA-Z]*")
+_CITING = re.compile(r"(?!nocite|citetext|\w*style|Declare|define)[a-zA-Z]*[cC]ite[a-zA-Z]*")
+_CITING_SEVERAL = ("cites", "citetexts")
+# Their arguments are no prose, but are printed, and so may cite.
+_ASIDES = frozenset("thanks marginpar hyperref".split())
 # Their arguments are no prose.
 _UNREAD = re.compile(
-    r"label|\w*ref|url|nocite|thanks|\w*author\w*|\w*affil\w*|institut\w+|address|date|e?mail|todo|includegraphics|[vh]space"
+    r"label|\w*ref|url|\w*author\w*|\w*affil\w*|institut\w+|address|date|e?mail|todo|includegraphics|[vh]space"
     r"|bibliography\w*|addbibresource|usepackage|RequirePackage|documentclass|\w*style|\w*setup|set\w+|addto\w+"
     r"|(?:re)?new\w+|Declare\w+|define\w+|color|rule|index|keywords|icml\w+|acm\w+|ccsdesc"
-    r"|mark(?:both|right)|fontsize|\w*counter|arabic|shorttitle|marginpar|tikz\w*|orcid\w*|received|revised|accepted"
+    r"|mark(?:both|right)|fontsize|\w*counter|arabic|shorttitle|tikz\w*|orcid\w*|received|revised|accepted"
 )
 # Only their last argument is prose.
 _ARGUMENTS_BEFORE_PROSE = {"href": 1, "textcolor": 1, "colorbox": 1, "scalebox": 1, "resizebox": 2, "parbox": 1}
@@ -35,8 +38,6 @@ _OWN_PARAGRAPHS = frozenset("abstract figure table wrapfigure wraptable algorith
 _FORMULA_ENDS = {"$": "$", "$$": "$$", r"\(": r"\)", r"\[": r"\]"}
 _LIGATURES = {"~": " ", "``": "“", "''": "”", "--": "–", "---": "—", "&": " "}
 _LABEL = re.compile(r"\\label\{[^{}]*\}|\\nonumber\b")
-# No source can hold this macro, so it marks the end of a heading's text in the stream.
-_END_OF_HEADING = "\0"
 
 
 def read_latex(path: Path, encoding: str | None) -> Draft:
@@ -83,9 +84,12 @@ class _Reader:
         return self._draft
 
     def _write(self, text: str) -> None:
-        if text.strip() and not self._place and (files := self._tokens.files):
-            self._place = f"{self._name_of(files[-1])}, line {self._tokens.line()}"
+        if text.strip() and not self._place:
+            self._place = self._here()
         self._text.append(text)
+
+    def _here(self) -> str:
+        return f"{self._name_of(files[-1])}, line {self._tokens.line()}" if (files := self._tokens.files) else ""
 
     def _name_of(self, source: Source) -> str:
         return source.file.relative_to(self._folder).as_posix() if source.file else ""
@@ -98,6 +102,7 @@ class _Reader:
     def _end_heading(self) -> None:
         if self._level == 1:
             self._draft.fields["title"] = without_markers(" ".join("".join(self._text).split()))[0]
+            self._draft.add(only_markers("".join(self._text)), self._place)
         else:
             self._draft.add_heading("".join(self._text), self._place, self._level)
         self._text, self._place, self._level = [], "", 0
@@ -106,7 +111,7 @@ class _Reader:
         name, tokens = self._aliases.get(token.name, token.name), self._tokens
         # TeX swallows this space, but an author who writes one means one.
         space = " " * token.written[-1].isspace()
-        if name == _END_OF_HEADING:
+        if name == END_OF_HEADING:
             self._end_heading()
         elif name == "let":
             self._let(*read_definition(name, tokens))
@@ -117,15 +122,19 @@ class _Reader:
         elif name in _LEVELS and not self._level:
             self._end_paragraph()
             self._level = _LEVELS[name]
-            tokens.push(f"{tokens.argument()}\\{_END_OF_HEADING}")
+            tokens.push(f"{tokens.argument()}\\{END_OF_HEADING}")
         elif name in _INCLUDING:
             self._include(name)
         elif name in _ARGUMENTS_BEFORE_PROSE:
             for _ in range(_ARGUMENTS_BEFORE_PROSE[name]):
                 self._raw_argument()
         elif _CITING.fullmatch(name):
-            groups = [tokens.argument(), *(tokens.arguments() if name.endswith("cites") else ())]
-            self._write(marker(",".join(groups).split(",")))
+            self._write(self._citation(name))
+        elif name == "nocite":
+            if keys := [key for key in tokens.argument().split(",") if key.strip() not in ("", "*")]:
+                self._draft.add(marker(keys), self._here())
+        elif name in _ASIDES:
+            self._aside()
         elif name in ("verb", "lstinline"):
             delimiter = tokens.skip_one()
             self._write(tokens.skip_to("}" if delimiter == "{" else delimiter or "\n"))
@@ -147,6 +156,33 @@ class _Reader:
         elif (count := arguments_of(name)) is not None:
             spelt = tex_to_prose(f"\\{name}" + "".join(f"{{{tokens.argument()}}}" for _ in range(count)))
             self._write((spelt or " ") + (space if len(name) > 2 else ""))
+
+    def _citation(self, command: str) -> str:
+        """Return its marker. A command with no keys after it only has "cite" in its name."""
+        tokens, is_several = self._tokens, command.lower().endswith(_CITING_SEVERAL)
+        tokens.takes("*")
+        # biblatex's notes for several works are in parentheses, and apacite's first note is in angle brackets.
+        for opening in "((" if is_several else "<":
+            tokens.enclosed(opening)
+        groups = list(iter(tokens.group, None)) if is_several else [tokens.group()]
+        if "volcite" in command.lower():
+            groups = groups[1::2] if is_several else [tokens.group()]
+        keys = [key for group in groups if group is not None for key in group.split(",")]
+        return marker(keys) if keys else ""
+
+    def _aside(self) -> None:
+        """Pass over the arguments that follow, but for their citations."""
+        self._tokens.push(f"{' '.join(self._tokens.arguments())}\\{END_OF_ASIDE}")
+        self._only_citations("macro", END_OF_ASIDE)
+
+    def _only_citations(self, *last: str) -> None:
+        """:param last: The kind and the name of the token to stop at."""
+        for token in self._tokens:
+            if token[:2] == last:
+                break
+            name = self._aliases.get(token.name, token.name)
+            if token.kind == "macro" and (name in self._macros or _CITING.fullmatch(name)):
+                self._macro(token)
 
     def _raw_argument(self) -> None:
         """Pass over an address or a colour. A ``%`` in an address begins no comment."""
@@ -196,20 +232,18 @@ class _Reader:
         name, tokens = _bare(environment), self._tokens
         if name == "document":
             if not self._has_begun:
-                self._draft, self._text, self._place = Draft(self._draft.fields), [], ""
+                # Of the preamble, only the title and its citations count.
+                cited = [each for each in self._draft.passages if not each.text]
+                self._draft, self._text, self._place = Draft(self._draft.fields, cited), [], ""
             self._has_begun = True
         elif name in _FORMULAS:
             self._formula(environment)
         elif name in _NO_LATEX:
             tokens.skip_to(f"\\end{{{environment}}}")
         elif name in _NO_PROSE:
-            for token in tokens:
-                if token.kind == "end_environment" and token.name == environment:
-                    break
-                if token.kind == "macro" and _CITING.fullmatch(token.name):
-                    self._macro(token)
+            self._only_citations("end_environment", environment)
         else:
-            tokens.arguments()
+            self._aside()
             if name in _OWN_PARAGRAPHS:
                 self._end_paragraph()
 
@@ -222,6 +256,8 @@ class _Reader:
                 break
             if token.kind == "macro" and (macro := self._macros.get(token.name)) and r"\end" in macro.body:
                 self._tokens.push(macro.expanded(self._tokens) + " " * token.written[-1].isspace())
+            elif token.kind == "macro" and _CITING.fullmatch(token.name):
+                parts.append(self._citation(token.name) or token.written)
             elif token.kind != "comment":
                 parts.append(token.written)
         self._write(_LABEL.sub("", "".join(parts)).strip() + "$")

@@ -5,7 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from haystack_fbc.readers.drafts.citation_marks import mark_citations
+from haystack_fbc.readers.drafts.citation_marks import inert, mark_citations, only_markers
 from haystack_fbc.readers.drafts.draft import Draft
 from haystack_fbc.readers.drafts.plain_text import is_headline
 from haystack_fbc.readers.opening import read_text
@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 _COMMENT = re.compile(r"<!--(?:[^<-]++|<(?!!--)|-(?!->))*+-->")
 # Pandoc's attributes follow a span, a link or a heading. "{-1, 0, 1}" is a set.
 _ATTRIBUTES = re.compile(r"\{(?:-|[#.][^\W\d][^{}$]*+)\}|^:::.*", re.MULTILINE)
+# As an item of a list, a footnote keeps its indented paragraphs.
+_NOTE, _AS_ITEM = re.compile(r"^ {0,3}\[\^[^\s\]]++\]:[ \t]*", re.MULTILINE), "-   "
+_DEFINITION = re.compile(r"^[:~] {3}(?=\S)", re.MULTILINE)
+_NOTE_MARK = re.compile(r"\[\^[^\s\]]++\]")
+_EXAMPLE_LABEL = re.compile(r"^ {0,3}\(?@([\w-]++)[.)] ", re.MULTILINE)
 _FORMULA = re.compile(r"\$\$[^$]++\$\$|\$(?!\s)[^$]++(?<!\s)\$(?!\d)")
 
 
@@ -32,16 +37,16 @@ def draft_of_markdown(source: str, path: Path) -> Draft:
     from markdown_it import MarkdownIt
 
     fields, text = split_front_matter(source, path)
-    draft = Draft(fields)
+    draft, labels = Draft(fields, is_markdown=True), set(_EXAMPLE_LABEL.findall(text))
     draft.add(mark_citations(str(fields.pop("abstract", None) or "")), "line 1")
-    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"]).disable("text_join")
     parser.inline.ruler.before("escape", "formula", _formula)
-    tokens = parser.parse(_COMMENT.sub(_as_empty_lines, text))
+    tokens = parser.parse(_NOTE.sub(_AS_ITEM, _DEFINITION.sub(_AS_ITEM, _COMMENT.sub(_as_empty_lines, text))))
     for before, token in pairwise([None, *tokens]):
         if token is None or token.type not in ("inline", "html_block"):
             continue
         place = f"line {token.map[0] + 1 if token.map else 1}"
-        words = mark_citations(_words(token))
+        words = mark_citations(_words(token), labels)
         draft.hrefs += _hrefs(token)
         is_first = not (draft.passages or draft.has_title)
         if before and before.type == "heading_open":
@@ -51,6 +56,7 @@ def draft_of_markdown(source: str, path: Path) -> Draft:
         else:
             is_cell = bool(before and before.type in ("th_open", "td_open"))
             draft.add(words, place, is_cell=is_cell)
+    draft.add(only_markers(mark_citations(str(fields.get("nocite") or ""))), "line 1")
     return draft
 
 
@@ -73,8 +79,15 @@ def _words(token: "Token") -> str:
             parts.append(without_tag(each.content, token.content))
         elif each.type in ("softbreak", "hardbreak"):
             parts.append("\n")
-        elif each.type in ("text", "code_inline", "formula"):
-            parts.append(_ATTRIBUTES.sub("", each.content) if each.type == "text" else each.content)
+        elif each.type == "text":
+            parts.append(_NOTE_MARK.sub("", _ATTRIBUTES.sub("", each.content)))
+        elif each.type == "text_special":
+            # A backslash before a letter escapes nothing, and begins a LaTeX command.
+            parts.append(each.content if len(each.content) > 1 else inert(each.content))
+        elif each.type in ("code_inline", "formula"):
+            parts.append(inert(each.content))
+        elif each.type == "image":
+            parts.append(only_markers(mark_citations(_words(each))))
     return "".join(parts)
 
 

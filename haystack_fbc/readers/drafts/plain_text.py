@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from haystack_fbc.readers.drafts.citation_marks import mark_citations
+from haystack_fbc.readers.drafts.citation_marks import cites, mark_citations
 from haystack_fbc.readers.drafts.draft import Draft
 from haystack_fbc.readers.opening import read_text
 
@@ -38,10 +38,10 @@ def paragraphs(text: str) -> Iterator[tuple[int, str]]:
 
 
 def is_headline(paragraph: str) -> bool:
-    """Whether a paragraph looks like a title: one short line with no full stop."""
+    """Whether a paragraph looks like a title: one short line with no full stop, and no citation."""
     text = paragraph.strip()
     is_sentence = text.endswith((".", "。")) and not _ABBREVIATED_END.search(text)
-    return len(text) <= _LONGEST_HEADLINE and "\n" not in text and not is_sentence
+    return len(text) <= _LONGEST_HEADLINE and "\n" not in text and not is_sentence and not cites(text)
 
 
 def _heads(line: str, rest: str) -> bool:

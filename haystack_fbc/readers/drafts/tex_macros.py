@@ -1,6 +1,8 @@
 """The macros that a LaTeX draft defines for itself."""
 
 import re
+from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from haystack_fbc.readers.drafts.tex_tokens import Tokens
@@ -36,3 +38,22 @@ def read_definition(command: str, tokens: Tokens) -> tuple[str, Macro]:
     count = (tokens.enclosed("[") or "").strip()
     default = tokens.enclosed("[")
     return name, Macro(tokens.argument(), int(count[:1]) if count.isdecimal() else 0, default)
+
+
+def definitions_in(latex: str, place: Path) -> dict[str, Macro]:
+    (tokens := Tokens(place)).push(latex)
+    return dict(read_definition(each.name, tokens) for each in tokens if each.kind == "macro" and each.name in DEFINING)
+
+
+def with_macros_expanded(latex: str, macros: Mapping[str, Macro], place: Path) -> str:
+    (tokens := Tokens(place)).push(latex)
+    parts = []
+    for token in tokens:
+        macro = macros.get(token.name) if token.kind == "macro" else None
+        # A definition may only guard the use of a command that exists already.
+        if macro and not re.search(rf"\\{re.escape(token.name)}\b", macro.body):
+            parts.append(" " * token.has_space_before)
+            tokens.push(macro.expanded(tokens) + " " * (token.written[-1].isspace() and not macro.parameters))
+        else:
+            parts.append(token.written)
+    return "".join(parts)

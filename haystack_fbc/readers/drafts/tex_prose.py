@@ -6,6 +6,8 @@ from typing import Any
 
 # Exports leave these bare in abstracts, where LaTeX would drop them, or the rest of the line.
 _BARE_SPECIAL = re.compile(r"(?<!\\)([%&#])")
+# As for Pandoc, a formula's closing sign has no digit after it, so "$5 to $10" is money.
+_FORMULA_OR_MONEY = re.compile(r"\\.|\$\$[^$]+\$\$|\$[^$]+\$(?![\d.]*\d)|\$(?!\d)[^$]+\$|(?P<money>\$)(?=\d)")
 _MARKUP = re.compile(r"[\\{}$~`]|--|''")
 # The library would drop their arguments too.
 _STYLES = re.compile(r"\\(?:text(?:tt|sf|up|md|normal|sl)|mbox|underline|url)\s*(?=\{)")
@@ -27,6 +29,7 @@ _MACRO_OR_BRACE = re.compile(r"\\[a-zA-Z]*|[{}]")
 
 def tex_to_prose(latex: str) -> str:
     if _MARKUP.search(latex):
+        latex = _FORMULA_OR_MONEY.sub(lambda found: r"\$" if found["money"] else found[0], latex)
         try:
             latex = _converter().latex_to_text(
                 _BARE_SPECIAL.sub(r"\\\1", _STYLES.sub("", latex)), latex_context=_parser_context()

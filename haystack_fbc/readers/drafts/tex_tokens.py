@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 
 from haystack_fbc.support import limits
 
-_OPENING = {"{": "}", "[": "]"}
+END_OF_HEADING, END_OF_ASIDE = "\0", "\1"
+"""No source can hold these macros, so they mark where a pushed text ends in the stream."""
+
+_OPENING = {"{": "}", "[": "]", "(": ")", "<": ">"}
 # A file or a macro counts for more than its length, so that endless inclusions of an empty one end too.
 _COST_OF_A_PUSH = 50
 
@@ -122,6 +125,9 @@ class Tokens:
         """Return the source up to a token that is outside any braces."""
         parts, depth = [], 0
         for token in self:
+            if token.kind == "macro" and token.name in (END_OF_HEADING, END_OF_ASIDE):
+                self._waiting.append(token)
+                break
             if depth <= 0 and is_last(token):
                 parts.append(" " * token.has_space_before)
                 break
@@ -145,21 +151,25 @@ class Tokens:
             return None
         return self.until(lambda token: token.kind != "macro" and token.name == _OPENING[opening])
 
+    def group(self) -> str | None:
+        """Return the source in the braces that come next, after any options."""
+        while self.enclosed("[") is not None:
+            pass
+        return self.enclosed("{")
+
     def argument(self) -> str:
         """Return the next argument, after any star and options."""
         self.takes("*")
-        while self.enclosed("[") is not None:
-            pass
-        if (group := self.enclosed("{")) is not None:
+        if (group := self.group()) is not None:
             return group
         return token.written.strip() if (token := self.next()) else ""
 
     def arguments(self) -> list[str]:
-        """Pass over all the options and groups that follow closely, and return the groups."""
-        groups: list[str] = []
+        """Pass over all the options and groups that follow closely, and return them."""
+        found: list[str] = []
         self.takes("*", adjacent=True)
-        while True:
-            if (group := self.enclosed("{", adjacent=True)) is not None:
-                groups.append(group)
-            elif self.enclosed("[", adjacent=True) is None:
-                return groups
+        while (each := self.enclosed("{", adjacent=True)) is not None or (
+            each := self.enclosed("[", adjacent=True)
+        ) is not None:
+            found.append(each)
+        return found

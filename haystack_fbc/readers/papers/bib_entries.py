@@ -1,0 +1,152 @@
+"""Giving a paper its citation key and its BibTeX entry."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from haystack_fbc.errors import InputError
+from haystack_fbc.readers.drafts.tex_prose import only_spells
+from haystack_fbc.readers.papers.bib_blocks import SOURCE_FIELD, Block, blocks_in, entry_of
+from haystack_fbc.readers.row import bare_name
+from haystack_fbc.record import Record
+from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.text.authors import people_of, venue_of
+from haystack_fbc.text.cleaning import printable, prose
+from haystack_fbc.text.fields import as_text
+
+OWN_KEY = "fbc_key"
+"""Where a result's ``meta`` holds its key, if another paper's id would give the same one."""
+
+# What reads or writes files, and what could spell such a command.
+_REACHES_OUT = re.compile(
+    r"\^\^|\\[a-z@]*(?:input|include|write|open(?:in|out)|csname|catcode|lua(?!(?:la)?tex\b))", re.IGNORECASE
+)
+# Biber refuses more in a key than BibTeX does. An author's own key needs only to suit one of them.
+_NOT_IN_OWN_KEY = re.compile(r"[\s,{}%#\\~]")
+_NOT_IN_KEY = re.compile(r"""[\s,{}()%#\\~"=@]+""")
+_ESCAPES = str.maketrans(
+    {mark: f"\\{mark}" for mark in "%&$#_"}
+    | {"\\": r"\textbackslash{}", "{": r"\textbraceleft{}", "}": r"\textbraceright{}"}
+    | {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+)
+_VERBATIM_ESCAPES = str.maketrans({mark: f"%{ord(mark):02X}" for mark in "\\{} "})
+# The types of CSL, Zotero and others, each with BibTeX's own and its field for the venue.
+_KINDS = {
+    **dict.fromkeys(("article", "articlejournal", "journalarticle", "jour", "review"), ("article", "journal")),
+    **dict.fromkeys(
+        ("paperconference", "conferencepaper", "proceedingsarticle", "conf", "cpaper"), ("inproceedings", "booktitle")
+    ),
+    **dict.fromkeys(("chapter", "booksection", "bookchapter", "chap"), ("incollection", "booktitle")),
+    "book": ("book", "series"),
+}
+
+
+def as_bibtex(id_: str, meta: Mapping[str, Any]) -> str:
+    """Return the entry that the document was read from, with all that it needs, or else one made from its fields."""
+    return _as_text(_blocks_of(id_, meta))
+
+
+def as_library(documents: Iterable[Record]) -> str:
+    """Return the same for several. BibTeX refuses a key that comes twice, and wants a ``crossref`` after its parts."""
+    definitions: dict[str, Block] = {}
+    entries: dict[str, Block] = {}
+    parents: dict[str, Block] = {}
+    for document in documents:
+        blocks = _blocks_of(document.id, document.meta)
+        definitions |= {each.written: each for each in blocks if not each.is_entry}
+        entry, *parent = (each for each in blocks if each.is_entry)
+        entries[entry.key] = entry
+        parents |= {each.key: each for each in parent}
+    last = [entries.pop(key, parent) for key, parent in parents.items()]
+    return _as_text([*definitions.values(), *entries.values(), *last])
+
+
+def with_references(meta: Mapping[str, Any], references: list[str], name: str = "references") -> dict[str, Any]:
+    """Return ``meta`` with these references, also in the entry that it was read from."""
+    changed: dict[str, Any] = {name: references}
+    if any("references" in each.fields for each in _source(meta)):
+        listed = {"references": ", ".join(references)}
+        changed[SOURCE_FIELD] = _as_text(
+            entry_of(each.kind, each.key, {**each.fields, **listed}) if "references" in each.fields else each
+            for each in _source(meta)
+        )
+    return {**meta, **changed}
+
+
+def citation_key(id_: str) -> str:
+    return _NOT_IN_KEY.sub("_", id_)
+
+
+def key_of(id_: str, meta: Mapping[str, Any]) -> str:
+    if citation_key(id_) != id_ and not _NOT_IN_OWN_KEY.search(id_) and _is_own(_source(meta), id_, meta):
+        return id_
+    return citation_key(as_text(meta.get(OWN_KEY)) or id_)
+
+
+def distinct_keys(ids: Iterable[str]) -> dict[str, str]:
+    """Return the key of each id that is not its own key. Where two would share one, it gets an ending of its own."""
+    usual = {id_: citation_key(id_) for id_ in ids}
+    uses = Counter(usual.values())
+    return {id_: key if uses[key] == 1 else f"{key}-{fingerprint(id_)[:4]}" for id_, key in usual.items() if key != id_}
+
+
+def _as_text(blocks: Iterable[Block]) -> str:
+    return printable("\n".join(f"{each.written}\n" for each in blocks))
+
+
+def _blocks_of(id_: str, meta: Mapping[str, Any]) -> list[Block]:
+    """A column that merely has the name ``bibtex`` is passed on only if it holds nothing for TeX to run."""
+    blocks = _source(meta)
+    # No style prints the path of a file.
+    printed = " ".join(value for each in blocks for name, value in each.fields.items() if name != "file")
+    if not blocks or _REACHES_OUT.search(printed) or not (_is_own(blocks, id_, meta) or only_spells(printed)):
+        return [_from_meta(id_, meta)]
+    entry = next(each for each in blocks if each.is_entry)
+    return [each.with_key(key_of(id_, meta)) if each is entry else each for each in blocks]
+
+
+def _source(meta: Mapping[str, Any]) -> list[Block]:
+    """Return the stored blocks, if they are one entry and what it needs."""
+    try:
+        blocks = list(blocks_in(as_text(meta.get(SOURCE_FIELD)), ""))
+    except InputError:
+        return []
+    match [each for each in blocks if each.is_entry]:
+        case [_]:
+            return blocks
+        case [entry, parent] if entry.fields.get("crossref", "").lower() == parent.key.lower():
+            return blocks
+    return []
+
+
+def _is_own(blocks: list[Block], id_: str, meta: Mapping[str, Any]) -> bool:
+    """Whether the document was read from these blocks, which gave it its id and its type."""
+    entry = next((each for each in blocks if each.is_entry), None)
+    return entry is not None and entry.key in (id_, citation_key(id_), "") and entry.kind == meta.get("type")
+
+
+def _from_meta(id_: str, meta: Mapping[str, Any]) -> Block:
+    given = bare_name(as_text(meta.get("type") or meta.get("Item Type"))).replace("-", "")
+    kind, venue = _KINDS.get(given, _KINDS["article"] if meta.get("journal") else ("misc", "howpublished"))
+    # BibTeX refuses an article with no journal.
+    kind = kind if venue_of(meta) or kind == "book" else "misc"
+    texts = {
+        "title": meta.get("title"),
+        "author": "",
+        "year": as_text(meta.get("date"))[:4],
+        venue: venue_of(meta),
+        **{name: meta.get(name) or meta.get(name.title()) for name in ("volume", "pages", "publisher")},
+    }
+    fields = {name: prose(as_text(value)).translate(_ESCAPES) for name, value in texts.items()}
+    names = ((prose(each.written).translate(_ESCAPES), each.is_literal) for each in people_of(meta))
+    fields["author"] = " and ".join(f"{{{name}}}" if is_literal and " " in name else name for name, is_literal in names)
+    # A second pair of braces keeps a title's capitals.
+    fields["title"] = fields["title"] and f"{{{fields['title']}}}"
+    links = {
+        name: " ".join(as_text(meta.get(name) or meta.get(name.upper()) or meta.get(name.title())).split()).translate(
+            _VERBATIM_ESCAPES
+        )
+        for name in ("doi", "url")
+    }
+    return entry_of(kind, key_of(id_, meta), fields | links)
