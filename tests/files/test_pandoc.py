@@ -77,7 +77,7 @@ MARKDOWN_PLACES = (
     "<!-- [@K] -->",
     "(@exN) Silt sinks.\n\nAs (@exN) shows C.",
 )
-MARKDOWN = "---\ntitle: Weirs\nabstract: Weirs trap silt [@abstracted].\nnocite: |\n  @listed, @{also}\n---\n\nBODY\n"
+MARKDOWN = "---\nrun: !r sum(1)\nabstract: Silt [@abstracted].\nnocite: |\n  @listed, @{also}\n---\n\nBODY\n"
 FIELD = (
     '<w:r><w:fldChar w:fldCharType="begin"/></w:r>{code}<w:r><w:fldChar w:fldCharType="separate"/></w:r>'
     '<w:r><w:t>(Vale 2019)</w:t></w:r><w:r><w:fldChar w:fldCharType="end"/></w:r>'

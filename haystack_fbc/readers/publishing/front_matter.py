@@ -52,10 +52,14 @@ def read_settings(text: str, language: str, place: str) -> dict[str, Any]:
 def _from_yaml(text: str) -> Any:
     import yaml
 
+    class Loader(yaml.SafeLoader):
+        """R Markdown marks code with ``!r``. It stays text."""
+
+    Loader.add_multi_constructor("!", lambda _loader, _tag, node: node.value if isinstance(node.value, str) else None)
     # An alias can stand for a value of any size.
     if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
         raise ValueError("it uses aliases")
-    if not isinstance(fields := yaml.safe_load(text or "{}"), dict):
+    if not isinstance(fields := yaml.load(text or "{}", Loader), dict):
         return fields
     written = yaml.load(text or "{}", yaml.BaseLoader)
     return fields | {name: written[name] for name in _AS_WRITTEN if fields.get(name) is not None}
