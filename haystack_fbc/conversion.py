@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from haystack import Document
@@ -14,6 +16,8 @@ from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DIGEST_KEY, digest_meta
 
 _SHARED = ("id", "content", "meta", "embedding", "score")
+_shared_parts = attrgetter(*_SHARED)
+_IMMUTABLE = frozenset([str, int, float, bool, type(None)])
 _EXTRAS = ("blob", "sparse_embedding")
 
 
@@ -30,7 +34,7 @@ def as_document(value: Document | dict[str, Any] | str) -> Document:
 
 def to_record(value: Document | dict[str, Any] | str) -> Record:
     document = as_document(value)
-    return Record(**{name: getattr(document, name) for name in _SHARED}, origin=document)
+    return Record(**dict(zip(_SHARED, _shared_parts(document), strict=True)), origin=document)
 
 
 def to_stored_record(document: Document) -> Record:
@@ -42,7 +46,7 @@ def to_stored_record(document: Document) -> Record:
 
 
 def to_document(record: Record) -> Document:
-    parts = {name: getattr(record, name) for name in _SHARED}
+    parts = dict(zip(_SHARED, _shared_parts(record), strict=True))
     if record.origin is not None:
         document = replace(record.origin, **parts)
     else:
@@ -50,6 +54,29 @@ def to_document(record: Record) -> Document:
     # Haystack's tracing asks any object for this. A subclass would no longer equal the user's own document.
     vars(document)["_to_trace_dict"] = _Trace(document.id, document.content, document.meta, document.score)
     return document
+
+
+def to_cross_a_pipeline(record: Record) -> Document:
+    return to_document(replace(record, meta=_QuickToCopy(record.meta)))
+
+
+class _QuickToCopy(dict[str, Any]):
+    """Haystack deep-copies each component's input, and ``deepcopy`` spends a dozen calls on each string."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> dict[str, Any]:
+        return _copied(self, memo)
+
+
+def _copied(fields: dict[str, Any], memo: dict[int, Any]) -> dict[str, Any]:
+    copy = dict(fields)
+    for name, value in fields.items():
+        if type(value) is dict:
+            copy[name] = _copied(value, memo)
+        elif type(value) is list and _IMMUTABLE.issuperset(map(type, value)):
+            copy[name] = list(value)
+        elif type(value) not in _IMMUTABLE:
+            copy[name] = deepcopy(value, memo)
+    return copy
 
 
 def plain(record: Record) -> Record:

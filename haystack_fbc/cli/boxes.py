@@ -2,6 +2,7 @@
 
 import json
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -32,7 +33,9 @@ def write_boxes(scope: Scope, wanted: Wanted, file: Path) -> None:
         with alone_with(lists):
             last = json.loads(noted.read_bytes()).get(made_with) if noted.exists() and lists.exists() else None
             since = datetime.fromtimestamp(last, UTC) if last else None
-            job = Job(scope=scope, wanted=wanted.for_readers(), fields=(), shard=(1, 1), since=since)
+            job = Job(
+                scope=scope, wanted=replace(wanted.for_readers(), explained=0), fields=(), shard=(1, 1), since=since
+            )
             made = into_file(job, searcher, lists)
             with results_to(noted) as stream:
                 json.dump({made_with: now}, stream)

@@ -124,7 +124,9 @@ def _changed(since: datetime, job: Job, searcher: "Searcher") -> tuple[set[str],
     lists: Iterator[Sequence[Record]]
     if job.wanted.as_box and job.wanted.min_score:
         # A pair scores much the same either way round, so a box gains only what scores near its threshold.
-        wanted = Wanted(top_k=SHORTLIST // 2, min_score=job.wanted.min_score * _NEAR_A_THRESHOLD, find=job.wanted.find)
+        wanted = Wanted(
+            top_k=SHORTLIST // 2, min_score=job.wanted.min_score * _NEAR_A_THRESHOLD, find=job.wanted.find, explained=0
+        )
         lists = (searcher.related(id_, wanted).related for id_ in changed)
     else:
         find = searcher.find_for(job.wanted)

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal
 
@@ -84,6 +84,7 @@ def show_related(scope: Scope, queries: Sequence[Query], wanted: Wanted, showing
         if wanted.filters and not searcher.index.has_any(wanted.filters):
             tell("Warning: no document passes the filters. Names and values must match in letter case.")
         _explain_an_empty_period(searcher, queries, wanted)
+        wanted = replace(wanted, explained=0) if showing.form == "bibtex" else wanted
         show = _show_answers if showing.by == "document" else _show_passages
         show(searcher, _one_by_one(searcher, queries, wanted, showing), wanted, showing, file)
 

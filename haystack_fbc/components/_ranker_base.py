@@ -17,7 +17,7 @@ from haystack_fbc.components._common import (
     make_runtime,
     resolve_token,
 )
-from haystack_fbc.conversion import as_document, plain, to_document, to_record
+from haystack_fbc.conversion import as_document, plain, to_cross_a_pipeline, to_document, to_record
 from haystack_fbc.models.backends.runner import BackendName
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.config import Stage
@@ -65,7 +65,7 @@ class RankerBase:
         :param top_k: The most documents to return.
         :param shortlist: Set this when another ranker follows. This ranker then returns up to ``shortlist`` documents,
             or ``top_k`` if that is more, and ignores the threshold. So one ``top_k`` or threshold can serve the whole
-            pipeline.
+            pipeline. It leaves the shared entities and sentences of the evidence to the next ranker.
         :param score_threshold: Leave out results that score below this.
         :param scale_score: If true, scores are probabilities from 0 to 1. If false, they are logits.
         :param distinct: Of several near-duplicates, return only one.
@@ -153,12 +153,13 @@ class RankerBase:
             exclude_cited=self.exclude_cited if exclude_cited is None else exclude_cited,
             find=self.find if find is None else known_find(find),
             one_per_event=self.one_per_event if one_per_event is None else one_per_event,
+            explained=None if self.shortlist is None else 0,
         )
         # A string has no id, so no candidate is the query itself.
         record = Record(id="", content=query) if isinstance(query, str) else to_record(query)
         ranked = self._load().rank(record, Shortlist.carried_by(list(map(to_record, documents))), asked)
         ranked = list(map(plain, ranked)) if self.plain_results and self.shortlist is None else ranked
-        return {"documents": list(map(to_document, ranked))}
+        return {"documents": list(map(to_document if self.shortlist is None else to_cross_a_pipeline, ranked))}
 
     def _load(self) -> Ranker:
         with LOADING:

@@ -9,7 +9,7 @@ from haystack.document_stores.types import DocumentStore
 from haystack.utils import Secret
 
 from haystack_fbc.components._common import HUB_TOKEN, Model, at_least_one, known_find, resolve_token
-from haystack_fbc.conversion import haystacks_filter_errors, to_document, to_record
+from haystack_fbc.conversion import haystacks_filter_errors, to_cross_a_pipeline, to_document, to_record
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
 from haystack_fbc.retrieval.first_stage import FirstStage, candidates_for
@@ -98,7 +98,7 @@ class RelatedRetriever:
             found = self._first_stage.search(
                 prepared, count, all_of(self.filters, filters), known_find(find) or self.find, as_ruled=True
             )
-        return {"documents": list(map(to_document, found.carried()))}
+        return {"documents": list(map(to_document if self.shortlist is None else to_cross_a_pipeline, found.carried()))}
 
     def close(self) -> None:
         """Release the store's files or connection."""

@@ -48,6 +48,8 @@ class Wanted:
     one_per_event: bool = False
     as_box: bool = False
     """Leave out copies, translations, and whatever is in another language."""
+    explained: int | None = None
+    """Only so many of the best get their shared entities and sentences."""
 
     def for_readers(self) -> "Wanted":
         """Readers see a box as it is, so it leaves out what is probably unrelated, too."""

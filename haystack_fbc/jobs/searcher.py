@@ -103,7 +103,7 @@ class Searcher:
     def related_to_all(self, ids: Sequence[str], wanted: Wanted) -> Answer:
         """Return one list for several stored documents. Each result has the evidence of the one it is closest to."""
         queries = [self.prepared(self.document(id_)) for id_ in ids]
-        deeper = replace(wanted, top_k=max(2 * wanted.top_k, _FROM_EACH) + len(ids), min_score=None)
+        deeper = replace(wanted, top_k=max(2 * wanted.top_k, _FROM_EACH) + len(ids), min_score=None, explained=None)
         blocked = {link for id_ in ids for link in links_with(self.index.rulings(id_), "block")}
         lists = [[each for each in self.answer(query, deeper).related if each.id not in blocked] for query in queries]
         related = merged(lists, queries, wanted)
@@ -123,6 +123,7 @@ class Searcher:
             find=find,
             one_per_event=wanted.one_per_event,
             as_box=wanted.as_box,
+            explained=wanted.explained,
         )
         found = stages.first.search(
             prepared,

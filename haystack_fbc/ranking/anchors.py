@@ -15,6 +15,7 @@ import numpy as np
 
 from haystack_fbc.models.idf import Idf
 from haystack_fbc.ranking.profile import Item
+from haystack_fbc.ranking.sentence_fits import pairs_in
 from haystack_fbc.text.linkable import LinkableSentence, Word
 from haystack_fbc.text.sentences import Span
 from haystack_fbc.text.terms import terms
@@ -77,7 +78,7 @@ class Target:
         title = terms(profile.segments.title, profile.language)
         self._title, self._title_pairs = set(title), set(pairwise(title))
         self._lead = set(terms(profile.segments.sentences, profile.language))
-        self._counts, self._pairs = profile.digest.term_counts, set(profile.pair_keys.tolist())
+        self._counts, self._pairs = profile.digest.term_counts, set(pairs_in(profile.running_keys).tolist())
         self._day = date.fromordinal(item.day) if item.day else None
         # A word that the draft uses throughout does not tell where the link goes.
         uses = Counter(term for each in sentences for term in set(each.terms))

@@ -31,6 +31,7 @@ _BEFORE_SITE_NAME = re.compile(r" [-–—|] |[|_｜]")
 class _Text(NamedTuple):
     profile: Profile
     weights: dict[str, float]
+    squares: dict[str, float]
     headline: set[str]
 
 
@@ -41,8 +42,9 @@ def find_boilerplate(profiles: Sequence[Profile], idf: Idf) -> frozenset[str]:
     def text(place: int) -> _Text:
         profile = profiles[place]
         counts, headline = profile.digest.term_counts, _BEFORE_SITE_NAME.split(prose(profile.document.title))[0]
-        weights = dict(zip(counts, idf.weights_by_key(profile.terms.keys).tolist(), strict=True))
-        return _Text(profile, weights, weights.keys() & terms(headline, profile.language))
+        rarities = idf.weights_by_key(profile.terms.keys)
+        weights, squares = (dict(zip(counts, each.tolist(), strict=True)) for each in (rarities, rarities**2))
+        return _Text(profile, weights, squares, weights.keys() & terms(headline, profile.language))
 
     @cache
     def are_unrelated(first: int, second: int) -> bool:
@@ -97,8 +99,7 @@ def _are_unrelated(first: _Text, second: _Text) -> bool:
     if min(len(own), len(other)) < _LEAST_OWN_TERMS or any(_is_about(each, pieces, shared) for each in (first, second)):
         return False
     common, *lengths = (
-        sum(each.weights[term] ** 2 for term in some)
-        for each, some in ((first, own & other), (first, own), (second, other))
+        sum(map(each.squares.__getitem__, some)) for each, some in ((first, own & other), (first, own), (second, other))
     )
     return common < _UNRELATED_COSINE * (lengths[0] * lengths[1]) ** 0.5
 

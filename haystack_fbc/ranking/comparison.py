@@ -7,9 +7,9 @@ from scipy.sparse import csr_array
 
 from haystack_fbc.models.idf import Idf
 from haystack_fbc.models.inputs import Segments
-from haystack_fbc.ranking.profile import Bag, Item
+from haystack_fbc.ranking.profile import Item
 from haystack_fbc.ranking.sentence_fits import sentence_fits, shared_pairs
-from haystack_fbc.ranking.term_table import BagTable, TermTable
+from haystack_fbc.ranking.term_table import RarityTable, TermTable
 from haystack_fbc.support.lazy import lazy
 
 Embed = Callable[[Sequence[Segments]], np.ndarray]
@@ -124,11 +124,9 @@ class Comparison:
         return (self.words[1:, 1:] < COPY_SIMILARITY) & ~np.eye(len(self.candidates), dtype=bool)
 
     @lazy
-    def lead_terms(self) -> BagTable:
+    def lead_terms(self) -> RarityTable:
         """The terms in their titles and key sentences."""
-        keys = [item.profile.lead_keys for item in self.items]
-        weights = np.split(self.idf.weights_by_key(np.concatenate(keys)), np.cumsum(list(map(len, keys))))
-        return BagTable(list(map(Bag, keys, weights)))
+        return RarityTable([item.profile.lead_keys for item in self.items], self.idf)
 
     @lazy
     def leads(self) -> np.ndarray:

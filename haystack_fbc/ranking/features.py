@@ -8,15 +8,16 @@ import struct
 import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 
 from haystack_fbc.models.inputs import Segments, Tokens
-from haystack_fbc.text.cleaning import blank_markup, prose, squeeze
+from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import Digest
 from haystack_fbc.text.document import PlainDocument
-from haystack_fbc.text.sentences import split_sentences
 from haystack_fbc.text.terms import term_keys, terms
 
 FEATURES_KEY = "features"
@@ -33,6 +34,7 @@ _HEADER = struct.Struct("<BB2xIII6H")
 # Version 2 goes on with the numbers of sentences, of their terms, and of pieces.
 _SECOND_HEADER = struct.Struct("<HHI")
 _MOST_SENTENCES, _MOST_IN_SENTENCES = 400, 6_000
+_MOST_READ = 1_000_000
 _SKETCHED_RUNS = 32
 _SAMPLE = 400
 _RUN_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
@@ -79,10 +81,13 @@ class Sentences:
     keys: np.ndarray
 
     @classmethod
-    def of(cls, content: str, language: str | None) -> Self:
-        text, spans, lengths, found = blank_markup(content), [], [], list[str]()
-        for span in split_sentences(text, language)[:_MOST_SENTENCES]:
-            own = terms(squeeze(text[span.start : span.end]), language)
+    def of(cls, document: PlainDocument, language: str | None) -> Self:
+        spans, lengths, found = [], [], list[str]()
+        # The limits are reached long before this, and a book need not be read to its end.
+        opening = (
+            document if len(document.content) <= _MOST_READ else PlainDocument(content=document.content[:_MOST_READ])
+        )
+        for span, _, own in opening.sentences(language)[:_MOST_SENTENCES]:
             if len(found) + len(own) > _MOST_IN_SENTENCES:
                 break
             spans.append(span)
@@ -106,6 +111,11 @@ class Pieces:
         ordered = sorted(pieces)
         return cls(term_keys(ordered), np.array(list(map(len, ordered)), np.uint32))
 
+    def length_in(self, other: "Pieces") -> int:
+        """Return how many characters of these the other has too."""
+        theirs = set(other.keys.tolist())
+        return sum(compress(self.lengths.tolist(), map(theirs.__contains__, self.keys.tolist())))
+
 
 @dataclass(frozen=True)
 class Sketch:
@@ -125,8 +135,7 @@ def runs_of(text_terms: list[str], segments: Segments) -> np.ndarray:
     if len(text_terms) < len(_RUN_MIXERS):
         return term_keys([" ".join([*terms(segments.title), *text_terms])])
     windows = np.lib.stride_tricks.sliding_window_view(term_keys(text_terms), len(_RUN_MIXERS))
-    hashes = np.sort(((windows * _RUN_MIXERS).sum(1) >> 32).astype(np.uint32))
-    return hashes[np.append(True, hashes[1:] != hashes[:-1])]
+    return distinct(((windows * _RUN_MIXERS).sum(1) >> 32).astype(np.uint32))
 
 
 def checksum(document: PlainDocument) -> int:
@@ -192,34 +201,45 @@ class Packed:
             end = self._lengths_at + 2 * (self._sentences + self._in_sentences)
         if version not in (1, _VERSION) or len(data) != end:
             raise ValueError("These are not features of this version.")
-        self._data = data
+        self._array = partial(np.frombuffer, data)
+        self._all_keys = self._array("<u4", self._keys, _HEADER.size)
 
-    @classmethod
-    def in_digest(cls, digest: dict[str, Any]) -> Self | None:
+    @staticmethod
+    def in_digest(digest: dict[str, Any]) -> "Packed | None":
         """``None`` for a digest of an earlier release, or one whose features another store has cut short."""
-        try:
-            return cls(base64.b64decode(digest[FEATURES_KEY]))
-        except (KeyError, TypeError, ValueError, struct.error):
-            return None
+        return _unpacked(text) if isinstance(text := digest.get(FEATURES_KEY), str) else None
 
     def terms(self) -> Terms:
-        return Terms(self._array("<u4", self._terms, _HEADER.size), self._array("<u2", self._terms, self._entries_at))
+        return Terms(self._all_keys[: self._terms], self._array("<u2", self._terms, self._entries_at))
 
     def sketch(self) -> Sketch:
         return Sketch(self._array("<u4", self._sketched, self._sketch_at), self._runs)
 
     def tokens(self) -> Tokens:
-        keys = self._array("<u4", self._keys, _HEADER.size)[self._array("<u2", self._tokens, self._places_at)]
+        keys = self._all_keys[self._array("<u2", self._tokens, self._places_at)]
         return Tokens(self._array(f"<u{self._id_size}", self._tokens, self._ids_at), keys, tuple(self._lengths))
 
     def sentences(self) -> Sentences:
         places = self._array("<u2", self._in_sentences, self._lengths_at + 2 * self._sentences)
         spans = self._array("<u4", 2 * self._sentences, self._spans_at).reshape(-1, 2)
-        keys = self._array("<u4", self._keys, _HEADER.size)[places]
+        keys = self._all_keys[places]
         return Sentences(spans, self._array("<u2", self._sentences, self._lengths_at), keys)
 
     def pieces(self) -> Pieces:
         return Pieces(*self._array("<u4", 2 * self._pieces, self._pieces_at).reshape(2, -1))
 
-    def _array(self, kind: str, count: int, offset: int) -> np.ndarray:
-        return np.frombuffer(self._data, kind, count, offset)
+
+@lru_cache(maxsize=256)
+def _unpacked(text: str) -> Packed | None:
+    """Each stage of one query asks for the same ones."""
+    try:
+        return Packed(base64.b64decode(text))
+    except (ValueError, struct.error):
+        return None
+
+
+def distinct(keys: np.ndarray) -> np.ndarray:
+    """As ``np.unique``, which takes several times as long for a few hundred."""
+    ordered, is_first = np.sort(keys), np.ones(len(keys), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[is_first]

@@ -11,7 +11,7 @@ import numpy as np
 
 from haystack_fbc.models.idf import Idf
 from haystack_fbc.models.inputs import Segments, Tokens
-from haystack_fbc.ranking.features import Packed, Pieces, Sentences, Sketch, Terms, pack, runs_of
+from haystack_fbc.ranking.features import Packed, Pieces, Sentences, Sketch, Terms, distinct, pack, runs_of
 from haystack_fbc.ranking.tokenizing import SegmentTokenizer
 from haystack_fbc.support.lazy import lazy
 from haystack_fbc.text.cleaning import prose
@@ -27,8 +27,12 @@ from haystack_fbc.text.works import Work
 _PHRASE_CHARACTERS = 6_000
 _RUN_LETTERS = 4
 _WORDS_OF_A_LANGUAGE = 10
-# An archive names the same people and places again and again.
-_terms_of_name = lru_cache(maxsize=16_384)(terms)
+
+
+@lru_cache(maxsize=16_384)
+def _terms_of_name(name: str, language: str | None) -> list[str]:
+    """An archive names the same people and places again and again."""
+    return terms(name, language) if is_telling(name, language) else []
 
 
 class Bag(NamedTuple):
@@ -62,21 +66,14 @@ class Profile:
         self._given_digest = digest
         self._tokenizer = tokenizer
         self._packed = packed
+        self.source: str = digest.source if isinstance(digest, Digest) else digest["source"]
+        """The fingerprint of the document."""
+        self.language: str | None = digest.language if isinstance(digest, Digest) else digest.get(LANGUAGE_KEY)
+        """Its language, if that was detected."""
 
     @lazy
     def digest(self) -> Digest:
         return self._given_digest if isinstance(self._given_digest, Digest) else Digest.from_meta(self._given_digest)
-
-    @property
-    def source(self) -> str:
-        """The fingerprint of the document."""
-        return self._given_digest.source if isinstance(self._given_digest, Digest) else self._given_digest["source"]
-
-    @property
-    def language(self) -> str | None:
-        """Its language, if that was detected."""
-        given = self._given_digest
-        return given.language if isinstance(given, Digest) else given.get(LANGUAGE_KEY)
 
     @lazy
     def sure_language(self) -> str | None:
@@ -97,19 +94,18 @@ class Profile:
     @lazy
     def lead_keys(self) -> np.ndarray:
         """The keys of the terms in the title, the keywords and the key sentences."""
-        return np.unique(self.tokens.keys[self.tokens.keys != 0])
+        return distinct(self.tokens.keys[self.tokens.keys != 0])
 
     @lazy
     def sentences(self) -> Sentences:
         if self._packed and self._packed.is_current:
             return self._packed.sentences()
-        return Sentences.of(self.document.content, self.language)
+        return Sentences.of(self.document, self.language)
 
-    @lazy
-    def pair_keys(self) -> np.ndarray:
-        """A key for each distinct pair of adjacent terms."""
-        keys = self.sentences.keys.astype(np.uint64)
-        return np.unique(keys[:-1] << np.uint64(32) | keys[1:])
+    @property
+    def running_keys(self) -> np.ndarray:
+        """The keys of its terms, in the text's order."""
+        return self.sentences.keys
 
     @lazy
     def piece_keys(self) -> Pieces:
@@ -215,15 +211,19 @@ class Profile:
     @lazy
     def names(self) -> dict[str, list[str]]:
         """Each entity that may be shown as evidence, with its terms."""
-        telling = (name for name in self.digest.entities if is_telling(name, self.language))
-        return {name: parts for name in telling if (parts := _terms_of_name(name, self.language))}
+        return {name: parts for name in self.digest.entities if (parts := _terms_of_name(name, self.language))}
 
     def mentions(self, name: str) -> bool:
         """Whether the document uses ``name`` as a name."""
         return name in self.names or spells(self._prose, name)
 
-    def uses_in_lower_case(self, word: str) -> bool:
-        return word.istitle() and " " not in word and f" {word.lower()} " in self._prose
+    def is_ordinary(self, word: str) -> bool:
+        """Whether the document also uses it in lower case."""
+        return word.lower() in self._words and word.istitle()
+
+    @lazy
+    def _words(self) -> frozenset[str]:
+        return frozenset(self._prose.split(" "))
 
     @lazy
     def _prose(self) -> str:

@@ -20,7 +20,7 @@ from haystack_fbc.ranking.citations import citing_papers
 from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.copies import copy_evidence, find_originals
 from haystack_fbc.ranking.events import below_other_events, group_events, is_same_event, when
-from haystack_fbc.ranking.evidence import EVIDENCE_KEY, make_evidence
+from haystack_fbc.ranking.evidence import EVIDENCE_KEY, Explainer
 from haystack_fbc.ranking.finds import ALWAYS_MEASURED, SAME_EVENT, Find, chosen_find
 from haystack_fbc.ranking.items import ItemMaker
 from haystack_fbc.ranking.matcher import Matcher
@@ -54,6 +54,8 @@ class Asked:
     one_per_event: bool = False
     as_box: bool = False
     """Leave out copies and translations, of the query and of one another, and whatever is in another language."""
+    explained: int | None = None
+    """Only so many of the best get their shared entities and sentences, which take time to find."""
 
 
 class _Ordered(NamedTuple):
@@ -95,7 +97,7 @@ class Ranker:
         passing = np.flatnonzero(scores >= (-np.inf if asked.score_threshold is None else asked.score_threshold))
         shown = np.array(list(dict.fromkeys([*pins, *passing[: asked.top_k].tolist()]))[: asked.top_k], int)
         ranking, scores = ranking.only(shown), scores[shown]
-        evidence = self._evidence(find, given, values, ranking)
+        evidence = self._evidence(ordered._replace(ranking=ranking), asked.explained)
         for each in evidence[: len(pins)]:
             each["pinned"] = True
         results = []
@@ -220,14 +222,16 @@ class Ranker:
             logits = self._matcher.logits(stage, query, candidates)
         return dict(zip(self.checkpoint.config.logit_names(stage), logits.T, strict=True))
 
-    def _evidence(self, find: Find, given: Comparison, values: Values, ranking: Ranking) -> list[dict[str, Any]]:
-        places, own = ranking.places, given.query.profile
+    def _evidence(self, ordered: _Ordered, explained: int | None) -> list[dict[str, Any]]:
+        find, _, given, values, _, ranking = ordered
+        places, own, explainer = ranking.places, given.query.profile, Explainer(given.query, given.idf)
         shown, rows = [given.candidates[place] for place in places], np.append(0, places + 1)
         evidence = copy_evidence(given.query, shown, given.words[np.ix_(rows, rows)])
         for rank, item in enumerate(shown):
-            chosen = own.sentence(int(given.sentence_fits[:, places[rank]].argmax())) if find.by_sentence else None
-            parts = _known(ranking.contributions, rank)
-            evidence[rank] = make_evidence(given.query, item, parts, given.idf, chosen) | evidence[rank]
+            evidence[rank] = explainer.figures(item, _known(ranking.contributions, rank)) | evidence[rank]
+        for each, item, place in list(zip(evidence, shown, places, strict=True))[:explained]:
+            chosen = own.sentence(int(given.sentence_fits[:, place].argmax())) if find.by_sentence else None
+            each |= explainer.words(item.profile, chosen)
         if find.spans_events:
             same = is_same_event(self.checkpoint, given, values, places)
             for each, item, is_same in zip(evidence, shown, same, strict=True):

@@ -6,15 +6,16 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from haystack_fbc.models.idf import Idf
-from haystack_fbc.ranking.features import IN_TITLE
+from haystack_fbc.ranking.features import IN_TITLE, distinct
 from haystack_fbc.ranking.profile import Profile
-from haystack_fbc.ranking.term_table import BagTable, TermTable
+from haystack_fbc.ranking.term_table import RarityTable, TermTable
 
 # Each sentence counts as if it had a few more rare words that nothing has, or the shortest would fit best.
 _SPARE_WEIGHT, _SPARE_SQUARES = 15, 150
+_TABLE_SIZE = 1 << 16
 
 
-def sentence_fits(query: Profile, terms: TermTable, leads: BagTable, idf: Idf) -> np.ndarray:
+def sentence_fits(query: Profile, terms: TermTable, leads: RarityTable, idf: Idf) -> np.ndarray:
     """Return how much of each sentence a candidate's text has, plus its cosines with that one's title and lead."""
     title = query.terms.keys[query.terms.entries & IN_TITLE > 0]
     lengths = np.append(query.sentences.lengths, len(title)).astype(int)
@@ -31,12 +32,25 @@ def sentence_fits(query: Profile, terms: TermTable, leads: BagTable, idf: Idf) -
 
 
 def shared_pairs(query: Profile, candidates: Sequence[Profile]) -> np.ndarray:
-    keys = query.sentences.keys.astype(np.uint64)
-    own = np.unique(keys[:-1] << np.uint64(32) | keys[1:])
-    if not len(own):
+    if not len(own := distinct(pairs_in(query.sentences.keys))):
         return np.zeros(len(candidates))
-    theirs = np.concatenate([each.pair_keys for each in candidates])
-    rows = np.repeat(np.arange(len(candidates)), [len(each.pair_keys) for each in candidates])
-    places = np.searchsorted(own, theirs).clip(max=len(own) - 1)
-    shared = places[is_shared := own[places] == theirs]
-    return np.bincount(rows[is_shared], 1 / np.bincount(shared)[shared], len(candidates)).astype(float)
+    texts = [each.running_keys for each in candidates]
+    theirs, rows = pairs_in(np.concatenate(texts)), np.repeat(np.arange(len(texts)), list(map(len, texts)))
+    # Few of their pairs are the query's, and a table of hashes rules most out more quickly than a search.
+    is_possible = np.zeros(_TABLE_SIZE, bool)
+    is_possible[_hashes(own)] = True
+    at = np.flatnonzero(is_possible[_hashes(theirs)] & (rows[:-1] == rows[1:]))
+    places = np.searchsorted(own, theirs[at]).clip(max=len(own) - 1)
+    is_shared = own[places] == theirs[at]
+    holders, shared = np.divmod(distinct(rows[at][is_shared] * len(own) + places[is_shared]), len(own))
+    return np.bincount(holders, 1 / np.bincount(shared)[shared], len(candidates)).astype(float)
+
+
+def pairs_in(keys: np.ndarray) -> np.ndarray:
+    """Return a key for each two adjacent terms."""
+    wide = keys.astype(np.uint64)
+    return wide[:-1] << np.uint64(32) | wide[1:]
+
+
+def _hashes(pairs: np.ndarray) -> np.ndarray:
+    return (pairs ^ pairs >> np.uint64(33)).astype(np.uint16)

@@ -75,6 +75,14 @@ class BagTable(_Table):
         self.weights = np.concatenate([each.weights for each in bags])
 
 
+class RarityTable(_Table):
+    """Each term weighs its IDF, however often a text has it."""
+
+    def __init__(self, keys: Sequence[np.ndarray], idf: Idf) -> None:
+        super().__init__(keys)
+        self.weights = idf.weights_by_key(self._keys)[self._columns]
+
+
 class TermTable(_Table):
     def __init__(self, profiles: Sequence[Profile], idf: Idf) -> None:
         super().__init__([each.terms.keys for each in profiles])

@@ -1,7 +1,7 @@
 """Documents as they would be without their boilerplate. What is stored does not change."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
@@ -50,7 +50,8 @@ class CleanProfile(Profile):
     """A profile, less some pieces of its text. Most candidates need only their terms, which are quickly subtracted."""
 
     def __init__(self, whole: Profile, removed: frozenset[str]) -> None:
-        vars(self).update(_given_digest=whole._given_digest, _tokenizer=whole._tokenizer, _packed=None)  # noqa: SLF001
+        self.source, self.language = whole.source, whole.language
+        self._tokenizer, self._packed = whole._tokenizer, None  # noqa: SLF001
         self._whole, self._removed = whole, removed
 
     @lazy
@@ -71,7 +72,7 @@ class CleanProfile(Profile):
             sentences=tuple(span for span in whole.sentences if prose(content[span.start : span.end])),
             keywords=kept(whole.keywords),
             entities=kept(whole.entities),
-            term_counts=Counter(whole.term_counts) - self._removed_terms,
+            term_counts=_less(whole.term_counts, self._removed_terms),
         )
 
     @lazy
@@ -91,10 +92,10 @@ class CleanProfile(Profile):
         whole, content = self._whole.sentences, self.document.content
         return whole.only(np.array([not content[start:end].isspace() for start, end in whole.spans.tolist()], bool))
 
-    @lazy
-    def pair_keys(self) -> np.ndarray:
+    @property
+    def running_keys(self) -> np.ndarray:
         """They are only compared with the query's sentences, which have lost the same boilerplate."""
-        return self._whole.pair_keys
+        return self._whole.running_keys
 
     @lazy
     def tokens(self) -> Tokens:
@@ -104,6 +105,15 @@ class CleanProfile(Profile):
     @lazy
     def _removed_terms(self) -> Counter[str]:
         return Counter(chain.from_iterable(terms_of_piece(piece, self.language) for piece in self._removed))
+
+
+def _less(counts: Mapping[str, int], removed: Mapping[str, int]) -> dict[str, int]:
+    left = dict(counts)
+    for term in removed.keys() & left.keys():
+        left[term] -= removed[term]
+        if left[term] <= 0:
+            del left[term]
+    return left
 
 
 def _key_text(profile: Profile) -> str:

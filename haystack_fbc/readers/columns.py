@@ -14,7 +14,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.readers.drafts.draft import Passage
 from haystack_fbc.readers.kept import KEPT_COLUMN, Kept
 from haystack_fbc.readers.options import USUAL, ReadOptions
-from haystack_fbc.readers.row import NOTHING, PASSWORD_FIELDS, FileRow, bare_name, column_key
+from haystack_fbc.readers.row import NOTHING, FileRow, bare_name, column_key, password_fields
 from haystack_fbc.support import limits
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.dates import AmbiguousDateError, iso_date
@@ -141,7 +141,7 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
         if written and not (name == "date" and _NO_DATE.fullmatch(written)):
             meta[f"{name}_column"] = displaced
     # The rule of access needs to know only that there is a password.
-    meta |= {name: True for name in _passwords(tuple(meta)) if as_text(meta[name]).strip().lower() not in NOTHING}
+    meta |= {name: True for name in password_fields(tuple(meta)) if as_text(meta[name]).strip().lower() not in NOTHING}
     content = _storable(found.get("body"))
     limits.check_length(len(content) + len(as_text(found.get("title"))), row.place)
     if "title" in found:
@@ -215,11 +215,6 @@ def read_date(value: object, place: str, options: ReadOptions) -> str:
 def _matching(names: tuple[str, ...], field: str, named: str | None) -> list[str]:
     wanted = [named] if named else _USUAL_NAMES[field].split()
     return [name for each in wanted for name in sorted(names, key=each.__ne__) if bare_name(name) == bare_name(each)]
-
-
-@lru_cache(maxsize=256)
-def _passwords(names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if bare_name(name) in PASSWORD_FIELDS]
 
 
 def _as_stored(row: FileRow) -> FileDocument:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from haystack_fbc.text.markup import Markup
@@ -33,6 +34,12 @@ def column_key(name: str) -> str:
     return "_".join(name.lower().replace("-", " ").split())
 
 
+@lru_cache(maxsize=4_096)
 def bare_name(name: str) -> str:
     """Normalise a column's name, so that its different spellings are equal."""
     return column_key(name).replace("_", "")
+
+
+@lru_cache(maxsize=1_024)
+def password_fields(names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if bare_name(str(name)) in PASSWORD_FIELDS]

@@ -34,7 +34,7 @@ from haystack_fbc.stores.view import IndexView
 from haystack_fbc.support.warning import WarnsOnce
 from haystack_fbc.text.digest import DIGEST_KEY, Digest, DigestSettings, digest_meta
 from haystack_fbc.text.fields import MetaFields
-from haystack_fbc.text.pieces import blank_pieces, pieces_of
+from haystack_fbc.text.pieces import blank_pieces
 from haystack_fbc.text.works import Work
 
 logger = logging.getLogger(__name__)
@@ -202,9 +202,9 @@ class FirstStage:
     def _boilerplate(self, search: _Search) -> frozenset[str]:
         """Return the boilerplate of the nearest documents, if the query has enough of it to have misled the search."""
         query, found = search.query, self._documents(search)
-        own, nearest = pieces_of(query.content or ""), found[:_WITNESSES]
+        own, nearest = self._items(query).profile, found[:_WITNESSES]
         least = _MISLEADING_SHARE * len(query.content or "")
-        if not any(sum(map(len, own & pieces_of(each.content or ""))) > least for each in nearest):
+        if not any(own.piece_keys.length_in(self._items(each).profile.piece_keys) > least for each in nearest):
             return frozenset()
         if len(found) < search.depth:
             # A filter may leave too few documents to tell boilerplate by.
@@ -212,7 +212,7 @@ class FirstStage:
                 sorted(self._best(replace(search, filters=None), _WITNESSES).keys() - {each.id for each in nearest})
             )
         pieces = find_boilerplate([self._items(each).profile for each in (query, *nearest)], search.idf)
-        return pieces if sum(map(len, own & pieces)) > least else frozenset()
+        return pieces if sum(map(len, own.pieces & pieces)) > least else frozenset()
 
     def _without(self, query: Record, boilerplate: frozenset[str]) -> Record:
         meta = {name: value for name, value in query.meta.items() if name != DIGEST_KEY}

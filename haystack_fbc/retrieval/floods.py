@@ -18,9 +18,12 @@ def beyond_copies(
 ) -> Scores:
     """If most of the list repeats a few texts, keep its better half, and add other texts from further down."""
     count = depth = len(scores)
-    texts = {id_: _text_key(document) for id_, document in found.items()}
-    if 2 * len(set(texts.values())) >= len(texts):
-        return scores
+    texts, kinds = {}, set()
+    for id_, document in found.items():
+        texts[id_] = _text_key(document)
+        kinds.add(texts[id_])
+        if 2 * len(kinds) >= len(found):
+            return scores
     kept = dict(list(scores.items())[: count // 2])
     seen = {texts.get(id_) for id_ in kept}
     while True:

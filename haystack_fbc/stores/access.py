@@ -127,9 +127,25 @@ class Admitted:
 
 def state_of(meta: Mapping[str, Any], date_field: str = "date") -> tuple[State, str]:
     """Return a document's state now, and the reason for it."""
-    now = time.time()
-    holding = (each for each in spells_of(meta, date_field) if each.start <= now < each.end)
-    return next(((each.state, each.label) for each in holding), ("public", ""))
+    now, names = time.time(), _ruling_fields(tuple(meta), date_field)
+    values = tuple(map(meta.get, names))
+    is_text = {str}.issuperset(map(type, values))
+    for spell in _kept_spells(names, values, date_field) if is_text else spells_of(meta, date_field):
+        if spell.start <= now < spell.end:
+            return spell.state, spell.label
+    return "public", ""
+
+
+@lru_cache(maxsize=1_024)
+def _ruling_fields(names: tuple[str, ...], date_field: str) -> tuple[str, ...]:
+    read = {name for _, tests in _applicable(names, date_field) for paths in tests for name, _ in paths}
+    return tuple(name for name in names if name in read)
+
+
+@lru_cache(maxsize=4_096)
+def _kept_spells(names: tuple[str, ...], values: tuple[Any, ...], date_field: str) -> list[Spell]:
+    """Every candidate of every query is judged, mostly by its date and its status alone."""
+    return list(spells_of(dict(zip(names, values, strict=True)), date_field))
 
 
 def spells_of(meta: Mapping[str, Any], date_field: str = "date") -> Iterator[Spell]:

@@ -12,7 +12,7 @@ from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.term_counts import TermCounts
 from haystack_fbc.ranking.sealing import sealed
 from haystack_fbc.readers.papers.bib_entries import with_references
-from haystack_fbc.readers.row import PASSWORD_FIELDS, bare_name
+from haystack_fbc.readers.row import PASSWORD_FIELDS, bare_name, password_fields
 from haystack_fbc.record import Record
 from haystack_fbc.stores.access import Admitted, State, state_of
 from haystack_fbc.stores.filters import ORDERINGS, Filters, all_of, at_time, check_filters
@@ -198,8 +198,9 @@ class IndexView:
 
 def _without_password(document: Record) -> Record:
     """A pipeline may have stored one."""
-    kept = {name: value for name, value in document.meta.items() if bare_name(str(name)) not in PASSWORD_FIELDS}
-    return document if len(kept) == len(document.meta) else replace(document, meta=kept)
+    if not (secret := password_fields(tuple(document.meta))):
+        return document
+    return replace(document, meta={name: value for name, value in document.meta.items() if name not in secret})
 
 
 @lru_cache

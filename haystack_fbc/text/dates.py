@@ -47,10 +47,17 @@ def iso_date(value: object, order: DateOrder | None = None) -> str:
 
 def day_of(value: object) -> int | None:
     """Return the ordinal of the day that ``value`` names; ``None`` if it names none, or only a month or year."""
-    if value is None:
-        return None
+    return (
+        None
+        if value is None
+        else _day_of(value.isoformat() if isinstance(value, date) else str(value).strip()[:_LONGEST_DATE])
+    )
+
+
+@lru_cache(maxsize=16_384)
+def _day_of(text: str) -> int | None:
     try:
-        return date.fromisoformat(iso_date(value)[:10]).toordinal()
+        return date.fromisoformat(iso_date(text)[:10]).toordinal()
     except ValueError:
         return None
 

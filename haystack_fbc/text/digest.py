@@ -7,13 +7,13 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, PositiveInt, field_validator
 
-from haystack_fbc.text.cleaning import blank_markup, prose, squeeze
-from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.cleaning import blank_markup, prose
+from haystack_fbc.text.document import PlainDocument, ReadSentence
 from haystack_fbc.text.entities import default_entities, load_recogniser
 from haystack_fbc.text.entity_rules import Entity
 from haystack_fbc.text.key_sentences import Sentence, Strategy, choose
 from haystack_fbc.text.languages import AUTO, LANGUAGES, detect_language
-from haystack_fbc.text.sentences import Span, split_sentences
+from haystack_fbc.text.sentences import Span
 from haystack_fbc.text.terms import characters_of, count_words, terms
 
 DIGEST_KEY = "fbc"
@@ -25,6 +25,7 @@ MAX_KEYWORDS = 8
 _VERSION = 1
 _META_KEYS = {"settings", "source", "sentences", "keywords", "entities", "terms", "counts"}
 _MAX_NAME_LENGTH = 60
+_LONGEST_KEPT = 100_000
 # Chinese terms are pairs of characters, and a text has several times as many of those as it has words.
 _PAIRS_A_WORD = 3
 _FIGURE_KINDS = ("DATE", "TIME", "QUANTITY")
@@ -133,16 +134,15 @@ def own_digest(meta: Mapping[str, Any], document: PlainDocument) -> dict[str, An
 def make_digest(document: PlainDocument, settings: DigestSettings) -> Digest:
     settings = settings.resolved()
     title = prose(document.title)
-    text = blank_markup(document.content)
-    language = detect_language(title, text) if settings.language == AUTO else None
-    spans: dict[str, Span] = {}
-    for span in split_sentences(text, language):
-        spans.setdefault(squeeze(text[span.start : span.end]), span)
+    language = detect_language(title, blank_markup(document.content)) if settings.language == AUTO else None
+    read: dict[str, ReadSentence] = {}
+    for each in document.sentences(language, keep=len(document.content) <= _LONGEST_KEPT):
+        read.setdefault(each.text, each)
     # A body often repeats its title, which has a segment of its own.
-    texts = [sentence for sentence in spans if sentence != title] or list(spans)
+    texts = [sentence for sentence in read if sentence != title] or list(read)
     title_entities, *entities = load_recogniser(str(settings.entities))([title, *texts], language)
     sentences = [
-        Sentence(words=count_words(sentence), terms=terms(sentence, language), entities=found)
+        Sentence(words=count_words(sentence), terms=read[sentence].terms, entities=found)
         for sentence, found in zip(texts, entities, strict=True)
     ]
     mentions = [*title_entities, *(entity for found in entities for entity in found)]
@@ -152,7 +152,7 @@ def make_digest(document: PlainDocument, settings: DigestSettings) -> Digest:
     return Digest(
         settings=settings.fingerprint,
         source=document.fingerprint,
-        sentences=tuple(spans[texts[place]] for place in choose(sentences, settings.strategy, settings.max_words)),
+        sentences=tuple(read[texts[place]].span for place in choose(sentences, settings.strategy, settings.max_words)),
         keywords=tuple(filter(None, keywords))[:MAX_KEYWORDS],
         entities=tuple(_by_frequency(mentions)),
         term_counts=_top_terms(counts, mentions, language),

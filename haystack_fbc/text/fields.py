@@ -38,7 +38,7 @@ class MetaFields:
     def plain(self, content: str | None, meta: Mapping[str, Any]) -> PlainDocument:
         keywords = meta.get(self.keywords)
         if not isinstance(keywords, list | tuple):
-            keywords = re.split("[,;，；]", as_text(keywords))
+            keywords = [] if keywords is None else re.split("[,;，；]", as_text(keywords))
         title = as_text(meta.get(self.title))
         return PlainDocument(
             content=as_read(content, meta),
@@ -61,6 +61,8 @@ class MetaFields:
 
 def as_ids(value: object) -> list[str]:
     """Return a list of ids. A spreadsheet holds a list as text, with or without brackets and quotes."""
+    if value is None:
+        return []
     if isinstance(value, str):
         value = [item.strip().strip("'\"") for item in _LIST_MARKS.split(value.strip().strip("[]"))]
     items = value if isinstance(value, list | tuple) else [value]

@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
 
@@ -73,8 +74,13 @@ def as_link(key: str) -> str:
 
 
 def _addresses(meta: Mapping[str, Any]) -> Iterator[str]:
-    named = (value for name, value in meta.items() if re.sub(r"[\s_-]", "", str(name).lower()) in ADDRESS_FIELDS)
+    named = map(meta.get, _address_fields(tuple(meta)))
     return (value.strip() for value in named if isinstance(value, str) and value.strip())
+
+
+@lru_cache(maxsize=1_024)
+def _address_fields(names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if re.sub(r"[\s_-]", "", str(name).lower()) in ADDRESS_FIELDS]
 
 
 def _kept_hrefs(meta: Mapping[str, Any]) -> list[str]:

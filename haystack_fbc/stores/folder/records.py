@@ -76,7 +76,7 @@ def fetch(connection: sqlite3.Connection, rows: Sequence[int]) -> list[Record]:
     )
     documents = []
     for id_, meta, content, digest, packed, extras, vector in found:
-        digest, extras = json.loads(digest), json.loads(extras)
+        digest, extras = json.loads(digest), {} if extras == "{}" else json.loads(extras)
         if packed:
             digest[FEATURES_KEY] = base64.b64encode(packed).decode()
         documents.append(
