@@ -65,6 +65,8 @@ def _done(searcher: "Searcher", work: Work[T], ids: Sequence[str]) -> dict[str, 
 
 def _keep_to(own_cores: "SimpleQueue[list[int]]") -> None:
     """Restrict this process to its own cores, since the libraries start a thread for each core that they may use."""
+    # Each process would take a share of a GPU's memory, and the work is nearly all the processor's.
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, own_cores.get())
 

@@ -7,7 +7,7 @@ from haystack import Document, component
 from haystack.document_stores.types import DocumentStore
 from haystack.utils import Secret
 
-from haystack_fbc.components._common import HUB_TOKEN, Device, Model, make_runtime, resolve_token
+from haystack_fbc.components._common import HUB_TOKEN, Device, Model, keep_to_device, make_runtime, resolve_token
 from haystack_fbc.conversion import to_document, to_record
 from haystack_fbc.errors import InputError, UnknownIdError
 from haystack_fbc.models.backends.runner import BackendName
@@ -53,7 +53,8 @@ class QueryPreparer:
             ``body`` and ``date``.
         :param backend: What runs the tower: ``openvino`` or ``torch``. The default is OpenVINO on a CPU that supports
             it, and otherwise torch.
-        :param device: The device that torch runs on. The default is a CUDA GPU if there is one.
+        :param device: The device that torch runs on. The default is a CUDA GPU if there is one. With ``cpu``, the
+            store's vector search stays off the GPU too.
         :param token: A Hugging Face token, for private models.
         """
         self.document_store = document_store
@@ -68,6 +69,7 @@ class QueryPreparer:
         audience = Audience(unpublished=unpublished, model=self.model, fields=self._fields)
         self._index = IndexView(as_index(document_store, index_fields), audience)
         self._runtime = make_runtime(backend, device)
+        keep_to_device(document_store, self._runtime)
 
     @component.output_types(query=Document)
     def run(self, query: Document | str | None = None, query_id: str | None = None) -> dict[str, Document]:

@@ -8,9 +8,17 @@ from haystack import Document, component
 from haystack.document_stores.types import DocumentStore
 from haystack.utils import Secret
 
-from haystack_fbc.components._common import HUB_TOKEN, Model, at_least_one, known_find, resolve_token
+from haystack_fbc.components._common import (
+    HUB_TOKEN,
+    Device,
+    Model,
+    at_least_one,
+    keep_to_device,
+    known_find,
+    make_runtime,
+    resolve_token,
+)
 from haystack_fbc.conversion import haystacks_filter_errors, to_cross_a_pipeline, to_document, to_record
-from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
 from haystack_fbc.retrieval.first_stage import FirstStage, candidates_for
 from haystack_fbc.stores.filters import all_of
@@ -43,6 +51,7 @@ class RelatedRetriever:
         unpublished: bool = False,
         meta_fields: dict[str, str] | None = None,
         index_fields: dict[str, str] | None = None,
+        device: Device = None,
         token: Secret | None = HUB_TOKEN,
     ) -> None:
         """Set up the retriever.
@@ -59,6 +68,8 @@ class RelatedRetriever:
         :param meta_fields: Your names for ``title``, ``date``, ``keywords`` and ``references`` in ``meta``.
         :param index_fields: For a search engine's index that we did not build, the fields that hold the ``title``,
             ``body`` and ``date``. The defaults are ``title``, ``content`` and ``date``.
+        :param device: Where a query is embedded and its vector is searched for. The default is a CUDA GPU if there is
+            one.
         :param token: A Hugging Face token, for private models.
         """
         self.document_store = document_store
@@ -70,7 +81,10 @@ class RelatedRetriever:
         self.unpublished = unpublished
         self.meta_fields = meta_fields
         self.index_fields = index_fields
+        self.device = device
         self.token = token
+        self._runtime = make_runtime(None, device)
+        keep_to_device(document_store, self._runtime)
         self._fields = MetaFields.named(meta_fields)
         audience = Audience(unpublished=unpublished, model=self.model, fields=self._fields)
         self._index = IndexView(as_index(document_store, index_fields), audience)
@@ -106,4 +120,4 @@ class RelatedRetriever:
 
     @cached_property
     def _first_stage(self) -> FirstStage:
-        return FirstStage(self._index, self.model, self._fields, Runtime(), resolve_token(self.token))
+        return FirstStage(self._index, self.model, self._fields, self._runtime, resolve_token(self.token))

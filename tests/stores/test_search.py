@@ -2,6 +2,7 @@
 
 import random
 import sqlite3
+from unittest.mock import Mock, call
 
 import faiss
 import numpy as np
@@ -10,7 +11,7 @@ from haystack import Document
 from haystack.document_stores.types import DuplicatePolicy
 from haystack.utils.filters import document_matches_filter
 
-from haystack_fbc import FaissStore
+from haystack_fbc import FaissStore, RelatedRetriever
 from haystack_fbc.stores.folder import gpu_search, postings, term_search, vector_index
 from haystack_fbc.stores.opening import as_index
 
@@ -88,7 +89,7 @@ def test_a_growing_store_turns_approximate_and_keeps_deletes_overwrites_and_filt
 def test_gpu_search_follows_the_store_and_leaves_narrow_filters_to_the_cpu(vectors, device, monkeypatch):
     if device == "stand-in":
         monkeypatch.setattr(vector_index, "has_gpu", lambda: True)
-        monkeypatch.setattr(faiss, "StandardGpuResources", object, raising=False)
+        monkeypatch.setattr(faiss, "StandardGpuResources", Mock, raising=False)
         monkeypatch.setattr(faiss, "GpuIndexFlatIP", lambda _, width: faiss.IndexFlatIP(width), raising=False)
     elif not gpu_search.has_gpu():
         pytest.skip("Needs faiss-gpu and a GPU.")
@@ -109,3 +110,13 @@ def test_dates_with_and_without_zones_compare_as_in_haystack(operator):
     for time in times:
         condition = {"field": "meta.date", "operator": operator, "value": time}
         assert store.filter_documents(condition) == [e for e in documents if document_matches_filter(condition, e)]
+
+
+@pytest.mark.parametrize(("device", "reservations"), [(None, 1), ("cpu", 0)])
+def test_a_gpu_is_asked_for_little_and_for_nothing_if_the_device_is_the_cpu(archive, device, reservations, monkeypatch):
+    monkeypatch.setattr(vector_index, "has_gpu", lambda: True)
+    monkeypatch.setattr(faiss, "StandardGpuResources", resources := Mock(), raising=False)
+    monkeypatch.setattr(faiss, "GpuIndexFlatIP", lambda _, width: faiss.IndexFlatIP(width), raising=False)
+    assert RelatedRetriever(FaissStore(archive), device=device).run("A ferry burned.")["documents"]
+    assert resources.call_count == reservations
+    assert resources().setTempMemory.call_args_list == [call(64 << 20)] * reservations

@@ -115,6 +115,9 @@ class FolderIndex:
         with self._database.reading() as connection:
             return self._sample.counts(connection, self._filter.mask(connection, among))
 
+    def keep_off_gpu(self) -> None:
+        self._vectors.may_use_gpu = False
+
     def one_view(self) -> AbstractContextManager[object]:
         return self._database.reading()
 

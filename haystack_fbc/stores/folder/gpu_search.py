@@ -10,6 +10,7 @@ from haystack_fbc.stores.folder.vector_rows import vectors_after
 
 # FAISS returns at most this many results from a GPU.
 _MOST_RESULTS = 2_048
+_SCRATCH_BYTES = 64 << 20
 
 
 @cache
@@ -22,6 +23,9 @@ class GpuSearch:
 
     def __init__(self, width: int) -> None:
         self._resources = faiss.StandardGpuResources()
+        # By default FAISS reserves over a gigabyte, for batches. We search for one vector at a time.
+        self._resources.setTempMemory(_SCRATCH_BYTES)
+        self._resources.setPinnedMemory(0)
         self._index = faiss.GpuIndexFlatIP(self._resources, width)
         self._rows = np.zeros(0, np.int64)
 

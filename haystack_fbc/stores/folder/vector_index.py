@@ -36,6 +36,7 @@ class VectorIndex:
         self._index: faiss.IndexIDMap | None = None
         self._gpu: GpuSearch | None = None
         self._revision = -1
+        self.may_use_gpu = True
 
     def search(
         self, connection: sqlite3.Connection, vector: Sequence[float], top_k: int, live: np.ndarray, allowed: np.ndarray
@@ -48,7 +49,7 @@ class VectorIndex:
         if query.shape[1] != index.d:
             raise InputError(f"The index holds vectors of width {index.d}, but the query's has width {query.shape[1]}.")
         faiss.normalize_L2(query)
-        if has_gpu():
+        if self.may_use_gpu and has_gpu():
             self._gpu = self._gpu or GpuSearch(index.d)
             if found := self._gpu.search(connection, query, top_k, allowed):
                 return found
