@@ -34,6 +34,8 @@ _PARTS, _MISMATCH = ("network.xml", "network.bin"), "mismatch"
 # How far a conversion may move a vector, as a share of the distance between two texts' vectors.
 _MOST_ERROR = 0.05
 _SETTINGS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+# It would keep a kernel for each length of text that it has met, and so grow for hours.
+_SETTINGS |= {"CPU_RUNTIME_CACHE_CAPACITY": "0"}
 
 
 class OpenVinoBackend:
@@ -47,7 +49,7 @@ class OpenVinoBackend:
         if not hasattr(self._threads, "request"):
             self._threads.request = self._compiled.create_infer_request()
         request, count = self._threads.request, max(map(len, batch.values()))
-        # OpenVINO compiles kernels for each new shape, and keeps them. So rows go in few shapes of batch.
+        # OpenVINO compiles kernels whenever the shape changes. So rows go in few shapes of batch.
         size = _FLOAT_ROWS if self.pads and count > 1 else 1
         outputs = []
         for at in range(0, count, size):
