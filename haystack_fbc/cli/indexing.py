@@ -88,6 +88,8 @@ def index_files(
 
             stored = indexer.index.provenance().model
             is_chosen = bool(target.model or export.settings or stored)
+            for line in export.taken.lines(in_full=dry_run):
+                tell(line)
             _describe(export, is_chosen=is_chosen, of_papers=is_library(stored, target.model))
             if dumps:
                 _tell_of_matches(export)
@@ -175,8 +177,6 @@ def _settings_by_kind(export: Export) -> Settings | None:
 
 
 def _describe(export: Export, *, is_chosen: bool, of_papers: bool) -> None:
-    for line in export.taken.lines():
-        tell(line)
     looks_like_papers = export.library.has_dois or any(suffix_of(each.path) in _LIBRARIES for each in export.sources)
     for folder in {each.site.folder for each in export.sources if each.site}:
         tell(f"{folder} is a built site, so only its HTML pages are read.")

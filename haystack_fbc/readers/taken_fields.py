@@ -20,15 +20,15 @@ class TakenFields:
             if filled.get(field):
                 columns[repr(document.taken[field]) if document.taken and field in document.taken else "the file"] += 1
 
-    def lines(self) -> list[str]:
+    def lines(self, *, in_full: bool) -> list[str]:
+        """:param in_full: Also name the columns that every row has."""
         lines = []
         for field, columns in self._columns.items():
-            names, missing = (
-                " and ".join(name for name, _ in columns.most_common(_MOST_NAMED)),
-                self._rows - columns.total(),
-            )
+            names = " and ".join(name for name, _ in columns.most_common(_MOST_NAMED))
             if not columns:
                 lines.append(f"Found no {_FIELDS[field]} in any of {self._rows:,}. --{field}-field names its column.")
-            else:
+            elif missing := self._rows - columns.total():
                 lines.append(f"Took the {_FIELDS[field]} from {names}. It is missing in {missing:,} of {self._rows:,}.")
+            elif in_full:
+                lines.append(f"Took the {_FIELDS[field]} from {names}.")
         return lines if self._rows else []

@@ -1,6 +1,5 @@
 """Finding entities with spaCy, and choosing between spaCy and the built-in rules."""
 
-import logging
 import re
 import threading
 from collections.abc import Sequence
@@ -12,8 +11,6 @@ from typing import Protocol
 from haystack_fbc.errors import ModelError
 from haystack_fbc.text.entity_rules import Entity, find_by_rules
 from haystack_fbc.text.languages import LANGUAGES
-
-logger = logging.getLogger(__name__)
 
 RULES = "rules"
 SPACY_MODELS = {code: language.spacy_model for code, language in LANGUAGES.items()}
@@ -29,12 +26,7 @@ class Recogniser(Protocol):
 @cache
 def default_entities(language: str) -> str:
     """Return the language's spaCy model where it is installed, else the built-in rules."""
-    if not (model := SPACY_MODELS.get(language)):
-        return RULES
-    if find_spec(model):
-        return model
-    logger.warning("Finding entities with the built-in rules. For spaCy's, run: python -m spacy download %s", model)
-    return RULES
+    return if_installed(SPACY_MODELS.get(language)) or RULES
 
 
 def if_installed(name: str | None) -> str | None:

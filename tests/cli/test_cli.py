@@ -211,3 +211,8 @@ def test_a_query_loads_neither_haystack_nor_torch_nor_openvinos_telemetry(comman
     assert "haystack" not in loaded
     assert "openvino_telemetry" not in loaded
     assert ("torch" in loaded) == (ctypes.util.find_library("cuda") is not None or "openvino" not in loaded)
+
+
+def test_a_plain_run_prints_only_its_results(command, examples_file, tmp_path):
+    assert command("index", examples_file, "--index", tmp_path / "i")[2] == ""
+    assert command("related", "--index", tmp_path / "i", "--id", "ferry-fire")[2] == ""

@@ -73,9 +73,7 @@ def test_an_installed_model_indexes_and_answers_by_default(language, documents, 
     monkeypatch.setattr(digesting, "_WORTH_A_PROCESS", 1)
     monkeypatch.setattr(processes, "cores", lambda: [0, 1])
     rows, index = write_rows(tmp_path / "rows.jsonl", *map(as_row, documents.values())), tmp_path / "index"
-    code, _, messages = command("index", rows, "--index", index, "--preset", preset)
-    assert code == 0
-    assert "built-in rules" not in messages
+    assert command("index", rows, "--index", index, "--preset", preset)[0] == 0
 
     store = FaissStore(index)
     in_workers = {each.id: each.meta[DIGEST_KEY] for each in store.filter_documents()}
