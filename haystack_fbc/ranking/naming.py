@@ -35,7 +35,8 @@ def named_works(query: Item, items: Sequence[Item], documents: Sequence[Record],
     for place in order.tolist():
         title = items[place].profile.document.title
         names: list[object] = [name for name in short_names(title) if _is_called(text, name)]
-        names += [title] * quotes_title(text, title)
+        if quotes_title(text, title):
+            names.append(title)
         if mentions and (surnames := list(map(surname, authors_of(documents[place].meta)))):
             names += [mention for mention in mentions if _fits(mention, surnames, items[place].year)]
         for name in names:

@@ -95,7 +95,8 @@ class Ranker:
         ]
         scores = ranking.scores if asked.scale_score else ranking.logits
         passing = np.flatnonzero(scores >= (-np.inf if asked.score_threshold is None else asked.score_threshold))
-        shown = np.array(list(dict.fromkeys([*pins, *passing[: asked.top_k].tolist()]))[: asked.top_k], int)
+        unpinned = passing[~np.isin(passing, pins)]
+        shown = np.array([*pins, *unpinned], int)[: asked.top_k]
         ranking, scores = ranking.only(shown), scores[shown]
         evidence = self._evidence(ordered._replace(ranking=ranking), asked.explained)
         for each in evidence[: len(pins)]:
