@@ -11,6 +11,7 @@ from functools import cache
 from haystack import Document, Pipeline
 
 from haystack_fbc import FBCRanker, load_pipeline
+from haystack_fbc.ranking.items import PROFILES
 
 
 @cache
@@ -24,16 +25,14 @@ def _ranker() -> FBCRanker:
 
 
 def _forget_documents() -> None:
-    for module, name in (("components._ranking", "_PROFILES"), ("ranking.items", "PROFILES")):
-        for profiles in getattr(sys.modules.get(f"haystack_fbc.{module}"), name, {}).values():
-            profiles.clear()
+    for profiles in PROFILES.values():
+        profiles.clear()
 
 
 def main() -> None:
     for job in map(json.loads, sys.stdin):
         query, *candidates = map(Document.from_dict, job["documents"])
-        if job["forget"]:
-            _forget_documents()
+        _forget_documents()
         start = time.perf_counter()
         if job["kind"] == "new":
             _pipeline(False).run({"query": query})

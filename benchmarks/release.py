@@ -19,6 +19,7 @@ import numpy as np
 
 from benchmarks import product
 from benchmarks.collection import Collection
+from benchmarks.drafts import read_drafts
 from benchmarks.running import arguments, print_rows
 from benchmarks.timing import seconds_for
 
@@ -27,8 +28,9 @@ Seconds = dict[str, list[float]]
 """For each kind of work, the release's time and ours."""
 
 _ROOT = Path(__file__).parents[1]
-_PARTS = ("indexing", "queries", "cold", "service")
+_PARTS = ("indexing", "queries", "cold", "all", "service", "chapter")
 _CLIENTS, _RAW_CANDIDATES, _WARM_UP = 16, 20, 5
+_SHARDS, _PARAGRAPHS, _LIBRARY = 5, 20, 1_000
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Version:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--release", default="8063490")
+    parser.add_argument("--release", default="4d3ee49")
     parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS)
     parser.add_argument("--queries", type=int, default=100)
     parser.add_argument("--articles", type=int, default=1_000, help="How many are indexed against the clock.")
@@ -77,7 +79,9 @@ def main() -> None:
         "indexing": lambda: _indexing(versions, collection.documents[: options.articles]),
         "queries": lambda: _queries(versions, queries[: options.queries], collection),
         "cold": lambda: _cold(versions, queries[:7]),
+        "all": lambda: _all(versions),
         "service": lambda: _service(versions, queries),
+        "chapter": lambda: _chapter(versions, options.data),
     }
     rows = {}
     for name, (theirs, ours) in (each for part in options.parts for each in parts[part]().items()):
@@ -132,19 +136,15 @@ def _queries(versions: Sequence[Version], queries: Sequence[Row], collection: Co
 
     alone = [[each] for each in queries]
     jobs = {
-        "One new article as the query": ("new", alone, True),
-        "The same, with the caches kept": ("new", alone, False),
-        "fast=True, by a stored id": ("fast", alone, True),
-        "The same by id, with the caches kept": ("fast", alone, False),
-        f"FBCRanker alone, on {_RAW_CANDIDATES} raw candidates": ("raw", raw_lists(), True),
+        "One new article as the query": ("new", alone),
+        "fast=True, by a stored id": ("fast", alone),
+        f"FBCRanker alone, on {_RAW_CANDIDATES} raw candidates": ("raw", raw_lists()),
     }
     with ExitStack() as stack:
         contestants = [stack.enter_context(_contestant(each)) for each in versions]
         return {
-            name: _medians(
-                contestants, [{"kind": kind, "documents": each, "forget": forget} for each in lists], _WARM_UP
-            )
-            for name, (kind, lists, forget) in jobs.items()
+            name: _medians(contestants, [{"kind": kind, "documents": each} for each in lists], _WARM_UP)
+            for name, (kind, lists) in jobs.items()
         }
 
 
@@ -168,6 +168,31 @@ def _cold(versions: Sequence[Version], queries: Sequence[Row]) -> Seconds:
         return seconds_for(partial(version.run, "related", "--index", version.index, "--text", query["content"]))
 
     return {"A cold haystack-fbc related": _medians([partial(ask, each) for each in versions], queries, 1)}
+
+
+def _all(versions: Sequence[Version]) -> Seconds:
+    def listed(version: Version, shard: int) -> float:
+        (file := version.folder / "all.jsonl").unlink(missing_ok=True)
+        asking = ("related", "--index", version.index, "--all", "--shard", f"{shard}/{_SHARDS}", "--output", file)
+        return seconds_for(partial(version.run, *asking)) / len(file.read_bytes().splitlines())
+
+    return {"related --all, for each list": _medians([partial(listed, each) for each in versions], [1], 0)}
+
+
+def _chapter(versions: Sequence[Version], data: Path) -> Seconds:
+    collection, drafts = read_drafts(data / "passages-biomedicine", "test")
+    draft = max(drafts, key=lambda each: len(each.passages))
+    text = "\n\n".join([draft.head["title"], *list(draft.texts.values())[:_PARAGRAPHS]])
+
+    def ask(version: Version, text: str) -> float:
+        if not (library := version.folder / "library").exists():
+            file = product.write_lines(version.folder / "library.jsonl", collection.documents[:_LIBRARY])
+            version.run("index", file, "--index", library, "--preset", "citations", "--entities", "rules")
+        (file := version.folder / "chapter.txt").write_text(text, "utf-8")
+        return seconds_for(partial(version.run, "related", "--index", library, "--file", file, "--by", "sentence"))
+
+    seconds = _medians([partial(ask, each) for each in versions], [text[:500], text], 1)
+    return {f"{_PARAGRAPHS} paragraphs by sentence, in a library of {_LIBRARY:,}": seconds}
 
 
 def _service(versions: Sequence[Version], queries: Sequence[Row]) -> Seconds:

@@ -15,7 +15,7 @@ from haystack.document_stores.in_memory import InMemoryDocumentStore
 from haystack_integrations.components.embedders.sentence_transformers import SentenceTransformersDocumentEmbedder
 
 from benchmarks import peers, product, stock
-from benchmarks.collection import Collection
+from benchmarks.collection import DEPTH, Collection
 from benchmarks.running import arguments, print_rows
 from benchmarks.timing import Timed, forget_documents, seconds_for, stopwatches, take_turns
 from haystack_fbc import FBCRanker, load_pipeline
@@ -66,6 +66,8 @@ class Race:
         ours = {f"haystack-fbc{name}": self._pipeline(entities) for name, entities in _RECOGNISERS.items()}
         ours["haystack-fbc --fast"] = self._pipeline(fast=True)
         systems = {name: lambda id_, each=each: stock.ask(each, self._theirs[id_]) for name, each in theirs.items()}
+        floor = stock.Floor(store.filter_documents(), samples)
+        systems["bm25s with FAISS"] = lambda id_: floor(self._theirs[id_])[:DEPTH]
         timed = take_turns(systems | {name: partial(self._ask, each) for name, each in ours.items()}, self._ids)
         runs = {name: [[each.id for each in found] for found in result.answers] for name, result in timed.items()}
         quality = {
@@ -175,7 +177,7 @@ def _plot(timed: dict[str, Timed], quality: dict[str, float], file: Path) -> Non
 
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
-    for (name, each), marker in zip(timed.items(), "os^Dvp", strict=False):
+    for (name, each), marker in zip(timed.items(), "os^XDvp", strict=False):
         colour = "tab:blue" if name.startswith("haystack-fbc") else "tab:gray"
         axes.scatter(each.median, quality[name], s=60, c=colour, marker=marker, label=name)
     axes.set(xscale="log", xlabel="Seconds for one article, median", ylabel="nDCG@10")

@@ -1,9 +1,12 @@
 """The stock Haystack pipeline: MiniLM, hybrid retrieval, and a cross-encoder over the best 20."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import bm25s
+import faiss
 import numpy as np
 import torch
 from haystack import Document, Pipeline, component
@@ -18,6 +21,8 @@ from benchmarks.peers import CANDIDATES, CROSS_ENCODER, EMBEDDER
 from haystack_fbc.models.backends.network import NetworkSource
 from haystack_fbc.models.backends.runner import Runner, Runtime
 from haystack_fbc.models.tower_network import TowerNetwork
+
+_RANK_OFFSET = 60
 
 
 def pipeline(store: InMemoryDocumentStore, *, reranks: bool = True, int8_samples: Sequence[str] = ()) -> Pipeline:
@@ -80,6 +85,28 @@ class Int8Embedder:
     @component.output_types(embedding=list[float])
     def run(self, text: str) -> dict[str, list[float]]:
         return {"embedding": self._network([(text,)])[0].tolist()}
+
+
+class Floor:
+    """The quickest hybrid search that we know: bm25s, and FAISS with the int8 encoder. It has no pipeline."""
+
+    def __init__(self, documents: Sequence[Document], samples: Sequence[str]) -> None:
+        self._documents, self._embedder, self._by_terms = documents, Int8Embedder(samples), bm25s.BM25()
+        self._by_terms.index(
+            bm25s.tokenize([each.content for each in documents], show_progress=False), show_progress=False
+        )
+        self._by_vector = faiss.IndexFlatIP(len(documents[0].embedding))
+        self._by_vector.add(np.array([each.embedding for each in documents], np.float32))
+
+    def __call__(self, query: Document) -> list[Document]:
+        tokens = bm25s.tokenize(query.content, show_progress=False)
+        (by_terms,), _ = self._by_terms.retrieve(tokens, k=CANDIDATES + 1, show_progress=False)
+        vector = np.array([self._embedder.run(query.content)["embedding"]], np.float32)
+        _, (by_vector,) = self._by_vector.search(vector, CANDIDATES + 1)
+        scores = Counter[int]()
+        for places in (by_terms, by_vector):
+            scores.update({place: 1 / (_RANK_OFFSET + rank) for rank, place in enumerate(places.tolist())})
+        return [self._documents[place] for place, _ in scores.most_common() if self._documents[place].id != query.id]
 
 
 class _CrossEncoder(torch.nn.Module):
