@@ -71,6 +71,7 @@ class Library:
 
 def main() -> None:
     parts = {"paragraphs": _paragraphs, "sentences": _sentences, "vectors": _users_vectors, "check": _check}
+    parts["networks"] = _networks
     parser = arguments(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--encoder", default=peers.EMBEDDER, help="It makes the user's own vectors.")
@@ -96,6 +97,15 @@ def _paragraphs(library: Library) -> Figures:
         "The strong peer": library.peer(library.paragraphs),
     }
     return {title: library.collection.ndcg(run) for title, run in runs.items()}
+
+
+def _networks(library: Library) -> Figures:
+    bare = product.without_networks("citations", library.options.work / "citations-signals")
+    whole, signals = (
+        library.collection.ndcg(by_paragraph(library.drafts, library.index, library.file(name), *flags))
+        for name, flags in (("run", ()), ("signals", ("--model", str(bare))))
+    )
+    return {"The signals": signals, "The networks add": whole - signals}
 
 
 def citing_sentences(library: Library) -> dict[str, tuple[str, set[str]]]:

@@ -41,6 +41,7 @@ SUBJECTS = {
 }
 # The shipped multilingual checkpoint was not fitted on it.
 SPANISH = "links-datanalytics"
+_NEW_TO_THE_NETWORKS = ("links-spotlight-pa", "links-boston-sports")
 _IN_A_BOX, _STRANGERS = 5, 100
 
 
@@ -85,13 +86,22 @@ def _figures(collection: Collection, options: Namespace) -> dict[str, np.ndarray
     whole, model = indexed(collection.name, options), model_for(collection.name, options)
     queries = {id_: (id_, documents[id_]["day"]) for id_ in collection.related}
 
-    def ask(folder: Path, asked: dict[str, tuple[Query, int]], name: str = "") -> product.Results:
+    def ask(folder: Path, asked: dict[str, tuple[Query, int]], name: str = "", model: str = model) -> product.Results:
         return kept(Path(f"{folder}-{collection.split}{name}.json"), lambda: _answers(folder, model, asked))
 
     def without(field: str) -> np.ndarray:
         less = ({name: value for name, value in each.items() if name != field} for each in documents.values())
         folder = product.index(less, Path(f"{whole}-no-{field}"), preset, whole)
         return collection.ndcg(product.as_run(ask(folder, queries)))
+
+    def from_networks() -> np.ndarray:
+        if collection.name not in _NEW_TO_THE_NETWORKS:
+            return np.zeros(0)
+        models = {"-shipped": preset, "-signals": str(product.without_networks(preset, options.work / "news-signals"))}
+        shipped, signals = (
+            collection.ndcg(product.as_run(ask(whole, queries, name, model))) for name, model in models.items()
+        )
+        return shipped - signals
 
     results = ask(whole, queries)
     boxes = {id_: [hit["id"] for hit in hits[:_IN_A_BOX] if hit["score"] >= THRESHOLD] for id_, hits in results.items()}
@@ -100,6 +110,7 @@ def _figures(collection: Collection, options: Namespace) -> dict[str, np.ndarray
     return {
         "nDCG@10": collection.ndcg(product.as_run(results)),
         "The peer": collection.ndcg(peers.by_words_and_days(collection)),
+        "The networks add": from_networks(),
         "Without dates": without("date"),
         "Without references": without("references"),
         "Links in lists": _of_lists(collection, options.data).ndcg(product.as_run(results)),

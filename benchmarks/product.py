@@ -8,12 +8,14 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import httpx
 
 from benchmarks.collection import Run
+from haystack_fbc.models.checkpoint import load_checkpoint
 
 Results = dict[str, list[dict[str, Any]]]
 """What ``related --json`` printed, by query."""
@@ -51,6 +53,18 @@ def related(
             subprocess.run(command, check=True, stdout=printed)
         draft.replace(output)
     return {row["query"]: row["related"] for row in map(json.loads, output.read_text("utf-8").splitlines())}
+
+
+def without_networks(preset: str, folder: Path) -> Path:
+    """Save a copy of a checkpoint in which the signals alone order a list."""
+    if not folder.exists():
+        checkpoint = load_checkpoint(preset)
+        scorers = {
+            find: scorer.model_copy(update={"in_list": {"signals": scorer.in_list["signals"]}})
+            for find, scorer in checkpoint.config.scorers.items()
+        }
+        replace(checkpoint, config=checkpoint.config.model_copy(update={"scorers": scorers})).save(folder)
+    return folder
 
 
 def stories(folder: Path, state: Path, *options: str | Path) -> list[list[str]]:

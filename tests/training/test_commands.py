@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -148,3 +149,19 @@ def test_ablate_compares_each_variant_with_the_first_and_goes_on_where_it_stoppe
     assert rows["twin"][1:] == [*rows["paper"][1:4], "+0.0 (+0.0 to +0.0)", "yes"]
     assert rows["no-kse"][1] == "3"
     assert train(*arguments)[1:] == (output, "")
+
+
+def test_a_network_that_adds_too_little_reads_no_list_and_a_networks_set_teaches_no_weight(
+    train, tiny_recipe, mined_folder
+):
+    def scorer(name, *arguments):
+        fitting = ("fit", tiny_recipe, "--data", mined_folder, "--output", name, "--set", "fbc=null", *TORCH)
+        assert train(*fitting, *arguments)[0] == 0
+        return load_checkpoint(name).config.scorers["same-event"]
+
+    usual = scorer("usual")
+    shutil.copytree(mined_folder, "more")
+    (file := Path("more/mined.json")).write_text(json.dumps(json.loads(file.read_text()) | {"name": "more"}))
+    strict = scorer("strict", "--set=least_gain={same-event: {light: 100}}", "--data=more", "--set=network_sets=[more]")
+    assert (list(usual.in_list), list(strict.in_list)) == (["signals", "light"], ["signals"])
+    assert strict.in_list["signals"] == usual.in_list["signals"]

@@ -38,18 +38,14 @@ def test_every_shipped_file_loads_and_no_two_variants_are_alike():
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_shipped_checkpoint_has_its_recipes_settings_and_notes(preset):
-    recipe, config = load_recipe(preset), load_checkpoint(preset).config
-    last = load_recipe(f"{preset}-weights") if preset != "news-multilingual" else recipe
-    assert last.notes
-    assert last.notes in (SHIPPED_CHECKPOINTS / preset / "README.md").read_text("utf-8")
+    recipe, config = load_recipe(str(TRAINING / "checkpoints" / f"{preset}.yaml")), load_checkpoint(preset).config
+    assert recipe.notes
+    assert recipe.notes in (SHIPPED_CHECKPOINTS / preset / "README.md").read_text("utf-8")
+    assert (recipe.start_from, recipe.teacher) == (None, None)
     assert (config.backbone.name, config.backbone.revision) == (recipe.backbone, recipe.revision)
-    light, fbc = recipe.light and recipe.light.network, recipe.fbc and recipe.fbc.network
-    if preset == "news":
-        light = light.model_copy(update={"story_head": True})
-        taught = load_recipe("news-stories")
-        fbc = fbc.model_copy(update={"story_head": True, "layers": taught.fbc.network.layers})
-        assert config.scorers["same-story"].reading == last.same_story.reading
-    assert (config.light, config.fbc) == (light, fbc)
+    for stated, shipped in ((recipe.light, config.light), (recipe.fbc, config.fbc)):
+        # The data decides whether a network has a head for stories.
+        assert (stated and stated.network) == (shipped and shipped.model_copy(update={"story_head": False}))
 
 
 def test_a_recipe_extends_another_and_takes_changes(tmp_path):

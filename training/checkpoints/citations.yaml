@@ -28,7 +28,8 @@ network_sets:
   - library-translation
 held_out_queries: 70
 signal_queries: 400
-least_gain: {light: 0.05, fbc: 0.2}
+least_gain:
+  to-cite: {light: 0.05, fbc: 0.2}
 light:
   training: {epochs: 2, max_steps: 900, dev_examples: 100}
 fbc:

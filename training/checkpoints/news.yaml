@@ -8,7 +8,11 @@ held_out_sets:
   - links-boston-sports
 held_out_queries: 150
 signal_queries: 500
-least_gain: {light: 0.05, fbc: 0.2}
+least_gain:
+  # On dev, FBC gains about a point on undated events of politics, and loses half as much on news-events.
+  same-event: {light: 0.05}
+  same-story: {light: 0.05, fbc: 0.2}
+  same-subject: {light: 0.05, fbc: 0.2}
 light:
   training: {epochs: 4, max_steps: 900, dev_examples: 400}
 fbc:
@@ -47,7 +51,8 @@ notes: |
 
   ## Weaknesses
 
-  - Its networks have seen events only of US politics and of local shootings, and stories only of US politics.
+  - Its networks have seen events only of US politics and of local shootings, and stories only of US politics. On other
+    events, FBC has shown no gain.
   - Scores are calibrated for archives of a few thousand articles in which most have a partner.
   - Without dates, another event with the same people and places can score as high as the same event.
   - With dates, scores for the same event may run low where many articles cover one. The set that taught this has none.

@@ -11,6 +11,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_v
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.config import FBCConfig, LightConfig, Readings, Relation, Settings, Stage, describe_errors
+from haystack_fbc.presets import FindName
 from haystack_fbc.readers.opening import open_text
 from haystack_fbc.text.digest import DigestSettings
 
@@ -116,7 +117,7 @@ class Recipe(Settings):
     """The identities of other towers whose vectors a ranker may use, such as the one that this was tuned from."""
     embeds_up_to: int | None = Field(default=None, ge=0)
     """A ranker makes up to this many missing vectors. With ``start_from``, the default is its own, and otherwise 0."""
-    least_gain: dict[Stage, float] = Field(default_factory=dict)
+    least_gain: dict[FindName, dict[Stage, float]] = Field(default_factory=dict)
     """A network reads a find's lists only if it adds this much nDCG@10 to the held-out ones."""
     reading: Readings = Readings()
     """Which candidates each network reads when the checkpoint ranks. With ``start_from``, the default is its own."""

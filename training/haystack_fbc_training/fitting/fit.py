@@ -229,7 +229,10 @@ class Fitting:
         for find, some in _by_find(lists if checkpoint.networks else []).items():
             scorer, variants = scorer_of(config, find), variants_of(some, self.recipe.seed)
             for stage in checkpoint.networks:
-                cache, least = LogitCache(matcher, stage, self.work), self.recipe.least_gain.get(stage)
+                cache, least = (
+                    LogitCache(matcher, stage, self.work),
+                    self.recipe.least_gain.get(find.name, {}).get(stage),
+                )
                 scorer, variants, gain = add_network(scorer, stage, variants, cache, least)
                 if gain is not None:
                     logger.info("For %s, %s adds %.2f to nDCG@10 on the held-out queries", find.name, stage, gain)
