@@ -69,8 +69,6 @@ def by_passage(
 
 def _with_links(searcher: Searcher, query: Query, wanted: Wanted) -> DraftAnswer:
     answer, sentences = suggest_links(searcher, query, wanted)
-    if not sentences:
-        raise InputError(f"{name_of(query) or 'The text'} has no sentence that could hold a link.")
     passages = (
         Suggestions(
             passage, [each.target for each in links], frozenset(), links={each.target.id: each for each in links}

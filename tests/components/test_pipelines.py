@@ -94,10 +94,12 @@ def test_one_top_k_serves_the_whole_pipeline(archive):
 
 def test_fast_ends_at_the_light_ranker(archive):
     found = load_pipeline("news", index=archive, fast=True).run({"query_id": "tram-vote", "top_k": 2})
-    assert set(ids(found)) == {"tram-shops", "tram-explained"}
     signals = found["ranker"]["documents"][0].meta["fbc_evidence"]["signals"]
-    assert "light" in signals
     assert "fbc" not in signals
+    asked = {"query_id": "tram-vote", "top_k": 2, "find": "same-story"}
+    story = load_pipeline("news", index=archive, fast=True).run(asked)["ranker"]["documents"][0]
+    assert "light_story" in story.meta["fbc_evidence"]["signals"]
+    assert set(ids(found)) == {"tram-shops", "tram-explained"}
 
 
 def test_four_articles_in_two_pairs(articles):

@@ -68,11 +68,11 @@ def test_a_thousand_candidates_reach_the_networks_a_batch_at_a_time(articles, mo
     file = shutil.copytree(SHIPPED_CHECKPOINTS / "news", tmp_path / "news") / "checkpoint.json"
     reads_all = {"light": dict.fromkeys(("depth", "most", "least"), 1_000)}
     config = json.loads(file.read_text())
-    config["scorers"]["same-event"]["reading"] = reads_all
+    config["scorers"]["same-story"]["reading"] = reads_all
     file.write_text(json.dumps(config))
-    ranker = FBCRanker(file.parent, entities="rules", batch_size=4, top_k=1_000)
+    ranker = FBCRanker(file.parent, entities="rules", batch_size=4, top_k=1_000, find="same-story")
     assert len(ranker.run(query=articles["ferry-fire"], documents=candidates)["documents"]) == 1_000
-    assert (max(sizes), sum(sizes) > 1_000) == (4, True)
+    assert (max(sizes), sum(sizes) >= 1_000) == (4, True)
 
 
 def test_an_extractors_memory_levels_off():

@@ -122,9 +122,12 @@ def test_the_int8_tower_agrees_with_torch(checkpoint, profiles):
     assert not np.allclose(exact, fast, atol=1e-4)
 
 
-def test_both_networks_carry_weight_in_a_list_and_alone(checkpoint):
-    scorer = checkpoint.config.scorers["same-event"]
-    assert all(each[name].weights[name] > 0 for each in (scorer.in_list, scorer.alone) for name in ("light", "fbc"))
+def test_each_find_has_the_networks_that_the_docs_name(checkpoint):
+    scorers = checkpoint.config.scorers
+    in_lists = {find: list(scorer.in_list)[1:] for find, scorer in scorers.items()}
+    assert in_lists == {"same-event": ["fbc"], "same-story": ["light"], "same-subject": ["light"]}
+    assert scorers["same-event"].in_list["fbc"].weights["fbc"] > 0
+    assert all(scorers["same-event"].alone[name].weights[name] > 0 for name in ("light", "fbc"))
 
 
 def test_a_backbone_with_other_weights_or_a_shorter_reach_is_refused(checkpoint):

@@ -101,7 +101,7 @@ def test_an_old_index_gains_its_links_by_an_upgrade(command, tmp_path):
     assert command("index", "--upgrade", "--index", index)[0] == 0
     assert references(index, "source") == ["target"]
     with closing(sqlite3.connect(index / "index.sqlite")) as connection:
-        assert connection.execute("PRAGMA user_version").fetchone() == (4,)
+        assert connection.execute("PRAGMA user_version").fetchone() == (5,)
 
 
 def test_others_links_count_but_not_the_querys_own_nor_those_that_fail_its_filter(feed, command, own_archive):

@@ -51,7 +51,8 @@ def library(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(library, backbone):
-    recipe = load_recipe("citations", [{"backbone": backbone, "light": None, "fbc": None}])
+    tiny = {"backbone": backbone, "tower": {"encoder": None, "revision": None}, "light": None, "fbc": None}
+    recipe = load_recipe("citations", [tiny])
     documents = preparing.read_collection([library])
     found = labels.find_labels(documents, None, {}, None, TO_CITE)
     start = starting_point(recipe)

@@ -154,14 +154,14 @@ def test_ablate_compares_each_variant_with_the_first_and_goes_on_where_it_stoppe
 def test_a_network_that_adds_too_little_reads_no_list_and_a_networks_set_teaches_no_weight(
     train, tiny_recipe, mined_folder
 ):
-    def scorer(name, *arguments):
-        fitting = ("fit", tiny_recipe, "--data", mined_folder, "--output", name, "--set", "fbc=null", *TORCH)
-        assert train(*fitting, *arguments)[0] == 0
+    def scorer(name, recipe, *arguments):
+        assert train("fit", recipe, "--data", mined_folder, "--output", name, *arguments, *TORCH)[0] == 0
         return load_checkpoint(name).config.scorers["same-event"]
 
-    usual = scorer("usual")
-    shutil.copytree(mined_folder, "more")
-    (file := Path("more/mined.json")).write_text(json.dumps(json.loads(file.read_text()) | {"name": "more"}))
-    strict = scorer("strict", "--set=least_gain={same-event: {light: 100}}", "--data=more", "--set=network_sets=[more]")
-    assert (list(usual.in_list), list(strict.in_list)) == (["signals", "light"], ["signals"])
-    assert strict.in_list["signals"] == usual.in_list["signals"]
+    assert list(scorer("base", tiny_recipe, "--set=fbc=null").in_list) == ["signals", "light"]
+    strict = scorer("strict", tiny_recipe, "--set=fbc=null", "--set=least_gain={same-event: {light: 100}}")
+    assert list(strict.in_list) == ["signals"]
+    file = shutil.copytree(mined_folder, Path("more")) / "mined.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"name": "more"}))
+    with_more = scorer("with-more", "weights", "--set=start_from=base", "--data=more", "--set=network_sets=[more]")
+    assert with_more == scorer("without", "weights", "--set=start_from=base")

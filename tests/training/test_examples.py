@@ -8,7 +8,7 @@ from haystack_fbc.ranking.finds import SAME_EVENT
 from haystack_fbc.ranking.reader import Reader
 from haystack_fbc_training.data.lists import ListMaker
 from haystack_fbc_training.data.sources import read_data
-from haystack_fbc_training.fitting.examples import examples_of
+from haystack_fbc_training.fitting.examples import examples_for, whole_example
 from haystack_fbc_training.recipe import Training, load_recipe
 from tests.helpers import write_rows
 
@@ -21,7 +21,7 @@ def news():
 def examples(news, path, **settings):
     (mined,) = read_data([path], [], None).digested(load_recipe("news").digest, ["train"])
     lists = ListMaker(replace(mined, vectors=None), Reader(news), SAME_EVENT, signals=True).lists(["train"])
-    return examples_of(lists, news.config, Training(**settings), 0)
+    return examples_for(Training(**settings), [whole_example(each, news.config) for each in lists], 0)
 
 
 def test_draw_from_keeps_only_the_signals_best(news, mined_folder):

@@ -33,7 +33,7 @@ def test_every_shipped_file_loads_and_no_two_variants_are_alike():
     assert all(load_recipe(path.stem) for path in (TRAINING / "recipes").glob("*.yaml"))
     for path in (TRAINING / "ablations").glob("*.yaml"):
         variants = load_variants(path.stem, [])
-        assert len(set(variants.values())) == len(variants) > 2
+        assert len({each.model_dump_json() for each in variants.values()}) == len(variants) > 2
 
 
 @pytest.mark.parametrize("preset", PRESETS)
