@@ -30,7 +30,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS)
     parser.add_argument("--minutes", type=float, default=5)
-    parser.add_argument("--texts", type=int, default=1_400, help="How many are pasted while memory is watched.")
+    parser.add_argument("--texts", type=int, default=3_000, help="How many are pasted while memory is watched.")
     options = parser.parse_args()
     collection, work = Collection.read(options.data / "news-politics", options.split), options.work
     work.mkdir(parents=True, exist_ok=True)
@@ -133,13 +133,13 @@ def _strain(folder: Path, documents: list[dict[str, Any]], texts: int) -> dict[s
         for at in range(1, texts + 1):
             start, length = draw.randrange(len(book) // 2), int(10 ** draw.uniform(1.7, 4.3))
             client.post("/related", json={"text": book[start : start + length]}).raise_for_status()
-            memory += [_megabytes(process)] if at % (texts // 5) == 0 else []
+            memory += [_megabytes(process)] if at % (texts // 6) == 0 else []
         books = [pool.submit(client.post, "/related", json={"text": book[at : at + 3_800_000]}) for at in (0, 9_000)]
         time.sleep(1)
         seconds["Beside two texts of 3.8 MB"] = np.median([query() for _ in range(5)])
         assert all(each.result().is_success for each in books)
     return {f"{name}, ms": f"{1e3 * each:,.0f}" for name, each in seconds.items()} | {
-        f"Memory after each fifth of {texts:,} pasted texts, MB": ", ".join(map(str, memory))
+        f"Memory after each sixth of {texts:,} pasted texts, MB": ", ".join(map(str, memory))
     }
 
 
