@@ -6,7 +6,7 @@ They depend on the document and the tokenizer alone. The IDF is applied at query
 import base64
 import struct
 import zlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import compress
@@ -201,7 +201,7 @@ class Packed:
             end = self._lengths_at + 2 * (self._sentences + self._in_sentences)
         if version not in (1, _VERSION) or len(data) != end:
             raise ValueError("These are not features of this version.")
-        self._array = partial(np.frombuffer, data)
+        self._array: Callable[[str, int, int], np.ndarray] = partial(np.frombuffer, data)
         self._all_keys = self._array("<u4", self._keys, _HEADER.size)
 
     @staticmethod

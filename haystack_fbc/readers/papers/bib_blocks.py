@@ -50,7 +50,7 @@ def blocks_in(text: str, name: str) -> Iterator[Block]:
 
     # The low-level parser keeps a key that comes twice, so the caller can count it. It also knows line numbers.
     macros = _Macros(month_names)
-    parser = LowLevelParser(_with_readable_names(_without_remarks(text.replace("\r\n", "\n"))), macros=macros)
+    parser = LowLevelParser(_with_readable_names(_without_remarks(re.sub(r"\r\n?", "\n", text))), macros=macros)
     try:
         for command, body in parser:
             kind, written = command.lower(), parser.text[parser.command_start : parser.pos].translate(_SHOWN)
