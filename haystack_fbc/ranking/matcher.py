@@ -92,8 +92,8 @@ class Matcher:
         return logits.reshape(-1, len(self.checkpoint.config.logit_names(stage)))
 
     def _row(self, stage: Stage, query: Profile, candidate: Profile) -> Row:
-        # The encoder is not symmetric, so a pair always goes in the same way round.
-        if self.checkpoint.config.symmetric and _order(candidate) < _order(query):
+        # FBC's encoder is not symmetric, so a pair always goes in the same way round.
+        if stage == "fbc" and self.checkpoint.config.symmetric and _order(candidate) < _order(query):
             query, candidate = candidate, query
         return self.reader.pair_row(stage, query, candidate)
 

@@ -219,15 +219,11 @@ class Profile:
 
     def is_ordinary(self, word: str) -> bool:
         """Whether the document also uses it in lower case."""
-        return word.lower() in self._words and word.istitle()
-
-    @lazy
-    def _words(self) -> frozenset[str]:
-        return frozenset(self._prose.split(" "))
+        return " " not in word and word.istitle() and f" {word.lower()} " in self._prose
 
     @lazy
     def _prose(self) -> str:
-        return f"{prose(self.document.title)}\n{prose(self.document.content)}"
+        return f" {prose(self.document.title)}\n{prose(self.document.content)} "
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,6 +20,7 @@ from haystack_fbc.stores.provenance import Provenance
 FILE_NAME = "index.sqlite"
 
 _LOCK_WAIT_SECONDS = 60
+_PROVENANCE_NAMES = json.dumps([field.name for field in fields(Provenance)])
 
 
 class _FileState(NamedTuple):
@@ -188,7 +189,8 @@ def set_property(connection: sqlite3.Connection, name: str, value: object) -> No
 
 
 def read_provenance(connection: sqlite3.Connection) -> Provenance:
-    return Provenance(**{field.name: get_property(connection, field.name) for field in fields(Provenance)})
+    query = "SELECT name, properties.value FROM json_each(?) AS wanted JOIN properties ON name = wanted.value"
+    return Provenance(**dict(connection.execute(query, (_PROVENANCE_NAMES,))))
 
 
 def write_provenance(connection: sqlite3.Connection, provenance: Provenance) -> None:
