@@ -9,7 +9,7 @@ held_out_sets:
 held_out_queries: 150
 signal_queries: 500
 least_gain:
-  # On dev, FBC gains about a point on undated events of politics, and loses half as much on news-events.
+  # On dev, FBC gains half a point on undated politics and on local news, and loses half as much on news-events.
   same-event: {light: 0.05}
   same-story: {light: 0.05, fbc: 0.2}
   same-subject: {light: 0.05, fbc: 0.2}
@@ -21,7 +21,7 @@ fbc:
 # These were chosen on dev.
 reading:
   light: {depth: 30, most: 24, least: 5, min_score: 0.001}
-  fbc: {depth: 30, most: 10, least: 3, min_score: 0.01}
+  fbc: {depth: 30, most: 7, least: 3, min_score: 0.01}
 same_story:
   reading:
     light: {depth: 24, most: 24, least: 5, min_score: 0.1}
