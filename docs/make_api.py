@@ -22,7 +22,7 @@ _OPENING = """\
 This page is made from the docstrings. After changing one, run `python docs/make_api.py`.
 
 Import each name from `haystack_fbc`. `haystack_fbc.__version__` is the installed version.
-[In Python and Haystack](python.md) has examples, and the [glossary](glossary.md) explains our words."""
+[For an engineer](engineers.md) has examples, and the [glossary](glossary.md) explains our words."""
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The rules of docs/how-it-works.md on what may import what."""
+"""The rules of docs/contributing.md on what may import what."""
 
 import ast
 import subprocess
