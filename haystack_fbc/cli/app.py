@@ -240,7 +240,7 @@ def search(
 def match(
     first: Annotated[Path, Argument(metavar="A", help="A file with one document.")],
     second: Annotated[Path, Argument(metavar="B", help="Another.")],
-    find: common.Find = None,
+    find: common.Relation = None,
     preset: common.Preset = None,
     model: common.Model = None,
     entities: common.Entities = None,

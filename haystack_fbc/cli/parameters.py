@@ -59,7 +59,10 @@ Json = Annotated[bool, printing("--json", help="Print JSON.")]
 Html = Annotated[Path | None, printing(metavar="FILE", help="Write a page with the texts side by side.")]
 Fast = Annotated[bool, Option("--fast", help="Stop after the light ranker.")]
 Find = Annotated[
-    FindName | None, Option(help="What to look for. By default, the same event in news, and what to cite in papers.")
+    FindName | None, Option(help="What to look for. By default, same-subject in news, and to-cite in papers.")
+]
+Relation = Annotated[
+    FindName | None, Option(help="What to score. By default, same-event in news, and to-cite in papers.")
 ]
 Preset = Annotated[str | None, Option(callback=_known_preset, metavar="NAME", help=f"One of: {', '.join(PRESETS)}.")]
 Model = Annotated[str | None, Option(metavar="FOLDER", help="Your own checkpoint, as a folder or a hub id.")]
