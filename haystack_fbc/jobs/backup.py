@@ -11,7 +11,7 @@ from haystack_fbc.readers.columns import LINKS_COLUMN
 from haystack_fbc.readers.history import History
 from haystack_fbc.readers.kept import KEPT_COLUMN, Kept, Settings
 from haystack_fbc.readers.options import USUAL
-from haystack_fbc.stores.changes.notes import history_in
+from haystack_fbc.stores.changes.notes import FED, history_in
 from haystack_fbc.stores.interface import Index
 from haystack_fbc.stores.settings import chosen_tower
 
@@ -39,7 +39,8 @@ def backup_rows(index: Index, location: str) -> Iterator[Row]:
     for document in index.stream():
         history = history_in(note, document, USUAL) if (note := notes.pop(document.id, None)) else History()
         yield completed(exported_row(document.id, document.content, document.meta), history, is_stored=True)
-    for id_ in dict.fromkeys([*notes, *(id_ for id_, each in kept.items() if each.ruled)]):
+    remembered = (id_ for id_, note in notes.items() if note.keys() != {FED})
+    for id_ in dict.fromkeys([*remembered, *(id_ for id_, each in kept.items() if each.ruled)]):
         yield completed({"id": id_, "deleted": True}, history_in(notes.get(id_), None, USUAL), is_stored=False)
 
 

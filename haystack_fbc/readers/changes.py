@@ -48,6 +48,8 @@ class Change:
     has_unclear_revision: bool = False
     is_inferred: bool = False
     """Whether it is the deletion of an id that an export lacks."""
+    saved: float = math.inf
+    """When its file was saved."""
 
 
 def deletion_of(id_: str, *, is_inferred: bool = False) -> Change:

@@ -109,7 +109,7 @@ class Export:
     @property
     def made(self) -> float:
         """The time up to which it holds every change: its newest revision or, with none, when its files were saved."""
-        return self._newest or max(source.path.stat().st_mtime for source in self.sources)
+        return self._newest or max(source.saved for source in self.sources)
 
     @property
     def settings(self) -> Settings | None:
@@ -169,7 +169,8 @@ class Export:
             self._winners[document.id] = _Winner(number, document.place, change.history, is_title_alone)
 
     def _read(self, source: Source) -> Iterator[Change]:
-        return (file_change(document, self._options) for document in read_documents(source, self._options))
+        for document in read_documents(source, self._options):
+            yield replace(file_change(document, self._options), saved=source.saved)
 
     def _read_or_skipped(self, source: Source) -> Iterable[Change]:
         if self._is_strict or not _is_skippable(source):

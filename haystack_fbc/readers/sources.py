@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from haystack_fbc.errors import InputError
@@ -41,6 +42,10 @@ class Source:
     is_in_folder: bool = False
     site: BuiltSite | None = None
     """The built site that it is a page of."""
+
+    @cached_property
+    def saved(self) -> float:
+        return self.path.stat().st_mtime
 
 
 def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[Path]]:

@@ -1,5 +1,7 @@
 import json
+import shutil
 from datetime import UTC, datetime, timedelta, timezone
+from pathlib import Path
 
 import pytest
 
@@ -214,3 +216,18 @@ def test_export_and_index_change_no_document(command, tmp_path):
         "date": "2025-01-01",
         "updated": "2025-01-02",
     }
+
+
+@pytest.mark.parametrize("options", [(), ("--sync",)])
+def test_a_stale_file_undoes_no_retraction_or_deletion(command, feed, own_archive, examples_file, tmp_path, options):
+    export = Path(shutil.copy(examples_file, tmp_path))
+    feed({"id": "ferry-fares", "deleted": True}, {"id": "ferry-fire", "status": "retracted"})
+    for _ in range(2):
+        _, output, messages = command("index", export, "--index", own_archive, *options)
+        assert ("2 skipped" in output, "after the file was saved" in messages) == (True, True)
+        rows = stored(command, own_archive)
+        assert ("ferry-fares" in rows, rows["ferry-fire"]["status"]) == (False, "retracted")
+    assert '"id": "ferry-fares"' not in command("export", "--index", own_archive, "--backup")[1]
+
+    export.touch()
+    assert "1 added, 1 updated" in command("index", export, "--index", own_archive, *options)[1]

@@ -1,4 +1,4 @@
-"""Notes: the revision history that an index stores for each id whose rows had revisions."""
+"""Notes: what an index remembers of an id's changes, so that an older row cannot undo them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,12 +12,12 @@ from haystack_fbc.text.digest import DIGEST_KEY
 
 Note = dict[str, Any]
 FED = "fed"
-"""The key of the time at which a feed or the service stored the document, unless a file has held it since."""
+"""The key of the time at which a feed or the service stored or deleted the document, unless a file has since."""
 
 
 def note_of(history: History, document: Record | None, fed: float | None = None) -> Note | None:
     """Return the note to store: the history, and a fingerprint of the document that results from it."""
-    live = {FED: fed} if fed and document else {}
+    live = {FED: fed} if fed else {}
     if history.latest is None:
         return live or None
     identity = {"of": _identity(document)} if document else {}

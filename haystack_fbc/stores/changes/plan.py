@@ -18,7 +18,7 @@ from haystack_fbc.stores.changes.notes import FED, Note, history_in, note_of
 from haystack_fbc.stores.interface import Index
 from haystack_fbc.text.digest import DIGEST_KEY
 
-Outcome = Literal["added", "updated", "unchanged", "deleted", "older", "gone", "absent", "empty", "remembered"]
+Outcome = Literal["added", "updated", "unchanged", "deleted", "older", "stale", "gone", "absent", "empty", "remembered"]
 
 FORMER_ID = "former_id"
 
@@ -36,6 +36,7 @@ class Plan:
         self._stored: dict[str, Record | None] = {id_: stored.get(id_) for id_ in self._ids}
         self._histories = {id_: history_in(notes.get(id_), stored.get(id_), options) for id_ in self._ids}
         self._written: dict[str, Record] = {}
+        self._stale: set[str] = set()
         self.moved: dict[str, str] = {}
         """The new id of each document that was stored under a hash."""
         self.outcomes = list(map(self._outcome, changes))
@@ -65,9 +66,12 @@ class Plan:
         return self._read(index) == self._basis
 
     def _fed(self, id_: str) -> float | None:
-        if not self.is_live:
-            return None
-        return time.time() if id_ in self._written else self._basis[1].get(id_, {}).get(FED)
+        if self.is_live and (id_ in self._written or (id_ in self._basis[0] and not self._stored[id_])):
+            return time.time()
+        return self._last_fed(id_) if self.is_live or id_ in self._stale else None
+
+    def _last_fed(self, id_: str) -> float | None:
+        return self._basis[1].get(id_, {}).get(FED)
 
     def _read(self, index: Index) -> tuple[dict[str, Record], dict[str, Note]]:
         with index.one_view():
@@ -75,6 +79,9 @@ class Plan:
 
     def _outcome(self, change: Change) -> Outcome | InputError:
         given, told = change.document, change.history
+        if not told and change.saved < (self._last_fed(given.id) or 0):
+            self._stale.add(given.id)
+            return "stale"
         given = self._in_place_of_former(given)
         old, known = self._stored[given.id], self._histories[given.id]
         if given.is_empty and not old and (change.kind == "whole" or not given.has_own_id):

@@ -14,6 +14,7 @@ _SKIPPED = {
     "repeated": "with an id that a later row repeats. The last row of an id wins",
     "empty": "with no text and no title",
     "older": "with an older revision than the one that is kept",
+    "stale": "that a feed or the service changed after the file was saved. To undo that, save the file again",
     "gone": f"for an id that was deleted since. {STAYS_DELETED}",
     "absent": "for an id that is not stored. One with a revision is kept, and applies when an older row arrives",
     "unknown": "of no known kind of file",
