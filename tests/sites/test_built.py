@@ -61,3 +61,11 @@ def test_only_articles_are_stored_and_one_that_stops_being_one_goes(command, tmp
     save(site, {"dam/index.html": article('<meta name="robots" content="noindex">')})
     command("index", site, "--index", index)
     assert stored(command, index).keys() == {"weir/index.html"}
+
+
+@pytest.mark.parametrize(("mapped", "wanted"), [("abcde", "abcde"), ("ab", "abcdef")])
+def test_a_page_that_a_whole_sitemap_omits_is_left_out(tmp_path, mapped, wanted):
+    sitemap = "".join(f"<loc>https://a.example/b/{name}/</loc>" for name in mapped)
+    pages = {f"{name}/index.html": article() for name in "abcdef"}
+    save(tmp_path, pages | {"index.html": page("Welcome"), "sitemap.xml": sitemap})
+    assert sorted(read(tmp_path)) == [f"{name}/index.html" for name in wanted]

@@ -93,6 +93,12 @@ def test_a_hugo_site_gets_boxes_and_a_new_post_redoes_little(command, articles, 
     anew = json.loads(Path("assets/related.json").read_bytes())
     assert kept["posts/ferry-fire/index.html"] == anew["posts/ferry-fire/index.html"]
 
+    for withdrawal in ({"build": {"list": "never"}}, {"draft": True}):
+        save(tmp_path, {"content/posts/ferry-inquiry.md": post(articles["ferry-inquiry"], **withdrawal)})
+        build(command, block("bash"))
+        assert "ferry-inquiry" not in Path("assets/related.json").read_text("utf-8")
+    assert not Path("public/posts/ferry-inquiry").exists()
+
 
 @needs("jekyll")
 @pytest.mark.parametrize(("style", "page"), [("date", "2025/03/04/ferry-fire.html"), ("/:title", "ferry-fire.html")])

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, unquote, urljoin, urlsplit
@@ -25,6 +26,7 @@ _ARTICLE_TYPE = re.compile(r'"@type"\s*:\s*"(?:\w*Article|BlogPosting)"')
 _IN_SITEMAP = re.compile(r"<loc>\s*([^<\s]+)")
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _INLINE = frozenset("a abbr b code em i mark q s small span strong sub sup time u".split())
+_MAPPED_SHARE = 2 / 3
 _FEWEST_WORDS, _A_PARAGRAPH = 5, 200
 _OWN_SHARE_OF_A_SHORT_PAGE, _OWN_SHARE = 0.5, 0.15
 
@@ -55,7 +57,11 @@ class BuiltSite:
         canonical = _resolved(own, _stated_address(page))
         # A theme may give every page the address of the home page.
         meant = self._file_at(canonical) if canonical else None
-        if _is_unlisted(page) or meant not in (None, path, self.folder / _HOME):
+        if (
+            _is_unlisted(page)
+            or (self._mapped and path not in self._mapped)
+            or meant not in (None, path, self.folder / _HOME)
+        ):
             return None
         draft = article_in(page)
         if not (self.marks_articles and _says_article(page)) and self._is_a_list(page, path, own, draft):
@@ -69,6 +75,14 @@ class BuiltSite:
         translations = [each for each in dict.fromkeys(others) if each and self._file_at(each) != path]
         draft.fields |= {name: value for name, value in (("url", address), ("translations", translations)) if value}
         return draft
+
+    @cached_property
+    def _mapped(self) -> set[Path]:
+        """The pages in its sitemaps. There are none if those lack most pages, as a sitemap of the latest news does."""
+        texts = (read_text(each, None) for each in self.folder.rglob("*sitemap*.xml"))
+        named = {self._file_at(html.unescape(each)) for text in texts for each in _IN_SITEMAP.findall(text)}
+        pages = {each for each in self.folder.rglob("*.htm*") if not _NO_ARTICLE.search(each.as_posix())}
+        return pages & named if len(pages & named) > _MAPPED_SHARE * len(pages) else set()
 
     def _file_at(self, address: str) -> Path | None:
         base, parts = urlsplit(self.base or "/"), urlsplit(address)
