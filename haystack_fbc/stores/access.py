@@ -23,6 +23,7 @@ STATUS_FIELDS = ("status", "poststatus", "pubstatus")
 HIDDEN_STATUSES = (
     *("draft", "auto-draft", "pending", "private", "protected", "hidden", "scheduled", "future", "embargoed"),
     *("unpublished", "withheld", "withdrawn", "retracted", "expired", "archived", "trash", "trashed", "spam"),
+    *("deleted", "removed", "rejected", "review", "in review", "in-review", "in_review", "pending review"),
 )
 PUBLIC_POST_TYPES = ("post", "page")
 FOR_MEMBERS = ("members", "paid", "tiers")
@@ -85,6 +86,7 @@ def reasons(date_field: str = "date") -> tuple[Reason, ...]:
     in_wordpress = (Is(STATUS_FIELDS, ("publish",)), Lacks(("published",), YES))
     hidden: list[tuple[str, tuple[Test, ...]]] = [
         ("with the status {}", (Is(STATUS_FIELDS, HIDDEN_STATUSES),)),
+        ("in the state {}", (Is(("state", "moderationstate", "workflowstate"), HIDDEN_STATUSES),)),
         ("sent by email only", (Is(("status",), ("sent",)), IsOther(("visibility",)))),
         ("marked as draft", (Is(("draft", "isdraft"), YES),)),
         ("marked as private", (Is(("private", "isprivate"), YES),)),

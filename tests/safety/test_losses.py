@@ -199,3 +199,10 @@ def test_pins_and_blocks_move_with_an_id(command, index, folder):
     command("links", "--index", folder, "--id", "a1", "--block", old)
     index("zotero.csv", f'Key,Item Type,Title,Abstract Note\nK1,report,Sluice,"{TEXT}"\n')
     assert links(command, folder) == [("K1", "a0", "pin"), ("a1", "K1", "block")]
+
+
+@pytest.mark.parametrize("fields", [{"Status": "In Review"}, {"status": "deleted"}, {"state": "draft"}])
+def test_other_words_for_unpublished_hide_too(command, feed, own_archive, fields):
+    feed({"id": "ferry-fire"} | fields, {"id": "ferry-rescue", "state": "Ohio"})
+    output = command("search", "--index", own_archive, "ferry", "--json")[1]
+    assert ("ferry-fire" in output, "ferry-rescue" in output) == (False, True)
