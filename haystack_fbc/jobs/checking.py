@@ -12,6 +12,7 @@ from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.drafts.draft import Passage
 from haystack_fbc.record import Record
+from haystack_fbc.text.mentions import has_typed_citation
 
 # A citation fits poorly below a floor plus a share of one paper's chance, since scores run higher in a small library.
 # A title alone often hides why a paper is cited, so its limit is a fraction of that.
@@ -75,7 +76,7 @@ class _Checker:
                 if self._fits_poorly(id_, score := max(in_paragraph[id_], in_sentence.get(id_, 0))):
                     paper = replace(self._searcher.document(id_), score=score)
                     yield Finding(kind="poor-fit", sentence=sentence, key=key, paper=paper)
-            is_uncited = not (sentence.references or self._cited(sentence))
+            is_uncited = not (sentence.references or self._cited(sentence) or has_typed_citation(sentence.text))
             if suggests and is_uncited and (query := _query(self._sentences, sentence)):
                 best = self._searcher.answer(query, Wanted(top_k=1, min_score=STRONG_SCORE)).related
                 if best and best[0].id not in cited.values():

@@ -12,6 +12,9 @@ _AUTHORS = re.compile(
 )
 _SHORT_NAME = re.compile(r"\s*([^\s:]+(?: [^\s:]+){0,2})\s*(?::| [-–—] |$)")
 _IN_BRACKETS = re.compile(r"\(([A-Z][\w-]*[A-Z\d]\w*)\)")
+_TYPED_CITATION = re.compile(
+    rf"\[\d{{1,3}}(?:[,–-] ?\d{{1,3}})*+\]|\b(?:{_SURNAME}|et al\.?),? \(?(?:19|20)\d\d[a-z]?(?:[);]|, (?:pp?\.|\d))"
+)
 _LEAST_TITLE_WORDS = 4
 
 
@@ -30,6 +33,11 @@ def author_mentions(text: str) -> list[Mention]:
         for match in _AUTHORS.finditer(text)
         if match["others"] or match["year"] or match["owns"]
     ]
+
+
+def has_typed_citation(text: str) -> bool:
+    """Whether it cites in plain text, as in "(Vale 2019)" or "[3]"."""
+    return bool(_TYPED_CITATION.search(text))
 
 
 def short_names(title: str) -> list[str]:

@@ -160,3 +160,19 @@ def test_check_knows_other_keys_and_cross_references_and_fails_a_bare_key(comman
         ("mistyped", "@mistyped agrees with it.")
     ]
     assert code == 1
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_uncited"),
+    [
+        ("(Tessel 2024)", False),
+        ("(Tessel et al., 2024b, p. 3)", False),
+        ("as in Tessel (2024)", False),
+        ("[2, 5]", False),
+        ("(since 2019)", True),
+    ],
+)
+def test_a_citation_in_plain_text_is_one(command, library, tmp_path, ending, is_uncited):
+    sentence = "Like Tessel and Brandt, we measure how snow load bends steel roofs over five winters"
+    (draft := tmp_path / "a.txt").write_text(f"{sentence} {ending}.")
+    assert ('"uncited"' in command("check", "--index", library, draft, "--json")[1]) == is_uncited
