@@ -88,8 +88,10 @@ def index_files(
 
             stored = indexer.index.provenance().model
             is_chosen = bool(target.model or export.settings or stored)
-            for line in export.taken.lines(in_full=dry_run):
-                tell(line)
+            # A reference manager's format has no columns to name.
+            if dry_run or not _settings_by_kind(export):
+                for line in export.taken.lines(in_full=dry_run):
+                    tell(line)
             _describe(export, is_chosen=is_chosen, of_papers=is_library(stored, target.model))
             if dumps:
                 _tell_of_matches(export)

@@ -11,7 +11,7 @@ from haystack_fbc.readers.drafts.draft import Draft
 from haystack_fbc.readers.layouts import in_our_layout
 from haystack_fbc.readers.opening import suffix_of
 from haystack_fbc.readers.options import USUAL, ReadOptions
-from haystack_fbc.readers.papers.attachments import with_attachment
+from haystack_fbc.readers.papers.attachments import Attachments
 from haystack_fbc.readers.papers.bibtex import BIBTEX_SUFFIXES, read_bibtex
 from haystack_fbc.readers.papers.csl import from_csl
 from haystack_fbc.readers.publishing.sites import is_ignored_by_hugo, with_site_fields
@@ -39,9 +39,9 @@ def read_documents(source: Source, options: ReadOptions = USUAL) -> Iterator[Fil
         cited = replace(
             options, columns={field: name for field, name in options.columns.items() if field == "references"}
         )
-        yield from (
-            as_document(with_attachment(row, path.parent), cited) for row in read_bibtex(path, options.encoding)
-        )
+        attachments = Attachments(path.parent)
+        yield from (as_document(attachments.added_to(row), cited) for row in read_bibtex(path, options.encoding))
+        attachments.warn_of_unread()
     else:
         yield from _from_rows(source, options)
 
@@ -74,7 +74,7 @@ def _with_post_type(document: FileDocument, options: ReadOptions) -> FileDocumen
 def _from_rows(source: Source, options: ReadOptions) -> Iterator[FileDocument]:
     """Read a file's rows as documents. One row may lack a column, but if all do, the column must be misnamed."""
     columns, unmet = text_columns(options), set(options.columns)
-    first, has_text = None, False
+    first, has_text, attachments = None, False, Attachments(source.path.parent)
     for row in read_rows(source.path, columns, options.encoding, options.delimiter):
         if (ours := in_our_layout(row, options)) is None:
             continue
@@ -85,7 +85,8 @@ def _from_rows(source: Source, options: ReadOptions) -> Iterator[FileDocument]:
             or any(find_column(ours.fields, field, options) for field in ("body", "title", "deleted"))
         )
         unmet = {field for field in unmet if not find_column(ours.fields, field, options)}
-        yield from_row(row, row if ours is row else with_attachment(ours, source.path.parent), options)
+        yield from_row(row, row if ours is row else attachments.added_to(ours), options)
+    attachments.warn_of_unread()
     if first and (unmet or not has_text):
         fields = ", ".join(list(first.fields)[:12])
         if unmet:

@@ -19,6 +19,7 @@ from haystack_fbc.jobs.requests import pasted, pasted_source
 from haystack_fbc.readers.documents import read_documents
 from haystack_fbc.readers.sources import Source
 from haystack_fbc.text.cleaning import prose
+from tests.helpers import stored
 
 W = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
 TITLE, FIRST, SECOND = "Pruning Graphs", "Graphs are large.", "We keep 5% of the edges."
@@ -279,3 +280,19 @@ def test_a_pasted_fragment_is_latex_and_a_first_line_keeps_its_gap():
     for read_pasted in (pasted, pasted_source):
         first = read_pasted("Oaks grow old [CITE]\n\nElms do not.", "The draft").passages[0]
         assert (first.text, [mark.keys for mark in first.marks]) == ("Oaks grow old", [()])
+
+
+def test_a_bib_is_read_as_bibtex_reads_it_with_few_warnings(command, tmp_path):
+    lost = "".join(f"@book{{lost{at}, title={{Ice}}, file={{{at}.pdf}}}}\n" for at in range(20))
+    (file := tmp_path / "a.bib").write_text(
+        f"""@article{{twice, title={{Basal sliding}}}}
+        @article{{twice, title={{Calving laws}}}}
+        @article{{letter, author={{Vale, A.}}, journal={{Phys. Rev.}}, volume=3, year=1970}}
+        @misc{{told, author={{Vale, A.}}}}
+        {lost}"""
+    )
+    messages = command("index", file, "--index", tmp_path / "library")[2]
+    titles = {id_: row["title"] for id_, row in stored(command, tmp_path / "library").items() if "lost" not in id_}
+    assert titles == {"twice": "Basal sliding", "letter": "Phys. Rev.", "told": "told"}
+    assert "line 2 repeats the key 'twice'" in messages
+    assert (messages.count("without its PDF"), "15 more" in messages, "-field" in messages) == (5, True, False)

@@ -1,5 +1,6 @@
 """Reading a BibTeX or BibLaTeX library."""
 
+import logging
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -10,11 +11,14 @@ from haystack_fbc.readers.opening import open_text
 from haystack_fbc.readers.papers.bib_blocks import SOURCE_FIELD, Block, blocks_in, entry_of
 from haystack_fbc.readers.row import FileRow
 
+logger = logging.getLogger(__name__)
+
 BIBTEX_SUFFIXES = (".bib", ".bibtex")
 
 _DATE_FIELDS = ("year", "date")
 _INHERITED = (*_DATE_FIELDS, *"month booktitle editor publisher address location series volume organization".split())
 _PROSE_FIELDS = ("title", "abstract", "keywords", "author", "editor", "journal", "journaltitle", "booktitle")
+_IN_PLACE_OF_A_TITLE = ("booktitle", "journal", "journaltitle", "howpublished", "note")
 _UNPRINTED = frozenset("abstract annote annotation comment file keywords references".split())
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 _ISO_DATE = re.compile(r"\d{4}(-(0[1-9]|1[0-2])(-\d\d)?)?")
@@ -26,16 +30,25 @@ def read_bibtex(path: Path, encoding: str | None = None) -> Iterator[FileRow]:
     with open_text(path, encoding) as file:
         text = file.read()
     blocks = list(blocks_in(text, str(path)))
-    by_key = {each.key.lower(): each for each in blocks if each.is_entry and each.key}
+    by_key = {each.key.lower(): each for each in reversed(blocks) if each.is_entry and each.key}
+    firsts: dict[str, Block] = {}
     definitions = _Definitions(path)
     for block in blocks:
         if not block.is_entry:
             definitions.add(block)
             continue
+        if block.key and (first := firsts.setdefault(block.key, block)) is not block:
+            message = "Warning: %s, line %d repeats the key %r. As in BibTeX, the entry of line %d counts."
+            logger.warning(message, path, block.line, block.key, first.line)
+            continue
         parent = by_key.get(block.fields.get("crossref", "").lower())
         latex = _with_inherited(block, parent) if parent else block.fields
         fields = {name: definitions.prose(value) if name in _PROSE_FIELDS else value for name, value in latex.items()}
         fields.pop("year", None)
+        if not (fields.get("title") or fields.get("abstract")):
+            # Many styles print no title, and a draft may cite such an entry all the same.
+            named = (definitions.prose(latex.get(name, "")) for name in _IN_PLACE_OF_A_TITLE)
+            fields["title"] = next(filter(None, named), block.key)
         people = {f"{role}s": definitions.people(latex[role]) for role in ("author", "editor") if latex.get(role)}
         needed = [*definitions.needed_by(block), block, *([_as_parent(parent)] if parent else [])]
         source = "\n\n".join(each.written for each in needed) + "\n"
