@@ -14,8 +14,6 @@ from haystack_fbc import FaissStore, FBCError, FBCRanker, QueryPreparer, Related
 from haystack_fbc.presets import PRESETS, SHIPPED_CHECKPOINTS
 from tests.helpers import ROOT
 
-pytestmark = pytest.mark.slow
-
 PIPELINES = ROOT / "pipelines"
 
 

@@ -7,8 +7,6 @@ from haystack_fbc import FBCRanker
 from haystack_fbc.presets import PRESETS, SHIPPED_CHECKPOINTS
 from tests.helpers import ROOT, found, related, write_rows
 
-pytestmark = pytest.mark.slow
-
 CHINESE = {
     "fire": "星河港一艘渡轮起火，船上212名乘客被迫登上救生艇。海警表示，所有人员已安全上岸，两名船员因吸入浓烟送医。",
     "rescue": "星河港渡轮火灾的获救乘客回忆，浓烟几分钟内就灌满了甲板。212名乘客全部由海警救起，两名船员仍在医院治疗。",
