@@ -129,6 +129,11 @@ _NEWS = (
         drops="html plaintext mobiledoc lexical codeinjection_head codeinjection_foot",
     ),
     Layout(
+        name="Strapi",
+        marks="documentId createdAt updatedAt publishedAt",
+        fields={"published": Source("publishedAt+documentId", lambda time, _: None if time else False)},
+    ),
+    Layout(
         name="Atom's deletions",
         marks="at:ref",
         fields={"id": "at:ref", "revision": "at:when", "deleted": Source("at:ref", bool)},

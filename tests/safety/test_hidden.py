@@ -52,6 +52,16 @@ def test_bloggers_takeout_shows_its_live_posts(command, index, folder, shown):
     assert (shown(), stored(command, folder)["a"]["url"]) == ({"a"}, "/2025/03/a.html")
 
 
+def test_strapis_draft_is_hidden_until_it_has_a_time_of_publication(index, shown):
+    time = "2025-03-03T08:00:00.000Z"
+    entry = {"title": "Weir", "content": TEXT, "createdAt": time, "updatedAt": time, "publishedAt": time}
+    live, draft = entry | {"id": 1, "documentId": "a"}, entry | {"id": 2, "documentId": "b"}
+    index("articles.json", {"data": [live, draft | {"publishedAt": None}], "meta": {}})
+    assert shown() == {"1"}
+    index("articles.json", {"data": [live, draft | {"updatedAt": "2025-03-04T08:00:00.000Z"}], "meta": {}})
+    assert shown() == {"1", "2"}
+
+
 def test_a_paid_post_shows_its_title_and_none_of_its_text(command, index, folder, shown):
     paid = [ghost_post(id_, html=f"{TEXT} Zyxwold paid.", visibility=id_) for id_ in ("paid", "label:vip")]
     messages = index("ghost.json", {"posts": [*paid, ghost_post("free", html=TEXT)]})[2]
