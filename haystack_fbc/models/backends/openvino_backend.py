@@ -34,8 +34,9 @@ _PARTS, _MISMATCH = ("network.xml", "network.bin"), "mismatch"
 # How far a conversion may move a vector, as a share of the distance between two texts' vectors.
 _MOST_ERROR = 0.05
 _SETTINGS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
-# It would keep a kernel for each length of text that it has met, and so grow for hours.
-_SETTINGS |= {"CPU_RUNTIME_CACHE_CAPACITY": "0"}
+# By default it keeps kernels for each length of text that it has met, and so grows for hours. With none kept, every
+# layer compiles its own, which doubles the time.
+_SETTINGS |= {"CPU_RUNTIME_CACHE_CAPACITY": "64"}
 
 
 class OpenVinoBackend:
