@@ -61,14 +61,15 @@ def find_by_rules(sentences: Sequence[str], language: str | None = None) -> list
 
         return [list(map(Entity._make, names)) for names in foreign_names(sentences, language)]
     found = [_matches(_FIGURES, sentence) for sentence in sentences]
-    words = [
-        _telling_words(_FIGURES.sub(lambda figure: "#" * len(figure[0]), sentence) if figures else sentence)
-        for sentence, figures in zip(sentences, found, strict=True)
-    ]
-    # A sentence's first word is capitalised anyway, so the rest of the document decides whether it is a name.
-    seen = {word[0] for sentence_words in words for word in sentence_words[1:]}
-    for entities, sentence, sentence_words in zip(found, sentences, words, strict=True):
-        entities += _names(sentence, sentence_words, seen)
+    capitalised: list[list[re.Match[str]]] = []
+    seen: set[str] = set()
+    for sentence, figures in zip(sentences, found, strict=True):
+        words = _telling_words(_FIGURES.sub(lambda figure: "#" * len(figure[0]), sentence) if figures else sentence)
+        capitalised.append([word for word in words if word[0][0].isupper()])
+        # A sentence's first word is capitalised anyway, so the rest of the document decides whether it is a name.
+        seen.update(map(re.Match.group, words[1:]))
+    for entities, sentence, words in zip(found, sentences, capitalised, strict=True):
+        entities += _names(sentence, words, seen)
     if any(map(_HAN.search, sentences)):
         for entities, names in zip(found, chinese_names(sentences), strict=True):
             entities += map(Entity._make, names)
@@ -86,9 +87,9 @@ def _telling_words(sentence: str) -> list[re.Match[str]]:
     return words if has_lower_case or _HAN.search(sentence) else []
 
 
-def _names(sentence: str, words: list[re.Match[str]], seen: set[str]) -> Iterator[Entity]:
+def _names(sentence: str, capitalised: list[re.Match[str]], seen: set[str]) -> Iterator[Entity]:
     run: list[re.Match[str]] = []
-    for word in [word for word in words if word[0][0].isupper()]:
+    for word in capitalised:
         if word[0].lower() in STOP_WORDS and word[0] != "US":
             continue
         if run and not _continues(sentence, run[-1], word):
