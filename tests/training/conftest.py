@@ -10,16 +10,16 @@ SIZES = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "nu
 
 @pytest.fixture(scope="session")
 def make_backbone(tmp_path_factory, articles):
-    """Make a tiny, untrained encoder of some architecture, with a vocabulary of the examples' own."""
+    """Make a tiny, untrained encoder of some architecture, by default with the examples' words as its vocabulary."""
     from tokenizers import BertWordPieceTokenizer, processors
     from transformers import AutoConfig, AutoModel
 
-    words = sorted({word for each in articles.values() for word in each.content.lower().split() if word.isalpha()})
-    vocabulary = {word: at for at, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", *words])}
-    tokenizer = BertWordPieceTokenizer(vocabulary)
-    tokenizer.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+    usual = {word for each in articles.values() for word in each.content.lower().split() if word.isalpha()}
 
-    def make(architecture):
+    def make(architecture, words=usual):
+        vocabulary = {word: at for at, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", *sorted(words)])}
+        tokenizer = BertWordPieceTokenizer(vocabulary)
+        tokenizer.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
         folder = tmp_path_factory.mktemp(architecture)
         tokenizer.save(str(folder / "tokenizer.json"))
         torch.manual_seed(0)

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from dataclasses import replace
 
 import pytest
@@ -50,7 +51,9 @@ def library(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def model(library, backbone):
+def model(library, make_backbone):
+    # An encoder that knew none of the words would give every paper one vector, and rounding would order them.
+    backbone = make_backbone("bert", set(re.findall("[a-z]+", library.read_text())))
     tiny = {"backbone": backbone, "tower": {"encoder": None, "revision": None}, "light": None, "fbc": None}
     recipe = load_recipe("citations", [tiny])
     documents = preparing.read_collection([library])
@@ -92,7 +95,7 @@ def test_a_classic_that_shares_no_word_is_found_through_the_nearest_papers(sugge
         retriever = RelatedRetriever(store, model=model, top_k=PAPERS + 1, meta_fields={"references": field})
         assert ("classic2" in scores(retriever.run(query=draft())["documents"])) == is_found
     best = {each.id: each.meta["fbc_evidence"] for each in suggest(draft(date=str(2001 + PAPERS)), top_k=2)}
-    assert list(best) == ["classic2", f"p2-{PAPERS - 2}"], "Both are cited by the nearest papers."
+    assert list(best) == [f"p2-{PAPERS - 2}", "classic2"], "Both are cited by the nearest papers."
     assert {id_[:2] for id_ in best["classic2"]["cited_by"]} == {"p2"}
 
 
