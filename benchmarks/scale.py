@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,8 @@ from haystack_fbc.jobs.requests import Scope, Wanted
 from haystack_fbc.jobs.search import Search, search
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.retrieval import first_stage
+from haystack_fbc.stores.filters import Filters
 from haystack_fbc.stores.opening import as_index
 
 _QUERIES = 100
@@ -70,9 +73,16 @@ def _with_peak(function: Callable[..., Any], *given: Any) -> tuple[Any, str]:
 def _time_queries(folder: Path, queries: Sequence[Document]) -> dict[str, str]:
     pipeline = load_pipeline("news", index=folder)
     raw = [Document(content=each.content, meta={"title": each.meta["title"]}) for each in queries]
-    systems = {
-        name: lambda query, each=each: pipeline.run({"query": query, "filters": each}) for name, each in _CASES.items()
-    }
+
+    def ask(filters: Filters, query: Document) -> object:
+        return pipeline.run({"query": query, "filters": filters})
+
+    def ask_among_copies(query: Document) -> object:
+        """A large store has hundreds of blends with each text, so every query searches on past them. Leave that out."""
+        with patch.object(first_stage, "beyond_copies", lambda scores, *_: scores):
+            return ask(None, query)
+
+    systems = {name: partial(ask, each) for name, each in _CASES.items()} | {", not past copies": ask_among_copies}
     timed = take_turns(systems, raw)
     return {label + name: cell for name, each in timed.items() for label, cell in each.cells().items()}
 
