@@ -10,8 +10,9 @@ from benchmarks.running import arguments, kept, print_rows
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.presets import FindName
+from haystack_fbc.ranking.asking import Asked
 from haystack_fbc.ranking.matcher import Matcher
-from haystack_fbc.ranking.ranker import Asked, Ranker
+from haystack_fbc.ranking.ranker import Ranker
 from haystack_fbc.retrieval.first_stage import SHORTLIST, FirstStage
 from haystack_fbc.stores.opening import open_index
 from haystack_fbc.stores.view import Audience, IndexView

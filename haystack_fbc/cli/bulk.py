@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from multiprocessing import SimpleQueue, get_context
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from haystack_fbc.cli.running import import_quickly, prepare_process
 from haystack_fbc.errors import UnknownIdError
 from haystack_fbc.jobs.requests import Scope
+from haystack_fbc.record import Record
 from haystack_fbc.support import processes
 
 if TYPE_CHECKING:
@@ -23,8 +24,8 @@ _WORTH_A_PROCESS = 100
 _MOST_PROCESSES = 8
 
 T = TypeVar("T")
-Work = Callable[["Searcher", str], T]
-"""What is done for one id. It is sent to other processes, so it must be a module's function, or a partial of one."""
+Work = Callable[["Searcher", Sequence[Record]], Iterable[T]]
+"""Gives a result for each document. Other processes run it, so it must be a module's function, or a partial of one."""
 
 _searcher: "Searcher"
 
@@ -55,12 +56,12 @@ def for_each(
 
 
 def _done(searcher: "Searcher", work: Work[T], ids: Sequence[str]) -> dict[str, T]:
-    results = {}
+    documents = {}
     for id_ in ids:
         # A feed may have deleted the document since the ids were listed.
         with suppress(UnknownIdError):
-            results[id_] = work(searcher, id_)
-    return results
+            documents[id_] = searcher.document(id_)
+    return dict(zip(documents, work(searcher, list(documents.values())), strict=True))
 
 
 def _keep_to(own_cores: "SimpleQueue[list[int]]") -> None:

@@ -150,13 +150,14 @@ def _lists(path: Path) -> Iterator[tuple[str, set[str], str]]:
 
 
 def _compute(job: Job, searcher: "Searcher", ids: list[str], file: IO[str]) -> None:
-    is_aside, line = file is not sys.stdout or not file.isatty(), partial(_line, job.wanted, job.fields)
+    is_aside, work = file is not sys.stdout or not file.isatty(), partial(_lines, job.wanted, job.fields)
     with progress_bar("Listed", len(ids), shown=is_aside, in_logs=True) as advance:
-        for lines in for_each(ids, searcher, job.scope, line, "With --output, it goes on where it stopped."):
+        for lines in for_each(ids, searcher, job.scope, work, "With --output, it goes on where it stopped."):
             file.writelines(lines.values())
             file.flush()
             advance(len(lines))
 
 
-def _line(wanted: Wanted, fields: Sequence[str], searcher: "Searcher", id_: str) -> str:
-    return json.dumps(answer_record(searcher.related(id_, wanted), fields)) + "\n"
+def _lines(wanted: Wanted, fields: Sequence[str], searcher: "Searcher", documents: Sequence[Record]) -> Iterator[str]:
+    for answer in searcher.answers(list(map(searcher.prepared, documents)), wanted):
+        yield json.dumps(answer_record(answer, fields)) + "\n"

@@ -22,8 +22,9 @@ from haystack_fbc.models.backends.runner import BackendName
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
+from haystack_fbc.ranking.asking import Asked
 from haystack_fbc.ranking.matcher import Matcher
-from haystack_fbc.ranking.ranker import Asked, Ranker
+from haystack_fbc.ranking.ranker import Ranker
 from haystack_fbc.ranking.shortlist import Shortlist
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields

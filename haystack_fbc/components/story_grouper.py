@@ -89,7 +89,8 @@ class StoryGrouper:
             resolve_token(self.token),
         )
         placed = {each.id: story for each in given if (story := as_text(each.meta.get(STORY_KEY)))}
-        links = {id_: links_of(each, first, ranker, None) for id_, each in prepared.items() if id_ not in placed}
+        unplaced = {id_: each for id_, each in prepared.items() if id_ not in placed}
+        links = dict(zip(unplaced, links_of(unplaced.values(), first, ranker), strict=True))
         placed = place(links, placed, {})
         stories = (
             story_of(story, [prepared[id_] for id_ in ids], self._fields) for story, ids in members_of(placed).items()

@@ -8,14 +8,18 @@ from scipy.sparse.csgraph import connected_components
 
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.ranking.copies import is_copy
+from haystack_fbc.record import Record
 
 # Of a text with more copies than this, each still finds some, and they all join up.
 _NEIGHBOURS = 12
 
 
-def copies_of(searcher: Searcher, id_: str) -> list[str]:
-    """Return the ids of the copies among a stored document's nearest neighbours."""
-    document = searcher.document(id_)
+def copies_of(searcher: Searcher, documents: Iterable[Record]) -> list[list[str]]:
+    """Return the ids of the copies among each stored document's nearest neighbours."""
+    return [_copies(searcher, each) for each in documents]
+
+
+def _copies(searcher: Searcher, document: Record) -> list[str]:
     _, given = searcher.ranker.compared(document, searcher.nearest(document, _NEIGHBOURS))
     cosines = given.terms.query_cosines(given.terms.weights)
     return [

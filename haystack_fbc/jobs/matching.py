@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from haystack_fbc.jobs.searcher import Answer
 from haystack_fbc.presets import FindName
-from haystack_fbc.ranking.ranker import Asked, Ranker
+from haystack_fbc.ranking.asking import Asked
+from haystack_fbc.ranking.ranker import Ranker
 from haystack_fbc.ranking.shortlist import Shortlist
 from haystack_fbc.record import Record
 

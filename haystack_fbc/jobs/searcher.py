@@ -1,7 +1,7 @@
 """Answering queries from an index. It runs the stages that the shipped pipelines run."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -15,10 +15,11 @@ from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.config import CheckpointConfig
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
+from haystack_fbc.ranking.asking import Asked
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.ranking.matcher import Matcher
-from haystack_fbc.ranking.ranker import Asked, Ranker
+from haystack_fbc.ranking.ranker import Ranker
 from haystack_fbc.ranking.shortlist import Shortlist
 from haystack_fbc.ranking.surroundings import SURROUNDINGS_KEY
 from haystack_fbc.readers.columns import FileDocument
@@ -113,6 +114,10 @@ class Searcher:
         return self._stages().first.prepare(document)
 
     def answer(self, prepared: Record, wanted: Wanted) -> Answer:
+        return next(self.answers([prepared], wanted))
+
+    def answers(self, prepared: Sequence[Record], wanted: Wanted) -> Iterator[Answer]:
+        """Answer several queries, which is quicker than one at a time."""
         stages = self._stages()
         find = chosen_find(stages.ranker.checkpoint.config, self.find_for(wanted))[0].name
         asked = Asked(
@@ -125,22 +130,20 @@ class Searcher:
             as_box=wanted.as_box,
             explained=wanted.explained,
         )
-        found = stages.first.search(
-            prepared,
-            candidates_for(wanted.top_k),
-            wanted.filters,
-            find,
-            as_ruled=SURROUNDINGS_KEY not in prepared.meta,
+        count, search = candidates_for(wanted.top_k), stages.first.search
+        lists = (
+            (each, search(each, count, wanted.filters, find, as_ruled=SURROUNDINGS_KEY not in each.meta))
+            for each in prepared
         )
-        related = self._keyed(stages.ranker.rank(prepared, found, asked))
-        return Answer(prepared.id or None, prepared, related, self._citing(related), of_papers=self.holds_papers)
+        for query, related in zip(prepared, map(self._keyed, stages.ranker.rank_each(lists, asked)), strict=True):
+            yield Answer(query.id or None, query, related, self._citing(related), of_papers=self.holds_papers)
 
     def scores(self, prepared: Record, ids: Sequence[str]) -> dict[str, float]:
         """Return the scores that these stored papers would have as citations, beside the usual candidates."""
         stages = self._stages()
         found = stages.first.search(prepared, SHORTLIST, None)
         found = replace(found, documents=[*found.documents, *self.index.fetch(ids)])
-        scores = stages.ranker.scores(prepared, found, "to-cite")
+        (scores,) = stages.ranker.scores([(prepared, found)], "to-cite")
         return {id_: scores[id_] for id_ in ids if id_ in scores}
 
     def ids_of_keys(self, keys: Sequence[str]) -> dict[str, str]:
@@ -154,15 +157,15 @@ class Searcher:
                 found |= dict.fromkeys(unknown.intersection(as_ids(each.meta.get("ids"))), each.id)
         return found
 
-    def story_links(self, query: Query) -> dict[str, float]:
-        """Return a document's nearest neighbours, each with its score for ``same-story``."""
+    def story_links(self, documents: Iterable[Record]) -> Iterator[dict[str, float]]:
+        """Yield each document's nearest neighbours, with their scores for ``same-story``."""
         stages = self._stages()
-        return links_of(stages.first.prepare(self.document(query)), stages.first, stages.light, None)
+        return links_of(map(stages.first.prepare, documents), stages.first, stages.light)
 
     def kept_story_links(self, id_: str, state: str) -> dict[str, float]:
         """The same for a stored article, which is asked only once while the index is in this ``state``."""
         if (links := self._story_links.get((state, id_))) is None:
-            self._story_links.put((state, id_), links := self.story_links(id_))
+            self._story_links.put((state, id_), links := next(self.story_links([self.document(id_)])))
         return links
 
     def nearest(self, document: Record, count: int, find: FindName | None = None) -> Shortlist:

@@ -1,7 +1,7 @@
 """Running stories: linking articles, and giving each group an id that lasts and a title."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
 
@@ -11,7 +11,6 @@ from haystack_fbc.ranking.grouping import NEIGHBOURS, Links, group_by_links
 from haystack_fbc.ranking.ranker import Ranker
 from haystack_fbc.record import Record
 from haystack_fbc.retrieval.first_stage import SHORTLIST, FirstStage
-from haystack_fbc.stores.filters import Filters
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.fields import MetaFields
 
@@ -27,10 +26,11 @@ class Story:
     """In the order of their dates."""
 
 
-def links_of(query: Record, first: FirstStage, ranker: Ranker, filters: Filters) -> dict[str, float]:
-    """Return a prepared document's nearest neighbours, each with its score for ``same-story``."""
-    scores = ranker.scores(query, first.search(query, SHORTLIST, filters, "same-story"), "same-story")
-    return {id_: round(score, 3) for id_, score in islice(scores.items(), NEIGHBOURS) if score >= _WORTH_KEEPING}
+def links_of(queries: Iterable[Record], first: FirstStage, ranker: Ranker) -> Iterator[dict[str, float]]:
+    """Yield each prepared document's nearest neighbours, with their scores for ``same-story``."""
+    lists = ((query, first.search(query, SHORTLIST, None, "same-story")) for query in queries)
+    for scores in ranker.scores(lists, "same-story"):
+        yield {id_: round(score, 3) for id_, score in islice(scores.items(), NEIGHBOURS) if score >= _WORTH_KEEPING}
 
 
 def place(links: Links, placed: Mapping[str, str], former: Mapping[str, str]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -18,6 +18,9 @@ from haystack_fbc.models.inputs import Row, Segments, pad
 from haystack_fbc.ranking.profile import Profile
 from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.support.recent import Recent
+
+Pair = tuple[Profile, Profile]
+"""A query and a candidate."""
 
 _KEPT_VECTORS = 1_000
 _VECTORS: WeakKeyDictionary[Checkpoint, Recent[Segments, np.ndarray]] = WeakKeyDictionary()
@@ -64,26 +67,35 @@ class Matcher:
     def load(self, stage: Stage) -> None:
         self._runners[stage].load()
 
-    def logits(self, stage: Stage, query: Profile, candidates: Sequence[Profile]) -> np.ndarray:
-        """Return a row for each candidate, with a column for each of the config's ``logit_names``."""
-        if stage == "light":
-            rows = [self.reader.light_row("right", candidate) for candidate in candidates]
-            return self._run(stage, rows, self.reader.light_row("left", query))
-        keys = [self.pair_key(query, candidate) for candidate in candidates]
-        logits = list(map(self._fbc_logits.get, keys))
-        new = [at for at, known in enumerate(logits) if known is None]
-        for at, found in zip(new, self.pair_logits(stage, [(query, candidates[at]) for at in new]), strict=True):
-            logits[at] = tuple(found.tolist())
-            self._fbc_logits.put(keys[at], tuple(found.tolist()))
-        return self._by_head(stage, np.array(logits, float))
+    def logits(self, stage: Stage, lists: Sequence[Sequence[Pair]]) -> list[np.ndarray]:
+        """Return a table for each list. It has a row for each pair, and a column for each of the ``logit_names``."""
+        # Encoding a list's query only once saves more than sharing batches would.
+        if stage == "light" and all(len({query for query, _ in pairs}) == 1 for pairs in lists):
+            return list(map(self._light_logits_of_one_query, lists))
+        pairs = list(chain.from_iterable(lists))
+        logits = self._remembered_fbc_logits(pairs) if stage == "fbc" else self.pair_logits(stage, pairs)
+        return np.split(logits, np.cumsum(list(map(len, lists)))[:-1])
 
-    def pair_logits(self, stage: Stage, pairs: Sequence[tuple[Profile, Profile]]) -> np.ndarray:
+    def pair_logits(self, stage: Stage, pairs: Sequence[Pair]) -> np.ndarray:
         return self._run(stage, [self._row(stage, *pair) for pair in pairs])
 
     def pair_key(self, *pair: Profile) -> tuple[str, ...]:
         """Two pairs with one key get one logit."""
         names = [profile.digest.source + profile.digest.settings for profile in pair]
         return tuple(sorted(names) if self.checkpoint.config.symmetric else names)
+
+    def _light_logits_of_one_query(self, pairs: Sequence[Pair]) -> np.ndarray:
+        rows = [self.reader.light_row("right", candidate) for _, candidate in pairs]
+        return self._run("light", rows, self.reader.light_row("left", pairs[0][0]))
+
+    def _remembered_fbc_logits(self, pairs: Sequence[Pair]) -> np.ndarray:
+        keys = [self.pair_key(*pair) for pair in pairs]
+        logits = {key: known for key in keys if (known := self._fbc_logits.get(key))}
+        new = {key: pair for key, pair in zip(keys, pairs, strict=True) if key not in logits}
+        for key, found in zip(new, self.pair_logits("fbc", list(new.values())).tolist(), strict=True):
+            logits[key] = tuple(found)
+            self._fbc_logits.put(key, logits[key])
+        return self._by_head("fbc", np.array([logits[key] for key in keys], float))
 
     def _run(self, stage: Stage, rows: Sequence[Row], shared: Row | None = None) -> np.ndarray:
         return self._by_head(stage, self._runners[stage].run(rows, shared=shared))

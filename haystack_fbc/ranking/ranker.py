@@ -3,32 +3,32 @@
 The components, the command and the service all rank through it.
 """
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import islice
 
 import numpy as np
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.config import Stage
 from haystack_fbc.presets import FindName
+from haystack_fbc.ranking.asking import Asked, Listed
 from haystack_fbc.ranking.boilerplate import find_boilerplate
 from haystack_fbc.ranking.boxes import fit_for_a_box
 from haystack_fbc.ranking.citations import citing_papers
 from haystack_fbc.ranking.comparison import Comparison
-from haystack_fbc.ranking.copies import copy_evidence, find_originals
-from haystack_fbc.ranking.events import below_other_events, group_events, is_same_event, when
-from haystack_fbc.ranking.evidence import EVIDENCE_KEY, Explainer
+from haystack_fbc.ranking.copies import find_originals
+from haystack_fbc.ranking.events import below_other_events, group_events, is_same_event
 from haystack_fbc.ranking.finds import ALWAYS_MEASURED, SAME_EVENT, Find, chosen_find
 from haystack_fbc.ranking.items import ItemMaker
-from haystack_fbc.ranking.matcher import Matcher
+from haystack_fbc.ranking.matcher import Matcher, Pair
 from haystack_fbc.ranking.naming import named_works, put_first
 from haystack_fbc.ranking.profile import Item
+from haystack_fbc.ranking.results import pair_key, results_of, scores_by_id
 from haystack_fbc.ranking.scoring import Ranking, Scoring, cascade, rank_stage
-from haystack_fbc.ranking.sealing import is_sealed, unsealed
-from haystack_fbc.ranking.shortlist import HANDED_ON, SIGNALS_KEY, Shortlist
+from haystack_fbc.ranking.sealing import unsealed
+from haystack_fbc.ranking.shortlist import SIGNALS_KEY, Shortlist
 from haystack_fbc.ranking.signals import Values
 from haystack_fbc.ranking.surroundings import surroundings_of
 from haystack_fbc.ranking.vectors import ListVectors
@@ -37,34 +37,11 @@ from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.languages import LanguageCheck
 
+# The networks read so many lists in one go. More would take memory, and save no more time.
+_LISTS_AT_ONCE = 8
+
 _Measured = tuple[Values, list[list[str]]]
 """The signals, and the ids that cite each candidate."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Asked:
-    """The rankers' arguments of the same names describe these."""
-
-    top_k: int = 10
-    score_threshold: float | None = None
-    scale_score: bool = True
-    distinct: bool = False
-    exclude_cited: bool = False
-    find: FindName | None = None
-    one_per_event: bool = False
-    as_box: bool = False
-    """Leave out copies and translations, of the query and of one another, and whatever is in another language."""
-    explained: int | None = None
-    """Only so many of the best get their shared entities and sentences, which take time to find."""
-
-
-class _Ordered(NamedTuple):
-    find: Find
-    shortlist: Shortlist
-    given: Comparison
-    values: Values
-    cited_by: list[list[str]]
-    ranking: Ranking
 
 
 class Ranker:
@@ -86,39 +63,16 @@ class Ranker:
 
     def rank(self, query: Record, shortlist: Shortlist, asked: Asked) -> list[Record]:
         """Return copies of the best documents. A query with an empty id is no stored document."""
-        if not (ordered := self._ordered(query, shortlist, asked)):
-            return []
-        find, shortlist, given, values, cited_by, ranking = ordered
-        candidates = shortlist.documents
-        pins = [
-            at for id_ in shortlist.pinned for at, place in enumerate(ranking.places) if candidates[place].id == id_
-        ]
-        scores = ranking.scores if asked.scale_score else ranking.logits
-        passing = np.flatnonzero(scores >= (-np.inf if asked.score_threshold is None else asked.score_threshold))
-        unpinned = passing[~np.isin(passing, pins)]
-        shown = np.array([*pins, *unpinned], int)[: asked.top_k]
-        ranking, scores = ranking.only(shown), scores[shown]
-        evidence = self._evidence(ordered._replace(ranking=ranking), asked.explained)
-        for each in evidence[: len(pins)]:
-            each["pinned"] = True
-        results = []
-        for rank, place in enumerate(ranking.places):
-            meta = {name: value for name, value in candidates[place].meta.items() if name not in HANDED_ON}
-            meta[EVIDENCE_KEY] = evidence[rank] | {"cited_by": cited_by[place]}
-            if is_sealed(query) or is_sealed(candidates[place]):
-                meta[EVIDENCE_KEY] |= {"entities": [], "sentences": None}
-            if not self._is_last:
-                pair = self._pair_key(find, given.query, given.candidates[place])
-                meta[SIGNALS_KEY] = {"pair": pair, "values": _known(values, place), "cited_by": cited_by[place]}
-            results.append(replace(candidates[place], score=float(scores[rank]), meta=meta))
-        return results if self._is_last else replace(shortlist, documents=results).carried()
+        return next(self.rank_each([(query, shortlist)], asked))
 
-    def scores(self, query: Record, shortlist: Shortlist, find: FindName) -> dict[str, float]:
-        """Return the score of every candidate, best first. It builds no evidence, so it is quicker than ``rank``."""
-        if not (ordered := self._ordered(query, shortlist, Asked(find=find))):
-            return {}
-        ids = [ordered.shortlist.documents[place].id for place in ordered.ranking.places]
-        return dict(zip(ids, ordered.ranking.scores.tolist(), strict=True))
+    def rank_each(self, lists: Iterable[tuple[Record, Shortlist]], asked: Asked) -> Iterator[list[Record]]:
+        """Yield what ``rank`` returns for each query. The networks read several lists in one go, which is quicker."""
+        for ordered in self._ordered(lists, asked):
+            yield results_of(*ordered, asked, self.checkpoint, is_last=self._is_last) if ordered else []
+
+    def scores(self, lists: Iterable[tuple[Record, Shortlist]], find: FindName) -> Iterator[dict[str, float]]:
+        """Yield the score of each query's every candidate, best first. It saves time by building no evidence."""
+        return (scores_by_id(*ordered) if ordered else {} for ordered in self._ordered(lists, Asked(find=find)))
 
     def compared(
         self, query: Record, shortlist: Shortlist, find: FindName | None = None
@@ -140,8 +94,19 @@ class Ranker:
         item = self.items(part)
         return item if item.tower == query.tower else replace(item, vector=None)
 
-    def _ordered(self, query: Record, shortlist: Shortlist, asked: Asked) -> _Ordered | None:
+    def _ordered(
+        self, lists: Iterable[tuple[Record, Shortlist]], asked: Asked
+    ) -> Iterator[tuple[Listed, Ranking] | None]:
+        """A query that has no eligible candidate gives ``None``."""
         find, scoring = self._chosen(asked)
+        waiting = (self._listed(find, scoring, query, shortlist, asked) for query, shortlist in lists)
+        while batch := list(islice(waiting, _LISTS_AT_ONCE)):
+            filled = list(filter(None, batch))
+            networks = {stage: partial(self._logits, stage, filled) for stage in self._stages}
+            rankings = iter(cascade(scoring, [(each.values, each.places) for each in filled], networks, asked.top_k))
+            yield from ((each, self._by_rules(each, next(rankings), asked)) if each else None for each in batch)
+
+    def _listed(self, find: Find, scoring: Scoring, query: Record, shortlist: Shortlist, asked: Asked) -> Listed | None:
         self._language.check([query.content])
         if not (candidates := self._eligible(find, query, shortlist)):
             return None
@@ -153,19 +118,23 @@ class Ranker:
                 return None
             shortlist, given = self.compared(query, replace(shortlist, documents=candidates), find.name)
         values, cited_by = self._handed_on(find, given, candidates) or _measured(find, scoring, given)
-        networks = {stage: partial(self._logits, stage, find, given) for stage in self._stages}
-        pinned = np.flatnonzero([each.id in shortlist.pinned for each in candidates])
         wanted = self._wanted(scoring, given, values, asked)
-        ranking = cascade(scoring, values, np.append(wanted, np.setdiff1d(pinned, wanted)), networks, asked.top_k)
+        places = np.append(wanted, np.setdiff1d(_pinned(shortlist), wanted))
+        return Listed(query, find, shortlist, given, values, cited_by, places)
+
+    def _by_rules(self, listed: Listed, ranking: Ranking, asked: Asked) -> Ranking:
+        _, find, shortlist, given, values, _, _ = listed
         if find.relation == "citation":
-            ranking = put_first(ranking, named_works(given.query, given.candidates, candidates, ranking.places))
+            ranking = put_first(
+                ranking, named_works(given.query, given.candidates, shortlist.documents, ranking.places)
+            )
         if find is SAME_EVENT and find.name in self.checkpoint.config.scorers:
             ranking = below_other_events(ranking, given)
         if asked.one_per_event:
             # The networks may have found more reports of the query's event than the signals did.
             is_other = ~is_same_event(self.checkpoint, given, values, ranking.places)
-            ranking = ranking.only(is_other | np.isin(ranking.places, pinned))
-        return _Ordered(find, shortlist, given, values, cited_by, ranking)
+            ranking = ranking.only(is_other | np.isin(ranking.places, _pinned(shortlist)))
+        return ranking
 
     def _chosen(self, asked: Asked) -> tuple[Find, Scoring]:
         """Return what the query looks for, and its scoring. Raise if the checkpoint cannot answer it."""
@@ -191,7 +160,7 @@ class Ranker:
         notes = []
         for candidate, item in zip(candidates, given.candidates, strict=True):
             note = candidate.meta.get(SIGNALS_KEY)
-            if not isinstance(note, dict) or note.get("pair") != self._pair_key(find, given.query, item):
+            if not isinstance(note, dict) or note.get("pair") != pair_key(self.checkpoint, find, given.query, item):
                 return None
             notes.append(note)
         names = dict.fromkeys([*ALWAYS_MEASURED, *(name for note in notes for name in note["values"])])
@@ -214,34 +183,16 @@ class Ranker:
             places = places[[event[0] for event in events]]
         return places
 
-    def _logits(self, stage: Stage, find: Find, given: Comparison, places: np.ndarray) -> Values:
-        query, candidates = given.query.profile, [given.candidates[at].profile for at in places]
-        if self.checkpoint.config.reads_excerpts and (chosen := find.chosen_sentences(given)) is not None:
-            excerpts = map(query.excerpt, chosen[places].tolist())
-            logits = self._matcher.pair_logits(stage, list(zip(excerpts, candidates, strict=True)))
-        else:
-            logits = self._matcher.logits(stage, query, candidates)
-        return dict(zip(self.checkpoint.config.logit_names(stage), logits.T, strict=True))
+    def _logits(self, stage: Stage, lists: Sequence[Listed], read: Mapping[int, np.ndarray]) -> list[Values]:
+        tables = self._matcher.logits(stage, [self._pairs(lists[at], places) for at, places in read.items()])
+        return [dict(zip(self.checkpoint.config.logit_names(stage), each.T, strict=True)) for each in tables]
 
-    def _evidence(self, ordered: _Ordered, explained: int | None) -> list[dict[str, Any]]:
-        find, _, given, values, _, ranking = ordered
-        places, own, explainer = ranking.places, given.query.profile, Explainer(given.query, given.idf)
-        shown, rows = [given.candidates[place] for place in places], np.append(0, places + 1)
-        evidence = copy_evidence(given.query, shown, given.words[np.ix_(rows, rows)])
-        for rank, item in enumerate(shown):
-            evidence[rank] = explainer.figures(item, _known(ranking.contributions, rank)) | evidence[rank]
-        for each, item, place in list(zip(evidence, shown, places, strict=True))[:explained]:
-            chosen = own.sentence(int(given.sentence_fits[:, place].argmax())) if find.by_sentence else None
-            each |= explainer.words(item.profile, chosen)
-        if find.spans_events:
-            same = is_same_event(self.checkpoint, given, values, places)
-            for each, item, is_same in zip(evidence, shown, same, strict=True):
-                each["when"] = when(given.query, item, same_event=is_same)
-        return evidence
-
-    def _pair_key(self, find: Find, *pair: Item) -> str:
-        sides = (f"{item.profile.source} {item.day} {item.year}" for item in pair)
-        return " ".join([self.checkpoint.identity, find.name, *sides])
+    def _pairs(self, listed: Listed, places: np.ndarray) -> list[Pair]:
+        given, query = listed.given, listed.given.query.profile
+        chosen = listed.find.chosen_sentences(given) if self.checkpoint.config.reads_excerpts else None
+        return [
+            (query if chosen is None else query.excerpt(int(chosen[at])), given.candidates[at].profile) for at in places
+        ]
 
 
 def _measured(find: Find, scoring: Scoring, given: Comparison) -> _Measured:
@@ -249,6 +200,5 @@ def _measured(find: Find, scoring: Scoring, given: Comparison) -> _Measured:
     return values, citing_papers(given) if find.relation == "citation" else [[] for _ in given.candidates]
 
 
-def _known(values: Values, place: int) -> dict[str, float]:
-    found = {name: float(column[place]) for name, column in values.items()}
-    return {name: value for name, value in found.items() if not math.isnan(value)}
+def _pinned(shortlist: Shortlist) -> np.ndarray:
+    return np.flatnonzero([each.id in shortlist.pinned for each in shortlist.documents])

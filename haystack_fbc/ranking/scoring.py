@@ -1,6 +1,6 @@
 """From signals and the networks' logits to a score, stage by stage."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,8 +10,8 @@ from haystack_fbc.models.config import Reading, Readings, Scorer, Stage, Weights
 from haystack_fbc.ranking.catalogue import SIGNALS
 from haystack_fbc.ranking.signals import Values
 
-Network = Callable[[np.ndarray], Values]
-"""Gives a network's logits, by name, for the candidates at some places."""
+Network = Callable[[Mapping[int, np.ndarray]], list[Values]]
+"""Takes some places in each of several numbered lists. For each list, it gives those candidates' logits, by name."""
 LEVELS = ("leaders", "field")
 """The mean of the signals' sum over the list's best, and its median. They move the scores, and never the order."""
 
@@ -171,19 +171,20 @@ def add_logits(values: Values, read: np.ndarray, logits: Values) -> None:
 
 
 def cascade(
-    scoring: Scoring, values: Values, places: np.ndarray, networks: Mapping[Stage, Network], top_k: int
-) -> Ranking:
-    """Order ``places`` by the signals, then the best few by each network in turn.
+    scoring: Scoring, lists: Sequence[tuple[Values, np.ndarray]], networks: Mapping[Stage, Network], top_k: int
+) -> list[Ranking]:
+    """Order each list's places by the signals, then the best few by each network, which reads all lists in one go.
 
-    Each network's logits are added to ``values``. Where they are there already, an earlier ranker has run it.
+    Each network's logits are added to the list's values. Where they are there already, an earlier ranker has run it.
     """
-    ranking = rank_stage(scoring, "signals", values, places)
-    for stage in (each for each in networks if each in scoring.stages(values)):
+    rankings = [rank_stage(scoring, "signals", values, places) for values, places in lists]
+    for stage, network in networks.items():
         reading = reading_of(scoring, stage, top_k)
-        if stage in values:
-            read = ranking.places[~np.isnan(values[stage][ranking.places])]
-        else:
-            read = to_read(reading, ranking)
-            add_logits(values, read, networks[stage](read))
-        ranking = rerank(scoring, stage, values, ranking, read, max(reading.depth, len(read)))
-    return ranking
+        staged = {at: values for at, (values, _) in enumerate(lists) if stage in scoring.stages(values)}
+        if unread := {at: to_read(reading, rankings[at]) for at, values in staged.items() if stage not in values}:
+            for (at, places), logits in zip(unread.items(), network(unread), strict=True):
+                add_logits(staged[at], places, logits)
+        for at, values in staged.items():
+            read = rankings[at].places[~np.isnan(values[stage][rankings[at].places])]
+            rankings[at] = rerank(scoring, stage, values, rankings[at], read, max(reading.depth, len(read)))
+    return rankings

@@ -5,6 +5,7 @@ import pytest
 
 from haystack_fbc.cli import bulk
 from haystack_fbc.jobs.searcher import Searcher
+from haystack_fbc.models.backends.runner import Runner
 from tests.helpers import found, related, write_rows
 
 pytestmark = pytest.mark.slow
@@ -18,8 +19,13 @@ def lists_in(file):
 
 @pytest.fixture
 def asked(monkeypatch):
-    ids, answer = [], Searcher.related
-    monkeypatch.setattr(Searcher, "related", lambda self, id_, *rest: ids.append(id_) or answer(self, id_, *rest))
+    ids, answers = [], Searcher.answers
+
+    def noting(self, queries, wanted):
+        ids.extend(each.id for each in queries)
+        return answers(self, queries, wanted)
+
+    monkeypatch.setattr(Searcher, "answers", noting)
     return ids
 
 
@@ -36,6 +42,16 @@ def test_all_gives_what_single_queries_give_on_any_number_of_cores(command, arch
         assert list(map(found, answers)) == list(map(found, singly))
         scores, expected = ([hit["score"] for each in some for hit in each["related"]] for some in (answers, singly))
         assert scores == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("find", ["same-subject", "same-event"])
+def test_all_hands_a_network_several_lists_at_once(command, archive, articles, tmp_path, monkeypatch, find):
+    (tmp_path / "ids").write_text("\n".join(articles))
+    singly, calls, run = related(command, archive, "--ids", tmp_path / "ids", "--find", find), [], Runner.run
+    monkeypatch.setattr(Runner, "run", lambda self, rows, shared=None: calls.append(rows) or run(self, rows, shared))
+    together = related(command, archive, "--all", "--find", find)
+    assert list(map(found, together)) == list(map(found, singly))
+    assert 0 < len(list(filter(None, calls))) < len(articles) / 4
 
 
 def test_shards_split_the_ids_between_them(command, archive, articles):

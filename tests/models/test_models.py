@@ -82,16 +82,19 @@ def test_the_pair_input_has_the_papers_layout(checkpoint, profile):
 @pytest.mark.parametrize("stage", ["light", "fbc"])
 def test_logits_do_not_depend_on_batch_mates(checkpoint, profiles, backend, stage):
     matcher = Matcher(checkpoint, Runtime(backend=backend))
-    query, candidates = profiles[0], profiles[-5:]
-    alone = [matcher.logits(stage, query, [candidate])[0] for candidate in candidates]
-    assert matcher.logits(stage, query, candidates) == pytest.approx(np.array(alone), abs=1e-3)
+    first, second = ([(query, each) for each in profiles[-5:]] for query in profiles[:2])
+    alone = np.concatenate([matcher.logits(stage, [[pair]])[0] for pair in first + second])
+    for lists in ([first, second], [first[:2], [], first[2:] + second]):
+        tables = matcher.logits(stage, lists)
+        assert list(map(len, tables)) == list(map(len, lists))
+        assert np.concatenate(tables) == pytest.approx(alone, abs=1e-3)
 
 
 @needs_openvino
 @pytest.mark.parametrize(("stage", "tolerance"), [("light", 0.01), ("fbc", 0.25)])
 def test_openvino_agrees_with_torch(checkpoint, profiles, stage, tolerance):
     exact, fast = (
-        Matcher(checkpoint, Runtime(backend=backend)).logits(stage, profiles[0], profiles[1:])
+        Matcher(checkpoint, Runtime(backend=backend)).logits(stage, [[(profiles[0], each) for each in profiles[1:]]])[0]
         for backend in ("torch", "openvino")
     )
     assert np.abs(exact - fast).mean() < tolerance * exact.std()

@@ -14,8 +14,8 @@ from haystack_fbc.ranking.scoring import cascade
 from tests.helpers import ROOT, related
 
 
-def logits(names, draw, places):
-    return {name: draw.normal(0, 8, len(places)) for name in names}
+def logits(names, draw, read):
+    return [{name: draw.normal(0, 8, len(places)) for name in names} for places in read.values()]
 
 
 @pytest.mark.parametrize("preset", ["news", "citations", "news-zh"])
@@ -25,7 +25,7 @@ def test_every_candidate_comes_back_once_with_falling_scores_that_its_evidence_a
     _, scoring = chosen_find(checkpoint.config, None)
     values = {name: draw.random(count) * 0.6 for name in (*ALWAYS_MEASURED, *scoring.signal_names(in_list=True))}
     scorers = {name: partial(logits, checkpoint.config.logit_names(name), draw) for name in checkpoint.networks}
-    ranking = cascade(scoring, values, np.arange(count), scorers, top_k=10)
+    (ranking,) = cascade(scoring, [(values, np.arange(count))], scorers, top_k=10)
     assert sorted(ranking.places) == list(range(count))
     assert (np.diff(ranking.logits) <= 0).all()
     assert np.nansum(list(ranking.contributions.values()), 0) == pytest.approx(ranking.logits)
