@@ -8,7 +8,8 @@ from haystack_fbc.models.idf import Idf
 from haystack_fbc.ranking.profile import Item, KeySentence, Profile
 from haystack_fbc.support.lazy import lazy
 from haystack_fbc.text.calendar import calendar_words
-from haystack_fbc.text.terms import terms
+from haystack_fbc.text.sentences import Span
+from haystack_fbc.text.terms import term_keys, terms
 
 EVIDENCE_KEY = "fbc_evidence"
 
@@ -21,6 +22,7 @@ class Explainer:
 
     def __init__(self, query: Item, idf: Idf) -> None:
         self._query, self._idf = query, idf
+        self._weighed: dict[Span, tuple[dict[int, float], set[int]]] = {}
 
     def figures(self, candidate: Item, contributions: dict[str, float]) -> dict[str, Any]:
         """Return the evidence that needs no reading."""
@@ -65,20 +67,25 @@ class Explainer:
     def _best_sentences(self, own: Sequence[KeySentence], candidate: Profile) -> dict[str, Any] | None:
         """The two sentences that share the most rare words, for their length. A date or one word is too little."""
         best, best_overlap = None, 0.0
-        calendar = _calendar_terms(self._query.profile.language)
         for first in own:
-            telling = {term for term in first.terms - calendar if not term[0].isdigit()}
-            for second in candidate.key_sentences:
-                if len(telling & second.terms) >= _LEAST_SHARED_WORDS:
-                    length = 1 + len(first.terms) + len(second.terms)
-                    if (overlap := self._rarity(sorted(first.terms & second.terms)) / length**0.5) > best_overlap:
-                        best, best_overlap = (first, second), overlap
+            if first.span not in self._weighed:
+                self._weighed[first.span] = self._weigh(first)
+            rarities, telling = self._weighed[first.span]
+            for span, keys in candidate.key_sentence_keys.items():
+                if len(telling & keys) >= _LEAST_SHARED_WORDS:
+                    shared = sum(rarity for key, rarity in rarities.items() if key in keys)
+                    if (overlap := shared / (1 + len(first.terms) + len(keys)) ** 0.5) > best_overlap:
+                        best, best_overlap = (first.span, span), overlap
         if best is None:
             return None
-        return {
-            side: {"start": sentence.span.start, "end": sentence.span.end, "text": sentence.text}
-            for side, sentence in zip(("query", "candidate"), best, strict=True)
-        }
+        sides = zip(("query", "candidate"), (self._query.profile, candidate), best, strict=True)
+        return {side: {"start": span.start, "end": span.end, "text": each.text_of(span)} for side, each, span in sides}
+
+    def _weigh(self, sentence: KeySentence) -> tuple[dict[int, float], set[int]]:
+        """Return the rarity of each of a sentence's terms, by key, and the keys of those that are no date or number."""
+        ordered, calendar = sorted(sentence.terms), _calendar_terms(self._query.profile.language)
+        telling = term_keys(term for term in sentence.terms - calendar if not term[0].isdigit())
+        return dict(zip(term_keys(ordered).tolist(), self._idf.weights(ordered), strict=True)), set(telling.tolist())
 
     def _rarity(self, shared: Sequence[str]) -> float:
         try:

@@ -18,6 +18,7 @@ from haystack_fbc.models.inputs import Segments, Tokens
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import Digest
 from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.sentences import Span
 from haystack_fbc.text.terms import term_keys, terms
 
 FEATURES_KEY = "features"
@@ -94,6 +95,12 @@ class Sentences:
             lengths.append(len(own))
             found += own
         return cls(np.array(spans, np.uint32).reshape(-1, 2), np.array(lengths, np.uint16), term_keys(found))
+
+    def keys_by_span(self, wanted: Collection[Span]) -> dict[Span, np.ndarray]:
+        """Return the keys of those of the wanted sentences that it holds."""
+        ends, starts = self.lengths.cumsum(dtype=int), self.spans[:, 0].tolist()
+        places = {span: starts.index(span.start) for span in wanted if span.start in starts}
+        return {span: self.keys[ends[at] - self.lengths[at] : ends[at]] for span, at in places.items()}
 
     def only(self, kept: np.ndarray) -> "Sentences":
         return Sentences(self.spans[kept], self.lengths[kept], self.keys[kept.repeat(self.lengths)])

@@ -133,16 +133,25 @@ class Profile:
 
     @lazy
     def key_sentences(self) -> list[KeySentence]:
-        texts = self.digest.key_sentences(self.document.content)
-        pairs = zip(self.digest.sentences, texts, strict=True)
-        return [KeySentence(span, text, frozenset(terms(text, self.language))) for span, text in pairs]
+        return list(map(self._read, self.digest.sentences))
+
+    @lazy
+    def key_sentence_keys(self) -> dict[Span, frozenset[int]]:
+        """The keys of each key sentence's terms. Its text is read only where the stored features lack them."""
+        spans = self.digest.sentences
+        stored = self.sentences.keys_by_span(spans) if self._packed and self._packed.is_current else {}
+        keys = (stored[span] if span in stored else term_keys(self._read(span).terms) for span in spans)
+        return {span: frozenset(each.tolist()) for span, each in zip(spans, keys, strict=True)}
 
     def sentence(self, place: int) -> KeySentence | None:
         """Return one of ``sentences``, or ``None`` for a place beyond them."""
-        if place >= len(self.sentences.spans):
-            return None
-        span = Span(*self.sentences.spans[place].tolist())
-        text = prose(self.document.content[span.start : span.end])
+        return self._read(Span(*self.sentences.spans[place].tolist())) if place < len(self.sentences.spans) else None
+
+    def text_of(self, span: Span) -> str:
+        return prose(self.document.content[span.start : span.end])
+
+    def _read(self, span: Span) -> KeySentence:
+        text = self.text_of(span)
         return KeySentence(span, text, frozenset(terms(text, self.language)))
 
     def excerpt(self, place: int) -> "Profile":

@@ -43,6 +43,18 @@ def test_stored_features_are_those_that_would_be_built(reader, content, title):
     for part in ("terms", "sketch"):
         np.testing.assert_equal(vars(getattr(stored, part)), vars(getattr(built, part)))
     np.testing.assert_equal(stored.tokens, built.tokens)
+    assert stored.key_sentence_keys == built.key_sentence_keys
+
+
+def test_evidence_reads_only_the_key_sentences_that_lie_beyond_the_stored_ones(reader, monkeypatch):
+    filler = " ".join(f"The tide rose by item{at} again." for at in range(450))
+    ending = "Marta Oduya met Jonas Vale of the Harbour Board on Skarne Island."
+    built, stored = built_and_stored(reader, f"A ferry burnt. {filler} {ending}")
+    expected, read, text_of = built.key_sentence_keys, [], stored.text_of
+    monkeypatch.setattr(stored, "text_of", lambda span: read.append(text_of(span)) or read[-1])
+    assert stored.key_sentence_keys == expected
+    assert ending in read
+    assert "A ferry burnt." in set(map(text_of, expected)).difference(read)
 
 
 def test_a_token_keeps_a_term_that_the_digest_left_out(reader):
