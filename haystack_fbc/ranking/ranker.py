@@ -37,7 +37,7 @@ from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.languages import LanguageCheck
 
-# The networks read so many lists in one go. More would take memory, and save no more time.
+# The networks read so many lists in one go. Each list holds about 5 MB while it waits.
 _LISTS_AT_ONCE = 8
 
 _Measured = tuple[Values, list[list[str]]]
