@@ -106,8 +106,12 @@ def reasons(date_field: str = "date") -> tuple[Reason, ...]:
     )
 
 
-class Spell(NamedTuple):
-    """A time in which a reason holds for a document. Its ends are Unix times, or infinite."""
+GUARD_FIELDS = frozenset(name.partition(".")[0] for each in reasons() for test in each.tests for name in test.fields)
+"""Every meta field that can hide or restrict a text, as ``readers.row.bare_name`` spells it. ``date`` is one."""
+
+
+class AccessInterval(NamedTuple):
+    """A time during which a document is hidden or restricted. Its ends are Unix times, or infinite."""
 
     state: State
     label: str
@@ -132,9 +136,9 @@ def state_of(meta: Mapping[str, Any], date_field: str = "date") -> tuple[State, 
     now, names = time.time(), _ruling_fields(tuple(meta), date_field)
     values = tuple(map(meta.get, names))
     is_text = {str}.issuperset(map(type, values))
-    for spell in _kept_spells(names, values, date_field) if is_text else spells_of(meta, date_field):
-        if spell.start <= now < spell.end:
-            return spell.state, spell.label
+    for interval in _cached_intervals(names, values, date_field) if is_text else access_intervals(meta, date_field):
+        if interval.start <= now < interval.end:
+            return interval.state, interval.label
     return "public", ""
 
 
@@ -145,13 +149,13 @@ def _ruling_fields(names: tuple[str, ...], date_field: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=4_096)
-def _kept_spells(names: tuple[str, ...], values: tuple[Any, ...], date_field: str) -> list[Spell]:
+def _cached_intervals(names: tuple[str, ...], values: tuple[Any, ...], date_field: str) -> list[AccessInterval]:
     """Every candidate of every query is judged, mostly by its date and its status alone."""
-    return list(spells_of(dict(zip(names, values, strict=True)), date_field))
+    return list(access_intervals(dict(zip(names, values, strict=True)), date_field))
 
 
-def spells_of(meta: Mapping[str, Any], date_field: str = "date") -> Iterator[Spell]:
-    """Yield a spell for each reason that holds at some time."""
+def access_intervals(meta: Mapping[str, Any], date_field: str = "date") -> Iterator[AccessInterval]:
+    """Yield the times during which a document is hidden or restricted. They depend on ``meta`` alone."""
     for reason, names in _applicable(tuple(meta), date_field):
         start, end, found = -math.inf, math.inf, []
         for test, paths in zip(reason.tests, names, strict=True):
@@ -159,7 +163,7 @@ def spells_of(meta: Mapping[str, Any], date_field: str = "date") -> Iterator[Spe
             first, last = _holding(test, values)
             start, end = max(start, first), min(end, last)
         if start < end:
-            yield Spell(reason.state, reason.label.format(_word(found[0][0])), start, end)
+            yield AccessInterval(reason.state, reason.label.format(_word(found[0][0])), start, end)
 
 
 @lru_cache(maxsize=1_024)
