@@ -10,8 +10,7 @@ from benchmarks import product
 from benchmarks.collection import Collection, Run, with_interval
 from benchmarks.running import arguments, kept, print_table
 from haystack_fbc import load_pipeline
-from haystack_fbc.models.backends.runner import Runtime
-from haystack_fbc.models.backends.torch_backend import TorchBackend
+from haystack_fbc.models.backends.runner import Runtime, TorchBackend
 
 
 def main() -> None:

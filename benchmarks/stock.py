@@ -18,8 +18,7 @@ from haystack_integrations.components.rankers.sentence_transformers import Sente
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 from benchmarks.peers import CANDIDATES, CROSS_ENCODER, EMBEDDER
-from haystack_fbc.models.backends.network import NetworkSource
-from haystack_fbc.models.backends.runner import Runner, Runtime
+from haystack_fbc.models.backends.runner import NetworkSource, Runner, Runtime
 from haystack_fbc.models.tower_network import TowerNetwork
 
 _RANK_OFFSET = 60

@@ -1,23 +1,26 @@
-"""Fetching a pretrained encoder and its tokenizer, and checking its weights against the recorded hash."""
+"""Loading a pretrained encoder: its download, its hash, its tokenizer, and the weights that training changed."""
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from safetensors import safe_open
 from tokenizers import Tokenizer
 
 from haystack_fbc.errors import ModelError
 from haystack_fbc.models.config import BackboneConfig
-from haystack_fbc.models.damage import check_weights, downloading, how_to_restore, reading
+from haystack_fbc.presets import SHIPPED_CHECKPOINTS
 
 if TYPE_CHECKING:
+    from torch import Tensor, nn
     from transformers import PreTrainedModel
 
 _WEIGHTS = "model.safetensors"
+LOW_RANK_DOWN, LOW_RANK_UP = ":down", ":up"
 
 
 def identify(name: str, revision: str | None = None, token: str | None = None) -> BackboneConfig:
@@ -125,3 +128,58 @@ def fetch(name: str, revision: str | None, file: str, token: str | None) -> Path
 
     with downloading(f"Could not get {file} of the backbone {name}"):
         return Path(hf_hub_download(name, file, revision=revision, token=token))
+
+
+def apply_changes(network: "nn.Module", changes: "Mapping[str, Tensor]") -> None:
+    """Replace each named parameter, or add ``up @ down`` to it where the change is stored as a low-rank pair."""
+    import torch
+
+    parameters = dict(network.named_parameters())
+    if missing := [name for name in parameters if not name.startswith("encoder.") and name not in changes]:
+        raise ModelError(f"The checkpoint's weights lack {', '.join(missing)}.")
+    with torch.no_grad():
+        # Sorted, so that a replacement comes before a later training's low-rank change to it.
+        for key, change in sorted(changes.items()):
+            if key.endswith(LOW_RANK_UP):
+                continue
+            name = key.removesuffix(LOW_RANK_DOWN)
+            value = change.float() if name == key else changes[name + LOW_RANK_UP].float() @ change.float()
+            if name not in parameters or parameters[name].shape != value.shape:
+                raise ModelError(f"The checkpoint's weight {name} does not fit the network that it describes.")
+            parameters[name].copy_(value if name == key else parameters[name] + value)
+
+
+@contextmanager
+def downloading(problem: str) -> Iterator[None]:
+    try:
+        yield
+    # The hub's client passes on the errors of its transports, which share no base class.
+    except Exception as error:
+        raise ModelError(
+            f"{problem}: {' '.join(str(error).split()).rstrip('.')}. "
+            "Check the name, the connection to the hub and the free disk space, and run again."
+        ) from error
+
+
+@contextmanager
+def reading(file: Path) -> Iterator[None]:
+    try:
+        yield
+    # The tokenizers library raises a bare Exception.
+    except Exception as error:
+        raise ModelError(f"{file} is damaged: {str(error).rstrip('.')}. {how_to_restore(file.parent)}") from error
+
+
+def check_weights(file: Path) -> None:
+    """Refuse a safetensors file that is not as long as its header says."""
+    with reading(file):
+        safe_open(file, "numpy")
+
+
+def how_to_restore(folder: Path) -> str:
+    # The hub's cache links each snapshot to blobs, so deleting the snapshot alone would bring the damage back.
+    if folder.parent.name == "snapshots":
+        return f"Delete {folder.parents[1]}, and the next run downloads it again."
+    if folder.parent == SHIPPED_CHECKPOINTS.resolve():
+        return "Install haystack-fbc again."
+    return f"Restore {folder} from where it came from."

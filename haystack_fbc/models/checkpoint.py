@@ -11,13 +11,18 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from haystack_fbc.errors import ModelError
-from haystack_fbc.models.backbone import load_encoder, settings_folder
+from haystack_fbc.models.backbone import (
+    apply_changes,
+    check_weights,
+    downloading,
+    load_encoder,
+    reading,
+    settings_folder,
+)
 from haystack_fbc.models.config import FORMAT, CaseScoring, CheckpointConfig, Stage, describe_errors
-from haystack_fbc.models.damage import check_weights, downloading, reading
-from haystack_fbc.models.encoders import read_encoder
 from haystack_fbc.models.idf import Idf, IdfTable
 from haystack_fbc.models.term_counts import TermCounts
-from haystack_fbc.models.tower import Tower
+from haystack_fbc.models.tower import Tower, read_encoder
 from haystack_fbc.presets import PRESETS, SHIPPED_CHECKPOINTS
 from haystack_fbc.support.hashing import fingerprint
 
@@ -63,7 +68,6 @@ class Checkpoint:
 
         from haystack_fbc.models.fbc_network import BiEncoderNetwork, FBCNetwork
         from haystack_fbc.models.light_network import LightNetwork
-        from haystack_fbc.models.weights import apply_changes
 
         settings = getattr(self.config, stage)
         network: nn.Module

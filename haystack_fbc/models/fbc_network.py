@@ -6,9 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from haystack_fbc.models.config import FBCConfig
-from haystack_fbc.models.heads import logits_of
 from haystack_fbc.models.inputs import OVERLAP_KINDS, Part
-from haystack_fbc.models.pooling import make_pooling
+from haystack_fbc.models.pooling import logits_of, make_pooling
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel

@@ -7,9 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from haystack_fbc.models.config import LightConfig
-from haystack_fbc.models.heads import logits_of
 from haystack_fbc.models.idf import BANDS
-from haystack_fbc.models.pooling import max_pool
+from haystack_fbc.models.pooling import logits_of, max_pool
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel

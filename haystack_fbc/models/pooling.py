@@ -1,4 +1,4 @@
-"""Reducing a sequence to one vector, whatever its padding."""
+"""Reducing a sequence to one vector, whatever its padding, and that vector to logits."""
 
 import torch
 from torch import Tensor, nn
@@ -61,3 +61,10 @@ def make_pooling(kind: Pooling, width: int) -> nn.Module:
     if kind == "mean":
         return MeanPooling()
     return ConvolutionPooling(width) if kind == "cnn" else RecurrentPooling(width)
+
+
+def logits_of(features: Tensor, head: nn.Module, story_head: nn.Module | None) -> Tensor:
+    """Shapes: ``(batch, width)`` to ``(batch,)``, or to ``(batch, 2)`` with a story head."""
+    if story_head is None:
+        return head(features).squeeze(-1)
+    return torch.cat([head(features), story_head(features)], dim=-1)

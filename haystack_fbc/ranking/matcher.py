@@ -8,10 +8,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from haystack_fbc.models.backends.embedding import Embedder
-from haystack_fbc.models.backends.network import NetworkSource
-from haystack_fbc.models.backends.runner import Runner, Runtime
-from haystack_fbc.models.backends.samples import sample_documents
+from haystack_fbc.models.backends.embedding import Embedder, sample_documents
+from haystack_fbc.models.backends.runner import NetworkSource, Runner, Runtime
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.inputs import Row, Segments, pad

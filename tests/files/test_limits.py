@@ -12,7 +12,7 @@ from haystack.components.samplers import TopPSampler
 
 from haystack_fbc import FBCRanker, KeySentenceExtractor
 from haystack_fbc.models.backends.openvino_backend import OpenVinoBackend
-from haystack_fbc.models.backends.torch_backend import TorchBackend
+from haystack_fbc.models.backends.runner import TorchBackend
 from haystack_fbc.presets import SHIPPED_CHECKPOINTS
 from haystack_fbc.support import limits
 from haystack_fbc.text import terms

@@ -13,8 +13,7 @@ import pytest
 
 from haystack_fbc.errors import ModelError
 from haystack_fbc.models.backbone import identify, load_encoder, load_tokenizer
-from haystack_fbc.models.backends.network import NetworkSource
-from haystack_fbc.models.backends.runner import Runtime
+from haystack_fbc.models.backends.runner import NetworkSource, Runtime
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.presets import SHIPPED_CHECKPOINTS
 

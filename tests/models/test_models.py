@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from haystack_fbc.errors import ModelError
 from haystack_fbc.models.backbone import load_encoder, load_tokenizer
 from haystack_fbc.models.backends import openvino_backend
-from haystack_fbc.models.backends.convolutions import use_convolutions
 from haystack_fbc.models.backends.embedding import Embedder
+from haystack_fbc.models.backends.openvino_backend import use_convolutions
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.idf import BANDS

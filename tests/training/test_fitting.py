@@ -7,8 +7,7 @@ import torch
 from safetensors.torch import load
 
 from haystack_fbc.models.backbone import load_tokenizer
-from haystack_fbc.models.backends.network import NetworkSource
-from haystack_fbc.models.backends.runner import Runtime
+from haystack_fbc.models.backends.runner import NetworkSource, Runtime
 from haystack_fbc.models.inputs import pad
 from haystack_fbc.ranking import matcher as matching
 from haystack_fbc.ranking.matcher import Matcher

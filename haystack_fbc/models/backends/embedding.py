@@ -1,15 +1,17 @@
-"""Running a tower."""
+"""Embedding documents with a tower, and the sample documents that a conversion is calibrated on."""
 
 from collections.abc import Sequence
+from importlib.resources import files
 
 import numpy as np
 
 from haystack_fbc.models.backbone import load_tokenizer
-from haystack_fbc.models.backends.network import NetworkSource
-from haystack_fbc.models.backends.runner import Runner, Runtime
-from haystack_fbc.models.backends.samples import sample_documents
+from haystack_fbc.models.backends.runner import NetworkSource, Runner, Runtime
 from haystack_fbc.models.inputs import Row, Segments, pad, tower_row
 from haystack_fbc.models.tower import Tower
+from haystack_fbc.text.digest import Digest, DigestSettings, make_digest
+from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.entities import RULES
 
 
 class Embedder:
@@ -39,3 +41,9 @@ class Embedder:
         titles, _, texts = zip(*(Segments.of(*sample) for sample in sample_documents()), strict=True)
         joined = [" ".join(texts[at:]) for at in range(0, len(texts), 3)]
         return self._rows([Segments("", "", text) for text in (*titles, *joined)])
+
+
+def sample_documents() -> list[tuple[PlainDocument, Digest]]:
+    lines = (files("haystack_fbc.models.backends") / "samples.txt").read_text("utf-8").splitlines()
+    documents = [PlainDocument(title=title, content=content) for title, content in (line.split("|") for line in lines)]
+    return [(document, make_digest(document, DigestSettings(entities=RULES))) for document in documents]

@@ -7,6 +7,7 @@ import os
 import tempfile
 import threading
 import warnings
+import zlib
 from importlib.metadata import version
 from pathlib import Path
 from types import ModuleType
@@ -17,9 +18,7 @@ from filelock import FileLock
 
 from haystack_fbc.errors import ModelError
 from haystack_fbc.models.backbone import quiet_transformers
-from haystack_fbc.models.backends.cache_files import read_checked, write_checked
-from haystack_fbc.models.backends.convolutions import lacks_fast_products, use_convolutions
-from haystack_fbc.models.backends.network import MismatchError, NetworkSource
+from haystack_fbc.models.backends.runner import MismatchError, NetworkSource, TorchBackend
 from haystack_fbc.models.inputs import Row, pad
 from haystack_fbc.support.cache import CACHE_VARIABLE, cache_folder
 from haystack_fbc.support.hashing import fingerprint
@@ -30,6 +29,8 @@ logger = logging.getLogger(__name__)
 # Raise this when a network's code or the conversion changes, so that cached conversions are not reused.
 _CONVERSION = 4
 _FLOAT_ROWS = 4
+_CHECKSUM_BYTES = 4
+_TO_CHANNELS_FIRST, _TO_CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 _PARTS, _MISMATCH = ("network.xml", "network.bin"), "mismatch"
 # How far a conversion may move a vector, as a share of the distance between two texts' vectors.
 _MOST_ERROR = 0.05
@@ -137,8 +138,6 @@ def _serialized(model: Any, cache: Path) -> list[bytes]:
 
 def _faithful(source: NetworkSource) -> Any | None:
     """Return the conversion of a tower, if it gives torch's vectors."""
-    from haystack_fbc.models.backends.torch_backend import TorchBackend
-
     assert source.checks
     rows = source.checks()
     batches = [pad([row]) for row in rows] if source.quantize else [pad(rows)]
@@ -176,3 +175,80 @@ def _convert(source: NetworkSource) -> Any:
         return nncf.quantize(
             model, nncf.Dataset(samples), model_type=nncf.ModelType.TRANSFORMER, subset_size=len(samples)
         )
+
+
+def lacks_fast_products(compiled: Any) -> bool:
+    """Whether OpenVINO chose its general kernel for a compiled network's int8 products."""
+    # Kernels are chosen once a shape is known.
+    compiled([np.ones((1, 16), np.int64) for _ in compiled.inputs])
+    layers = (each.get_rt_info() for each in compiled.get_runtime_model().get_ops())
+    return any(each["primitiveType"].astype(str).lower() == "jit_gemm_i8" for each in layers)
+
+
+def use_convolutions(model: Any, ops: Any) -> None:
+    """Rewrite a quantized network's linear layers as 1x1 convolutions, which do the same sums.
+
+    On an AMD EPYC without VNNI, OpenVINO multiplies int8 matrices no faster than floats, and convolves them twice as
+    fast.
+
+    :param ops: OpenVINO's module of operations.
+    """
+    for product in filter(_is_linear_layer, model.get_ordered_ops()):
+        rounding, scaling = _inputs(product)
+        raw, *ranges = rounding.input_values()
+        whole, scales = _inputs(scaling)
+        weights = _inputs(whole)[0].data
+        kernel = ops.convert(ops.constant(weights[..., None, None]), np.float32)
+        kernel = ops.multiply(kernel, ops.constant(scales.data.reshape(-1, 1, 1, 1)))
+        # The convolution keeps channels last in memory, so the transposes move nothing.
+        image = ops.transpose(ops.unsqueeze(raw, 1), _TO_CHANNELS_FIRST)
+        image = ops.fake_quantize(image, *ranges, rounding.get_attributes()["levels"])
+        image, last = ops.convolution(image, kernel, [1, 1], [0, 0], [0, 0], [1, 1]), product
+        # What follows directly is fused into the convolution, if it comes before the way back.
+        while len(readers := last.output(0).get_target_inputs()) == 1:
+            following = next(iter(readers)).get_node()
+            kind, other = following.get_type_name(), _inputs(following)[-1]
+            if kind == "Gelu":
+                image = ops.gelu(image, following.get_attributes()["approximation_mode"])
+            elif kind in ("Add", "Multiply") and other.get_type_name() == "Constant":
+                by_channel = ops.constant(other.data.reshape(1, -1, 1, 1))
+                image = (ops.add if kind == "Add" else ops.multiply)(image, by_channel)
+            else:
+                break
+            last = following
+        last.output(0).replace(ops.squeeze(ops.transpose(image, _TO_CHANNELS_LAST), 1).output(0))
+
+
+def _is_linear_layer(node: Any) -> bool:
+    """Rounded token vectors, times stored int8 weights with their scales."""
+    return (
+        node.get_type_name() == "MatMul"
+        and node.get_attributes() == {"transpose_a": False, "transpose_b": True}
+        and [each.get_partial_shape().rank.get_length() for each in node.input_values()] == [3, 2]
+        and [each.get_type_name() for each in _inputs(node)] == ["FakeQuantize", "Multiply"]
+    )
+
+
+def _inputs(node: Any) -> list[Any]:
+    return [each.get_node() for each in node.input_values()]
+
+
+def read_checked(file: Path) -> np.ndarray | None:
+    """Return the file's bytes, or ``None`` if it is absent or damaged. Mapping them is quicker than a copy."""
+    try:
+        mapped = np.memmap(file, np.uint8, "c")
+    except (OSError, ValueError):
+        return None
+    content = mapped[:-_CHECKSUM_BYTES]
+    return content if _checksum(content.data) == mapped[-_CHECKSUM_BYTES:].tobytes() else None
+
+
+def write_checked(file: Path, content: bytes) -> None:
+    """Write a cache file atomically. It ends in a checksum, since OpenVINO may load a damaged one, or crash on it."""
+    with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
+        (draft := Path(scratch, "draft")).write_bytes(content + _checksum(content))
+        draft.replace(file)
+
+
+def _checksum(content: bytes | memoryview) -> bytes:
+    return zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)

@@ -1,25 +1,52 @@
-"""Choosing a backend, and feeding it rows in batches."""
+"""Running a network: choosing its device and backend, and feeding it rows in batches."""
 
 import ctypes
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from itertools import groupby
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, Protocol, get_args
 
 import numpy as np
 
 from haystack_fbc.errors import InputError, ModelError
-from haystack_fbc.models.backends.network import Backend, MismatchError, NetworkSource
 from haystack_fbc.models.inputs import Row, pad
+
+if TYPE_CHECKING:
+    from torch import nn
 
 BackendName = Literal["openvino", "torch"]
 
 # Tracing and importing change process-wide state, so networks load one at a time.
 _loading = threading.Lock()
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSource:
+    identity: str
+    """Changes whenever the weights or the architecture do."""
+    build: "Callable[[], nn.Module]"
+    samples: Callable[[], Sequence[Row]]
+    """Typical batches, for tracing and for choosing int8 ranges."""
+    quantize: bool = True
+    checks: Callable[[], Sequence[Row]] | None = None
+    """Rows for which a conversion must give torch's vectors."""
+
+
+class MismatchError(Exception):
+    """A conversion failed, or does not give what torch gives."""
+
+
+class Backend(Protocol):
+    """A loaded network. Any number of threads may call it."""
+
+    pads: bool
+    """Whether rows of different lengths may share a batch."""
+
+    def __call__(self, batch: Row) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,8 +79,6 @@ class Runtime:
                     return OpenVinoBackend(replace(source, quantize=quantize))
             if self.backend == "openvino":
                 raise ModelError("OpenVINO does not give this encoder's vectors. Use backend='torch'.")
-        from haystack_fbc.models.backends.torch_backend import TorchBackend
-
         return TorchBackend(source, device)
 
 
@@ -96,3 +121,18 @@ def _best_device() -> str:
     import torch
 
     return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+class TorchBackend:
+    pads = True
+
+    def __init__(self, source: NetworkSource, device: str) -> None:
+        self._device = device
+        self._network = source.build().to(device)
+
+    def __call__(self, batch: Row) -> np.ndarray:
+        import torch
+
+        with torch.inference_mode():
+            tensors = {name: torch.from_numpy(array).to(self._device) for name, array in batch.items()}
+            return self._network(**tensors).float().cpu().numpy()

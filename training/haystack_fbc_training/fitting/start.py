@@ -6,8 +6,8 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.models.backbone import identify
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import FORMAT, CheckpointConfig, Settings, TowerConfig
-from haystack_fbc.models.encoders import read_encoder
 from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.tower import read_encoder
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc_training.fitting.tuning import lowest_layers, with_story_head
 from haystack_fbc_training.recipe import Recipe

@@ -7,8 +7,8 @@ from peft import LoraConfig, inject_adapter_in_model
 from safetensors.torch import load, save
 from torch import Tensor, nn
 
+from haystack_fbc.models.backbone import LOW_RANK_DOWN, LOW_RANK_UP
 from haystack_fbc.models.light_network import LightNetwork
-from haystack_fbc.models.weights import LOW_RANK_DOWN, LOW_RANK_UP
 from haystack_fbc_training.fitting.frozen import FrozenEncoder
 from haystack_fbc_training.recipe import Training
 
