@@ -40,7 +40,7 @@ class BadFilterError(InputError):
 
 
 class UnavailableError(StoreError):
-    """An index's server is down, busy, or refuses the login."""
+    """An index's server is down, busy, or refuses the login, or its folder is away."""
 
 
 def cause_of(error: BaseException, kind: type[Error]) -> Error | None:

@@ -48,7 +48,7 @@ _PROBLEMS = {
     404: "No document has the id.",
     413: f"The body is over {BODY_BYTES:,} bytes.",
     422: "The request is malformed, or names a field that is not public.",
-    503: "Too many requests are waiting, or the index's server is down.",
+    503: "Too many requests are waiting, or the index cannot be reached.",
 }
 
 

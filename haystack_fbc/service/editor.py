@@ -61,7 +61,9 @@ def editor_routes(answerer: Answerer, workers: Workers, *, can_write: bool) -> A
         try:
             return HTMLResponse(await workers.run(request, made, size=len(typed.text)), headers=_HEADERS)
         except HTTPException as error:
-            return HTMLResponse(desk.problem(asked, typed, error.detail), error.status_code, _HEADERS)
+            return HTMLResponse(
+                desk.problem(asked, typed, error.detail), error.status_code, {**_HEADERS, **(error.headers or {})}
+            )
 
     return router
 

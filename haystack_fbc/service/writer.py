@@ -27,6 +27,8 @@ class Writer:
 
     def documents(self, rows: Sequence[Any]) -> list[Outcome]:
         """Return each row's outcome, once all of them are stored and can be found."""
+        # A search engine would make a new index in place of one that is gone.
+        self._index.require()
         if (built := self._index.provenance()) != self._built:
             self._built, self._indexer = built, Indexer(self._index, Tally(), options=self._options)
         read = [self._change(row, f"Row {number}") for number, row in enumerate(rows, start=1)]

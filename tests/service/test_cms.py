@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -168,3 +169,38 @@ def test_a_kept_answer_does_not_wait_for_the_workers(client, monkeypatch):
         assert not any(each.done() for each in searches)
         may_go_on.set()
         assert {each.result().status_code for each in searches} == {200}
+
+
+@pytest.mark.parametrize("in_its_place", ["nothing", "an empty folder", "an empty file"])
+def test_while_the_folder_is_away_every_route_refuses_and_no_index_is_made(client, own_archive, tmp_path, in_its_place):
+    reads = [
+        "/search?q=ferry",
+        "/related?id=ferry-fire",
+        "/timeline?id=ferry-fire",
+        "/?words=ferry",
+        "/links?id=cup-final",
+    ]
+    assert {client.get(route, headers=WRITING).status_code for route in reads} == {200}
+    old = own_archive.rename(tmp_path / "old")
+    if in_its_place != "nothing":
+        own_archive.mkdir()
+    if in_its_place == "an empty file":
+        (own_archive / "index.sqlite").touch()
+    left = {path: path.stat().st_size for path in own_archive.glob("*")}
+    writes = {
+        "/documents": [{"id": "ferry-fire", "status": "retracted"}, NEW],
+        "/links": [{"id": "ferry-fire", "link": "cup-final", "action": "block"}],
+        "/related": {"text": "The ferry burned."},
+        "/match": {"a": "The ferry burned.", "b": "A ferry is on fire."},
+    }
+    answers = {route: client.get(route, headers=WRITING) for route in reads}
+    answers |= {route: client.post(route, json=body, headers=WRITING) for route, body in writes.items()}
+    for route, answer in answers.items():
+        assert (answer.status_code, answer.headers.get("Retry-After")) == (503, "1"), route
+    assert own_archive.exists() == (in_its_place != "nothing")
+    assert {path: path.stat().st_size for path in own_archive.glob("*")} == left
+
+    shutil.rmtree(own_archive, ignore_errors=True)
+    old.rename(own_archive)
+    assert post(client, {"id": "ferry-fire", "status": "retracted"}) == ["updated"]
+    assert client.get("/related?id=ferry-fire").status_code == 404

@@ -76,6 +76,22 @@ def test_an_open_store_follows_a_replaced_folder(command, own_archive, tmp_path,
     assert as_index(store).search(document.embedding, ["ferri"], 5, None) == (["a"], ["a"])
 
 
+def test_an_open_store_makes_no_index_in_place_of_one_that_is_away(own_archive, tmp_path):
+    store = FaissStore(own_archive)
+    store.delete_documents(["cup-final"])
+    own_archive.rename(tmp_path / "old")
+    for use in (store.count_documents, lambda: store.delete_documents(["ferry-fire"])):
+        with pytest.raises(FBCError, match="was moved or deleted"):
+            use()
+    store.close()
+    assert not own_archive.exists()
+
+
+def test_a_write_fails_if_the_folder_is_moved_before_it_ends(own_archive, tmp_path):
+    with pytest.raises(FBCError, match="was moved or deleted"), as_index(FaissStore(own_archive)).exclusive():
+        own_archive.rename(tmp_path / "old")
+
+
 @pytest.fixture
 def shared_folder(archive, open_folder):
     folder = shutil.copytree(archive, open_folder / "an index?")

@@ -12,7 +12,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from haystack_fbc.errors import StoreError
+from haystack_fbc.errors import StoreError, UnavailableError
 from haystack_fbc.stores.folder.full_text import remove_tokens
 from haystack_fbc.stores.folder.schema import APPLICATION_ID, FORMAT, format_of, upgrade
 from haystack_fbc.stores.provenance import Provenance
@@ -33,7 +33,8 @@ class _FileState(NamedTuple):
 class Database:
     """The connection to an index's SQLite file, which threads use one at a time.
 
-    It opens on first use, and the first write creates the file.
+    It opens on first use, and the first write creates the file. Once it has held an index, a missing one is an error
+    until ``close``: the folder may be away for a swap, and a write to a new index in its place would be lost.
     """
 
     def __init__(self, folder: Path | None, on_reopening: Callable[[], None] = lambda: None) -> None:
@@ -43,6 +44,7 @@ class Database:
         self._opened: _FileState | None = None
         self.lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
+        self._must_exist = False
 
     def __str__(self) -> str:
         return str(self.folder or "The in-memory store")
@@ -77,12 +79,22 @@ class Database:
                 upgrade(connection)
                 yield connection
                 connection.execute("UPDATE properties SET value = value + 1 WHERE name = 'revision'")
+                # The open file follows a folder that is moved, so the change would be stored where nobody reads it.
+                if self.folder and _state_of(self.folder / FILE_NAME) != self._opened:
+                    raise self._gone()
 
     def close(self) -> None:
         with self.lock:
-            if self._connection:
-                self._connection.close()
-                self._connection = None
+            self._disconnect()
+            self._must_exist = False
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _gone(self) -> UnavailableError:
+        return UnavailableError(f"{self} was moved or deleted while in use. Try again when an index is in its place.")
 
     def _connect(self, *, create: bool) -> sqlite3.Connection | None:
         if self._connection and self._connection.in_transaction:
@@ -91,9 +103,11 @@ class Database:
         if self._connection:
             if state == self._opened:
                 return self._connection
-            self.close()
+            self._disconnect()
             self._on_reopening()
         if self.folder and not state:
+            if self._must_exist:
+                raise self._gone()
             self._check_vacant(self.folder)
             if not create:
                 return None
@@ -108,7 +122,7 @@ class Database:
         self._opened = state or (_state_of(self.folder / FILE_NAME) if self.folder else None)
         try:
             if self._prepare(connection, create=create):
-                self._connection = connection
+                self._connection, self._must_exist = connection, True
         finally:
             if not self._connection:
                 connection.close()
@@ -124,6 +138,8 @@ class Database:
 
     def _prepare(self, connection: sqlite3.Connection, *, create: bool) -> bool:
         if _is_blank(connection):
+            if self._must_exist:
+                raise self._gone()
             if not create:
                 return False
             # A row's text or vector takes kilobytes, and would leave much of a smaller page empty.
@@ -160,8 +176,10 @@ def _address(file: Path, state: _FileState | None) -> str:
 
     A reader must create the write-ahead log's files, unless the file is marked immutable.
     """
-    options = "" if not state or state.is_writable else "?mode=ro" if state.frozen_at is None else "?immutable=1"
-    return file.absolute().as_uri() + options
+    if not state:
+        return file.absolute().as_uri()
+    options = "mode=rw" if state.is_writable else "mode=ro" if state.frozen_at is None else "immutable=1"
+    return f"{file.absolute().as_uri()}?{options}"
 
 
 def _trouble(error: sqlite3.Error | OSError) -> str:
