@@ -17,7 +17,7 @@ from haystack_fbc.presets import SHIPPED_CHECKPOINTS
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
-    from transformers import PreTrainedModel
+    from transformers import PreTrainedConfig, PreTrainedModel
 
 _WEIGHTS = "model.safetensors"
 LOW_RANK_DOWN, LOW_RANK_UP = ":down", ":up"
@@ -78,29 +78,61 @@ def load_encoder(
 
     :param layers: Keep only this many of the lowest layers.
     """
-    from transformers import AutoConfig, AutoModel
+    from transformers import AutoModel
 
     checked_weights(backbone, _WEIGHTS, backbone.sha256, token)
     config_file = fetch(backbone.name, backbone.revision, "config.json", token)
-    with reading(config_file):
-        json.loads(config_file.read_bytes())
-    folder = config_file.parent
     with quiet_transformers():
-        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        if config.is_encoder_decoder:
-            raise ModelError(f"{backbone.name} has a decoder too, and haystack-fbc runs only plain encoders.")
+        config = _read_architecture(backbone.name, config_file)
         config.num_hidden_layers = min(layers or config.num_hidden_layers, config.num_hidden_layers)
         # Traced for OpenVINO, ModernBERT's fused attention gives NaN for some texts.
         attention = {"attn_implementation": "eager"} if config.model_type == "modernbert" else {}
-        encoder = AutoModel.from_pretrained(
-            folder, config=config, use_safetensors=True, trust_remote_code=False, dtype="float32", **attention
+        encoder, report = AutoModel.from_pretrained(
+            config_file.parent,
+            config=config,
+            use_safetensors=True,
+            trust_remote_code=False,
+            dtype="float32",
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,
+            **attention,
         )
+    # Transformers fills these with random numbers. The pooler is never run.
+    unfilled = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
+    if missing := sorted(key for key in unfilled if not key.startswith("pooler.")):
+        raise _cannot_run(backbone.name, f"lacks weights that a {config.model_type} model needs, such as {missing[0]}")
     # RoBERTa counts its positions from beyond its padding id.
     unusable = getattr(getattr(encoder, "embeddings", None), "padding_idx", -1) + 1
     if max_tokens > (limit := config.max_position_embeddings - unusable):
         raise ModelError(f"max_tokens is {max_tokens}, but {backbone.name} reads at most {limit} tokens.")
     encoder.pooler = None
     return encoder
+
+
+def _read_architecture(name: str, config_file: Path) -> "PreTrainedConfig":
+    """Read ``config.json``, and refuse a model that is no plain text encoder of transformers' own."""
+    from transformers import AutoConfig
+    from transformers.models.auto.modeling_auto import MODEL_MAPPING_NAMES
+
+    with reading(config_file):
+        settings = json.loads(config_file.read_bytes())
+        model_type, remote_class = settings.get("model_type"), (settings.get("auto_map") or {}).get("AutoModel")
+    # A model may keep its auto_map after transformers has adopted its code.
+    if remote_class and remote_class.rpartition(".")[2] != MODEL_MAPPING_NAMES.get(model_type):
+        raise _cannot_run(name, f"needs remote code ({remote_class})")
+    if model_type not in MODEL_MAPPING_NAMES:
+        raise _cannot_run(name, f"has the model_type {model_type}, which the installed transformers does not know")
+    with reading(config_file):
+        config = AutoConfig.from_pretrained(config_file.parent, trust_remote_code=False)
+    if config.is_encoder_decoder:
+        raise _cannot_run(name, "has a decoder too")
+    if not all(hasattr(config, key) for key in ("vocab_size", "num_hidden_layers", "max_position_embeddings")):
+        raise _cannot_run(name, f"is a {model_type} model, which is no plain text encoder")
+    return config
+
+
+def _cannot_run(name: str, problem: str) -> ModelError:
+    return ModelError(f"{name} {problem}, so haystack-fbc cannot run it. Choose another encoder.")
 
 
 @contextmanager

@@ -12,7 +12,7 @@ FORMAT = 3
 Stage = Literal["signals", "light", "fbc"]
 Relation = Literal["story", "citation"]
 Pooling = Literal["mean", "cnn", "bilstm"]
-TowerPooling = Literal["mean", "cls", "max", "lasttoken"]
+TowerPooling = Literal["mean", "mean_sqrt_len_tokens", "cls", "cls_after_prompt", "max", "lasttoken"]
 
 
 class Settings(BaseModel):
@@ -35,6 +35,8 @@ class DenseConfig(Settings):
     file: str
     sha256: str
     tanh: bool
+    residual: bool = False
+    normalizes_input: bool = False
 
 
 class TowerConfig(Settings):
@@ -46,6 +48,8 @@ class TowerConfig(Settings):
     # The encoder's own files state the rest.
     pooling: TowerPooling = "mean"
     dense: tuple[DenseConfig, ...] = ()
+    truncate_dim: PositiveInt | None = None
+    """Keep only this many of the vector's first dimensions."""
     query_prompt: str = ""
     document_prompt: str = ""
     pools_prompt: bool = True

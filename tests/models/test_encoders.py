@@ -1,6 +1,7 @@
 """Any sentence encoder as the tower. Sentence Transformers saves each one, and judges its vectors."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -20,18 +21,28 @@ from haystack_fbc.models.inputs import Segments
 
 TEXTS = ["The ferry caught fire off the island on Tuesday morning.", "A council approved the budget."]
 PROMPTS = {"query": "query: ", "document": "passage: "}
+POOLINGS = ("mean", "cls", "max", "lasttoken", "mean_sqrt_len_tokens")
+WITHOUT_PROMPT = {"prompts": PROMPTS, "include_prompt": False}
 
 
-def saved(folder, pooling="mean", *, dense=False, include_prompt=True, **settings):
+def dense(width=24, **settings):
+    return lambda: modules.Dense(32, width, **settings)
+
+
+def change_json(file, **settings):
+    file.write_text(json.dumps(json.loads(file.read_text()) | settings))
+
+
+def saved(folder, pooling="mean", *, layers=(), text=None, include_prompt=True, **settings):
     torch.manual_seed(0)
     config = BertConfig(hidden_size=32, num_hidden_layers=1, num_attention_heads=2, intermediate_size=32)
     config.initializer_range = 0.3
     BertModel(config).save_pretrained(folder / "bare")
     AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2").save_pretrained(folder / "bare")
     parts = [
-        modules.Transformer(str(folder / "bare"), max_seq_length=64),
+        modules.Transformer(str(folder / "bare"), max_seq_length=64, **text or {}),
         modules.Pooling(32, pooling_mode=pooling, include_prompt=include_prompt),
-        *[modules.Dense(32, 24)] * dense,
+        *(make() for make in layers),
     ]
     SentenceTransformer(modules=parts, **settings).save(str(folder / "encoder"), create_model_card=False)
     return str(folder / "encoder")
@@ -54,21 +65,90 @@ def judged(model, how="encode_document", texts=TEXTS):
 @pytest.mark.parametrize(
     "kind",
     [
-        *({"pooling": name} for name in ("mean", "cls", "max", "lasttoken", "mean_sqrt_len_tokens")),
-        {"dense": True},
-        {"prompts": PROMPTS},
-        {"prompts": PROMPTS, "include_prompt": False},
+        *(pytest.param({"pooling": name}, id=name) for name in POOLINGS),
+        *(pytest.param({"pooling": name, **WITHOUT_PROMPT}, id=f"{name} without the prompt") for name in POOLINGS),
+        pytest.param({"prompts": PROMPTS}, id="prompts"),
+        pytest.param({"layers": [dense()]}, id="dense"),
+        pytest.param({"layers": [dense(bias=False, activation_function=None)]}, id="linear"),
+        pytest.param({"layers": [dense(32, use_residual=True), dense(use_residual=True)]}, id="residuals"),
+        pytest.param({"layers": [modules.Normalize, dense(use_residual=True)]}, id="normalize, dense"),
+        pytest.param({"layers": [dense(32), modules.Normalize, dense()]}, id="dense, normalize, dense"),
+        pytest.param({"layers": [dense()], "pooling": "mean_sqrt_len_tokens"}, id="root of the length, dense"),
+        pytest.param({"layers": [dense(), modules.Normalize], "truncate_dim": 8}, id="truncate_dim"),
+        pytest.param({"text": {"query_length": 9, "document_length": 9}}, id="document_length"),
     ],
-    ids=str,
 )
 def test_an_encoder_gives_its_own_vectors(tmp_path, kind):
     model = saved(tmp_path, **kind)
     assert embedded(model, backend="torch") == pytest.approx(judged(model), abs=1e-5)
 
 
-def test_a_pooling_that_cannot_be_run_is_named(tmp_path):
-    with pytest.raises(ModelError, match="has the pooling weightedmean"):
-        embedded(saved(tmp_path, "weightedmean"))
+@pytest.mark.slow
+def test_an_encoder_with_every_setting_gives_its_own_vectors_on_the_default_backend(tmp_path, monkeypatch):
+    monkeypatch.setenv("HAYSTACK_FBC_CACHE", str(tmp_path / "cache"))
+    layers = [modules.Normalize, dense(use_residual=True)]
+    model = saved(tmp_path, "cls", layers=layers, truncate_dim=16, **WITHOUT_PROMPT)
+    assert (embedded(model) * judged(model)).sum(1).min() > 0.98
+
+
+def test_an_old_name_for_the_transformers_settings_is_read(encoder, tmp_path):
+    model = shutil.copytree(encoder, tmp_path / "copy")
+    (model / "sentence_bert_config.json").unlink()
+    (model / "sentence_roberta_config.json").write_text(json.dumps({"max_seq_length": 9}))
+    assert embedded(model, backend="torch") == pytest.approx(judged(str(model)), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "cause"),
+    [
+        ({"pooling": "weightedmean"}, "the pooling weightedmean"),
+        ({"layers": [dense(activation_function=torch.nn.GELU())]}, "the activation .*GELU"),
+        ({"layers": [dense(module_input_name="token_embeddings")]}, "module_input_name=token_embeddings"),
+        ({"layers": [lambda: modules.LayerNorm(32)]}, "a module of the kind .*LayerNorm"),
+        ({"layers": [lambda: modules.Pooling(32, "max")]}, "the order Transformer, Pooling, Pooling"),
+        ({"text": {"query_length": 9}}, "query_length"),
+        ({"text": {"processing_kwargs": {"text": {"add_special_tokens": False}}}}, "processing_kwargs"),
+        ({"text": {"processor_kwargs": {"truncation_side": "left"}}}, "cuts off the start"),
+    ],
+)
+def test_a_setting_that_cannot_be_followed_is_named(tmp_path, kind, cause):
+    with pytest.raises(ModelError, match=cause):
+        embedded(saved(tmp_path, **kind))
+
+
+@pytest.mark.loads_networks
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"auto_map": {"AutoModel": "acme/code--modeling.AlibiModel"}}, "needs remote code"),
+        ({"auto_map": {"AutoModel": "modeling.BertModel"}, "num_hidden_layers": 2}, "such as encoder.layer.1."),
+        ({"intermediate_size": 64}, "such as encoder.layer.0.intermediate"),
+        ({"model_type": "acme"}, "has the model_type acme"),
+        ({"is_encoder_decoder": True}, "has a decoder too"),
+        ({"model_type": "vit"}, "cannot run it"),
+    ],
+)
+def test_a_model_that_transformers_cannot_load_whole_is_refused(
+    encoder, command, examples_file, tmp_path, monkeypatch, change, cause
+):
+    monkeypatch.setenv("HAYSTACK_FBC_CACHE", str(tmp_path / "cache"))
+    model = shutil.copytree(encoder, tmp_path / "copy")
+    change_json(model / "config.json", **change)
+    code, _, told = command("index", examples_file, "--index", tmp_path / "index", "--encoder", model)
+    assert code == 1
+    assert cause in " ".join(told.split())
+    assert "Traceback" not in told
+
+
+@pytest.mark.loads_networks
+def test_a_refused_encoder_does_not_stay_in_the_index(encoder, command, examples_file, tmp_path, monkeypatch):
+    monkeypatch.setenv("HAYSTACK_FBC_CACHE", str(tmp_path / "cache"))
+    model = shutil.copytree(encoder, tmp_path / "copy")
+    change_json(model / "config.json", model_type="acme")
+    index = ("index", examples_file, "--index", tmp_path / "index", "--encoder")
+    assert command(*index, model)[0] == 1
+    code, _, told = command(*index, saved(tmp_path, "max"))
+    assert code == 0, told
 
 
 @pytest.mark.slow

@@ -158,8 +158,10 @@ class Indexer:
         self._language.check([each.content for each in documents])
         # A mistaken recogniser is found out before a new index is made.
         load_recogniser(str(self._settings().entities))
+        prepared = self._preparer.prepare(documents, self._settings())
+        # Only now, so that an index never records an encoder that was refused.
         self.index.keep_tower(self._preparer.tower, canonical_name(self._model))
-        return self._preparer.prepare(documents, self._settings())
+        return prepared
 
     def _settings(self) -> DigestSettings:
         return self._given_settings.resolved()
