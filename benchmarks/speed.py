@@ -118,7 +118,7 @@ class Race:
         for id_ in self._ids[:3]:
             ask(id_)
         parts = {
-            "The query's digest": (preparing, "make_digest"),
+            "The query's digest": (preparing, "digest_of"),
             "The tower": (Embedder, "embed"),
             "The first stage, with reading its documents": (FirstStage, "search"),
             "Unpacking the candidates": (ItemMaker, "__call__"),

@@ -7,7 +7,7 @@ from typing import Any
 from haystack_fbc.models.idf import Idf
 from haystack_fbc.ranking.profile import Item, KeySentence, Profile
 from haystack_fbc.support.lazy import lazy
-from haystack_fbc.text.calendar import calendar_words
+from haystack_fbc.text.names import calendar_words
 from haystack_fbc.text.sentences import Span
 from haystack_fbc.text.terms import term_keys, terms
 

@@ -17,7 +17,7 @@ import numpy as np
 from haystack_fbc.models.inputs import Segments, Tokens
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import Digest
-from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.document import PlainDocument, SplitText
 from haystack_fbc.text.sentences import Span
 from haystack_fbc.text.terms import term_keys, terms
 
@@ -88,7 +88,8 @@ class Sentences:
         opening = (
             document if len(document.content) <= _MOST_READ else PlainDocument(content=document.content[:_MOST_READ])
         )
-        for span, _, own in opening.sentences(language)[:_MOST_SENTENCES]:
+        for sentence in SplitText(opening, language).sentences[:_MOST_SENTENCES]:
+            span, own = sentence.span, sentence.terms
             if len(found) + len(own) > _MOST_IN_SENTENCES:
                 break
             spans.append(span)

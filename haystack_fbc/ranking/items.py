@@ -15,7 +15,7 @@ from haystack_fbc.ranking.profile import Item, Profile
 from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.record import Record
 from haystack_fbc.support.recent import Recent
-from haystack_fbc.text.digest import DIGEST_KEY, digest_meta, make_digest, own_digest
+from haystack_fbc.text.digest import DIGEST_KEY, digest_meta, digest_of, own_digest
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.entities import if_installed
 from haystack_fbc.text.fields import MetaFields
@@ -71,7 +71,7 @@ class ItemMaker:
             if is_usable:
                 profile = self._reader.profile(plain, digest, packed)
             else:
-                profile = self._reader.profile(plain, make_digest(plain, self._for_new))
+                profile = self._reader.profile(plain, digest_of(plain, self._for_new))
             self._profiles.put(key, profile, len(plain.content) + _CHARACTERS_A_PROFILE)
         return profile
 

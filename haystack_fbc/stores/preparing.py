@@ -14,7 +14,7 @@ from haystack_fbc.ranking.profile import Profile
 from haystack_fbc.ranking.tokenizing import SegmentTokenizer
 from haystack_fbc.record import Record
 from haystack_fbc.text.cleaning import prose
-from haystack_fbc.text.digest import DIGEST_KEY, DigestSettings, make_digest, own_digest
+from haystack_fbc.text.digest import DIGEST_KEY, DigestSettings, digest_of, own_digest
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.links import with_link_keys
@@ -27,7 +27,7 @@ def digested(document: Record, plain: PlainDocument, settings: DigestSettings) -
     """Return the document with a digest that has these settings."""
     if (digest := own_digest(document.meta, plain)) and settings.accepts(digest["settings"]):
         return replace(document, meta=dict(document.meta))
-    return replace(document, meta=document.meta | {DIGEST_KEY: make_digest(plain, settings).to_meta()})
+    return replace(document, meta=document.meta | {DIGEST_KEY: digest_of(plain, settings).to_meta()})
 
 
 class Preparer:

@@ -8,10 +8,10 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, PositiveInt, field_validator
 
 from haystack_fbc.text.cleaning import blank_markup, prose
-from haystack_fbc.text.document import PlainDocument, ReadSentence
+from haystack_fbc.text.document import PlainDocument, Sentence, SplitText
 from haystack_fbc.text.entities import default_entities, load_recogniser
 from haystack_fbc.text.entity_rules import Entity
-from haystack_fbc.text.key_sentences import Sentence, Strategy, choose
+from haystack_fbc.text.key_sentences import Candidate, Strategy, choose
 from haystack_fbc.text.languages import AUTO, LANGUAGES, detect_language
 from haystack_fbc.text.sentences import Span
 from haystack_fbc.text.terms import characters_of, count_words, terms
@@ -25,7 +25,6 @@ MAX_KEYWORDS = 8
 _VERSION = 1
 _META_KEYS = {"settings", "source", "sentences", "keywords", "entities", "terms", "counts"}
 _MAX_NAME_LENGTH = 60
-_LONGEST_KEPT = 100_000
 # Chinese terms are pairs of characters, and a text has several times as many of those as it has words.
 _PAIRS_A_WORD = 3
 _FIGURE_KINDS = ("DATE", "TIME", "QUANTITY")
@@ -131,24 +130,35 @@ def own_digest(meta: Mapping[str, Any], document: PlainDocument) -> dict[str, An
     return digest if digest and digest["source"] == document.fingerprint else {}
 
 
-def make_digest(document: PlainDocument, settings: DigestSettings) -> Digest:
+def split_text(document: PlainDocument, settings: DigestSettings) -> SplitText:
+    """Split a document into sentences and words, in its detected language if the settings ask for that."""
+    if settings.language != AUTO:
+        return SplitText(document, None)
+    return SplitText(document, detect_language(prose(document.title), blank_markup(document.content)))
+
+
+def digest_of(document: PlainDocument, settings: DigestSettings) -> Digest:
+    """Return a document's digest, for a caller that needs nothing else of its text."""
+    return make_digest(split_text(document, settings), settings)
+
+
+def make_digest(text: SplitText, settings: DigestSettings) -> Digest:
     settings = settings.resolved()
-    title = prose(document.title)
-    language = detect_language(title, blank_markup(document.content)) if settings.language == AUTO else None
-    read: dict[str, ReadSentence] = {}
-    for each in document.sentences(language, keep=len(document.content) <= _LONGEST_KEPT):
+    document, language, title = text.document, text.language, text.title.text
+    read: dict[str, Sentence] = {}
+    for each in text.sentences:
         read.setdefault(each.text, each)
     # A body often repeats its title, which has a segment of its own.
     texts = [sentence for sentence in read if sentence != title] or list(read)
     title_entities, *entities = load_recogniser(str(settings.entities))([title, *texts], language)
     sentences = [
-        Sentence(words=count_words(sentence), terms=read[sentence].terms, entities=found)
+        Candidate(words=count_words(sentence), terms=read[sentence].terms, entities=found)
         for sentence, found in zip(texts, entities, strict=True)
     ]
     mentions = [*title_entities, *(entity for found in entities for entity in found)]
     names = _by_frequency(entity for entity in mentions if entity.kind not in _FIGURE_KINDS)
     keywords = [prose(keyword)[:_MAX_NAME_LENGTH] for keyword in document.keywords] or _without_repeats(names, language)
-    counts = Counter(terms(title, language) + [term for sentence in sentences for term in sentence.terms])
+    counts = Counter(text.title.terms + [term for sentence in sentences for term in sentence.terms])
     return Digest(
         settings=settings.fingerprint,
         source=document.fingerprint,

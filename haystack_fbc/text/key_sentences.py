@@ -19,7 +19,7 @@ _TEXTRANK_ROUNDS = 30
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sentence:
+class Candidate:
     words: int
     terms: Sequence[str]
     entities: Sequence[Entity]
@@ -41,7 +41,7 @@ def key_scores(entities: Sequence[Sequence[Entity]]) -> list[float]:
     ]
 
 
-def choose(sentences: Sequence[Sentence], strategy: Strategy, max_words: int) -> list[int]:
+def choose(sentences: Sequence[Candidate], strategy: Strategy, max_words: int) -> list[int]:
     """Return the places of the key sentences, in document order. The last one taken may pass ``max_words``."""
     order = list(range(len(sentences)))
     if sentences and strategy != "truncate":
@@ -51,7 +51,7 @@ def choose(sentences: Sequence[Sentence], strategy: Strategy, max_words: int) ->
     return sorted(_fill(sentences, order, max_words))
 
 
-def _fill(sentences: Sequence[Sentence], order: list[int], budget: float) -> list[int]:
+def _fill(sentences: Sequence[Candidate], order: list[int], budget: float) -> list[int]:
     taken = []
     for place in order:
         if budget <= 0:
@@ -61,7 +61,7 @@ def _fill(sentences: Sequence[Sentence], order: list[int], budget: float) -> lis
     return taken
 
 
-def _score(sentences: Sequence[Sentence], strategy: Strategy) -> list[float]:
+def _score(sentences: Sequence[Candidate], strategy: Strategy) -> list[float]:
     if strategy == "textrank":
         return _textrank(sentences)
     if strategy == "tfidf":
@@ -69,7 +69,7 @@ def _score(sentences: Sequence[Sentence], strategy: Strategy) -> list[float]:
     return key_scores([sentence.entities for sentence in sentences])
 
 
-def _tfidf(sentences: Sequence[Sentence]) -> list[float]:
+def _tfidf(sentences: Sequence[Candidate]) -> list[float]:
     """The mean TF-IDF of a sentence's terms, with the document's sentences as the collection."""
     counts = Counter(term for sentence in sentences for term in sentence.terms)
     spread = Counter(term for sentence in sentences for term in set(sentence.terms))
@@ -77,7 +77,7 @@ def _tfidf(sentences: Sequence[Sentence]) -> list[float]:
     return [sum(weights[term] for term in sentence.terms) / (1 + len(sentence.terms)) for sentence in sentences]
 
 
-def _textrank(sentences: Sequence[Sentence]) -> list[float]:
+def _textrank(sentences: Sequence[Candidate]) -> list[float]:
     """PageRank over sentences, linked by the cosine of their term sets."""
     from scipy.sparse import csr_array
 

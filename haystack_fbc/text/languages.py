@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from haystack_fbc.text.cleaning import prose
-from haystack_fbc.text.scripts import HAN
+from haystack_fbc.text.terms import HAN
 
 logger = logging.getLogger(__name__)
 

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from haystack_fbc.support.lazy import lazy
 from haystack_fbc.text.cleaning import FILLER, blank_markup, squeeze
-from haystack_fbc.text.scripts import HAN
 from haystack_fbc.text.sentences import Span, split_sentences
-from haystack_fbc.text.terms import located_terms, term_keys
+from haystack_fbc.text.terms import HAN, located_terms, term_keys
 
 # What is a link already, or code, or a heading, in HTML or in Markdown.
 _TAKEN = re.compile(

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from datetime import date, timedelta
 from functools import cache, lru_cache
+from itertools import accumulate
 
-from haystack_fbc.text.calendar import calendar_words
-from haystack_fbc.text.chinese_names import word_boundaries
-from haystack_fbc.text.scripts import HAN, KANA
+from icu4py.messageformat import MessageFormat
+
+from haystack_fbc.text.terms import HAN, KANA
 
 _HAN = re.compile(f"[{HAN}]")
 _LETTER = rf"[^\W{HAN}{KANA}]"
@@ -15,6 +17,20 @@ _BARE_NUMBER = re.compile(r"[\d.,:]+|\d{4}年|\d+月")
 # This much text on each side is enough to tell where a Chinese word ends.
 _CONTEXT = 8
 _LONGEST_ACRONYM = 4
+_ENGLISH_CALENDAR = """
+monday tuesday wednesday thursday friday saturday sunday
+january february march april may june july august september october november december jan feb aug sep sept oct nov dec
+""".split()
+
+
+@cache
+def calendar_words(language: str | None) -> frozenset[str]:
+    """Return the words for weekdays and months in lower case, as a date has them and as they stand alone."""
+    if language in (None, "en", "zh"):
+        return frozenset(_ENGLISH_CALENDAR)
+    names = MessageFormat("{day, date, EEEE cccc MMMM LLLL}", str(language))
+    days = (date(2001, 1, 1) + timedelta(10 * step) for step in range(37))
+    return frozenset(word for day in days for word in names.format({"day": day}).casefold().split())
 
 
 @lru_cache(maxsize=16_384)
@@ -52,7 +68,7 @@ def _is_whole(text: str, start: int, end: int) -> bool:
     if not _HAN.search(text, start, end):
         return True
     first = max(0, start - _CONTEXT)
-    return {start - first, end - first} <= word_boundaries(text[first : end + _CONTEXT])
+    return {start - first, end - first} <= _chinese_word_boundaries(text[first : end + _CONTEXT])
 
 
 @cache
@@ -60,3 +76,14 @@ def _ordinary_words() -> set[str]:
     import stopwordsiso
 
     return stopwordsiso.stopwords("en")
+
+
+def _chinese_word_boundaries(text: str) -> set[int]:
+    import rjieba
+
+    return set(accumulate(map(len, rjieba.cut(encodable(text))), initial=0))
+
+
+def encodable(text: str) -> str:
+    """Return the text without lone surrogates, which jieba refuses. Its length stays the same."""
+    return text.encode(errors="replace").decode()

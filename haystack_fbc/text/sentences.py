@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from haystack_fbc.text.cleaning import FILLER
-from haystack_fbc.text.scripts import HAN
-from haystack_fbc.text.terms import STOP_WORDS, count_words, word_ends
+from haystack_fbc.text.terms import HAN, STOP_WORDS, count_words, word_ends
 
 
 class Span(NamedTuple):

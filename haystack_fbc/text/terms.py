@@ -3,13 +3,23 @@
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
 
 import numpy as np
+import regex
 import Stemmer
+from icu4py.breakers import WordBreaker
 
-from haystack_fbc.text.scripts import HAN, KANA, UNSPACED
+from haystack_fbc.text.spelling import OPTIONAL_MARKS
+
+# The scripts that need more than spaces to find their words, as ranges for a character class.
+HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
+KATAKANA = "\u30a1-\u30fa\u30fc"
+KANA = f"\u3041-\u3096{KATAKANA}"
+HANGUL = "\uac00-\ud7a3"
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+"""Thai, Lao, Burmese and Khmer, whose words only a dictionary can tell apart."""
 
 STOP_WORDS = frozenset(
     """
@@ -38,13 +48,24 @@ _NOT_TERM = re.compile(r"[^\w.]|_")
 _MAX_TERM_LENGTH = 20
 _STEMMER = Stemmer.Stemmer("english", 0)
 
+# These are compared as pairs of characters, which needs no dictionary and survives endings and compounds.
+_PAIRED = HAN + KANA + HANGUL
+_FOREIGN_WORD = regex.compile(
+    rf"(?P<paired>[{_PAIRED}]+)|(?P<number>\d+(?:[.,:\u066b\u066c]\d+)*(?![\p{{Latin}}\d]))|(?P<unspaced>[{UNSPACED}]+)"
+    rf"|[[\p{{L}}\p{{M}}\p{{N}}\xad]--[{_PAIRED}{UNSPACED}]]+",
+    regex.V1,
+)
+_THOUSANDS_MARK = regex.compile(r"\D(?=\d{3}(?!\d))")
+_NOT_DIGIT = regex.compile(r"\D")
+_SPACE = regex.compile(r"\s")
+_KEPT_WITHOUT_STEMMER = 6
+_LONGEST_WORD = 60
+
 
 def located_terms(text: str, language: str | None = None) -> Iterator[tuple[int, int, str]]:
     """Yield ``(start, end, term)``: the stems of content words, and every pair of adjacent Chinese characters."""
     if language and language not in _OWN_LANGUAGES:
-        from haystack_fbc.text import other_languages
-
-        yield from other_languages.located_terms(text, language)
+        yield from _foreign_terms(text, language)
         return
     for match in _WORD.finditer(text):
         start, end = match.span()
@@ -92,3 +113,50 @@ def _stem(word: str) -> str:
     if folded in STOP_WORDS or (len(folded) == 1 and not folded.isdigit()):
         return ""
     return str(_STEMMER.stemWord(folded))[:_MAX_TERM_LENGTH]
+
+
+def _foreign_terms(text: str, language: str) -> Iterator[tuple[int, int, str]]:
+    """Yield the terms of any language but English and Chinese: its words, less stop words, as stems."""
+    for match in _FOREIGN_WORD.finditer(text):
+        start, end = match.span()
+        if match["paired"]:
+            for at in range(start, max(end - 1, start + 1)):
+                yield at, min(at + 2, end), text[at : min(at + 2, end)]
+        elif match["number"]:
+            yield start, end, _number_term(match[0][:_MAX_TERM_LENGTH])
+        else:
+            for first, last in WordBreaker(match[0], language).segments() if match["unspaced"] else [(0, end - start)]:
+                if term := _foreign_stem(match[0][first:last][:_LONGEST_WORD], language):
+                    yield start + first, start + last, term
+
+
+@cache
+def stop_words(language: str) -> frozenset[str]:
+    import stopwordsiso
+
+    return frozenset(map(str.casefold, stopwordsiso.stopwords(language)))
+
+
+def _number_term(text: str) -> str:
+    """Spell a number as English terms do, so that it matches across languages."""
+    digits = _NOT_DIGIT.sub(".", _THOUSANDS_MARK.sub("", text))
+    return "".join(str(unicodedata.digit(each, each)) for each in digits)
+
+
+@lru_cache(maxsize=65_536)
+def _foreign_stem(word: str, language: str) -> str:
+    # Turkish has a dotless i, whose capital is the one that other languages give to i.
+    lower = word.replace("I", "ı").replace("İ", "i") if language in ("tr", "az") else word
+    lower = _SPACE.sub("", unicodedata.normalize("NFKC", lower)).replace("\xad", "").casefold()
+    if len(lower) < 2 or lower in stop_words(language):
+        return ""
+    stem = unicodedata.normalize("NFD", stemmer_of(language)(lower))
+    return unicodedata.normalize("NFC", OPTIONAL_MARKS.sub("", stem))[:_MAX_TERM_LENGTH]
+
+
+@cache
+def stemmer_of(language: str) -> Callable[[str], str]:
+    try:
+        return Stemmer.Stemmer(language, 0).stemWord
+    except KeyError:
+        return lambda word: word[:_KEPT_WITHOUT_STEMMER]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from haystack_fbc.record import Record
 from haystack_fbc.text.cleaning import blank_markup, unfilled
-from haystack_fbc.text.digest import DigestSettings, digest_meta, make_digest
+from haystack_fbc.text.digest import DigestSettings, digest_meta, digest_of
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.entities import RULES
 from haystack_fbc.text.markup import as_read
@@ -63,4 +63,4 @@ def _key_offsets(document: Record) -> list[int]:
     if digest := digest_meta(document.meta):
         return digest["sentences"]
     plain = PlainDocument(content=document.content or "")
-    return make_digest(plain, DigestSettings(entities=RULES)).to_meta()["sentences"]
+    return digest_of(plain, DigestSettings(entities=RULES)).to_meta()["sentences"]

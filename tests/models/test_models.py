@@ -22,7 +22,7 @@ from haystack_fbc.models.light_network import align
 from haystack_fbc.presets import SHIPPED_CHECKPOINTS
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.reader import Reader
-from haystack_fbc.text.digest import DigestSettings, make_digest
+from haystack_fbc.text.digest import DigestSettings, digest_of
 from haystack_fbc.text.document import PlainDocument
 
 needs_openvino = pytest.mark.skipif(not find_spec("openvino"), reason="OpenVINO is not installed")
@@ -39,7 +39,7 @@ def profile(checkpoint):
 
     def make(title, content):
         document = PlainDocument(title=title, content=content)
-        return reader.profile(document, make_digest(document, DigestSettings(entities="rules")))
+        return reader.profile(document, digest_of(document, DigestSettings(entities="rules")))
 
     return make
 

@@ -9,7 +9,7 @@ from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.term_counts import Sampled, TermCounts
 from haystack_fbc.record import Record
 from haystack_fbc.stores.folder.folder_index import FolderIndex
-from haystack_fbc.text.digest import DigestSettings, make_digest
+from haystack_fbc.text.digest import DigestSettings, digest_of
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.terms import term_keys
 from tests.project.stored_indexes import FIXTURES
@@ -36,7 +36,7 @@ def test_the_sample_follows_writes_and_not_their_order(monkeypatch):
     monkeypatch.setattr("haystack_fbc.stores.folder.term_sample.SAMPLE_SIZE", 5)
     settings = DigestSettings(entities="rules")
     records = [
-        Record(id=text, content=text, meta={"fbc": make_digest(PlainDocument(content=text), settings).to_meta()})
+        Record(id=text, content=text, meta={"fbc": digest_of(PlainDocument(content=text), settings).to_meta()})
         for text in (f"word{at}" for at in range(20))
     ]
     first, second = FolderIndex(None), FolderIndex(None)

@@ -62,7 +62,7 @@ def test_a_stored_query_is_ranked_without_digesting_or_tokenizing(archive, monke
     expected = pipeline.run({"query_id": "flood-dam"})
     for profiles in PROFILES.values():
         profiles.clear()
-    for name in ("items.make_digest", "tokenizing.SegmentTokenizer.__call__", "features.Terms.of"):
+    for name in ("items.digest_of", "tokenizing.SegmentTokenizer.__call__", "features.Terms.of"):
         monkeypatch.setattr(f"haystack_fbc.ranking.{name}", None)
     assert pipeline.run({"query_id": "flood-dam"}) == expected
 

@@ -14,7 +14,7 @@ from haystack_fbc.ranking.items import PROFILES
 from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.support.recent import Recent
 from haystack_fbc.text.cleaning import prose
-from haystack_fbc.text.digest import DigestSettings, make_digest
+from haystack_fbc.text.digest import DigestSettings, digest_of
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.terms import term_keys, terms
 
@@ -26,7 +26,7 @@ def reader():
 
 def built_and_stored(reader, content, title=""):
     document = PlainDocument(title=title, content=content)
-    built = reader.profile(document, make_digest(document, DigestSettings(entities="rules")))
+    built = reader.profile(document, digest_of(document, DigestSettings(entities="rules")))
     digest = built.digest.to_meta() | {FEATURES_KEY: built.features(terms(prose(content)))}
     return built, reader.profile(document, digest, Packed.in_digest(digest))
 

@@ -14,7 +14,7 @@ from haystack_fbc.ranking.finds import SAME_EVENT, SAME_STORY, SAME_SUBJECT
 from haystack_fbc.ranking.profile import Item
 from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.ranking.scoring import levels_of
-from haystack_fbc.text.digest import DigestSettings, make_digest
+from haystack_fbc.text.digest import DigestSettings, digest_of
 from haystack_fbc.text.document import PlainDocument
 
 IDF = IdfTable(1_000, {})
@@ -29,7 +29,7 @@ LIKE_QUERY_A, LIKE_A_B = QUERY_A + 0.4 * 0.6, A_B + 0.4 * 0.8
 
 def item(id_, content, title="", language="en", **known):
     document = PlainDocument(title=title, content=content)
-    digest = make_digest(document, DigestSettings(entities="rules", language="zh" if language == "zh" else "en"))
+    digest = digest_of(document, DigestSettings(entities="rules", language="zh" if language == "zh" else "en"))
     profile = Reader(load_checkpoint("news")).profile(document, replace(digest, language=language))
     return Item(id=id_, profile=profile, **known)
 

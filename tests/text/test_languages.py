@@ -3,7 +3,7 @@ from haystack import Document
 
 from haystack_fbc import FBCRanker, load_pipeline
 from haystack_fbc.text.cleaning import prose
-from haystack_fbc.text.digest import DigestSettings, make_digest
+from haystack_fbc.text.digest import DigestSettings, digest_of
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.entity_rules import find_by_rules
 from haystack_fbc.text.sentences import split_sentences
@@ -57,7 +57,7 @@ NEWS = {
     ],
 )
 def test_a_language_is_detected_and_its_words_are_stemmed(language, text, one, other):
-    digest = make_digest(PlainDocument(content=text), DigestSettings(language="auto"))
+    digest = digest_of(PlainDocument(content=text), DigestSettings(language="auto"))
     assert digest.language == language
     assert terms(one, language) == terms(other, language) != []
     assert digest.term_counts.keys() >= set(terms(one, language))
@@ -73,7 +73,7 @@ def test_sentences_end_as_their_language_ends_them():
 
 
 def test_german_nouns_and_weekdays_are_no_names():
-    digest = make_digest(PlainDocument(content=NEWS["de-flut"][1]), DigestSettings(language="auto"))
+    digest = digest_of(PlainDocument(content=NEWS["de-flut"][1]), DigestSettings(language="auto"))
     assert set(digest.entities) == {"Orlenbach", "Marta Oduya", "40", "212"}
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from haystack_fbc.errors import InputError, ModelError
 from haystack_fbc.text.cleaning import blank_markup, prose
 from haystack_fbc.text.dates import day_of, day_range, iso_date
-from haystack_fbc.text.digest import MAX_TERMS, Digest, DigestSettings, make_digest
+from haystack_fbc.text.digest import MAX_TERMS, Digest, DigestSettings, digest_of
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.entities import load_recogniser
 from haystack_fbc.text.entity_rules import Entity, find_by_rules
@@ -29,7 +29,7 @@ RICH = "On March 4 the Harbour Authority fined Marta Oduya $5,000 in Port Aldren
 
 
 def digest(content, title="", **settings):
-    return make_digest(PlainDocument(content=content, title=title), DigestSettings(entities="rules", **settings))
+    return digest_of(PlainDocument(content=content, title=title), DigestSettings(entities="rules", **settings))
 
 
 def sentences(text):
@@ -158,7 +158,7 @@ def test_any_spacy_pipeline_can_find_the_entities(tmp_path):
     patterns = [{"label": "PRODUCT", "pattern": "gizmo"}, {"label": "ORDINAL", "pattern": "first"}]
     nlp.add_pipe("entity_ruler").add_patterns(patterns)
     nlp.to_disk(tmp_path)
-    made = make_digest(PlainDocument(content="The first gizmo sold."), DigestSettings(entities=str(tmp_path)))
+    made = digest_of(PlainDocument(content="The first gizmo sold."), DigestSettings(entities=str(tmp_path)))
     assert made.entities == ("gizmo",)
     assert DigestSettings.from_fingerprint(made.settings).entities == str(tmp_path)
 
@@ -201,5 +201,5 @@ def test_markup_that_is_never_closed_hides_nothing_after_it(opening):
 
 def test_a_sentence_keeps_a_character_reference_at_its_end():
     document = PlainDocument(content="He said &quot;Stop.&quot; She left.")
-    digest = make_digest(document, DigestSettings(entities="rules"))
+    digest = digest_of(document, DigestSettings(entities="rules"))
     assert digest.key_sentences(document.content) == ['He said "Stop."', "She left."]

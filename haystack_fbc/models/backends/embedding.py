@@ -9,7 +9,7 @@ from haystack_fbc.models.backbone import load_tokenizer
 from haystack_fbc.models.backends.runner import NetworkSource, Runner, Runtime
 from haystack_fbc.models.inputs import Row, Segments, pad, tower_row
 from haystack_fbc.models.tower import Tower
-from haystack_fbc.text.digest import Digest, DigestSettings, make_digest
+from haystack_fbc.text.digest import Digest, DigestSettings, digest_of
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.entities import RULES
 
@@ -46,4 +46,4 @@ class Embedder:
 def sample_documents() -> list[tuple[PlainDocument, Digest]]:
     lines = (files("haystack_fbc.models.backends") / "samples.txt").read_text("utf-8").splitlines()
     documents = [PlainDocument(title=title, content=content) for title, content in (line.split("|") for line in lines)]
-    return [(document, make_digest(document, DigestSettings(entities=RULES))) for document in documents]
+    return [(document, digest_of(document, DigestSettings(entities=RULES))) for document in documents]

@@ -9,7 +9,7 @@ from typing import Any
 
 from haystack_fbc.record import Record
 from haystack_fbc.support import processes
-from haystack_fbc.text.digest import DIGEST_KEY, DigestSettings, digest_meta, make_digest
+from haystack_fbc.text.digest import DIGEST_KEY, DigestSettings, digest_meta, digest_of
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.entities import RULES
 from haystack_fbc.text.fields import MetaFields
@@ -72,4 +72,4 @@ def _with_digests(batch: Batch, futures: Sequence[Future[dict[int, dict[str, Any
 
 
 def _digest(documents: Sequence[tuple[int, PlainDocument]], settings: DigestSettings) -> dict[int, dict[str, Any]]:
-    return {at: make_digest(document, settings).to_meta() for at, document in documents}
+    return {at: digest_of(document, settings).to_meta() for at, document in documents}

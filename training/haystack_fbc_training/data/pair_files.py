@@ -14,7 +14,7 @@ from haystack_fbc.readers.row import FileRow, column_key
 from haystack_fbc.readers.tables.delimited import find_header, table_cells
 from haystack_fbc.readers.tables.rows import JSON_SUFFIXES, read_rows
 from haystack_fbc.text.fields import as_text
-from haystack_fbc.text.scripts import HAN
+from haystack_fbc.text.terms import HAN
 from haystack_fbc_training.data.mined import Split
 from haystack_fbc_training.data.splits import split_of
 

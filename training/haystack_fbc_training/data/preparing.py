@@ -26,7 +26,7 @@ from haystack_fbc.stores.folder.folder_index import FolderIndex
 from haystack_fbc.stores.preparing import Preparer
 from haystack_fbc.stores.view import Audience, IndexView
 from haystack_fbc.support.hashing import fingerprint
-from haystack_fbc.text.digest import DIGEST_KEY, Digest, DigestSettings, make_digest
+from haystack_fbc.text.digest import DIGEST_KEY, Digest, DigestSettings, digest_of
 from haystack_fbc.text.fields import ADDRESS_FIELDS, MetaFields
 from haystack_fbc_training.data.mined import Mined, Record
 from haystack_fbc_training.progress import track
@@ -96,7 +96,7 @@ def cut_to_titles(documents: Sequence[FileDocument], share: float) -> list[FileD
 def digest_all(documents: Sequence[FileDocument], settings: DigestSettings) -> list[Record]:
     plain = MetaFields().plain
     return [
-        _record(as_record(each), make_digest(plain(each.content, each.meta), settings))
+        _record(as_record(each), digest_of(plain(each.content, each.meta), settings))
         for each in track(documents, "Digesting")
     ]
 
@@ -129,7 +129,7 @@ def with_digests(mined: Mined, settings: DigestSettings) -> Mined:
     entities = settings.entities or DigestSettings.from_fingerprint(made_with).entities
     settings = settings.model_copy(update={"entities": entities})
     records = [
-        replace(each, digest=make_digest(each.document, settings), features=None)
+        replace(each, digest=digest_of(each.document, settings), features=None)
         for each in track(mined.records, "Digesting")
     ]
     return replace(mined, records=records, tower=None)

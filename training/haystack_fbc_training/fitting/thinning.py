@@ -4,7 +4,7 @@ import numpy as np
 
 from haystack_fbc.ranking.profile import Profile
 from haystack_fbc.ranking.reader import Reader
-from haystack_fbc.text.digest import DigestSettings, make_digest
+from haystack_fbc.text.digest import DigestSettings, digest_of
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc_training.recipe import Training
 
@@ -18,4 +18,4 @@ def thinned(profile: Profile, reader: Reader, training: Training, random: np.ran
     # A headline that is given as a string arrives as a text.
     is_text = draw < training.title_only / 2
     thin = PlainDocument(content=document.title) if is_text else PlainDocument(title=document.title, content="")
-    return reader.profile(thin, make_digest(thin, DigestSettings.from_fingerprint(profile.digest.settings)))
+    return reader.profile(thin, digest_of(thin, DigestSettings.from_fingerprint(profile.digest.settings)))
