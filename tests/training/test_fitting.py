@@ -139,6 +139,28 @@ def test_each_network_overfits_a_tiny_set(make_backbone, records, tmp_path, arch
     assert trained.dev["loss"] < 0.1
 
 
+class NoFloat64(torch.overrides.TorchFunctionMode):
+    """Refuses to put float64 on a device, as Apple's GPUs do."""
+
+    def __torch_function__(self, function, types, arguments=(), options=None):
+        result = function(*arguments, **options or {})
+        if function is torch.Tensor.to or "device" in (options or {}):
+            assert result.dtype != torch.float64
+        return result
+
+
+@pytest.mark.parametrize("variant", ["paper", "light-paper"])
+def test_training_puts_no_float64_on_the_device(backbone, records, tmp_path, variant):
+    stage, settings = VARIANTS[variant]
+    checkpoint = start(backbone, stage, settings)
+    training = Training(backbone="frozen", r_drop=1, ranking_loss=1, signal_offset=1)
+    objective = MatchingObjective(stage=stage, symmetric=True, reader=Reader(checkpoint), training=training)
+    trainer = loop.Trainer(checkpoint.build(stage), objective, training, 0, tmp_path)
+    examples = arbitrary_examples(checkpoint, records)
+    with NoFloat64():
+        assert trainer.train(examples, examples, seconds=60).steps == 1
+
+
 @pytest.mark.parametrize("modes", [("low_rank",), ("low_rank", "low_rank"), ("low_rank", "full"), ("full", "low_rank")])
 def test_exported_changes_rebuild_the_trained_network(backbone, records, modes):
     checkpoint = start(backbone, "fbc", {"overlap": True})

@@ -56,7 +56,8 @@ class MatchingObjective:
             return pad_sequence([torch.from_numpy(array) for array in arrays], batch_first=True).to(outputs[0].device)
 
         labels, mask = table([each.labels for each in examples]), table([np.ones(size, bool) for size in sizes])
-        offsets = self.training.signal_offset * table([each.offsets for each in examples]).float()
+        # Apple's GPUs have no float64.
+        offsets = self.training.signal_offset * table([each.offsets.astype(np.float32) for each in examples])
         logits = [pad_sequence(list(output.split(sizes)), batch_first=True) + offsets for output in outputs]
         loss, *again = (
             self.training.pair_loss * pair_loss(each, labels, mask)
