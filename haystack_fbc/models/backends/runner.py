@@ -1,11 +1,14 @@
 """Running a network: choosing its device and backend, and feeding it rows in batches."""
 
 import ctypes
+import logging
 import os
 import threading
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib.util import find_spec
 from itertools import groupby
 from typing import TYPE_CHECKING, Literal, Protocol, get_args
@@ -17,6 +20,8 @@ from haystack_fbc.models.inputs import Row, pad
 
 if TYPE_CHECKING:
     from torch import nn
+
+logger = logging.getLogger(__name__)
 
 BackendName = Literal["openvino", "torch"]
 
@@ -66,7 +71,7 @@ class Runtime:
             raise InputError(f"batch_size must be at least 1, not {self.batch_size}.")
 
     def load(self, source: NetworkSource) -> Backend:
-        device = self.device or ("cpu" if self.backend == "openvino" else _best_device())
+        device = self.device or ("cpu" if self.backend == "openvino" else default_device())
         has_openvino = find_spec("openvino") is not None and find_spec("nncf") is not None
         if self.backend == "openvino" and not has_openvino:
             raise ModelError("The openvino backend needs: pip install openvino nncf")
@@ -79,6 +84,8 @@ class Runtime:
                     return OpenVinoBackend(replace(source, quantize=quantize))
             if self.backend == "openvino":
                 raise ModelError("OpenVINO does not give this encoder's vectors. Use backend='torch'.")
+        if failure := _device_failure(device):
+            raise ModelError(f"torch cannot use the device {device}: {failure} Give device='cpu', or no device.")
         return TorchBackend(source, device)
 
 
@@ -112,15 +119,39 @@ class Runner:
         return np.concatenate(outputs)[np.argsort(order)]
 
 
-def _best_device() -> str:
-    """Importing torch takes seconds, so it is asked only where there is a CUDA driver."""
+@cache
+def default_device() -> str:
+    """Return ``cuda`` if torch can compute on a GPU, and otherwise ``cpu``."""
+    # Importing torch takes seconds, so it is asked only where there is a CUDA driver.
     try:
         ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
     except OSError:
         return "cpu"
     import torch
 
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    if not torch.cuda.is_available():
+        return "cpu"
+    if failure := _device_failure("cuda"):
+        logger.warning("Warning: torch cannot use this GPU, so the networks run on the CPU. %s", failure)
+        return "cpu"
+    return "cuda"
+
+
+def _device_failure(device: str) -> str | None:
+    """Return why torch cannot compute on the device, if it cannot.
+
+    Only running a kernel tells: a GPU counts as available even if this build of torch has no kernels for it.
+    """
+    import torch
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            matrix = torch.ones(2, 2, device=device)
+            (matrix @ matrix).sum().item()
+    # The type depends on the device and the build: RuntimeError, AssertionError, ImportError and others.
+    except Exception as error:
+        return str(error).strip().partition("\n")[0].rstrip(".") + "."
+    return None
 
 
 class TorchBackend:

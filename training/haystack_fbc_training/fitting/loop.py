@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 
 from haystack_fbc.errors import InputError
+from haystack_fbc.models.backends.runner import default_device
 from haystack_fbc_training.fitting.examples import Example, draw_epoch
 from haystack_fbc_training.fitting.objectives import Objective
 from haystack_fbc_training.fitting.tuning import BACKBONE, make_trainable, trainable_state
@@ -40,7 +41,8 @@ class Trained:
 def make_accelerator() -> Accelerator:
     """Return the accelerator. The launcher sets the number of processes and their precision."""
     handler = DistributedDataParallelKwargs(broadcast_buffers=False, find_unused_parameters=True)
-    return Accelerator(cpu=not torch.accelerator.is_available(), kwargs_handlers=[handler])
+    has_gpu = default_device() == "cuda" if torch.cuda.is_available() else torch.accelerator.is_available()
+    return Accelerator(cpu=not has_gpu, kwargs_handlers=[handler])
 
 
 def rate_factor(progress: float, training: Training) -> float:
