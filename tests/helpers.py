@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -66,6 +67,11 @@ def running(arguments, port, log, *, probe="/health", **options):
 def serving(index, log, *arguments, **options):
     port = free_port()
     return running([COMMAND, "serve", "--index", index, "--port", port, *arguments], port, log, **options)
+
+
+def printed_address(log):
+    """The address that ``serve`` printed, with its token."""
+    return re.search(r"Serving .* at (\S+)", log.read_text())[1]
 
 
 @contextmanager

@@ -37,7 +37,7 @@ def serve_index(
     import_extra("prometheus_client", "serve", "The service")
     from haystack_fbc.service.answerer import Answerer
     from haystack_fbc.service.app import create_app
-    from haystack_fbc.service.keys import READ_VARIABLE, Keys
+    from haystack_fbc.service.keys import READ_VARIABLE, Keys, OwnerToken
     from haystack_fbc.service.public_fields import PublicFields
     from haystack_fbc.service.writer import Writer
 
@@ -46,17 +46,24 @@ def serve_index(
         with explaining(access_log):
             log = sys.stderr if str(access_log) == "-" else opened.enter_context(access_log.open("a", encoding="utf-8"))
     answerer = Answerer(scope, PublicFields(public_fields))
-    if public_fields is None and (origins or hosts or not is_local):
+    if public_fields is None:
         of_papers = answerer.searcher.ranker.checkpoint.config.relation == "citation"
         answerer.public = PublicFields.as_our_views_show(of_papers=of_papers)
     tell_about(answerer.searcher)
     names = {name.lower() for name in (*hosts, host, "localhost", "127.0.0.1", "::1")}
     writing = (keys.write, opened.enter_context(closing(Writer(scope.index, options)))) if keys.write else None
     accepted = names if is_local or hosts else None
-    app = create_app(answerer, key=keys.read, origins=origins, hosts=accepted, writing=writing, access_log=log)
+    # A service that is set up for others has no use for a token, and its log may have many readers.
+    token = OwnerToken() if is_local and public_fields is None and not (origins or hosts) else None
+    app = create_app(
+        answerer, key=keys.read, token=token, origins=origins, hosts=accepted, writing=writing, access_log=log
+    )
     if not (is_local or keys.read):
         tell(f"Warning: whoever can reach {host} can search all that is published. Set {READ_VARIABLE}.")
-    tell(f"Serving {scope.index} at http://{f'[{host}]' if ':' in host else host}:{port}/")
+    address = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+    tell(f"Serving {scope.index} at {address}?token={token.value}" if token else f"Serving {scope.index} at {address}")
+    if token:
+        tell("The token shows every stored field. Without it, a caller gets only the public ones: see --public-fields.")
     # The page's URLs hold what editors search for, which must stay out of the log.
     logging.getLogger("uvicorn.access").disabled = True
     # A query gives way hundreds of times, and each time waits this long for a thread that reads a large text.

@@ -1,9 +1,10 @@
 """What the service's routes do, given their requests."""
 
+import copy
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, Self
 
 from haystack_fbc.errors import BadFilterError, FBCError, InputError
 from haystack_fbc.jobs.conditions import fields_in
@@ -36,9 +37,18 @@ class Answerer:
         """Answer a trial query, which loads every model and shows that the index works."""
         self.public = PublicFields() if public is None else public
         self.searcher = Searcher(scope)
-        self.cache = AnswerCache(self.searcher)
+        self._cache = AnswerCache(self.searcher)
         self.searcher.check()
         self.searcher.related(pasted("The news of the day.", "A first query"), Wanted())
+
+    def showing(self, public: PublicFields) -> Self:
+        """Return an answerer with other public fields. It shares this one's models and cache."""
+        other = copy.copy(self)
+        other.public = public
+        return other
+
+    def cached(self, asked: object, filters: Filters, make: Callable[[], str]) -> bytes:
+        return self._cache.body(self._question(asked), filters, make)
 
     def related(self, request: RelatedRequest) -> dict[str, Any]:
         wanted = request.wanted()
@@ -62,12 +72,12 @@ class Answerer:
             return page.render_links(self._related(asked.id, wanted.for_readers()).related, self.public)
 
         with self.allowing(asked.fields, wanted.filters):
-            return self.cache.body(repr(asked), wanted.filters, make)
+            return self.cached(asked, wanted.filters, make)
 
     def already_made(self, asked: RelatedQuery) -> bytes | None:
         """Return the answer if it is kept. No query can keep this waiting."""
         with suppress(FBCError), self.allowing(asked.fields, filters := asked.filters()):
-            return self.cache.kept(repr(asked), filters)
+            return self._cache.kept(self._question(asked), filters)
         return None
 
     def found(self, asked: SearchQuery) -> Found:
@@ -88,7 +98,7 @@ class Answerer:
 
         self.public.require(["date"], "timeline")
         with self.allowing(asked.fields, None):
-            return self.cache.body(repr(asked), None, make)
+            return self.cached(asked, None, make)
 
     def blocked(self, id_: str) -> list[dict[str, str]]:
         ids = links_with(self.searcher.index.rulings(self.searcher.document(id_).id), "block")
@@ -113,3 +123,7 @@ class Answerer:
     def _related(self, query: Query, wanted: Wanted) -> Answer:
         self.public.require(["references"] * (wanted.exclude_cited and isinstance(query, str)), "exclude_cited")
         return self.searcher.related(query, wanted)
+
+    def _question(self, asked: object) -> str:
+        """Return the cache's key. The public fields are in it, so that no caller gets an answer made for the owner."""
+        return repr((self.public, asked))

@@ -23,8 +23,9 @@ from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.caching import HeadAsGet, conditional
 from haystack_fbc.service.editor import editor_routes
 from haystack_fbc.service.guard import BODY_BYTES, Guard
-from haystack_fbc.service.keys import Keys
+from haystack_fbc.service.keys import Keys, OwnerToken
 from haystack_fbc.service.metrics import Measuring, Metrics
+from haystack_fbc.service.public_fields import PublicFields
 from haystack_fbc.service.schemas import (
     Health,
     LinkRequest,
@@ -62,12 +63,17 @@ def create_app(
     answerer: Answerer,
     *,
     key: str | None = None,
+    token: OwnerToken | None = None,
     origins: Collection[str] = (),
     hosts: Collection[str] | None = None,
     writing: tuple[str, Writer] | None = None,
     access_log: IO[str] | None = None,
 ) -> FastAPI:
-    """:param writing: The write key, and what writes. Without them, no route writes."""
+    """Return the service.
+
+    :param token: A request that holds it may read every stored field.
+    :param writing: The write key, and what writes. Without them, no route writes.
+    """
     # FastAPI's pages of docs load their scripts from another host.
     app = FastAPI(title="haystack-fbc", version=version("haystack-fbc"), docs_url=None, redoc_url=None)
     workers = Workers()
@@ -78,32 +84,37 @@ def create_app(
         "dependencies": [Depends(HTTPBearer(auto_error=False))] if key else [],
     }
 
+    for_owner = answerer.showing(PublicFields())
+
+    def answerer_for(request: Request) -> Answerer:
+        return for_owner if token and token.is_in(request) else answerer
+
     @app.post("/related", response_model=Related | Sentences, **described)
     async def related(asked: RelatedRequest, request: Request) -> _Json:
         """The stored documents that belong with a document, best first."""
-        return _Json(await workers.run(request, lambda: answerer.related(asked)))
+        return _Json(await workers.run(request, lambda: answerer_for(request).related(asked)))
 
     def cacheable(request: Request, body: bytes, media_type: str = "application/json") -> Response:
-        return conditional(request, body, media_type, is_private=bool(key))
+        return conditional(request, body, media_type, is_private=bool(key) or answerer_for(request) is for_owner)
 
     @app.get("/related", response_model=Related, **described)
     async def kept_related(asked: Annotated[RelatedQuery, Query()], request: Request) -> Response:
         """The same for a stored document, with an ETag. It runs no model again until the index changes."""
         if asked.format is None:
             asked.format = "html" if request.headers.get("accept", "").strip() == "text/html" else "json"
-        if (body := await asyncio.to_thread(answerer.already_made, asked)) is None:
-            body = await workers.run(request, lambda: answerer.kept_related(asked))
+        if (body := await asyncio.to_thread(answerer_for(request).already_made, asked)) is None:
+            body = await workers.run(request, lambda: answerer_for(request).kept_related(asked))
         return cacheable(request, body, "text/html" if asked.format == "html" else "application/json")
 
     @app.get("/search", response_model=SearchResults, **described)
     async def search(asked: Annotated[SearchQuery, Query()], request: Request) -> Response:
         """The documents whose title or text has some words."""
-        return cacheable(request, await workers.run(request, lambda: answerer.search(asked)))
+        return cacheable(request, await workers.run(request, lambda: answerer_for(request).search(asked)))
 
     @app.get("/timeline", response_model=TimelineEvents, **described)
     async def timeline(asked: Annotated[TimelineQuery, Query()], request: Request) -> Response:
         """An article's running story, as its key events in order."""
-        return cacheable(request, await workers.run(request, lambda: answerer.timeline(asked)))
+        return cacheable(request, await workers.run(request, lambda: answerer_for(request).timeline(asked)))
 
     if writing:
         writer = writing[1]
@@ -123,7 +134,7 @@ def create_app(
         @app.get("/links", **guarded)
         async def blocked(id: str, request: Request) -> _Json:
             """The links that are blocked from an article. Readers must not learn them, so it needs the write key."""
-            found = await workers.run(request, lambda: answerer.blocked(id))
+            found = await workers.run(request, lambda: answerer_for(request).blocked(id))
             return _Json({"blocked": found}, headers={"Cache-Control": "no-store"})
 
     @app.get("/metrics", response_class=PlainTextResponse, dependencies=described["dependencies"])
@@ -160,7 +171,7 @@ def create_app(
         # FastAPI gives 400 for a body that is not UTF-8, or is nested too deeply to parse.
         return _Json({"detail": error.detail}, 422 if error.status_code == 400 else error.status_code, error.headers)
 
-    app.include_router(editor_routes(answerer, workers, can_write=bool(writing)))
+    app.include_router(editor_routes(answerer, workers, token, can_write=bool(writing)))
     app.add_middleware(Guard, keys=Keys(key, writing[0] if writing else None), hosts=hosts)
     app.add_middleware(Measuring, metrics=metrics)
     app.add_middleware(HeadAsGet)

@@ -33,7 +33,7 @@ class Asked(BaseModel):
     words: str = ""
     id: str = ""
     draft: str = ""
-    """The token of a pasted draft."""
+    """The name under which a pasted draft is kept."""
     after: str = ""
     before: str = ""
     field: str = ""
@@ -70,16 +70,17 @@ class Desk:
         self._answerer, self._searcher, self._can_write = answerer, answerer.searcher, can_write
         self._of_papers = answerer.searcher.holds_papers
 
-    def page(self, asked: Asked, typed: Typed, draft: FileDocument | None) -> bytes:
+    def page(self, asked: Asked, typed: Typed, draft: FileDocument | None, *, has_old_token: bool) -> bytes:
         self._of_papers = self._searcher.holds_papers
         narrowing = narrowing_by(asked.field, asked.value, self._searcher, self._answerer.public)
         search = asked.as_search(narrowing.conditions)
 
         def make() -> str:
-            return self._render(asked, typed, narrowing=narrowing, **self._parts(asked, search, draft))
+            parts = self._parts(asked, search, draft)
+            return self._render(asked, typed, narrowing=narrowing, has_old_token=has_old_token, **parts)
 
         with self._answerer.allowing([], search.filters()):
-            return self._answerer.cache.body(repr(asked), search.filters(), make)
+            return self._answerer.cached((asked, has_old_token), search.filters(), make)
 
     def problem(self, asked: Asked, typed: Typed, problem: str) -> str:
         return self._render(asked, typed, problem=problem)

@@ -11,6 +11,8 @@ from haystack_fbc.jobs.requests import pasted, pasted_source
 from haystack_fbc.readers.drafts.citation_marks import mark_citations, without_markers
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.desk import Asked, Desk, Typed
+from haystack_fbc.service.keys import OwnerToken
+from haystack_fbc.service.public_fields import PublicFields
 from haystack_fbc.service.workers import Workers
 from haystack_fbc.support.recent import Recent
 from haystack_fbc.text.terms import count_words
@@ -26,22 +28,32 @@ _HEADERS = {
 _FORGOTTEN = "This draft is no longer kept, since the service was restarted or has had many since. Paste it again."
 
 
-def editor_routes(answerer: Answerer, workers: Workers, *, can_write: bool) -> APIRouter:
-    router, desk = APIRouter(include_in_schema=False), Desk(answerer, can_write=can_write)
+def editor_routes(answerer: Answerer, workers: Workers, token: OwnerToken | None, *, can_write: bool) -> APIRouter:
+    router = APIRouter(include_in_schema=False)
+    public_desk = Desk(answerer, can_write=can_write)
+    owners_desk = Desk(answerer.showing(PublicFields()), can_write=can_write)
     drafts: Recent[str, Typed] = Recent(_KEPT_CHARACTERS)
 
     @router.post("/")
     async def submit(request: Request) -> Response:
-        """A draft is kept in memory under a token. So its page has an address, and Back leads to it."""
+        """A draft is kept in memory under a random name. So its page has an address, and Back leads to it."""
         form = dict(parse_qsl((await request.body()).decode(errors="replace")))
         given = Typed(form.get("text", "").replace("\r\n", "\n"), form.get("title", "").strip(), form.get("date", ""))
         if _is_a_search(given):
             return RedirectResponse(f"?{urlencode({'words': given.text.strip()})}", 303)
-        drafts.put(token := secrets.token_urlsafe(16), given, sum(map(len, form.values())) + _CHARACTERS_A_DRAFT)
-        return RedirectResponse(f"?draft={token}", 303)
+        drafts.put(name := secrets.token_urlsafe(16), given, sum(map(len, form.values())) + _CHARACTERS_A_DRAFT)
+        return RedirectResponse(f"?draft={name}", 303)
 
     @router.get("/")
-    async def show(request: Request) -> HTMLResponse:
+    async def show(request: Request) -> Response:
+        is_owner = bool(token and token.is_in(request))
+        if token and is_owner and "token" in request.query_params:
+            # The token leaves the address, which an editor may pass on.
+            onward = RedirectResponse(f"?{request.url.remove_query_params('token').query}", 303, _HEADERS)
+            token.keep_in_browser(request, onward)
+            return onward
+        desk = owners_desk if is_owner else public_desk
+        has_old_token = bool(token and not is_owner and token.given_in(request))
         try:
             asked = Asked.model_validate(dict(request.query_params))
         except ValidationError:
@@ -56,7 +68,7 @@ def editor_routes(answerer: Answerer, workers: Workers, *, can_write: bool) -> A
         def made() -> bytes:
             read = pasted_source if answerer.searcher.holds_papers else pasted
             draft = read(typed.text, "The draft", title=given.title, date=given.date) if given else None
-            return desk.page(asked, typed, draft)
+            return desk.page(asked, typed, draft, has_old_token=has_old_token)
 
         try:
             return HTMLResponse(await workers.run(request, made, size=len(typed.text)), headers=_HEADERS)

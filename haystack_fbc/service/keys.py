@@ -1,13 +1,16 @@
-"""The two API keys, and which requests each may make."""
+"""The two API keys and the owner's token, and which requests each allows."""
 
 import base64
 import hmac
 import os
+import secrets
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
 from starlette.datastructures import Headers
+from starlette.requests import Request
+from starlette.responses import Response
 
 from haystack_fbc.errors import InputError
 
@@ -39,6 +42,30 @@ class Keys:
             with suppress(ValueError):
                 given = base64.b64decode(value).partition(b":")[2]
         return not self.read or path == "/health" or _is(given, self.read)
+
+
+class OwnerToken:
+    """The secret in the address that ``serve`` prints. It shows that a caller is the one who started the service.
+
+    Coming from loopback does not show that, since all that a proxy passes on comes from there too.
+    """
+
+    def __init__(self) -> None:
+        self.value = secrets.token_urlsafe(24)
+
+    def is_in(self, request: Request) -> bool:
+        return _is(self.given_in(request).encode(errors="replace"), self.value)
+
+    def given_in(self, request: Request) -> str:
+        return request.query_params.get("token") or request.cookies.get(_cookie_name(request), "")
+
+    def keep_in_browser(self, request: Request, response: Response) -> None:
+        response.set_cookie(_cookie_name(request), self.value, httponly=True, samesite="lax")
+
+
+def _cookie_name(request: Request) -> str:
+    """A browser shares cookies between the ports of a host, and each may have a service."""
+    return f"haystack-fbc-{request.url.port}"
 
 
 def _is(given: bytes, key: str) -> bool:

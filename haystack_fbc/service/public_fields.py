@@ -37,4 +37,7 @@ class PublicFields:
         """
         if (refused := next((field for field in fields if field not in self), None)) is not None:
             public = ", ".join(dict.fromkeys([*_ALWAYS, *(self.names or ())]))
-            raise InputError(f"{where}: {refused[:100]!r} is not a public field. The public ones are {public}.")
+            raise InputError(
+                f"{where}: {refused[:100]!r} is not a public field. The public ones are {public}. "
+                "The service's --public-fields names them."
+            )

@@ -1,6 +1,12 @@
 """What a test does on the editor's page."""
 
 
+def as_owner(page, printed):
+    """Open the address that the service printed, and return it without its token."""
+    page.goto(printed)
+    return printed.partition("/?")[0]
+
+
 def ask(page, address, text):
     page.goto(address)
     page.locator("#words").fill(text)

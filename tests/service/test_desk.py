@@ -8,9 +8,9 @@ import pytest
 from haystack import Document
 
 from haystack_fbc import load_pipeline
-from tests.helpers import serving
+from tests.helpers import printed_address, serving
 from tests.querying.test_links_in_text import DRAFT
-from tests.service.browsing import ask, copied, follow, row, titles
+from tests.service.browsing import as_owner, ask, copied, follow, row, titles
 
 pytestmark = pytest.mark.slow
 
@@ -18,8 +18,13 @@ KEY = "let-me-write"
 
 
 @pytest.fixture(scope="module")
-def client(archive, articles, tmp_path_factory):
-    folder = shutil.copytree(archive, tmp_path_factory.mktemp("desk") / "archive")
+def log(tmp_path_factory):
+    return tmp_path_factory.mktemp("desk") / "log"
+
+
+@pytest.fixture(scope="module")
+def client(archive, articles, log):
+    folder = shutil.copytree(archive, log.with_name("archive"))
     desks = {"ferry-fire": "Sea & Coast", "ferry-rescue": "Sea & Coast", "cup-final": "Sport"}
     placed = [
         replace(each, meta=each.meta | {"url": f"https://a.example/{id_}", "desk": desks.get(id_, "Town")})
@@ -30,13 +35,13 @@ def client(archive, articles, tmp_path_factory):
     ]
     hidden = Document(id="hidden", content="A ferry.", meta={"desk": "Secret", "status": "draft"})
     load_pipeline("news-indexing", index=folder, entities="rules").run({"documents": [*placed, *notes, hidden]})
-    with serving(folder, folder.with_name("log"), env=os.environ | {"HAYSTACK_FBC_WRITE_KEY": KEY}) as client:
+    with serving(folder, log, env=os.environ | {"HAYSTACK_FBC_WRITE_KEY": KEY}) as client:
         yield client
 
 
 @pytest.fixture
-def address(client):
-    return str(client.base_url)
+def address(page, client, log):
+    return as_owner(page, printed_address(log))
 
 
 def rich_text(page):

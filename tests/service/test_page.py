@@ -11,8 +11,8 @@ from pybtex.database import parse_string
 
 from haystack_fbc import load_pipeline
 from haystack_fbc.views.marking import marked, with_entities
-from tests.helpers import COMMAND, ROOT, serving
-from tests.service.browsing import ask, copied, follow, row, titles
+from tests.helpers import COMMAND, ROOT, printed_address, serving
+from tests.service.browsing import as_owner, ask, copied, follow, row, titles
 
 pytestmark = pytest.mark.slow
 
@@ -40,18 +40,28 @@ def index(archive, articles, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def address(index):
-    with serving(index, index.with_name("log")) as client:
-        yield str(client.base_url)
+def printed(index):
+    with serving(index, log := index.with_name("log")):
+        yield printed_address(log)
+
+
+@pytest.fixture
+def address(page, printed):
+    return as_owner(page, printed)
 
 
 @pytest.fixture(scope="module")
-def library_address(tmp_path_factory):
+def library_printed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("library") / "library"
     bib = ROOT / "examples" / "library.bib"
     subprocess.run([COMMAND, "index", bib, "--index", folder, "--preset", "citations"], check=True)
-    with serving(folder, folder.with_name("log")) as client:
-        yield str(client.base_url)
+    with serving(folder, log := folder.with_name("log")):
+        yield printed_address(log)
+
+
+@pytest.fixture
+def library_address(page, library_printed):
+    return as_owner(page, library_printed)
 
 
 def test_an_editor_gets_from_a_title_to_the_comparison_by_keyboard(page, address, articles):

@@ -1,3 +1,6 @@
+import shutil
+
+import httpx
 import pytest
 from fastapi.testclient import TestClient
 
@@ -5,8 +8,9 @@ from haystack_fbc.jobs.conditions import parse_conditions
 from haystack_fbc.jobs.requests import Scope
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
+from haystack_fbc.service.keys import OwnerToken
 from haystack_fbc.service.public_fields import PublicFields
-from tests.helpers import free_port, related
+from tests.helpers import free_port, printed_address, related, running, serving
 
 
 def client_of(index, public=None, standing=()):
@@ -91,7 +95,7 @@ def test_a_hidden_id_shows_in_no_references(command, tmp_path):
 @pytest.mark.parametrize(
     ("options", "is_narrowed"),
     [
-        ([], False),
+        ([], True),
         (["--allow-origin", "https://a.invalid"], True),
         (["--allow-host", "a.invalid"], True),
         (["--host", "0.0.0.0"], True),
@@ -110,4 +114,59 @@ def test_others_are_served_only_the_fields_that_our_views_show(command, archive,
     monkeypatch.setattr("sys.setswitchinterval", lambda seconds: None)
     messages = command("serve", "--index", archive, "--fast", "--port", free_port(), *options)[2]
     assert "Serving" in messages
+    assert ("?token=" in messages) == (not options)
     assert codes == [422 if is_narrowed else 200, 200]
+
+
+@pytest.fixture
+def ending(articles):
+    """Words that only a page with whole texts shows."""
+    return " ".join(articles["cup-parade"].content.rstrip(".").split()[-3:])
+
+
+def test_only_the_token_shows_every_field_and_its_answers_are_not_shared(archive, ending):
+    token = OwnerToken()
+    app = create_app(Answerer(Scope(index=str(archive), fast=True), PublicFields(["date"])), token=token)
+    owner, other = TestClient(app), TestClient(app)
+    for route in ("/related?id=cup-final", "/search?q=cup", "/timeline?id=cup-final"):
+        answer = other.get(f"{route}&fields=story&token={token.value}")
+        assert answer.status_code == 200
+        assert answer.headers["Cache-Control"].startswith("private")
+        for wrong in ("", "&token=", "&token=é", f"&token={token.value[:-1]}"):
+            assert other.get(f"{route}&fields=story{wrong}").status_code == 422
+
+    opened = owner.get("/", params={"id": "cup-final", "token": token.value})
+    assert opened.url.query == b"id=cup-final"
+    assert ending in opened.text
+    assert token.value not in opened.text
+    assert owner.post("/related", json={"id": "cup-final", "fields": ["story"]}).status_code == 200
+    assert ending not in other.get("/?id=cup-final").text
+    assert "has a new token" in other.get("/?id=cup-final&token=old").text
+    assert "has a new token" not in other.get("/?id=cup-final").text
+
+
+def test_the_token_does_not_replace_the_key(archive):
+    token = OwnerToken()
+    client = TestClient(create_app(Answerer(Scope(index=str(archive), fast=True)), key="k", token=token))
+    assert client.get("/search", params={"q": "cup", "token": token.value}).status_code == 401
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("nginx"), reason="nginx is not on the path")
+def test_behind_nginx_as_it_comes_only_our_views_fields_are_public(archive, tmp_path, ending):
+    port = free_port()
+    with serving(archive, log := tmp_path / "log", "--fast") as direct:
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        folders = "".join(f"{kind}_temp_path {tmp_path}/{kind};" for kind in kinds)
+        server = f"server {{ listen 127.0.0.1:{port}; location /archive/ {{ proxy_pass {direct.base_url}/; }} }}"
+        alone = f"daemon off; master_process off; pid {tmp_path}/pid; events {{}}"
+        (tmp_path / "nginx.conf").write_text(f"{alone} http {{ access_log off; {folders} {server} }}")
+        with running(["nginx", "-e", "stderr", "-c", tmp_path / "nginx.conf"], port, tmp_path / "proxy") as proxied:
+            proxied.headers["Host"] = "news.example"
+            assert proxied.get("/archive/search?q=cup&fields=date").status_code == 200
+            for private in ("fields=story", "fields=content", "where=story=cup"):
+                assert proxied.get(f"/archive/search?q=cup&{private}").status_code == 422
+            assert ending not in proxied.get("/archive/?id=cup-final").raise_for_status().text
+
+            token = httpx.URL(printed_address(log)).params["token"]
+            assert ending in proxied.get(f"/archive/?id=cup-final&token={token}", follow_redirects=True).text
