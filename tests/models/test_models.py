@@ -1,6 +1,7 @@
 import json
 import math
 import shutil
+from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
@@ -17,7 +18,7 @@ from haystack_fbc.models.backends.openvino_backend import use_convolutions
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.idf import BANDS
-from haystack_fbc.models.inputs import Part, share_budget
+from haystack_fbc.models.inputs import Part, Segments, pad, share_budget
 from haystack_fbc.models.light_network import align
 from haystack_fbc.presets import SHIPPED_CHECKPOINTS
 from haystack_fbc.ranking.matcher import Matcher
@@ -123,6 +124,18 @@ def test_the_int8_tower_agrees_with_torch(checkpoint, profiles):
     exact, fast = (Embedder(checkpoint.tower, Runtime(backend=name)).embed(segments) for name in ("torch", "openvino"))
     assert (exact * fast).sum(1).min() > 0.97
     assert not np.allclose(exact, fast, atol=1e-4)
+
+
+@needs_openvino
+def test_a_long_text_gets_the_same_vector_alone_and_in_bulk(checkpoint, articles):
+    texts = [article.content for article in articles.values()]
+    segments = [Segments("", "", " ".join(texts[at : at + 4])) for at in range(10)] + [Segments("Ferry", "", "")]
+    embedder = Embedder(checkpoint.tower, Runtime(backend="openvino"))
+    assert [len(row["ids"]) for row in embedder._rows(segments)] == [128] * 10 + [3]
+    in_bulk = embedder.embed(segments)
+    assert np.array_equal(in_bulk, np.concatenate([embedder.embed([text]) for text in segments]))
+    any_shape = openvino_backend.OpenVinoBackend(replace(embedder._runner._source, full_length=None))
+    assert (in_bulk[:10] * any_shape(pad(embedder._rows(segments[:10])))).sum(1).min() > 0.999
 
 
 def test_each_find_has_the_networks_that_the_docs_name(checkpoint):

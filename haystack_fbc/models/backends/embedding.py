@@ -19,7 +19,11 @@ class Embedder:
         self.tower = tower
         self._tokenizer = load_tokenizer(tower.config.backbone, token)
         source = NetworkSource(
-            identity=tower.identity, build=lambda: tower.build(token), samples=self._samples, checks=self._checks
+            identity=tower.identity,
+            build=lambda: tower.build(token),
+            samples=self._samples,
+            checks=self._checks,
+            full_length=tower.config.max_tokens,
         )
         self._runner = Runner(source, runtime)
 

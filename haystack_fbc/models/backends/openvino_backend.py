@@ -8,6 +8,8 @@ import tempfile
 import threading
 import warnings
 import zlib
+from collections.abc import Sequence
+from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
 from types import ModuleType
@@ -29,6 +31,7 @@ logger = logging.getLogger(__name__)
 # Raise this when a network's code or the conversion changes, so that cached conversions are not reused.
 _CONVERSION = 4
 _FLOAT_ROWS = 4
+_WORTH_STREAMS = 8
 _CHECKSUM_BYTES = 4
 _TO_CHANNELS_FIRST, _TO_CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 _PARTS, _MISMATCH = ("network.xml", "network.bin"), "mismatch"
@@ -42,22 +45,76 @@ _SETTINGS |= {"CPU_RUNTIME_CACHE_CAPACITY": "64"}
 
 class OpenVinoBackend:
     def __init__(self, source: NetworkSource) -> None:
-        self._compiled, self._weights = _compiled(source)
+        self._source = source
+        self._any_shape = _Compiled(source)
         # Padding shifts the arithmetic a little, and int8 rounding would turn that into another score.
         self.pads = not source.quantize
-        self._threads = threading.local()
 
     def __call__(self, batch: Row) -> np.ndarray:
-        if not hasattr(self._threads, "request"):
-            self._threads.request = self._compiled.create_infer_request()
-        request, count = self._threads.request, max(map(len, batch.values()))
+        count = max(map(len, batch.values()))
         # OpenVINO compiles kernels whenever the shape changes. So rows go in few shapes of batch.
         size = _FLOAT_ROWS if self.pads and count > 1 else 1
-        outputs = []
-        for at in range(0, count, size):
-            some = {name: _rows(array, at, size) for name, array in batch.items() if len(array) == count}
-            outputs.append(request.infer(batch | some)[0])
+        parts = [
+            batch | {name: _rows(array, at, size) for name, array in batch.items() if len(array) == count}
+            for at in range(0, count, size)
+        ]
+        if self.pads or any(array.shape[1] != self._source.full_length for array in batch.values()):
+            outputs = self._any_shape.in_turn(parts)
+        elif count < _WORTH_STREAMS:
+            outputs = self._full_length.in_turn(parts)
+        else:
+            outputs = self._full_length_streams.at_once(parts)
         return np.concatenate(outputs)[:count]
+
+    @cached_property
+    def _full_length(self) -> "_Compiled":
+        """With a fixed shape, OpenVINO fuses more operations, and copies less between them."""
+        return _Compiled(self._source, self._source.full_length)
+
+    @cached_property
+    def _full_length_streams(self) -> "_Compiled":
+        """Each core takes its own rows, so none spins while it waits for another. The outputs are the same."""
+        return _Compiled(self._source, self._source.full_length, hint="THROUGHPUT")
+
+
+class _Compiled:
+    """A compiled network. Compiling takes most of a start, so its result is cached, for each kind of processor."""
+
+    def __init__(self, source: NetworkSource, length: int | None = None, hint: str = "LATENCY") -> None:
+        """:param length: Compile it for a single row of this length."""
+        openvino = _import_without_telemetry("openvino")
+        core, settings = openvino.Core(), _SETTINGS | {"PERFORMANCE_HINT": hint}
+        self._threads = threading.local()
+        processor = [core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+        name = fingerprint(processor, os.environ.get("ONEDNN_MAX_CPU_ISA")) + (f"-{length}" if length else "")
+        file = _folder(source) / f"{name}.compiled"
+        # An imported network reads its weights from this memory, which must outlive it.
+        self._cached = read_checked(file)
+        if self._cached is not None:
+            self._model = core.import_model(openvino.Tensor(self._cached, shared_memory=True), "CPU", settings)
+            return
+        model = _converted(source)
+        if lacks_fast_products(core.compile_model(model, "CPU", _SETTINGS)):
+            use_convolutions(model, openvino.opset13)
+        if length:
+            model.reshape({port: [1, length] for port in model.inputs})
+        self._model = core.compile_model(model, "CPU", settings)
+        # A cache that cannot be written, as in a container, only makes the start slower.
+        with contextlib.suppress(OSError):
+            write_checked(file, self._model.export_model().getvalue())
+
+    def in_turn(self, batches: Sequence[Row]) -> list[np.ndarray]:
+        if not hasattr(self._threads, "request"):
+            self._threads.request = self._model.create_infer_request()
+        return [self._threads.request.infer(batch)[0] for batch in batches]
+
+    def at_once(self, batches: Sequence[Row]) -> list[np.ndarray]:
+        requests = [self._model.create_infer_request() for _ in batches]
+        for request, batch in zip(requests, batches, strict=True):
+            request.start_async(batch)
+        for request in requests:
+            request.wait()
+        return [request.get_output_tensor().data.copy() for request in requests]
 
 
 def _rows(array: np.ndarray, start: int, count: int) -> np.ndarray:
@@ -65,31 +122,10 @@ def _rows(array: np.ndarray, start: int, count: int) -> np.ndarray:
     return array.take(range(start, start + count), axis=0, mode="clip")
 
 
+@cache
 def _import_without_telemetry(name: str) -> ModuleType:
     """OpenVINO and NNCF report their use from the first import, unless their telemetry package seems absent."""
     return import_without(name, "openvino_telemetry")
-
-
-def _compiled(source: NetworkSource) -> tuple[Any, np.ndarray | None]:
-    """Return the compiled network, and the memory that it reads its weights from, which must outlive it.
-
-    Compiling takes most of a start, so its result is kept too, for each kind of processor.
-    """
-    openvino = _import_without_telemetry("openvino")
-    core = openvino.Core()
-    processor = [core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
-    file = _folder(source) / f"{fingerprint(processor, os.environ.get('ONEDNN_MAX_CPU_ISA'))}.compiled"
-    if (kept := read_checked(file)) is not None:
-        return core.import_model(openvino.Tensor(kept, shared_memory=True), "CPU", _SETTINGS), kept
-    model = _converted(source)
-    compiled = core.compile_model(model, "CPU", _SETTINGS)
-    if lacks_fast_products(compiled):
-        use_convolutions(model, openvino.opset13)
-        compiled = core.compile_model(model, "CPU", _SETTINGS)
-    # A cache that cannot be written, as in a container, only makes the start slower.
-    with contextlib.suppress(OSError):
-        write_checked(file, compiled.export_model().getvalue())
-    return compiled, None
 
 
 def _folder(source: NetworkSource) -> Path:
@@ -108,30 +144,30 @@ def _cached(source: NetworkSource) -> list[bytes] | None:
 
 
 def _convert_into_cache(source: NetworkSource) -> list[bytes]:
-    cache = cache_folder()
+    root = cache_folder()
     if (_folder(source) / _MISMATCH).exists():
         raise MismatchError
     try:
         _folder(source).mkdir(parents=True, exist_ok=True)
-        with FileLock(cache / "converting.lock"):
+        with FileLock(root / "converting.lock"):
             # Another process may have converted it while this one waited.
             if not (parts := _cached(source)):
-                logger.info("Converting a network for OpenVINO. This is done once, and kept in %s.", cache)
+                logger.info("Converting a network for OpenVINO. This is done once, and kept in %s.", root)
                 if (model := _faithful(source) if source.checks else _convert(source)) is None:
                     (_folder(source) / _MISMATCH).touch()
                     raise MismatchError
-                parts = _serialized(model, cache)
+                parts = _serialized(model, root)
                 for name, part in zip(_PARTS, parts, strict=True):
                     write_checked(_folder(source) / name, part)
     except OSError as error:
         raise ModelError(
-            f"The cache {cache} cannot be written: {error.strerror}. Name another folder in {CACHE_VARIABLE}."
+            f"The cache {root} cannot be written: {error.strerror}. Name another folder in {CACHE_VARIABLE}."
         ) from error
     return parts
 
 
-def _serialized(model: Any, cache: Path) -> list[bytes]:
-    with tempfile.TemporaryDirectory(dir=cache) as scratch:
+def _serialized(model: Any, root: Path) -> list[bytes]:
+    with tempfile.TemporaryDirectory(dir=root) as scratch:
         _import_without_telemetry("openvino").save_model(model, Path(scratch, _PARTS[0]), compress_to_fp16=False)
         return [Path(scratch, name).read_bytes() for name in _PARTS]
 

@@ -39,6 +39,8 @@ class NetworkSource:
     quantize: bool = True
     checks: Callable[[], Sequence[Row]] | None = None
     """Rows for which a conversion must give torch's vectors."""
+    full_length: int | None = None
+    """The length that long rows are cut to. OpenVINO compiles a quicker copy of the network for it."""
 
 
 class MismatchError(Exception):
