@@ -27,7 +27,7 @@ def index(
     ] = None,
     sync: Annotated[bool, Option("--sync", help="Also delete the ids that the files no longer hold.")] = False,
     most_deleted: Annotated[
-        int | None, Option(min=0, metavar="N", help="The most that --sync may delete. By default a tenth, or ten.")
+        int | None, Option(min=0, metavar="N", help="The most that a run may delete. By default a tenth, or ten.")
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Count, show the first document, and change nothing.")] = False,
     rebuild: Annotated[bool, Option("--rebuild", help="Redo all that is stored with these settings.")] = False,
@@ -72,8 +72,6 @@ def index(
     target = indexing.Target(
         index=index, model=one_model(preset, model), entities=entities, encoder=encoder, options=options
     )
-    if most_deleted is not None and not sync:
-        raise typer.BadParameter("--most-deleted goes with --sync.")
     if fill_from and (not files or Path("-") in files):
         raise typer.BadParameter("--fill-from goes with the library's own file.")
     if files and Path("-") in files:

@@ -14,10 +14,9 @@ import typer
 from haystack_fbc.cli.progress import progress_bar
 from haystack_fbc.cli.running import import_quickly, tell
 from haystack_fbc.errors import InputError
-from haystack_fbc.readers.changes import Change, deletion_of
+from haystack_fbc.readers.changes import Change, feed_batches
 from haystack_fbc.readers.exports import Export
-from haystack_fbc.readers.feed import feed_batches
-from haystack_fbc.readers.kept import Settings
+from haystack_fbc.readers.history import Settings
 from haystack_fbc.readers.opening import suffix_of
 from haystack_fbc.readers.options import ReadOptions
 from haystack_fbc.readers.papers.bibtex import BIBTEX_SUFFIXES
@@ -83,7 +82,7 @@ def index_files(
             rebuild_index(target)
         with target.open(tally, export.settings or _settings_by_kind(export)) as indexer:
             from haystack_fbc.jobs.backup import restore_stories
-            from haystack_fbc.stores.changes.syncing import Missing, missing_from
+            from haystack_fbc.stores.changes.plan import Removals
             from haystack_fbc.stores.view import is_library
 
             stored = indexer.index.provenance().model
@@ -97,21 +96,20 @@ def index_files(
                 _tell_of_matches(export)
             indexer.refuse_other_sites(export.origins)
             # List the ids before storing, so that a document that a feed adds meanwhile is not deleted.
-            missing = missing_from(export, indexer.index) if sync else Missing([], [], 0)
+            removals = Removals.of(export, indexer.index, sync=sync)
+            _name("No longer in the export", removals.lacking)
+            _name("No longer articles, such as pages marked noindex", removals.no_articles)
+            _name("Kept, since a feed or the service stored them after the export was made", removals.spared)
             if dry_run:
                 _show_first(export)
             else:
-                missing.check(most_deleted)
+                removals.check(most_deleted)
                 _upgrade(indexer)
             with progress_bar("Stored", len(export), shown=not dry_run, in_logs=True) as advance:
                 for count in indexer.store(export, dry_run=dry_run):
                     advance(count)
-            # A page may have become a redirect, or have been marked noindex, since it was stored.
-            gone = dict.fromkeys([*missing.gone, *indexer.index.passing(export.no_articles, None)])
-            for _ in indexer.store((deletion_of(id_, is_inferred=True) for id_ in gone), dry_run=dry_run):
+            for _ in indexer.store(removals.changes(export), dry_run=dry_run):
                 pass
-            _name("No longer in the export", missing.gone)
-            _name("Kept, since a feed or the service stored them after the export was made", missing.newer)
             if not dry_run:
                 restore_stories(export.backed_up, target.index)
     _report(tally, "Dry run: " if dry_run else "", with_deleted=sync)
@@ -225,7 +223,7 @@ def _show_first(export: Export) -> None:
 def _doubt(changes: Sequence[Change], tally: Tally, options: ReadOptions) -> str | None:
     """Return a warning if a field seems to be misnamed. A feed never ends, so this cannot wait for a final report."""
     for change in (each for each in changes if "title" in each.document.meta):
-        if "revision" in options.columns and change.history is None:
+        if "revision" in options.columns and not (change.revision or change.backup):
             return f"Warning: {change.document.place} lacks the field that --revision-field names."
         if not change.document.content and tally.counts["added"] == tally.counts.total():
             return f"Warning: {change.document.place} has a title alone. --body-field names the field with its text."

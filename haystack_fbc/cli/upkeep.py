@@ -98,9 +98,9 @@ def export_documents(location: str, output: Path | None, *, backup: bool) -> Non
 
 def rule_links(location: str, id_: str, links: Sequence[str], action: Action) -> None:
     with _opened(location) as index:
-        from haystack_fbc.stores.changes.ruling import rule_on
+        from haystack_fbc.stores.changes.link_overrides import override_links
 
-        rule_on(index, id_, links, action)
+        override_links(index, id_, links, action)
     tell(f"{_RULED[action]} {len(set(links))}.")
 
 

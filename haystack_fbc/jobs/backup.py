@@ -1,4 +1,4 @@
-"""Writing and restoring what an index holds beside its documents: its settings, its rulings and its stories."""
+"""Writing and restoring what an index holds beside its documents: its settings, histories, pins, blocks and stories."""
 
 import time
 from collections import defaultdict
@@ -6,12 +6,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from haystack_fbc.jobs.story_state import StoryState, file_of_view, states_of
-from haystack_fbc.readers.changes import exported_row, with_history
-from haystack_fbc.readers.columns import LINKS_COLUMN
-from haystack_fbc.readers.history import History
-from haystack_fbc.readers.kept import KEPT_COLUMN, Kept, Settings
+from haystack_fbc.readers.changes import exported_row
+from haystack_fbc.readers.columns import HISTORY_COLUMN, LINKS_COLUMN
+from haystack_fbc.readers.history import KEPT_COLUMN, History, Kept, Settings
 from haystack_fbc.readers.options import USUAL
-from haystack_fbc.stores.changes.notes import FED, history_in
+from haystack_fbc.stores.changes.plan import history_in
 from haystack_fbc.stores.interface import Index
 from haystack_fbc.stores.settings import chosen_tower
 
@@ -33,14 +32,13 @@ def backup_rows(index: Index, location: str) -> Iterator[Row]:
         nonlocal settings
         own = kept.pop(row["id"], Kept()).model_copy(update={"settings": settings}).model_dump(exclude_defaults=True)
         columns, settings = {LINKS_COLUMN: links.pop(row["id"], None), KEPT_COLUMN: own}, None
-        row = row if is_stored and history == History() else with_history(row, history)
+        row = row | {HISTORY_COLUMN: history.as_json(is_stored=is_stored)}
         return row | {name: value for name, value in columns.items() if value}
 
     for document in index.stream():
-        history = history_in(note, document, USUAL) if (note := notes.pop(document.id, None)) else History()
+        history = history_in(notes.pop(document.id, None), document, USUAL)
         yield completed(exported_row(document.id, document.content, document.meta), history, is_stored=True)
-    remembered = (id_ for id_, note in notes.items() if note.keys() != {FED})
-    for id_ in dict.fromkeys([*remembered, *(id_ for id_, each in kept.items() if each.ruled)]):
+    for id_ in dict.fromkeys([*notes, *(id_ for id_, each in kept.items() if each.ruled)]):
         yield completed({"id": id_, "deleted": True}, history_in(notes.get(id_), None, USUAL), is_stored=False)
 
 

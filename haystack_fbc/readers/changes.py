@@ -1,15 +1,17 @@
-"""Turning rows into changes to an index: whole documents, corrections and deletions, each with an optional revision."""
+"""Reading the rows of files and feeds as changes to an index: whole documents, corrections and deletions."""
 
 import logging
 import math
-import sys
+import queue
+import re
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC
 from functools import cache
-from typing import Any, Literal
+from typing import IO, Any, Literal, NamedTuple, Self
 
 from pydantic import ValidationError
 
@@ -22,86 +24,166 @@ from haystack_fbc.readers.columns import (
     blank_fields,
     find_column,
     read_date,
+    text_columns,
 )
 from haystack_fbc.readers.documents import from_row
-from haystack_fbc.readers.history import TEXT, History, Revision
+from haystack_fbc.readers.history import TEXT, Age, Clock, History
 from haystack_fbc.readers.layouts import in_our_layout, layout_of
+from haystack_fbc.readers.opening import wrong_encoding
 from haystack_fbc.readers.options import USUAL, ReadOptions
 from haystack_fbc.readers.row import EMPTY, NO, YES, FileRow
+from haystack_fbc.readers.tables.json_stream import json_line
+from haystack_fbc.readers.tables.wrapped import json_rows
+from haystack_fbc.support import limits
 from haystack_fbc.text.dates import UnknownZoneError, moment_in
 from haystack_fbc.text.digest import DIGEST_KEY
+from haystack_fbc.text.fields import ADDRESS_FIELDS, as_text
 
 logger = logging.getLogger(__name__)
 
 _MILLISECONDS_FROM = 1e11
 # A number is a Unix time if it lies between 1990 and next year. So 202503051200 and 2025030512 are counters.
 _EARLIEST_TIME, _YEAR_SECONDS = 631_152_000, 31_622_400
+_LINES_AT_ONCE = 32
+_HOST = re.compile(r"https?://(?:www\.)?([^/:?#]+)")
+
+Channel = Literal["file", "live", "backup"]
+"""How a change arrives. ``live`` stands for the feed, the service and ``delete``."""
+
+
+class Revision(NamedTuple):
+    value: float
+    """A time in seconds, or a counter."""
+    clock: Clock
 
 
 @dataclass(frozen=True)
 class Change:
     document: FileDocument
-    kind: Literal["whole", "part", "deletion"]
-    """A ``part`` is a correction: it lacks a title or a text, and changes only some fields of the stored document."""
-    history: History | None
-    """``None`` for a row with no revision, which always applies."""
+    kind: Literal["whole", "correction", "deletion", "removal"]
+    """A removal takes out a document that an export lacks. Unlike a deletion, the document's own row undoes it."""
+    revision: Revision | None = None
     has_unclear_revision: bool = False
-    is_inferred: bool = False
-    """Whether it is the deletion of an id that an export lacks."""
-    saved: float = math.inf
-    """When its file was saved."""
+    saved: float | None = None
+    """When its file was saved, if it comes from one."""
+    backup: History | None = None
+    """What a backup remembers of its id."""
+
+    @property
+    def channel(self) -> Channel:
+        if self.backup:
+            return "backup"
+        return "live" if self.saved is None else "file"
+
+    @property
+    def clock(self) -> Clock | None:
+        if self.backup:
+            return self.backup.clock
+        return self.revision.clock if self.revision else None
+
+    @property
+    def lacks_text(self) -> bool:
+        """Whether it is a row with no column for a text, or with a text that could not be read."""
+        document = self.document
+        return self.kind == "whole" and not self.backup and document.has_unread_text and not document.content.strip()
+
+    def age(self, now: float) -> Age:
+        return Age(
+            revision=self.revision.value if self.revision else None,
+            made=now if self.saved is None else min(self.saved, now),
+            arrived=now,
+            is_live=self.channel == "live",
+        )
 
 
-def deletion_of(id_: str, *, is_inferred: bool = False) -> Change:
-    return Change(FileDocument(id=id_, content="", meta={}, place=repr(id_)), "deletion", None, is_inferred=is_inferred)
+class Origin(NamedTuple):
+    """What tells the articles of two sites apart, since any two WordPress sites use the same ids."""
+
+    host: str
+    title: int
+    text: int
+
+    @classmethod
+    def of(cls, content: str | None, meta: Mapping[str, Any]) -> Self | None:
+        address = next(filter(None, map(meta.get, ADDRESS_FIELDS)), None)
+        if not (host := _HOST.match(as_text(address).lower())) or not meta.get("title"):
+            return None
+        return cls(host[1], hash(as_text(meta["title"])), hash(content or ""))
 
 
-def corrected_fields(part: FileDocument) -> dict[str, Any]:
-    return part.meta | ({TEXT: part.content} if part.content.strip() else {})
+def refuse_another_site(id_: str, place: str, first: Origin | None, second: Origin | None) -> None:
+    """Raise an error if two sites gave one id to two articles. One that only moved keeps its title or its text."""
+    if first and second and all(one != other for one, other in zip(first, second, strict=True)):
+        raise InputError(
+            f"{place}: the id {id_!r} belongs to an article of {first.host}, and this is another, of {second.host}. "
+            "To keep both sites in one index, take the addresses as ids, with --id-field link or --id-field url. "
+            "To replace the first article, delete it."
+        )
 
 
-def as_change(document: FileDocument, options: ReadOptions) -> Change:
-    is_deletion = not document.is_as_stored and _says_deleted(document, options)
-    if is_deletion and not document.has_own_id:
-        raise InputError(f"{document.place}: a deletion needs an id.")
-    if document.history is not None:
-        history = _backed_up(document, is_deletion=is_deletion)
-    elif revision := revision_of(document.meta, document.place, options, is_strict=not document.is_as_stored):
-        history = History(revised=revision.value, deleted=is_deletion, clock=revision.clock)
-    else:
-        history = None
-    is_unclear = history is None and not document.is_as_stored and bool(find_column(document.meta, "revision", options))
-    return Change(document, "deletion" if is_deletion else "whole", history, is_unclear)
+def deletion_of(id_: str) -> Change:
+    return Change(FileDocument(id=id_, content="", meta={}, place=repr(id_)), "deletion")
 
 
-def file_change(document: FileDocument, options: ReadOptions) -> Change:
-    """In a file, a row is a correction if it has an id and a revision, and neither a title nor a text."""
-    change = as_change(document, options)
-    if not (change.kind == "whole" and change.history and document.is_empty and document.has_own_id):
-        return change
-    # A table has every column in every row, so an empty cell says nothing.
-    return _as_part(change, {name: value for name, value in document.meta.items() if value is not None})
+def removal_of(id_: str, saved: float, *, is_no_article: bool = False) -> Change:
+    """Return the removal of an id that an export lacks, or whose page it shows to be no article."""
+    marks = {"published": False} if is_no_article else {}
+    return Change(FileDocument(id=id_, content="", meta=marks, place=repr(id_)), "removal", saved=saved)
+
+
+def file_changes(documents: Iterable[FileDocument], options: ReadOptions, saved: float) -> Iterator[Change]:
+    """Yield the changes of one file. A row is a correction if it has an id and a revision, but no title or text."""
+    is_backup = False
+    for document in documents:
+        change = replace(_as_change(document, options), saved=saved)
+        # The first row of a backup has the index's settings. A later one may have no history, and is no newer for that.
+        is_backup = is_backup or bool(document.kept and document.kept.settings)
+        if is_backup and not change.backup and change.kind == "whole":
+            change = replace(change, backup=history_from(change.revision))
+        elif change.kind == "whole" and change.revision and document.is_empty and document.has_own_id:
+            change = change if change.backup else replace(change, kind="correction")
+        yield change
 
 
 def feed_change(row: FileRow, options: ReadOptions) -> Change:
-    """In the feed, a row is a correction if it lacks a title or a text."""
+    """Return the change in a row of the feed or the service. It is a correction if it lacks a title or a text."""
     if (ours := in_our_layout(row, options) if layout_of(row.fields) else row) is None:
         raise InputError(f"{row.place} is an attachment, a comment or a menu, and no document.")
-    change = as_change(document := from_row(row, ours, options), options)
+    change = _as_change(document := from_row(row, ours, options), options)
     is_whole = bool(document.content.strip()) and "title" in document.meta
-    if is_whole or change.kind == "deletion" or document.is_as_stored or document.history is not None:
+    if is_whole or change.kind == "deletion" or document.is_as_stored or change.backup:
         return change
     blanked = blank_fields(ours.fields, options)
     if document.is_empty and document.has_own_id and blanked & {"title", "body"}:
         raise InputError(f'{row.place}: a title or a text cannot be removed. Send the whole row, or "deleted": true.')
-    return _as_part(change, {"date": None} | document.meta if "date" in blanked else document.meta)
+    meta = {"date": None} | document.meta if "date" in blanked else document.meta
+    return replace(change, document=replace(document, meta=meta), kind="correction")
 
 
-def _as_part(change: Change, meta: dict[str, Any]) -> Change:
-    document, history = replace(change.document, meta=meta), change.history
-    if history and history.revised is not None:
-        history = History.correcting(corrected_fields(document), Revision(history.revised, history.clock))
-    return replace(change, document=document, kind="part", history=history)
+def feed_batches(stream: IO[bytes], options: ReadOptions) -> Iterator[list[Change | InputError]]:
+    """Yield each batch without waiting for more lines. A bad line is yielded as its error, and the feed goes on."""
+    arrived: queue.Queue[tuple[int, bytes] | None] = queue.Queue(_LINES_AT_ONCE)
+    threading.Thread(target=_read_into, args=(stream, arrived), daemon=True).start()
+    while True:
+        lines = [arrived.get(), *(arrived.get() for _ in range(arrived.qsize()))]
+        if batch := [each for number, line in filter(None, lines) for each in _line_changes(number, line, options)]:
+            yield batch
+        if lines[-1] is None:
+            return
+
+
+def corrected_fields(change: Change) -> dict[str, Any]:
+    """Return the fields that a correction sets. A table has every column in every row, so an empty cell sets none."""
+    document = change.document
+    fields = document.meta | ({TEXT: document.content} if document.content.strip() else {})
+    if change.channel == "live":
+        return fields
+    return {name: value for name, value in fields.items() if value not in (None, "")}
+
+
+def history_from(revision: Revision | None) -> History:
+    """Return the history of a document of which only the revision is known."""
+    return History(age=Age(revision=revision.value), clock=revision.clock) if revision else History()
 
 
 def exported_row(id_: str, content: str | None, meta: Mapping[str, Any]) -> dict[str, Any]:
@@ -112,14 +194,10 @@ def exported_row(id_: str, content: str | None, meta: Mapping[str, Any]) -> dict
     row, wanted = as_row(id_, content, meta), {name: value for name, value in meta.items() if name != DIGEST_KEY}
     with suppress(InputError):
         ours = in_our_layout(FileRow("", row), USUAL) or FileRow("", {})
-        change = as_change(read := as_document(ours), USUAL)
+        change = _as_change(read := as_document(ours), USUAL)
         if change.kind == "whole" and (read.id, read.content, read.meta) == (id_, content or "", wanted):
             return row
     return as_row(id_, content, meta, is_marked=True)
-
-
-def with_history(row: dict[str, Any], history: History) -> dict[str, Any]:
-    return row | {HISTORY_COLUMN: history.model_dump(mode="json", exclude_defaults=True)}
 
 
 def revision_of(
@@ -146,6 +224,18 @@ def revision_of(
     return Revision(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), "time")
 
 
+def _as_change(document: FileDocument, options: ReadOptions) -> Change:
+    is_deletion = not document.is_as_stored and _says_deleted(document, options)
+    if is_deletion and not document.has_own_id:
+        raise InputError(f"{document.place}: a deletion needs an id.")
+    kind: Literal["deletion", "whole"] = "deletion" if is_deletion else "whole"
+    if document.history is not None:
+        return Change(document, kind, backup=_backed_up(document))
+    revision = revision_of(document.meta, document.place, options, is_strict=not document.is_as_stored)
+    is_unclear = not (revision or document.is_as_stored) and bool(find_column(document.meta, "revision", options))
+    return Change(document, kind, revision, is_unclear)
+
+
 def _says_deleted(document: FileDocument, options: ReadOptions) -> bool:
     if not (flag := find_column(document.meta, "deleted", options)):
         return False
@@ -154,15 +244,35 @@ def _says_deleted(document: FileDocument, options: ReadOptions) -> bool:
     return word in YES
 
 
-def _backed_up(document: FileDocument, *, is_deletion: bool) -> History:
+def _backed_up(document: FileDocument) -> History:
     try:
-        history = History.model_validate(document.history)
+        return History.model_validate(document.history).with_text(document.content)
     except ValidationError as error:
         raise InputError(f"{document.place}: {HISTORY_COLUMN} is not as export --backup wrote it.") from error
-    if history.revised is None and not is_deletion:
-        # The row under the corrections had no revision, so any that has one is newer.
-        return history.model_copy(update={"revised": -sys.float_info.max})
-    return history
+
+
+def _read_into(stream: IO[bytes], arrived: queue.Queue[tuple[int, bytes] | None]) -> None:
+    try:
+        for number, line in enumerate(iter(lambda: stream.readline(limits.ROW_CHARACTERS + 1), b""), start=1):
+            rest = line
+            while rest and not rest.endswith(b"\n"):
+                rest = stream.readline(1 << 20)
+            if line.strip():
+                arrived.put((number, line))
+    finally:
+        arrived.put(None)
+
+
+def _line_changes(number: int, line: bytes, options: ReadOptions) -> list[Change | InputError]:
+    place = f"line {number}"
+    try:
+        limits.check_length(len(line), place, limits.ROW_CHARACTERS)
+        value = json_line(line.decode(options.encoding or "utf-8"), place)
+        return [feed_change(row, options) for row in json_rows(value, place, text_columns(options))]
+    except UnicodeError:
+        return [wrong_encoding(place, options.encoding)]
+    except InputError as error:
+        return [error]
 
 
 @cache

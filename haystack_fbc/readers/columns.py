@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.drafts.draft import Passage
-from haystack_fbc.readers.kept import KEPT_COLUMN, Kept
+from haystack_fbc.readers.history import KEPT_COLUMN, Kept
 from haystack_fbc.readers.options import USUAL, ReadOptions
 from haystack_fbc.readers.row import NOTHING, FileRow, bare_name, column_key, password_fields
 from haystack_fbc.support import limits

@@ -10,13 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.readers.changes import Change, file_change
+from haystack_fbc.readers.changes import Change, Origin, Revision, file_changes, history_from, refuse_another_site
 from haystack_fbc.readers.documents import read_documents
-from haystack_fbc.readers.history import History
-from haystack_fbc.readers.kept import Kept, Settings
+from haystack_fbc.readers.history import Kept, Settings, check_comparable
 from haystack_fbc.readers.opening import open_text, suffix_of
 from haystack_fbc.readers.options import ReadOptions
-from haystack_fbc.readers.origin import Origin, refuse_another_site
 from haystack_fbc.readers.papers.filling import Library
 from haystack_fbc.readers.sources import READERS, Source, find_sources
 from haystack_fbc.readers.tables.rows import ROW_SUFFIXES
@@ -33,7 +31,9 @@ _LARGEST_SKIPPED = 1_000_000
 class _Winner(NamedTuple):
     number: int
     place: str
-    history: History | None
+    revision: Revision | None
+    saved: float
+    is_deletion: bool
     is_title_alone: bool
 
 
@@ -66,7 +66,7 @@ class Export:
         self._newest: float | None = None
         self._options = options
         self._winners: dict[str, _Winner] = {}
-        self._with_corrections: set[int] = set()
+        self._passed_on: set[int] = set()
         self._aside = tempfile.TemporaryFile()  # noqa: SIM115
         self._unreadable: set[Source] = set()
         self._counts: dict[Source, int] = {}
@@ -80,17 +80,17 @@ class Export:
             self.library.fill_from(read_documents(dump, ReadOptions(encoding=options.encoding)))
 
     def __len__(self) -> int:
-        return len(self._winners) + len(self._with_corrections)
+        return len(self._winners) + len(self._passed_on)
 
     def __iter__(self) -> Iterator[Change]:
-        """For each id, yield the one row that wins."""
+        """Yield the rows that ``_choose`` kept."""
         self._aside.seek(0)
         changes = (change for source in self.sources for change in self._second_reading(source))
         for number, change in enumerate(changes):
             if change.document.id not in self.ids:
                 raise InputError(f"{change.document.place} has changed while it was being read. Run this again.")
             winner = self._winners.get(change.document.id)
-            if (winner and winner.number == number) or number in self._with_corrections:
+            if (winner and winner.number == number) or number in self._passed_on:
                 is_whole = change.kind == "whole" and not change.document.is_as_stored
                 yield replace(change, document=self.library.completed(change.document)) if is_whole else change
 
@@ -143,8 +143,8 @@ class Export:
             refuse_another_site(document.id, document.place, first, origin)
         if document.kept:
             self.backed_up[document.id] = document.kept
-        if change.history and change.history.clock == "time":
-            self._newest = max(self._newest or 0, change.history.latest or 0)
+        if change.clock == "time":
+            self._newest = max(self._newest or 0, (change.backup or history_from(change.revision)).latest or 0)
         if change.kind == "whole":
             self.taken.add(document)
             self.library.learn(document, with_title=self._has_dumps)
@@ -154,23 +154,31 @@ class Export:
         if document.is_empty and change.kind == "whole":
             skip("empty", document.place)
             return
-        earlier = self._winners.get(document.id)
-        if earlier and earlier.history and change.history:
-            earlier.history.check_comparable(change.history, document.place)
-        if change.history and change.history.corrections:
-            # It may be older than another row of its id, and still hold the newest correction to some field.
-            self._with_corrections.add(number)
-        elif earlier and earlier.history and change.history and not earlier.history.admits(change.history.revised):
-            skip("older", document.place)
+        self._choose(number, change)
+
+    def _choose(self, number: int, change: Change) -> None:
+        """Keep one whole row or deletion for each id, and every row that only the index can weigh against that one."""
+        document, revision, saved = change.document, change.revision, change.saved or 0
+        earlier, is_deletion = self._winners.get(document.id), change.kind == "deletion"
+        is_older = False
+        if earlier and earlier.revision and revision:
+            check_comparable(earlier.revision.clock, revision.clock, document.place)
+            is_older = revision < earlier.revision or (revision == earlier.revision and earlier.is_deletion)
+        is_correction = change.kind == "correction" or (change.lacks_text and earlier and not earlier.is_title_alone)
+        if is_correction or change.backup:
+            self._passed_on.add(number)
+        elif earlier and is_older and (not earlier.is_title_alone or change.lacks_text):
+            self._skip("older", document.place)
+        elif earlier and (is_older or saved < earlier.saved):
+            self._passed_on.add(number)
         else:
             if earlier:
-                skip("repeated", earlier.place)
+                self._skip("repeated", earlier.place)
             is_title_alone = not (is_deletion or document.content.strip())
-            self._winners[document.id] = _Winner(number, document.place, change.history, is_title_alone)
+            self._winners[document.id] = _Winner(number, document.place, revision, saved, is_deletion, is_title_alone)
 
     def _read(self, source: Source) -> Iterator[Change]:
-        for document in read_documents(source, self._options):
-            yield replace(file_change(document, self._options), saved=source.saved)
+        return file_changes(read_documents(source, self._options), self._options, source.saved)
 
     def _read_or_skipped(self, source: Source) -> Iterable[Change]:
         if self._is_strict or not _is_skippable(source):

@@ -1,102 +1,168 @@
-"""The revision history of one id, which makes the result independent of the order in which its rows arrive.
+"""What an index remembers of an id beside its document, and the form in which notes and backups hold that."""
 
-The newest whole row or deletion wins, and each field's newest correction is then applied to it.
-"""
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, Self
 
-from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, Self
-
-from pydantic import BaseModel, ConfigDict, FiniteFloat
+from pydantic import BaseModel, ConfigDict, FiniteFloat, StringConstraints, model_validator
 
 from haystack_fbc.errors import InputError
 
 Clock = Literal["time", "counter"]
+"""The kind of an id's revisions."""
 TEXT = "content"
 """The key under which a correction to the text is kept. All other keys are names in ``meta``."""
+KEPT_COLUMN = "fbc_kept"
+
+# It becomes part of a file's name.
+View = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{1,64}$")]
 
 
-class Revision(NamedTuple):
-    value: float
-    """A time in seconds, or a counter."""
-    clock: Clock | None
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def but(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
 
 
-class Correction(NamedTuple):
-    revised: FiniteFloat
+class Age(_Frozen):
+    """How new a change is. Times are Unix times, and 0 where they are not known."""
+
+    revision: FiniteFloat | None = None
+    is_inherited: bool = False
+    """Whether the change had no revision of its own, and came after the row that had this one."""
+    made: FiniteFloat = 0
+    """When its file was saved, or when it arrived if it came from no file."""
+    arrived: FiniteFloat = 0
+    is_live: bool = False
+    """Whether it came from the feed, the service or ``delete``."""
+
+    @property
+    def has_own_revision(self) -> bool:
+        return self.revision is not None and not self.is_inherited
+
+    def after(self, replaced: Iterable["Age"]) -> Self:
+        """Return the age to remember for a change that replaces others. Nothing older than they were may undo it."""
+        age = self
+        for other in replaced:
+            if other.revision is not None and (age.revision is None or other.revision > age.revision):
+                age = age.but(revision=other.revision, is_inherited=True)
+            elif other.is_inherited and other.revision == age.revision:
+                age = age.but(is_inherited=True)
+            if other.made > age.made:
+                age = age.but(made=other.made)
+        return age
+
+
+class Correction(_Frozen):
+    age: Age
     value: Any
 
 
-class History(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class History(_Frozen):
+    """The changes to one id that still count: its newest whole row or deletion, and the corrections since."""
 
-    revised: FiniteFloat | None = None
-    """The revision of the newest whole row or deletion."""
+    age: Age = Age()
+    """The age of that row or deletion."""
     deleted: bool = False
-    undoable: bool = False
-    """Whether nobody asked for the deletion: an export only lacked the id."""
     corrections: dict[str, Correction] = {}
-    """The corrections that are newer than that, by field."""
     clock: Clock | None = None
+    synced: Age | None = None
+    """When the document was removed because an export lacked it. That does not make its row out of date."""
+    guards: dict[str, Any] = {}
+    """The fields that hid or restricted the document when it was deleted or removed."""
+    had_text: bool = False
+    """Whether the deleted document was more than a title."""
 
-    @classmethod
-    def correcting(cls, fields: Mapping[str, Any], revision: Revision) -> Self:
-        corrections = {name: Correction(revision.value, value) for name, value in fields.items()}
-        return cls(corrections=corrections, clock=revision.clock)
+    @property
+    def ages(self) -> list[Age]:
+        return [self.age, *(each.age for each in self.corrections.values()), *filter(None, [self.synced])]
 
     @property
     def latest(self) -> float | None:
-        revisions = [self.revised, *(each.revised for each in self.corrections.values())]
-        return max((each for each in revisions if each is not None), default=None)
+        """The highest revision."""
+        return max((age.revision for age in self.ages if age.revision is not None), default=None)
 
-    @property
-    def corrected(self) -> dict[str, Any]:
-        """The corrected values, oldest first."""
-        return {name: each.value for name, each in sorted(self.corrections.items(), key=lambda entry: entry[1].revised)}
+    def as_json(self, *, is_stored: bool) -> dict[str, Any]:
+        """Return the stored form. A corrected text is left out where the document beside it holds that text."""
+        fields = self.model_dump(mode="json", exclude_defaults=True)
+        if is_stored and TEXT in self.corrections:
+            fields["corrections"][TEXT]["value"] = None
+        return fields
 
-    def admits(self, revised: float | None) -> bool:
-        """Whether a row with this revision still applies.
+    def with_text(self, content: str | None) -> Self:
+        """Put back the corrected text that ``as_json`` left out."""
+        if (text := self.corrections.get(TEXT)) is None or text.value is not None:
+            return self
+        return self.but(corrections=self.corrections | {TEXT: text.but(value=content or "")})
 
-        In a tie the later row wins, unless the earlier is a deletion.
-        """
-        if revised is None or self.revised is None:
-            return revised is not None
-        return revised > self.revised or (revised == self.revised and not self.deleted)
+    @model_validator(mode="before")
+    @classmethod
+    def _from_any_format(cls, fields: Any) -> Any:
+        if isinstance(fields, Mapping) and "age" not in fields and _has_bare_revisions(fields):
+            return _BareHistory.model_validate(fields).upgraded()
+        return fields
 
-    def check_comparable(self, other: "History", place: str) -> None:
-        if self.clock and other.clock and self.clock != other.clock:
-            raise InputError(
-                f"{place}: its revision is a {other.clock}, and cannot be compared with an earlier row's, which is a "
-                f"{self.clock}. Write times as YYYY-MM-DDTHH:MM, or name another column with --revision-field."
+
+class _BareHistory(_Frozen):
+    """A history as index formats 1 to 5 and their backups hold it: bare revisions, and one time for the feed."""
+
+    revised: FiniteFloat | None = None
+    deleted: bool = False
+    undoable: bool = False
+    corrections: dict[str, tuple[FiniteFloat, Any]] = {}
+    clock: Clock | None = None
+    fed: FiniteFloat = 0
+
+    def upgraded(self) -> dict[str, Any]:
+        def age(revision: float | None, *, is_inherited: bool) -> Age:
+            revision = None if revision == -sys.float_info.max else revision
+            is_inherited = is_inherited and revision is not None
+            return Age(
+                revision=revision, is_inherited=is_inherited, made=self.fed, arrived=self.fed, is_live=bool(self.fed)
             )
 
-    def merged(self, other: "History") -> "History":
-        """Combine two histories. The rows of ``other`` arrived later."""
-        if self.admits(other.revised):
-            base, offered = other, other.corrections
-            kept = {name: each for name, each in self.corrections.items() if each.revised > other.revised}  # type: ignore[operator]
-        else:
-            base, kept = self, dict(self.corrections)
-            offered = {name: each for name, each in other.corrections.items() if self.admits(each.revised)}
-        kept |= {name: each for name, each in offered.items() if name not in kept or each.revised >= kept[name].revised}
-        # A deletion with a revision of its own is final, also where one without came first.
-        is_final = other.deleted and not other.undoable and other.revised == base.revised
-        update = {"corrections": kept, "clock": self.clock or other.clock, "undoable": base.undoable and not is_final}
-        return base.model_copy(update=update)
+        # A change with no revision was stored with the highest one, so it can only be told by a repeat of that.
+        corrections = {
+            name: Correction(age=age(revision, is_inherited=revision == self.revised), value=value)
+            for name, (revision, value) in self.corrections.items()
+        }
+        row = age(self.revised, is_inherited=self.deleted and bool(self.fed))
+        synced = age(self.revised, is_inherited=True) if self.undoable else None
+        deleted = self.deleted and not self.undoable
+        return {"age": row, "deleted": deleted, "synced": synced, "corrections": corrections, "clock": self.clock}
 
-    def overruled(self, fields: Mapping[str, Any]) -> "History":
-        """Return the history after a correction with no revision, which counts as being as new as the newest row."""
-        if (latest := self.latest) is None:
-            return self
-        corrections = self.corrections | History.correcting(fields, Revision(latest, self.clock)).corrections
-        return self.model_copy(update={"corrections": corrections})
 
-    def closed(self, *, undoable: bool = False) -> "History":
-        """Return the history after a deletion with no revision, which counts as new as the newest row."""
-        if (latest := self.latest) is None or (self.deleted and latest == self.revised):
-            return self.model_copy(update={"corrections": {}, "undoable": self.undoable and undoable})
-        return History(revised=latest, deleted=True, undoable=undoable, clock=self.clock)
+def _has_bare_revisions(fields: Mapping[str, Any]) -> bool:
+    corrections = fields.get("corrections")
+    has_pairs = isinstance(corrections, Mapping) and any(isinstance(each, list) for each in corrections.values())
+    return has_pairs or "revised" in fields or "fed" in fields
 
-    def reopened_for(self, row: "History") -> "History":
-        """A document that an export only lacked comes back with a row that is as new as it was."""
-        is_back = self.undoable and row.latest == self.revised
-        return History(corrections=self.corrections, clock=self.clock) if is_back else self
+
+def check_comparable(earlier: Clock | None, later: Clock | None, place: str) -> None:
+    if earlier and later and earlier != later:
+        raise InputError(
+            f"{place}: its revision is a {later}, and cannot be compared with an earlier row's, which is a "
+            f"{earlier}. Write times as YYYY-MM-DDTHH:MM, or name another column with --revision-field."
+        )
+
+
+class Settings(BaseModel):
+    model: str
+    digest: str | None = None
+    encoder: str | None = None
+
+
+class Kept(BaseModel):
+    """The column of a backup that holds what an index knows beside a document and its history."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    settings: Settings | None = None
+    """What the index was built with. Only the first row has them."""
+    ruled: dict[str, FiniteFloat] = {}
+    """When each link was last pinned, blocked or cleared."""
+    stories: dict[View, str] = {}
+    """The document's story, for each audience."""
+    former_stories: dict[View, str] = {}
+    """The same, where the document has changed since it was placed."""

@@ -10,7 +10,7 @@ from haystack_fbc.readers.options import ReadOptions
 from haystack_fbc.readers.tables.wrapped import json_rows
 from haystack_fbc.service.schemas import LinkRequest
 from haystack_fbc.stores.changes.indexer import Indexer, batches
-from haystack_fbc.stores.changes.ruling import rule_on
+from haystack_fbc.stores.changes.link_overrides import override_links
 from haystack_fbc.stores.changes.tally import STAYS_DELETED, Tally
 from haystack_fbc.stores.opening import open_index
 
@@ -42,7 +42,7 @@ class Writer:
         outcomes = []
         for row in rows:
             try:
-                rule_on(self._index, row.id, [row.link], row.action)
+                override_links(self._index, row.id, [row.link], row.action)
                 outcomes.append({"id": row.id, "outcome": "stored"})
             except InputError as error:
                 outcomes.append(_refused(row.id, error))

@@ -227,7 +227,7 @@ def test_a_stale_file_undoes_no_retraction_or_deletion(command, feed, own_archiv
         assert ("2 skipped" in output, "after the file was saved" in messages) == (True, True)
         rows = stored(command, own_archive)
         assert ("ferry-fares" in rows, rows["ferry-fire"]["status"]) == (False, "retracted")
-    assert '"id": "ferry-fares"' not in command("export", "--index", own_archive, "--backup")[1]
+    assert '"id": "ferry-fares", "deleted": true' in command("export", "--index", own_archive, "--backup")[1]
 
     export.touch()
     assert "1 added, 1 updated" in command("index", export, "--index", own_archive, *options)[1]

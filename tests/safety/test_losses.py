@@ -71,7 +71,7 @@ def test_a_cut_export_deletes_nothing_and_a_restore_undoes_a_sync(command, index
         assert (code, "--most-deleted 13" in messages, stored(command, folder)) == (1, True, before)
     assert "13 deleted" in index("cut.json", cut, "--sync", "--most-deleted", 13)[1]
     command("index", backup, "--index", folder)
-    assert stored(command, folder) == before
+    assert stored(command, folder) == before | {"a0": cut[0]}
 
 
 def test_sync_spares_what_the_feed_stored_after_the_export(command, feed, own_archive, tmp_path):

@@ -11,14 +11,13 @@ from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import canonical_name, load_checkpoint
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.presets import DEFAULT_PRESET
-from haystack_fbc.readers.changes import Change
-from haystack_fbc.readers.kept import Settings
+from haystack_fbc.readers.changes import Change, Origin, refuse_another_site
+from haystack_fbc.readers.history import Settings
 from haystack_fbc.readers.options import USUAL, ReadOptions
-from haystack_fbc.readers.origin import Origin, refuse_another_site
 from haystack_fbc.record import Record
 from haystack_fbc.stores.changes.digesting import digested_ahead
+from haystack_fbc.stores.changes.link_overrides import moved_overrides, restored_overrides
 from haystack_fbc.stores.changes.plan import Plan
-from haystack_fbc.stores.changes.ruling import moved_rulings, newer_rulings
 from haystack_fbc.stores.changes.tally import Tally
 from haystack_fbc.stores.interface import Index
 from haystack_fbc.stores.preparing import Preparer
@@ -39,7 +38,7 @@ _BATCH_CHARACTERS = 4_000_000
 
 
 class Indexer:
-    """Applies changes to an index: additions, corrections and deletions. The newest revision of each document wins.
+    """Applies changes to an index: additions, corrections and deletions, by the rule in ``rule.py``.
 
     It prepares documents the same way as the indexing pipelines.
     """
@@ -104,7 +103,7 @@ class Indexer:
 
     def apply(self, changes: Sequence[Change]) -> tuple[Plan, dict[str, str]]:
         """Store the changes, and count none. Return the plan that held, and the reason for each rejected id."""
-        plan = Plan(changes, self.index, self._options, is_live=True)
+        plan = Plan(changes, self.index, self._options)
         return self._commit(plan, plan.documents)
 
     def copy(self, documents: Iterable[Record]) -> Iterator[int]:
@@ -127,13 +126,13 @@ class Indexer:
             with self.index.exclusive():
                 # Another writer may have stored a newer revision while the models ran.
                 if not plan.still_holds(self.index):
-                    plan = Plan(plan.changes, self.index, self._options, is_live=plan.is_live)
+                    plan = Plan(plan.changes, self.index, self._options)
                     ready = self._prepared(plan.documents)
                 rejected = self.index.apply(ready, plan.deletions, plan.notes)
-                if plan.moved and (moved := moved_rulings(self.index.rulings(), plan.moved)):
+                if plan.moved and (moved := moved_overrides(self.index.rulings(), plan.moved)):
                     self.index.rule(moved)
-        if rulings := [ruling for each in plan.changes for ruling in newer_rulings(each.document, self.index)]:
-            self.index.rule(rulings)
+        if restored := [each for change in plan.changes for each in restored_overrides(change.document, self.index)]:
+            self.index.rule(restored)
         return plan, rejected
 
     def _count(self, plan: Plan, rejected: dict[str, str]) -> None:

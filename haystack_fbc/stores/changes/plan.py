@@ -1,42 +1,58 @@
-"""Working out which writes and deletions a batch of changes needs, given what is stored."""
+"""Working out which documents and notes a batch of changes writes, and what a run of files deletes.
 
+A note holds the history of an id, so that an older change cannot undo a newer one.
+"""
+
+import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.readers.changes import Change, corrected_fields
+from haystack_fbc.readers.changes import (
+    Change,
+    Origin,
+    corrected_fields,
+    history_from,
+    refuse_another_site,
+    removal_of,
+    revision_of,
+)
 from haystack_fbc.readers.columns import FileDocument
-from haystack_fbc.readers.history import TEXT, History
-from haystack_fbc.readers.options import ReadOptions
-from haystack_fbc.readers.origin import Origin, refuse_another_site
+from haystack_fbc.readers.exports import Export
+from haystack_fbc.readers.history import Age, History, check_comparable
+from haystack_fbc.readers.options import USUAL, ReadOptions
 from haystack_fbc.readers.papers.filling import FILLED, with_earlier_filling
 from haystack_fbc.readers.row import bare_name
 from haystack_fbc.record import Record
-from haystack_fbc.stores.changes.notes import FED, Note, history_in, note_of
+from haystack_fbc.stores.changes import rule
+from haystack_fbc.stores.changes.rule import Entry
 from haystack_fbc.stores.interface import Index
+from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.digest import DIGEST_KEY
 
-Outcome = Literal["added", "updated", "unchanged", "deleted", "older", "stale", "gone", "absent", "empty", "remembered"]
+Note = dict[str, Any]
+Outcome = Literal[
+    "added", "updated", "unchanged", "deleted", "remembered", "older", "stale", "outdated", "gone", "absent", "empty"
+]
 
 FORMER_ID = "former_id"
+_ALWAYS_ALLOWED, _ALLOWED_SHARE = 10, 0.1
 
 
 class Plan:
-    def __init__(self, changes: Sequence[Change], index: Index, options: ReadOptions, *, is_live: bool = False) -> None:
-        """:param is_live: Whether the changes come from a feed or the service, and not from files."""
-        self.changes, self.is_live = changes, is_live
-        self._ids = list(
-            dict.fromkeys(
-                id_ for each in changes for id_ in (each.document.id, each.document.former_id) if id_ is not None
-            )
-        )
+    """The result of applying changes, in their order, to what an index holds. It writes nothing itself."""
+
+    def __init__(self, changes: Sequence[Change], index: Index, options: ReadOptions) -> None:
+        self.changes = changes
+        ids = (id_ for change in changes for id_ in (change.document.id, change.document.former_id))
+        self._ids = list(dict.fromkeys(id_ for id_ in ids if id_ is not None))
         self._basis = stored, notes = self._read(index)
         self._stored: dict[str, Record | None] = {id_: stored.get(id_) for id_ in self._ids}
         self._histories = {id_: history_in(notes.get(id_), stored.get(id_), options) for id_ in self._ids}
         self._written: dict[str, Record] = {}
-        self._stale: set[str] = set()
+        self._noted: set[str] = set()
         self.moved: dict[str, str] = {}
         """The new id of each document that was stored under a hash."""
         self.outcomes = list(map(self._outcome, changes))
@@ -59,61 +75,49 @@ class Plan:
     @property
     def notes(self) -> dict[str, Note | None]:
         """The notes that change, by id. ``None`` removes a note."""
-        notes = {id_: note_of(self._histories[id_], self._stored[id_], self._fed(id_)) for id_ in self._ids}
+        notes = {id_: _note_of(self._histories[id_], self._stored[id_]) for id_ in self._ids if id_ in self._noted}
         return {id_: note for id_, note in notes.items() if note != self._basis[1].get(id_)}
 
     def still_holds(self, index: Index) -> bool:
         return self._read(index) == self._basis
-
-    def _fed(self, id_: str) -> float | None:
-        if self.is_live and (id_ in self._written or (id_ in self._basis[0] and not self._stored[id_])):
-            return time.time()
-        return self._last_fed(id_) if self.is_live or id_ in self._stale else None
-
-    def _last_fed(self, id_: str) -> float | None:
-        return self._basis[1].get(id_, {}).get(FED)
 
     def _read(self, index: Index) -> tuple[dict[str, Record], dict[str, Note]]:
         with index.one_view():
             return {each.id: each for each in index.fetch(self._ids)}, index.notes(self._ids)
 
     def _outcome(self, change: Change) -> Outcome | InputError:
-        given, told = change.document, change.history
-        if not told and change.saved < (self._last_fed(given.id) or 0):
-            self._stale.add(given.id)
-            return "stale"
-        given = self._in_place_of_former(given)
-        old, known = self._stored[given.id], self._histories[given.id]
-        if given.is_empty and not old and (change.kind == "whole" or not given.has_own_id):
+        change = replace(change, document=self._in_place_of_former(change.document))
+        given = change.document
+        before = Entry(given.id, self._stored[given.id], self._histories[given.id])
+        if given.is_empty and not before.document and (change.kind == "whole" or not given.has_own_id):
             return "empty"
-        if told and change.kind == "whole":
-            known = known.reopened_for(told)
         try:
-            if old and change.kind != "part":
-                origins = (Origin.of(each.content, each.meta) for each in (old, given))
-                refuse_another_site(given.id, given.place, *origins)
-            history = _history_after(change, known)
+            _check(change, before)
         except InputError as error:
             return error
-        replaces = known.admits(told.revised) if told else change.kind != "part"
-        if told and not replaces and not any(each in history.corrections.items() for each in told.corrections.items()):
-            if change.kind == "deletion" and not old:
-                return "absent" if given.history is None else "remembered"
-            return "gone" if known.deleted and change.kind == "whole" else "older"
+        if (after := _applied(change, before)) is None:
+            return _why_skipped(change, before)
 
-        base = old
-        if replaces:
-            base = _in_place_of(old, given) if change.kind == "whole" else None
-        fields = history.corrected | (corrected_fields(given) if change.kind == "part" and not told else {})
-        self._histories[given.id] = history
-        outcome = self._put(given.id, _corrected(given.id, base, fields))
-        return "remembered" if outcome == "absent" and given.history is not None else outcome
+        outcome = self._put(given.id, after.document)
+        if outcome != "unchanged" or not _is_repeat(change, before, after):
+            self._histories[given.id] = after.history.but(clock=before.history.clock or change.clock)
+            self._noted.add(given.id)
+        if outcome == "absent" and change.backup:
+            return "remembered"
+        is_overruled = any(not each.age.has_own_revision for each in after.history.corrections.values())
+        if outcome == "unchanged" and change.kind == "whole" and is_overruled:
+            return _why_skipped(change, before)
+        return outcome
 
     def _in_place_of_former(self, given: FileDocument) -> FileDocument:
         """Move what an earlier release stored under a hash to the row's own id, and keep that hash with it."""
         if given.former_id and (former := self._stored[given.former_id]):
             self._put(former.id, None)
             self.moved[former.id] = given.id
+            if not self._stored[given.id] and self._histories[given.id] == History():
+                self._histories[given.id] = self._histories[former.id]
+            self._histories[former.id] = History()
+            self._noted |= {former.id, given.id}
             moved = replace(former, id=given.id, meta=former.meta | {FORMER_ID: former.id})
             self._stored[given.id] = self._written[given.id] = self._stored[given.id] or moved
         old = self._stored[given.id]
@@ -137,44 +141,169 @@ class Plan:
         return "updated" if old else "added"
 
 
-def _in_place_of(old: Record | None, given: FileDocument) -> Record:
-    """Return the document to store. It keeps what the row does not speak of: what was filled in, or is unread."""
-    if old and not given.is_as_stored:
-        given = with_earlier_filling(given, old)
-        is_own_text = not old.meta.get(FILLED, {}).get("abstract")
-        if (
-            given.has_unread_text
-            and is_own_text
-            and not given.is_empty
-            and (old.content or "").startswith(given.content)
-        ):
-            given = replace(given, content=old.content or "")
+class Removals(NamedTuple):
+    """The stored ids that a run of files deletes, though no row asks for that."""
+
+    lacking: list[str]
+    """The export lacks them, and the run is a sync."""
+    no_articles: list[str]
+    """Their pages have become redirects, have been marked noindex, or are no articles for another reason."""
+    spared: list[str]
+    """The export lacks them, but the feed or the service stored them too late for it to hold them."""
+    stored: int
+
+    @classmethod
+    def of(cls, export: Export, index: Index, *, sync: bool) -> "Removals":
+        no_articles = index.passing(export.no_articles, None)
+        known = export.ids.union(no_articles)
+        absent = [id_ for id_ in index.ids() if id_ not in known] if sync else []
+        made, notes = export.made, index.notes(absent) if absent else {}
+        spared = {
+            id_ for id_, note in notes.items() if any(age.is_live and age.made > made for age in _read_note(note).ages)
+        }
+        stored = index.count_documents() if absent or no_articles else 0
+        return cls([id_ for id_ in absent if id_ not in spared], no_articles, sorted(spared), stored)
+
+    def check(self, most_deleted: int | None) -> None:
+        """Raise an error if there are so many that the export is probably cut short, or built by mistake."""
+        most = max(_ALWAYS_ALLOWED, self.stored * _ALLOWED_SHARE) if most_deleted is None else most_deleted
+        if (count := len(self.lacking) + len(self.no_articles)) > most:
+            raise InputError(
+                f"This run would delete {count:,} of {self.stored:,} documents, so nothing was changed. "
+                f"If that is what you want, add --most-deleted {count}."
+            )
+
+    def changes(self, export: Export) -> list[Change]:
+        saved = {source.name: source.saved for source in export.sources}
+        pages = [removal_of(id_, saved[id_], is_no_article=True) for id_ in self.no_articles]
+        made = export.made
+        return [*(removal_of(id_, made) for id_ in self.lacking), *pages]
+
+
+def history_in(note: Mapping[str, Any] | None, document: Record | None, options: ReadOptions) -> History:
+    """Return an id's history, also where Haystack's own methods have written or deleted without updating its note."""
+    history, identity = _read_note(note or {}), (note or {}).get("of")
+    if document is None:
+        if identity:
+            return History(age=_just_after(history).after(history.ages), deleted=True, clock=history.clock)
+        # Formats 1 to 5 noted only the time of a deletion with no revision.
+        return history.but(deleted=True) if note and note.keys() == {"fed"} else history
+    if identity == _identity(document) and not _is_in_local_time(history, document):
+        return history.with_text(document.content)
+
+    revision = revision_of(document.meta, f"The stored {document.id!r}", options, is_strict=False)
+    own = history_from(revision)
+    if not note:
+        return own
+    age = history.age if note.keys() == {"fed"} else _just_after(history)
+    if identity != _identity(document):
+        age = age.but(made=age.arrived, is_inherited=revision is not None)
+    return own.but(age=age.but(revision=own.age.revision))
+
+
+def _applied(change: Change, entry: Entry) -> Entry | None:
+    given, age = change.document, change.age(time.time())
+    if change.backup:
+        row = Record(id=given.id, content=given.content, meta=given.meta) if change.kind == "whole" else None
+        return rule.with_backup(entry, row, change.backup)
+    if change.kind == "removal":
+        return rule.with_removal(entry, age, given.meta)
+    if change.kind == "deletion":
+        return rule.with_deletion(entry, age, change.channel)
+    if change.kind == "correction":
+        return rule.with_correction(entry, corrected_fields(change), age, change.channel)
+    if _leaves_the_text(change, entry):
+        fields = corrected_fields(replace(change, document=replace(given, content="")))
+        return rule.with_correction(entry, fields, age, change.channel)
+    return rule.with_row(entry, _whole_row(given, entry), age, change.channel)
+
+
+def _leaves_the_text(change: Change, entry: Entry) -> bool:
+    """Whether a row brings no text of its own, and so only corrects a stored, deleted or coming one."""
+    given, old = change.document, entry.document
+    if old and entry.has_own_text:
+        # A row whose file cannot be read has only the abstract, with which the stored text begins.
+        return given.has_unread_text and (old.content or "").startswith(given.content)
+    if old and old.meta.get(FILLED):
+        return False
+    return change.lacks_text and (change.revision is not None or (not old and entry.history.had_text))
+
+
+def _whole_row(given: FileDocument, entry: Entry) -> Record:
+    """Return the document to store. It keeps what a dump filled in and, with no text of its own, what guards it."""
+    if not given.is_as_stored and not given.content.strip():
+        named = set(map(bare_name, given.meta))
+        guards = {name: value for name, value in rule.guards_in(entry.meta).items() if bare_name(name) not in named}
+        given = replace(given, meta=given.meta | guards)
+    if entry.document and not given.is_as_stored:
+        given = with_earlier_filling(given, entry.document)
     return Record(id=given.id, content=given.content, meta=given.meta)
 
 
-def _history_after(change: Change, known: History) -> History:
-    if change.history:
-        known.check_comparable(change.history, change.document.place)
-        return known.merged(change.history)
-    if change.has_unclear_revision and known.latest is not None:
-        raise InputError(
-            f"{change.document.place}: its revision is no clear time, so it may be older than the stored one."
-        )
-    if change.kind == "part":
-        return known.overruled(corrected_fields(change.document))
-    return known.closed(undoable=change.is_inferred) if change.kind == "deletion" else History()
+def _check(change: Change, entry: Entry) -> None:
+    given = change.document
+    if entry.document and change.kind != "correction":
+        origins = (Origin.of(each.content, each.meta) for each in (entry.document, given))
+        refuse_another_site(given.id, given.place, *origins)
+    check_comparable(entry.history.clock, change.clock, given.place)
+    if change.has_unclear_revision and entry.history.latest is not None:
+        raise InputError(f"{given.place}: its revision is no clear time, so it may be older than the stored one.")
 
 
-def _corrected(id_: str, base: Record | None, fields: Mapping[str, Any]) -> Record | None:
-    """Apply corrections to a document. With none to correct, they make a new one only if they hold a text or title."""
-    if not (base or TEXT in fields or "title" in fields):
+def _why_skipped(change: Change, entry: Entry) -> Outcome:
+    given, old, history = change.document, entry.document, entry.history
+    if change.kind == "deletion" and not old:
+        return "remembered" if change.backup else "absent"
+    if old and change.kind == "whole" and _identity(old) == _identity(given):
+        return "unchanged"
+    if change.backup:
+        return "outdated"
+    if change.revision and history.latest is not None and change.revision.value <= history.latest:
+        return "gone" if change.kind == "whole" and not old else "older"
+    return "stale"
+
+
+def _is_repeat(change: Change, before: Entry, after: Entry) -> bool:
+    """Whether a change that leaves its document as it is needs no new note, as most rows of a nightly export do."""
+    if change.channel != "file":
+        return False
+    is_guarded = bool(rule.guards_in(after.meta))
+
+    def essence(history: History) -> list[object]:
+        ages = [(age.revision, age.is_inherited, age.is_live, age.made if is_guarded else 0) for age in history.ages]
+        return [history.deleted, list(history.corrections), ages]
+
+    return essence(before.history) == essence(after.history)
+
+
+def _note_of(history: History, document: Record | None) -> Note | None:
+    """Return the note to store: the history, and a fingerprint of the document that results from it."""
+    if history == History():
         return None
-    meta = dict(base.meta) if base else {}
-    for name, value in fields.items():
-        if name == "date" and value is None:
-            meta.pop(name, None)
-        elif name != TEXT:
-            # A filter knows the field by its stored spelling.
-            spellings = [each for each in meta if bare_name(each) == bare_name(name)]
-            meta |= dict.fromkeys([name] if name in meta or not spellings else spellings, value)
-    return Record(id=id_, content=fields.get(TEXT, base.content if base else ""), meta=meta)
+    return history.as_json(is_stored=document is not None) | ({"of": _identity(document)} if document else {})
+
+
+def _read_note(note: Mapping[str, Any]) -> History:
+    return History.model_validate({name: value for name, value in note.items() if name != "of"})
+
+
+def _just_after(history: History) -> Age:
+    """Return the earliest age of a change that left no note."""
+    arrived = math.nextafter(max(age.arrived for age in history.ages), math.inf)
+    is_live = any(age.is_live for age in history.ages)
+    return Age(made=max(age.made for age in history.ages), arrived=arrived, is_live=is_live)
+
+
+def _is_in_local_time(history: History, document: Record) -> bool:
+    """Whether a note holds WordPress's ``modified``, which cannot be compared with times in UTC."""
+    if "modified_gmt" not in document.meta or history.corrections:
+        return False
+    local, utc = (
+        revision_of({"modified": document.meta.get(name)}, document.id, USUAL, is_strict=False)
+        for name in ("modified", "modified_gmt")
+    )
+    return local is not None and local != utc and local.value == history.age.revision
+
+
+def _identity(document: Record | FileDocument) -> str:
+    return fingerprint(document.content, {name: value for name, value in document.meta.items() if name != DIGEST_KEY})

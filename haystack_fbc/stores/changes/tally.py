@@ -9,14 +9,15 @@ from haystack_fbc.stores.access import STATUS_FIELDS, state_of
 from haystack_fbc.text.cleaning import printable
 from haystack_fbc.text.fields import as_text
 
-STAYS_DELETED = "To bring it back, send its row with a newer revision, or with none"
+STAYS_DELETED = "To bring it back, send its whole row with a newer revision, or with none"
 _SKIPPED = {
     "repeated": "with an id that a later row repeats. The last row of an id wins",
     "empty": "with no text and no title",
-    "older": "with an older revision than the one that is kept",
-    "stale": "that a feed or the service changed after the file was saved. To undo that, save the file again",
+    "older": "with an older revision than the last change to their id",
+    "stale": "whose article was changed after the file was saved. To undo that change, save the file again",
+    "outdated": "of the backup, since the index holds a newer change",
     "gone": f"for an id that was deleted since. {STAYS_DELETED}",
-    "absent": "for an id that is not stored. One with a revision is kept, and applies when an older row arrives",
+    "absent": "for an id that is not stored. They are remembered, and apply if an older row arrives",
     "unknown": "of no known kind of file",
     "unreadable": "files that could not be read",
     "bad": "that could not be read",

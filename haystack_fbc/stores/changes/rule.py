@@ -1,0 +1,269 @@
+"""The rule for writes: a document becomes more visible only by a change that says so, and is newer than what hid it.
+
+Files, the feed, the service, restores and syncs all come down to the ``with_`` functions here. Each takes what is
+stored for an id, and returns what is stored afterwards, or ``None`` if the change is too old to count.
+"""
+
+import time
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from haystack_fbc.readers.changes import Channel
+from haystack_fbc.readers.history import TEXT, Age, Correction, History
+from haystack_fbc.readers.papers.filling import FILLED
+from haystack_fbc.readers.row import bare_name
+from haystack_fbc.record import Record
+from haystack_fbc.stores.access import GUARD_FIELDS, access_intervals
+
+Order = Literal["newer", "unclear", "older"]
+"""A change whose order is unclear applies only where it reveals nothing."""
+
+
+class Entry(NamedTuple):
+    """All that an index holds for one id."""
+
+    id: str
+    document: Record | None
+    history: History
+
+    @property
+    def meta(self) -> Mapping[str, Any]:
+        """The document's fields or, with no document, those that corrections would give one."""
+        if self.document:
+            return self.document.meta
+        return _corrected(Record(id=self.id, content="", meta=self.history.guards), self.history.corrections).meta
+
+    @property
+    def has_own_text(self) -> bool:
+        """Whether the document has a text that no dump filled in."""
+        if not self.document:
+            return False
+        return bool((self.document.content or "").strip()) and not self.document.meta.get(FILLED, {}).get("abstract")
+
+
+def compare(change: Age, channel: Channel, stored: Age, *, follows_its_row: bool = False) -> Order:
+    """Say whether a change is newer than a stored one: by their revisions if those can tell, and otherwise by time.
+
+    :param follows_its_row: Whether the stored change came after any row of its revision, as a deletion does.
+    """
+    is_tie = False
+    if change.revision is not None and stored.revision is not None:
+        if change.revision < stored.revision and not change.is_inherited:
+            return "older"
+        if change.revision > stored.revision and not stored.is_inherited:
+            return "newer"
+        is_tie = change.revision == stored.revision
+
+    if channel == "backup":
+        times, stored_times = (change.made, change.arrived), (stored.made, stored.arrived)
+        if times == stored_times or (is_tie and change.is_inherited and not stored.is_inherited):
+            return "newer" if times > stored_times else "unclear"
+        is_later = times > stored_times
+    else:
+        is_later = channel == "live" or change.made >= stored.made
+
+    if not is_later:
+        # An older file may be meant to replace a newer file's rows.
+        return "unclear" if channel == "file" and not stored.is_live else "older"
+    may_be_sent_again = is_tie and not change.is_inherited and (stored.is_inherited or follows_its_row)
+    return "unclear" if may_be_sent_again else "newer"
+
+
+def reveals(before: Mapping[str, Any], after: Mapping[str, Any]) -> bool:
+    """Whether a reason that hides or restricts a document, now or later, is lifted or shortened."""
+    now, remaining = time.time(), list(access_intervals(after))
+    return any(
+        not any(new.label == old.label and new.start <= max(old.start, now) and new.end >= old.end for new in remaining)
+        for old in access_intervals(before)
+        if old.end > now
+    )
+
+
+def guards_in(meta: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields that decide who sees a document, if they keep anyone from it."""
+    return {name: value for name, value in meta.items() if _is_guard(name)} if reveals(meta, {}) else {}
+
+
+def with_row(entry: Entry, row: Record, age: Age, channel: Channel) -> Entry | None:
+    """Replace the document with a whole row. The corrections that are not older than the row stay."""
+    history = entry.history
+    order = compare(age, channel, history.age, follows_its_row=history.deleted)
+    if order == "older" and history.synced and not entry.document and compare(age, "file", history.age) != "older":
+        # Like an export, a backup undoes a sync even if the row has changed since.
+        order = "unclear"
+    if order == "older" or (order == "unclear" and history.deleted):
+        return None
+
+    kept, replaced = {}, [history.age]
+    for name, correction in history.corrections.items():
+        against = compare(age, channel, correction.age, follows_its_row=True)
+        if against == "newer" or (against == "unclear" and _only_reveals(row, {name: correction})):
+            replaced.append(correction.age)
+        else:
+            kept[name] = correction
+    document = _corrected(row, kept)
+    if order == "unclear" and reveals(entry.meta, document.meta):
+        return None
+    return Entry(entry.id, document, History(age=age.after(replaced), corrections=kept, clock=history.clock))
+
+
+def with_correction(entry: Entry, fields: Mapping[str, Any], age: Age, channel: Channel) -> Entry | None:
+    """Change some fields. With no document they are remembered, and make one only if they hold a text or a title."""
+    history = entry.history
+    order = compare(age, channel, history.age, follows_its_row=history.deleted)
+    if order == "older" or (order == "unclear" and history.deleted):
+        return None
+    if history.synced and not entry.document and channel != "file" and compare(age, channel, history.synced) != "newer":
+        fields = {name: value for name, value in fields.items() if _is_guard(name)}
+    remembered = age.after([history.age] if age.has_own_revision else history.ages)
+    corrections = {name: Correction(age=remembered, value=value) for name, value in fields.items()}
+    return _with_fields(entry, corrections, age, channel, order)
+
+
+def with_deletion(entry: Entry, age: Age, channel: Channel) -> Entry | None:
+    """Delete the document. Only the corrections with a higher revision stay."""
+    history = entry.history
+    is_own_tie = age.has_own_revision and history.age.has_own_revision and age.revision == history.age.revision
+    if compare(age, channel, history.age) == "older" and not is_own_tie:
+        return None
+
+    kept, replaced = {}, [history.age, *filter(None, [history.synced])]
+    for name, correction in history.corrections.items():
+        is_older = compare(age, channel, correction.age) == "older"
+        by_revision = age.has_own_revision and correction.age.has_own_revision
+        if is_older and by_revision and age.revision != correction.age.revision:
+            kept[name] = correction
+        elif is_older and not by_revision and (history.deleted or not age.has_own_revision):
+            return None
+        else:
+            replaced.append(correction.age)
+    deletion = History(
+        age=age.after(replaced if not age.has_own_revision else [history.age]),
+        deleted=True,
+        corrections=kept,
+        clock=history.clock,
+        guards=guards_in(entry.meta),
+        had_text=entry.has_own_text or history.had_text,
+    )
+    return _made_of_corrections(Entry(entry.id, None, deletion), kept)
+
+
+def with_removal(entry: Entry, age: Age, marks: Mapping[str, Any]) -> Entry:
+    """Remove a document that an export lacks. Its row can bring it back, and what guarded it is remembered for that.
+
+    :param marks: What the export says against the document, if it does more than lack it. That is as new as ``age``.
+    """
+    history = entry.history
+    row = history.age if history.deleted else history.age.but(is_live=False)
+    if marks:
+        row = row.but(made=max(row.made, age.made), arrived=age.arrived)
+    removal = history.but(
+        age=row,
+        synced=age.but(made=age.arrived).after(history.ages),
+        corrections={name: each for name, each in history.corrections.items() if _is_guard(name)},
+        guards=guards_in({**entry.meta, **marks}),
+    )
+    return Entry(entry.id, None, removal)
+
+
+def with_backup(entry: Entry, row: Record | None, backup: History) -> Entry | None:
+    """Apply each change that a backup remembers, at the age that it had."""
+    if not entry.document and entry.history == History():
+        return Entry(entry.id, row, backup)
+
+    restored = None
+    if backup.deleted:
+        restored = with_deletion(entry, backup.age, "backup")
+    elif row:
+        restored = with_row(entry, row, backup.age, "backup")
+    if backup.synced and not row and _follows_all(backup.synced, restored or entry):
+        restored = with_removal(restored or entry, backup.synced, {})
+        restored = restored._replace(history=restored.history.but(age=backup.age.after([entry.history.age])))
+    if restored and not restored.document:
+        history = restored.history
+        remembered = history.but(guards=history.guards | backup.guards, had_text=history.had_text or backup.had_text)
+        restored = restored._replace(history=remembered)
+
+    has_its_row = restored is not None
+    for name, correction in backup.corrections.items():
+        if has_its_row:
+            changed = _with_fields(restored or entry, {name: correction}, correction.age, "backup", "newer")
+        else:
+            changed = with_correction(restored or entry, {name: correction.value}, correction.age, "backup")
+        restored = changed or restored
+    return restored
+
+
+def _with_fields(
+    entry: Entry, corrections: Mapping[str, Correction], age: Age, channel: Channel, order: Order
+) -> Entry | None:
+    """Apply each correction that no newer one to its field outranks.
+
+    :param order: How the corrections compare with the stored row.
+    """
+    standing, taken = dict(entry.history.corrections), dict[str, Correction]()
+    current = Record(id=entry.id, content="", meta=dict(entry.meta))
+    for name, correction in corrections.items():
+        rivals = {
+            other: each.age
+            for other, each in entry.history.corrections.items()
+            if other in standing and other not in taken and _is_same_field(name, other)
+        }
+        orders = {order, *(compare(age, channel, rival) for rival in rivals.values())}
+        changed = _corrected(current, {name: correction})
+        if "older" in orders or ("unclear" in orders and reveals(current.meta, changed.meta)):
+            continue
+        for other in rivals:
+            del standing[other]
+        standing[name] = taken[name] = correction.but(age=correction.age.after(rivals.values()))
+        current = changed
+    if corrections and not taken:
+        return None
+    history = entry.history.but(corrections=standing)
+    if entry.document:
+        return Entry(entry.id, _corrected(entry.document, taken), history)
+    return _made_of_corrections(Entry(entry.id, None, history), taken)
+
+
+def _made_of_corrections(entry: Entry, new: Mapping[str, Correction]) -> Entry:
+    """Give an id with no document one, if the new corrections hold a text or a title. It inherits the guards."""
+    history = entry.history
+    if TEXT not in new:
+        if "title" not in new:
+            return entry
+        # A headline does not ask for a deleted article back, unless revisions put it after the deletion.
+        if history.had_text and not (history.age.has_own_revision and new["title"].age.has_own_revision):
+            return entry
+    blank = Record(id=entry.id, content="", meta=history.guards)
+    return entry._replace(document=_corrected(blank, history.corrections))
+
+
+def _corrected(document: Record, corrections: Mapping[str, Correction]) -> Record:
+    content, meta = document.content, dict(document.meta)
+    for name, correction in corrections.items():
+        if name == TEXT:
+            content = correction.value
+        elif name == "date" and correction.value is None:
+            meta.pop(name, None)
+        else:
+            # A filter knows the field by its stored spelling.
+            spellings = [each for each in meta if bare_name(each) == bare_name(name)]
+            meta |= dict.fromkeys([name] if name in meta or not spellings else spellings, correction.value)
+    return Record(id=document.id, content=content, meta=meta)
+
+
+def _only_reveals(row: Record, corrections: Mapping[str, Correction]) -> bool:
+    corrected = _corrected(row, corrections).meta
+    return reveals(row.meta, corrected) and not reveals(corrected, row.meta)
+
+
+def _follows_all(age: Age, entry: Entry) -> bool:
+    return all(age.arrived > each.arrived for each in entry.history.ages)
+
+
+def _is_guard(name: str) -> bool:
+    return bare_name(str(name)) in GUARD_FIELDS
+
+
+def _is_same_field(one: str, other: str) -> bool:
+    return one == other or (TEXT not in (one, other) and bare_name(one) == bare_name(other))
