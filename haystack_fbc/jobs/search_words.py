@@ -32,8 +32,13 @@ def read_search(text: str, languages: Sequence[str | None]) -> Sought:
         pieces = ["", text]
     needed = [each for phrase in pieces[1::2] for each in _as_phrase(phrase, has_case=has_case)]
     needed += [each for loose in pieces[::2] for each in _as_words(loose, languages, has_case=has_case)]
+    if len(needed := list(dict.fromkeys(needed))) > _MOST_NEEDED:
+        raise InputError(
+            f"A search takes up to {_MOST_NEEDED} words or phrases, and this has {len(needed)}. "
+            "Put a quotation in double quotes. For a whole text, use related."
+        )
     return Sought(
-        needed=tuple(dict.fromkeys(needed))[:_MOST_NEEDED],
+        needed=tuple(needed),
         together=tuple(token for word in words for token in word.tokens),
         terms=tuple(dict.fromkeys(term for language in languages for term in terms(text, language))),
     )

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.requests import Scope
 from haystack_fbc.jobs.search import Search, search
 from haystack_fbc.jobs.searcher import Searcher
@@ -104,3 +105,21 @@ def test_a_search_finds_what_a_plain_scan_finds_also_after_corrections(indexed, 
         for asked, needed in ((" ".join(loose), loose), (f'"{pair}" {loose[0]}', [pair, loose[0]])):
             scanned = {id_ for id_, text in texts.items() if all(has(text, each) for each in needed)}
             assert set(ids(asked)) == scanned, asked
+
+
+def test_a_search_needs_every_word_or_is_refused(command, tmp_path):
+    words = [f"{first}{second}word" for first in "bcdfg" for second in "aeiouyrlmn"]
+    command(
+        "index", write_rows(tmp_path / "a.jsonl", {"id": "a", "content": " ".join(words)}), "--index", tmp_path / "i"
+    )
+    searcher = Searcher(Scope(index=str(tmp_path / "i")))
+
+    def total(*asked):
+        return search(searcher, Search(words=" ".join(asked))).total
+
+    assert total(*words[:40], *words[:40]) == 1
+    assert total(*words[:39], "zebra") == 0
+    assert total('"', *words, '"') == 1
+    assert total('"', *words, "zebra", '"') == 0
+    with pytest.raises(InputError, match="up to 40 words or phrases, and this has 41"):
+        total(*words[:40], "zebra")
