@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
@@ -25,7 +25,7 @@ from haystack_fbc.jobs.requests import Scope, Wanted
 from haystack_fbc.readers.opening import open_text
 from haystack_fbc.record import Record
 from haystack_fbc.support.hashing import fingerprint
-from haystack_fbc.views.records import answer_record
+from haystack_fbc.views.records import answer_record, extra_fields
 
 if TYPE_CHECKING:
     from haystack_fbc.jobs.searcher import Searcher
@@ -105,11 +105,25 @@ def _copy_unaffected(
     """Copy the lists of ``queries`` that no change after ``since`` affects, and return the ids of their queries."""
     changed, near = _changed(since, job, searcher)
     wanted, sound, copied = queries - changed - near, set(searcher.index.ids(job.wanted.filters)) - changed, set()
-    for query, named, line in _lists(path):
-        if query in wanted and query not in copied and named <= sound:
+
+    @cache
+    def fields_of(id_: str) -> list[str]:
+        return [_digest(extra_fields(each, job.fields)) for each in searcher.index.fetch([id_])]
+
+    def is_current(result: dict[str, Any]) -> bool:
+        """A field can change though its document does not: ``references`` lose the id of a retracted article."""
+        shown = {name: result.get(name) for name in job.fields if name not in ("id", "title")}
+        return not shown or fields_of(result["id"]) == [_digest(shown)]
+
+    for query, results, named, line in _lists(path):
+        if query in wanted and query not in copied and named <= sound and all(map(is_current, results)):
             copied.add(query)
             file.write(line.rstrip() + "\n")
     return copied
+
+
+def _digest(fields: dict[str, Any]) -> str:
+    return fingerprint(json.dumps(fields))
 
 
 def _changed(since: datetime, job: Job, searcher: "Searcher") -> tuple[set[str], set[str]]:
@@ -135,8 +149,11 @@ def _changed(since: datetime, job: Job, searcher: "Searcher") -> tuple[set[str],
     return changed, ruled | {other.id for found in lists for other in found}
 
 
-def _lists(path: Path) -> Iterator[tuple[str, set[str], str]]:
-    """Yield each line's query, the ids that it names, and the line itself. A killed run may have left half a line."""
+def _lists(path: Path) -> Iterator[tuple[str, list[dict[str, Any]], set[str], str]]:
+    """Yield each line's query, its results, the ids that they name, and the line itself.
+
+    A killed run may have left half a line.
+    """
     with open_text(path) as lines:
         for number, line in enumerate(lines, start=1):
             if line.endswith("\n") and line.strip():
@@ -146,7 +163,7 @@ def _lists(path: Path) -> Iterator[tuple[str, set[str], str]]:
                     named = {id_ for each in related for id_ in (each["id"], *each["evidence"]["cited_by"])}
                 except (ValueError, KeyError, TypeError) as error:
                     raise InputError(f"{path}, line {number}: not a line that related --all wrote.") from error
-                yield query, named, line
+                yield query, related, named, line
 
 
 def _compute(job: Job, searcher: "Searcher", ids: list[str], file: IO[str]) -> None:

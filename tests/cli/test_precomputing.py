@@ -126,3 +126,31 @@ def test_an_embargo_that_has_ended_counts_as_a_change(command, own_archive, arti
     monkeypatch.setattr(filters, "datetime", Tomorrow)
     command(*arguments, "--output", output, "--changed-since", since)
     assert found(lists_in(output)["otter-return"])[0] == "new"
+
+
+@pytest.mark.parametrize(
+    ("field", "link", "change"),
+    [
+        ("references", {"references": ["secret"]}, {"status": "retracted"}),
+        ("meta.references", {"references": ["secret"]}, {"deleted": True}),
+        ("references", {"fbc_hrefs": ["https://a.example/secret"]}, {"status": "retracted"}),
+    ],
+)
+def test_no_kept_list_names_a_withdrawn_id_in_a_field(command, tmp_path, field, link, change):
+    rows = [
+        {"id": "a", "content": "Work on the weir began on Monday."},
+        {"id": "b", "content": "Work on the weir went on after Monday."} | link,
+        {"id": "secret", "content": "Rovers won the cup with a header.", "url": "https://a.example/secret"},
+        {"id": "c", "content": "Otters are back in the old canal."},
+        {"id": "d", "content": "Young otters were seen in the old canal."},
+    ]
+    index, output = tmp_path / "index", tmp_path / "links.jsonl"
+    command("index", write_rows(tmp_path / "a.jsonl", *rows), "--index", index)
+    arguments = ("related", "--index", index, "--all", "--fast", "--top-k", 1, "--fields", field, "--output", output)
+    since = datetime.now().isoformat()
+    command(*arguments)
+    assert lists_in(output)["a"]["related"][0][field] == ["secret"]
+    assert "0 lists made, 5 kept" in command(*arguments, "--changed-since", since)[2]
+    command("index", write_rows(tmp_path / "b.jsonl", {"id": "secret"} | change), "--index", index)
+    assert "3 kept" in command(*arguments, "--changed-since", since)[2]
+    assert "secret" not in output.read_text()
