@@ -1,10 +1,8 @@
 """What a document's source says of its markup. Where it says nothing, ``cleaning`` guesses tag by tag."""
 
 import re
-from collections.abc import Mapping
-from html.parser import HTMLParser
-from itertools import accumulate
-from typing import Any, Literal
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NamedTuple
 
 from haystack_fbc.text.cleaning import BLOCK_TAGS, as_literal, prose
 
@@ -14,6 +12,19 @@ MARKUP_FIELD = "fbc_markup"
 Markup = Literal["html", "none"]
 
 _CLOSING_TAG = re.compile(r"</[a-zA-Z][\w:]*>")
+# A ">" inside a quoted value ends no tag. What is no tag, such as Word's <![if …]>, ends at the first one.
+_MARKUP = re.compile(
+    r"""<(?P<slash>/?)(?P<name>[a-zA-Z][^\s/>]*+)(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+))*+>|<[!?/][^>]*+>"""
+)
+_CODE_ENDS = {name: re.compile(rf"</{name}[\s/>]", re.IGNORECASE) for name in ("script", "style")}
+
+
+class Tag(NamedTuple):
+    start: int
+    end: int
+    name: str
+    """In lower case. It is empty for a comment, a declaration, or the code inside a script or a style."""
+    is_end: bool
 
 
 def as_read(text: str | None, meta: Mapping[str, Any]) -> str:
@@ -36,50 +47,31 @@ def markup_of_abstract(text: str) -> Markup | None:
     return None if _CLOSING_TAG.search(text) or "&amp;" in text else "none"
 
 
+def markup_in(html: str) -> Iterator[Tag]:
+    """Yield the tags, comments and declarations of HTML, where a browser finds them. One that never ends is text.
+
+    It takes linear time, which ``html.parser`` does not where many tags never end.
+    """
+    # Whatever begins before the last ">" finds an end, so no search fails after reading all the rest.
+    limit, last_comment_end, at = html.rfind(">") + 1, html.rfind("-->"), 0
+    while found := _MARKUP.search(html, at, limit):
+        start, at = found.span()
+        name = (found["name"] or "").lower()
+        if html.startswith("<!--", start):
+            if last_comment_end < start + len("<!"):
+                continue
+            at = html.index("-->", start + len("<!")) + len("-->")
+        yield Tag(start, at, name, is_end=bool(found["slash"]))
+        if name in _CODE_ENDS and not (found["slash"] or found[0].endswith("/>")):
+            closing = _CODE_ENDS[name].search(html, at)
+            start, at = at, closing.start() if closing else len(html)
+            yield Tag(start, at, "", is_end=False)
+
+
 def _without_tags(html: str) -> str:
-    parser = _Pieces(html)
-    parser.feed(html)
-    parser.close()
-    parts = []
-    for (start, filling), (end, _) in zip(parser.pieces, [*parser.pieces[1:], (len(html), None)], strict=False):
-        own = html[start:end]
-        parts.append(as_literal(own, "<") if filling is None else filling[: len(own)].ljust(len(own)))
-    return "".join(parts)
-
-
-class _Pieces(HTMLParser):
-    """Notes where each piece of a text begins, and what replaces it if it is markup."""
-
-    def __init__(self, html: str) -> None:
-        super().__init__()
-        self.pieces: list[tuple[int, str | None]] = [(0, "")]
-        self._line_starts = [0, *accumulate(len(line) + 1 for line in html.split("\n"))]
-
-    def handle_starttag(self, tag: str, attrs: object = None) -> None:
-        self._note("\n\n" if tag in BLOCK_TAGS else "")
-
-    def handle_endtag(self, tag: str) -> None:
-        self.handle_starttag(tag)
-
-    def handle_startendtag(self, tag: str, attrs: object) -> None:
-        self.handle_starttag(tag)
-
-    def handle_data(self, data: str) -> None:
-        self._note("" if self.cdata_elem in ("script", "style") else None)
-
-    def handle_comment(self, data: str) -> None:
-        self._note("")
-
-    def handle_decl(self, decl: str) -> None:
-        self._note("")
-
-    def handle_pi(self, data: str) -> None:
-        self._note("")
-
-    def parse_marked_section(self, i: int, report: bool = True) -> int:
-        """As in a browser, Word's ``<![if …]>`` is a comment. Some versions of Python raise on it."""
-        return self.parse_bogus_comment(i)
-
-    def _note(self, filling: str | None) -> None:
-        line, column = self.getpos()
-        self.pieces.append((self._line_starts[line - 1] + column, filling))
+    parts, done = [], 0
+    for tag in markup_in(html):
+        filling = "\n\n" if tag.name in BLOCK_TAGS else ""
+        parts += [as_literal(html[done : tag.start], "<"), filling.ljust(tag.end - tag.start)]
+        done = tag.end
+    return "".join([*parts, as_literal(html[done:], "<")])
