@@ -151,6 +151,6 @@ def test_no_kept_list_names_a_withdrawn_id_in_a_field(command, tmp_path, field, 
     command(*arguments)
     assert lists_in(output)["a"]["related"][0][field] == ["secret"]
     assert "0 lists made, 5 kept" in command(*arguments, "--changed-since", since)[2]
-    command("index", write_rows(tmp_path / "b.jsonl", {"id": "secret"} | change), "--index", index)
+    command("index", write_rows(tmp_path / "b.jsonl", rows[2] | change), "--index", index)
     assert "3 kept" in command(*arguments, "--changed-since", since)[2]
     assert "secret" not in output.read_text()
