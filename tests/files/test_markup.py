@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from haystack_fbc.errors import InputError
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.markup import as_read
 from tests.helpers import related, stored, write_rows
+from tests.sites.building import read
 
 ABOUT_TAGS = "Mail readers must show the <table> element and a literal &lt;div&gt; as they are."
 VIDEO = '<video controls loop></video><img alt="a > controls" src=x><p>The weir burst, as 1 < 2.</p>'
@@ -66,3 +68,50 @@ def test_with_no_word_from_the_source_a_bare_attribute_before_a_quoted_one_is_ma
 def test_any_text_keeps_its_offsets(pieces):
     text = "".join(pieces)
     assert len(as_read(text, {"fbc_markup": "html"})) == len(as_read(text, {"fbc_markup": "none"})) == len(text)
+
+
+def deep_page(opening, closing="", count=300):
+    days = "".join(f"{opening}The weir was seen on day {day}, and the rivière stood high." for day in range(count))
+    article = f"<h1>Weir</h1>{days}{closing * count}<p>The last word stands at the very end of this page.</p>"
+    return f"<html><body><nav>Menu</nav><article>{article}</article><footer>Imprint</footer></body></html>"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (deep_page("<div><p>"), "utf-8"),
+        (deep_page("<div><p>"), "utf-16"),
+        (deep_page("<div>", "</div>"), "utf-8"),
+        (deep_page("<p><span><b><font size=2>"), "utf-8"),
+        (deep_page("<blockquote>"), "utf-8"),
+        (deep_page("<p>", "</body></html>", count=1), "utf-8"),
+        (deep_page("<ul><li>"), "utf-8"),
+        (deep_page("<table><tr><td>"), "utf-8"),
+        (deep_page("<section><my-card title='a > b'>", count=3000), "utf-8"),
+    ],
+    ids=lambda value: value[49:70] or value,
+)
+def test_a_deep_page_keeps_all_of_its_article(tmp_path, text, encoding):
+    (tmp_path / "a.html").write_text(text, encoding)
+    content = read(tmp_path / "a.html")["a.html"].content
+    assert content.count("the rivière stood high") == text.count("the rivière stood high")
+    assert content.endswith("the very end of this page.")
+    assert "Imprint" not in content
+
+
+def outline(levels):
+    return "".join(f"{'  ' * level}- Point {level}.\n" for level in range(levels)) + "\nThe end.\n"
+
+
+def test_a_deep_outline_keeps_all_of_its_points(tmp_path):
+    (tmp_path / "a.md").write_text(outline(40))
+    assert read(tmp_path / "a.md")["a.md"].content.endswith("Point 39.\n\nThe end.")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.html", deep_page("<aside>")), ("a.md", outline(60)), ("b.md", ">" * 200 + " Deep.")], ids=len
+)
+def test_what_stays_too_deep_is_refused(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=f"{name} nests its"):
+        read(tmp_path / name)

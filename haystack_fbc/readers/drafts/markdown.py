@@ -5,6 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from haystack_fbc.errors import InputError
 from haystack_fbc.readers.drafts.citation_marks import inert, mark_citations, only_markers
 from haystack_fbc.readers.drafts.draft import Draft
 from haystack_fbc.readers.drafts.plain_text import is_headline
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from markdown_it.rules_inline import StateInline
     from markdown_it.token import Token
 
+# The parser drops what lies deeper. A list and its item are a level each.
+_DEEPEST = 100
 _COMMENT = re.compile(r"<!--(?:[^<-]++|<(?!!--)|-(?!->))*+-->")
 # Pandoc's attributes follow a span, a link or a heading. "{-1, 0, 1}" is a set.
 _ATTRIBUTES = re.compile(r"\{(?:-|[#.][^\W\d][^{}$]*+)\}|^:::.*", re.MULTILINE)
@@ -39,9 +42,12 @@ def draft_of_markdown(source: str, path: Path) -> Draft:
     fields, text = split_front_matter(source, path)
     draft, labels = Draft(fields, is_markdown=True), set(_EXAMPLE_LABEL.findall(text))
     draft.add(mark_citations(str(fields.pop("abstract", None) or "")), "line 1")
-    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"]).disable("text_join")
+    parser = MarkdownIt("commonmark", {"maxNesting": _DEEPEST})
+    parser.enable(["table", "strikethrough"]).disable("text_join")
     parser.inline.ruler.before("escape", "formula", _formula)
     tokens = parser.parse(_NOTE.sub(_AS_ITEM, _DEFINITION.sub(_AS_ITEM, _COMMENT.sub(_as_empty_lines, text))))
+    if any(token.level >= _DEEPEST - 1 for token in tokens):
+        raise InputError(f"{path} nests its lists or quotations too deeply. The limit is about {_DEEPEST // 2} levels.")
     for before, token in pairwise([None, *tokens]):
         if token is None or token.type not in ("inline", "html_block"):
             continue

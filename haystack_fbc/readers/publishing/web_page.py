@@ -2,18 +2,22 @@
 
 import re
 import warnings
+from collections import Counter
+from collections.abc import Iterator
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
+from haystack_fbc.errors import InputError
 from haystack_fbc.readers.drafts.draft import Draft
 from haystack_fbc.readers.drafts.plain_text import paragraphs
 from haystack_fbc.readers.opening import open_bytes, read_text
 from haystack_fbc.readers.publishing.front_matter import split_front_matter
 from haystack_fbc.support import limits
 from haystack_fbc.support.importing import import_extra
-from haystack_fbc.text.cleaning import blank_markup, prose, squeeze
+from haystack_fbc.text.cleaning import BLOCK_TAGS, blank_markup, prose, squeeze
 from haystack_fbc.text.links import hrefs_in
+from haystack_fbc.text.markup import Tag, markup_in
 
 # A page in UTF-16 has a zero between its letters.
 _WHOLE_PAGE = re.compile(r"<(?:!doctype|html|head|body|meta|title|nav|footer)\b|\0", re.IGNORECASE)
@@ -27,7 +31,18 @@ _FRAME = (
     "//header[not(ancestor::article or ancestor::main)] | //footer | //*[@role='banner' or @role='contentinfo']"
     " | //body//script | //body//style | //body//template"
 )
-_FONT = re.compile(r"</?font\b[^<>]*>", re.IGNORECASE)
+# A pasted embed may bring its own. A browser reads on after it, and the parser does not.
+_PAGE_END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
+# The parser stops at 256 levels, and drops the rest of the page.
+_TOO_DEEP, _DEEPEST_KEPT, _PILED_UP = 250, 60, 20
+# These tell the article from the rest of a page, or hold no other element, or end without an end tag.
+_ALWAYS_KEPT = frozenset(
+    """
+    a area aside base body br col embed footer h1 h2 h3 h4 h5 h6 head hr html img input link main meta nav option p
+    script source style template time title track wbr
+    """.split()
+)
+_PARTING = BLOCK_TAGS | {"td", "th", "dd", "dt", "pre", "center"}
 _HEADING = re.compile(r"\s*<h1\b[^<>]*>(.{1,500}?)</h1>", re.IGNORECASE | re.DOTALL)
 
 
@@ -44,12 +59,51 @@ def parse_page(path: Path, encoding: str | None) -> Any:
     with open_bytes(path) as file:
         page = read_text(path, encoding) if encoding else file.read(limits.DOCUMENT_CHARACTERS + 1)
     limits.check_length(len(page), path)
-    if not _WHOLE_PAGE.search(markup := page if isinstance(page, str) else page.decode("latin-1")):
+    if not _WHOLE_PAGE.search(page if isinstance(page, str) else page.decode("latin-1")):
         return None
-    # Each one that is left open nests the rest more deeply, until the parser gives up.
-    cleaned = _FONT.sub("", markup)
-    tree = trafilatura.load_html(cleaned if isinstance(page, str) else cleaned.encode("latin-1"))
+    html = _PAGE_END.sub("", trafilatura.utils.decode_file(page))
+    if _is_too_deep(tree := trafilatura.load_html(html)):
+        tree = trafilatura.load_html(_flattened(html))
+        if _is_too_deep(tree):
+            raise InputError(f"{path} nests its elements over {_TOO_DEEP} deep. Close the tags that it leaves open.")
     return trafilatura.load_html(_EMPTY_PAGE) if tree is None else tree.getroottree().getroot()
+
+
+def _is_too_deep(tree: Any) -> bool:
+    return tree is not None and bool(tree.xpath("/*" * _TOO_DEEP))
+
+
+def _flattened(html: str) -> str:
+    """Return a page without the tags that make it deep, but with all of its text.
+
+    An old page may leave a tag open in every paragraph, and each nests the rest more deeply.
+    """
+    tags = list(_nested_tags(html))
+    repeats = Counter(opening for tag, opening, depth in tags if depth > _DEEPEST_KEPT and not tag.is_end)
+    parts, done = [], 0
+    for tag, opening, depth in tags:
+        # A tag that piles up goes at every depth, or the innermost would hold most text, and pass for the article.
+        if depth > _DEEPEST_KEPT or repeats[opening] > _PILED_UP:
+            parts += [html[done : tag.start], "<br>" if tag.name in _PARTING else ""]
+            done = tag.end
+    return "".join([*parts, html[done:]])
+
+
+def _nested_tags(html: str) -> Iterator[tuple[Tag, str, int]]:
+    """Yield each tag that may be taken out, with its element's start tag as written, and that element's depth."""
+    opened: list[tuple[str, str]] = []
+    counts: Counter[str] = Counter()
+    for tag in (each for each in markup_in(html) if each.name and each.name not in _ALWAYS_KEPT):
+        if not tag.is_end:
+            opened.append((tag.name, opening := html[tag.start : tag.end]))
+            counts[tag.name] += 1
+            yield tag, opening, len(opened)
+        elif counts[tag.name]:
+            name = None
+            while name != tag.name:
+                name, opening = opened.pop()
+                counts[name] -= 1
+            yield tag, opening, len(opened) + 1
 
 
 def article_in(page: Any) -> Draft:
