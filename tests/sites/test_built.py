@@ -69,3 +69,35 @@ def test_a_page_that_a_whole_sitemap_omits_is_left_out(tmp_path, mapped, wanted)
     pages = {f"{name}/index.html": article() for name in "abcdef"}
     save(tmp_path, pages | {"index.html": page("Welcome"), "sitemap.xml": sitemap})
     assert sorted(read(tmp_path)) == [f"{name}/index.html" for name in wanted]
+
+
+PELICAN = '<meta name="generator" content="Pelican">'
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "linked_from", "is_read"),
+    [
+        ("drafts/inquiry.html", PELICAN, None, False),
+        ("drafts/inquiry.html", "", None, False),
+        ("fr/drafts/pages/inquiry/index.html", "", None, False),
+        ("drafts/inquiry.html", "", "drafts/other.html", False),
+        ("hidden.html", PELICAN, None, False),
+        ("unlinked.html", "", None, True),
+        ("old.html", PELICAN, "page/2/index.html", True),
+        ("drafts/first-round.html", "", "page/2/index.html", True),
+    ],
+)
+def test_a_draft_that_no_link_leads_to_is_left_out(tmp_path, name, head, linked_from, is_read):
+    links = '<a href="/weir/">Weir</a> <a href="dam/">Dam</a> <a href="page/2/">Older</a>'
+    files = {"index.html": page(links), "weir/index.html": article(head), "dam/index.html": article(head)}
+    files |= {"page/2/index.html": page("Older"), name: article(head)}
+    if linked_from:
+        files[linked_from] = page(f'<a href="/{name}">It</a>')
+    save(tmp_path, files)
+    assert read(tmp_path).keys() == {"weir/index.html", "dam/index.html", *[name] * is_read}
+
+
+def test_where_a_script_makes_the_lists_only_the_folder_of_drafts_is_left_out(tmp_path):
+    pages = {name: article(PELICAN) for name in ("weir.html", "dam.html", "drafts/inquiry.html")}
+    save(tmp_path, pages | {"index.html": page("Loading")})
+    assert read(tmp_path).keys() == {"weir.html", "dam.html"}

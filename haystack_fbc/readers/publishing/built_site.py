@@ -22,11 +22,14 @@ _HOME = "index.html"
 _FEEDS = ("index.xml", "feed.xml", "rss.xml", "atom.xml")
 _NO_ARTICLE = re.compile(r"(?:^|/)(?:page/?\d+/index|404(?:/index)?)\.html$")
 _USUALLY_A_LIST = re.compile(r"(?:^|/)(?:tags?|categor(?:y|ies)|authors?|archives?|series|topics?)[/.]")
+_DRAFTS = re.compile(r"(?:^|/)_?drafts?/", re.IGNORECASE)
+# These build a draft or a hidden post like any other page, and only leave it out of their lists.
+_BUILDS_DRAFTS = re.compile("pelican|nikola", re.IGNORECASE)
 _ARTICLE_TYPE = re.compile(r'"@type"\s*:\s*"(?:\w*Article|BlogPosting)"')
 _IN_SITEMAP = re.compile(r"<loc>\s*([^<\s]+)")
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _INLINE = frozenset("a abbr b code em i mark q s small span strong sub sup time u".split())
-_MAPPED_SHARE = 2 / 3
+_MAPPED_SHARE, _REACHED_SHARE = 2 / 3, 1 / 2
 _FEWEST_WORDS, _A_PARAGRAPH = 5, 200
 _OWN_SHARE_OF_A_SHORT_PAGE, _OWN_SHARE = 0.5, 0.15
 
@@ -53,7 +56,7 @@ class BuiltSite:
         has_own_feed = path.name == _HOME and any((path.parent / feed).is_file() for feed in _FEEDS)
         if name == _HOME or has_own_feed or _NO_ARTICLE.search(name) or (page := parse_page(path, encoding)) is None:
             return None
-        own = urljoin(self.base or "/", quote(name.removesuffix(_HOME), errors="surrogateescape"))
+        own = self._address_of(path)
         canonical = _resolved(own, _stated_address(page))
         # A theme may give every page the address of the home page.
         meant = self._file_at(canonical) if canonical else None
@@ -61,6 +64,7 @@ class BuiltSite:
             _is_unlisted(page)
             or (self._mapped and path not in self._mapped)
             or meant not in (None, path, self.folder / _HOME)
+            or self._is_a_draft(page, path)
         ):
             return None
         draft = article_in(page)
@@ -76,13 +80,59 @@ class BuiltSite:
         draft.fields |= {name: value for name, value in (("url", address), ("translations", translations)) if value}
         return draft
 
+    def _is_a_draft(self, page: Any, path: Path) -> bool:
+        """Whether a page was built for a preview, which only those who are given its address should find."""
+        is_among_drafts = _DRAFTS.search(path.relative_to(self.folder).as_posix())
+        if not _BUILDS_DRAFTS.search(meta_of(page, "generator")):
+            # A site may publish a section of this name, and then links to it.
+            return bool(is_among_drafts) and path not in self._reached
+        return path not in self._reached and (bool(is_among_drafts) or self._links_to_most_posts)
+
+    @cached_property
+    def _links_to_most_posts(self) -> bool:
+        """A list that a script loads hides its links, and being unlinked then says nothing."""
+        names = {each: each.relative_to(self.folder).as_posix() for each in self._pages - {self.folder / _HOME}}
+        posts = {each for each, name in names.items() if not (_DRAFTS.search(name) or _USUALLY_A_LIST.search(name))}
+        return len(posts & self._reached) > _REACHED_SHARE * len(posts)
+
+    @cached_property
+    def _pages(self) -> set[Path]:
+        return {each for each in self.folder.rglob("*.htm*") if not _NO_ARTICLE.search(each.as_posix())}
+
+    @cached_property
+    def _in_sitemaps(self) -> set[Path]:
+        texts = (read_text(each, None) for each in self.folder.rglob("*sitemap*.xml"))
+        named = {self._file_at(html.unescape(each)) for text in texts for each in _IN_SITEMAP.findall(text)}
+        return {each for each in self._pages if each in named}
+
     @cached_property
     def _mapped(self) -> set[Path]:
         """The pages in its sitemaps. There are none if those lack most pages, as a sitemap of the latest news does."""
-        texts = (read_text(each, None) for each in self.folder.rglob("*sitemap*.xml"))
-        named = {self._file_at(html.unescape(each)) for text in texts for each in _IN_SITEMAP.findall(text)}
-        pages = {each for each in self.folder.rglob("*.htm*") if not _NO_ARTICLE.search(each.as_posix())}
-        return pages & named if len(pages & named) > _MAPPED_SHARE * len(pages) else set()
+        return self._in_sitemaps if len(self._in_sitemaps) > _MAPPED_SHARE * len(self._pages) else set()
+
+    @cached_property
+    def _reached(self) -> set[Path]:
+        """The pages that a reader can get to by links, from the home page or a sitemap."""
+        reached = {self.folder / _HOME, *self._in_sitemaps}
+        unread, followed, depth = list(reached), set[str](), len(self.folder.parts)
+        while unread:
+            if (page := parse_page(path := unread.pop(), None)) is None:
+                continue
+            own = self._address_of(path)
+            addresses = {_resolved(own, each) for each in page.xpath("//a/@href")} - followed
+            followed |= addresses
+            files = filter(None, map(self._file_at, filter(None, addresses)))
+            # An address can spell a way out of the site's folder.
+            new = {
+                each for each in files if each.suffix.lower() in PAGE_SUFFIXES and ".." not in each.parts[depth:]
+            } - reached
+            reached |= new
+            unread += new
+        return reached
+
+    def _address_of(self, path: Path) -> str:
+        name = path.relative_to(self.folder).as_posix().removesuffix(_HOME)
+        return urljoin(self.base or "/", quote(name, errors="surrogateescape"))
 
     def _file_at(self, address: str) -> Path | None:
         base, parts = urlsplit(self.base or "/"), urlsplit(address)
