@@ -1,11 +1,12 @@
 """The ``info``, ``delete``, ``links`` and ``export`` subcommands.
 
-On a folder, ``info`` needs only SQLite, so it starts at once.
+On a folder, ``info`` needs only SQLite, so it loads no model.
 """
 
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from haystack_fbc.cli.running import import_quickly, tell
 from haystack_fbc.errors import StoreError, UnknownIdError
 from haystack_fbc.readers.changes import deletion_of, exported_row
 from haystack_fbc.readers.options import USUAL, ReadOptions
+from haystack_fbc.stores.access import Admitted, State, state_of
 from haystack_fbc.stores.engines.urls import is_url
 from haystack_fbc.stores.folder.database import Database, read_provenance, scalar
 from haystack_fbc.stores.provenance import Provenance
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from haystack_fbc.stores.interface import Index
 
 _IDS_SHOWN = 5
+_UNSEEN: tuple[State, ...] = ("hidden", "restricted")
 _RULED = {"pin": "Pinned", "block": "Blocked", "clear": "Cleared"}
 
 
@@ -56,7 +59,8 @@ def refuse_unknown(unknown: Sequence[str], index: str) -> None:
 def show_info(location: str, *, as_json: bool) -> None:
     if is_url(location):
         with _opened(location) as index:
-            facts = _facts(index.count_documents(), index.provenance())
+            counts = {state: index.count_documents(Admitted((state,)).as_filter()) for state in _UNSEEN}
+            facts = _facts(index.count_documents(), counts, index.provenance())
     else:
         with existing_folder(location) as database, database.reading() as connection:
             facts = _folder_facts(connection)
@@ -120,16 +124,24 @@ def _opened(location: str) -> "closing[Index]":
 
 
 def _folder_facts(connection: sqlite3.Connection) -> dict[str, Any]:
-    return _facts(scalar(connection, "SELECT count(*) FROM documents"), read_provenance(connection)) | {
+    states = Counter(state_of(json.loads(meta))[0] for (meta,) in connection.execute("SELECT meta FROM documents"))
+    return _facts(states.total(), states, read_provenance(connection)) | {
         "bytes": scalar(connection, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"),
         "format": scalar(connection, "PRAGMA user_version"),
     }
 
 
-def _facts(documents: int, built: Provenance) -> dict[str, Any]:
+def _facts(documents: int, states: Mapping[State, int], built: Provenance) -> dict[str, Any]:
+    unseen = {state: states[state] for state in _UNSEEN}
+    if any(unseen.values()):
+        from haystack_fbc.stores.view import is_library
+
+        if is_library(built.model):
+            unseen = dict.fromkeys(_UNSEEN, 0)
     settings = DigestSettings.from_fingerprint(built.digest) if built.digest else None
     return {
         "documents": documents,
+        **{str(state): count for state, count in unseen.items()},
         "model": built.model,
         "language": settings and settings.language,
         "entities": settings and settings.entities,

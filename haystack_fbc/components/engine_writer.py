@@ -5,7 +5,9 @@ from haystack.document_stores.types import DocumentStore
 
 from haystack_fbc.conversion import to_record
 from haystack_fbc.errors import StoreError
+from haystack_fbc.stores.access import warn_of_hidden
 from haystack_fbc.stores.opening import as_index
+from haystack_fbc.stores.view import is_library
 
 
 @component
@@ -38,7 +40,10 @@ class EngineWriter:
         :param documents: The documents to write. Of several with one id, the last is written.
         """
         latest = {each.id: each for each in map(to_record, documents)}
-        if rejected := self._index.apply(list(latest.values())):
+        rejected = self._index.apply(list(latest.values()))
+        if not is_library(self._index.provenance().model):
+            warn_of_hidden(record.meta for id_, record in latest.items() if id_ not in rejected)
+        if rejected:
             reasons = "".join(f"\n{id_!r}: {reason}" for id_, reason in rejected.items())
             raise StoreError(
                 f"{self._index} stored {len(latest) - len(rejected)} and rejected {len(rejected)}:{reasons}"

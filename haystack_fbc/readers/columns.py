@@ -14,10 +14,19 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.readers.drafts.draft import Passage
 from haystack_fbc.readers.history import KEPT_COLUMN, Kept
 from haystack_fbc.readers.options import USUAL, ReadOptions
-from haystack_fbc.readers.row import NOTHING, FileRow, bare_name, column_key, password_fields
+from haystack_fbc.readers.row import (
+    DATE_FIELDS,
+    EMBARGO_FIELDS,
+    EXPIRY_FIELDS,
+    UNSET,
+    FileRow,
+    bare_name,
+    column_key,
+    password_fields,
+)
 from haystack_fbc.support import limits
 from haystack_fbc.support.hashing import fingerprint
-from haystack_fbc.text.dates import AmbiguousDateError, iso_date
+from haystack_fbc.text.dates import AmbiguousDateError, iso_date, possible_moments
 from haystack_fbc.text.digest import DIGEST_KEY
 from haystack_fbc.text.fields import as_text, at_path
 from haystack_fbc.text.markup import markup_field, markup_of_abstract
@@ -141,7 +150,8 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
         if written and not (name == "date" and _NO_DATE.fullmatch(written)):
             meta[f"{name}_column"] = displaced
     # The rule of access needs to know only that there is a password.
-    meta |= {name: True for name in password_fields(tuple(meta)) if as_text(meta[name]).strip().lower() not in NOTHING}
+    meta |= {name: True for name in password_fields(tuple(meta)) if meta[name] not in UNSET}
+    meta |= _in_date_order(meta, options)
     content = _storable(found.get("body"))
     limits.check_length(len(content) + len(as_text(found.get("title"))), row.place)
     if "title" in found:
@@ -209,6 +219,17 @@ def read_date(value: object, place: str, options: ReadOptions) -> str:
         raise InputError(f"{place}: {error} Or say which, with --date-order dmy or --date-order mdy.") from error
     except InputError as error:
         raise type(error)(f"{place}: {error}") from error
+
+
+def _in_date_order(meta: Mapping[str, Any], options: ReadOptions) -> dict[str, str]:
+    """Return the ambiguous times that can hide a document, in ISO 8601. The rule of access knows no options."""
+    if not options.date_order:
+        return {}
+    return {
+        name: iso_date(value, options.date_order)
+        for name, value in meta.items()
+        if bare_name(name) in (*DATE_FIELDS, *EMBARGO_FIELDS, *EXPIRY_FIELDS) and len(possible_moments(value)) > 1
+    }
 
 
 @lru_cache(maxsize=256)

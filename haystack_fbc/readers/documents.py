@@ -67,7 +67,7 @@ def _with_post_type(document: FileDocument, options: ReadOptions) -> FileDocumen
     if options.post_types and any(
         bare_name(name) in TYPE_FIELDS and value in options.post_types for name, value in document.meta.items()
     ):
-        return replace(document, meta={"published": True} | document.meta)
+        return replace(document, meta={"public_type": True} | document.meta)
     return document
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from haystack_fbc.readers import layout_values as values
 from haystack_fbc.readers.layout_values import doi, dois, each_of, first, loose_date, names, plain_title
 from haystack_fbc.readers.publishing.ghost import lexical_html, mobiledoc_html
+from haystack_fbc.readers.row import SOURCE_FIELD
 
 
 class Source(NamedTuple):
@@ -33,7 +34,6 @@ _NOT_POSTS = (
     *("user_request", "feedback"),
 )
 _PLUGINS_OWN = ("wp_", "acf-", "wpcf7_", "elementor_")
-_GHOST_READERS = ("public", "members", "tiers")
 _CANCELLED = "canceled cancelled stat:canceled"
 _NOT_TEXTS = ("picture", "video", "audio", "graphic")
 
@@ -42,18 +42,22 @@ def _is_no_post(kind: Any, status: Any) -> bool:
     return kind in _NOT_POSTS or str(kind).startswith(_PLUGINS_OWN) or status == "auto-draft"
 
 
-def _post_status(status: Any, *passwords: Any) -> Any:
-    return "protected" if any(passwords) and str(status).lower() in ("publish", "none") else status
+def _has_password(*marks: Any) -> bool | None:
+    return any(marks) or None
 
 
-def _only(public: str) -> Callable[[Any], bool | None]:
-    """A source has a closed list of public states. Plugins add others, and none of those is published."""
-    return lambda status: None if str(status).lower() in public.split() else False
+def _named(system: str, paths: str) -> Source:
+    """Name the system of a row that fills one of ``paths``, so that the rule of access knows its statuses."""
+    return Source(paths, lambda _: system)
 
 
-def _in_ghost(convert: Callable[[Any], Any]) -> Callable[[Any, Any], Any]:
-    """A table of the user's own may have the other columns of Ghost's, with other words in them."""
-    return lambda value, uuid: convert(value) if value and uuid else None
+def _blogger_status(control: Any, status: Any) -> str | None:
+    return "draft" if control == "yes" else status and status.lower()
+
+
+def _wire_status(status: Any, headline: Any, headlines: Any, *bodies: Any) -> Any:
+    """A whole story is usable unless it says otherwise. A correction that names no status changes none."""
+    return status or ("usable" if (headline or headlines) and any(bodies) else None)
 
 
 def _in_utc(time: Any) -> str | None:
@@ -91,8 +95,9 @@ _NEWS = (
             "date": Source("wp:post_date+wp:post_date_gmt", values.wordpress_time),
             "revision": Source("wp:post_modified_gmt", _in_utc),
             "url": "link",
-            "status": Source("wp:status+wp:post_password", _post_status),
-            "published": Source("wp:status", _only("publish")),
+            SOURCE_FIELD: _named("wordpress", "wp:post_id"),
+            "status": "wp:status",
+            "password": Source("wp:post_password", _has_password),
             "deleted": Source("wp:status", _if("trash")),
             "type": "wp:post_type",
             "author": Source("dc:creator", first),
@@ -109,20 +114,25 @@ _NEWS = (
             "content": "content.rendered excerpt.rendered",
             "date": Source("date+date_gmt", values.wordpress_time),
             "url": "link",
-            "status": Source("status+content.protected+excerpt.protected+password", _post_status),
-            "published": Source("status", _only("publish")),
+            SOURCE_FIELD: _named("wordpress", "status"),
+            "password": Source("content.protected+excerpt.protected+password", _has_password),
             "deleted": Source("status", _if("trash")),
         },
         skips=lambda get: _is_no_post(get("type"), get("status")) or get("author_name") is not None,
         drops="title content excerpt password _links _embedded yoast_head yoast_head_json",
     ),
     Layout(
+        name="WordPress's table of posts",
+        marks="post_status post_type post_name|post_parent|post_password",
+        fields={SOURCE_FIELD: _named("wordpress", "post_status")},
+    ),
+    Layout(
         name="Ghost",
         marks="slug title status|visibility html|plaintext|mobiledoc|lexical",
         fields={
             "content": Source("html+plaintext+lexical+mobiledoc", _ghost_text),
-            "published": Source("status+uuid", _in_ghost(_only("published"))),
-            "visibility": Source("visibility+uuid", _in_ghost(lambda word: None if word in _GHOST_READERS else "paid")),
+            # A table of the user's own may have the other columns of Ghost's, with other words in them.
+            SOURCE_FIELD: _named("ghost", "uuid"),
             "date": "published_at",
             "url": Source("url+canonical_url+slug", lambda url, canonical, slug: url or canonical or f"/{slug}/"),
         },
@@ -131,7 +141,7 @@ _NEWS = (
     Layout(
         name="Strapi",
         marks="documentId createdAt updatedAt publishedAt",
-        fields={"published": Source("publishedAt+documentId", lambda time, _: None if time else False)},
+        fields={"status": Source("publishedAt+documentId", lambda time, _: None if time else "draft")},
     ),
     Layout(
         name="Atom's deletions",
@@ -149,8 +159,8 @@ _NEWS = (
             "date": "atom:published atom:updated",
             "revision": "atom:updated",
             "url": Source("atom:link blogger:filename", first),
-            "status": Source("app:control", lambda draft: "draft" if draft == "yes" else None),
-            "published": Source("blogger:status", _only("live")),
+            SOURCE_FIELD: _named("blogger", "blogger:status"),
+            "status": Source("app:control+blogger:status", _blogger_status),
             "author": "atom:author",
             "categories": "atom:category",
         },
@@ -187,8 +197,8 @@ _NEWS = (
             "date": "firstcreated contentcreated versioncreated",
             "revision": "versioncreated version",
             "url": Source("url uri", lambda uri: uri if str(uri).startswith("http") else None),
-            "status": Source("pubstatus+uri", lambda status, _: status or "usable"),
-            "published": Source("pubstatus", _only("usable stat:usable")),
+            SOURCE_FIELD: _named("ninjs", "pubstatus"),
+            "status": Source("pubstatus+headline+headlines+body_text+body_html+body_xhtml+bodies", _wire_status),
             "deleted": Source("pubstatus", _if(_CANCELLED)),
         },
         skips=_is_no_story,

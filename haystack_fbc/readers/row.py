@@ -1,5 +1,6 @@
-"""A row of a user's file, and the spellings of a column's name."""
+"""A row of a user's file, and the spellings of a column's name and of its values."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -7,14 +8,46 @@ from typing import Any
 
 from haystack_fbc.text.markup import Markup
 
+_BLANKS = "[\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]*"
+
+
+def _word_pattern(word: str) -> str:
+    return re.sub(r"[^\w ]", r"\\\g<0>", word).replace(" ", r"[ _\-]*")
+
+
+class Words:
+    """A set of values that ignores letter case, and blanks at the ends.
+
+    A space in a word stands for a space, a hyphen, an underscore or nothing, and a final ``*`` for any text.
+    """
+
+    def __init__(self, *words: str) -> None:
+        self.words = words
+        whole = [_word_pattern(word) for word in words if word and not word.endswith("*")]
+        starts = [f"|{_word_pattern(word[:-1])}.*" for word in words if word.endswith("*")]
+        self.pattern = f"{_BLANKS}(({'|'.join(whole)}){'?' if '' in words else ''}{_BLANKS}{''.join(starts)})"
+        """A regular expression that means the same to Python and to Lucene."""
+        self._regex = re.compile(self.pattern, re.IGNORECASE | re.ASCII | re.DOTALL)
+
+    def __contains__(self, value: object) -> bool:
+        return self._regex.fullmatch(str(value)) is not None
+
+
 # How tables spell a flag, or a missing value, in lower case.
 YES = ("true", "t", "yes", "y", "on", "1", "1.0")
 NO = ("false", "f", "no", "n", "off", "0", "0.0")
-EMPTY = ("null", "none", "nan", r"\n")
-NOTHING = (*NO, *EMPTY, "", "n/a", "-", "0000-00-00", "0000-00-00 00:00:00")
+MISSING = ("", "null", "nil", "undefined", "nan", "nat", "na", "n/a", "#n/a", "<na>", r"\n", "-", "--", "[]", "{}")
+EMPTY = (*MISSING, "none")
+# The times are the zero values of MySQL, Go and .NET.
+UNSET = Words("0000-00-00*", "0001-01-01*", "1/1/0001*", "01/01/0001*", *NO, *EMPTY)
 # Fields by their bare names.
 TYPE_FIELDS = ("type", "posttype")
 PASSWORD_FIELDS = ("password", "postpassword")
+DATE_FIELDS = ("date", "publishdate", "pubdate", "publishedat")
+EMBARGO_FIELDS = ("embargo", "embargoed", "embargountil", "embargoeduntil", "embargodate")
+EXPIRY_FIELDS = ("expirydate", "unpublishdate")
+SOURCE_FIELD = "fbc_source"
+"""Names the system that a document came from, if that has a closed list of public statuses."""
 
 
 @dataclass(frozen=True)

@@ -1,53 +1,82 @@
 """The one rule for who may see a news document. It reads stored fields alone, so it covers every index.
 
 The rule is data. This module applies it to a document, and ``stores.engines.access_query`` turns it into a query.
+Each reason to hide has a field of its own, so a correction to that field lifts that reason and no other.
 """
 
+import logging
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from haystack_fbc.readers.row import NO, NOTHING, PASSWORD_FIELDS, TYPE_FIELDS, YES, bare_name
-from haystack_fbc.stores.filters import moment_of
+from haystack_fbc.readers.row import (
+    DATE_FIELDS,
+    EMBARGO_FIELDS,
+    EMPTY,
+    EXPIRY_FIELDS,
+    MISSING,
+    NO,
+    PASSWORD_FIELDS,
+    SOURCE_FIELD,
+    TYPE_FIELDS,
+    UNSET,
+    YES,
+    Words,
+    bare_name,
+    password_fields,
+)
+from haystack_fbc.text.dates import possible_moments
+
+logger = logging.getLogger(__name__)
 
 State = Literal["public", "restricted", "hidden"]
+Meta = Mapping[str, Any]
 
 FIRST_ZONE, LAST_ZONE = 14 * 3_600, -12 * 3_600
 """The offsets from UTC, in seconds, of the first and the last places where a clock shows a given time."""
+EARLIEST_EXPIRY = datetime(1971, 1, 1, tzinfo=UTC)
+"""An earlier expiry is some system's zero time, such as the year 1, 1900 or 1970, and means that none is set."""
 
 STATUS_FIELDS = ("status", "poststatus", "pubstatus")
-HIDDEN_STATUSES = (
-    *("draft", "auto-draft", "pending", "private", "protected", "hidden", "scheduled", "future", "embargoed"),
-    *("unpublished", "withheld", "withdrawn", "retracted", "expired", "archived", "trash", "trashed", "spam"),
-    *("deleted", "removed", "rejected", "review", "in review", "in-review", "in_review", "pending review"),
+PUBLISHED_STATUSES = Words("publish", "published", "public", "live", "usable", "stat:usable")
+HIDDEN_STATUSES = Words(
+    *("draft", "auto draft", "inherit", "private", "protected", "hidden", "scheduled", "future", "embargoed"),
+    *("pending", "pending review", "pending approval", "pending moderation", "awaiting approval"),
+    *("review", "in review", "under review", "needs review", "awaiting review", "ready for review", "rejected"),
+    *("unpublished", "not published", "withheld", "stat:withheld", "withdrawn", "retracted", "expired", "archived"),
+    *("trash", "trashed", "spam", "deleted", "soft deleted", "removed"),
 )
-PUBLIC_POST_TYPES = ("post", "page")
-FOR_MEMBERS = ("members", "paid", "tiers")
+_PUBLIC_VISIBILITIES = Words("public", "published", "visible", "open", "free", "all", "everyone", *YES, *MISSING)
+_PUBLIC_POST_TYPES = Words("post", "page", *EMPTY)
+# Their plugins add statuses, and none of those is public.
+_CLOSED_SOURCES = Words("wordpress", "ghost", "blogger", "ninjs")
+_YES, _NO = Words(*YES), Words(*NO)
 
 
 class Is(NamedTuple):
-    """One of the fields holds one of the words, in any letter case."""
+    """One of the fields holds one of the words."""
 
     fields: tuple[str, ...]
-    words: tuple[str, ...]
+    words: Words
 
 
 class IsOther(NamedTuple):
     """One of the fields has a value, and it is none of the words."""
 
     fields: tuple[str, ...]
-    words: tuple[str, ...] = NOTHING
+    words: Words = UNSET
 
 
 class Lacks(NamedTuple):
     """None of the fields holds one of the words."""
 
     fields: tuple[str, ...]
-    words: tuple[str, ...]
+    words: Words
 
 
 class Until(NamedTuple):
@@ -60,7 +89,7 @@ class Until(NamedTuple):
 
 
 class Since(NamedTuple):
-    """One of the fields holds a time that has come."""
+    """One of the fields holds a time that has come, and is not before ``EARLIEST_EXPIRY``."""
 
     fields: tuple[str, ...]
     zone: int
@@ -80,33 +109,41 @@ class Reason(NamedTuple):
 @lru_cache
 def reasons(date_field: str = "date") -> tuple[Reason, ...]:
     """Return the rule. Fields go by their bare names, and the first reason that holds decides."""
-    dates = tuple(dict.fromkeys([bare_name(date_field), "date", "publishdate", "pubdate", "publishedat"]))
-    embargoes = ("embargo", "embargoed", "embargountil", "embargoeduntil", "embargodate")
-    # "publish" is WordPress's word. It says that of a contact form's message too.
-    in_wordpress = (Is(STATUS_FIELDS, ("publish",)), Lacks(("published",), YES))
+    dates, source = tuple(dict.fromkeys([bare_name(date_field), *DATE_FIELDS])), (bare_name(SOURCE_FIELD),)
+    unknown_status = IsOther(STATUS_FIELDS, Words(*PUBLISHED_STATUSES.words, *EMPTY))
+    other_type = (IsOther(TYPE_FIELDS, _PUBLIC_POST_TYPES), Lacks(("publictype", "published"), _YES))
     hidden: list[tuple[str, tuple[Test, ...]]] = [
         ("with the status {}", (Is(STATUS_FIELDS, HIDDEN_STATUSES),)),
         ("in the state {}", (Is(("state", "moderationstate", "workflowstate"), HIDDEN_STATUSES),)),
-        ("sent by email only", (Is(("status",), ("sent",)), IsOther(("visibility",)))),
-        ("marked as draft", (Is(("draft", "isdraft"), YES),)),
-        ("marked as private", (Is(("private", "isprivate"), YES),)),
-        ("marked as private", (Is(("visibility",), ("private",)),)),
-        ("given no page by Hugo", (Is(("build.render",), ("never", "link", *NO)),)),
-        ("given no page by Hugo", (Is(("headless",), YES),)),
-        ("marked as not published", (Is(("published", "ispublished"), NO),)),
+        ("sent by email only", (Is(("status",), Words("sent")), IsOther(("visibility",), Words(*EMPTY)))),
+        ("with the status {}", (unknown_status, Is(source, _CLOSED_SOURCES))),
+        ("marked as draft", (Is(("draft", "isdraft"), _YES),)),
+        ("marked as private", (Is(("private", "isprivate"), _YES),)),
+        ("marked as hidden", (Is(("hidden", "ishidden"), _YES),)),
+        ("marked as hidden", (Is(("visible", "isvisible", "ispublic"), _NO),)),
+        ("marked as {}", (Is(("visibility",), Words("private", "hidden")),)),
+        ("given no page by Hugo", (Is(("build.render",), Words("never", "link", *NO)),)),
+        ("given no page by Hugo", (Is(("headless",), _YES),)),
+        ("marked as not published", (Is(("published", "ispublished"), _NO),)),
+        ("marked as not published", (Is(("unpublished",), _YES),)),
         ("behind a password", (IsOther(PASSWORD_FIELDS),)),
-        ("of the post type {}", (IsOther(TYPE_FIELDS, ("", *PUBLIC_POST_TYPES)), *in_wordpress)),
-        ("under an embargo", (Until(embargoes, LAST_ZONE, or_unreadable=True),)),
+        # WordPress calls a contact form's message published too. "publish" is its own word for that.
+        ("of the post type {}", (*other_type, Is(source, Words("wordpress")))),
+        ("of the post type {}", (*other_type, Is(STATUS_FIELDS, Words("publish")))),
+        ("under an embargo", (Until(EMBARGO_FIELDS, LAST_ZONE, or_unreadable=True),)),
         ("dated in the future", (Until(dates, FIRST_ZONE),)),
-        ("expired", (Since(("expirydate", "unpublishdate"), FIRST_ZONE),)),
+        ("expired", (Since(EXPIRY_FIELDS, FIRST_ZONE),)),
     ]
     return (
         *(Reason("hidden", label, tests) for label, tests in hidden),
-        Reason("restricted", "for members only", (Is(("visibility",), FOR_MEMBERS),)),
+        Reason("restricted", "for members only", (Is(("visibility",), Words("members", "paid", "tiers")),)),
+        Reason("restricted", "for members only", (IsOther(("visibility",), _PUBLIC_VISIBILITIES),)),
     )
 
 
-GUARD_FIELDS = frozenset(name.partition(".")[0] for each in reasons() for test in each.tests for name in test.fields)
+GUARD_PATHS = frozenset(path for reason in reasons() for test in reason.tests for path in test.fields)
+"""All that the rule reads. A dot leads into an object."""
+GUARD_FIELDS = GUARD_PATHS | {path.partition(".")[0] for path in GUARD_PATHS}
 """Every meta field that can hide or restrict a text, as ``readers.row.bare_name`` spells it. ``date`` is one."""
 
 
@@ -131,9 +168,23 @@ class Admitted:
         return {"field": "access", "operator": "==", "value": self}
 
 
-def state_of(meta: Mapping[str, Any], date_field: str = "date") -> tuple[State, str]:
+def access_intervals(meta: Meta, date_field: str = "date") -> Iterator[AccessInterval]:
+    """Yield the times during which a document is hidden or restricted. They depend on ``meta`` alone."""
+    for reason, fields in _applicable(tuple(meta), date_field):
+        start, end, values_by_test = -math.inf, math.inf, []
+        for test, paths in zip(reason.tests, fields, strict=True):
+            values_by_test.append([value for name, inner in paths for value in values_in(meta[name], inner)])
+            first, last = _holding(test, values_by_test[-1])
+            start, end = max(start, first), min(end, last)
+        if start < end:
+            yield AccessInterval(
+                reason.state, reason.label.format(str(values_by_test[0][0]).strip().lower()), start, end
+            )
+
+
+def state_of(meta: Meta, date_field: str = "date") -> tuple[State, str]:
     """Return a document's state now, and the reason for it."""
-    now, names = time.time(), _ruling_fields(tuple(meta), date_field)
+    now, names = time.time(), _fields_read(tuple(meta), date_field)
     values = tuple(map(meta.get, names))
     is_text = {str}.issuperset(map(type, values))
     for interval in _cached_intervals(names, values, date_field) if is_text else access_intervals(meta, date_field):
@@ -142,71 +193,95 @@ def state_of(meta: Mapping[str, Any], date_field: str = "date") -> tuple[State, 
     return "public", ""
 
 
+def warn_of_hidden(metas: Iterable[Meta]) -> None:
+    """Log one warning that counts the written documents which no query will find."""
+    labels = Counter(label for state, label in map(state_of, metas) if state == "hidden")
+    if labels:
+        logger.warning(
+            "Hidden from queries: %d of the documents written (%s). To find them too, query with unpublished=True.",
+            labels.total(),
+            ", ".join(f"{count} {label[:80]}" for label, count in labels.most_common(3)),
+        )
+
+
+def implied_by_correction(stored: Meta, name: str, value: Any) -> dict[str, Any]:
+    """Return the fields that change along with a corrected one, so that it lifts its own reason and no other."""
+    if bare_name(name) not in STATUS_FIELDS:
+        return {}
+    statuses = {key: status for key, status in stored.items() if bare_name(key) in STATUS_FIELDS}
+    implied = dict.fromkeys(statuses, value) if value in PUBLISHED_STATUSES else {}
+    # Where no source is stored, the status may be all that tells of a password, or that the type is WordPress's.
+    types = [kind for key, kind in stored.items() if bare_name(key) in TYPE_FIELDS]
+    if types and SOURCE_FIELD not in stored:
+        if "protected" in statuses.values() and not password_fields(tuple(stored)):
+            implied["password"] = True
+        if types[0] not in _PUBLIC_POST_TYPES and any(word in statuses.values() for word in ("publish", "protected")):
+            implied[SOURCE_FIELD] = "wordpress"
+    return implied
+
+
+def values_in(value: Any, inner: str = "") -> list[Any]:
+    """Return what the rule reads in a field: its value, or a list's items.
+
+    :param inner: The bare name of the part to read, if the value is an object.
+    """
+    if inner:
+        parts = value.items() if isinstance(value, Mapping) else ()
+        return [item for name, part in parts if bare_name(str(name)) == inner for item in values_in(part)]
+    return [item for item in (value if isinstance(value, list | tuple) else [value]) if item is not None]
+
+
+def fields_for(paths: Iterable[str], names: Iterable[str]) -> list[tuple[str, str]]:
+    """Return each of ``names`` that holds one of the rule's ``paths``, with the part of the path that is inside it."""
+    bare = {name: bare_name(str(name)) for name in names}
+    return [
+        (name, path[len(outer) + 1 :])
+        for path in paths
+        for name, outer in bare.items()
+        if path == outer or path.startswith(f"{outer}.")
+    ]
+
+
 @lru_cache(maxsize=1_024)
-def _ruling_fields(names: tuple[str, ...], date_field: str) -> tuple[str, ...]:
+def _applicable(names: tuple[str, ...], date_field: str) -> list[tuple[Reason, list[list[tuple[str, str]]]]]:
+    """Return the reasons that a document with these fields can have, with the fields that each test reads."""
+    applicable = []
+    for reason in reasons(date_field):
+        fields = [fields_for(test.fields, names) for test in reason.tests]
+        if all(paths or isinstance(test, Lacks) for test, paths in zip(reason.tests, fields, strict=True)):
+            applicable.append((reason, fields))
+    return applicable
+
+
+@lru_cache(maxsize=1_024)
+def _fields_read(names: tuple[str, ...], date_field: str) -> tuple[str, ...]:
     read = {name for _, tests in _applicable(names, date_field) for paths in tests for name, _ in paths}
     return tuple(name for name in names if name in read)
 
 
 @lru_cache(maxsize=4_096)
 def _cached_intervals(names: tuple[str, ...], values: tuple[Any, ...], date_field: str) -> list[AccessInterval]:
-    """Every candidate of every query is judged, mostly by its date and its status alone."""
+    """Cache the intervals, since every candidate of every query is judged, mostly by its date and its status alone."""
     return list(access_intervals(dict(zip(names, values, strict=True)), date_field))
-
-
-def access_intervals(meta: Mapping[str, Any], date_field: str = "date") -> Iterator[AccessInterval]:
-    """Yield the times during which a document is hidden or restricted. They depend on ``meta`` alone."""
-    for reason, names in _applicable(tuple(meta), date_field):
-        start, end, found = -math.inf, math.inf, []
-        for test, paths in zip(reason.tests, names, strict=True):
-            found.append(values := [each for path in paths for each in _values(meta, path)])
-            first, last = _holding(test, values)
-            start, end = max(start, first), min(end, last)
-        if start < end:
-            yield AccessInterval(reason.state, reason.label.format(_word(found[0][0])), start, end)
-
-
-@lru_cache(maxsize=1_024)
-def _applicable(names: tuple[str, ...], date_field: str) -> list[tuple[Reason, list[list[tuple[str, str]]]]]:
-    """Return the reasons that a document with these fields can have, with the fields that each test reads."""
-
-    def paths(test: Test) -> list[tuple[str, str]]:
-        wanted = [each.partition(".") for each in test.fields]
-        return [(name, inner) for name in names for outer, _, inner in wanted if bare_name(str(name)) == outer]
-
-    found = ((reason, list(map(paths, reason.tests))) for reason in reasons(date_field))
-    return [(reason, each) for reason, each in found if each[0]]
-
-
-def _values(meta: Mapping[str, Any], path: tuple[str, str]) -> list[Any]:
-    name, inner = path
-    value = meta[name]
-    if inner:
-        value = value.get(inner) if isinstance(value, Mapping) else None
-    return [each for each in (value if isinstance(value, list) else [value]) if each is not None]
 
 
 def _holding(test: Test, values: list[Any]) -> tuple[float, float]:
     """Return the start and the end of the time in which the test holds."""
     if isinstance(test, Until):
-        unreadable = math.inf if test.or_unreadable else -math.inf
-        return -math.inf, max(_times(values, test.zone, unreadable), default=-math.inf)
+        unreadable = [math.inf] if test.or_unreadable else []
+        ends = [end for value in values if value not in UNSET for end in _unix_times(value, test.zone) or unreadable]
+        return -math.inf, max(ends, default=-math.inf)
     if isinstance(test, Since):
-        return min(_times(values, test.zone, math.inf), default=math.inf), math.inf
-    has_word = any(_word(each) in test.words for each in values)
+        starts = [start for value in values if value not in UNSET for start in _unix_times(value, test.zone)]
+        return min((start for start in starts if start >= EARLIEST_EXPIRY.timestamp()), default=math.inf), math.inf
+    has_word = any(value in test.words for value in values)
     holds = has_word if isinstance(test, Is) else not has_word and (bool(values) or isinstance(test, Lacks))
     return -math.inf, math.inf if holds else -math.inf
 
 
-def _times(values: list[Any], zone: int, unreadable: float) -> Iterator[float]:
-    for value in values:
-        if _word(value) in NOTHING:
-            continue
-        if not (moment := moment_of(value)):
-            yield unreadable
-        else:
-            yield moment.timestamp() if moment.tzinfo else moment.replace(tzinfo=UTC).timestamp() - zone
-
-
-def _word(value: Any) -> str:
-    return str(value).strip().lower()
+def _unix_times(value: Any, zone: int) -> list[float]:
+    """Return each time that a value may mean. Of two, the caller takes the one that hides for longer."""
+    return [
+        moment.timestamp() if moment.tzinfo else moment.replace(tzinfo=UTC).timestamp() - zone
+        for moment in possible_moments(value)
+    ]

@@ -13,7 +13,9 @@ from haystack.document_stores.types import DuplicatePolicy
 import haystack_fbc._allow  # noqa: F401
 from haystack_fbc.conversion import haystacks_filter_errors, to_document, to_stored_record
 from haystack_fbc.errors import InputError
+from haystack_fbc.stores.access import warn_of_hidden
 from haystack_fbc.stores.folder.folder_index import FolderIndex
+from haystack_fbc.stores.view import is_library
 
 
 class FaissStore:
@@ -74,6 +76,8 @@ class FaissStore:
         with self._index.exclusive():
             written = documents if policy == DuplicatePolicy.OVERWRITE else self._new_among(documents, policy)
             self._index.apply(map(to_stored_record, written))
+        if not is_library(self._index.provenance().model):
+            warn_of_hidden(document.meta for document in written)
         return len(written)
 
     def delete_documents(self, document_ids: list[str]) -> None:

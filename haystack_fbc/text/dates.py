@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import lru_cache, partial
-from typing import Literal
+from typing import Literal, get_args
 
 from dateutil import parser
 from dateutil.relativedelta import relativedelta
@@ -66,6 +66,16 @@ def moment_in(value: object) -> datetime:
     """Return ``value`` as a time. A day, month or year counts as its first moment."""
     text = iso_date(value)
     return datetime.fromisoformat(text if "T" in text else day_range(text)[0].isoformat())
+
+
+def possible_moments(value: object) -> list[datetime]:
+    """Return the times that ``value`` may mean: two if its day and month could be swapped, none if it is no date."""
+    with suppress(InputError):
+        try:
+            return [moment_in(value)]
+        except AmbiguousDateError:
+            return [moment_in(iso_date(value, order)) for order in get_args(DateOrder)]
+    return []
 
 
 def day_range(value: object) -> tuple[date, date]:

@@ -98,12 +98,15 @@ def test_a_kill_notice_deletes_every_version(command, own_archive, feed, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("change", "status"),
-    [(">draft<", "draft"), (">publish</w:status><w:post_password>Hidden</w:post_password><w:status><", "protected")],
+    ("change", "field", "value"),
+    [
+        (">draft<", "status", "draft"),
+        (">publish</w:status><w:post_password>Hidden</w:post_password><w:status><", "password", True),
+    ],
 )
-def test_a_post_that_is_not_public_can_be_filtered_out(tmp_path, change, status):
+def test_a_post_that_is_not_public_can_be_filtered_out(tmp_path, change, field, value):
     (post,) = read(save(tmp_path, {"a.xml": exports.WXR.replace(">publish<", change)}))
-    assert (post.meta["status"], "Hidden" in repr(post)) == (status, False)
+    assert (post.meta[field], "Hidden" in repr(post)) == (value, False)
 
 
 def test_a_row_that_the_release_stored_under_a_hash_is_not_stored_twice(command, tmp_path):

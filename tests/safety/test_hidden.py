@@ -7,9 +7,122 @@ import subprocess
 import pytest
 from haystack import Document
 
-from haystack_fbc import load_pipeline
+from haystack_fbc import FaissStore, load_pipeline
+from haystack_fbc.stores.access import Admitted
+from haystack_fbc.stores.opening import as_index
 from tests.helpers import related, stored
 from tests.safety.sources import TEXT, blogger, ghost_post, ninjs, rest_post, save, wxr
+from tests.safety.states import STATES
+
+
+@pytest.fixture
+def correct(command, folder, monkeypatch, tmp_path):
+    """Send the feed a correction."""
+
+    def send(id_, **fields):
+        with save(tmp_path / "feed", {"id": id_} | fields).open() as stream:
+            monkeypatch.setattr("sys.stdin", stream)
+            assert command("index", "-", "--index", folder)[0] == 0
+
+    return send
+
+
+@pytest.mark.parametrize("state", STATES)
+def test_each_value_gives_its_state(state):
+    (store := FaissStore()).write_documents([Document(id=str(meta), content=TEXT, meta=meta) for meta in STATES[state]])
+    assert set(as_index(store).ids(Admitted((state,)).as_filter())) == set(map(str, STATES[state]))
+
+
+def test_a_tables_unset_values_hide_nothing(index, shown):
+    cells = ["0001-01-01T00:00:00Z,,", "1970-01-01T00:00:00Z,,", ",NA,", ",NaT,", ",,NA"]
+    rows = "".join(f"{id_},Sluice,It opened.,NA,{each}\n" for id_, each in enumerate(cells))
+    index("all.csv", f"id,title,content,deleted,expiryDate,embargo,password\n{rows}")
+    assert shown() == set("01234")
+
+
+@pytest.mark.parametrize(("order", "day"), [("dmy", "2099-04-03"), ("mdy", "2099-03-04")])
+def test_the_date_order_reads_every_date(command, index, folder, shown, order, day):
+    times = {"embargo": "03/04/2020", "expiry_date": "03/04/2020", "Publish Date": "03/04/2099"}
+    rows = [{"id": name, "content": TEXT, "date": "02/04/2020", name: time} for name, time in times.items()]
+    index("all.json", rows, "--date-order", order)
+    assert shown() == {"embargo"}
+    assert stored(command, folder)["Publish Date"]["Publish Date"] == day
+
+
+def wordpress_table(**fields):
+    return [{"ID": 1, "post_title": "Sluice", "post_content": TEXT, "post_type": "post", "post_password": ""} | fields]
+
+
+DRAFTS = {
+    "wxr.xml": wxr({"id_": 1, "status": "draft"}),
+    "plugin.xml": wxr({"id_": 1, "status": "pitch"}),
+    "rest.json": [rest_post(1, status="pitch")],
+    "table.json": wordpress_table(post_status="pitch"),
+    "ghost.json": {"posts": [ghost_post("1", html=TEXT, status="sent")]},
+    "wire.json": [ninjs("1", pubstatus="stat:withheld")],
+    "blogger.atom": blogger(("1", "POST", "SOFT_TRASHED")),
+    "strapi.json": [
+        {"id": 1, "content": TEXT} | dict.fromkeys(["createdAt", "updatedAt", "publishedAt"]) | {"documentId": "a"}
+    ],
+}
+
+
+@pytest.mark.parametrize("name", DRAFTS)
+def test_a_corrected_status_publishes_a_draft_of_any_source(index, shown, correct, name):
+    index(name, DRAFTS[name])
+    assert (shown(), shown("--unpublished")) == (set(), {"1"})
+    correct("1", status="published")
+    assert shown() == {"1"}
+
+
+@pytest.mark.parametrize(
+    ("name", "export", "lifting"),
+    [
+        ("a.xml", wxr({"id_": 1, "password": "no"}), {"password": None}),
+        ("a.xml", wxr({"id_": 1, "password": "x", "status": "draft"}), {"password": ""}),
+        ("a.json", [rest_post(1, content={"rendered": TEXT, "protected": True})], {"password": False}),
+        ("a.xml", wxr({"id_": 1, "kind": "flamingo_inbound"}), {"public_type": True}),
+        ("a.json", wordpress_table(post_status="draft", post_type="form"), {"published": True}),
+        ("a.json", [ninjs("1", pubstatus="withheld", embargoed="2999-01-01")], {"embargoed": None}),
+        # These are as release 0.3.0 stored WordPress's posts.
+        ("a.json", [{"id": "1", "content": TEXT, "type": "post", "status": "protected"}], {"password": None}),
+        ("a.json", [{"id": "1", "content": TEXT, "type": "form", "status": "publish"}], {"public_type": True}),
+        ("a.json", [{"id": "1", "content": TEXT, "status": "pitch", "published": False}], {"published": True}),
+    ],
+    ids=range(9),
+)
+def test_a_corrected_status_lifts_no_other_reason(index, shown, correct, name, export, lifting):
+    index(name, export)
+    assert shown() == set()
+    correct("1", status="published")
+    assert shown() == set()
+    correct("1", **lifting)
+    assert shown() == {"1"}
+
+
+def test_an_older_status_does_not_lift_a_newer_one_under_another_name(index, shown, correct):
+    index("table.json", [{"id": "1", "title": "Sluice", "content": TEXT, "updated": 1}])
+    correct("1", post_status="draft", updated=3)
+    correct("1", status="published", updated=2)
+    assert shown() == set()
+    correct("1", status="published", updated=4)
+    assert shown() == {"1"}
+
+
+def test_a_wires_new_headline_does_not_undo_a_retraction(index, shown, correct):
+    index("wire.json", [ninjs("1")])
+    correct("1", status="retracted")
+    correct("1", uri="1", versioncreated="2025-03-04T08:00:00Z", headline="Sluice opened")
+    assert shown() == set()
+
+
+@pytest.mark.parametrize(("preset", "hidden"), [("news", 2), pytest.param("citations", 0, marks=pytest.mark.slow)])
+def test_the_pipeline_and_info_count_the_hidden(command, folder, caplog, preset, hidden):
+    documents = [Document(id=id_, content=TEXT, meta={"status": id_}) for id_ in ("pending", "draft", "published")]
+    load_pipeline(f"{preset}-indexing", index=folder).run({"documents": documents})
+    warnings = [each for each in caplog.messages if "unpublished=True" in each]
+    assert ["2 of the documents" in each for each in warnings] == ([True] if hidden else [])
+    assert f"hidden       {hidden}\n" in command("info", "--index", folder)[1]
 
 
 def test_wordpress_shows_only_published_posts_and_pages(index, shown):
@@ -18,7 +131,7 @@ def test_wordpress_shows_only_published_posts_and_pages(index, shown):
     posts += [{"id_": 4, "kind": "flamingo_inbound"}, *({"id_": each, "status": each} for each in states)]
     messages = index("site.xml", wxr(*posts))[2]
     assert (shown(), len(shown("--unpublished"))) == ({"1", "2"}, 9)
-    for count in ("1 with the status draft", "1 with the status protected", "1 of the post type flamingo_inbound"):
+    for count in ("1 with the status draft", "1 behind a password", "1 of the post type flamingo_inbound"):
         assert count in messages
 
 

@@ -13,7 +13,7 @@ from haystack_fbc.readers.history import TEXT, Age, Correction, History
 from haystack_fbc.readers.papers.filling import FILLED
 from haystack_fbc.readers.row import bare_name
 from haystack_fbc.record import Record
-from haystack_fbc.stores.access import GUARD_FIELDS, access_intervals
+from haystack_fbc.stores.access import GUARD_FIELDS, access_intervals, implied_by_correction
 
 Order = Literal["newer", "unclear", "older"]
 """A change whose order is unclear applies only where it reveals nothing."""
@@ -204,10 +204,11 @@ def _with_fields(
     standing, taken = dict(entry.history.corrections), dict[str, Correction]()
     current = Record(id=entry.id, content="", meta=dict(entry.meta))
     for name, correction in corrections.items():
+        fields = [name, *implied_by_correction(current.meta, name, correction.value)]
         rivals = {
             other: each.age
             for other, each in entry.history.corrections.items()
-            if other in standing and other not in taken and _is_same_field(name, other)
+            if other in standing and other not in taken and any(_is_same_field(field, other) for field in fields)
         }
         orders = {order, *(compare(age, channel, rival) for rival in rivals.values())}
         changed = _corrected(current, {name: correction})
@@ -246,6 +247,7 @@ def _corrected(document: Record, corrections: Mapping[str, Correction]) -> Recor
         elif name == "date" and correction.value is None:
             meta.pop(name, None)
         else:
+            meta |= implied_by_correction(meta, name, correction.value)
             # A filter knows the field by its stored spelling.
             spellings = [each for each in meta if bare_name(each) == bare_name(name)]
             meta |= dict.fromkeys([name] if name in meta or not spellings else spellings, correction.value)

@@ -355,4 +355,4 @@ class EngineIndex:
     def _document(self, hit: Json) -> Record:
         if self._schema().notes:
             return layout.from_hit(hit)
-        return foreign.from_source(hit["_id"], hit.get("_source", {}), self._fields)
+        return foreign.from_source(hit["_id"], hit.get("_source", {}), self._fields, self._schema().properties)

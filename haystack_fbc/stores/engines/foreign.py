@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from haystack_fbc.errors import InputError
+from haystack_fbc.readers.row import bare_name
 from haystack_fbc.record import Record
+from haystack_fbc.stores.access import GUARD_FIELDS, values_in
+from haystack_fbc.stores.engines.access_query import HOLDERS, mappings_by_path, rule_path
 from haystack_fbc.stores.engines.connection import Json
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.dates import iso_date
@@ -27,15 +30,38 @@ def like_text(text: str, searched: list[str]) -> Json:
     return {"more_like_this": like}
 
 
-def from_source(id_: str, source: Json, fields: Mapping[str, str]) -> Record:
+def from_source(id_: str, source: Json, fields: Mapping[str, str], properties: Json) -> Record:
     title, body, date = (at_path(source, fields[name]) for name in USUAL_FIELDS)
     meta = {name: value for name, value in source.items() if name not in (fields["body"], "embedding", "title", "date")}
+    for name, value in _guards_elsewhere(source, properties):
+        if meta.get(name) is None:
+            meta[name] = value
+        elif bare_name(name) == "visibility" and meta[name] != value:
+            meta[name] = [*values_in(meta[name]), *values_in(value)]
     if title := _joined(title):
         meta["title"] = title
     if date is not None:
         with suppress(InputError):
             meta["date"] = iso_date(date)
     return Record(id=id_, content=_joined(body), meta=meta)
+
+
+def _guards_elsewhere(source: Json, properties: Json) -> list[tuple[str, object]]:
+    """Return the fields of the access rule that are not at the top of the source, and that the query reads too.
+
+    Without them, a text that the query admits as restricted would be shown as public.
+    """
+    fields = [field for name in HOLDERS if isinstance(source.get(name), dict) for field in source[name].items()]
+    for path, mapping in mappings_by_path(properties).items():
+        if mapping.get("type") == "alias":
+            fields.append((rule_path(path), at_path(source, mapping["path"])))
+        elif mapping.get("type") == "constant_keyword" and at_path(source, path) is None:
+            fields.append((rule_path(path), mapping.get("value")))
+    return [
+        (name, value)
+        for name, value in fields
+        if value is not None and name != "date" and bare_name(name) in GUARD_FIELDS
+    ]
 
 
 def _joined(value: object) -> str:

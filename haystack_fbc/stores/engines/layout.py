@@ -11,7 +11,9 @@ from typing import Any, Literal
 import numpy as np
 
 from haystack_fbc.models.vector_marks import Vector, tower_of
+from haystack_fbc.readers.row import bare_name
 from haystack_fbc.record import Record
+from haystack_fbc.stores.access import GUARD_PATHS, fields_for, values_in
 from haystack_fbc.stores.engines.connection import Json
 from haystack_fbc.stores.filters import moment_of
 from haystack_fbc.stores.values import to_json
@@ -26,6 +28,7 @@ FORMAT = 5
 META_KEY = "haystack_fbc"
 TERMS, WRITTEN, CODES, ZONED = (f"{DIGEST_KEY}.{name}" for name in ("terms", "written", "codes", "zoned"))
 LINK_KEYS, WORDS = f"{DIGEST_KEY}.link_keys", f"{DIGEST_KEY}.words"
+GUARD_PREFIX = "_guard_"
 DATE_FORMAT = "strict_date_optional_time"
 
 _NOT_OF_THE_DIGEST = ("written", "codes", "zoned", "link_keys", "words", "exact_vector", "own_language")
@@ -130,6 +133,7 @@ def as_source(document: Record, kind: VectorKind) -> Json:
     digest = digest_meta(document.meta)
     meta = json.loads(to_json({name: value for name, value in document.meta.items() if value is not digest}))
     columns = {name: value for name, value in meta.items() if is_column(name) and _is_flat(value)}
+    columns |= _guard_columns({name: value for name, value in meta.items() if name not in columns})
     moments = _moments(columns)
     notes = {"written": time.time(), "zoned": [name for name, moment in moments.items() if moment.tzinfo]}
     notes["link_keys"] = indexed_keys(document.content, document.meta)
@@ -189,6 +193,15 @@ def _vector(hit: Json, digest: Json) -> Vector | None:
 def _comes_back(vector: list[float], digest: Json) -> bool:
     """Whether an engine that keeps the vector only in its graph returns it bit for bit, as it does a tower's."""
     return bool(tower_of(digest, vector)) and abs(np.dot(vector, vector) - 1) < _UNIT_TOLERANCE
+
+
+def _guard_columns(unindexed: Json) -> Json:
+    """Copy what the rule of access reads in fields that are no columns, such as ``_status`` or ``build.render``."""
+    columns: dict[str, list[str]] = {}
+    for name, inner in fields_for(GUARD_PATHS, unindexed):
+        column = GUARD_PREFIX + f"{bare_name(name)}.{inner}".rstrip(".").replace(".", "_")
+        columns.setdefault(column, []).extend(map(str, values_in(unindexed[name], inner)))
+    return {column: values[0] if len(values) == 1 else values for column, values in columns.items() if values}
 
 
 def _moments(columns: Json) -> dict[str, datetime]:
