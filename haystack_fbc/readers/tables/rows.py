@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.readers.known_exports import TITLE_COLUMNS
+from haystack_fbc.readers.layouts import TITLE_COLUMNS
 from haystack_fbc.readers.opening import bounded_lines, open_text, suffix_of
 from haystack_fbc.readers.papers.tagged import TAGGED_SUFFIXES, tagged_kind, tagged_rows
 from haystack_fbc.readers.publishing.xml_items import XML_SUFFIXES, xml_rows
