@@ -17,12 +17,15 @@ HREFS_FIELD = "fbc_hrefs"
 """Where a reader that stores only a file's prose keeps its links."""
 
 _LINKS_KEY = "links"
+# Raise it when a link gets other keys, so that those in stored digests are made again.
+_KEYS_VERSION = "2"
 _HREF = re.compile(r"""<a\s(?:[^<>]*?\s)?href\s*=\s*(?:"([^"<>]*)"|'([^'<>]*)'|([^\s<>]+))""", re.IGNORECASE)
 _MARKDOWN = re.compile(r"(?<!!)\[[^\[\]]*+\]\(\s*+<?([^\s()<>]++)|^ {0,3}\[[^\[\]^]++\]:[ \t]*+<?([^\s<>]++)", re.M)
 _BARE = re.compile(r"(?<!\S)<?(https?://[^\s<>\"]*[^\s<>\".,;:!?)\]])")
 _OWN_SITE = "__GHOST_URL__"
-_FOLDERS_PAGE = re.compile(r"/index\.html?$")
-_TRACKING = re.compile(r"utm_.*|mc_.*|.*clid|ref|source|_ga|igshid|cmp|ncid", re.IGNORECASE)
+_FOLDERS_PAGE = re.compile(r"/(?:index\.html?|(?:index|spip|doku)\.php|default\.aspx?)$", re.IGNORECASE)
+# A number after ref or source is more often an article's own than a campaign's.
+_TRACKING = re.compile(r"(?:utm_[^=]*|mc_[^=]*|[^=]*clid|_ga|igshid|cmp|ncid)=.*|(?:ref|source)=\D*|(?:amp|rss)=", re.I)
 _MOST_LINKS = 500
 
 
@@ -50,8 +53,8 @@ def link_keys(content: str | None, meta: Mapping[str, Any]) -> list[str]:
     base, keys = next(_addresses(meta), ""), []
     for href in (*hrefs_in(content or ""), *_kept_hrefs(meta)):
         for host, path, query in _parts(href.strip().removeprefix(_OWN_SITE), base):
-            # An address with no query is reached whatever query a link adds.
-            asked = dict.fromkeys([query, ""])
+            # An address with no query, or with a bare name for one, is reached whatever else a link's query adds.
+            asked = dict.fromkeys([query, *[each for each in query.split("&") if each.endswith("=")][:2], ""])
             keys += [
                 _key(each, path, some) for each in ((host, "any host") if host else ("own host",)) for some in asked
             ]
@@ -92,9 +95,14 @@ def _parts(address: str, base: str = "") -> Iterator[tuple[str, str, str]]:
     """Yield the host, the path and the query, unless it is no address on the web."""
     with suppress(ValueError):
         url = urlsplit(urljoin(base, address))
-        if url.scheme in ("", "http", "https") and not address.startswith("#"):
-            path = _FOLDERS_PAGE.sub("", unquote(url.path)).strip("/")
-            query = sorted(f"{name}={value}" for name, value in parse_qsl(url.query) if not _TRACKING.fullmatch(name))
+        # A site that runs in the browser names its pages in the fragment.
+        route = url.fragment.lstrip("!").partition("?")[0].strip("/") if url.fragment.startswith(("!", "/")) else ""
+        if url.scheme in ("", "http", "https") and (route or not address.startswith("#")):
+            # Escapes that are not UTF-8 must stay apart too.
+            path = _FOLDERS_PAGE.sub("", unquote(url.path, errors="surrogateescape")).strip("/")
+            path += f"#{unquote(route)}" if route else ""
+            pairs = parse_qsl(url.query, keep_blank_values=True, errors="surrogateescape")
+            query = sorted(each for each in map("=".join, pairs) if not _TRACKING.fullmatch(each))
             yield (url.hostname or "").removeprefix("www."), path, "&".join(query)
 
 
@@ -103,5 +111,5 @@ def _key(*parts: str) -> str:
 
 
 def _stamp(content: str | None, meta: Mapping[str, Any]) -> str:
-    sources = "\0".join([content or "", next(_addresses(meta), ""), *_kept_hrefs(meta)])
+    sources = "\0".join([_KEYS_VERSION, content or "", next(_addresses(meta), ""), *_kept_hrefs(meta)])
     return f"{zlib.crc32(sources.encode(errors='surrogatepass')):x}"

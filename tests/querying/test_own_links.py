@@ -68,6 +68,31 @@ def test_a_query_string_that_is_part_of_the_address_counts():
     assert [leads_to(f"[it](/?p={at})", "https://example.org/?p=7") for at in (7, 8)] == [True, False]
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        "spip.php?article{}",
+        "?article{}=",
+        "index.php?post/2025/03/{}-kiln",
+        "spip.php?lang=fr&article{}",
+        "article.php?ref={}",
+        "#!/post/{}",
+        "app/#/post/{}",
+        "caf%E{}",
+        "show?title=%E{}",
+    ],
+)
+def test_a_link_leads_to_one_of_the_addresses_that_differ_only_a_little(form):
+    addresses = [f"https://example.org/{form.format(number)}" for number in (1, 2)]
+    addresses += ["https://example.org/spip.php", "https://example.org/index.php"]
+    assert [leads_to(f'<a href="{addresses[0]}">it</a>', each) for each in addresses] == [True, False, False, False]
+
+
+@pytest.mark.parametrize("link", ["/?article1", "/spip.php?article1&lang=fr#forum", "/spip.php?article1&ref=feed"])
+def test_a_bare_query_is_reached_whatever_a_link_adds(link):
+    assert leads_to(f"[it]({link})", "https://example.org/spip.php?article1")
+
+
 @pytest.mark.parametrize("step", [1, -1])
 def test_either_article_may_arrive_first_and_a_link_goes_with_its_target(feed, command, own_archive, step):
     for row in [source("[The kiln](../kiln)"), TARGET][::step]:
