@@ -34,6 +34,7 @@ def read_documents(source: Source, options: ReadOptions = USUAL) -> Iterator[Fil
     elif (reader := READERS.get(suffix_of(path))) and not holds_rows(path, options.encoding, options.delimiter):
         draft = reader(path, options.encoding)
         draft.fields = with_site_fields(draft.fields, path)
+        source.place(draft)
         yield from_draft(draft, str(path), source.name, unnamed)
     elif suffix_of(path) in BIBTEX_SUFFIXES:
         cited = replace(

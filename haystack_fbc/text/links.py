@@ -3,25 +3,44 @@
 import hashlib
 import html
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urljoin, urlsplit
 
 from haystack_fbc.text.digest import DIGEST_KEY, digest_meta
 from haystack_fbc.text.fields import ADDRESS_FIELDS
 
 HREFS_FIELD = "fbc_hrefs"
 """Where a reader that stores only a file's prose keeps its links."""
+FILE_FIELD = "fbc_file"
+"""A file's path in the folder that was indexed, by which other files may link to it."""
+WIKI_LINK = re.compile(r"\[\[(?P<name>[^\[\]|@\n][^\[\]|\n]*+)(?:\|(?P<words>[^\[\]\n]*+))?\]\](?!\()")
 
 _LINKS_KEY = "links"
+# The scheme of a link to a file. name:/a/b.md gives the whole path, and name:b only how it ends.
+_BY_NAME = "name:"
 # Raise it when a link gets other keys, so that those in stored digests are made again.
 _KEYS_VERSION = "2"
 _HREF = re.compile(r"""<a\s(?:[^<>]*?\s)?href\s*=\s*(?:"([^"<>]*)"|'([^'<>]*)'|([^\s<>]+))""", re.IGNORECASE)
 _MARKDOWN = re.compile(r"(?<!!)\[[^\[\]]*+\]\(\s*+<?([^\s()<>]++)|^ {0,3}\[[^\[\]^]++\]:[ \t]*+<?([^\s<>]++)", re.M)
 _BARE = re.compile(r"(?<!\S)<?(https?://[^\s<>\"]*[^\s<>\".,;:!?)\]])")
+_QUOTED_OR_BARE = r"""(?:["'`]([^"'`{}\n]++)["'`]|([^\s"'`{}%>]++))"""
+_NAMING_TAG = re.compile(
+    # Hugo's ref and relref. Jekyll's link and post_url, and Hexo's post_link and post_path.
+    rf"\{{\{{[<%] *+(?:rel)?ref ++(?:path=)?{_QUOTED_OR_BARE}[^{{}}\n]*+\}}\}}"
+    rf"|\{{%-? *+(?:link|post_url|post_link|post_path) ++{_QUOTED_OR_BARE}[^{{}}\n]*+\}}"
+)
+_SITE_PREFIX = re.compile(r"\{\{-? *+site\.(?:base)?url *+-?\}\}(?:/(?=\{%))?")
+_ADDRESS_TAG = re.compile(r"""\{\{-? *+["']([^\s"'{}]++)["'] *+\| *+(?:relative_|absolute_)?url *+-?\}\}""")
+# Pelican and Zola put these before a source file's path.
+_FILE_PREFIX = re.compile(r"[{|]filename[}|]|@(?=/)")
+_FILE_SUFFIX = re.compile(r"\.(?:md|markdown|mdx|qmd|rmd)$", re.IGNORECASE)
+_NAME_ENDING = re.compile(r"(?:/_?index)?(?:\.(?:md|markdown|mdx|qmd|rmd|html?))?$")
+_DEEPEST_NAME = 8
 _OWN_SITE = "__GHOST_URL__"
 _FOLDERS_PAGE = re.compile(r"/(?:index\.html?|(?:index|spip|doku)\.php|default\.aspx?)$", re.IGNORECASE)
 # A number after ref or source is more often an article's own than a campaign's.
@@ -31,9 +50,45 @@ _MOST_LINKS = 500
 
 def hrefs_in(text: str) -> list[str]:
     """Return the targets of the links in HTML or Markdown, as they are written."""
+    named = [by_name(match[match.lastindex or 0]) for match in _NAMING_TAG.finditer(text)] if "{" in text else []
+    named += [by_name(match["name"]) for match in WIKI_LINK.finditer(text)] if "[[" in text else []
+    text = with_plain_addresses(text)
     patterns = (pattern for mark, pattern in (("<", _HREF), ("]", _MARKDOWN), ("://", _BARE)) if mark in text)
     found = (html.unescape(match[match.lastindex or 0]) for pattern in patterns for match in pattern.finditer(text))
-    return list(dict.fromkeys(found))[:_MOST_LINKS]
+    return list(dict.fromkeys([*found, *named]))[:_MOST_LINKS]
+
+
+def with_plain_addresses(text: str) -> str:
+    """Return a site's source with an address in place of each template tag that gives a link's target."""
+    if "{" not in text:
+        return text
+
+    def address(tag: re.Match[str]) -> str:
+        is_a_target = text[max(tag.start() - 8, 0) : tag.start()].rstrip(" \"'<").endswith(("](", "]:", "href="))
+        return by_name(tag[tag.lastindex or 0]) if is_a_target else tag[0]
+
+    text = _ADDRESS_TAG.sub(r"\1", _SITE_PREFIX.sub("", text))
+    return _NAMING_TAG.sub(address, text)
+
+
+def by_name(written: str) -> str:
+    """Return the link to the file that a wiki link or a template tag names."""
+    return _BY_NAME + quote(written.partition("#")[0].strip().rstrip("\\").lstrip("/"), errors="replace")
+
+
+def to_file(path: str) -> str:
+    """Return the link to the file with this whole path."""
+    return f"{_BY_NAME}/{quote(path, errors='replace')}"
+
+
+def file_named(href: str) -> str | None:
+    """Return the path of the source file that a link names, as it is written. An address names none."""
+    path = unquote(href.strip().partition("#")[0].partition("?")[0])
+    if path.startswith(_BY_NAME):
+        return path.removeprefix(_BY_NAME)
+    if prefix := _FILE_PREFIX.match(path):
+        return path[prefix.end() :]
+    return path if _FILE_SUFFIX.search(path) and not re.match(r"\w+:|//", path) else None
 
 
 def address_keys(meta: Mapping[str, Any]) -> list[str]:
@@ -42,6 +97,9 @@ def address_keys(meta: Mapping[str, Any]) -> list[str]:
     for host, path, query in (parts for address in _addresses(meta) for parts in _parts(address)):
         if path or query:
             keys += [_key(host or "any host", path, query), _key("own host", path, query)]
+    if isinstance(file := meta.get(FILE_FIELD), str) and (names := _names_in(file)):
+        endings = (names[-count:] for count in range(1, min(len(names), _DEEPEST_NAME) + 1))
+        keys += [_key("whole path", file), *(_key("path's end", *each) for each in endings)]
     return list(dict.fromkeys(keys))
 
 
@@ -52,6 +110,10 @@ def link_keys(content: str | None, meta: Mapping[str, Any]) -> list[str]:
         return stored
     base, keys = next(_addresses(meta), ""), []
     for href in (*hrefs_in(content or ""), *_kept_hrefs(meta)):
+        if (file := file_named(href)) and href.startswith(f"{_BY_NAME}/"):
+            keys.append(_key("whole path", file.removeprefix("/")))
+        elif file:
+            keys.append(_key("path's end", *_names_in(file)[-_DEEPEST_NAME:]))
         for host, path, query in _parts(href.strip().removeprefix(_OWN_SITE), base):
             # An address with no query, or with a bare name for one, is reached whatever else a link's query adds.
             asked = dict.fromkeys([query, *[each for each in query.split("&") if each.endswith("=")][:2], ""])
@@ -89,6 +151,12 @@ def _address_fields(names: tuple[str, ...]) -> list[str]:
 def _kept_hrefs(meta: Mapping[str, Any]) -> list[str]:
     kept = meta.get(HREFS_FIELD)
     return list(map(str, kept)) if isinstance(kept, list) else []
+
+
+def _names_in(file: str) -> list[str]:
+    """Return a path's parts, whatever their case, spacing or suffix. A folder stands for its index page."""
+    plain = _NAME_ENDING.sub("", unicodedata.normalize("NFC", file).casefold(), count=1)
+    return [re.sub(r"[\s_-]+", "-", name) for name in plain.split("/") if name.strip(".")]
 
 
 def _parts(address: str, base: str = "") -> Iterator[tuple[str, str, str]]:

@@ -15,6 +15,7 @@ from haystack_fbc.ranking.shortlist import Shortlist
 from haystack_fbc.text.links import address_keys, link_keys
 from tests.helpers import found, related, stored, write_rows
 from tests.project.stored_indexes import FIXTURES
+from tests.sites.building import read, save
 
 TARGET = {"id": "target", "url": "https://www.example.org/2025/kiln/", "content": "The old kiln reopens as a museum."}
 OWN_ADDRESS = "https://example.org/2025/pottery/"
@@ -118,6 +119,64 @@ def test_a_file_keeps_its_links(feed, command, own_archive, tmp_path, name, text
     assert command("index", tmp_path / name, "--index", own_archive)[0] == 0
     (id_,) = (id_ for id_, row in stored(command, own_archive).items() if row.get("title") == "Pottery")
     assert references(own_archive, id_) == ["target"]
+
+
+NOTES = ["kiln.md", "a/kiln.md", "b/kiln.md", "b/Old Café.md", "c/weir/index.md", "_posts/2025-03-03-dam.md"]
+
+
+@pytest.mark.parametrize(
+    ("link", "wanted"),
+    [
+        ("[words](kiln.md)", "a/kiln.md"),
+        ("[words](../b/kiln.md#top)", "b/kiln.md"),
+        ("[words](/kiln.md)", "kiln.md"),
+        ("[words](<../b/Old Café.md>)", "b/Old Café.md"),
+        ("[words](Old%20Caf%C3%A9.md)", "b/Old Café.md"),
+        ('<a href="kiln.md">words</a>', "a/kiln.md"),
+        ("[[kiln|words]]", "a/kiln.md"),
+        ("[[b/kiln#Firing|words]]", "b/kiln.md"),
+        ("[[old-cafe\u0301|words]]", "b/Old Café.md"),
+        ("![[weir]]words", "c/weir/index.md"),
+        ('[words]({{< relref "kiln.md" >}})', "a/kiln.md"),
+        ('[words]({{% ref path="/c/weir#top" lang="en" %}})', "c/weir/index.md"),
+        ("[words][1]\n\n[1]: {{< ref weir >}}", "c/weir/index.md"),
+        ('<a href="{{< ref "weir" >}}">words</a>', "c/weir/index.md"),
+        ("[words]({{ site.baseurl }}{% post_url 2025-03-03-dam %})", "_posts/2025-03-03-dam.md"),
+        ("[words]({% link b/kiln.md %})", "b/kiln.md"),
+        ("[words]({filename}/b/kiln.md)", "b/kiln.md"),
+        ("[words](@/b/kiln.md)", "b/kiln.md"),
+        ("[words]({{ '/at/0/' | relative_url }})", "kiln.md"),
+        ("[words]({{ site.baseurl }}/at/0/)", "kiln.md"),
+        ("[words](https://example.com/b/kiln.md)", None),
+        ("[words](missing.md)", None),
+        ("words\n\n```\n[[kiln]]\n```", None),
+    ],
+)
+def test_a_link_by_file_name_leads_to_that_file_and_leaves_only_its_words(tmp_path, link, wanted):
+    notes = {name: f"---\nid: n{at}\nurl: /at/{at}/\n---\nA note." for at, name in enumerate(NOTES)}
+    save(tmp_path, notes | {"a/source.md": f"# Pottery\n\nSee {link}\n"})
+    documents = read(tmp_path)
+    source = documents.pop("a/source.md")
+    keys = set(link_keys(source.content, source.meta))
+    reached = [id_ for id_, each in documents.items() if keys.intersection(address_keys(each.meta))]
+    assert reached == ([f"n{NOTES.index(wanted)}"] if wanted else [])
+    assert source.content == "See words"
+
+
+@pytest.mark.parametrize("text", ["It is x[[kiln]] in R.", "The matrix [[1, 2]] is flat.", "See `[[a|b]]`."])
+def test_double_brackets_that_are_no_link_stay(tmp_path, text):
+    save(tmp_path, {"a.md": f"# Pottery\n\n{text}"})
+    assert read(tmp_path)["a.md"].content == text.replace("`", "")
+
+
+def test_exclude_cited_leaves_out_what_a_note_or_a_new_draft_names(command, tmp_path):
+    text = "The weir burst. See [[repair|the repairs]], [the inquiry](inquiry.md) and {% post_link claims %}."
+    notes = {f"news/{name}.md": f"The {name} after the weir burst." for name in ("repair", "inquiry", "claims", "cost")}
+    save(tmp_path / "notes", notes | {"weir.md": text})
+    save(tmp_path, {"draft.md": f"{text} See also [[weir]]."})
+    command("index", tmp_path / "notes", "--index", index := tmp_path / "index")
+    for query in (("--id", "weir.md"), ("--file", tmp_path / "draft.md")):
+        assert found(related(command, index, *query, "--exclude-cited", "--fast")[0]) == ["news/cost.md"]
 
 
 def test_an_old_index_gains_its_links_by_an_upgrade(command, tmp_path):

@@ -12,7 +12,7 @@ from haystack_fbc.readers.drafts.plain_text import is_headline
 from haystack_fbc.readers.opening import read_text
 from haystack_fbc.readers.publishing.front_matter import split_front_matter
 from haystack_fbc.text.cleaning import prose, without_tag
-from haystack_fbc.text.links import hrefs_in
+from haystack_fbc.text.links import WIKI_LINK, by_name, hrefs_in, with_plain_addresses
 
 if TYPE_CHECKING:
     from markdown_it.rules_inline import StateInline
@@ -28,6 +28,7 @@ _NOTE, _AS_ITEM = re.compile(r"^ {0,3}\[\^[^\s\]]++\]:[ \t]*", re.MULTILINE), "-
 _DEFINITION = re.compile(r"^[:~] {3}(?=\S)", re.MULTILINE)
 _NOTE_MARK = re.compile(r"\[\^[^\s\]]++\]")
 _EXAMPLE_LABEL = re.compile(r"^ {0,3}\(?@([\w-]++)[.)] ", re.MULTILINE)
+_NUMBERS, _INDEXED = re.compile(r"\d{1,3}(?:[ ,.]++\d++)*+"), re.compile(r"(?<=[A-Za-z0-9])")
 _FORMULA = re.compile(r"\$\$[^$]++\$\$|\$(?!\s)[^$]++(?<!\s)\$(?!\d)")
 
 
@@ -45,6 +46,8 @@ def draft_of_markdown(source: str, path: Path) -> Draft:
     parser = MarkdownIt("commonmark", {"maxNesting": _DEEPEST})
     parser.enable(["table", "strikethrough"]).disable("text_join")
     parser.inline.ruler.before("escape", "formula", _formula)
+    parser.inline.ruler.before("link", "wiki_link", _wiki_link)
+    text = with_plain_addresses(text)
     tokens = parser.parse(_NOTE.sub(_AS_ITEM, _DEFINITION.sub(_AS_ITEM, _COMMENT.sub(_as_empty_lines, text))))
     if any(token.level >= _DEEPEST - 1 for token in tokens):
         raise InputError(f"{path} nests its lists or quotations too deeply. The limit is about {_DEEPEST // 2} levels.")
@@ -72,6 +75,22 @@ def _formula(state: "StateInline", is_probing: bool) -> bool:
         return False
     if not is_probing:
         state.push("formula", "", 0).content = match[0]
+    state.pos = match.end()
+    return True
+
+
+def _wiki_link(state: "StateInline", is_probing: bool) -> bool:
+    """Read ``[[name|words]]`` as a link. With ``!`` before it, it embeds a file and has no words."""
+    start = state.pos + state.src.startswith("!", state.pos)
+    match = WIKI_LINK.match(state.src, start, state.posMax)
+    # A matrix, a note's number and an index into a list are written like that too.
+    if not match or _NUMBERS.fullmatch(match["name"]) or (start == state.pos and _INDEXED.match(state.src, start)):
+        return False
+    if not is_probing:
+        words = "" if start > state.pos else match["words"] or match["name"].replace("#", " ").strip()
+        state.push("link_open", "a", 1).attrSet("href", by_name(match["name"]))
+        state.push("text", "", 0).content = words
+        state.push("link_close", "a", -1)
     state.pos = match.end()
     return True
 
