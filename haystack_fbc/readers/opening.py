@@ -16,17 +16,6 @@ from haystack_fbc.support import limits
 _OPENED: ContextVar[set[Path]] = ContextVar("opened")
 
 
-class _BoundedGzip(gzip.GzipFile):
-    def read1(self, size: int = -1) -> bytes:
-        limits.check_expansion(self.tell(), self.myfileobj.tell() if self.myfileobj else 0, self.name)
-        return super().read1(size)
-
-    def read(self, size: int | None = -1) -> bytes:
-        if size is not None and size >= 0:
-            return super().read(size)
-        return b"".join(iter(lambda: self.read1(1 << 20), b""))
-
-
 def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
@@ -45,12 +34,22 @@ def files_opened() -> Iterator[set[Path]]:
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     _OPENED.get(set()).add(path)
     try:
-        with _BoundedGzip(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with gzip.GzipFile(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            if isinstance(file, gzip.GzipFile):
+                _check_expansion(file, path)
             yield file  # type: ignore[misc]
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is cut short, or is not gzipped: {error}.") from error
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def _check_expansion(file: gzip.GzipFile, path: Path) -> None:
+    """Unpack the file once, before it is read. That takes a small part of the time that reading its lines would."""
+    packed = path.stat().st_size
+    while file.read(1 << 20):
+        limits.check_expansion(file.tell(), packed, path)
+    file.rewind()
 
 
 @contextmanager
@@ -78,7 +77,9 @@ def read_text(path: Path, encoding: str | None) -> str:
 
 def bounded_lines(text: IO[str], path: Path) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: text.readline(limits.ROW_CHARACTERS + 1), ""), start=1):
-        limits.check_length(len(line), f"{path}, line {number}", limits.ROW_CHARACTERS)
+        # Naming the place costs more than reading a short line.
+        if len(line) > limits.ROW_CHARACTERS:
+            limits.check_length(len(line), f"{path}, line {number}", limits.ROW_CHARACTERS)
         yield line
 
 

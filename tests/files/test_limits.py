@@ -11,12 +11,14 @@ from haystack import Document
 from haystack.components.samplers import TopPSampler
 
 from haystack_fbc import FBCRanker, KeySentenceExtractor
+from haystack_fbc.errors import InputError
 from haystack_fbc.models.backends.openvino_backend import OpenVinoBackend
 from haystack_fbc.models.backends.runner import TorchBackend
 from haystack_fbc.presets import SHIPPED_CHECKPOINTS
 from haystack_fbc.support import limits
 from haystack_fbc.text import terms
 from tests.helpers import related, stored, write_rows
+from tests.sites.building import read
 
 pytestmark = pytest.mark.slow
 
@@ -138,3 +140,11 @@ main()
             env=environment,
         )
         assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("name", ["a.jsonl.gz", "a.csv.gz", "a.ris.gz", "a.bib.gz"])
+def test_a_gzip_that_expands_too_far_is_refused_before_a_line_is_read(tmp_path, name):
+    # Were it read, its first line would be refused for not being UTF-8.
+    (tmp_path / name).write_bytes(gzip.compress(b"\xff\n") + gzip.compress(b"\n" * 1_000_000) * 100)
+    with pytest.raises(InputError, match="200 times"):
+        read(tmp_path / name)

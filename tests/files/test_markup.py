@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.cleaning import prose, unfilled
 from haystack_fbc.text.markup import as_read
 from tests.helpers import related, stored, write_rows
 from tests.sites.building import read
@@ -68,6 +68,13 @@ def test_with_no_word_from_the_source_a_bare_attribute_before_a_quoted_one_is_ma
 def test_any_text_keeps_its_offsets(pieces):
     text = "".join(pieces)
     assert len(as_read(text, {"fbc_markup": "html"})) == len(as_read(text, {"fbc_markup": "none"})) == len(text)
+
+
+@pytest.mark.parametrize("opening", ["<b and", "<a title='", "<!--", "<![", "<?", "</"])
+def test_what_never_ends_is_text_however_often_it_comes(opening):
+    """At this size, a search to the end for each one would not finish."""
+    text = f"if a {opening} c then " * 200_000
+    assert unfilled(as_read(f"<p>{text}", {"fbc_markup": "html"})) == f"\n\n {text}"
 
 
 def deep_page(opening, closing="", count=300):
