@@ -18,6 +18,7 @@ from haystack_fbc.readers.publishing.sites import is_ignored_by_hugo, with_site_
 from haystack_fbc.readers.row import TYPE_FIELDS, FileRow, bare_name, column_key
 from haystack_fbc.readers.sources import READERS, Source
 from haystack_fbc.readers.tables.rows import holds_rows, read_rows
+from haystack_fbc.text.links import FILE_FIELD, is_page
 
 logger = logging.getLogger(__name__)
 
@@ -34,8 +35,10 @@ def read_documents(source: Source, options: ReadOptions = USUAL) -> Iterator[Fil
     elif (reader := READERS.get(suffix_of(path))) and not holds_rows(path, options.encoding, options.delimiter):
         draft = reader(path, options.encoding)
         draft.fields = with_site_fields(draft.fields, path)
-        source.place(draft)
-        yield from_draft(draft, str(path), source.name, unnamed)
+        draft.hrefs = source.resolved(draft.hrefs)
+        document = from_draft(draft, str(path), source.name, unnamed)
+        is_renamed = document.id != source.name and is_page(source.name)
+        yield replace(document, meta=document.meta | {FILE_FIELD: source.name}) if is_renamed else document
     elif suffix_of(path) in BIBTEX_SUFFIXES:
         cited = replace(
             options, columns={field: name for field, name in options.columns.items() if field == "references"}

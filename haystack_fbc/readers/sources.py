@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.readers.drafts.draft import Draft, Reader
+from haystack_fbc.readers.drafts.draft import Reader
 from haystack_fbc.readers.drafts.latex import read_latex
 from haystack_fbc.readers.drafts.markdown import read_markdown
 from haystack_fbc.readers.drafts.pdf import read_pdf
@@ -21,7 +21,7 @@ from haystack_fbc.readers.publishing.built_site import PAGE_SUFFIXES, BuiltSite
 from haystack_fbc.readers.publishing.sites import holds_sources, is_site_furniture
 from haystack_fbc.readers.publishing.web_page import read_web_page
 from haystack_fbc.readers.tables.rows import ROW_SUFFIXES
-from haystack_fbc.text.links import FILE_FIELD, file_named, to_file
+from haystack_fbc.text.links import file_named, to_file
 
 READERS: dict[str, Reader] = {
     **dict.fromkeys((".txt", ".text"), read_plain_text),
@@ -51,11 +51,9 @@ class Source:
     def saved(self) -> float:
         return self.path.stat().st_mtime
 
-    def place(self, draft: Draft) -> None:
-        """Note the file's name in its draft, and give each link to a file nearby that file's whole path."""
-        if READERS[suffix_of(self.path)] in (read_markdown, read_web_page):
-            draft.fields[FILE_FIELD] = self.name
-            draft.hrefs = [self._nearby(href) or href for href in draft.hrefs] if self.is_in_folder else draft.hrefs
+    def resolved(self, hrefs: list[str]) -> list[str]:
+        """Return the file's links, with the whole path of each file nearby that one of them names."""
+        return [self._nearby(href) or href for href in hrefs] if self.is_in_folder else hrefs
 
     def _nearby(self, href: str) -> str | None:
         """Several folders may hold a file of one name. The one beside the text is meant, or else the top one."""

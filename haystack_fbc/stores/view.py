@@ -20,7 +20,7 @@ from haystack_fbc.stores.interface import Index
 from haystack_fbc.stores.rulings import Ruling
 from haystack_fbc.stores.word_search import Hits, Part, Reach, Sought
 from haystack_fbc.text.fields import ADDRESS_FIELDS, MetaFields, as_ids
-from haystack_fbc.text.links import address_keys, as_link, link_keys
+from haystack_fbc.text.links import as_link, link_keys, target_keys
 
 _SEEN: tuple[State, ...] = ("public", "restricted")
 
@@ -187,7 +187,7 @@ class IndexView:
         hidden = self._unmentionable(named) if self._hides_any else set()
         if len(kept := [each for each in values if hidden.isdisjoint(as_ids(each))]) < len(values):
             filters = filters | {"operator": "in" if is_wanted else "not in", "value": kept}
-        keys = [as_link(key) for each in self.whole.fetch(named - hidden) for key in address_keys(each.meta)]
+        keys = [as_link(key) for each in self.whole.fetch(named - hidden) for key in target_keys(each.id, each.meta)]
         if not (
             linking := sorted({id_ for ids in self.whole.keyed(keys, None).values() for id_ in ids} if keys else ())
         ):

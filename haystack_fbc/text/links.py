@@ -17,7 +17,7 @@ from haystack_fbc.text.fields import ADDRESS_FIELDS
 HREFS_FIELD = "fbc_hrefs"
 """Where a reader that stores only a file's prose keeps its links."""
 FILE_FIELD = "fbc_file"
-"""A file's path in the folder that was indexed, by which other files may link to it."""
+"""A file's path in the folder that was indexed, if that is not its id. Other files may link to it by its path."""
 WIKI_LINK = re.compile(r"\[\[(?P<name>[^\[\]|@\n][^\[\]|\n]*+)(?:\|(?P<words>[^\[\]\n]*+))?\]\](?!\()")
 
 _LINKS_KEY = "links"
@@ -39,7 +39,7 @@ _ADDRESS_TAG = re.compile(r"""\{\{-? *+["']([^\s"'{}]++)["'] *+\| *+(?:relative_
 # Pelican and Zola put these before a source file's path.
 _FILE_PREFIX = re.compile(r"[{|]filename[}|]|@(?=/)")
 _FILE_SUFFIX = re.compile(r"\.(?:md|markdown|mdx|qmd|rmd)$", re.IGNORECASE)
-_NAME_ENDING = re.compile(r"(?:/_?index)?(?:\.(?:md|markdown|mdx|qmd|rmd|html?))?$")
+_PAGE_SUFFIX = re.compile(rf"{_FILE_SUFFIX.pattern}|\.html?$", re.IGNORECASE)
 _DEEPEST_NAME = 8
 _OWN_SITE = "__GHOST_URL__"
 _FOLDERS_PAGE = re.compile(r"/(?:index\.html?|(?:index|spip|doku)\.php|default\.aspx?)$", re.IGNORECASE)
@@ -92,15 +92,26 @@ def file_named(href: str) -> str | None:
 
 
 def address_keys(meta: Mapping[str, Any]) -> list[str]:
-    """Return the keys of the links that lead to this document. An export may give it a path, and no host."""
+    """Return the keys of the links to this document's address. An export may give it a path, and no host."""
     keys = []
     for host, path, query in (parts for address in _addresses(meta) for parts in _parts(address)):
         if path or query:
             keys += [_key(host or "any host", path, query), _key("own host", path, query)]
-    if isinstance(file := meta.get(FILE_FIELD), str) and (names := _names_in(file)):
-        endings = (names[-count:] for count in range(1, min(len(names), _DEEPEST_NAME) + 1))
-        keys += [_key("whole path", file), *(_key("path's end", *each) for each in endings)]
     return list(dict.fromkeys(keys))
+
+
+def target_keys(id_: str, meta: Mapping[str, Any]) -> list[str]:
+    """Return the keys of all the links that lead to this document: by its address, and by its file's name."""
+    if not is_page(file := str(meta.get(FILE_FIELD) or id_)):
+        return address_keys(meta)
+    names = _names_in(file)[-_DEEPEST_NAME:]
+    endings = [_key("path's end", *names[start:]) for start in range(len(names))]
+    return [*address_keys(meta), _key("whole path", file), *endings]
+
+
+def is_page(path: str) -> bool:
+    """Whether this is the path of a Markdown or HTML file. An address that serves as an id is none."""
+    return bool(_PAGE_SUFFIX.search(path)) and "://" not in path
 
 
 def link_keys(content: str | None, meta: Mapping[str, Any]) -> list[str]:
@@ -129,9 +140,9 @@ def with_link_keys(content: str | None, meta: dict[str, Any]) -> dict[str, Any]:
     return meta | {DIGEST_KEY: meta[DIGEST_KEY] | {_LINKS_KEY: stored}}
 
 
-def indexed_keys(content: str | None, meta: Mapping[str, Any]) -> list[str]:
-    """Return what an index finds the document by: its address, and what it links to."""
-    return [*address_keys(meta), *map(as_link, link_keys(content, meta))]
+def indexed_keys(id_: str, content: str | None, meta: Mapping[str, Any]) -> list[str]:
+    """Return what an index finds the document by: its address and file name, and what it links to."""
+    return [*target_keys(id_, meta), *map(as_link, link_keys(content, meta))]
 
 
 def as_link(key: str) -> str:
@@ -155,7 +166,8 @@ def _kept_hrefs(meta: Mapping[str, Any]) -> list[str]:
 
 def _names_in(file: str) -> list[str]:
     """Return a path's parts, whatever their case, spacing or suffix. A folder stands for its index page."""
-    plain = _NAME_ENDING.sub("", unicodedata.normalize("NFC", file).casefold(), count=1)
+    plain = _PAGE_SUFFIX.sub("", unicodedata.normalize("NFC", file).casefold())
+    plain = plain.removesuffix("/index").removesuffix("/_index")
     return [re.sub(r"[\s_-]+", "-", name) for name in plain.split("/") if name.strip(".")]
 
 

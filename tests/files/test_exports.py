@@ -150,7 +150,10 @@ def test_a_hugo_site_gives_its_articles_with_their_addresses(tmp_path):
     }
     save(tmp_path, files)
     assert {each.id: (each.content, each.meta) for each in read(tmp_path)} == {
-        "0123": (TEXT, {"title": "12:30", "url": "https://example.org/blog/loaf/"}),
+        "0123": (
+            TEXT,
+            {"title": "12:30", "url": "https://example.org/blog/loaf/", "fbc_file": "content/blog/loaf/index.md"},
+        ),
         "content/news/a.md": (
             TEXT,
             {

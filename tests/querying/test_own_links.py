@@ -12,7 +12,7 @@ from haystack_fbc import FaissStore, load_pipeline
 from haystack_fbc.jobs.requests import Scope
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.ranking.shortlist import Shortlist
-from haystack_fbc.text.links import address_keys, link_keys
+from haystack_fbc.text.links import address_keys, link_keys, target_keys
 from tests.helpers import found, related, stored, write_rows
 from tests.project.stored_indexes import FIXTURES
 from tests.sites.building import read, save
@@ -158,7 +158,7 @@ def test_a_link_by_file_name_leads_to_that_file_and_leaves_only_its_words(tmp_pa
     documents = read(tmp_path)
     source = documents.pop("a/source.md")
     keys = set(link_keys(source.content, source.meta))
-    reached = [id_ for id_, each in documents.items() if keys.intersection(address_keys(each.meta))]
+    reached = [id_ for id_, each in documents.items() if keys.intersection(target_keys(id_, each.meta))]
     assert reached == ([f"n{NOTES.index(wanted)}"] if wanted else [])
     assert source.content == "See words"
 

@@ -136,7 +136,7 @@ def as_source(document: Record, kind: VectorKind) -> Json:
     columns |= _guard_columns({name: value for name, value in meta.items() if name not in columns})
     moments = _moments(columns)
     notes = {"written": time.time(), "zoned": [name for name, moment in moments.items() if moment.tzinfo]}
-    notes["link_keys"] = indexed_keys(document.content, document.meta)
+    notes["link_keys"] = indexed_keys(document.id, document.content, document.meta)
     notes["words"] = dict(zip(FIELDS, searched_tokens(document), strict=True))
     source = {"id": document.id, "content": document.content, DIGEST_KEY: digest | notes, **columns}
     if LANGUAGE_KEY in digest and not meta.get(LANGUAGE_KEY):

@@ -13,7 +13,7 @@ from haystack_fbc.text.links import indexed_keys
 
 
 def write_keys(connection: sqlite3.Connection, row: int, document: Record) -> None:
-    keys = indexed_keys(document.content, document.meta)
+    keys = indexed_keys(document.id, document.content, document.meta)
     connection.executemany("INSERT OR IGNORE INTO link_keys VALUES (?, ?)", ((key, row) for key in keys))
 
 
