@@ -7,6 +7,7 @@ import asyncio
 import json
 import math
 from collections.abc import Collection
+from functools import partial
 from importlib.metadata import version
 from typing import IO, Annotated, Any
 
@@ -45,6 +46,8 @@ from haystack_fbc.service.schemas import (
 from haystack_fbc.service.workers import Workers
 from haystack_fbc.service.writer import Writer
 
+# Each sentence may be a query of its own, so a text counts as so many times as large.
+_BY_SENTENCE = 10
 _PROBLEMS = {
     404: "No document has the id.",
     413: f"The body is over {BODY_BYTES:,} bytes.",
@@ -92,7 +95,10 @@ def create_app(
     @app.post("/related", response_model=Related | Sentences, **described)
     async def related(asked: RelatedRequest, request: Request) -> _Json:
         """The stored documents that belong with a document, best first."""
-        return _Json(await workers.run(request, lambda: answerer_for(request).related(asked)))
+        work = partial(answerer_for(request).related, asked)
+        if asked.by == "document":
+            return _Json(await workers.run(request, "query", work))
+        return _Json(await workers.run(request, "many queries", work, size=_BY_SENTENCE * len(asked.text or "")))
 
     def cacheable(request: Request, body: bytes, media_type: str = "application/json") -> Response:
         return conditional(request, body, media_type, is_private=bool(key) or answerer_for(request) is for_owner)
@@ -103,18 +109,20 @@ def create_app(
         if asked.format is None:
             asked.format = "html" if request.headers.get("accept", "").strip() == "text/html" else "json"
         if (body := await asyncio.to_thread(answerer_for(request).already_made, asked)) is None:
-            body = await workers.run(request, lambda: answerer_for(request).kept_related(asked))
+            body = await workers.run(request, "query", lambda: answerer_for(request).kept_related(asked))
         return cacheable(request, body, "text/html" if asked.format == "html" else "application/json")
 
     @app.get("/search", response_model=SearchResults, **described)
     async def search(asked: Annotated[SearchQuery, Query()], request: Request) -> Response:
         """The documents whose title or text has some words."""
-        return cacheable(request, await workers.run(request, lambda: answerer_for(request).search(asked)))
+        return cacheable(request, await workers.run(request, "search", lambda: answerer_for(request).search(asked)))
 
     @app.get("/timeline", response_model=TimelineEvents, **described)
     async def timeline(asked: Annotated[TimelineQuery, Query()], request: Request) -> Response:
         """An article's running story, as its key events in order."""
-        return cacheable(request, await workers.run(request, lambda: answerer_for(request).timeline(asked)))
+        return cacheable(
+            request, await workers.run(request, "many queries", lambda: answerer_for(request).timeline(asked))
+        )
 
     if writing:
         writer = writing[1]
@@ -124,17 +132,17 @@ def create_app(
         async def documents(rows: Annotated[list[Any] | dict[str, Any], Body()], request: Request) -> _Json:
             """Add, correct or delete documents, by the feed's rules. It needs the write key."""
             listed = rows if isinstance(rows, list) else [rows]
-            return _Json({"results": await workers.run(request, lambda: writer.documents(listed), writes=True)})
+            return _Json({"results": await workers.run(request, "write", lambda: writer.documents(listed))})
 
         @app.post("/links", response_model=Outcomes, **guarded)
         async def links(rows: list[LinkRequest], request: Request) -> _Json:
             """Pin links to articles, block them, or clear either. It needs the write key."""
-            return _Json({"results": await workers.run(request, lambda: writer.links(rows), writes=True)})
+            return _Json({"results": await workers.run(request, "write", lambda: writer.links(rows))})
 
         @app.get("/links", **guarded)
         async def blocked(id: str, request: Request) -> _Json:
             """The links that are blocked from an article. Readers must not learn them, so it needs the write key."""
-            found = await workers.run(request, lambda: answerer_for(request).blocked(id))
+            found = await workers.run(request, "search", lambda: answerer_for(request).blocked(id))
             return _Json({"blocked": found}, headers={"Cache-Control": "no-store"})
 
     @app.get("/metrics", response_class=PlainTextResponse, dependencies=described["dependencies"])
@@ -149,7 +157,7 @@ def create_app(
     @app.post("/match", response_model=Match, **described)
     async def match(asked: MatchRequest, request: Request) -> _Json:
         """How well two documents belong together."""
-        return _Json(await workers.run(request, lambda: answerer.match(asked)))
+        return _Json(await workers.run(request, "query", lambda: answerer.match(asked)))
 
     @app.get("/health", response_model=Health, responses={503: {"model": Health}})
     async def health() -> _Json:

@@ -13,7 +13,7 @@ from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.desk import Asked, Desk, Typed
 from haystack_fbc.service.keys import OwnerToken
 from haystack_fbc.service.public_fields import PublicFields
-from haystack_fbc.service.workers import Workers
+from haystack_fbc.service.workers import Kind, Workers
 from haystack_fbc.support.recent import Recent
 from haystack_fbc.text.terms import count_words
 from haystack_fbc.views import page
@@ -70,8 +70,9 @@ def editor_routes(answerer: Answerer, workers: Workers, token: OwnerToken | None
             draft = read(typed.text, "The draft", title=given.title, date=given.date) if given else None
             return desk.page(asked, typed, draft, has_old_token=has_old_token)
 
+        kind: Kind = "many queries" if asked.id or asked.draft else "search"
         try:
-            return HTMLResponse(await workers.run(request, made, size=len(typed.text)), headers=_HEADERS)
+            return HTMLResponse(await workers.run(request, kind, made, size=len(typed.text)), headers=_HEADERS)
         except HTTPException as error:
             return HTMLResponse(
                 desk.problem(asked, typed, error.detail), error.status_code, {**_HEADERS, **(error.headers or {})}

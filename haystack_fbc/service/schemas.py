@@ -14,7 +14,9 @@ from haystack_fbc.stores.rulings import Action
 from haystack_fbc.support import limits
 from haystack_fbc.text.digest import DIGEST_KEY
 
-_MOST_COMPARISONS = 64
+_MOST_COMPARISONS, _MOST_CONDITIONS, _MOST_SHOWN_FIELDS = 64, 256, 64
+# A folder reads a field of every document when a filter first names it, and keeps only some fields in memory.
+_MOST_FILTERED_FIELDS = 8
 
 Id = Annotated[str | None, Field(description="A stored document's id.")]
 Find = Annotated[
@@ -23,8 +25,9 @@ Find = Annotated[
 ]
 Fields = Annotated[
     list[str],
-    Field(max_length=64, description="Fields to add to each result, such as url,date."),
+    Field(description="Fields to add to each result, such as url,date."),
     AfterValidator(lambda lists: [name.strip() for each in lists for name in each.split(",") if name.strip()]),
+    Field(max_length=_MOST_SHOWN_FIELDS),
 ]
 
 
@@ -69,7 +72,9 @@ class RelatedRequest(Article):
     distinct: bool = Field(False, description="Return only one of several copies of a text.")
     one_per_event: bool = Field(False, description="With same-subject or same-story: one result for each other event.")
     exclude_cited: bool = Field(False, description="Leave out the query's references.")
-    fields: list[str] = Field([], max_length=64, description="Fields to add to each result, such as url and date.")
+    fields: list[str] = Field(
+        [], max_length=_MOST_SHOWN_FIELDS, description="Fields to add to each result, such as url."
+    )
 
     def wanted(self) -> Wanted:
         if self.filters:
@@ -215,6 +220,14 @@ def _check(filters: dict[str, Any]) -> None:
             raise InputError(f"filters: a field must be id or meta.NAME, and not {field!r}.")
     if len(fields) > _MOST_COMPARISONS:
         raise InputError(f"filters: the limit is {_MOST_COMPARISONS} comparisons. The operator in takes many values.")
+    if len({field.removeprefix("meta.") for field in fields}) > _MOST_FILTERED_FIELDS:
+        raise InputError(f"filters: the limit is {_MOST_FILTERED_FIELDS} different fields.")
+    if _count_conditions(filters) > _MOST_CONDITIONS:
+        raise InputError(f"filters: the limit is {_MOST_CONDITIONS} conditions, with each AND, OR and NOT.")
+
+
+def _count_conditions(filters: dict[str, Any]) -> int:
+    return 1 if "field" in filters else 1 + sum(map(_count_conditions, filters["conditions"]))
 
 
 def _is_column(field: str) -> bool:

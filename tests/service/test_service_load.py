@@ -1,5 +1,6 @@
 """What keeps the service answering. Threads are held at gates, so that nothing here depends on a clock."""
 
+import asyncio
 import json
 import socket
 import threading
@@ -9,12 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 import uvicorn
+from fastapi import HTTPException, Request
 from fastapi.testclient import TestClient
 
 from haystack_fbc.jobs.requests import Scope
+from haystack_fbc.jobs.timeline import timeline_of
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
-from haystack_fbc.service.workers import LARGE_BYTES
+from haystack_fbc.service.workers import LARGE_BYTES, MOST_WAITING, Workers
 from tests.helpers import found, write_rows
 
 pytestmark = pytest.mark.slow
@@ -66,6 +69,72 @@ def test_large_texts_leave_room_for_small_queries(answerer, gate):
         assert pool.submit(client.post, "/related", json={"id": "cup-final"}).result(30).status_code == 200
         gate.set()
         assert sorted(each.result().status_code for each in large) == [200] * 4 + [503] * 4
+
+
+def test_searches_and_boxes_do_not_wait_for_pages_and_timelines(answerer, monkeypatch):
+    gate = threading.Event()
+    for module in ("desk", "answerer"):
+        name = f"haystack_fbc.service.{module}.timeline_of"
+        monkeypatch.setattr(name, lambda *given: gate.wait(60) and timeline_of(*given))
+    with TestClient(create_app(answerer)) as client, ThreadPoolExecutor(20) as pool:
+        slow = [pool.submit(client.get, route) for route in ("/?id=ferry-fire", "/timeline?id=cup-final") * 8]
+        wait_until(lambda: "queue_length 16.0" in client.get("/metrics").text)
+        for route in ("/search?q=ferry", "/?words=ferry", "/", "/related?id=cup-final"):
+            assert pool.submit(client.get, route).result(30).status_code == 200
+        assert not any(each.done() for each in slow)
+        gate.set()
+        assert {each.result().status_code for each in slow} == {200}
+
+
+def test_searches_do_not_wait_for_queries(answerer, gate):
+    with TestClient(create_app(answerer)) as client, ThreadPoolExecutor(10) as pool:
+        for _ in range(9):
+            pool.submit(client.post, "/related", json={"text": "x"})
+        wait_until(lambda: "queue_length 9.0" in client.get("/metrics").text)
+        assert pool.submit(client.get, "/search?q=ferry").result(30).status_code == 200
+        gate.set()
+
+
+def test_a_client_that_fills_a_queue_delays_only_itself():
+    workers, begun, gate, served = Workers(), threading.Event(), threading.Event(), []
+
+    async def ask(client):
+        def work():
+            begun.set()
+            gate.wait(60)
+            served.append(client)
+            return 200
+
+        try:
+            return await workers.run(
+                Request({"type": "http", "client": (client, 1)}, asyncio.Event().wait), "write", work
+            )
+        except HTTPException as error:
+            return error.status_code
+
+    async def all_ask():
+        first = asyncio.ensure_future(ask("busy"))
+        await asyncio.to_thread(begun.wait, 60)
+        others = asyncio.gather(*map(ask, ["busy"] * MOST_WAITING + ["quiet"]))
+        await asyncio.sleep(0)
+        gate.set()
+        return [await first, *await others]
+
+    assert asyncio.run(all_ask()) == [200] * (MOST_WAITING - 1) + [503, 503, 200]
+    assert served[:4] == ["busy", "busy", "quiet", "busy"]
+    assert workers.waiting == 0
+
+
+def test_what_one_request_may_ask_is_bounded(answerer):
+    client = TestClient(create_app(answerer))
+    for count, status in ((8, 200), (9, 422), (64, 422)):
+        where = [f"field{number}!=x" for number in range(count)]
+        for route in ("/search", "/related"):
+            assert client.get(route, params={"q": "cup", "id": "cup-final", "where": where}).status_code == status
+    for count, status in ((64, 200), (65, 422)):
+        assert client.get("/search", params={"q": "cup", "fields": ",".join(["date"] * count)}).status_code == status
+    hollow = {"operator": "AND", "conditions": [{"operator": "AND", "conditions": []}] * 300}
+    assert "256 conditions" in client.post("/related", json={"id": "cup-final", "filters": hollow}).text
 
 
 def test_the_work_of_clients_who_hung_up_is_dropped(answerer, gate):
