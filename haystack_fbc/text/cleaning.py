@@ -48,7 +48,7 @@ def blank_markup(content: str) -> str:
         text = _TEMPLATE_TAG.sub(lambda match: " " * len(match[0]), text)
     if "<" in text:
         text = _MARKUP.sub(partial(_blank_tag, frozenset(_ANY_TAG.findall(text))), text)
-    if "]" in text or "**" in text or "# " in text:
+    if "](" in text or "[/" in text or ("]" in text and "=" in text) or "**" in text or "# " in text:
         text = _LIGHT_MARKUP.sub(lambda match: FILLER * len(match[0]), text)
     return _CHARACTER_REFERENCE.sub(_decode_reference, text) if "&" in text else text
 

@@ -1,8 +1,9 @@
 """The digest: a document's key sentences, keywords, entities and term counts, which are worked out once."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, PositiveInt, field_validator
@@ -11,10 +12,10 @@ from haystack_fbc.text.cleaning import blank_markup, prose
 from haystack_fbc.text.document import PlainDocument, Sentence, SplitText
 from haystack_fbc.text.entities import default_entities, load_recogniser
 from haystack_fbc.text.entity_rules import Entity
-from haystack_fbc.text.key_sentences import Candidate, Strategy, choose
+from haystack_fbc.text.key_sentences import Strategy, choose
 from haystack_fbc.text.languages import AUTO, LANGUAGES, detect_language
 from haystack_fbc.text.sentences import Span
-from haystack_fbc.text.terms import characters_of, count_words, terms
+from haystack_fbc.text.terms import characters_of, terms
 
 DIGEST_KEY = "fbc"
 LANGUAGE_KEY = "language"
@@ -143,51 +144,54 @@ def digest_of(document: PlainDocument, settings: DigestSettings) -> Digest:
 
 
 def make_digest(text: SplitText, settings: DigestSettings) -> Digest:
-    settings = settings.resolved()
-    document, language, title = text.document, text.language, text.title.text
-    read: dict[str, Sentence] = {}
-    for each in text.sentences:
-        read.setdefault(each.text, each)
-    # A body often repeats its title, which has a segment of its own.
-    texts = [sentence for sentence in read if sentence != title] or list(read)
-    title_entities, *entities = load_recogniser(str(settings.entities))([title, *texts], language)
-    sentences = [
-        Candidate(words=count_words(sentence), terms=read[sentence].terms, entities=found)
-        for sentence, found in zip(texts, entities, strict=True)
-    ]
-    mentions = [*title_entities, *(entity for found in entities for entity in found)]
-    names = _by_frequency(entity for entity in mentions if entity.kind not in _FIGURE_KINDS)
-    keywords = [prose(keyword)[:_MAX_NAME_LENGTH] for keyword in document.keywords] or _without_repeats(names, language)
-    counts = Counter(text.title.terms + [term for sentence in sentences for term in sentence.terms])
+    """Return the digest of a text that ``split_text`` has split under the same settings."""
+    settings, language = settings.resolved(), text.language
+    sentences = _distinct_sentences(text)
+    title_entities, *entities = load_recogniser(str(settings.entities))([text.title, *sentences], language)
+    mentions = list(chain(title_entities, *entities))
+    names = _by_frequency([entity.text for entity in mentions if entity.kind not in _FIGURE_KINDS])
+    own_keywords = [prose(keyword)[:_MAX_NAME_LENGTH] for keyword in text.document.keywords]
+    keywords = filter(None, own_keywords or _without_repeats(names, language))
+    counts = Counter(chain(text.title.terms, *(sentence.terms for sentence in sentences)))
+    key_sentences = choose(sentences, entities, settings.strategy, settings.max_words)
     return Digest(
         settings=settings.fingerprint,
-        source=document.fingerprint,
-        sentences=tuple(read[texts[place]].span for place in choose(sentences, settings.strategy, settings.max_words)),
-        keywords=tuple(filter(None, keywords))[:MAX_KEYWORDS],
-        entities=tuple(_by_frequency(mentions)),
+        source=text.document.fingerprint,
+        sentences=tuple(sentences[index].span for index in key_sentences),
+        keywords=tuple(islice(keywords, MAX_KEYWORDS)),
+        entities=tuple(_by_frequency([entity.text for entity in mentions])),
         term_counts=_top_terms(counts, mentions, language),
         language=language,
     )
 
 
-def _by_frequency(mentions: Iterable[Entity]) -> list[str]:
-    counts = Counter(entity.text for entity in mentions if len(entity.text) <= _MAX_NAME_LENGTH)
-    return [name for name, _ in counts.most_common(MAX_ENTITIES)]
+def _distinct_sentences(text: SplitText) -> list[Sentence]:
+    by_text: dict[str, Sentence] = {}
+    for sentence in text.sentences:
+        by_text.setdefault(sentence.text, sentence)
+    # A body often repeats its title, which has a segment of its own.
+    if len(by_text) > 1:
+        by_text.pop(text.title.text, None)
+    return list(by_text.values())
 
 
-def _without_repeats(names: list[str], language: str | None) -> list[str]:
-    """Drop each name that adds no term to those before it."""
-    kept: list[str] = []
+def _by_frequency(names: list[str]) -> list[str]:
+    return [name for name, _ in Counter(names).most_common() if len(name) <= _MAX_NAME_LENGTH][:MAX_ENTITIES]
+
+
+def _without_repeats(names: list[str], language: str | None) -> Iterator[str]:
+    """Yield each name that adds a term to those before it."""
     seen: set[str] = set()
     for name in names:
         if fresh := set(terms(name, language)) - seen:
-            kept.append(name)
             seen |= fresh
-    return kept
+            yield name
 
 
 def _top_terms(counts: Counter[str], mentions: list[Entity], language: str | None) -> dict[str, int]:
-    most = MAX_TERMS * (_PAIRS_A_WORD if 2 * sum(map(bool, map(characters_of, counts))) > len(counts) else 1)
+    most = MAX_TERMS
+    if len(counts) > most and 2 * sum(map(bool, map(characters_of, counts))) > len(counts):
+        most *= _PAIRS_A_WORD
     if len(counts) <= most:
         return dict(counts)
     # Among equals, names and then long words go first: they are the rare ones, wherever they stand.

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from haystack_fbc.errors import ModelError
+from haystack_fbc.text.document import Sentence
 from haystack_fbc.text.entity_rules import Entity, find_by_rules
 from haystack_fbc.text.languages import LANGUAGES
 
@@ -19,7 +20,7 @@ KINDS = frozenset("PERSON GPE DATE TIME ORG WORK_OF_ART FAC EVENT NORP PRODUCT Q
 
 
 class Recogniser(Protocol):
-    def __call__(self, sentences: Sequence[str], language: str | None = None) -> list[list[Entity]]:
+    def __call__(self, sentences: Sequence[Sentence], language: str | None = None) -> list[list[Entity]]:
         """Return the entities of each of a document's sentences. ``language`` is given where it was detected."""
 
 
@@ -49,13 +50,13 @@ class _SpacyRecogniser:
         self._lock = threading.Lock()
         self._load()
 
-    def __call__(self, sentences: Sequence[str], language: str | None = None) -> list[list[Entity]]:
+    def __call__(self, sentences: Sequence[Sentence], language: str | None = None) -> list[list[Entity]]:
         with self._lock:
             if len(self._nlp.vocab.strings) > self._string_limit:
                 self._load()
             return [
-                [Entity(found.text, found.label_) for found in sentence.ents if found.label_ in KINDS]
-                for sentence in self._nlp.pipe(sentences, batch_size=64)
+                [Entity(span.text, span.label_) for span in parsed.ents if span.label_ in KINDS]
+                for parsed in self._nlp.pipe([sentence.text for sentence in sentences], batch_size=64)
             ]
 
     def _load(self) -> None:

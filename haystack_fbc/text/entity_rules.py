@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from typing import NamedTuple
 
-from haystack_fbc.text.names import calendar_words, encodable
+from haystack_fbc.text.document import Chunk, Sentence, chunks_of
+from haystack_fbc.text.names import MONTH, WEEKDAY, calendar_words, encodable
 from haystack_fbc.text.sentences import ABBREVIATIONS
-from haystack_fbc.text.terms import HAN, HANGUL, KANA, KATAKANA, STOP_WORDS, UNSPACED, stop_words
+from haystack_fbc.text.terms import ENGLISH_AND_CHINESE, HAN, HANGUL, KANA, KATAKANA, UNSPACED, stop_words
 
 
 class Entity(NamedTuple):
@@ -17,22 +18,20 @@ class Entity(NamedTuple):
     kind: str
 
 
-_MONTH = (
-    "(?:January|February|March|April|May|June|July|August|September|October|November|December"
-    r"|(?:Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\.?)"
-)
-_WEEKDAY = "(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
+_Run = list[tuple[int, str]]
+"""Capitalised words that stand together, each after its offset in the sentence."""
+
+
 _FIGURES = re.compile(
     # Looking ahead spares most places all the alternatives.
     r"(?=[\d$€£ADFJM-OSTW])(?:"
     r"(?P<TIME>(?<![\d:])\d{1,2}(?::\d\d)? ?(?i:[ap]\.m\.|[ap]m\b)|(?<![\d:])\d{1,2}(?::\d\d|[时点](?:\d{1,2}分)?))"
-    rf"|(?P<DATE>\b{_MONTH} \d{{1,2}}(?:st|nd|rd|th)?\b(?:, \d{{4}})?|\b{_MONTH}(?!\w)(?: \d{{4}})?"
-    rf"|\b{_WEEKDAY}\b|\b\d{{1,3}}-year-old\b"
+    rf"|(?P<DATE>\b{MONTH} \d{{1,2}}(?:st|nd|rd|th)?\b(?:, \d{{4}})?|\b{MONTH}(?!\w)(?: \d{{4}})?"
+    rf"|\b{WEEKDAY}\b|\b\d{{1,3}}-year-old\b"
     r"|(?:\d{4}年)?\d{1,2}月(?:\d{1,2}[日号])?|\d{4}年|\b(?:19|20)\d\d\b)"
     r"|(?P<QUANTITY>[$€£]?(?<![A-Za-z\d.,])\d++(?:[.,]\d++)*+(?![A-Za-z])"
     r"(?: (?:percent|million|billion|trillion)\b|%|[万亿]*(?:美元|元|吨|公里|米|人|名)|[万亿]+)?))"
 )
-_WORD = re.compile(rf"(?:[A-Z]\.){{2,}}|[^\W\d_{HAN}][^\W_{HAN}]*(?:[-&'’](?!s\b|ll\b|[rv]e\b|[dmt]\b)[^\W_{HAN}]+)*")
 _LINKS = frozenset([" ", " of ", " de ", " van ", " von ", " bin "])
 _HONORIFICS = frozenset(
     "mr mrs ms dr prof sen senator rep gov governor gen lt col capt sgt det rev president mayor judge chief".split()
@@ -50,78 +49,114 @@ _KIND_BY_WORD = {
     for word in words.split()
 }
 _PEOPLES = re.compile(r"\w+(?:[ic]ans?|ese|ish|ists?|crats?|cratic)")
+_OPENINGS = ("“", '"', "‘", "(", ": ", "— ", "- ")
 _PLACE_WORDS = ("in ", "near ", "from ", "across ", "outside ")
 
 _HAN = re.compile(f"[{HAN}]")
 
 
-def find_by_rules(sentences: Sequence[str], language: str | None = None) -> list[list[Entity]]:
+def find_by_rules(sentences: Sequence[Sentence], language: str | None = None) -> list[list[Entity]]:
     """Return each sentence's entities. The kinds are guesses, which serve only to count kinds (FBC, eq. 2)."""
-    if language and language not in ("en", "zh"):
-        return [list(map(Entity._make, names)) for names in _foreign_names(sentences, language)]
-    found = [_matches(_FIGURES, sentence) for sentence in sentences]
-    capitalised: list[list[re.Match[str]]] = []
-    seen: set[str] = set()
-    for sentence, figures in zip(sentences, found, strict=True):
-        words = _telling_words(_FIGURES.sub(lambda figure: "#" * len(figure[0]), sentence) if figures else sentence)
-        capitalised.append([word for word in words if word[0][0].isupper()])
-        # A sentence's first word is capitalised anyway, so the rest of the document decides whether it is a name.
-        seen.update(map(re.Match.group, words[1:]))
-    for entities, sentence, words in zip(found, sentences, capitalised, strict=True):
-        entities += _names(sentence, words, seen)
-    if any(map(_HAN.search, sentences)):
-        for entities, names in zip(found, _chinese_names(sentences), strict=True):
-            entities += map(Entity._make, names)
-    return found
+    texts = [sentence.text for sentence in sentences]
+    if language not in ENGLISH_AND_CHINESE:
+        return [list(map(Entity._make, names)) for names in _foreign_names(texts, str(language))]
+    entities: list[list[Entity]] = []
+    telling: list[list[Chunk]] = []
+    for sentence in sentences:
+        figures, chunks = _figures(sentence)
+        entities.append(figures)
+        telling.append(chunks if _has_telling_capitals(chunks) else [])
+    inner_words = _inner_words(telling)
+    for own, text, chunks in zip(entities, texts, telling, strict=True):
+        for run in _runs(text, chunks):
+            if name := _name(text, run, inner_words):
+                own.append(name)
+    if _HAN.search("".join(filterfalse(str.isascii, texts))):
+        for own, names in zip(entities, _chinese_names(texts), strict=True):
+            own += map(Entity._make, names)
+    return entities
 
 
-def _matches(pattern: re.Pattern[str], sentence: str) -> list[Entity]:
-    return [Entity(match[kind], kind) for match in pattern.finditer(sentence) if (kind := match.lastgroup)]
+def _figures(sentence: Sentence) -> tuple[list[Entity], list[Chunk]]:
+    """Return a sentence's dates, times and quantities, and its chunks with those masked, so that May is no name."""
+    may_start = [chunk.may_start_figure for chunk in sentence.chunks]
+    if not any(may_start):
+        return [], sentence.chunks
+    first = may_start.index(True)
+    figures: list[Entity] = []
+
+    def mask(figure: re.Match[str]) -> str:
+        figures.append(Entity(figure[0], str(figure.lastgroup)))
+        return "#" * len(figure[0])
+
+    rest = _FIGURES.sub(mask, sentence.text.split(" ", first)[-1])
+    return figures, sentence.chunks[:first] + chunks_of(rest.split(), None)
 
 
-def _telling_words(sentence: str) -> list[re.Match[str]]:
-    """Return the words whose capitals may mark a name. A sentence in capitals or title case has none."""
-    words = list(_WORD.finditer(sentence))
-    has_lower_case = any(word[0].islower() and (len(word[0]) > 3 or word[0] not in STOP_WORDS) for word in words)
-    return words if has_lower_case or _HAN.search(sentence) else []
+def _has_telling_capitals(chunks: list[Chunk]) -> bool:
+    """Whether a capital may mark a name. In a sentence that is all in capitals or in title case, it does not."""
+    for chunk in chunks:
+        if chunk.has_lower_case:
+            return True
+    return any(_HAN.search(chunk.text) for chunk in chunks)
 
 
-def _names(sentence: str, capitalised: list[re.Match[str]], seen: set[str]) -> Iterator[Entity]:
-    run: list[re.Match[str]] = []
-    for word in capitalised:
-        if word[0].lower() in STOP_WORDS and word[0] != "US":
-            continue
-        if run and not _continues(sentence, run[-1], word):
-            yield from _name(sentence, run, seen)
-            run = []
-        run.append(word)
-    yield from _name(sentence, run, seen)
+def _inner_words(sentences: list[list[Chunk]]) -> set[str]:
+    """Return the words that stand after a sentence's first. They decide whether a first word is a name."""
+    words: set[str] = set()
+    later_chunks: set[Chunk] = set()
+    for chunks in sentences:
+        for index, chunk in enumerate(chunks):
+            if chunk.words:
+                words.update(chunk.words[1:])
+                later_chunks.update(chunks[index + 1 :])
+                break
+    return words.union(*[chunk.words for chunk in later_chunks])
 
 
-def _continues(sentence: str, last: re.Match[str], word: re.Match[str]) -> bool:
-    gap = sentence[last.end() : word.start()]
-    return gap in _LINKS or (gap == ". " and (len(last[0]) == 1 or last[0].lower() in ABBREVIATIONS))
+def _runs(text: str, chunks: list[Chunk]) -> list[_Run]:
+    runs: list[_Run] = []
+    chunk_start = 0
+    for chunk in chunks:
+        if chunk.capitalised:
+            for offset, word in chunk.capitalised:
+                start = chunk_start + offset
+                if runs and _continues(text, runs[-1], start):
+                    runs[-1].append((start, word))
+                else:
+                    runs.append([(start, word)])
+        chunk_start += len(chunk.text) + 1
+    return runs
 
 
-def _name(sentence: str, run: list[re.Match[str]], seen: set[str]) -> Iterator[Entity]:
-    if run and _opens_clause(sentence, run[0]) and run[0][0].istitle() and run[0][0] not in seen:
-        ordinary = len(run) == 1 or run[0][0].lower() in seen
-        run = run[1:] if ordinary else run
-    if not run:
-        return
-    honorifics = [at for at, word in enumerate(run) if word[0].lower() in _HONORIFICS]
-    if honorifics:
-        run = run[honorifics[-1] + 1 :]
-    if run and len(text := sentence[run[0].start() : run[-1].end()]) > 1:
-        kind = "PERSON" if honorifics else _guess_kind(text, sentence.endswith(_PLACE_WORDS, 0, run[0].start()))
-        yield Entity(text, kind)
+def _continues(text: str, run: _Run, start: int) -> bool:
+    last_start, last = run[-1]
+    gap = text[last_start + len(last) : start]
+    return gap in _LINKS or (gap == ". " and (len(last) == 1 or last.lower() in ABBREVIATIONS))
 
 
-def _opens_clause(sentence: str, word: re.Match[str]) -> bool:
-    return word.start() == 0 or sentence[: word.start()].endswith(("“", '"', "‘", "(", ": ", "— ", "- "))
+def _name(text: str, run: _Run, inner_words: set[str]) -> Entity | None:
+    """Return the name in a run, without its honorifics, and without a first word that only opens a clause."""
+    start, first = run[0]
+    is_unsure = first not in inner_words and first.istitle() and (start == 0 or text.endswith(_OPENINGS, 0, start))
+    if is_unsure and (len(run) == 1 or first.lower() in inner_words):
+        run = run[1:]
+    name_start, has_honorific = None, False
+    for start, word in run:
+        if word.lower() in _HONORIFICS:
+            name_start, has_honorific = None, True
+        elif name_start is None:
+            name_start = start
+    if name_start is None or len(name := text[name_start : start + len(word)]) == 1:
+        return None
+    return Entity(name, "PERSON") if has_honorific else _with_kind(name, text.endswith(_PLACE_WORDS, 0, name_start))
 
 
 @lru_cache(maxsize=4_096)
+def _with_kind(name: str, is_after_place_word: bool) -> Entity:
+    return Entity(name, _guess_kind(name, is_after_place_word))
+
+
 def _guess_kind(name: str, is_after_place_word: bool) -> str:
     words = name.lower().split()
     if kinds := [_KIND_BY_WORD[word] for word in words if word in _KIND_BY_WORD]:

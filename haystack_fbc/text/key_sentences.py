@@ -3,11 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
+from haystack_fbc.text.document import Sentence
 from haystack_fbc.text.entity_rules import Entity
 
 Strategy = Literal["lead_entities", "entities", "textrank", "tfidf", "truncate"]
@@ -16,13 +16,6 @@ _COUNT_WEIGHT, _KIND_WEIGHT, _POSITION_WEIGHT = 0.6, 0.3, 0.1
 _LEAD_SHARE = 0.5
 _TEXTRANK_DAMPING = 0.85
 _TEXTRANK_ROUNDS = 30
-
-
-@dataclass(frozen=True, kw_only=True)
-class Candidate:
-    words: int
-    terms: Sequence[str]
-    entities: Sequence[Entity]
 
 
 def key_scores(entities: Sequence[Sequence[Entity]]) -> list[float]:
@@ -41,35 +34,37 @@ def key_scores(entities: Sequence[Sequence[Entity]]) -> list[float]:
     ]
 
 
-def choose(sentences: Sequence[Candidate], strategy: Strategy, max_words: int) -> list[int]:
+def choose(
+    sentences: Sequence[Sentence], entities: Sequence[Sequence[Entity]], strategy: Strategy, max_words: int
+) -> list[int]:
     """Return the places of the key sentences, in document order. The last one taken may pass ``max_words``."""
     order = list(range(len(sentences)))
     if sentences and strategy != "truncate":
         lead = _fill(sentences, order, _LEAD_SHARE * max_words) if strategy == "lead_entities" else []
-        scores = _score(sentences, strategy)
+        scores = _score(sentences, entities, strategy)
         order = lead + sorted(order[len(lead) :], key=lambda place: -scores[place])
     return sorted(_fill(sentences, order, max_words))
 
 
-def _fill(sentences: Sequence[Candidate], order: list[int], budget: float) -> list[int]:
+def _fill(sentences: Sequence[Sentence], order: list[int], budget: float) -> list[int]:
     taken = []
     for place in order:
         if budget <= 0:
             break
         taken.append(place)
-        budget -= sentences[place].words
+        budget -= sentences[place].word_count
     return taken
 
 
-def _score(sentences: Sequence[Candidate], strategy: Strategy) -> list[float]:
+def _score(sentences: Sequence[Sentence], entities: Sequence[Sequence[Entity]], strategy: Strategy) -> list[float]:
     if strategy == "textrank":
         return _textrank(sentences)
     if strategy == "tfidf":
         return _tfidf(sentences)
-    return key_scores([sentence.entities for sentence in sentences])
+    return key_scores(entities)
 
 
-def _tfidf(sentences: Sequence[Candidate]) -> list[float]:
+def _tfidf(sentences: Sequence[Sentence]) -> list[float]:
     """The mean TF-IDF of a sentence's terms, with the document's sentences as the collection."""
     counts = Counter(term for sentence in sentences for term in sentence.terms)
     spread = Counter(term for sentence in sentences for term in set(sentence.terms))
@@ -77,7 +72,7 @@ def _tfidf(sentences: Sequence[Candidate]) -> list[float]:
     return [sum(weights[term] for term in sentence.terms) / (1 + len(sentence.terms)) for sentence in sentences]
 
 
-def _textrank(sentences: Sequence[Candidate]) -> list[float]:
+def _textrank(sentences: Sequence[Sentence]) -> list[float]:
     """PageRank over sentences, linked by the cosine of their term sets."""
     from scipy.sparse import csr_array
 

@@ -17,6 +17,11 @@ _BARE_NUMBER = re.compile(r"[\d.,:]+|\d{4}年|\d+月")
 # This much text on each side is enough to tell where a Chinese word ends.
 _CONTEXT = 8
 _LONGEST_ACRONYM = 4
+MONTH = (
+    "(?:January|February|March|April|May|June|July|August|September|October|November|December"
+    r"|(?:Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\.?)"
+)
+WEEKDAY = "(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
 _ENGLISH_CALENDAR = """
 monday tuesday wednesday thursday friday saturday sunday
 january february march april may june july august september october november december jan feb aug sep sept oct nov dec

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from haystack_fbc.text.cleaning import FILLER
-from haystack_fbc.text.terms import HAN, STOP_WORDS, count_words, word_ends
+from haystack_fbc.text.terms import HAN, STOP_WORDS, count_words, is_spaced, word_ends
 
 
 class Span(NamedTuple):
@@ -24,13 +24,16 @@ ABBREVIATIONS = frozenset(
 )
 MAX_SENTENCE_WORDS = 80
 
+_SURE_STOPS, _LATIN_STOPS = "。！？؟۔।॥։።។။", ".!?…"
+# A pattern that opens with one class of characters is sought several times as fast as one with alternatives.
 _BREAK = re.compile(
-    r"(?P<sure>[。！？؟۔।॥։።។။]++[”’」』）\"]*+)"
-    rf"|(?<![.!?…])(?P<latin>[.!?…]++[”’\"')\]]*+)(?=\s|[{HAN}])"
-    r"|(?P<line>\n\s*+)"
+    rf"[{_SURE_STOPS}{_LATIN_STOPS}\n](?:"
+    rf"(?<=[{_LATIN_STOPS}])(?<![{_LATIN_STOPS}].)(?P<latin>[{_LATIN_STOPS}]*+[”’\"')\]]*+)(?=\s|[{HAN}])"
+    r"|(?<=\n)(?P<line>\s*+)"
+    rf"|(?<=[{_SURE_STOPS}])(?P<sure>[{_SURE_STOPS}]*+[”’」』）\"]*+))"
 )
 _NEXT_WORD = re.compile(r"\s*+[“‘\"'(\[]*+(\w{0,20})")
-_LAST_WORD = re.compile(r"(?<![\w'’])[A-Za-z.]+\Z")
+_LAST_WORD = re.compile(r"(?<![\w'’])[A-Za-z.]++\Z")
 _INITIALS = re.compile(r"(?:[A-Za-z]\.)+[A-Za-z]")
 _HAN = re.compile(f"[{HAN}]")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
@@ -44,22 +47,27 @@ _WRAPPED_LINE = range(50, 101)
 def split_sentences(text: str, language: str | None = None) -> list[Span]:
     """Return the sentences of ``text`` in order, each holding a letter or digit and no white space at its ends."""
     sentences: list[Span] = []
+    # A word takes at least one character, and a space too in most scripts.
+    surely_short = MAX_SENTENCE_WORDS * (2 if is_spaced(text) else 1)
     start = 0
     for end in [*_boundaries(text, language in _ORDINALS_WITH_A_STOP), len(text)]:
-        sentences += [_trim(text, piece) for piece in _bounded(text, start, end) if _has_words(text, piece)]
-        start = end
+        for cut in [end] if end - start <= surely_short else _piece_ends(text, start, end):
+            if _LETTER_OR_DIGIT.search(text, start, cut):
+                sentences.append(_trim(text, start, cut))
+            start = cut
     return sentences
 
 
 def _boundaries(text: str, has_ordinals: bool) -> Iterator[int]:
     line_start = 0
     for match in _BREAK.finditer(text):
-        if match["line"]:
-            if match["line"].count("\n") > 1 or _ends_line(text[line_start : match.start()], text, match.end()):
-                yield match.end()
-            line_start = match.end()
-        elif match["sure"] or (_ends_sentence(text, match) and not (has_ordinals and _is_ordinal(text, match))):
-            yield match.end()
+        kind, end = match.lastgroup, match.end()
+        if kind == "line":
+            if match[0].count("\n") > 1 or _ends_line(text[line_start : match.start()], text, end):
+                yield end
+            line_start = end
+        elif kind == "sure" or (_ends_sentence(text, match) and not (has_ordinals and _is_ordinal(text, match))):
+            yield end
 
 
 def _next_word(text: str, position: int) -> str:
@@ -74,39 +82,34 @@ def _ends_line(line: str, text: str, next_line: int) -> bool:
 
 
 def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
-    following = _next_word(text, stop.end())
-    if stop["latin"] != ".":
-        return not following[:1].islower()
-    before = _LAST_WORD.search(text, max(0, stop.start() - 12), stop.start())
+    start, end = stop.span()
+    if stop[0] != ".":
+        return not _next_word(text, end)[:1].islower()
+    before = _LAST_WORD.search(text, max(0, start - 12), start)
     word = before[0] if before else ""
-    if _INITIALS.fullmatch(word):
+    if "." in word and _INITIALS.fullmatch(word):
+        following = _next_word(text, end)
         return following.istitle() and following.lower() in STOP_WORDS
     if word.lower() in ABBREVIATIONS:
-        return word.islower() and word not in ("vs", "v", "al", "cf") and following.istitle()
+        return word.islower() and word not in ("vs", "v", "al", "cf") and _next_word(text, end).istitle()
     return not (len(word) == 1 and word.isupper())
 
 
 def _is_ordinal(text: str, stop: re.Match[str]) -> bool:
-    return stop["latin"] == "." and bool(_SMALL_NUMBER.search(text, max(0, stop.start() - 3), stop.start()))
+    return stop[0] == "." and bool(_SMALL_NUMBER.search(text, max(0, stop.start() - 3), stop.start()))
 
 
-def _bounded(text: str, start: int, end: int) -> Iterator[Span]:
-    """Cut a sentence of more than ``MAX_SENTENCE_WORDS`` words into pieces of at most that many."""
-    if end - start > MAX_SENTENCE_WORDS and count_words(text[start:end]) > MAX_SENTENCE_WORDS:
-        for cut in word_ends(text, start, end)[MAX_SENTENCE_WORDS - 1 : -1 : MAX_SENTENCE_WORDS]:
-            yield Span(start, cut)
-            start = cut
-    yield Span(start, end)
+def _piece_ends(text: str, start: int, end: int) -> list[int]:
+    """Return where a sentence's pieces end, if none may have more than ``MAX_SENTENCE_WORDS`` words."""
+    if count_words(text[start:end]) <= MAX_SENTENCE_WORDS:
+        return [end]
+    return [*word_ends(text, start, end)[MAX_SENTENCE_WORDS - 1 : -1 : MAX_SENTENCE_WORDS], end]
 
 
-def _has_words(text: str, span: Span) -> bool:
-    return _LETTER_OR_DIGIT.search(text, *span) is not None
-
-
-def _trim(text: str, span: Span) -> Span:
-    piece = text[span.start : span.end]
-    end = span.start + len(piece.rstrip())
+def _trim(text: str, start: int, end: int) -> Span:
+    piece = text[start:end]
+    last = start + len(piece.rstrip())
     # A character reference at the end is kept whole.
-    while text[end : end + 1] == FILLER:
-        end += 1
-    return Span(span.end - len(piece.lstrip()), end)
+    while text[last : last + 1] == FILLER:
+        last += 1
+    return Span(end - len(piece.lstrip()), last)

@@ -40,9 +40,12 @@ _WORD = re.compile(rf"([{HAN}]+)|\d+(?:[.,:]\d+)+|(?:[^\W_{HAN}]|[\u0300-\u036f]
 _PLAIN_WORD = re.compile(r"\d++(?:[.,:]\d++)++|[^\W_]++")
 _HAN_OR_MARK = re.compile(f"[{HAN}\u0300-\u036f]")
 _HAN = re.compile(f"[{HAN}]")
-_LENGTH_UNIT = re.compile(rf"[{HAN}{KANA}]{{1,2}}|[{UNSPACED}]{{1,5}}|[^\s{HAN}{KANA}{UNSPACED}]{{1,24}}")
+# A longer run of characters counts as several words.
+_LONGEST_UNIT = 24
+_LENGTH_UNIT = re.compile(rf"[{HAN}{KANA}]{{1,2}}|[{UNSPACED}]{{1,5}}|[^\s{HAN}{KANA}{UNSPACED}]{{1,{_LONGEST_UNIT}}}")
+_WITHOUT_SPACES = re.compile(f"[{HAN}{KANA}{UNSPACED}]")
 # One set of rules serves both, and any text whose language was not detected.
-_OWN_LANGUAGES = (None, "en", "zh")
+ENGLISH_AND_CHINESE = (None, "en", "zh")
 _NOT_TERM = re.compile(r"[^\w.]|_")
 # Keeps a digest's term list under the 32,766 bytes that search engines allow one value.
 _MAX_TERM_LENGTH = 20
@@ -64,7 +67,7 @@ _LONGEST_WORD = 60
 
 def located_terms(text: str, language: str | None = None) -> Iterator[tuple[int, int, str]]:
     """Yield ``(start, end, term)``: the stems of content words, and every pair of adjacent Chinese characters."""
-    if language and language not in _OWN_LANGUAGES:
+    if language and language not in ENGLISH_AND_CHINESE:
         yield from _foreign_terms(text, language)
         return
     for match in _WORD.finditer(text):
@@ -72,15 +75,13 @@ def located_terms(text: str, language: str | None = None) -> Iterator[tuple[int,
         if match[1]:
             for at in range(start, max(end - 1, start + 1)):
                 yield at, min(at + 2, end), text[at : min(at + 2, end)]
-        elif term := _stem(match[0][: 2 * _MAX_TERM_LENGTH]):
+        elif term := english_term(match[0]):
             yield start, end, term
 
 
 def terms(text: str, language: str | None = None) -> list[str]:
-    if language in _OWN_LANGUAGES and (text.isascii() or not _HAN_OR_MARK.search(text)):
-        words = _PLAIN_WORD.findall(text)
-        if max(map(len, words), default=0) <= 2 * _MAX_TERM_LENGTH:
-            return list(filter(None, map(_stem, words)))
+    if language in ENGLISH_AND_CHINESE and (text.isascii() or not _HAN_OR_MARK.search(text)):
+        return list(filter(None, map(english_term, _PLAIN_WORD.findall(text))))
     return [term for _, _, term in located_terms(text, language)]
 
 
@@ -98,7 +99,15 @@ def characters_of(term: str) -> str:
 
 
 def count_words(text: str) -> int:
+    chunks = text.split()
+    if is_spaced(text) and max(map(len, chunks), default=0) <= _LONGEST_UNIT:
+        return len(chunks)
     return len(_LENGTH_UNIT.findall(text))
+
+
+def is_spaced(text: str) -> bool:
+    """Whether it has none of the scripts that are written without spaces."""
+    return text.isascii() or not _WITHOUT_SPACES.search(text)
 
 
 def word_ends(text: str, start: int, end: int) -> list[int]:
@@ -106,10 +115,18 @@ def word_ends(text: str, start: int, end: int) -> list[int]:
     return [match.end() for match in _LENGTH_UNIT.finditer(text, start, end)]
 
 
+def english_term(word: str) -> str:
+    """Return the stem of a word or number, or an empty string for a stop word."""
+    return _stem(word[: 2 * _MAX_TERM_LENGTH])
+
+
 @lru_cache(maxsize=65_536)
 def _stem(word: str) -> str:
-    # Decomposing drops accents with the other marks, so that "café" meets "cafe".
-    folded = _NOT_TERM.sub("", unicodedata.normalize("NFKD", word).casefold().replace(":", "."))
+    if word.isascii() and word.isalnum():
+        folded = word.lower()
+    else:
+        # Decomposing drops accents with the other marks, so that "café" meets "cafe".
+        folded = _NOT_TERM.sub("", unicodedata.normalize("NFKD", word).casefold().replace(":", "."))
     if folded in STOP_WORDS or (len(folded) == 1 and not folded.isdigit()):
         return ""
     return str(_STEMMER.stemWord(folded))[:_MAX_TERM_LENGTH]

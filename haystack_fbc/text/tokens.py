@@ -26,6 +26,12 @@ _POSSESSIVE = re.compile(r"['’‘`´ʼ][sS]$")
 _THOUSANDS = re.compile(r",(?=\d{3}(?!\d))")
 _JOINING = frozenset(["", *"-‐‑_'’‘`´ʼ."])
 _LONGEST_TOKEN = 40
+# Most chunks have this form, for which the result is known without ICU: one word, perhaps hyphenated or possessive.
+_SIMPLE_WORD = re.compile(
+    r"""["'“‘(\[@$]{0,3}((?:[A-Za-z]++|[0-9]++)(?:-(?:[A-Za-z]++|[0-9]++))*+)"""
+    r"""(?:(?<![0-9])['’]s)?[.,;:!?"'”’)\]%]{0,4}"""
+)
+_ACRONYMS = frozenset(word.upper() for word in STOP_WORDS if len(word) > 1)
 
 
 class Word(NamedTuple):
@@ -45,21 +51,36 @@ def words_in(text: str) -> Iterator[Word]:
         if is_single and last_end not in (None, at):
             yield Word(at, at, (PAUSE,))
         found = _words_of_chunk(chunk[0])
-        yield from (word._replace(start=at + word.start, end=at + word.end) for word in found)
+        for word in found:
+            yield Word(at + word.start, at + word.end, word.tokens, word.is_acronym)
         last_end = chunk.end() if is_single else None if found else last_end
 
 
 def tokens_and_forms(text: str, language: str | None) -> tuple[str, str]:
     """Return a text's tokens in their order, and the other forms by which it is found."""
+    tokens, forms = chunk_tokens(text, language)
+    return tokens, " ".join(sorted(forms))
+
+
+def chunk_tokens(text: str, language: str | None) -> tuple[str, tuple[str, ...]]:
+    """Return the tokens of a chunk or a longer text, and its forms in no order."""
+    if len(text) <= _LONGEST_TOKEN and (simple := _SIMPLE_WORD.fullmatch(text)):
+        written, token = simple[1], simple[1].lower()
+        if "-" not in written and written not in _ACRONYMS:
+            return token, (stem_of(token, language),)
+        if _ACRONYMS.isdisjoint(written.split("-")):
+            return token.replace("-", " "), tuple(forms_of(tuple(token.split("-")), False, language))
     tokens: list[str] = []
-    if _BY_CHARACTER.search(text):
-        words = list(words_in(text))
-    else:
-        words = [word for chunk in _CHUNK.findall(text) for word in _words_of_chunk(chunk)]
-    for word in words:
+    forms: set[str] = set()
+    for word in words_in(text):
         tokens += word.tokens
-    distinct = {word[2:] for word in words}
-    return " ".join(tokens), " ".join(sorted({form for each in distinct for form in forms_of(*each, language)}))
+        forms |= forms_of(word.tokens, word.is_acronym, language)
+    return " ".join(tokens), tuple(forms)
+
+
+def has_character_tokens(text: str) -> bool:
+    """Whether it has Chinese, Japanese or Korean, whose tokens depend on what stands across a space."""
+    return not text.isascii() and bool(_BY_CHARACTER.search(text))
 
 
 @lru_cache(maxsize=65_536)
@@ -95,8 +116,7 @@ def _words_of_chunk(chunk: str) -> tuple[Word, ...]:
             signs = _SIGNS.match(chunk, part.end()) if part[0].isalpha() else None
             end, written = signs.end() if signs else part.end(), _THOUSANDS.sub("", part[0])
             bare = written.replace(",", ".") if written[0].isnumeric() else written.replace(".", "")
-            token = plain_letters(unicodedata.normalize("NFKC", bare))[:_LONGEST_TOKEN] + (signs[0] if signs else "")
-            if not (token := "".join(each for each in token if each in ".+#" or not each.isascii() or each.isalnum())):
+            if not (token := _folded(bare) + (signs[0] if signs else "")):
                 continue
             is_acronym = len(bare) > 1 and bare.isupper() and token in STOP_WORDS
             # Thai has no spaces, so its words touch without being one.
@@ -107,3 +127,10 @@ def _words_of_chunk(chunk: str) -> tuple[Word, ...]:
             else:
                 words.append(Word(part.start(), end, (token,), is_acronym))
     return tuple(words)
+
+
+def _folded(part: str) -> str:
+    if part.isascii():
+        return part.lower()[:_LONGEST_TOKEN]
+    plain = plain_letters(unicodedata.normalize("NFKC", part))[:_LONGEST_TOKEN]
+    return "".join(letter for letter in plain if letter in ".+#" or not letter.isascii() or letter.isalnum())

@@ -17,6 +17,7 @@ from haystack_fbc.errors import ModelError
 from haystack_fbc.stores.changes import digesting
 from haystack_fbc.support import processes
 from haystack_fbc.text.digest import DIGEST_KEY
+from haystack_fbc.text.document import PlainDocument, SplitText
 from haystack_fbc.text.entities import KINDS, SPACY_MODELS, default_entities, load_recogniser
 from haystack_fbc.text.entity_rules import Entity
 from tests.helpers import found, related, write_rows
@@ -63,7 +64,9 @@ def test_spacy_gives_only_the_papers_kinds(language):
         "en": ("The first envoy flew to Paris on Monday.", "Paris"),
         "zh": ("他昨天去了北京。", "北京"),
     }[language]
-    (entities,) = load_recogniser(SPACY_MODELS[language])([sentence])
+    (entities,) = load_recogniser(SPACY_MODELS[language])(
+        [SplitText(PlainDocument(content="", title=sentence), None).title]
+    )
     assert Entity(name, "GPE") in entities
     assert {entity.kind for entity in entities} <= KINDS
 
@@ -99,7 +102,9 @@ def test_the_ranker_ranks_with_a_named_model(language, documents):
 
 @pytest.mark.parametrize("text", ["", " ", "\x00", "🙂" * 50, "Łódź 北京 " * 200])
 def test_odd_text_gives_entities_or_none(language, text):
-    (entities,) = load_recogniser(SPACY_MODELS[language])([text])
+    (entities,) = load_recogniser(SPACY_MODELS[language])(
+        [SplitText(PlainDocument(content="", title=text), None).title]
+    )
     assert all(entity.text in text for entity in entities)
 
 

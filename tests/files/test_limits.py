@@ -17,6 +17,7 @@ from haystack_fbc.models.backends.runner import TorchBackend
 from haystack_fbc.presets import SHIPPED_CHECKPOINTS
 from haystack_fbc.support import limits
 from haystack_fbc.text import terms
+from haystack_fbc.text.document import _table_of
 from tests.helpers import related, stored, write_rows
 from tests.sites.building import read
 
@@ -80,15 +81,20 @@ def test_a_thousand_candidates_reach_the_networks_a_batch_at_a_time(articles, mo
 def test_an_extractors_memory_levels_off():
     extractor, held = KeySentenceExtractor(entities="rules"), []
 
-    def feed(numbers):
+    def most_blocks(numbers):
+        """The table of chunks fills and starts afresh, so its peak is what must level off."""
+        most = 0
         for at in numbers:
             extractor.run([Document(id="a", content=" ".join(f"Fresh{at}x{each}" for each in range(8)) + ".")])
+            if at % 100 == 0:
+                most = max(most, sys.getallocatedblocks())
+        return most
 
     terms._stem.cache_clear()
+    _table_of.cache_clear()
     start = sys.getallocatedblocks()
     for numbers in (range(10_000), range(10_000, 20_000)):
-        feed(numbers)
-        held.append(sys.getallocatedblocks() - start)
+        held.append(most_blocks(numbers) - start)
     assert held[1] < 1.25 * held[0]
 
 

@@ -4,7 +4,7 @@ from haystack import Document
 from haystack_fbc import FBCRanker, load_pipeline
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import DigestSettings, digest_of
-from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.document import PlainDocument, SplitText
 from haystack_fbc.text.entity_rules import find_by_rules
 from haystack_fbc.text.sentences import split_sentences
 from haystack_fbc.text.terms import terms
@@ -78,7 +78,9 @@ def test_german_nouns_and_weekdays_are_no_names():
 
 
 def test_chinese_names_and_marks_are_whole_words():
-    found_ = find_by_rules(["美国商务部禁止美国公司向中兴出售零部件。", "中兴表示反对。"])
+    found_ = find_by_rules(
+        SplitText(PlainDocument(content="美国商务部禁止美国公司向中兴出售零部件。中兴表示反对。"), None).sentences
+    )
     names = {entity.text for some in found_ for entity in some}
     assert ("中兴" in names, [name for name in names if "禁止" in name]) == (True, [])
     marked = [words for words, is_entity in with_entities("其中国家统计局在中国发布", ["中国"]) if is_entity]

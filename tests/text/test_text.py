@@ -9,7 +9,7 @@ from haystack_fbc.errors import InputError, ModelError
 from haystack_fbc.text.cleaning import blank_markup, prose
 from haystack_fbc.text.dates import day_of, day_range, iso_date
 from haystack_fbc.text.digest import MAX_TERMS, Digest, DigestSettings, digest_of
-from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.document import PlainDocument, SplitText
 from haystack_fbc.text.entities import load_recogniser
 from haystack_fbc.text.entity_rules import Entity, find_by_rules
 from haystack_fbc.text.key_sentences import key_scores
@@ -30,6 +30,10 @@ RICH = "On March 4 the Harbour Authority fined Marta Oduya $5,000 in Port Aldren
 
 def digest(content, title="", **settings):
     return digest_of(PlainDocument(content=content, title=title), DigestSettings(entities="rules", **settings))
+
+
+def by_rules(*texts):
+    return find_by_rules([SplitText(PlainDocument(content="", title=text), None).title for text in texts])
 
 
 def sentences(text):
@@ -131,7 +135,7 @@ def test_terms_ignore_case_accents_and_inflection():
 
 
 def test_rules_find_english_entities():
-    (found,) = find_by_rules([RICH])
+    (found,) = by_rules(RICH)
     assert set(found) == {
         ("March 4", "DATE"),
         ("$5,000", "QUANTITY"),
@@ -142,13 +146,13 @@ def test_rules_find_english_entities():
 
 
 def test_rules_find_chinese_entities():
-    (found,) = find_by_rules(["3月4日，星河公司在北京发布了《远航》，王小明表示满意。"])
+    (found,) = by_rules("3月4日，星河公司在北京发布了《远航》，王小明表示满意。")
     assert {entity.text for entity in found} == {"3月4日", "星河公司", "北京", "远航", "王小明"}
 
 
 @pytest.mark.parametrize("change", [str.upper, str.title, str.lower])
 def test_rules_take_no_ordinary_word_for_a_name(change):
-    assert find_by_rules([change(LEAD), change(FILLER)]) == [[], []]
+    assert by_rules(change(LEAD), change(FILLER)) == [[], []]
 
 
 def test_any_spacy_pipeline_can_find_the_entities(tmp_path):
