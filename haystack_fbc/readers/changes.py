@@ -125,10 +125,10 @@ def deletion_of(id_: str) -> Change:
     return Change(FileDocument(id=id_, content="", meta={}, place=repr(id_)), "deletion")
 
 
-def removal_of(id_: str, saved: float, *, is_no_article: bool = False) -> Change:
-    """Return the removal of an id that an export lacks, or whose page it shows to be no article."""
-    marks = {"published": False} if is_no_article else {}
-    return Change(FileDocument(id=id_, content="", meta=marks, place=repr(id_)), "removal", saved=saved)
+def removal_of(id_: str, page_saved: float | None = None) -> Change:
+    """Return the removal of an id that an export lacks, or whose page, saved at this time, is no article."""
+    marks = {} if page_saved is None else {"published": False}
+    return Change(FileDocument(id=id_, content="", meta=marks, place=repr(id_)), "removal", saved=page_saved or 0)
 
 
 def file_changes(documents: Iterable[FileDocument], options: ReadOptions, saved: float) -> Iterator[Change]:

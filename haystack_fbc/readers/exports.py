@@ -34,7 +34,6 @@ class _Winner(NamedTuple):
     revision: Revision | None
     saved: float
     is_deletion: bool
-    is_title_alone: bool
 
 
 class Export:
@@ -67,6 +66,7 @@ class Export:
         self._options = options
         self._winners: dict[str, _Winner] = {}
         self._passed_on: set[int] = set()
+        self._titles_alone: set[str] = set()
         self._aside = tempfile.TemporaryFile()  # noqa: SIM115
         self._unreadable: set[Source] = set()
         self._counts: dict[Source, int] = {}
@@ -96,9 +96,7 @@ class Export:
 
     @property
     def titles_alone(self) -> int:
-        return sum(
-            each.is_title_alone and not self.library.has_abstract_for(id_) for id_, each in self._winners.items()
-        )
+        return sum(not self.library.has_abstract_for(id_) for id_ in self._titles_alone)
 
     @property
     def no_articles(self) -> list[str]:
@@ -159,23 +157,27 @@ class Export:
     def _choose(self, number: int, change: Change) -> None:
         """Keep one whole row or deletion for each id, and every row that only the index can weigh against that one."""
         document, revision, saved = change.document, change.revision, change.saved or 0
-        earlier, is_deletion = self._winners.get(document.id), change.kind == "deletion"
-        is_older = False
+        earlier, is_older = self._winners.get(document.id), False
         if earlier and earlier.revision and revision:
             check_comparable(earlier.revision.clock, revision.clock, document.place)
             is_older = revision < earlier.revision or (revision == earlier.revision and earlier.is_deletion)
-        is_correction = change.kind == "correction" or (change.lacks_text and earlier and not earlier.is_title_alone)
-        if is_correction or change.backup:
+        is_title_alone = change.kind == "whole" and not document.content.strip()
+        if is_title_alone and not earlier:
+            self._titles_alone.add(document.id)
+        elif change.kind != "correction" and not (is_title_alone or is_older):
+            self._titles_alone.discard(document.id)
+
+        may_correct = change.lacks_text and (revision or document.id not in self._titles_alone)
+        if change.kind == "correction" or may_correct or change.backup:
             self._passed_on.add(number)
-        elif earlier and is_older and (not earlier.is_title_alone or change.lacks_text):
+        elif is_older:
             self._skip("older", document.place)
-        elif earlier and (is_older or saved < earlier.saved):
+        elif earlier and saved < earlier.saved:
             self._passed_on.add(number)
         else:
             if earlier:
                 self._skip("repeated", earlier.place)
-            is_title_alone = not (is_deletion or document.content.strip())
-            self._winners[document.id] = _Winner(number, document.place, revision, saved, is_deletion, is_title_alone)
+            self._winners[document.id] = _Winner(number, document.place, revision, saved, change.kind == "deletion")
 
     def _read(self, source: Source) -> Iterator[Change]:
         return file_changes(read_documents(source, self._options), self._options, source.saved)

@@ -1,7 +1,7 @@
 """What an index remembers of an id beside its document, and the form in which notes and backups hold that."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, FiniteFloat, StringConstraints, model_validator
@@ -68,7 +68,7 @@ class History(_Frozen):
     corrections: dict[str, Correction] = {}
     clock: Clock | None = None
     synced: Age | None = None
-    """When the document was removed because an export lacked it. That does not make its row out of date."""
+    """When the document was removed because an export lacked it. Its ``made`` is 0, since any export undoes that."""
     guards: dict[str, Any] = {}
     """The fields that hid or restricted the document when it was deleted or removed."""
     had_text: bool = False
@@ -76,7 +76,12 @@ class History(_Frozen):
 
     @property
     def ages(self) -> list[Age]:
-        return [self.age, *(each.age for each in self.corrections.values()), *filter(None, [self.synced])]
+        return self.ages_but(())
+
+    def ages_but(self, fields: Container[str]) -> list[Age]:
+        """Return the ages of all changes but the corrections to these fields."""
+        corrections = (each.age for name, each in self.corrections.items() if name not in fields)
+        return [self.age, *corrections, *filter(None, [self.synced])]
 
     @property
     def latest(self) -> float | None:
@@ -128,7 +133,7 @@ class _BareHistory(_Frozen):
             for name, (revision, value) in self.corrections.items()
         }
         row = age(self.revised, is_inherited=self.deleted and bool(self.fed))
-        synced = age(self.revised, is_inherited=True) if self.undoable else None
+        synced = age(self.revised, is_inherited=True).but(made=0) if self.undoable else None
         deleted = self.deleted and not self.undoable
         return {"age": row, "deleted": deleted, "synced": synced, "corrections": corrections, "clock": self.clock}
 

@@ -239,7 +239,8 @@ class NothingHiddenIsShown(Writing):
 
     def __init__(self):
         super().__init__()
-        self.sent, self.files, self.backups, self.is_synced_away = [], [], [], False
+        self.sent, self.files, self.backups = [], [], []
+        self.has_synced = self.is_synced_away = False
 
     def note(self, row, made):
         self.sent.append(Sent(row, made, len(self.sent)))
@@ -278,12 +279,9 @@ class NothingHiddenIsShown(Writing):
         if sent is hiding or not self.may_be_newer(sent, hiding):
             return False
         if field == "deleted":
-            return "content" in sent.row or bool("title" in sent.row and (sent.revision or not self.had_text(hiding)))
+            return "content" in sent.row or bool("title" in sent.row and (sent.revision or not hiding.row.get("had_text")))
         # What comes too late for a deletion is about another text than any that follows the deletion.
         return is_whole(sent.row) or field in sent.row or (sent.row.get("deleted") and sent.number < hiding.number)
-
-    def had_text(self, deletion):
-        return deletion.row.get("had_text")
 
     def standing(self, field, value):
         return [
@@ -335,7 +333,7 @@ class NothingHiddenIsShown(Writing):
     @rule()
     def sync_without_it(self):
         self.index_file(self.saved([]), sync=True)
-        self.is_synced_away = True
+        self.has_synced = self.is_synced_away = True
 
     @rule()
     def back_up(self):
@@ -348,7 +346,7 @@ class NothingHiddenIsShown(Writing):
         if is_copied:
             backup.touch()
         self.index_file(backup)
-        assert self.stored() == before or not before
+        assert self.stored() == before or self.has_synced
         self.is_synced_away = False
 
     @rule(data=st.data())

@@ -175,9 +175,9 @@ class Removals(NamedTuple):
 
     def changes(self, export: Export) -> list[Change]:
         saved = {source.name: source.saved for source in export.sources}
-        pages = [removal_of(id_, saved[id_], is_no_article=True) for id_ in self.no_articles]
-        made = export.made
-        return [*(removal_of(id_, made) for id_ in self.lacking), *pages]
+        pages = [removal_of(id_, saved[id_]) for id_ in self.no_articles]
+
+        return [*map(removal_of, self.lacking), *pages]
 
 
 def history_in(note: Mapping[str, Any] | None, document: Record | None, options: ReadOptions) -> History:
@@ -226,7 +226,8 @@ def _leaves_the_text(change: Change, entry: Entry) -> bool:
         return given.has_unread_text and (old.content or "").startswith(given.content)
     if old and old.meta.get(FILLED):
         return False
-    return change.lacks_text and (change.revision is not None or (not old and entry.history.had_text))
+    has_revisions = change.revision is not None or entry.history.latest is not None
+    return change.lacks_text and (has_revisions or (not old and entry.history.had_text))
 
 
 def _whole_row(given: FileDocument, entry: Entry) -> Record:

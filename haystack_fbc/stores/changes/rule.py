@@ -94,17 +94,18 @@ def with_row(entry: Entry, row: Record, age: Age, channel: Channel) -> Entry | N
     if order == "older" or (order == "unclear" and history.deleted):
         return None
 
-    kept, replaced = {}, [history.age]
-    for name, correction in history.corrections.items():
+    def outlasts_the_row(name: str, correction: Correction) -> bool:
         against = compare(age, channel, correction.age, follows_its_row=True)
-        if against == "newer" or (against == "unclear" and _only_reveals(row, {name: correction})):
-            replaced.append(correction.age)
-        else:
-            kept[name] = correction
+        return against == "older" or (against == "unclear" and not _only_reveals(row, {name: correction}))
+
+    kept = {name: each for name, each in history.corrections.items() if outlasts_the_row(name, each)}
     document = _corrected(row, kept)
     if order == "unclear" and reveals(entry.meta, document.meta):
         return None
-    return Entry(entry.id, document, History(age=age.after(replaced), corrections=kept, clock=history.clock))
+    replaced = history.but(synced=None) if age.has_own_revision else history
+    return Entry(
+        entry.id, document, History(age=age.after(replaced.ages_but(kept)), corrections=kept, clock=history.clock)
+    )
 
 
 def with_correction(entry: Entry, fields: Mapping[str, Any], age: Age, channel: Channel) -> Entry | None:
@@ -113,7 +114,7 @@ def with_correction(entry: Entry, fields: Mapping[str, Any], age: Age, channel: 
     order = compare(age, channel, history.age, follows_its_row=history.deleted)
     if order == "older" or (order == "unclear" and history.deleted):
         return None
-    if history.synced and not entry.document and channel != "file" and compare(age, channel, history.synced) != "newer":
+    if history.synced and not entry.document and not _may_undo(history.synced, age, channel):
         fields = {name: value for name, value in fields.items() if _is_guard(name)}
     remembered = age.after([history.age] if age.has_own_revision else history.ages)
     corrections = {name: Correction(age=remembered, value=value) for name, value in fields.items()}
@@ -121,24 +122,21 @@ def with_correction(entry: Entry, fields: Mapping[str, Any], age: Age, channel: 
 
 
 def with_deletion(entry: Entry, age: Age, channel: Channel) -> Entry | None:
-    """Delete the document. Only the corrections with a higher revision stay."""
+    """Delete the document. The corrections that are newer stay."""
     history = entry.history
-    is_own_tie = age.has_own_revision and history.age.has_own_revision and age.revision == history.age.revision
-    if compare(age, channel, history.age) == "older" and not is_own_tie:
+
+    def is_outranked_by(stored: Age) -> bool:
+        is_tie = _have_revisions(age, stored) and age.revision == stored.revision
+        return not is_tie and compare(age, channel, stored) == "older"
+
+    kept = {name: each for name, each in history.corrections.items() if is_outranked_by(each.age)}
+    # A later text may have brought the article back. Only revisions tell for sure that the rest of it should go.
+    rewritten = kept.get(TEXT if entry.has_own_text else "title")
+    if is_outranked_by(history.age) or (rewritten and not _have_revisions(age, rewritten.age)):
         return None
 
-    kept, replaced = {}, [history.age, *filter(None, [history.synced])]
-    for name, correction in history.corrections.items():
-        is_older = compare(age, channel, correction.age) == "older"
-        by_revision = age.has_own_revision and correction.age.has_own_revision
-        if is_older and by_revision and age.revision != correction.age.revision:
-            kept[name] = correction
-        elif is_older and not by_revision and (history.deleted or not age.has_own_revision):
-            return None
-        else:
-            replaced.append(correction.age)
     deletion = History(
-        age=age.after(replaced if not age.has_own_revision else [history.age]),
+        age=age.after([history.age] if age.has_own_revision else history.ages_but(kept)),
         deleted=True,
         corrections=kept,
         clock=history.clock,
@@ -159,7 +157,7 @@ def with_removal(entry: Entry, age: Age, marks: Mapping[str, Any]) -> Entry:
         row = row.but(made=max(row.made, age.made), arrived=age.arrived)
     removal = history.but(
         age=row,
-        synced=age.but(made=age.arrived).after(history.ages),
+        synced=age.after(history.ages).but(made=0),
         corrections={name: each for name, each in history.corrections.items() if _is_guard(name)},
         guards=guards_in({**entry.meta, **marks}),
     )
@@ -233,7 +231,7 @@ def _made_of_corrections(entry: Entry, new: Mapping[str, Correction]) -> Entry:
         if "title" not in new:
             return entry
         # A headline does not ask for a deleted article back, unless revisions put it after the deletion.
-        if history.had_text and not (history.age.has_own_revision and new["title"].age.has_own_revision):
+        if history.had_text and not _have_revisions(history.age, new["title"].age):
             return entry
     blank = Record(id=entry.id, content="", meta=history.guards)
     return entry._replace(document=_corrected(blank, history.corrections))
@@ -257,6 +255,17 @@ def _corrected(document: Record, corrections: Mapping[str, Correction]) -> Recor
 def _only_reveals(row: Record, corrections: Mapping[str, Correction]) -> bool:
     corrected = _corrected(row, corrections).meta
     return reveals(row.meta, corrected) and not reveals(corrected, row.meta)
+
+
+def _have_revisions(*ages: Age) -> bool:
+    return all(age.has_own_revision for age in ages)
+
+
+def _may_undo(synced: Age, correction: Age, channel: Channel) -> bool:
+    """Whether a correction may bring back what a sync removed. A line that is sent again, or restored, may not."""
+    if channel == "file":
+        return True
+    return correction.arrived >= synced.arrived and compare(correction, "live", synced) == "newer"
 
 
 def _follows_all(age: Age, entry: Entry) -> bool:
