@@ -246,15 +246,18 @@ class NothingHiddenIsShown(Writing):
         self.sent.append(Sent(row, made, len(self.sent)))
         self.is_synced_away = self.is_synced_away and not row.keys() & {"title", "content"}
 
-    def revisions_before(self, sent, *, only_if_certain=False):
-        """A row may have been skipped if one with no revision was made after it, and arrived before it."""
+    def highest_revision_before(self, sent):
+        return max((each.revision or 0 for each in self.sent[: sent.number]), default=0)
+
+    def revision_surely_followed_by(self, sent):
+        """A row may have been skipped if one that was made after it arrived before it."""
         earlier = self.sent[: sent.number]
-        return [
-            each.revision
+        sure = (
+            each
             for each in earlier
-            if each.revision
-            and not (only_if_certain and any(other.made > each.made for other in earlier[: each.number]))
-        ]
+            if each.made < sent.made and not any(other.made > each.made for other in earlier[: each.number])
+        )
+        return max((each.revision or 0 for each in sure), default=0)
 
     def may_be_newer(self, sent, hiding):
         if sent.revision and hiding.revision and sent.revision != hiding.revision:
@@ -269,9 +272,9 @@ class NothingHiddenIsShown(Writing):
             ):
                 return True
         elif sent.revision and sent.number > hiding.number:
-            if sent.revision <= max(self.revisions_before(hiding, only_if_certain=True), default=0):
+            if sent.revision <= self.revision_surely_followed_by(hiding):
                 return False
-        elif hiding.revision and hiding.revision <= max(self.revisions_before(sent), default=0):
+        elif hiding.revision and hiding.revision <= self.highest_revision_before(sent):
             return True
         return (sent.made, sent.number) > (hiding.made, hiding.number)
 
@@ -279,7 +282,9 @@ class NothingHiddenIsShown(Writing):
         if sent is hiding or not self.may_be_newer(sent, hiding):
             return False
         if field == "deleted":
-            return "content" in sent.row or bool("title" in sent.row and (sent.revision or not hiding.row.get("had_text")))
+            return "content" in sent.row or bool(
+                "title" in sent.row and (sent.revision or not hiding.row.get("had_text"))
+            )
         # What comes too late for a deletion is about another text than any that follows the deletion.
         return is_whole(sent.row) or field in sent.row or (sent.row.get("deleted") and sent.number < hiding.number)
 

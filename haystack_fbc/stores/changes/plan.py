@@ -154,7 +154,7 @@ class Removals(NamedTuple):
 
     @classmethod
     def of(cls, export: Export, index: Index, *, sync: bool) -> "Removals":
-        no_articles = index.passing(export.no_articles, None)
+        no_articles = [document.id for document in index.fetch(export.no_articles)]
         known = export.ids.union(no_articles)
         absent = [id_ for id_ in index.ids() if id_ not in known] if sync else []
         made, notes = export.made, index.notes(absent) if absent else {}

@@ -169,19 +169,7 @@ def with_backup(entry: Entry, row: Record | None, backup: History) -> Entry | No
     if not entry.document and entry.history == History():
         return Entry(entry.id, row, backup)
 
-    restored = None
-    if backup.deleted:
-        restored = with_deletion(entry, backup.age, "backup")
-    elif row:
-        restored = with_row(entry, row, backup.age, "backup")
-    if backup.synced and not row and _follows_all(backup.synced, restored or entry):
-        restored = with_removal(restored or entry, backup.synced, {})
-        restored = restored._replace(history=restored.history.but(age=backup.age.after([entry.history.age])))
-    if restored and not restored.document:
-        history = restored.history
-        remembered = history.but(guards=history.guards | backup.guards, had_text=history.had_text or backup.had_text)
-        restored = restored._replace(history=remembered)
-
+    restored = _with_backups_row(entry, row, backup)
     has_its_row = restored is not None
     for name, correction in backup.corrections.items():
         if has_its_row:
@@ -190,6 +178,27 @@ def with_backup(entry: Entry, row: Record | None, backup: History) -> Entry | No
             changed = with_correction(restored or entry, {name: correction.value}, correction.age, "backup")
         restored = changed or restored
     return restored
+
+
+def _with_backups_row(entry: Entry, row: Record | None, backup: History) -> Entry | None:
+    """Apply what lies under a backup's corrections: a whole row, a deletion, or a removal."""
+    if backup.synced and all(backup.synced.arrived > age.arrived for age in entry.history.ages):
+        removed = with_removal(entry, backup.synced, {}).history
+        return Entry(
+            entry.id, None, backup.but(age=backup.age.after([removed.age]), corrections=_newer(removed, backup))
+        )
+    if backup.deleted:
+        deleted = with_deletion(entry, backup.age, "backup")
+        if deleted and not deleted.document and backup.age.arrived > entry.history.age.arrived:
+            return deleted._replace(history=deleted.history.but(guards=backup.guards, had_text=backup.had_text))
+        return deleted
+    return with_row(entry, row, backup.age, "backup") if row and not backup.synced else None
+
+
+def _newer(history: History, backup: History) -> dict[str, Correction]:
+    """Return the corrections that a backup's row does not replace."""
+    corrections = history.corrections.items()
+    return {name: each for name, each in corrections if compare(backup.age, "backup", each.age) != "newer"}
 
 
 def _with_fields(
@@ -263,13 +272,9 @@ def _have_revisions(*ages: Age) -> bool:
 
 def _may_undo(synced: Age, correction: Age, channel: Channel) -> bool:
     """Whether a correction may bring back what a sync removed. A line that is sent again, or restored, may not."""
-    if channel == "file":
-        return True
-    return correction.arrived >= synced.arrived and compare(correction, "live", synced) == "newer"
-
-
-def _follows_all(age: Age, entry: Entry) -> bool:
-    return all(age.arrived > each.arrived for each in entry.history.ages)
+    if channel == "backup":
+        return correction.arrived > synced.arrived
+    return channel == "file" or compare(correction, channel, synced) == "newer"
 
 
 def _is_guard(name: str) -> bool:
