@@ -5,6 +5,8 @@ import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
+from itertools import count
+from operator import add
 
 import numpy as np
 import regex
@@ -73,10 +75,16 @@ def located_terms(text: str, language: str | None = None) -> Iterator[tuple[int,
     for match in _WORD.finditer(text):
         start, end = match.span()
         if match[1]:
-            for at in range(start, max(end - 1, start + 1)):
-                yield at, min(at + 2, end), text[at : min(at + 2, end)]
+            yield from _pairs(match[0], start)
         elif term := english_term(match[0]):
             yield start, end, term
+
+
+def _pairs(run: str, start: int) -> Iterable[tuple[int, int, str]]:
+    """Return each pair of adjacent characters with its offsets. A character that stands alone is a term too."""
+    if len(run) == 1:
+        return [(start, start + 1, run)]
+    return zip(count(start), count(start + 2), map(add, run, run[1:]), strict=False)
 
 
 def terms(text: str, language: str | None = None) -> list[str]:
@@ -137,8 +145,7 @@ def _foreign_terms(text: str, language: str) -> Iterator[tuple[int, int, str]]:
     for match in _FOREIGN_WORD.finditer(text):
         start, end = match.span()
         if match["paired"]:
-            for at in range(start, max(end - 1, start + 1)):
-                yield at, min(at + 2, end), text[at : min(at + 2, end)]
+            yield from _pairs(match[0], start)
         elif match["number"]:
             yield start, end, _number_term(match[0][:_MAX_TERM_LENGTH])
         else:
