@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from haystack_fbc import FaissStore
 from haystack_fbc.cli.indexing import Target, index_files
@@ -218,6 +218,8 @@ file_rows = st.one_of(
     joined(deletions, revisions),
 )
 live_rows = file_rows | joined(one_guard, revisions) | joined(st.fixed_dictionaries({"content": texts}), revisions)
+hiding_fields = st.sampled_from([{name: values[0]} for name, values in GUARDS.items()])
+hiding_rows = joined(st.one_of(hiding_fields, joined(articles, hiding_fields), deletions), revisions)
 
 
 @dataclass(frozen=True)
@@ -304,6 +306,36 @@ class NothingHiddenIsShown(Writing):
         for field, (hiding_value, _) in GUARDS.items():
             assert article.get(field) == hiding_value or not self.standing(field, hiding_value)
 
+    @initialize(row=joined(articles, revisions))
+    def start_with_a_public_article(self, row):
+        self.save_a_file(row, for_later=False)
+
+    @rule(row=hiding_rows, by_feed=st.booleans(), then=st.lists(file_rows | headlines, max_size=2))
+    def hide_it_and_write_what_is_old_again(self, row, by_feed, then):
+        """Runs that hide the article and then write to it are too rare if they are left to chance."""
+        backup = self.backup()
+        if by_feed or not (is_whole(row) or "deleted" in row):
+            self.send(row, by_service=False)
+        else:
+            self.save_a_file(row, for_later=False)
+        self.index_file(backup)
+        self.is_synced_away = False
+        self.shows_nothing_that_is_hidden()
+        for file, earlier in self.files[-3:] + self.files[:1]:
+            self.index_saved(file, earlier)
+            self.shows_nothing_that_is_hidden()
+            if "revision" in earlier:
+                self.send(earlier, by_service=False)
+                self.shows_nothing_that_is_hidden()
+        for later in then:
+            self.save_a_file(later, for_later=False)
+            self.shows_nothing_that_is_hidden()
+
+    @rule(row=hiding_fields, text=texts)
+    def hide_it_delete_it_and_correct_its_text(self, row, text):
+        for line in (row, {"deleted": True}, {"content": text}):
+            self.send(line, by_service=False)
+
     @rule(row=live_rows, by_service=st.booleans())
     def send(self, row, by_service):
         self.note(row, time.time())
@@ -314,10 +346,12 @@ class NothingHiddenIsShown(Writing):
             self.send_to_feed([{"id": "a"} | row])
 
     @precondition(lambda self: self.stored())
-    @rule()
-    def delete(self):
+    @rule(then=st.sampled_from([{"title": "Dam"}, None]))
+    def delete(self, then):
         self.note({"deleted": True, "had_text": bool(self.stored()["a"]["content"])}, time.time())
         delete_ids(self.folder, ["a"])
+        if then:
+            self.send(then, by_service=False)
 
     @rule(row=file_rows, for_later=st.booleans())
     def save_a_file(self, row, for_later):
@@ -399,4 +433,4 @@ def is_whole(row):
 TestRowsInAnyOrder = RowsInAnyOrder.TestCase
 TestRowsInAnyOrder.settings = settings(max_examples=20, stateful_step_count=15, phases=[Phase.generate])
 TestNothingHiddenIsShown = NothingHiddenIsShown.TestCase
-TestNothingHiddenIsShown.settings = settings(max_examples=40, stateful_step_count=15, phases=[Phase.generate])
+TestNothingHiddenIsShown.settings = settings(max_examples=50, stateful_step_count=10, phases=[Phase.generate])

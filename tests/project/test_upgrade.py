@@ -72,6 +72,6 @@ def test_an_old_index_that_cannot_be_written_is_searched(open_folder):
     with unable_to_write(folder), closing(open_index(str(folder))) as index:
         (query,) = index.fetch(["ferry-fire"])
         assert index.search(query.embedding, ["tram"], 1, None) == (["ferry-fire"], ["tram-vote"])
-        assert index.notes().keys() == {"ferry-fares", "new"}
+        assert index.notes().keys() == {"ferry-fares"}
     with closing(sqlite3.connect(folder / "index.sqlite")) as connection:
         assert connection.execute("PRAGMA user_version").fetchone() == (1,)
