@@ -1,24 +1,50 @@
-"""Converting between Haystack's types and our own."""
+"""Converting between Haystack's types and our own, and handing a list from one of our components to the next."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import replace
-from operator import attrgetter
-from typing import Any, NamedTuple
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from itertools import repeat
+from typing import Any, NamedTuple, Self
 
 from haystack import Document
 from haystack.errors import FilterError
 
 from haystack_fbc.errors import BadFilterError, InputError
-from haystack_fbc.ranking.shortlist import HANDED_ON
+from haystack_fbc.query import Shortlist
+from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DIGEST_KEY, digest_meta
+from haystack_fbc.text.fields import MetaFields
 
-_SHARED = ("id", "content", "meta", "embedding", "score")
-_shared_parts = attrgetter(*_SHARED)
-_IMMUTABLE = frozenset([str, int, float, bool, type(None)])
+HANDOFF_KEY = "fbc_archive"
+
 _EXTRAS = ("blob", "sparse_embedding")
+
+
+class Handoff(str):
+    """What a document carries in ``meta`` for our next ranker.
+
+    It is a string, because other components may print or store ``meta``. They get only its few words. A pickle
+    keeps what is known of the list too, such as its pins, but never a withheld text.
+    """
+
+    shortlist: Shortlist | None
+    """What is known of the document's list. It has no candidates."""
+    withheld: Record | None
+
+    @classmethod
+    def of(cls, shortlist: Shortlist | None, withheld: Record | None) -> Self:
+        handoff = cls("for the next ranker")
+        handoff.shortlist, handoff.withheld = shortlist, withheld
+        return handoff
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Handoff.of, (self.shortlist, None)
 
 
 def as_document(value: Document | dict[str, Any] | str) -> Document:
@@ -29,58 +55,145 @@ def as_document(value: Document | dict[str, Any] | str) -> Document:
         return Document.from_dict(value)
     if not isinstance(value, Document):
         raise InputError(f"Expected a Document or a string, not {type(value).__name__}.")
-    return value
+    return value.as_plain() if isinstance(value, ShortlistRow) else value
 
 
 def to_record(value: Document | dict[str, Any] | str) -> Record:
     document = as_document(value)
-    return Record(**dict(zip(_SHARED, _shared_parts(document), strict=True)), origin=document)
+    meta, handoff = dict(document.meta), document.meta.get(HANDOFF_KEY)
+    if isinstance(handoff, Handoff):
+        del meta[HANDOFF_KEY]
+    return Record(
+        id=document.id,
+        content=document.content,
+        meta=meta,
+        embedding=document.embedding,
+        score=document.score,
+        origin=document,
+        withheld=handoff.withheld if isinstance(handoff, Handoff) else None,
+    )
 
 
 def to_stored_record(document: Document) -> Record:
     """As ``to_record``, with the parts that only a store needs."""
+    record = replace(to_record(document), withheld=None)
     if document.blob is None and document.sparse_embedding is None:
-        return to_record(document)
+        return record
     whole = document.to_dict(flatten=False)
-    return replace(to_record(document), extras={name: whole[name] for name in _EXTRAS})
+    return replace(record, extras={name: whole[name] for name in _EXTRAS})
 
 
-def to_document(record: Record) -> Document:
-    parts = dict(zip(_SHARED, _shared_parts(record), strict=True))
+def to_document(record: Record, shortlist: Shortlist | None = None) -> Document:
+    """:param shortlist: What the next ranker should know of the document's list."""
+    handoff = {HANDOFF_KEY: Handoff.of(shortlist, record.withheld)} if shortlist or record.withheld else {}
+    parts: dict[str, Any] = {"id": record.id, "content": record.content, "meta": record.meta | handoff}
+    parts |= {"embedding": record.embedding, "score": record.score}
     if record.origin is not None:
         document = replace(record.origin, **parts)
     else:
         document = Document.from_dict(parts | dict(record.extras)) if record.extras else Document(**parts)
-    # Haystack's tracing asks any object for this. A subclass would no longer equal the user's own document.
+    return _traced(document)
+
+
+def _traced(document: Document) -> Document:
+    """Haystack's tracing has no other way to leave the vector and the digest out, and a subclass equals no Document."""
     vars(document)["_to_trace_dict"] = _Trace(document.id, document.content, document.meta, document.score)
     return document
 
 
-def to_cross_a_pipeline(record: Record) -> Document:
-    return to_document(replace(record, meta=_QuickToCopy(record.meta)))
+def to_documents(shortlist: Shortlist, records: Sequence[Record]) -> list[Document]:
+    """Return a list's documents, each with what the next ranker should know of the list."""
+    known = replace(shortlist, candidates=shortlist.candidates.take([]), scores=())
+    return [to_document(record, known) for record in records]
 
 
-class _QuickToCopy(dict[str, Any]):
-    """Haystack deep-copies each component's input, and ``deepcopy`` spends a dozen calls on each string."""
+def to_rows(shortlist: Shortlist, records: Callable[[], Sequence[Record]]) -> list[Document]:
+    """Return what ``to_documents`` would, as documents that are filled in only if they are read."""
+    source = _RowSource(shortlist, cache(lambda: to_documents(shortlist, records())))
+    rows = [object.__new__(ShortlistRow) for _ in shortlist.scores]
+    for number, (row, id_, score) in enumerate(zip(rows, shortlist.candidates.ids, shortlist.scores, strict=True)):
+        state = row.__dict__
+        state |= {"id": id_, "score": score, "_source": source, "_row": number}
+    return list(rows)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> dict[str, Any]:
-        return _copied(self, memo)
+
+def to_shortlist(documents: Sequence[Document | dict[str, Any]], names: MetaFields) -> Shortlist:
+    """Return any retriever's documents as a shortlist. Our own rows need no work, unless they have been read."""
+    states = [document.__dict__ if type(document) is ShortlistRow else {} for document in documents]
+    sources = set(map(dict.get, states, repeat("_source")))
+    if len(sources) == 1 and (source := sources.pop()) and source.shortlist.candidates.fields == names:
+        candidates = source.shortlist.candidates.take([state["_row"] for state in states])
+        return replace(source.shortlist, candidates=candidates, scores=())
+    whole = list(map(as_document, documents))
+    batch, handoffs = Batch.of(map(to_record, whole), names), (document.meta.get(HANDOFF_KEY) for document in whole)
+    known = next((each.shortlist for each in handoffs if isinstance(each, Handoff) and each.shortlist), None)
+    if known is None:
+        return Shortlist(candidates=batch)
+    return replace(known, candidates=replace(batch, boilerplate=known.candidates.boilerplate))
 
 
-def _copied(fields: dict[str, Any], memo: dict[int, Any]) -> dict[str, Any]:
-    copy = dict(fields)
-    for name, value in fields.items():
-        if type(value) is dict:
-            copy[name] = _copied(value, memo)
-        elif type(value) is list and _IMMUTABLE.issuperset(map(type, value)):
-            copy[name] = list(value)
-        elif type(value) not in _IMMUTABLE:
-            copy[name] = deepcopy(value, memo)
-    return copy
+@dataclass(frozen=True, eq=False)
+class _RowSource:
+    shortlist: Shortlist
+    documents: Callable[[], list[Document]]
+
+
+class _Unread:
+    """A field of a ``ShortlistRow`` that is filled in, with the others, when it is first read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, row: "ShortlistRow | None", owner: object = None) -> Any:
+        return None if row is None else row.filled().get(self._name)
+
+
+class ShortlistRow(Document):
+    """A candidate on its way to a ranker. Haystack copies every input, and a ranker reads few of a hundred texts."""
+
+    content = _Unread()  # type: ignore[assignment]
+    meta = _Unread()  # type: ignore[assignment]
+    embedding = _Unread()  # type: ignore[assignment]
+    blob = _Unread()  # type: ignore[assignment]
+    sparse_embedding = _Unread()  # type: ignore[assignment]
+
+    def filled(self) -> dict[str, Any]:
+        state = self.__dict__
+        if source := state.get("_source"):
+            # The source goes last, since another thread may be reading the same row.
+            whole = deepcopy(source.documents()[state["_row"]])
+            for field in fields(Document):
+                state.setdefault(field.name, getattr(whole, field.name))
+            state["_source"] = None
+        return state
+
+    def __setattr__(self, name: str, value: object) -> None:
+        self.filled()
+        super().__setattr__(name, value)
+
+    def as_plain(self) -> Document:
+        return _traced(Document(**{field.name: getattr(self, field.name) for field in fields(Document)}))
+
+    def _to_trace_dict(self) -> dict[str, Any]:
+        return _Trace(self.id, self.content, self.meta, self.score)()
+
+    def __eq__(self, other: object) -> bool:
+        return self.as_plain() == (other.as_plain() if isinstance(other, ShortlistRow) else other)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Document:
+        if "meta" in self.__dict__:
+            return deepcopy(self.as_plain(), memo)
+        copy = object.__new__(ShortlistRow)
+        state = copy.__dict__
+        state |= self.__dict__
+        return copy
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return Document.from_dict, (self.as_plain().to_dict(flatten=False),)
 
 
 def plain(record: Record) -> Record:
-    """Return the record without its vector, its digest, and what one stage hands to the next."""
+    """Return the record without its vector and its digest."""
     return replace(record, meta=_plain_meta(record.meta), embedding=None)
 
 
@@ -100,7 +213,7 @@ class _Trace(NamedTuple):
 
 
 def _plain_meta(meta: dict[str, Any]) -> dict[str, Any]:
-    ours = (*HANDED_ON, *([DIGEST_KEY] if digest_meta(meta) else []))
+    ours = (HANDOFF_KEY, DIGEST_KEY) if digest_meta(meta) else (HANDOFF_KEY,)
     return {name: value for name, value in meta.items() if name not in ours}
 
 

@@ -1,8 +1,29 @@
 """Our own document type. Code below the components uses it, because importing Haystack takes seconds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+RESTRICTED_KEY = "fbc_restricted"
+"""It marks a document in ``meta`` whose text is withheld."""
+
+
+class Surroundings(NamedTuple):
+    """The rest of the draft that a passage belongs to. All are prepared as queries."""
+
+    parts: Sequence["Record"] = ()
+    """The draft's title with its first paragraph, and then any of its other passages."""
+    paragraph: "Record | None" = None
+    """If the query is a sentence, the paragraph that holds it."""
+
+
+class SearchEntries(NamedTuple):
+    """What an index finds a document by."""
+
+    term_counts: Mapping[str, int]
+    tokens: tuple[str, ...]
+    """Those of each of ``word_search.FIELDS``, with spaces between them."""
+    link_keys: Sequence[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,5 +39,17 @@ class Record:
     """Haystack's ``blob`` and ``sparse_embedding``, as JSON."""
     origin: Any = field(default=None, compare=False, repr=False)
     """The ``Document`` that it was made from. A component returns a copy of that, whatever its class."""
-    text_terms: Sequence[str] | None = field(default=None, compare=False, repr=False)
-    """Every term of the text, where they are known already. The term index then need not find them again."""
+    withheld: "Record | None" = field(default=None, compare=False, repr=False)
+    """If this is what may be shown of a restricted document, the whole of it, which only ranking reads."""
+    surroundings: Surroundings | None = field(default=None, compare=False, repr=False)
+    """Set if this is a passage of a draft."""
+    entries: SearchEntries | None = field(default=None, compare=False, repr=False)
+    """Set by the pass that analysed it for an index, which then need not read the text again."""
+
+    @property
+    def whole(self) -> "Record":
+        """The document with what is withheld, and with any of its shown fields that were changed since."""
+        if self.withheld is None:
+            return self
+        changed = {name: value for name, value in self.meta.items() if name in self.withheld.meta}
+        return replace(self.withheld, id=self.id, meta=self.withheld.meta | changed, surroundings=self.surroundings)

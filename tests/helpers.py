@@ -10,6 +10,9 @@ from pathlib import Path
 
 import httpx
 
+from haystack_fbc.stores.interface import SearchQuery
+from haystack_fbc.text.fields import MetaFields
+
 ROOT = Path(__file__).parents[1]
 COMMAND = Path(sys.executable).with_name("haystack-fbc")
 NOBODY = 65_534
@@ -35,6 +38,13 @@ def stored(command, index):
     code, output, _ = command("export", "--index", index)
     assert code == 0
     return {row["id"]: row for row in map(json.loads, output.splitlines())}
+
+
+def searched(index, vector, terms, count, filters=None):
+    """The ids that an index finds by a vector, and those that it finds by terms."""
+    with index.one_view():
+        lists = index.search(SearchQuery(vector, terms)).by_text(count, filters)
+        return tuple(list(index.batch(rows, MetaFields()).ids) for rows in lists)
 
 
 def free_port():

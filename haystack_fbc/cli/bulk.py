@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from multiprocessing import SimpleQueue, get_context
@@ -24,8 +24,8 @@ _WORTH_A_PROCESS = 100
 _MOST_PROCESSES = 8
 
 T = TypeVar("T")
-Work = Callable[["Searcher", Sequence[Record]], Iterable[T]]
-"""Gives a result for each document. Other processes run it, so it must be a module's function, or a partial of one."""
+Work = Callable[["Searcher", Record], T]
+"""Gives a result for a document. Other processes run it, so it must be a module's function, or a partial of one."""
 
 _searcher: "Searcher"
 
@@ -56,12 +56,12 @@ def for_each(
 
 
 def _done(searcher: "Searcher", work: Work[T], ids: Sequence[str]) -> dict[str, T]:
-    documents = {}
+    results = {}
     for id_ in ids:
         # A feed may have deleted the document since the ids were listed.
         with suppress(UnknownIdError):
-            documents[id_] = searcher.document(id_)
-    return dict(zip(documents, work(searcher, list(documents.values())), strict=True))
+            results[id_] = work(searcher, searcher.document(id_))
+    return results
 
 
 def _keep_to(own_cores: "SimpleQueue[list[int]]") -> None:

@@ -128,25 +128,25 @@ def _digest(fields: dict[str, Any]) -> str:
 
 def _changed(since: datetime, job: Job, searcher: "Searcher") -> tuple[set[str], set[str]]:
     """Return the ids that are new, corrected or newly visible, and those whose lists they may enter."""
-    from haystack_fbc.retrieval.first_stage import SHORTLIST
+    from haystack_fbc.query import SHORTLIST
 
     changed = set(searcher.index.ids(written_since=since))
     for filters in (None, *filter(None, [job.wanted.filters])):
         changed.update(set(searcher.index.ids(filters)).difference(searcher.index.ids(filters, as_of=since)))
     if len(changed) > len(visible := searcher.index.ids()) / 2:
         return changed, set(visible)
-    lists: Iterator[Sequence[Record]]
+    lists: Iterator[Sequence[str]]
     if job.wanted.as_box and job.wanted.min_score:
         # A pair scores much the same either way round, so a box gains only what scores near its threshold.
         wanted = Wanted(
             top_k=SHORTLIST // 2, min_score=job.wanted.min_score * _NEAR_A_THRESHOLD, find=job.wanted.find, explained=0
         )
-        lists = (searcher.related(id_, wanted).related for id_ in changed)
+        lists = ([result.id for result in searcher.related(id_, wanted).related] for id_ in changed)
     else:
         find = searcher.find_for(job.wanted)
-        lists = (searcher.nearest(searcher.document(id_), SHORTLIST, find).documents for id_ in changed)
+        lists = (searcher.nearest(searcher.document(id_), SHORTLIST, find).candidates.ids for id_ in changed)
     ruled = {each.id for each in searcher.index.rulings() if each.written >= since.timestamp() or each.link in changed}
-    return changed, ruled | {other.id for found in lists for other in found}
+    return changed, ruled.union(*lists)
 
 
 def _lists(path: Path) -> Iterator[tuple[str, list[dict[str, Any]], set[str], str]]:
@@ -167,7 +167,7 @@ def _lists(path: Path) -> Iterator[tuple[str, list[dict[str, Any]], set[str], st
 
 
 def _compute(job: Job, searcher: "Searcher", ids: list[str], file: IO[str]) -> None:
-    is_aside, work = file is not sys.stdout or not file.isatty(), partial(_lines, job.wanted, job.fields)
+    is_aside, work = file is not sys.stdout or not file.isatty(), partial(_line, job.wanted, job.fields)
     with progress_bar("Listed", len(ids), shown=is_aside, in_logs=True) as advance:
         for lines in for_each(ids, searcher, job.scope, work, "With --output, it goes on where it stopped."):
             file.writelines(lines.values())
@@ -175,6 +175,5 @@ def _compute(job: Job, searcher: "Searcher", ids: list[str], file: IO[str]) -> N
             advance(len(lines))
 
 
-def _lines(wanted: Wanted, fields: Sequence[str], searcher: "Searcher", documents: Sequence[Record]) -> Iterator[str]:
-    for answer in searcher.answers(list(map(searcher.prepared, documents)), wanted):
-        yield json.dumps(answer_record(answer, fields)) + "\n"
+def _line(wanted: Wanted, fields: Sequence[str], searcher: "Searcher", document: Record) -> str:
+    return json.dumps(answer_record(searcher.answer(searcher.prepared(document), wanted), fields)) + "\n"

@@ -212,8 +212,8 @@ def show_match(
     from haystack_fbc.jobs.searcher import as_record
     from haystack_fbc.models.backends.runner import Runtime
     from haystack_fbc.models.checkpoint import load_checkpoint
+    from haystack_fbc.query import Ranker
     from haystack_fbc.ranking.matcher import Matcher
-    from haystack_fbc.ranking.ranker import Ranker
     from haystack_fbc.views import page, terminal
 
     ranker = Ranker(Matcher(load_checkpoint(model or DEFAULT_PRESET), Runtime()), "fbc", entities=entities)

@@ -5,7 +5,6 @@ On a folder, ``info`` needs only SQLite, so it loads no model.
 
 import json
 import sqlite3
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -16,7 +15,7 @@ from haystack_fbc.cli.running import import_quickly, tell
 from haystack_fbc.errors import StoreError, UnknownIdError
 from haystack_fbc.readers.changes import deletion_of, exported_row
 from haystack_fbc.readers.options import USUAL, ReadOptions
-from haystack_fbc.stores.access import Admitted, State, state_of
+from haystack_fbc.stores.access import Admitted, State
 from haystack_fbc.stores.engines.urls import is_url
 from haystack_fbc.stores.folder.database import Database, read_provenance, scalar
 from haystack_fbc.stores.provenance import Provenance
@@ -124,8 +123,10 @@ def _opened(location: str) -> "closing[Index]":
 
 
 def _folder_facts(connection: sqlite3.Connection) -> dict[str, Any]:
-    states = Counter(state_of(json.loads(meta))[0] for (meta,) in connection.execute("SELECT meta FROM documents"))
-    return _facts(states.total(), states, read_provenance(connection)) | {
+    from haystack_fbc.stores.folder.summaries import count_by_state
+
+    states = count_by_state(connection)
+    return _facts(sum(states.values()), states, read_provenance(connection)) | {
         "bytes": scalar(connection, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"),
         "format": scalar(connection, "PRAGMA user_version"),
     }

@@ -1,6 +1,7 @@
 """The arguments and loading that the two ranker components share."""
 
 import os
+from dataclasses import replace
 from typing import ClassVar
 
 from haystack import Document, component
@@ -17,15 +18,13 @@ from haystack_fbc.components._common import (
     make_runtime,
     resolve_token,
 )
-from haystack_fbc.conversion import as_document, plain, to_cross_a_pipeline, to_document, to_record
+from haystack_fbc.conversion import as_document, plain, to_document, to_documents, to_record, to_rows, to_shortlist
 from haystack_fbc.models.backends.runner import BackendName
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
-from haystack_fbc.ranking.asking import Asked
+from haystack_fbc.query import Ranker, RankOptions
 from haystack_fbc.ranking.matcher import Matcher
-from haystack_fbc.ranking.ranker import Ranker
-from haystack_fbc.ranking.shortlist import Shortlist
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields
 
@@ -146,7 +145,7 @@ class RankerBase:
         if self.group_by:
             own = None if isinstance(query, str) else parent_id(as_document(query), self.group_by)
             documents = [each for each in parents(map(as_document, documents), self.group_by) if each.id != own]
-        asked = Asked(
+        options = RankOptions(
             top_k=max(top_k, self.shortlist or 0),
             score_threshold=threshold if self.shortlist is None else None,
             scale_score=self.scale_score if scale_score is None else scale_score,
@@ -158,9 +157,14 @@ class RankerBase:
         )
         # A string has no id, so no candidate is the query itself.
         record = Record(id="", content=query) if isinstance(query, str) else to_record(query)
-        ranked = self._load().rank(record, Shortlist.carried_by(list(map(to_record, documents))), asked)
-        ranked = list(map(plain, ranked)) if self.plain_results and self.shortlist is None else ranked
-        return {"documents": list(map(to_document if self.shortlist is None else to_cross_a_pipeline, ranked))}
+        if not (ranked := self._load().rank(record, to_shortlist(documents, self._fields), options)):
+            return {"documents": []}
+        if self.shortlist is not None:
+            return {"documents": to_rows(ranked.for_next_ranker(), ranked.results)}
+        if self._LAST_STAGE == "light" and not self.plain_results:
+            return {"documents": to_documents(ranked.for_next_ranker(), ranked.results())}
+        results = map(plain, ranked.results()) if self.plain_results else ranked.results()
+        return {"documents": [to_document(replace(result, withheld=None)) for result in results]}
 
     def _load(self) -> Ranker:
         with LOADING:

@@ -1,13 +1,15 @@
 """The component that digests documents."""
 
+from dataclasses import replace
+
 from haystack import Document, component
 from pydantic import ValidationError
 
 from haystack_fbc.conversion import to_document, to_record
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.config import describe_errors
-from haystack_fbc.stores.preparing import digested
-from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc.record import Record
+from haystack_fbc.text.digest import DIGEST_KEY, DigestSettings, digest_of, own_digest
 from haystack_fbc.text.entities import load_recogniser
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.key_sentences import Strategy
@@ -70,5 +72,10 @@ class KeySentenceExtractor:
         """
         settings, given = self._settings.resolved(), list(map(to_record, documents))
         self._language.check([each.content for each in given])
-        results = (digested(each, self._fields.plain(each.content, each.meta), settings) for each in given)
-        return {"documents": list(map(to_document, results))}
+        return {"documents": [to_document(self._digested(document, settings)) for document in given]}
+
+    def _digested(self, document: Record, settings: DigestSettings) -> Record:
+        plain = self._fields.plain(document.content, document.meta)
+        if (digest := own_digest(document.meta, plain)) and settings.accepts(digest["settings"]):
+            return document
+        return replace(document, meta=document.meta | {DIGEST_KEY: digest_of(plain, settings).to_meta()})

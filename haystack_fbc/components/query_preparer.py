@@ -12,8 +12,8 @@ from haystack_fbc.conversion import to_document, to_record
 from haystack_fbc.errors import InputError, UnknownIdError
 from haystack_fbc.models.backends.runner import BackendName
 from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.query import Retriever
 from haystack_fbc.record import Record
-from haystack_fbc.retrieval.first_stage import FirstStage
 from haystack_fbc.stores.opening import as_index
 from haystack_fbc.stores.view import Audience, IndexView
 from haystack_fbc.text.fields import MetaFields
@@ -79,15 +79,15 @@ class QueryPreparer:
         :param query_id: The id of a stored document.
         """
         self._index.whole.require()
-        return {"query": to_document(self._first_stage.prepare(self._find(query, query_id)))}
+        return {"query": to_document(self._retriever.prepare(self._find(query, query_id)))}
 
     def close(self) -> None:
         """Release the store's files or connection."""
         self._index.whole.close()
 
     @cached_property
-    def _first_stage(self) -> FirstStage:
-        return FirstStage(self._index, self.model, self._fields, self._runtime, resolve_token(self.token))
+    def _retriever(self) -> Retriever:
+        return Retriever(self._index, self.model, self._runtime, resolve_token(self.token))
 
     def _find(self, query: Document | str | None, query_id: str | None) -> Record:
         if query is not None and query_id is None:

@@ -18,9 +18,9 @@ from haystack_fbc.components._common import (
     make_runtime,
     resolve_token,
 )
-from haystack_fbc.conversion import haystacks_filter_errors, to_cross_a_pipeline, to_document, to_record
+from haystack_fbc.conversion import haystacks_filter_errors, to_documents, to_record, to_rows
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
-from haystack_fbc.retrieval.first_stage import FirstStage, candidates_for
+from haystack_fbc.query import Retriever, candidates_for
 from haystack_fbc.stores.filters import all_of
 from haystack_fbc.stores.opening import as_index
 from haystack_fbc.stores.view import Audience, IndexView
@@ -107,17 +107,19 @@ class RelatedRetriever:
         """
         top_k = self.top_k if top_k is None else at_least_one("top_k", top_k)
         count = top_k if self.shortlist is None else candidates_for(top_k, self.shortlist)
-        prepared = self._first_stage.prepare(to_record(query))
+        prepared = self._retriever.prepare(to_record(query))
         with haystacks_filter_errors():
-            found = self._first_stage.search(
-                prepared, count, all_of(self.filters, filters), known_find(find) or self.find, as_ruled=True
+            found = self._retriever.search(
+                prepared, count, all_of(self.filters, filters), known_find(find) or self.find, overrides=True
             )
-        return {"documents": list(map(to_document if self.shortlist is None else to_cross_a_pipeline, found.carried()))}
+        if self.shortlist is None:
+            return {"documents": to_documents(found, found.documents())}
+        return {"documents": to_rows(found, found.documents)}
 
     def close(self) -> None:
         """Release the store's files or connection."""
         self._index.whole.close()
 
     @cached_property
-    def _first_stage(self) -> FirstStage:
-        return FirstStage(self._index, self.model, self._fields, self._runtime, resolve_token(self.token))
+    def _retriever(self) -> Retriever:
+        return Retriever(self._index, self.model, self._runtime, resolve_token(self.token))

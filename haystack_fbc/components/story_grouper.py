@@ -13,10 +13,9 @@ from haystack_fbc.jobs.stories import links_of, members_of, place, story_of
 from haystack_fbc.models.backends.runner import BackendName
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.query import Ranker, Retriever
 from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.ranking.matcher import Matcher
-from haystack_fbc.ranking.ranker import Ranker
-from haystack_fbc.retrieval.first_stage import FirstStage
 from haystack_fbc.stores.folder.folder_index import FolderIndex
 from haystack_fbc.stores.preparing import Preparer
 from haystack_fbc.stores.view import Audience, IndexView
@@ -81,16 +80,11 @@ class StoryGrouper:
         prepared = {each.id: each for each in preparer.prepare(given, ranker.checkpoint.config.digest.resolved())}
         index = FolderIndex(None)
         index.apply(prepared.values())
-        first = FirstStage(
-            IndexView(index, Audience(unpublished=True)),
-            self.model,
-            self._fields,
-            self._runtime,
-            resolve_token(self.token),
-        )
+        view = IndexView(index, Audience(unpublished=True, fields=self._fields))
+        retriever = Retriever(view, self.model, self._runtime, resolve_token(self.token))
         placed = {each.id: story for each in given if (story := as_text(each.meta.get(STORY_KEY)))}
         unplaced = {id_: each for id_, each in prepared.items() if id_ not in placed}
-        links = dict(zip(unplaced, links_of(unplaced.values(), first, ranker), strict=True))
+        links = {id_: links_of(document, retriever, ranker) for id_, document in unplaced.items()}
         placed = place(links, placed, {})
         stories = (
             story_of(story, [prepared[id_] for id_ in ids], self._fields) for story, ids in members_of(placed).items()

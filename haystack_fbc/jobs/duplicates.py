@@ -1,32 +1,24 @@
 """Finding the groups of copies in an archive."""
 
 from collections.abc import Iterable, Mapping
+from itertools import compress
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from haystack_fbc.jobs.searcher import Searcher
-from haystack_fbc.ranking.copies import is_copy
 from haystack_fbc.record import Record
 
 # Of a text with more copies than this, each still finds some, and they all join up.
 _NEIGHBOURS = 12
 
 
-def copies_of(searcher: Searcher, documents: Iterable[Record]) -> list[list[str]]:
-    """Return the ids of the copies among each stored document's nearest neighbours."""
-    return [_copies(searcher, each) for each in documents]
-
-
-def _copies(searcher: Searcher, document: Record) -> list[str]:
-    _, given = searcher.ranker.compared(document, searcher.nearest(document, _NEIGHBOURS))
-    cosines = given.terms.query_cosines(given.terms.weights)
-    return [
-        item.id
-        for item, cosine in zip(given.candidates, cosines, strict=True)
-        if is_copy(given.query.profile, item.profile, cosine)
-    ]
+def copies_of(searcher: Searcher, document: Record) -> list[str]:
+    """Return the ids of the copies among a stored document's nearest neighbours."""
+    nearest = searcher.nearest(document, _NEIGHBOURS)
+    given = searcher.ranker.compared(searcher.ranker.completed([document]) + nearest.candidates, nearest.counts)
+    return list(compress(given.batch.ids[1:], given.duplicates.copies_of_query()))
 
 
 def groups_of(copies: Mapping[str, Iterable[str]]) -> list[list[str]]:

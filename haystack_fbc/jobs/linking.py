@@ -40,9 +40,9 @@ def suggest_links(searcher: Searcher, query: Query, wanted: Wanted) -> tuple[Ans
     has_source, places = _sentences_in(query, answer.query)
     targets = {each.id: each for each in answer.related}
     # A target's text tells where its link goes, so one for members is judged by what everyone sees of it.
-    items = [searcher.ranker.items(each) for each in targets.values()]
+    shown = searcher.ranker.completed([replace(target, withheld=None) for target in targets.values()])
     idf = searcher.ranker.checkpoint.idf_in(searcher.index.term_counts())
-    anchors = place_links(list(places)[:_MOST_SENTENCES], items, idf)
+    anchors = place_links(list(places)[:_MOST_SENTENCES], shown, idf)
     links: dict[LinkableSentence, list[Link]] = {sentence: [] for sentence in places}
     for id_, (sentence, span) in anchors.items():
         links[sentence].append(Link(targets[id_], sentence.in_text(span), span if has_source else None))

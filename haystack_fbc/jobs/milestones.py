@@ -7,9 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from haystack_fbc.models.idf import Idf
-from haystack_fbc.ranking.features import IN_TITLE
-from haystack_fbc.ranking.profile import Item
-from haystack_fbc.record import Record
+from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.text.fields import ADDRESS_FIELDS, as_text
 
 _OPINION_PAGE = re.compile(r"\b(?:opinions?|op-ed|editorials?|commentary|column(?:s|ists?)|analysis)\b", re.IGNORECASE)
@@ -21,22 +19,21 @@ _SPARE_REMARKS, _USUAL = 3, 0.9
 _SPARE_WEIGHT = 4
 
 
-def reportage(document: Record, item: Item) -> float:
+def reportage(batch: Batch, row: int) -> float:
     """How far an article reports what happened, and does not argue about it, from 0 to 1."""
-    placed = " ".join(as_text(document.meta.get(name)) for name in _PLACING_FIELDS)
-    title = item.profile.document.title
+    placed = " ".join(as_text(batch.documents[row].record.meta.get(name)) for name in _PLACING_FIELDS)
+    title = batch.title(row)
     if _OPINION_PAGE.search(placed) or _OPINION_PAGE.match(title) or title.endswith("?"):
         return 0.1
-    own_words = _QUOTATION.sub(" ", item.profile.document.content)
+    own_words = _QUOTATION.sub(" ", batch.document(row).content)
     reporting = len(_REPORTING.findall(own_words)) + _SPARE_REMARKS
     return reporting / (reporting + len(_ARGUING.findall(own_words)))
 
 
-def leaned_on(items: Sequence[Item], events: Sequence[Sequence[int]], idf: Idf) -> np.ndarray:
+def leaned_on(batch: Batch, events: Sequence[Sequence[int]], idf: Idf) -> np.ndarray:
     """Return, for each event, how many of the story's later articles link to it or recall it."""
-    days = np.array([item.day for item in items], float)
-    recalls = _recalling(items, idf)
-    links = np.array([[other.id in item.references for other in items] for item in items])
+    days, recalls = batch.days, _recalling(batch, idf)
+    links = np.array([[id_ in references for id_ in batch.ids] for references in batch.references])
     leaning = []
     for event in map(list, events):
         is_later = ~(days <= np.min(days[event]))
@@ -51,21 +48,21 @@ def leaned_on(items: Sequence[Item], events: Sequence[Sequence[int]], idf: Idf) 
     return np.array(leaning)
 
 
-def _recalling(items: Sequence[Item], idf: Idf) -> np.ndarray:
+def _recalling(batch: Batch, idf: Idf) -> np.ndarray:
     """Return how fully one sentence of each article (a row) repeats the headline of each other (a column)."""
-    titles = [item.profile.terms.keys[item.profile.terms.entries & IN_TITLE > 0] for item in items]
+    titles = list(map(batch.title_keys, range(len(batch))))
     keys = np.unique(np.concatenate(titles))
     if not len(keys):
-        return np.zeros((len(items), len(items)))
+        return np.zeros((len(batch), len(batch)))
     in_titles = np.array([np.isin(keys, title) for title in titles], float)
     # What most of the story's headlines say tells no event from another.
     weights = in_titles * idf.weights_by_key(keys) / np.sqrt(in_titles.sum(0))
     weights /= weights.sum(1, keepdims=True) + _SPARE_WEIGHT
-    rows = []
-    for sentences in (item.profile.sentences for item in items):
-        columns = np.searchsorted(keys, sentences.keys).clip(max=len(keys) - 1)
-        is_known = keys[columns] == sentences.keys
-        places = np.repeat(np.arange(len(sentences.lengths)), sentences.lengths)[is_known], columns[is_known]
-        having = csr_array((np.ones(is_known.sum()), places), shape=(len(sentences.lengths) + 1, len(keys))) > 0
-        rows.append((having @ weights.T).max(0))
-    return np.array(rows)
+    sentences, running = batch.sentence_cells, batch.keys.values[batch.running.values]
+    columns = np.searchsorted(keys, running).clip(max=len(keys) - 1)
+    is_known = keys[columns] == running
+    cells = sentences.rows[is_known], columns[is_known]
+    having = csr_array((np.ones(is_known.sum()), cells), shape=(len(sentences.sizes), len(keys))) > 0
+    recalls = np.zeros((len(batch), len(batch)))
+    np.maximum.at(recalls, batch.sentences.rows, having @ weights.T)
+    return recalls

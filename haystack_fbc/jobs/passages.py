@@ -10,11 +10,10 @@ from haystack_fbc.jobs.draft_parts import FEWEST_WORDS, Part, Unit, parts_of
 from haystack_fbc.jobs.linking import Link, suggest_links
 from haystack_fbc.jobs.requests import Query, Wanted
 from haystack_fbc.jobs.searcher import Searcher, name_of
-from haystack_fbc.ranking.surroundings import SURROUNDINGS_KEY, Surroundings
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.drafts.draft import Passage
 from haystack_fbc.readers.drafts.plain_text import draft_of_text
-from haystack_fbc.record import Record
+from haystack_fbc.record import Record, Surroundings
 from haystack_fbc.support.lazy import lazy
 from haystack_fbc.text.cleaning import blank_markup, unfilled
 from haystack_fbc.text.fields import MetaFields
@@ -97,7 +96,7 @@ class DraftQueries:
         assert part.words
         query, paragraph = self._prepared(part.words), self._prepared(part.paragraph) if part.paragraph else None
         around = Surroundings([*self._opening, *map(self._prepared, self._others(part.words))], paragraph)
-        return replace(query, meta=query.meta | {SURROUNDINGS_KEY: around})
+        return replace(query, surroundings=around)
 
     def _others(self, words: str) -> list[str]:
         if self._searcher.config.scorers:

@@ -1,7 +1,7 @@
 """Answering queries from an index. It runs the stages that the shipped pipelines run."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -15,24 +15,20 @@ from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.config import CheckpointConfig
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
-from haystack_fbc.ranking.asking import Asked
+from haystack_fbc.query import SHORTLIST, Ranker, RankOptions, Retriever, Shortlist, candidates_for
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.ranking.matcher import Matcher
-from haystack_fbc.ranking.ranker import Ranker
-from haystack_fbc.ranking.shortlist import Shortlist
-from haystack_fbc.ranking.surroundings import SURROUNDINGS_KEY
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.papers.bib_entries import OWN_KEY, citation_key, distinct_keys
 from haystack_fbc.record import Record
-from haystack_fbc.retrieval.first_stage import SHORTLIST, FirstStage, candidates_for
 from haystack_fbc.stores.filters import Filters
 from haystack_fbc.stores.opening import open_index
 from haystack_fbc.stores.rulings import links_with
 from haystack_fbc.stores.settings import checkpoint_of
 from haystack_fbc.stores.view import Audience, IndexView
 from haystack_fbc.support.recent import Recent
-from haystack_fbc.text.fields import MetaFields, as_ids
+from haystack_fbc.text.fields import as_ids
 
 _KEPT_LOGITS, _KEPT_STORY_LINKS = 100_000, 4_000
 _FROM_EACH = 50
@@ -58,7 +54,7 @@ class Answer:
 
 class _Stages(NamedTuple):
     model: str
-    first: FirstStage
+    retriever: Retriever
     ranker: Ranker
     light: Ranker
 
@@ -111,16 +107,12 @@ class Searcher:
         return Answer(list(ids), queries[0], related, self._citing(related), queries[1:], self.holds_papers)
 
     def prepared(self, document: Record) -> Record:
-        return self._stages().first.prepare(document)
+        return self._stages().retriever.prepare(document)
 
     def answer(self, prepared: Record, wanted: Wanted) -> Answer:
-        return next(self.answers([prepared], wanted))
-
-    def answers(self, prepared: Sequence[Record], wanted: Wanted) -> Iterator[Answer]:
-        """Answer several queries, which is quicker than one at a time."""
         stages = self._stages()
         find = chosen_find(stages.ranker.checkpoint.config, self.find_for(wanted))[0].name
-        asked = Asked(
+        options = RankOptions(
             top_k=wanted.top_k,
             score_threshold=wanted.min_score,
             distinct=wanted.distinct,
@@ -130,20 +122,18 @@ class Searcher:
             as_box=wanted.as_box,
             explained=wanted.explained,
         )
-        count, search = candidates_for(wanted.top_k), stages.first.search
-        lists = (
-            (each, search(each, count, wanted.filters, find, as_ruled=SURROUNDINGS_KEY not in each.meta))
-            for each in prepared
-        )
-        for query, related in zip(prepared, map(self._keyed, stages.ranker.rank_each(lists, asked)), strict=True):
-            yield Answer(query.id or None, query, related, self._citing(related), of_papers=self.holds_papers)
+        count, is_whole = candidates_for(wanted.top_k), prepared.surroundings is None
+        shortlist = stages.retriever.search(prepared, count, wanted.filters, find, overrides=is_whole)
+        related = self._keyed(ranked.results()) if (ranked := stages.ranker.rank(prepared, shortlist, options)) else []
+        return Answer(prepared.id or None, prepared, related, self._citing(related), of_papers=self.holds_papers)
 
     def scores(self, prepared: Record, ids: Sequence[str]) -> dict[str, float]:
         """Return the scores that these stored papers would have as citations, beside the usual candidates."""
         stages = self._stages()
-        found = stages.first.search(prepared, SHORTLIST, None)
-        found = replace(found, documents=[*found.documents, *self.index.fetch(ids)])
-        (scores,) = stages.ranker.scores([(prepared, found)], "to-cite")
+        found = stages.retriever.search(prepared, SHORTLIST, None)
+        found = replace(found, candidates=found.candidates + self.index.batch_of(ids))
+        ranked = stages.ranker.rank(prepared, found, RankOptions(find="to-cite"))
+        scores = ranked.scores() if ranked else {}
         return {id_: scores[id_] for id_ in ids if id_ in scores}
 
     def ids_of_keys(self, keys: Sequence[str]) -> dict[str, str]:
@@ -157,22 +147,22 @@ class Searcher:
                 found |= dict.fromkeys(unknown.intersection(as_ids(each.meta.get("ids"))), each.id)
         return found
 
-    def story_links(self, documents: Iterable[Record]) -> Iterator[dict[str, float]]:
-        """Yield each document's nearest neighbours, with their scores for ``same-story``."""
+    def story_links(self, document: Record) -> dict[str, float]:
+        """Return a document's nearest neighbours, with their scores for ``same-story``."""
         stages = self._stages()
-        return links_of(map(stages.first.prepare, documents), stages.first, stages.light)
+        return links_of(stages.retriever.prepare(document), stages.retriever, stages.light)
 
     def kept_story_links(self, id_: str, state: str) -> dict[str, float]:
         """The same for a stored article, which is asked only once while the index is in this ``state``."""
         if (links := self._story_links.get((state, id_))) is None:
-            self._story_links.put((state, id_), links := next(self.story_links([self.document(id_)])))
+            self._story_links.put((state, id_), links := self.story_links(self.document(id_)))
         return links
 
     def nearest(self, document: Record, count: int, find: FindName | None = None) -> Shortlist:
         """Return the first stage's candidates for a document. None is left out for being later than it."""
-        first = self._stages().first
+        retriever = self._stages().retriever
         asking = replace(document, meta=document.meta | {"date": None}) if self.holds_papers else document
-        return first.search(first.prepare(asking), count, None, find)
+        return retriever.search(retriever.prepare(asking), count, None, find)
 
     def document(self, query: Query) -> Record:
         if isinstance(query, FileDocument):
@@ -226,10 +216,10 @@ class Searcher:
         with self._loading:
             if self._loaded is None or self._loaded.model != (self._scope.model or built.model or DEFAULT_PRESET):
                 model = checkpoint_of(built, self._scope.model) or DEFAULT_PRESET
-                first = FirstStage(self.index, model, MetaFields(), Runtime())
-                matcher = Matcher(load_checkpoint(model), Runtime(), kept_logits=self._kept_logits)
+                retriever = Retriever(self.index, model, Runtime())
+                matcher = Matcher(load_checkpoint(model), Runtime(), cached_logits=self._kept_logits)
                 light = Ranker(matcher, "light")
-                self._loaded = _Stages(model, first, light if self._scope.fast else Ranker(matcher, "fbc"), light)
+                self._loaded = _Stages(model, retriever, light if self._scope.fast else Ranker(matcher, "fbc"), light)
             return self._loaded
 
     def _with_cited(self, draft: FileDocument) -> Record:

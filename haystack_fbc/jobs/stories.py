@@ -1,16 +1,15 @@
 """Running stories: linking articles, and giving each group an id that lasts and a title."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
 
 import numpy as np
 
+from haystack_fbc.query import SHORTLIST, Ranker, RankOptions, Retriever
 from haystack_fbc.ranking.grouping import NEIGHBOURS, Links, group_by_links
-from haystack_fbc.ranking.ranker import Ranker
 from haystack_fbc.record import Record
-from haystack_fbc.retrieval.first_stage import SHORTLIST, FirstStage
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.fields import MetaFields
 
@@ -26,11 +25,11 @@ class Story:
     """In the order of their dates."""
 
 
-def links_of(queries: Iterable[Record], first: FirstStage, ranker: Ranker) -> Iterator[dict[str, float]]:
-    """Yield each prepared document's nearest neighbours, with their scores for ``same-story``."""
-    lists = ((query, first.search(query, SHORTLIST, None, "same-story")) for query in queries)
-    for scores in ranker.scores(lists, "same-story"):
-        yield {id_: round(score, 3) for id_, score in islice(scores.items(), NEIGHBOURS) if score >= _WORTH_KEEPING}
+def links_of(query: Record, retriever: Retriever, ranker: Ranker) -> dict[str, float]:
+    """Return a prepared document's nearest neighbours, with their scores for ``same-story``."""
+    ranked = ranker.rank(query, retriever.search(query, SHORTLIST, None, "same-story"), RankOptions(find="same-story"))
+    scores = ranked.scores() if ranked else {}
+    return {id_: round(score, 3) for id_, score in islice(scores.items(), NEIGHBOURS) if score >= _WORTH_KEEPING}
 
 
 def place(links: Links, placed: Mapping[str, str], former: Mapping[str, str]) -> dict[str, str]:

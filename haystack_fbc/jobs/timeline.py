@@ -13,10 +13,8 @@ from haystack_fbc.jobs.milestones import leaned_on, reportage
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.jobs.story_around import story_around
 from haystack_fbc.models.idf import Idf
-from haystack_fbc.ranking.events import group_events
-from haystack_fbc.ranking.profile import Item, KeySentence
-from haystack_fbc.ranking.sealing import is_sealed
-from haystack_fbc.ranking.shortlist import Shortlist
+from haystack_fbc.ranking.batch import Batch
+from haystack_fbc.ranking.rules import group_events
 from haystack_fbc.record import Record
 from haystack_fbc.stores.rulings import links_with
 from haystack_fbc.text.terms import terms
@@ -64,30 +62,31 @@ def timeline_of(searcher: Searcher, id_: str, most: int) -> Timeline:
     query, ranker = searcher.document(id_), searcher.ranker
     members = story_around(query.id, partial(searcher.kept_story_links, state=searcher.index.state()))
     blocked = links_with(searcher.index.rulings(query.id), "block")
-    documents = searcher.index.fetch([each for each in members if each not in blocked]) or [query]
-    items = ranker.compared(documents[0], Shortlist(documents[1:]))[1].items
-    idf = ranker.checkpoint.idf_in(searcher.index.term_counts())
-    reporting = list(map(reportage, documents, items))
+    found = searcher.index.batch_of([each for each in members if each not in blocked]) or ranker.completed([query])
+    given = ranker.compared(found, searcher.index.term_counts())
+    batch, idf = given.batch, given.terms.idf
+    reporting = [reportage(batch, row) for row in range(len(batch))]
+    centrality = [members.get(id_, 0) for id_ in batch.ids]
     groups = [
-        sorted(group, key=lambda at: -reporting[at] * (1 + members.get(items[at].id, 0)))
-        for group in group_events(ranker.checkpoint, items, idf)
+        sorted(group, key=lambda row: -reporting[row] * (1 + centrality[row]))
+        for group in group_events(ranker.checkpoint, given, np.arange(len(batch)))
     ]
-    reports = np.array([sum(reporting[at] for at in group) for group in groups])
-    standing = [reporting[group[0]] * members.get(items[group[0]].id, 0) for group in groups]
-    weights = (_A_REPORT * reports + leaned_on(items, groups, idf)) * standing
-    chosen = _key_events([items[group[0]].day for group in groups], weights, most)
+    reports = np.array([sum(reporting[row] for row in group) for group in groups])
+    standing = [reporting[group[0]] * centrality[group[0]] for group in groups]
+    weights = (_A_REPORT * reports + leaned_on(batch, groups, idf)) * standing
+    chosen = _key_events([batch.day(group[0]) for group in groups], weights, most)
     events = [
         Event(
-            best=documents[group[0]],
-            day=items[group[0]].day,
-            sentence=None if is_sealed(documents[group[0]]) else _key_sentence([items[at] for at in group], idf),
-            documents=[items[at].id for at in group],
+            best=(best := batch.documents[group[0]].record),
+            day=batch.day(group[0]),
+            sentence=None if best.withheld else _key_sentence(batch, group, idf),
+            documents=[batch.ids[row] for row in group],
             is_key=place in chosen,
         )
         for place, group in enumerate(groups)
     ]
     events.sort(key=lambda event: event.day or math.inf)
-    return Timeline(query=query, all_events=events, days=[item.day for item in items])
+    return Timeline(query=query, all_events=events, days=list(map(batch.day, range(len(batch)))))
 
 
 def _key_events(days: Sequence[int | None], weights: np.ndarray, most: int) -> list[int]:
@@ -106,20 +105,17 @@ def _distance(day: int | None, others: Sequence[int | None]) -> float:
     return math.log(1.5 + min(gap, _APART_DAYS))
 
 
-def _key_sentence(items: Sequence[Item], idf: Idf) -> str | None:
-    """Return the best article's key sentence that says most of what the event's headlines say."""
-    titles = Counter(term for item in items for term in terms(item.profile.document.title, item.profile.language))
+def _key_sentence(batch: Batch, rows: Sequence[int], idf: Idf) -> str | None:
+    """Return the first row's key sentence that says most of what the headlines of all the rows say."""
+    titles = Counter(term for row in rows for term in terms(batch.title(row), batch.languages[row]))
+    document, digest = batch.document(rows[0]), batch.digest(rows[0])
 
-    def telling(numbered: tuple[int, KeySentence]) -> tuple[bool, bool, bool, float]:
+    def telling(numbered: tuple[int, str]) -> tuple[bool, bool, bool, float]:
         place, sentence = numbered
-        shared = sorted(sentence.terms & titles.keys())
+        shared = sorted(titles.keys() & terms(sentence, digest.language))
         weight = sum(rarity * math.sqrt(titles[term]) for term, rarity in zip(shared, idf.weights(shared), strict=True))
-        is_prose = bool(_WHOLE_SENTENCE.search(sentence.text)) and not _PAGE_FURNITURE.search(sentence.text)
-        return (
-            is_prose,
-            not _GOING_ON.match(sentence.text),
-            len(sentence.text.split()) in _SENTENCE_WORDS,
-            weight / math.sqrt(2 + place),
-        )
+        is_prose = bool(_WHOLE_SENTENCE.search(sentence)) and not _PAGE_FURNITURE.search(sentence)
+        is_short_enough = len(sentence.split()) in _SENTENCE_WORDS
+        return is_prose, not _GOING_ON.match(sentence), is_short_enough, weight / math.sqrt(2 + place)
 
-    return max(enumerate(found), key=telling)[1].text if (found := items[0].profile.key_sentences) else None
+    return max(enumerate(found), key=telling)[1] if (found := digest.key_sentences(document.content)) else None

@@ -20,8 +20,7 @@ from haystack_fbc.models.backbone import (
     settings_folder,
 )
 from haystack_fbc.models.config import FORMAT, CaseScoring, CheckpointConfig, Stage, describe_errors
-from haystack_fbc.models.idf import Idf, IdfTable
-from haystack_fbc.models.term_counts import TermCounts
+from haystack_fbc.models.idf import Idf, IdfTable, TermCounts
 from haystack_fbc.models.tower import Tower, read_encoder
 from haystack_fbc.presets import PRESETS, SHIPPED_CHECKPOINTS
 from haystack_fbc.support.hashing import fingerprint

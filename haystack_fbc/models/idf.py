@@ -1,33 +1,64 @@
-"""The IDF table, which says how rare each term is. It ships in the checkpoint, so no signal needs a store."""
+"""How rare each term is. The checkpoint has a table, so no signal needs a store. An archive's counts join it."""
 
 import json
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import repeat
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from haystack_fbc.models.term_counts import TermCounts
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.terms import characters_of, term_keys
 
 BANDS = 5
+SAMPLE_SIZE = 2_000
+"""An archive's terms are counted on this many of its documents."""
 
 # Beside an archive's own counts, the shipped table weighs as much as this many documents.
 _SHIPPED_WEIGHT = 500
+
+
+class Sampled(NamedTuple):
+    """One document of the sample."""
+
+    language: str | None
+    keys: np.ndarray
+    """The keys of its terms."""
+
+
+class LanguageCounts(NamedTuple):
+    language: str | None
+    documents: int
+    keys: np.ndarray
+    frequencies: np.ndarray
+
+
+class TermCounts:
+    """How many of an archive's documents have each term, counted on a sample of it.
+
+    Each language is counted apart, since a word that all the German articles have is common however few they are.
+    """
+
+    def __init__(self, sample: Iterable[Sampled]) -> None:
+        by_language = defaultdict(list)
+        for language, keys in sample:
+            by_language[language].append(keys)
+        self.languages = [
+            LanguageCounts(language, len(found), *np.unique(np.concatenate(found), return_counts=True))
+            for language, found in by_language.items()
+        ]
+        self.documents = sum(each.documents for each in self.languages)
 
 
 class IdfTable:
     def __init__(self, documents: int, frequencies: dict[str, int]) -> None:
         self.documents = documents
         self.frequencies = frequencies
-        self._weights = {term: self._weigh(frequency) for term, frequency in frequencies.items()}
-        self._unseen = self._weigh(1)
+        self._unseen = math.log((max(documents, 1) + 2) / 2)
         self._joined: WeakKeyDictionary[TermCounts, dict[int, JoinedIdf]] = WeakKeyDictionary()
 
     @classmethod
@@ -63,7 +94,7 @@ class IdfTable:
         return fingerprint(self.documents, self.frequencies)
 
     def weights(self, terms: Iterable[str]) -> list[float]:
-        return list(map(self._weights.get, terms, repeat(self._unseen)))
+        return self.weights_by_key(term_keys(terms)).tolist()
 
     def weights_by_key(self, keys: np.ndarray) -> np.ndarray:
         """Return the same as ``weights``, for an array of ``term_keys``."""
@@ -87,13 +118,10 @@ class IdfTable:
     @cached_property
     def _by_key(self) -> tuple[np.ndarray, np.ndarray]:
         """The sorted keys and their weights, with a last entry that ends any search."""
-        keys = term_keys(self._weights)
+        keys = term_keys(self.frequencies)
         order = np.argsort(keys)
-        weights = np.fromiter(self._weights.values(), float)[order]
+        weights = np.log((max(self.documents, 1) + 2) / (np.fromiter(self.frequencies.values(), float)[order] + 1))
         return np.append(keys[order], np.uint32(0)), np.append(weights, self._unseen)
-
-    def _weigh(self, frequency: int) -> float:
-        return math.log((max(self.documents, 1) + 2) / (frequency + 1))
 
 
 class JoinedIdf:
@@ -128,5 +156,5 @@ Idf = IdfTable | JoinedIdf
 
 def _looked_up(keys: np.ndarray, known: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The last of ``known`` ends any search, and the last of ``weights`` is that of an unseen term."""
-    places = np.searchsorted(known[:-1], keys)
+    places = known[:-1].searchsorted(keys)
     return np.where(known[places] == keys, weights[places], weights[-1])

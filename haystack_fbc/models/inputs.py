@@ -1,18 +1,23 @@
 """Turning digested documents into the networks' token rows."""
 
+import re
+import zlib
 from collections.abc import Sequence
 from enum import IntEnum
-from itertools import accumulate
+from functools import lru_cache
+from itertools import accumulate, chain, repeat
 from typing import NamedTuple
 
 import numpy as np
 from tokenizers import Tokenizer
 
-from haystack_fbc.models.config import LightConfig, TowerConfig
+from haystack_fbc.models.backbone import load_tokenizer
+from haystack_fbc.models.config import BackboneConfig, LightConfig, TowerConfig
 from haystack_fbc.models.idf import BANDS, IdfTable
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import Digest
 from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.terms import located_terms, term_keys
 
 Row = dict[str, np.ndarray]
 """One input of a network, by argument name. Rows are padded with zeros, so zero always means "nothing here"."""
@@ -24,6 +29,10 @@ POOLED, ONLY_READ = 1, 2
 # The proportions in which the title, keywords and key sentences share the tokens when they do not all fit.
 _SHARES = (2, 1, 6)
 MAX_SEGMENT_CHARACTERS = 8_000
+# For each segment. It keeps the stored lengths within 16 bits, and is more than any network reads.
+_MOST_TOKENS = 8_192
+_SPACED_WORD = re.compile(" ?[^ ]+")
+_CACHED_WORDS, _LONGEST_CACHED_WORD = 50_000, 24
 
 
 class Part(IntEnum):
@@ -70,6 +79,42 @@ class Side(NamedTuple):
     tokens: Tokens
     terms: np.ndarray
     """The keys of all its terms. The other document's tokens are looked up in these, to mark the overlap."""
+
+
+class SegmentTokenizer:
+    """Turns a document's segments into the networks' tokens, each with the term of its word."""
+
+    def __init__(self, backbone: BackboneConfig, token: str | None = None) -> None:
+        self.identity = zlib.crc32(backbone.sha256.encode())
+        """Stored tokens serve only a tokenizer with the same identity."""
+        self._backbone, self._token = backbone, token
+        self._cached_word = lru_cache(_CACHED_WORDS)(self._word)
+
+    def __call__(self, segments: Segments, language: str | None = None) -> Tokens:
+        """No tokenizer joins across a space, so a word that was met before needs no work."""
+        found = []
+        for text in segments:
+            words = _SPACED_WORD.findall(text[:MAX_SEGMENT_CHARACTERS])
+            tokenize = self._cached_word if max(map(len, words), default=0) <= _LONGEST_CACHED_WORD else self._any_word
+            found.append(list(chain.from_iterable(map(tokenize, words, repeat(language))))[: 2 * _MOST_TOKENS])
+        ids, keys = np.array(list(chain.from_iterable(found)), np.uint32).reshape(-1, 2).T
+        return Tokens(ids, keys, tuple(len(numbers) // 2 for numbers in found))
+
+    def _any_word(self, text: str, language: str | None) -> list[int]:
+        return (self._cached_word if len(text) <= _LONGEST_CACHED_WORD else self._word)(text, language)
+
+    def _word(self, text: str, language: str | None) -> list[int]:
+        """Return the id and the key of each token, one after the other."""
+        encoding = load_tokenizer(self._backbone, self._token).encode(text, add_special_tokens=False)
+        key_at = [0] * (len(text) + 1)
+        for start, end, term in located_terms(text, language):
+            key_at[start:end] = term_keys([term]).tolist() * (end - start)
+        keys = [key_at[max(start, end - 1)] for start, end in encoding.offsets]
+        return list(chain.from_iterable(zip(encoding.ids, keys, strict=True)))
+
+
+segment_tokenizer = lru_cache(maxsize=4)(SegmentTokenizer)
+"""Return the tokenizer of a backbone. Its users share it, and so the words that it has met."""
 
 
 def share_budget(lengths: Sequence[int], shares: Sequence[int], budget: int) -> list[int]:

@@ -14,8 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haystack_fbc.models.idf import Idf
-from haystack_fbc.ranking.profile import Item
-from haystack_fbc.ranking.sentence_fits import pairs_in
+from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.text.linkable import LinkableSentence, Word
 from haystack_fbc.text.sentences import Span
 from haystack_fbc.text.terms import terms
@@ -73,13 +72,13 @@ class Anchor(NamedTuple):
 class Target:
     """An article to link to, as one draft's sentences are compared with it."""
 
-    def __init__(self, item: Item, sentences: Sequence[LinkableSentence], idf: Idf) -> None:
-        profile, self._sentences = item.profile, sentences
-        title = terms(profile.segments.title, profile.language)
+    def __init__(self, targets: Batch, row: int, sentences: Sequence[LinkableSentence], idf: Idf) -> None:
+        segments, digest, self._sentences = targets.segments(row), targets.digest(row), sentences
+        title, running = terms(segments.title, digest.language), targets.keys.values[targets.running[row]].tolist()
         self._title, self._title_pairs = set(title), set(pairwise(title))
-        self._lead = set(terms(profile.segments.sentences, profile.language))
-        self._counts, self._pairs = profile.digest.term_counts, set(pairs_in(profile.running_keys).tolist())
-        self._day = date.fromordinal(item.day) if item.day else None
+        self._lead = set(terms(segments.sentences, digest.language))
+        self._counts, self._pairs = digest.term_counts, {first << 32 | second for first, second in pairwise(running)}
+        self._day = date.fromordinal(day) if (day := targets.day(row)) else None
         # A word that the draft uses throughout does not tell where the link goes.
         uses = Counter(term for each in sentences for term in set(each.terms))
         known = sorted(uses.keys() | self._title)
@@ -153,14 +152,14 @@ class Target:
 
 def place_links(
     sentences: Sequence[LinkableSentence],
-    targets: Sequence[Item],
+    targets: Batch,
     idf: Idf,
     weights: tuple[Features, Features] = (SENTENCE_WEIGHTS, PHRASE_WEIGHTS),
 ) -> dict[str, Anchor]:
     """Return each target's anchor, by its id. No two overlap, and the first target has the first choice."""
     anchors: dict[str, Anchor] = {}
-    for item in targets:
-        target = Target(item, sentences, idf)
+    for row, id_ in enumerate(targets.ids):
+        target = Target(targets, row, sentences, idf)
         sums = [_sum(target.of_sentence(place), weights[0]) for place in range(len(sentences))]
         for place in np.argsort(sums, kind="stable")[::-1].tolist():
             taken = [each.span for each in anchors.values() if each.sentence is sentences[place]]
@@ -170,7 +169,7 @@ def place_links(
                 if not any(span.start < other.end and other.start < span.end for other in taken)
             }
             if free:
-                anchors[item.id] = Anchor(sentences[place], max(free, key=free.__getitem__))
+                anchors[id_] = Anchor(sentences[place], max(free, key=free.__getitem__))
                 break
     return anchors
 

@@ -1,25 +1,25 @@
 """A query with its candidates, and the tables about them that several signals read."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from haystack_fbc.models.idf import Idf
 from haystack_fbc.models.inputs import Segments
-from haystack_fbc.ranking.profile import Item
-from haystack_fbc.ranking.sentence_fits import sentence_fits, shared_pairs
-from haystack_fbc.ranking.term_table import RarityTable, TermTable
+from haystack_fbc.ranking.batch import Batch
+from haystack_fbc.ranking.duplicates import Duplicates
+from haystack_fbc.ranking.tables import TermTable
 from haystack_fbc.support.lazy import lazy
+from haystack_fbc.text.cleaning import prose
 
 Embed = Callable[[Sequence[Segments]], np.ndarray]
 
 MIN_LIST = 8
 """With fewer candidates, the list says too little to judge one of them by the rest."""
-COPY_SIMILARITY = 0.8
 
-_OF_THE_TEXTS = ("terms", "words", "lead_terms", "leads", "sentence_fits", "shared_pairs", "is_foreign", "distinct")
-_ONE_LANGUAGE = 0.3
+_MOST_NEIGHBOUR_COSINE = 0.8
+_ONE_LANGUAGE_COSINE = 0.3
 _EMBEDDED_SENTENCES = 12
 # About how a citation's score weighs the two.
 _MEANING_IN_A_FIT = 15
@@ -28,191 +28,183 @@ _MEANING_WEIGHT, _USUAL_MEANING = 0.4, 0.4
 _OWN_WEIGHT = 0.5
 
 
+@dataclass(frozen=True, eq=False)
 class Comparison:
-    """In each square table, the query is the first row and column."""
+    """The query is row 0 of ``batch``, and its ``m = n - 1`` candidates follow. Candidate ``i`` is row ``i + 1``."""
 
-    def __init__(
-        self,
-        query: Item,
-        candidates: Sequence[Item],
-        idf: Idf,
-        *,
-        as_list: bool = True,
-        draft: Sequence[Item] = (),
-        paragraph: Item | None = None,
-        embed: Embed | None = None,
-    ) -> None:
-        """
-        :param as_list: Whether a candidate may be judged by the others too.
-        :param draft: If the query is a passage, the other parts of its draft, with the title and abstract first.
-        :param paragraph: If the query is a sentence of a draft, the paragraph that holds it.
-        :param embed: The tower that made the items' vectors, if it is at hand.
-        """
-        self.draft, self.paragraph, self._embed = draft, paragraph, embed
-        self.query = query
-        self.candidates = candidates
-        self.items = [query, *candidates]
-        self.idf = idf
-        self.is_list = as_list and len(candidates) >= MIN_LIST
-
-    def with_items(self, query: Item, candidates: Sequence[Item]) -> "Comparison":
-        """Return the comparison of the same texts, with other dates, vectors or references."""
-        other = Comparison(query, candidates, self.idf, as_list=self.is_list, embed=self._embed)
-        other.draft, other.paragraph = self.draft, self.paragraph
-        vars(other).update({name: table for name, table in vars(self).items() if name in _OF_THE_TEXTS})
-        return other
+    batch: Batch
+    terms: TermTable
+    """Of the same texts as ``batch``. Training gives one table to several batches that differ in dates or vectors."""
+    allows_list: bool = True
+    """Whether a candidate may be judged by the others too."""
+    stretch: float = 1
+    """All distances between vectors are multiplied by this."""
+    draft: Batch | None = None
+    """If the query is a passage, the other parts of its draft, with the title and abstract first."""
+    paragraph: np.ndarray | None = None
+    """If the query is a sentence of a draft, the vector of the paragraph that holds it."""
+    embed: Embed | None = None
+    """The tower that made the vectors, if it is at hand."""
+    all_foreign: bool = False
+    """Take every candidate to be in another language, as training sometimes does."""
 
     @lazy
-    def terms(self) -> TermTable:
-        return TermTable([item.profile for item in self.items], self.idf)
+    def size(self) -> int:
+        """``m``"""
+        return len(self.batch) - 1
 
     @lazy
-    def words(self) -> np.ndarray:
-        """The cosines of their TF-IDF."""
-        return self.terms.cosines(self.terms.weights)
+    def is_list(self) -> bool:
+        return self.allows_list and self.size >= MIN_LIST
+
+    def pairs(self, query: int, others: Sequence[int] | np.ndarray) -> "Comparison":
+        """Compare one row of the batch with some others, each on its own."""
+        batch = self.batch.take([query, *others])
+        return Comparison(batch, TermTable(batch, self.terms.idf), allows_list=False, stretch=self.stretch)
 
     @lazy
-    def meaning(self) -> np.ndarray:
-        """The cosines of their vectors. NaN where one has none."""
-        vectors = _vectors(self.items)
-        return _cosines(vectors, vectors, self.query.stretch)
+    def duplicates(self) -> Duplicates:
+        return Duplicates(self.terms)
 
     @lazy
-    def sentence_meaning(self) -> np.ndarray:
-        """The cosine of each of the query's first sentences (a row) with each candidate.
+    def vector_cosine(self) -> np.ndarray:
+        """``(n, n)``. NaN where one has no vector."""
+        return self._cosines(self._vectors, self._vectors)
+
+    @lazy
+    def query_vector_cosine(self) -> np.ndarray:
+        """``(m,)``"""
+        return self._cosines(self._vectors[:1], self._vectors[1:])[0]
+
+    @lazy
+    def sentence_vector_cosine(self) -> np.ndarray:
+        """The cosine of the query's title and each of its first sentences with each candidate: ``(texts, m)``.
 
         Where they cannot be embedded, the whole query is one sentence.
         """
-        texts = [text for text in (self.query.profile.segments.title, *self._first_sentences.values()) if text]
-        if len(texts) < 2 or not self._embed or np.isnan(self.meaning[0, 1:]).all():
-            return self.meaning[:1, 1:]
-        return _cosines(self._embed([Segments("", "", text) for text in texts]), _vectors(self.candidates), 1)
+        texts = [text for text in (prose(self.batch.title(0)), *self._first_sentences) if text]
+        if len(texts) < 2 or not self.embed or np.isnan(self.query_vector_cosine).all():
+            return self.query_vector_cosine[None]
+        vectors = self.embed([Segments("", "", text) for text in texts])
+        return np.einsum("ik,jk->ij", vectors, self._vectors[1:]).astype(float)
 
-    @lazy
-    def _first_sentences(self) -> dict[int, str]:
-        found = enumerate(map(self.query.profile.sentence, range(_EMBEDDED_SENTENCES)))
-        return {place: each.text for place, each in found if each and each.text}
-
-    def chosen_sentences(self, *, by_meaning: bool) -> np.ndarray:
-        """Return, for each candidate, the place of the query's sentence that suits it best."""
-        if len(fits := self.sentence_fits[:-1].copy()) < 2:
-            return np.zeros(len(self.candidates), int)
-        if by_meaning and len(self.sentence_meaning) > 1:
-            places = list(self._first_sentences)
-            cosines = np.nan_to_num(self.sentence_meaning[-len(places) :])
-            fits[places] += _MEANING_IN_A_FIT * (cosines - cosines.min(0))
+    def best_sentences(self, *, by_meaning: bool) -> np.ndarray:
+        """Return, for each candidate, the index of the query's sentence that suits it best: ``(m,)``."""
+        if len(fits := self.terms.sentence_fits[:-1].copy()) < 2:
+            return np.zeros(self.size, int)
+        if by_meaning and len(self.sentence_vector_cosine) > 1:
+            embedded = np.flatnonzero(list(map(bool, self._first_sentences)))
+            cosines = np.nan_to_num(self.sentence_vector_cosine[-len(embedded) :])
+            fits[embedded] += _MEANING_IN_A_FIT * (cosines - cosines.min(0))
         return fits.argmax(0)
 
     @lazy
-    def paragraph_meaning(self) -> np.ndarray:
-        """The cosine of each candidate's vector with that of the query's paragraph. NaN if there is none."""
-        if not self.paragraph:
-            return np.full(len(self.candidates), np.nan)
-        vectors = _vectors([self.paragraph, *self.candidates])
-        return _cosines(vectors[:1], vectors[1:], self.query.stretch)[0]
+    def paragraph_vector_cosine(self) -> np.ndarray:
+        """``(m,)``. NaN if the query is in no paragraph."""
+        vectors = stacked([self.paragraph, *self.batch.vectors[1:]])
+        return self._cosines(vectors[:1], vectors[1:])[0]
+
+    @lazy
+    def draft_vector_cosine(self) -> np.ndarray:
+        """``(parts of the draft, n)``"""
+        assert self.draft
+        vectors = stacked([*self.draft.vectors, *self.batch.vectors])
+        return self._cosines(vectors[: len(self.draft)], vectors[len(self.draft) :])
+
+    @lazy
+    def whole_work(self) -> TermTable:
+        """``terms``, with the draft's title and abstract in place of a query that is only a passage of it."""
+        if not self.draft:
+            return self.terms
+        return TermTable(self.draft.take([0]) + self.batch.take(range(1, len(self.batch))), self.terms.idf)
 
     @lazy
     def is_foreign(self) -> np.ndarray:
-        """Whether each candidate is in another language than the query. Many shared words overrule the detector."""
-        own = self.query.profile.language
-        differs = np.array([bool(own) and item.profile.language not in (own, None) for item in self.candidates], bool)
-        return differs & (self.words[0, 1:] < _ONE_LANGUAGE) if differs.any() else differs
+        """Whether each candidate is in another language than the query: ``(m,)``. Many shared words overrule that."""
+        languages = self.batch.headers["language"]
+        differs = (languages[1:] != languages[0]) & (languages[1:] != b"") & bool(languages[0])
+        return (differs & (self.terms.query_cosine < _ONE_LANGUAGE_COSINE)) | self.all_foreign
 
     @lazy
-    def distinct(self) -> np.ndarray:
-        """Which pairs of candidates are two different texts. A candidate's copies say nothing of its surroundings."""
-        return (self.words[1:, 1:] < COPY_SIMILARITY) & ~np.eye(len(self.candidates), dtype=bool)
+    def are_neighbours(self) -> np.ndarray:
+        """Which candidates say something of each other's surroundings: ``(m, m)``. Nearly equal words say nothing."""
+        return (self.terms.tfidf_cosine[1:, 1:] < _MOST_NEIGHBOUR_COSINE) & ~np.eye(self.size, dtype=bool)
 
     @lazy
-    def lead_terms(self) -> RarityTable:
-        """The terms in their titles and key sentences."""
-        return RarityTable([item.profile.lead_keys for item in self.items], self.idf)
+    def blended_similarity(self) -> np.ndarray:
+        """How alike each two are, by words and meaning: ``(n, n)``. Each has zero with itself."""
+        meaning = np.where(np.isnan(self.vector_cosine), _USUAL_MEANING, self.vector_cosine)
+        similarity = self.terms.tfidf_cosine + _MEANING_WEIGHT * meaning.clip(min=0)
+        np.fill_diagonal(similarity, 0)
+        return similarity
 
-    @lazy
-    def leads(self) -> np.ndarray:
-        return self.lead_terms.cosines(self.lead_terms.weights)
+    def smoothed_cosines(self, cosines: np.ndarray, neighbours: int) -> np.ndarray:
+        """Return each candidate's cosine with the query, after each is averaged with its nearest ``neighbours``.
 
-    @lazy
-    def sentence_fits(self) -> np.ndarray:
-        """How well each candidate (a column) fits each of the query's sentences (a row). The title is the last."""
-        return sentence_fits(self.query.profile, self.terms, self.lead_terms, self.idf)
-
-    @lazy
-    def shared_pairs(self) -> np.ndarray:
-        """For each candidate, the pairs of adjacent terms that the query has too. Those who have one share it."""
-        return shared_pairs(self.query.profile, [item.profile for item in self.candidates])
-
-    @lazy
-    def likeness(self) -> np.ndarray:
-        """How alike each two are, by words and meaning. Each has zero with itself."""
-        likeness = self.words + _MEANING_WEIGHT * np.nan_to_num(self.meaning, nan=_USUAL_MEANING).clip(min=0)
-        np.fill_diagonal(likeness, 0)
-        return likeness
-
-    def circle_cosines(self, cosines: np.ndarray, neighbours: int) -> np.ndarray:
-        """Return each candidate's cosine with the query, after each is averaged with its nearest ``neighbours``."""
-        least = self._ordered_likeness[:, -neighbours, None]
-        weights = self.likeness * (self.likeness >= least)
+        Shapes: ``(n, n)`` to ``(m,)``.
+        """
+        similarity = self.blended_similarity
+        weights = similarity * (similarity >= self._sorted_similarity[:, -neighbours, None])
         weights /= weights.sum(1, keepdims=True).clip(min=1e-9)
         np.fill_diagonal(weights, _OWN_WEIGHT)
-        mixed = csr_array(weights) @ cosines
+        rows, columns = (weights > 0).nonzero()
+        starts = rows.searchsorted(np.arange(len(weights) + 1))
+        mixed = csr_array((weights[rows, columns], columns, starts), shape=weights.shape) @ cosines
         lengths = np.sqrt(np.einsum("ij,ij->i", mixed, weights).clip(min=1e-12))
         return np.einsum("ij,j->i", mixed[1:], weights[0]) / lengths[1:] / lengths[0]
 
     @lazy
-    def _ordered_likeness(self) -> np.ndarray:
-        return np.sort(self.likeness)
-
-    @lazy
-    def days(self) -> np.ndarray:
-        return np.array([item.day for item in self.items], float)
-
-    @lazy
     def days_apart(self) -> np.ndarray:
-        return np.abs(self.days[1:] - self.days[0])
-
-    @lazy
-    def years(self) -> np.ndarray:
-        return np.array([item.year for item in self.candidates], float)
+        """``(m,)``. NaN where one has no day."""
+        return np.abs(self.batch.days[1:] - self.batch.days[0])
 
     @lazy
     def closeness(self) -> np.ndarray:
-        """How near each candidate is to the query, by words and, if all have vectors, by meaning."""
-        return self.words[0, 1:] + (0 if np.isnan(self.meaning[0, 1:]).any() else self.meaning[0, 1:])
+        """How near each candidate is to the query, by words and, if all have vectors, by meaning: ``(m,)``."""
+        meaning = self.query_vector_cosine
+        return self.terms.query_cosine + (0 if np.isnan(meaning).any() else meaning)
 
     @lazy
-    def opening_words(self) -> np.ndarray:
-        """The cosine of each candidate's TF-IDF with that of the draft's title and abstract."""
-        table = TermTable([item.profile for item in (self.draft[0], *self.candidates)], self.idf)
-        return table.query_cosines(table.weights)
-
-    @lazy
-    def draft_meaning(self) -> np.ndarray:
-        """The cosine of the vector of each part of the draft (a row) with the query's and each candidate's."""
-        vectors = _vectors([*self.draft, *self.items])
-        return _cosines(vectors[: len(self.draft)], vectors[len(self.draft) :], self.query.stretch)
-
-    @lazy
-    def voters(self) -> list[int]:
-        """The places of the candidates whose references count. Another version of the query would hand it its own."""
-        own = (self.draft[0] if self.draft else self.query).profile.work
-        return [at for at, item in enumerate(self.candidates) if item.references and not own.is_same(item.profile.work)]
+    def voters(self) -> np.ndarray:
+        """The candidates whose references count."""
+        if not any(self.batch.references[1:]):
+            return np.zeros(0, np.intp)
+        return (Duplicates(self.whole_work) if self.draft else self.duplicates).voters()
 
     @lazy
     def is_cited(self) -> np.ndarray:
-        """Whether each candidate (a row) is cited by each voter (a column)."""
-        places = {item.id: at for at, item in enumerate(self.candidates)}
-        table = np.zeros((len(self.candidates), len(self.voters)), bool)
-        for column, voter in enumerate(self.voters):
-            table[[places[id_] for id_ in self.candidates[voter].references if id_ in places], column] = True
+        """Whether each candidate is cited by each voter: ``(m, voters)``."""
+        index_of = dict(zip(self.batch.ids[1:], range(self.size), strict=True))
+        references = self.batch.references[1:]
+        links = [
+            (index_of[id_], column)
+            for column, voter in enumerate(self.voters.tolist())
+            for id_ in references[voter]
+            if id_ in index_of
+        ]
+        table = np.zeros((self.size, len(self.voters)), bool)
+        table[*np.array(links, np.intp).reshape(-1, 2).T] = True
         return table
 
+    @lazy
+    def _vectors(self) -> np.ndarray:
+        return stacked(self.batch.vectors)
 
-def _vectors(items: Sequence[Item]) -> np.ndarray:
-    unknown = np.full(max((len(item.vector) for item in items if item.vector is not None), default=1), np.nan)
-    return np.array([unknown if item.vector is None else item.vector for item in items], np.float32)
+    @lazy
+    def _sorted_similarity(self) -> np.ndarray:
+        return np.sort(self.blended_similarity)
+
+    @lazy
+    def _first_sentences(self) -> list[str]:
+        count = min(_EMBEDDED_SENTENCES, self.batch.sentences.sizes[0])
+        return [self.batch.sentence_text(0, index) for index in range(count)]
+
+    def _cosines(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        # Not a matrix product: BLAS would wake threads that then spin against the networks' own.
+        return 1 - self.stretch * (1 - np.einsum("ik,jk->ij", rows, columns).astype(float))
 
 
-def _cosines(rows: np.ndarray, columns: np.ndarray, stretch: float) -> np.ndarray:
-    # Not a matrix product: BLAS would wake threads that then spin against the networks' own.
-    return 1 - stretch * (1 - np.einsum("ik,jk->ij", rows, columns).astype(float))
+def stacked(vectors: Sequence[np.ndarray | None]) -> np.ndarray:
+    """Return ``(vectors, width)``, with NaN for those that are missing."""
+    unknown = np.full(next((len(vector) for vector in vectors if vector is not None), 1), np.nan, np.float32)
+    return np.array([unknown if vector is None else vector for vector in vectors], np.float32)

@@ -1,104 +1,197 @@
-"""What a reader can check about a match: the entities and the sentences that the two documents share."""
+"""What a reader can check about a match: its signals, and the entities and sentences that the two documents share.
 
-from collections.abc import Sequence
-from functools import cache
-from typing import Any
+Only this step reads the results' texts.
+"""
 
-from haystack_fbc.models.idf import Idf
-from haystack_fbc.ranking.profile import Item, KeySentence, Profile
-from haystack_fbc.support.lazy import lazy
-from haystack_fbc.text.names import calendar_words
-from haystack_fbc.text.sentences import Span
-from haystack_fbc.text.terms import term_keys, terms
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from haystack_fbc.ranking.batch import Batch
+from haystack_fbc.ranking.comparison import Comparison
+from haystack_fbc.ranking.features import IS_DATE_OR_NUMBER, IS_KEY
+from haystack_fbc.ranking.scoring import Ranking
+from haystack_fbc.ranking.tables import TermTable, distinct
+from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.names import spells
 
 EVIDENCE_KEY = "fbc_evidence"
 
-_MAX_ENTITIES = 8
+When = Literal["earlier", "same event", "later"]
+
+_MAX_ENTITIES, _MOST_CITING = 8, 5
 _LEAST_SHARED_WORDS = 2
 
 
-class Explainer:
-    """Makes the evidence for one query's results."""
+def figures(given: Comparison, ranking: Ranking) -> list[dict[str, Any]]:
+    """Return the evidence of each ranked candidate, but for what needs its text."""
+    ids, rows = given.batch.ids, (ranking.candidates + 1).tolist()
+    names, table = list(ranking.contributions), np.array(list(ranking.contributions.values())).T
+    evidence, originals = [], given.duplicates.originals(rows)
+    for row, parts, original in zip(rows, table.round(4).tolist(), originals, strict=True):
+        # Only NaN differs from itself.
+        signals, days = {name: part for name, part in zip(names, parts, strict=True) if part == part}, given.days_apart
+        evidence.append(
+            {
+                "entities": [],
+                "sentences": None,
+                "days_apart": None if np.isnan(days[row - 1]) else int(days[row - 1]),
+                "baseline": signals.pop("baseline"),
+                "signals": signals,
+                "copy_of": None if original is None else ids[rows[original]],
+                "is_copy_of_query": given.duplicates.are_copies(0, row),
+            }
+        )
+    return evidence
 
-    def __init__(self, query: Item, idf: Idf) -> None:
-        self._query, self._idf = query, idf
-        self._weighed: dict[Span, tuple[dict[int, float], set[int]]] = {}
 
-    def figures(self, candidate: Item, contributions: dict[str, float]) -> dict[str, Any]:
-        """Return the evidence that needs no reading."""
-        signals, own = {name: round(part, 4) for name, part in contributions.items()}, self._query.day
-        return {
-            "entities": [],
-            "sentences": None,
-            "days_apart": None if own is None or candidate.day is None else abs(own - candidate.day),
-            "baseline": signals.pop("baseline"),
-            "signals": signals,
-        }
+def citing_papers(given: Comparison) -> list[list[str]]:
+    """Return, for each candidate, the ids of the few others nearest the query that cite it."""
+    nearest_first = np.argsort(-given.terms.query_cosine[given.voters], kind="stable")
+    ids = np.array(given.batch.ids[1:], object)[given.voters[nearest_first]]
+    return [ids[is_citing][:_MOST_CITING].tolist() for is_citing in given.is_cited[:, nearest_first]]
 
-    def words(self, candidate: Profile, chosen: KeySentence | None) -> dict[str, Any]:
-        """:param chosen: The query's sentence that the candidate fits best, if that is known."""
-        sentences = chosen and self._best_sentences([chosen], candidate)
-        return {
-            "entities": self._shared_entities(candidate),
-            "sentences": sentences or self._best_sentences(self._query.profile.key_sentences, candidate),
-        }
 
-    def _shared_entities(self, candidate: Profile) -> list[str]:
-        """Entities of either document that the other spells too, the most telling first."""
-        query, weights, parts_of = self._query.profile, dict[str, float](), dict[str, list[str]]()
-        for own, other in ((query, candidate), (candidate, query)):
-            counts, theirs = own.digest.term_counts, other.digest.term_counts.keys()
-            for name, parts in own.names.items():
-                # Another language gives the same name other stems.
-                may_have = own.language != other.language or theirs >= set(parts)
-                if may_have and other.mentions(name) and not (own.is_ordinary(name) or other.is_ordinary(name)):
-                    mentions = min(counts.get(part, 1) for part in parts)
-                    weights[name] = weights.get(name, 0) + self._rarity(parts) * mentions**0.5
-                    parts_of.setdefault(name, parts)
-        shown: list[str] = []
-        covered: set[str] = set()
+def when(batch: Batch, row: int, *, is_same_event: bool) -> When | None:
+    own, other = batch.day(0), batch.day(row)
+    if is_same_event:
+        return "same event"
+    if own is None or other is None or own == other:
+        return None
+    return "earlier" if other < own else "later"
+
+
+def shared_words(given: Comparison, rows: list[int], *, by_sentence: bool) -> list[dict[str, Any]]:
+    """Return the entities and the pair of sentences that each of the rows shares with the query.
+
+    :param by_sentence: Show the query's sentence that a result fits best, which need not be a key sentence.
+    """
+    if not rows:
+        return []
+    shown = cache(partial(_shown, given.batch))
+    pairs = _sentence_pairs(given.terms, rows, by_sentence=by_sentence)
+    return [
+        {"entities": names, "sentences": pair and {"query": dict(shown(0, pair[0])), "candidate": shown(row, pair[1])}}
+        for row, names, pair in zip(rows, _shared_entities(given.terms, rows), pairs, strict=True)
+    ]
+
+
+def _shown(batch: Batch, row: int, index: int) -> dict[str, Any]:
+    start, end = batch.sentence_span(row, index)
+    return {"start": start, "end": end, "text": prose(batch.documents[row].plain.content[start:end])}
+
+
+def _sentence_pairs(table: TermTable, rows: list[int], *, by_sentence: bool) -> list[tuple[int, int] | None]:
+    """Return the indexes of the query's sentence and each row's key sentence that share the most rare words.
+
+    That is for their length, and a date or one word is too little.
+    """
+    batch, sentences = table.batch, table.batch.sentences
+    is_key, is_wanted = sentences.values["flags"] & IS_KEY > 0, np.zeros(len(batch), bool)
+    is_wanted[rows] = True
+    own = is_key[: sentences.sizes[0]].nonzero()[0]
+    theirs, key_count = (is_key & is_wanted[sentences.rows]).nonzero()[0], len(own)
+    if by_sentence and key_count:
+        # The best fit may be the title, which is no sentence. A key sentence then stands in.
+        best_fits = table.sentence_fits[:, np.array(rows) - 1].argmax(0)
+        own = np.append(own, best_fits.clip(max=sentences.sizes[0] - 1))
+    (ours, our_sizes), (others, their_sizes) = _as_query_columns(table, own), _as_query_columns(table, theirs)
+    width = ours.shape[1]
+    telling = np.einsum("ik,jk->ij", ours * (batch.flags[:width] & IS_DATE_OR_NUMBER == 0), others)
+    overlaps = np.einsum("ik,jk->ij", ours * table.cell_idf[:width], others) * (telling >= _LEAST_SHARED_WORDS)
+    overlaps /= np.sqrt(1 + our_sizes[:, None] + their_sizes)
+    pairs: list[tuple[int, int] | None] = []
+    bounds = zip(
+        rows, theirs.searchsorted(sentences.starts[rows]), theirs.searchsorted(sentences.starts[1:][rows]), strict=True
+    )
+    for number, (row, start, end) in enumerate(bounds):
+        chosen, fitting = slice(key_count), key_count + number
+        if by_sentence and key_count and best_fits[number] == own[fitting] and overlaps[fitting, start:end].any():
+            chosen = slice(fitting, fitting + 1)
+        block = overlaps[chosen, start:end]
+        first, second = divmod(int(block.argmax()), end - start) if block.size else (0, 0)
+        is_shared = block.size and block[first, second] > 0
+        pairs.append(
+            (int(own[chosen][first]), int(theirs[start + second] - sentences.starts[row])) if is_shared else None
+        )
+    return pairs
+
+
+def _as_query_columns(table: TermTable, sentences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return which of the query's terms each of the batch's sentences has, and how many distinct terms it has in all.
+
+    Shapes: ``(sentences,)`` to ``(sentences, query's cells)`` and ``(sentences,)``.
+    """
+    cells, total = table.batch.sentence_cells.take(sentences), len(table.columns) or 1
+    numbers, own = np.divmod(distinct(cells.rows * total + cells.values), total)
+    # The terms that the query lacks go to a last column.
+    having = np.zeros((len(sentences), table.batch.keys.sizes[0] + 1))
+    having[numbers, table.query_cells[own]] = 1
+    return having[:, :-1], np.bincount(numbers, minlength=len(sentences))
+
+
+class _Names(NamedTuple):
+    """The names in one document that may be shown."""
+
+    numbers: dict[str, int]
+    """Each one's index among ``Batch.names``."""
+    prose: str
+
+    @classmethod
+    def of(cls, batch: Batch, row: int) -> "_Names":
+        document, entities = batch.document(row), batch.documents[row].digest["entities"].splitlines()
+        numbered = enumerate(batch.names[row]["entity"].tolist(), batch.names.starts[row])
+        text, numbers = (
+            f" {prose(document.title)}\n{prose(document.content)} ",
+            {entities[entity]: number for number, entity in numbered},
+        )
+        # A name that only the boilerplate has is no longer in the text.
+        return cls(
+            numbers
+            if document is batch.documents[row].plain
+            else {name: at for name, at in numbers.items() if name in text},
+            text,
+        )
+
+
+def _shared_entities(table: TermTable, rows: list[int]) -> Iterator[list[str]]:
+    """Yield the entities of the query or of each row that the other spells too, the most telling first."""
+    batch = table.batch
+    cells, own_count = batch.name_cells, batch.names.sizes[0]
+    if not len(cells.sizes):
+        yield from ([] for _ in rows)
+        return
+    starts, keys = cells.starts[:-1], batch.keys.values[cells.values]
+    mentions = np.minimum.reduceat(batch.counts[cells.values].clip(min=1), starts)
+    weights = np.add.reduceat(table.cell_idf[cells.values], starts) * np.sqrt(mentions)
+    # A text is searched for a name only if it has all of the name's terms.
+    is_counted = np.append(table.is_counted[: batch.keys.sizes[0]], False)
+    in_query = np.logical_and.reduceat(is_counted[table.query_cells[cells.values]], starts)
+    own_cells = table.in_query_columns(table.is_counted)[cells.values[: cells.starts[own_count]]]
+    in_candidate = np.minimum.reduceat(own_cells, starts[:own_count]) if own_count else own_cells
+    query = _Names.of(batch, 0)
+    for row in rows:
+        # Another language gives the same name other stems.
+        candidate, differs = _Names.of(batch, row), batch.languages[row] != batch.languages[0]
+        found: dict[str, float] = defaultdict(float)
+        for own, other, may_have in ((query, candidate, in_candidate[:, row - 1]), (candidate, query, in_query)):
+            for name, number in own.numbers.items():
+                if (differs or may_have[number]) and (name in other.numbers or spells(other.prose, name)):
+                    found[name] += weights[number]
+        shown, covered = [], set[int]()
         # Of "Oduya" and "Marta Oduya", the fuller name is shown.
-        for name in sorted(weights, key=len, reverse=True):
-            if not covered.issuperset(parts_of[name]):
+        for name in sorted(found, key=len, reverse=True):
+            number = query.numbers[name] if name in query.numbers else candidate.numbers[name]
+            parts = set(keys[cells.starts[number] : cells.starts[number + 1]])
+            if not (parts <= covered or (" " not in name and _is_ordinary(name, query.prose, candidate.prose))):
                 shown.append(name)
-                covered.update(parts_of[name])
-        return sorted(shown, key=weights.__getitem__, reverse=True)[:_MAX_ENTITIES]
-
-    def _best_sentences(self, own: Sequence[KeySentence], candidate: Profile) -> dict[str, Any] | None:
-        """The two sentences that share the most rare words, for their length. A date or one word is too little."""
-        best, best_overlap = None, 0.0
-        for first in own:
-            if first.span not in self._weighed:
-                self._weighed[first.span] = self._weigh(first)
-            rarities, telling = self._weighed[first.span]
-            for span, keys in candidate.key_sentence_keys.items():
-                if len(telling & keys) >= _LEAST_SHARED_WORDS:
-                    shared = sum(rarity for key, rarity in rarities.items() if key in keys)
-                    if (overlap := shared / (1 + len(first.terms) + len(keys)) ** 0.5) > best_overlap:
-                        best, best_overlap = (first.span, span), overlap
-        if best is None:
-            return None
-        sides = zip(("query", "candidate"), (self._query.profile, candidate), best, strict=True)
-        return {side: {"start": span.start, "end": span.end, "text": each.text_of(span)} for side, each, span in sides}
-
-    def _weigh(self, sentence: KeySentence) -> tuple[dict[int, float], set[int]]:
-        """Return the rarity of each of a sentence's terms, by key, and the keys of those that are no date or number."""
-        ordered, calendar = sorted(sentence.terms), _calendar_terms(self._query.profile.language)
-        telling = term_keys(term for term in sentence.terms - calendar if not term[0].isdigit())
-        return dict(zip(term_keys(ordered).tolist(), self._idf.weights(ordered), strict=True)), set(telling.tolist())
-
-    def _rarity(self, shared: Sequence[str]) -> float:
-        try:
-            return sum(map(self._of_the_query.__getitem__, shared))
-        except KeyError:
-            return sum(self._idf.weights(shared))
-
-    @lazy
-    def _of_the_query(self) -> dict[str, float]:
-        own = self._query.profile.digest.term_counts
-        return dict(zip(own, self._idf.weights(own), strict=True))
+                covered |= parts
+        yield sorted(shown, key=found.__getitem__, reverse=True)[:_MAX_ENTITIES]
 
 
-@cache
-def _calendar_terms(language: str | None) -> frozenset[str]:
-    return frozenset(terms(" ".join(calendar_words(language)), language))
+def _is_ordinary(word: str, first: str, second: str) -> bool:
+    """Whether a capitalised word is in either text in lower case too."""
+    return word.istitle() and ((lower := f" {word.lower()} ") in first or lower in second)

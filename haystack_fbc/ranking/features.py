@@ -1,253 +1,245 @@
-"""A document's features: the arrays that ranking reads. Indexing stores them, so that a query only has to unpack them.
+"""A document's features: the arrays that ranking reads, packed into one string of bytes.
 
 They depend on the document and the tokenizer alone. The IDF is applied at query time, so checkpoints can be swapped.
 """
 
 import base64
-import struct
+import re
 import zlib
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from functools import lru_cache, partial
-from itertools import compress
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, lru_cache
+from itertools import chain, repeat
+from typing import Any
 
 import numpy as np
 
-from haystack_fbc.models.inputs import Segments, Tokens
-from haystack_fbc.text.cleaning import prose
+from haystack_fbc.models.inputs import Segments, SegmentTokenizer
 from haystack_fbc.text.digest import Digest
-from haystack_fbc.text.document import PlainDocument, SplitText
-from haystack_fbc.text.sentences import Span
+from haystack_fbc.text.document import Sentence, SplitText
+from haystack_fbc.text.fields import MetaFields
+from haystack_fbc.text.markup import MARKUP_FIELD
+from haystack_fbc.text.names import calendar_words, is_telling
 from haystack_fbc.text.terms import term_keys, terms
 
 FEATURES_KEY = "features"
-"""Where a digest in ``meta`` holds the packed features, as base64."""
+"""Where a digest in ``meta`` holds the features, as base64."""
 
-# A term's entry is its count, with these flags above it.
-IN_TITLE, IN_ENTITY, IS_NUMBER = 1 << 15, 1 << 14, 1 << 13
-MOST_COUNTED = IS_NUMBER - 1
+IN_TITLE, IN_HEADLINE, IN_LEAD, IN_ENTITY, IS_NUMBER, IS_DATE_OR_NUMBER = 1, 2, 4, 8, 16, 32
+"""A term's flags. The headline is the title less the site's name. The lead is all that the networks read."""
+OF_ANY_TERM = IN_LEAD | IS_DATE_OR_NUMBER
+"""A term that is not counted has no other flags."""
+IS_KEY, IS_COUNTED = 1, 2
+"""A sentence's flags. One that repeats the title or an earlier sentence adds nothing to the term counts."""
+NO_TERM = 0xFFFF
 
-_VERSION = 2
-# The version, the bytes in a token id, the document's checksum, the tokenizer and the number of runs. Then the lengths
-# of the keys, the entries, the sketch and the three segments.
-_HEADER = struct.Struct("<BB2xIII6H")
-# Version 2 goes on with the numbers of sentences, of their terms, and of pieces.
-_SECOND_HEADER = struct.Struct("<HHI")
-_MOST_SENTENCES, _MOST_IN_SENTENCES = 400, 6_000
-_MOST_READ = 1_000_000
-_SKETCHED_RUNS = 32
-_SAMPLE = 400
-_RUN_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
+SECTIONS: dict[str, np.dtype] = {
+    # The digest's terms in its order, and then the others that the sections below name, with a count of 0.
+    "terms": np.dtype([("key", "<u4"), ("count", "<u2"), ("flags", "u1")]),
+    # Each owns the next ``size`` entries of ``running``. Its hash is 0 if it is too short to be boilerplate.
+    "sentences": np.dtype([("start", "<u4"), ("end", "<u4"), ("hash", "<u4"), ("size", "<u2"), ("flags", "u1")]),
+    # The terms of the text and of the title in their order, as indexes into ``terms``.
+    "running": np.dtype("<u2"),
+    "title": np.dtype("<u2"),
+    "tokens": np.dtype([("id", "<u4"), ("term", "<u2")]),
+    # The entities that evidence may show: each one's index in the digest, and how many ``name_terms`` it owns.
+    "names": np.dtype([("entity", "u1"), ("size", "u1")]),
+    "name_terms": np.dtype("<u2"),
+}
+HEADER = np.dtype(
+    [
+        ("version", "u1"),
+        ("content_checksum", "<u4"),
+        ("fields_checksum", "<u4"),
+        ("copy_key", "<u4"),
+        ("tokenizer", "<u4"),
+        ("source", "<u8"),
+        ("settings", "S96"),
+        ("language", "S2"),
+        ("characters", "<u4"),
+        ("segment_tokens", "<u2", 3),
+        ("section_ends", "<u4", len(SECTIONS)),
+    ]
+)
+
+_VERSION = 3
+_MOST_SENTENCES, _MOST_RUNNING_TERMS, _MOST_TITLE_TERMS, _MOST_COUNTED = 400, 6_000, 1_000, 8_191
+_SHORTEST_BOILERPLATE = 8
+_SCRIPT_SAMPLE = 400
+_BEFORE_SITE_NAME = re.compile(r" [-–—|] |[|_｜]")
+_TRIGRAM_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
 
 
-@dataclass(frozen=True)
-class Terms:
-    """One key and one entry for each of a digest's terms."""
+def pack(text: SplitText, digest: Digest, tokenizer: SegmentTokenizer, checksums: tuple[int, int]) -> bytes:
+    """Return a document's features: a ``HEADER``, and then each of ``SECTIONS``.
 
-    keys: np.ndarray
-    entries: np.ndarray
+    :param checksums: Its ``content_checksum`` and its ``fields_checksum``.
+    """
+    sentences = _stored_sentences(text, digest)
+    key_sentences = [sentence.text for sentence in sentences if sentence.span in digest.sentences]
+    tokens = tokenizer(Segments(text.title.text, ", ".join(digest.keywords), " ".join(key_sentences)), digest.language)
+    running = term_keys(chain.from_iterable(sentence.terms for sentence in sentences))
+    title = term_keys(text.title.terms[:_MOST_TITLE_TERMS])
 
-    @classmethod
-    def of(cls, document: PlainDocument, digest: Digest) -> Self:
-        counts = digest.term_counts
+    names = [_name_terms(name, digest.language) for name in digest.entities]
+    name_keys = term_keys(chain.from_iterable(names)).tolist()
+
+    keys, token_keys = term_keys(digest.term_counts).tolist(), tokens.keys.tolist()
+    keys += sorted({*running.tolist(), *title.tolist(), *token_keys, *name_keys}.difference(keys, [0]))
+    index_of = dict(zip(keys, range(len(keys)), strict=True)) | {0: NO_TERM}
+
+    def indexes(some: Iterable[int]) -> np.ndarray:
+        return np.fromiter(map(index_of.__getitem__, some), "<u2")
+
+    counted = len(digest.term_counts)
+    vocabulary = np.zeros(len(keys), SECTIONS["terms"])
+    vocabulary["key"] = keys
+    vocabulary["count"][:counted] = np.fromiter(digest.term_counts.values(), int).clip(max=_MOST_COUNTED)
+    vocabulary["flags"][:counted] = _term_flags(text, digest, key_sentences)
+    words, calendar = {term for sentence in sentences for term in sentence.terms}, _calendar_terms(digest.language)
+    vague = term_keys([term for term in words if term in calendar or term[0].isdigit()])
+    vocabulary["flags"][indexes(vague.tolist())] |= IS_DATE_OR_NUMBER
+    vocabulary["flags"][indexes(filter(None, token_keys))] |= IN_LEAD
+    token_table = np.zeros(len(token_keys), SECTIONS["tokens"])
+    token_table["id"], token_table["term"] = tokens.ids, indexes(token_keys)
+
+    sections = [
+        vocabulary.tobytes(),
+        _sentence_table(text, digest, sentences).tobytes(),
+        indexes(running.tolist()).tobytes(),
+        indexes(title.tolist()).tobytes(),
+        token_table.tobytes(),
+        np.array([(index, len(name)) for index, name in enumerate(names) if name], SECTIONS["names"]).tobytes(),
+        indexes(name_keys).tobytes(),
+    ]
+    # Copies nearly always have the same lowest hashes.
+    copy_key = zlib.crc32(np.array(sorted(trigrams(running, title))[:2], "<u4").tobytes())
+    header = (
+        _VERSION,
+        *checksums,
+        copy_key,
+        tokenizer.identity,
+        int(digest.source, 16),
+        short_settings(digest.settings),
+        digest.language or "",
+        len(text.document.content),
+        tokens.lengths,
+        HEADER.itemsize + np.cumsum(list(map(len, sections))),
+    )
+    return np.array(header, HEADER).tobytes() + b"".join(sections)
+
+
+def trigrams(running: np.ndarray, title: np.ndarray) -> set[int]:
+    """Return a hash of each run of three terms. A text with none is one run, together with its title."""
+    if len(running) < len(_TRIGRAM_MIXERS):
+        return {zlib.crc32(title.tobytes() + running.tobytes())}
+    first, second, third = _TRIGRAM_MIXERS
+    return set(((running[:-2] * first + running[1:-1] * second + running[2:] * third) >> 32).tolist())
+
+
+def sentence_hash(text: str) -> int:
+    """Return the hash that boilerplate is known by, or 0 for a sentence that is too short to be any."""
+    bare = text.rstrip(".!?。！？؟।\"”’'")
+    return zlib.crc32(bare.encode()) if len(bare) >= _SHORTEST_BOILERPLATE else 0
+
+
+def content_checksum(content: str | None) -> int:
+    """Features are of a text if they hold its checksum, which takes a tenth of the time that a fingerprint does."""
+    return zlib.crc32((content or "").encode(errors="surrogatepass"))
+
+
+def fields_checksums(metas: Sequence[dict[str, Any]], fields: MetaFields) -> list[int]:
+    """Return the checksum of the fields that each document's features are made from, beside its text."""
+    columns = [map(dict.get, metas, repeat(name)) for name in (fields.title, fields.keywords, MARKUP_FIELD)]
+    return list(map(zlib.crc32, map(str.encode, map(ascii, zip(*columns, strict=True)))))
+
+
+@lru_cache
+def short_settings(fingerprint: str) -> bytes:
+    """Return a digest's settings as the header holds them. A recogniser's folder may have a long path."""
+    whole, room = fingerprint.encode(), HEADER["settings"].itemsize
+    return whole if len(whole) <= room else whole[: room - 8] + b"%08x" % zlib.crc32(whole)
+
+
+def features_in(digest: Mapping[str, Any], content: str | None) -> bytes:
+    """Return the features that a digest holds. They are empty if they are cut short, outdated or of another text."""
+    with suppress(KeyError, TypeError, ValueError):
+        features = base64.b64decode(digest[FEATURES_KEY])
+        (header,) = headers_of([features])
+        if header["version"] and header["content_checksum"] == content_checksum(content):
+            return features
+    return b""
+
+
+def with_features(digest: Mapping[str, Any], features: bytes) -> dict[str, Any]:
+    return {**digest, FEATURES_KEY: base64.b64encode(features).decode()}
+
+
+def headers_of(features: Sequence[bytes]) -> np.ndarray:
+    """Return the ``HEADER`` of each. It is zeros unless they are whole features in today's layout."""
+    size = HEADER.itemsize
+    joined = b"".join([own[:size] if own[size - 1 : size] else bytes(size) for own in features])
+    headers = np.frombuffer(bytearray(joined), HEADER)
+    headers[(headers["version"] != _VERSION) | (headers["section_ends"][:, -1] != list(map(len, features)))] = 0
+    return headers
+
+
+def counted_terms(features: Sequence[bytes]) -> Iterator[tuple[str | None, np.ndarray] | None]:
+    """Yield the detected language and the keys of the digest's terms, or ``None`` where the features are outdated."""
+    headers = headers_of(features)
+    for own, language, end in zip(features, headers["language"].tolist(), headers["section_ends"][:, 0], strict=True):
+        vocabulary = np.frombuffer(own[HEADER.itemsize : end], SECTIONS["terms"])
+        yield (language.decode() or None, vocabulary["key"][vocabulary["count"] > 0]) if end else None
+
+
+def copy_key_of(features: bytes) -> int:
+    """Return a number that a text shares with nearly all of its copies, or 0 if there are no features."""
+    return int(headers_of([features])["copy_key"][0])
+
+
+def _stored_sentences(text: SplitText, digest: Digest) -> list[Sentence]:
+    """Return the sentences as far as a long article goes, and any key sentences beyond that."""
+    opening = text.sentences[:_MOST_SENTENCES]
+    count = int((np.cumsum([len(sentence.terms) for sentence in opening]) <= _MOST_RUNNING_TERMS).sum())
+    beyond = [sentence for sentence in text.sentences[count:] if sentence.span in digest.sentences]
+    return opening[:count] + beyond[:_MOST_SENTENCES]
+
+
+def _sentence_table(text: SplitText, digest: Digest, sentences: Iterable[Sentence]) -> np.ndarray:
+    rows, seen = [], {text.title.text}
+    for sentence in sentences:
+        flags = IS_KEY * (sentence.span in digest.sentences) | IS_COUNTED * (sentence.text not in seen)
+        rows.append((*sentence.span, sentence_hash(sentence.text), len(sentence.terms), flags))
+        seen.add(sentence.text)
+    return np.array(rows, SECTIONS["sentences"])
+
+
+def _term_flags(text: SplitText, digest: Digest, key_sentences: list[str]) -> list[int]:
+    """Return the flags of each of the digest's terms, but for ``OF_ANY_TERM``."""
+    language, title = digest.language, text.title.text
+    # In a script with no capitals the rules find few names, so the key sentences' words stand in for them.
+    sample = text.document.content[:_SCRIPT_SAMPLE] if language not in (None, "zh") else ""
+    has_no_capitals = 2 * sum(map(str.islower, sample)) < sum(map(str.isalpha, sample))
+    names = ", ".join([*digest.entities, *(key_sentences if has_no_capitals else ())])
+    flagged = (
         # Without a title, the first sentence says best what a document is about.
-        headline = prose(document.title) or " ".join(digest.key_sentences(document.content)[:1])
-        titled, named = (set(terms(text, digest.language)) for text in (headline, _names(document, digest)))
-        entries = [
-            min(count, MOST_COUNTED)
-            | IN_TITLE * (term in titled)
-            | IN_ENTITY * (term in named)
-            | IS_NUMBER * term[0].isdigit()
-            for term, count in counts.items()
-        ]
-        return cls(term_keys(counts), np.array(entries, np.uint16))
-
-
-def _names(document: PlainDocument, digest: Digest) -> str:
-    """In a script with no capitals the rules find few names, so the key sentences' words stand in for them."""
-    opening = document.content[:_SAMPLE] if digest.language not in (None, "zh") else ""
-    has_no_capitals = 2 * sum(map(str.islower, opening)) < sum(map(str.isalpha, opening))
-    return ", ".join([*digest.entities, *(digest.key_sentences(document.content) if has_no_capitals else ())])
-
-
-@dataclass(frozen=True)
-class Sentences:
-    """A text's sentences with their terms, as far as a long article goes."""
-
-    spans: np.ndarray
-    """A row for each, with its start and its end in the text."""
-    lengths: np.ndarray
-    """How many of the keys belong to each."""
-    keys: np.ndarray
-
-    @classmethod
-    def of(cls, document: PlainDocument, language: str | None) -> Self:
-        spans, lengths, found = [], [], list[str]()
-        # The limits are reached long before this, and a book need not be read to its end.
-        opening = (
-            document if len(document.content) <= _MOST_READ else PlainDocument(content=document.content[:_MOST_READ])
-        )
-        for sentence in SplitText(opening, language).sentences[:_MOST_SENTENCES]:
-            span, own = sentence.span, sentence.terms
-            if len(found) + len(own) > _MOST_IN_SENTENCES:
-                break
-            spans.append(span)
-            lengths.append(len(own))
-            found += own
-        return cls(np.array(spans, np.uint32).reshape(-1, 2), np.array(lengths, np.uint16), term_keys(found))
-
-    def keys_by_span(self, wanted: Collection[Span]) -> dict[Span, np.ndarray]:
-        """Return the keys of those of the wanted sentences that it holds."""
-        ends, starts = self.lengths.cumsum(dtype=int), self.spans[:, 0].tolist()
-        places = {span: starts.index(span.start) for span in wanted if span.start in starts}
-        return {span: self.keys[ends[at] - self.lengths[at] : ends[at]] for span, at in places.items()}
-
-    def only(self, kept: np.ndarray) -> "Sentences":
-        return Sentences(self.spans[kept], self.lengths[kept], self.keys[kept.repeat(self.lengths)])
-
-
-@dataclass(frozen=True)
-class Pieces:
-    """The key and the length of each of the pieces that boilerplate is found by."""
-
-    keys: np.ndarray
-    lengths: np.ndarray
-
-    @classmethod
-    def of(cls, pieces: Collection[str]) -> Self:
-        ordered = sorted(pieces)
-        return cls(term_keys(ordered), np.array(list(map(len, ordered)), np.uint32))
-
-    def length_in(self, other: "Pieces") -> int:
-        """Return how many characters of these the other has too."""
-        theirs = set(other.keys.tolist())
-        return sum(compress(self.lengths.tolist(), map(theirs.__contains__, self.keys.tolist())))
-
-
-@dataclass(frozen=True)
-class Sketch:
-    """A sample of a text's runs of three terms, which tells at once that most pairs are no copies."""
-
-    lowest: np.ndarray
-    """The lowest hashes, in order."""
-    runs: int
-
-    @classmethod
-    def of(cls, runs: np.ndarray) -> Self:
-        return cls(runs[:_SKETCHED_RUNS], len(runs))
-
-
-def runs_of(text_terms: list[str], segments: Segments) -> np.ndarray:
-    """Return a hash of each distinct run of three terms, in order. A text with none is one run, with its title."""
-    if len(text_terms) < len(_RUN_MIXERS):
-        return term_keys([" ".join([*terms(segments.title), *text_terms])])
-    windows = np.lib.stride_tricks.sliding_window_view(term_keys(text_terms), len(_RUN_MIXERS))
-    return distinct(((windows * _RUN_MIXERS).sum(1) >> 32).astype(np.uint32))
-
-
-def checksum(document: PlainDocument) -> int:
-    """Tells that features are of this very text, in a tenth of the time that its fingerprint takes."""
-    return zlib.crc32("\0".join([document.title, document.content, *document.keywords]).encode(errors="surrogatepass"))
-
-
-def pack(
-    document: PlainDocument,
-    found: Terms,
-    sketch: Sketch,
-    tokens: Tokens,
-    sentences: Sentences,
-    pieces: Pieces,
-    tokenizer: int,
-) -> str:
-    """A token names its term by its place among the keys. The terms that the digest left out follow its own."""
-    places = {key: place for place, key in enumerate(found.keys.tolist())}
-    keys = found.keys.tolist()
-    for key in dict.fromkeys([*tokens.keys.tolist(), *sentences.keys.tolist()]):
-        if key not in places:
-            places[key] = len(keys)
-            keys.append(key)
-    id_size = 2 if tokens.ids.max(initial=0) < 1 << 16 else 4
-    sizes = (len(keys), len(found.entries), len(sketch.lowest), *tokens.lengths)
-    arrays = (
-        np.array(keys, "<u4"),
-        sketch.lowest.astype("<u4"),
-        tokens.ids.astype(f"<u{id_size}"),
-        found.entries.astype("<u2"),
-        np.array([places[key] for key in tokens.keys.tolist()], "<u2"),
+        (IN_TITLE, title or " ".join(key_sentences[:1])),
+        (IN_HEADLINE, _BEFORE_SITE_NAME.split(title)[0]),
+        (IN_ENTITY, names),
     )
-    second = (
-        sentences.spans.astype("<u4"),
-        pieces.keys.astype("<u4"),
-        pieces.lengths.astype("<u4"),
-        sentences.lengths.astype("<u2"),
-        np.array([places[key] for key in sentences.keys.tolist()], "<u2"),
-    )
-    counts = _SECOND_HEADER.pack(len(sentences.spans), len(sentences.keys), len(pieces.keys))
-    header = _HEADER.pack(_VERSION, id_size, checksum(document), tokenizer, sketch.runs, *sizes)
-    parts = [header, *(each.tobytes() for each in arrays), counts, *(each.tobytes() for each in second)]
-    return base64.b64encode(b"".join(parts)).decode()
+    flags = {term: IS_NUMBER if term[0].isdigit() else 0 for term in digest.term_counts}
+    for flag, words in flagged:
+        for term in flags.keys() & terms(words, language):
+            flags[term] |= flag
+    return list(flags.values())
 
 
-class Packed:
-    """What ``pack`` made. Each part is read when it is asked for, and most candidates need only their terms."""
-
-    def __init__(self, data: bytes) -> None:
-        version, self._id_size, self.checksum, self.tokenizer, self._runs, *sizes = _HEADER.unpack_from(data)
-        self._keys, self._terms, self._sketched, *self._lengths = sizes
-        self._tokens = sum(self._lengths)
-        self._sketch_at = _HEADER.size + 4 * self._keys
-        self._ids_at = self._sketch_at + 4 * self._sketched
-        self._entries_at = self._ids_at + self._id_size * self._tokens
-        self._places_at = self._entries_at + 2 * self._terms
-        end, self.is_current = self._places_at + 2 * self._tokens, version == _VERSION
-        if self.is_current:
-            self._sentences, self._in_sentences, self._pieces = _SECOND_HEADER.unpack_from(data, end)
-            self._spans_at = end + _SECOND_HEADER.size
-            self._pieces_at = self._spans_at + 8 * self._sentences
-            self._lengths_at = self._pieces_at + 8 * self._pieces
-            end = self._lengths_at + 2 * (self._sentences + self._in_sentences)
-        if version not in (1, _VERSION) or len(data) != end:
-            raise ValueError("These are not features of this version.")
-        self._array: Callable[[str, int, int], np.ndarray] = partial(np.frombuffer, data)
-        self._all_keys = self._array("<u4", self._keys, _HEADER.size)
-
-    @staticmethod
-    def in_digest(digest: dict[str, Any]) -> "Packed | None":
-        """``None`` for a digest of an earlier release, or one whose features another store has cut short."""
-        return _unpacked(text) if isinstance(text := digest.get(FEATURES_KEY), str) else None
-
-    def terms(self) -> Terms:
-        return Terms(self._all_keys[: self._terms], self._array("<u2", self._terms, self._entries_at))
-
-    def sketch(self) -> Sketch:
-        return Sketch(self._array("<u4", self._sketched, self._sketch_at), self._runs)
-
-    def tokens(self) -> Tokens:
-        keys = self._all_keys[self._array("<u2", self._tokens, self._places_at)]
-        return Tokens(self._array(f"<u{self._id_size}", self._tokens, self._ids_at), keys, tuple(self._lengths))
-
-    def sentences(self) -> Sentences:
-        places = self._array("<u2", self._in_sentences, self._lengths_at + 2 * self._sentences)
-        spans = self._array("<u4", 2 * self._sentences, self._spans_at).reshape(-1, 2)
-        keys = self._all_keys[places]
-        return Sentences(spans, self._array("<u2", self._sentences, self._lengths_at), keys)
-
-    def pieces(self) -> Pieces:
-        return Pieces(*self._array("<u4", 2 * self._pieces, self._pieces_at).reshape(2, -1))
+@lru_cache(maxsize=16_384)
+def _name_terms(name: str, language: str | None) -> list[str]:
+    """Return the terms of a name that is worth showing. An archive names the same people and places again and again."""
+    return terms(name, language) if is_telling(name, language) else []
 
 
-@lru_cache(maxsize=256)
-def _unpacked(text: str) -> Packed | None:
-    """Each stage of one query asks for the same ones."""
-    try:
-        return Packed(base64.b64decode(text))
-    except (ValueError, struct.error):
-        return None
-
-
-def distinct(keys: np.ndarray) -> np.ndarray:
-    """As ``np.unique``, which takes several times as long for a few hundred."""
-    ordered, is_first = np.sort(keys), np.ones(len(keys), bool)
-    is_first[1:] = ordered[1:] != ordered[:-1]
-    return ordered[is_first]
+@cache
+def _calendar_terms(language: str | None) -> frozenset[str]:
+    return frozenset(terms(" ".join(calendar_words(language)), language))

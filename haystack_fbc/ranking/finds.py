@@ -8,11 +8,10 @@ import numpy as np
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.config import CheckpointConfig, Relation
 from haystack_fbc.presets import FindName
-from haystack_fbc.ranking.catalogue import SIGNALS
 from haystack_fbc.ranking.comparison import Comparison
-from haystack_fbc.ranking.earlier.cases import ScoringByCase
+from haystack_fbc.ranking.retired import ScoringByCase
 from haystack_fbc.ranking.scoring import LinearScoring, Scoring
-from haystack_fbc.ranking.signals import Knowledge, Values
+from haystack_fbc.ranking.signals import SIGNALS, Knowledge, Values
 
 ALWAYS_MEASURED = ("words", "list_size")
 
@@ -45,15 +44,18 @@ class Find:
     def chosen_sentences(self, given: Comparison) -> np.ndarray | None:
         """Return which of the query's sentences calls for each candidate. An event or a story has no such sentence."""
         is_citation = self.relation == "citation"
-        return given.chosen_sentences(by_meaning=is_citation) if is_citation or self.by_sentence else None
+        return given.best_sentences(by_meaning=is_citation) if is_citation or self.by_sentence else None
 
     def measure(self, given: Comparison, names: Collection[str]) -> Values:
-        values, unknown = {}, np.full(len(given.candidates), np.nan)
+        """Return the values of these signals, and of those that are always measured."""
+        values, unknown = {}, np.full(given.size, np.nan)
         # Shared words say nothing of a candidate in another language.
-        is_foreign = given.is_foreign if self.relation == "story" else np.zeros(1, bool)
-        for each in map(SIGNALS.__getitem__, dict.fromkeys([*ALWAYS_MEASURED, *names])):
-            found = unknown if set(each.needs) & set(self.ignores) else each.values(given)
-            values[each.name] = found if each.crosses or each.of_all else np.where(is_foreign, np.nan, found)
+        has_foreign = self.relation == "story" and given.is_foreign.any()
+        for name in dict.fromkeys([*ALWAYS_MEASURED, *names]):
+            signal = SIGNALS[name]
+            values[name] = signal.values(given) if set(signal.needs).isdisjoint(self.ignores) else unknown
+            if has_foreign and not (signal.crosses or signal.of_all):
+                values[name] = np.where(given.is_foreign, np.nan, values[name])
         return values
 
 

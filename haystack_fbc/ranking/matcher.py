@@ -1,49 +1,114 @@
-"""Running a checkpoint's two matching networks."""
+"""Running a checkpoint's networks on the rows of a batch."""
 
+import hashlib
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from haystack_fbc.models.backbone import load_tokenizer
 from haystack_fbc.models.backends.embedding import Embedder, sample_documents
 from haystack_fbc.models.backends.runner import NetworkSource, Runner, Runtime
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.config import Stage
-from haystack_fbc.models.inputs import Row, Segments, pad
-from haystack_fbc.ranking.profile import Profile
-from haystack_fbc.ranking.reader import Reader
+from haystack_fbc.models.inputs import InputMaker, Row, Segments, Side, apart, pad, segment_tokenizer
+from haystack_fbc.ranking.batch import Batch
+from haystack_fbc.ranking.features import IS_KEY
 from haystack_fbc.support.recent import Recent
+from haystack_fbc.support.warning import WarnsOnce
+from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.terms import term_keys, terms
 
-Pair = tuple[Profile, Profile]
-"""A query and a candidate."""
+logger = logging.getLogger(__name__)
 
-_KEPT_VECTORS = 1_000
+_CACHED_VECTORS = 1_000
 _VECTORS: WeakKeyDictionary[Checkpoint, Recent[Segments, np.ndarray]] = WeakKeyDictionary()
 """The rankers of one pipeline meet the same documents."""
+_LEAST_DISTANCE = 1e-4
+
+
+class PairInputs:
+    """Makes the inputs of a checkpoint's two matching networks. Training and ranking share it."""
+
+    def __init__(self, checkpoint: Checkpoint, token: str | None = None) -> None:
+        self._config = config = checkpoint.config
+        self._tokenizer = segment_tokenizer(config.backbone, token)
+        self._inputs = InputMaker(load_tokenizer(config.backbone, token), checkpoint.idf)
+
+    def rows(self, stage: Stage, batch: Batch, candidates: Sequence[int], sentences: np.ndarray | None) -> list[Row]:
+        """Return a network's input for the query with each of some candidates.
+
+        :param sentences: For every candidate, which of the query's sentences is read. By default all its digest is.
+        """
+        chosen = [None if sentences is None else int(sentences[candidate]) for candidate in candidates]
+        queries = {sentence: self.side(batch, 0, sentence) for sentence in set(chosen)}
+        others = [self.side(batch, candidate + 1) for candidate in candidates]
+        if stage == "light":
+            lefts = {sentence: self.light_row("left", query) for sentence, query in queries.items()}
+            return [lefts[at] | self.light_row("right", other) for at, other in zip(chosen, others, strict=True)]
+        rows = []
+        for sentence, candidate, other in zip(chosen, candidates, others, strict=True):
+            # FBC's encoder is not symmetric, so a pair always goes in the same way round.
+            is_swapped = self._config.symmetric and _order(batch, candidate + 1, None) < _order(batch, 0, sentence)
+            rows.append(
+                self.fbc_row(other, queries[sentence]) if is_swapped else self.fbc_row(queries[sentence], other)
+            )
+        return rows
+
+    def side(self, batch: Batch, row: int, sentence: int | None = None) -> Side:
+        """Return what a network reads of a row: its digest, or else its title and one sentence."""
+        if sentence is not None:
+            segments, language = _excerpt(batch, row, sentence), batch.languages[row]
+            return Side(self._tokenizer(segments, language), term_keys(terms("\n".join(segments), language)))
+        counted = batch.keys[row][batch.counts[batch.cells(row)] > 0]
+        if batch.boilerplate and (batch.masked_sentences[row]["flags"] & IS_KEY).any():
+            return Side(self._tokenizer(batch.segments(row), batch.languages[row]), counted)
+        return Side(batch.tokens(row), counted)
+
+    def light_row(self, name: str, side: Side) -> Row:
+        assert self._config.light
+        return self._inputs.light_row(name, side.tokens, self._config.light)
+
+    def fbc_row(self, first: Side, second: Side) -> Row:
+        assert self._config.fbc
+        row = self._inputs.pair_row(first, second, self._config.fbc.max_tokens)
+        return row if self._config.fbc.cross_encoder else apart(row)
+
+    def samples(self, stage: Stage) -> list[Row]:
+        """Return the batches that a conversion of the network is traced and calibrated with."""
+        sides = [
+            Side(self._tokenizer(Segments.of(document, digest)), term_keys(digest.term_counts))
+            for document, digest in sample_documents()
+        ]
+        if stage == "light":
+            return [pad([self.light_row("left", sides[0])]) | pad([self.light_row("right", side) for side in sides])]
+        return [pad([self.fbc_row(first, second)]) for first, second in pairwise(sides)]
 
 
 class Matcher:
-    """Gives the logits of a checkpoint's light matcher and FBC for pairs of documents."""
+    """Gives the vectors of a checkpoint's tower, and the logits of its light matcher and FBC."""
 
     def __init__(
-        self, checkpoint: Checkpoint, runtime: Runtime, token: str | None = None, *, kept_logits: int = 0
+        self, checkpoint: Checkpoint, runtime: Runtime, token: str | None = None, *, cached_logits: int = 0
     ) -> None:
-        """:param kept_logits: How many of FBC's logits to remember. Over a whole index, each close pair comes twice."""
-        self._fbc_logits: Recent[tuple[str, ...], tuple[float, ...]] = Recent(kept_logits)
-        self.checkpoint = checkpoint
-        self.runtime = runtime
-        self.reader = Reader(checkpoint, token)
+        """:param cached_logits: How many of FBC's logits to keep. Over a whole index, each close pair comes twice."""
+        self.checkpoint, self.runtime, self.token = checkpoint, runtime, token
+        self.inputs = PairInputs(checkpoint, token)
+        self._fbc_logits: Recent[bytes, np.ndarray] = Recent(cached_logits)
         self._embedder = Embedder(checkpoint.tower, runtime, token)
-        self._vectors = _VECTORS.setdefault(checkpoint, Recent(_KEPT_VECTORS))
+        self._vectors = _VECTORS.setdefault(checkpoint, Recent(_CACHED_VECTORS))
+        self._warn = WarnsOnce(logger)
         self._runners = {
             stage: Runner(
                 NetworkSource(
                     identity=checkpoint.network_identity(stage),
                     build=partial(_build, checkpoint, stage, token),
-                    samples=partial(self._samples, stage),
+                    samples=partial(self.inputs.samples, stage),
                     # The light matcher is so narrow that rounding would cost accuracy and save no time.
                     quantize=stage == "fbc",
                 ),
@@ -52,67 +117,83 @@ class Matcher:
             for stage in checkpoint.networks
         }
 
+    def load(self, stage: Stage) -> None:
+        self._runners[stage].load()
+
+    def logits(self, stage: Stage, rows: Sequence[Row]) -> np.ndarray:
+        """Return ``(rows, logits)``, with a column for each of the stage's ``logit_names``."""
+        runner, heads = self._runners[stage], len(self.checkpoint.config.logit_names(stage))
+        if stage == "light" and len({id(row["left"]) for row in rows}) == 1:
+            # One query is encoded once.
+            left = {name: value for name, value in rows[0].items() if name.startswith("left")}
+            rights = [{name: value for name, value in row.items() if name not in left} for row in rows]
+            return runner.run(rights, shared=left).reshape(-1, heads)
+        if stage == "light":
+            return runner.run(rows).reshape(-1, heads)
+        keys = list(map(input_key, rows))
+        logits = {key: known for key in keys if (known := self._fbc_logits.get(key)) is not None}
+        new = {key: row for key, row in zip(keys, rows, strict=True) if key not in logits}
+        for key, found in zip(new, runner.run(list(new.values())).reshape(-1, heads), strict=True):
+            logits[key] = found
+            self._fbc_logits.put(key, found)
+        return np.array([logits[key] for key in keys], float).reshape(-1, heads)
+
     def embed(self, texts: Sequence[Segments]) -> np.ndarray:
         """Return the vectors of the checkpoint's own tower."""
-        known = {segments: self._vectors.get(segments) for segments in texts}
-        vectors = {segments: vector for segments, vector in known.items() if vector is not None}
-        new = [segments for segments in known if segments not in vectors]
+        vectors = {segments: known for segments in texts if (known := self._vectors.get(segments)) is not None}
+        new = [segments for segments in dict.fromkeys(texts) if segments not in vectors]
         for segments, vector in zip(new, self._embedder.embed(new), strict=True):
             vectors[segments] = vector
             self._vectors.put(segments, vector)
         return np.array([vectors[segments] for segments in texts])
 
-    def load(self, stage: Stage) -> None:
-        self._runners[stage].load()
+    def comparable(self, batch: Batch, usual_cosine: float) -> tuple[Batch, float]:
+        """Keep the vectors of one tower, and return them with the factor that puts them on the checkpoint's scale.
 
-    def logits(self, stage: Stage, lists: Sequence[Sequence[Pair]]) -> list[np.ndarray]:
-        """Return a table for each list. It has a row for each pair, and a column for each of the ``logit_names``."""
-        # Encoding a list's query only once saves more than sharing batches would.
-        if stage == "light" and all(len({query for query, _ in pairs}) == 1 for pairs in lists):
-            return list(map(self._light_logits_of_one_query, lists))
-        pairs = list(chain.from_iterable(lists))
-        logits = self._remembered_fbc_logits(pairs) if stage == "fbc" else self.pair_logits(stage, pairs)
-        return np.split(logits, np.cumsum(list(map(len, lists)))[:-1])
+        One encoder gives unrelated texts a cosine of 0.1, and another of 0.8. So another's distances are stretched
+        until the candidates' mean cosine with the query is the usual one, and one set of weights serves both.
+        """
+        tower, config = self._chosen_tower(batch), self.checkpoint.config
+        if not {tower, None}.issuperset(batch.towers):
+            pairs = zip(batch.vectors, batch.towers, strict=True)
+            vectors = [vector if own == tower else None for vector, own in pairs]
+            batch = replace(batch, vectors=vectors, towers=[own if own == tower else None for own in batch.towers])
+        if tower == self.checkpoint.tower.identity:
+            return self._with_missing_vectors(batch), 1
+        if tower in config.earlier_towers:
+            return batch, 1
+        query, known = batch.vectors[0], [vector for vector in batch.vectors[1:] if vector is not None]
+        if query is None or not known:
+            return replace(batch, vectors=[None] * len(batch)), 1
+        distance = 1 - float(np.einsum("ij,j->i", np.array(known), query).mean())
+        return batch, (1 - usual_cosine) / max(distance, _LEAST_DISTANCE)
 
-    def pair_logits(self, stage: Stage, pairs: Sequence[Pair]) -> np.ndarray:
-        return self._run(stage, [self._row(stage, *pair) for pair in pairs])
+    def _chosen_tower(self, batch: Batch) -> str:
+        own, query, brought = self.checkpoint.tower.identity, batch.towers[0], dict.fromkeys(batch.towers[1:])
+        fitted_for = (tower for tower in (own, *self.checkpoint.config.earlier_towers) if tower in brought)
+        chosen = query if query and query in brought else next(fitted_for, own)
+        if unused := [tower for tower in brought if tower not in (chosen, None)]:
+            self._warn(
+                f"some candidates' vectors are not used, since they are {_described(unused[0])} and the query's is "
+                f"{_described(query)}. Give the query as a Document, with an embedding by the candidates' embedder."
+            )
+        return chosen
 
-    def pair_key(self, *pair: Profile) -> tuple[str, ...]:
-        """Two pairs with one key get one logit."""
-        names = [profile.digest.source + profile.digest.settings for profile in pair]
-        return tuple(sorted(names) if self.checkpoint.config.symmetric else names)
+    def _with_missing_vectors(self, batch: Batch) -> Batch:
+        """Make the missing vectors if they are few, or if nothing else can compare two of the languages."""
+        most = self.checkpoint.config.embeds_up_to
+        missing = [row for row, vector in enumerate(batch.vectors) if vector is None] if most else []
+        if not missing or (len(missing) > most and len(set(batch.languages) - {None}) < 2):
+            return batch
+        made = iter(self.embed(list(map(batch.segments, missing))))
+        return replace(batch, vectors=[next(made) if vector is None else vector for vector in batch.vectors])
 
-    def _light_logits_of_one_query(self, pairs: Sequence[Pair]) -> np.ndarray:
-        rows = [self.reader.light_row("right", candidate) for _, candidate in pairs]
-        return self._run("light", rows, self.reader.light_row("left", pairs[0][0]))
 
-    def _remembered_fbc_logits(self, pairs: Sequence[Pair]) -> np.ndarray:
-        keys = [self.pair_key(*pair) for pair in pairs]
-        logits = {key: known for key in keys if (known := self._fbc_logits.get(key))}
-        new = {key: pair for key, pair in zip(keys, pairs, strict=True) if key not in logits}
-        for key, found in zip(new, self.pair_logits("fbc", list(new.values())).tolist(), strict=True):
-            logits[key] = tuple(found)
-            self._fbc_logits.put(key, logits[key])
-        return self._by_head("fbc", np.array([logits[key] for key in keys], float))
-
-    def _run(self, stage: Stage, rows: Sequence[Row], shared: Row | None = None) -> np.ndarray:
-        return self._by_head(stage, self._runners[stage].run(rows, shared=shared))
-
-    def _by_head(self, stage: Stage, logits: np.ndarray) -> np.ndarray:
-        return logits.reshape(-1, len(self.checkpoint.config.logit_names(stage)))
-
-    def _row(self, stage: Stage, query: Profile, candidate: Profile) -> Row:
-        # FBC's encoder is not symmetric, so a pair always goes in the same way round.
-        if stage == "fbc" and self.checkpoint.config.symmetric and _order(candidate) < _order(query):
-            query, candidate = candidate, query
-        return self.reader.pair_row(stage, query, candidate)
-
-    def _samples(self, stage: Stage) -> list[Row]:
-        profiles = [self.reader.profile(document, digest) for document, digest in sample_documents()]
-        if stage == "light":
-            rights = [self.reader.light_row("right", profile) for profile in profiles]
-            return [pad([self.reader.light_row("left", profiles[0])]) | pad(rights)]
-        return [pad([self.reader.fbc_row(first, second)]) for first, second in pairwise(profiles)]
+def input_key(row: Row) -> bytes:
+    """Return a hash of a network's input. A logit depends on nothing else."""
+    return hashlib.blake2b(
+        np.concatenate([[*map(len, row.values())], *row.values()]).tobytes(), digest_size=16
+    ).digest()
 
 
 def _build(checkpoint: Checkpoint, stage: Stage, token: str | None) -> Any:
@@ -120,5 +201,16 @@ def _build(checkpoint: Checkpoint, stage: Stage, token: str | None) -> Any:
     return network.with_folded_words() if stage == "light" else network
 
 
-def _order(profile: Profile) -> tuple[object, ...]:
-    return profile.segments, tuple(profile.digest.term_counts)
+def _excerpt(batch: Batch, row: int, sentence: int) -> Segments:
+    return Segments(prose(batch.title(row)), "", batch.sentence_text(row, sentence))
+
+
+def _order(batch: Batch, row: int, sentence: int | None) -> tuple[str, ...]:
+    if sentence is not None:
+        return _excerpt(batch, row, sentence)
+    digest = batch.digest(row)
+    return (*Segments.of(batch.document(row), digest), *digest.term_counts)
+
+
+def _described(tower: str | None) -> str:
+    return "missing" if tower is None else tower if " " in tower else f"of the tower {tower}"

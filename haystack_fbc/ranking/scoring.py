@@ -1,17 +1,16 @@
 """From signals and the networks' logits to a score, stage by stage."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from haystack_fbc.models.config import Reading, Readings, Scorer, Stage, Weights
-from haystack_fbc.ranking.catalogue import SIGNALS
-from haystack_fbc.ranking.signals import Values
+from haystack_fbc.ranking.signals import SIGNALS, Values
 
-Network = Callable[[Mapping[int, np.ndarray]], list[Values]]
-"""Takes some places in each of several numbered lists. For each list, it gives those candidates' logits, by name."""
+Network = Callable[[np.ndarray], Values]
+"""Takes some candidates, and gives their logits by name."""
 LEVELS = ("leaders", "field")
 """The mean of the signals' sum over the list's best, and its median. They move the scores, and never the order."""
 
@@ -36,7 +35,7 @@ class Scoring(Protocol):
     def completed(self, values: Values) -> Values:
         """Add what can be worked out only while the list is whole."""
 
-    def parts(self, stage: Stage, values: Values, places: np.ndarray) -> Values:
+    def parts(self, stage: Stage, values: Values, candidates: np.ndarray) -> Values:
         """Return the ``baseline``, and what each signal adds to it. NaN where it has no say."""
 
 
@@ -63,7 +62,7 @@ class LinearScoring:
             return values
         return values | levels_of(values, self._weights(in_list=True)["signals"].weights, self.scorer.neutral)
 
-    def parts(self, stage: Stage, values: Values, places: np.ndarray) -> Values:
+    def parts(self, stage: Stage, values: Values, candidates: np.ndarray) -> Values:
         values = self.completed(values)
         stages, neutral = self._weights(in_list=is_list(values)), self.scorer.neutral
         bias, weights = stages["signals"].bias, stages["signals"].weights
@@ -73,8 +72,8 @@ class LinearScoring:
             bias, weights = stages[stage].bias + scale * bias, {name: scale * each for name, each in weights.items()}
             weights |= networks
         known = (name for name in weights if name in values)
-        parts = {name: weights[name] * (values[name][places] - neutral.get(name, 0)) for name in known}
-        return {"baseline": np.full(len(places), bias)} | parts
+        parts = {name: weights[name] * (values[name][candidates] - neutral.get(name, 0)) for name in known}
+        return {"baseline": np.full(len(candidates), bias)} | parts
 
     def _weights(self, *, in_list: bool) -> Mapping[Stage, Weights]:
         """Data of pairs teaches nothing about lists. Its weights then serve there too."""
@@ -82,14 +81,11 @@ class LinearScoring:
 
 
 def levels_of(values: Values, weights: Mapping[str, float], neutral: Mapping[str, float]) -> Values:
-    parts = (
-        weights[name] * (values[name] - neutral.get(name, 0))
-        for name in weights
-        if name in values and not is_level(name)
-    )
+    names = [name for name in weights if name in values and not is_level(name)]
+    parts = [weights[name] * (values[name] - neutral.get(name, 0)) for name in names]
     sums = np.sort(np.nansum([np.zeros(len(values["words"])), *parts], axis=0))
-    found = sums[-_LEADERS:].mean(), np.median(sums)
-    return {name: np.full(len(sums), level) for name, level in zip(LEVELS, found, strict=True)}
+    median = (sums[len(sums) // 2] + sums[(len(sums) - 1) // 2]) / 2
+    return {"leaders": np.full(len(sums), sums[-_LEADERS:].mean()), "field": np.full(len(sums), median)}
 
 
 def is_level(name: str) -> bool:
@@ -104,7 +100,8 @@ def is_list(values: Values) -> bool:
 class Ranking:
     """Candidates, best first."""
 
-    places: np.ndarray
+    candidates: np.ndarray
+    """Their indexes among the candidates."""
     logits: np.ndarray
     contributions: Values
     """What each signal added to each logit, and the ``baseline`` that they are added to. NaN where it had no say."""
@@ -114,17 +111,26 @@ class Ranking:
         return np.exp(-np.logaddexp(0, -self.logits))
 
     def part(self, name: str) -> np.ndarray:
-        return self.contributions.get(name, np.full(len(self.places), np.nan))
+        return self.contributions.get(name, np.full(len(self.candidates), np.nan))
 
     def only(self, kept: np.ndarray) -> "Ranking":
         parts = {name: part[kept] for name, part in self.contributions.items()}
-        return Ranking(self.places[kept], self.logits[kept], parts)
+        return Ranking(self.candidates[kept], self.logits[kept], parts)
+
+    def shifted(self, name: str, shifts: np.ndarray) -> "Ranking":
+        """Add a rule's contribution, which is NaN where it has no say, and sort again."""
+        if np.isnan(shifts).all():
+            return self
+        logits = self.logits + np.nan_to_num(shifts)
+        return Ranking(self.candidates, logits, self.contributions | {name: shifts}).only(
+            np.argsort(-logits, kind="stable")
+        )
 
 
-def rank_stage(scoring: Scoring, stage: Stage, values: Values, places: np.ndarray) -> Ranking:
-    parts = scoring.parts(stage, values, places)
+def rank_stage(scoring: Scoring, stage: Stage, values: Values, candidates: np.ndarray) -> Ranking:
+    parts = scoring.parts(stage, values, candidates)
     logits = np.nansum(list(parts.values()), axis=0)
-    return Ranking(places, logits, parts).only(np.argsort(-logits, kind="stable"))
+    return Ranking(candidates, logits, parts).only(np.argsort(-logits, kind="stable"))
 
 
 def uses_signals(scoring: Scoring) -> bool:
@@ -141,14 +147,14 @@ def reading_of(scoring: Scoring, stage: Stage, top_k: int = 0) -> Reading:
 
 
 def to_read(reading: Reading, before: Ranking) -> np.ndarray:
-    """Return the places of the best candidates, as many as are worth a network's time."""
+    """Return the best candidates, as many as are worth a network's time."""
     likely = int((before.scores >= reading.min_score).sum())
-    return before.places[: min(max(reading.least, likely), reading.most, reading.depth)]
+    return before.candidates[: min(max(reading.least, likely), reading.most, reading.depth)]
 
 
 def rerank(scoring: Scoring, stage: Stage, values: Values, before: Ranking, read: np.ndarray, depth: int) -> Ranking:
-    """Score the places that a network has ``read``, and reorder the best ``depth``. The others stay behind those."""
-    new, unread = rank_stage(scoring, stage, values, read), ~np.isin(before.places, read)
+    """Score the candidates that a network has ``read``, and reorder the best ``depth``. The others stay behind."""
+    new, unread = rank_stage(scoring, stage, values, read), ~np.isin(before.candidates, read)
     logits = np.concatenate([new.logits, before.logits[unread]])
     parts = {
         name: np.concatenate([new.part(name), before.part(name)[unread]])
@@ -156,12 +162,12 @@ def rerank(scoring: Scoring, stage: Stage, values: Values, before: Ranking, read
     }
     order = np.arange(len(logits))
     order[:depth] = np.argsort(-logits[:depth], kind="stable")
-    places = np.concatenate([new.places, before.places[unread]])
+    candidates = np.concatenate([new.candidates, before.candidates[unread]])
     # Scores must fall along the list, so none of those behind keeps one above that of the candidate before it.
     falling = np.minimum.accumulate(logits[order])
     parts = {name: part[order] for name, part in parts.items()}
     parts["baseline"] += falling - logits[order]
-    return Ranking(places[order], falling, parts)
+    return Ranking(candidates[order], falling, parts)
 
 
 def add_logits(values: Values, read: np.ndarray, logits: Values) -> None:
@@ -171,20 +177,18 @@ def add_logits(values: Values, read: np.ndarray, logits: Values) -> None:
 
 
 def cascade(
-    scoring: Scoring, lists: Sequence[tuple[Values, np.ndarray]], networks: Mapping[Stage, Network], top_k: int
-) -> list[Ranking]:
-    """Order each list's places by the signals, then the best few by each network, which reads all lists in one go.
+    scoring: Scoring, values: Values, candidates: np.ndarray, networks: Mapping[Stage, Network], top_k: int
+) -> Ranking:
+    """Order the candidates by the signals, and then the best few by each network.
 
-    Each network's logits are added to the list's values. Where they are there already, an earlier ranker has run it.
+    Each network's logits are added to ``values``. Where they are there already, an earlier ranker has run it.
     """
-    rankings = [rank_stage(scoring, "signals", values, places) for values, places in lists]
+    ranking = rank_stage(scoring, "signals", values, candidates)
     for stage, network in networks.items():
-        reading = reading_of(scoring, stage, top_k)
-        staged = {at: values for at, (values, _) in enumerate(lists) if stage in scoring.stages(values)}
-        if unread := {at: to_read(reading, rankings[at]) for at, values in staged.items() if stage not in values}:
-            for (at, places), logits in zip(unread.items(), network(unread), strict=True):
-                add_logits(staged[at], places, logits)
-        for at, values in staged.items():
-            read = rankings[at].places[~np.isnan(values[stage][rankings[at].places])]
-            rankings[at] = rerank(scoring, stage, values, rankings[at], read, max(reading.depth, len(read)))
-    return rankings
+        if stage in scoring.stages(values):
+            reading = reading_of(scoring, stage, top_k)
+            if stage not in values:
+                add_logits(values, unread := to_read(reading, ranking), network(unread))
+            read = ranking.candidates[~np.isnan(values[stage][ranking.candidates])]
+            ranking = rerank(scoring, stage, values, ranking, read, max(reading.depth, len(read)))
+    return ranking

@@ -29,6 +29,9 @@ class Words:
         """A regular expression that means the same to Python and to Lucene."""
         self._regex = re.compile(self.pattern, re.IGNORECASE | re.ASCII | re.DOTALL)
 
+    def __repr__(self) -> str:
+        return f"Words{self.words}"
+
     def __contains__(self, value: object) -> bool:
         return self._regex.fullmatch(str(value)) is not None
 

@@ -37,6 +37,8 @@ logger = logging.getLogger(__name__)
 State = Literal["public", "restricted", "hidden"]
 Meta = Mapping[str, Any]
 
+RULE_VERSION = 1
+"""A folder stores the rule's verdicts. Raise this when they may change though ``reasons`` has not."""
 FIRST_ZONE, LAST_ZONE = 14 * 3_600, -12 * 3_600
 """The offsets from UTC, in seconds, of the first and the last places where a clock shows a given time."""
 EARLIEST_EXPIRY = datetime(1971, 1, 1, tzinfo=UTC)

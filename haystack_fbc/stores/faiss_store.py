@@ -144,7 +144,7 @@ class FaissStore:
         await asyncio.to_thread(self.delete_documents, document_ids)
 
     def _new_among(self, documents: list[Document], policy: DuplicatePolicy) -> list[Document]:
-        taken, new = set(self._index.passing([each.id for each in documents], None)), []
+        taken, new = set(self._index.rows_of([each.id for each in documents], None)), []
         for document in documents:
             if document.id not in taken:
                 taken.add(document.id)

@@ -1,20 +1,52 @@
 """What the components and the command ask of an index, whether it is a folder or on a server."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from haystack_fbc.models.term_counts import TermCounts
+from haystack_fbc.models.idf import TermCounts
 from haystack_fbc.models.tower import Tower
+from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.record import Record
 from haystack_fbc.stores.filters import Filters
 from haystack_fbc.stores.provenance import Provenance
 from haystack_fbc.stores.rulings import Ruling
 from haystack_fbc.stores.word_search import Hits, Reach, Sought
+from haystack_fbc.text.fields import MetaFields
+from haystack_fbc.text.links import link_keys
+
+
+class SearchQuery(NamedTuple):
+    """A document as the first stage searches for it."""
+
+    vector: Sequence[float] | None
+    terms: Sequence[str]
+    groups: Sequence[Sequence[str]] = ()
+    """Some terms of each of its sentences."""
+    text: str = ""
+    """An index with no digests is searched with this."""
+
+
+class Search(Protocol):
+    """One query's searches. They return *rows*, best first: numbers in a folder, and ids on a server."""
+
+    def by_text(
+        self, count: int, filters: Filters, *, one_of_each_text: bool = False
+    ) -> tuple[Sequence[Hashable], Sequence[Hashable]]:
+        """Return the best rows by vector, and the best by terms.
+
+        :param one_of_each_text: Find only one of the rows that share a copy key.
+        """
+
+    def by_sentence(self, count: int, filters: Filters) -> Sequence[Hashable]:
+        """Return the best rows, each by the group of terms that suits it best."""
 
 
 class Index(Protocol):
     """The methods of an index. ``FolderIndex`` and ``EngineIndex`` implement them."""
+
+    applies_access_rule_exactly: bool
+    """If not, what it finds must be judged again: on a server, a document may be withdrawn once it has been found."""
 
     def count_documents(self, filters: Filters = None) -> int: ...
 
@@ -36,24 +68,17 @@ class Index(Protocol):
     def exclusive(self) -> AbstractContextManager[object]:
         """Open a block that is one transaction, while other writers wait. Only a folder guarantees that."""
 
-    def search(
-        self,
-        vector: Sequence[float] | None,
-        terms: Sequence[str],
-        top_k: int,
-        filters: Filters,
-        text: str = "",
-        among: Filters = None,
-    ) -> tuple[list[str], list[str]]:
-        """Return the best ids by vector, and the best by terms. An index with no digests is searched with ``text``.
+    def search(self, query: SearchQuery, among: Filters = None) -> Search:
+        """Begin a query's searches. They and their rows last only as long as the enclosing ``one_view``.
 
         :param among: The documents that say how rare a term is. A search engine counts all of its own.
         """
 
-    def search_groups(
-        self, groups: Sequence[Sequence[str]], top_k: int, filters: Filters, among: Filters = None
-    ) -> list[str]:
-        """Return the best ids, each by the group of terms that suits it best."""
+    def batch(self, rows: Sequence[Hashable], fields: MetaFields) -> Batch:
+        """Return those of the rows that are still stored, in the order given."""
+
+    def link_targets(self, batch: Batch, filters: Filters) -> list[list[str]]:
+        """Return the ids of the other documents that each row's text links to, among those that pass ``filters``."""
 
     def keyed(self, keys: Collection[str], filters: Filters) -> dict[str, list[str]]:
         """Return the ids under each of these ``text.links.indexed_keys`` that has any."""
@@ -78,11 +103,11 @@ class Index(Protocol):
 
     def rule(self, rulings: Sequence[Ruling]) -> None: ...
 
-    def authored(self, surname: str, top_k: int, filters: Filters) -> list[str]:
-        """Return ids of documents that may have an author of this name."""
+    def authored(self, surname: str, top_k: int, filters: Filters) -> Sequence[Hashable]:
+        """Return rows that may have an author of this name."""
 
-    def passing(self, ids: Sequence[str], filters: Filters) -> list[str]:
-        """Return those of the ids that are stored and pass ``filters``."""
+    def rows_of(self, ids: Sequence[str], filters: Filters) -> Mapping[str, Hashable]:
+        """Map those of the ids that are stored and pass ``filters`` to their rows, in the order given."""
 
     def has_any(self, filters: Filters) -> bool: ...
 
@@ -99,6 +124,7 @@ class Index(Protocol):
     def apply(
         self,
         documents: Sequence[Record],
+        /,
         deletions: Collection[str] = (),
         notes: Mapping[str, dict[str, Any] | None] | None = None,
     ) -> dict[str, str]:
@@ -109,3 +135,11 @@ class Index(Protocol):
 
     def upgrade(self, with_features: Callable[[Record], Record]) -> Iterator[int]:
         """Add the missing features, and yield the size of each batch. An interrupted upgrade can be run again."""
+
+
+def targets_in_texts(index: Index, documents: Sequence[Record], filters: Filters) -> list[list[str]]:
+    """Return what ``Index.link_targets`` does, for any documents, by reading their texts."""
+    keys = [link_keys(document.content, document.meta) for document in documents]
+    ids = index.keyed({key for some in keys for key in some}, filters) if any(keys) else {}
+    pairs = zip(documents, keys, strict=True)
+    return [[id_ for key in some for id_ in ids.get(key, ()) if id_ != document.id] for document, some in pairs]

@@ -1,26 +1,26 @@
 """An index as its readers may see it. Every query goes through this, and finds no trace of a hidden document."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from haystack_fbc.errors import InputError, ModelError
 from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.models.term_counts import TermCounts
-from haystack_fbc.ranking.sealing import sealed
+from haystack_fbc.models.idf import TermCounts
+from haystack_fbc.ranking.batch import Batch, LazyDocument
 from haystack_fbc.readers.papers.bib_entries import with_references
 from haystack_fbc.readers.row import PASSWORD_FIELDS, bare_name, password_fields
-from haystack_fbc.record import Record
+from haystack_fbc.record import RESTRICTED_KEY, Record
 from haystack_fbc.stores.access import Admitted, State, state_of
 from haystack_fbc.stores.filters import ORDERINGS, Filters, all_of, at_time, check_filters
-from haystack_fbc.stores.interface import Index
+from haystack_fbc.stores.interface import Index, Search, SearchQuery, targets_in_texts
 from haystack_fbc.stores.rulings import Ruling
 from haystack_fbc.stores.word_search import Hits, Part, Reach, Sought
 from haystack_fbc.text.fields import ADDRESS_FIELDS, MetaFields, as_ids
-from haystack_fbc.text.links import as_link, link_keys, target_keys
+from haystack_fbc.text.links import as_link, target_keys
 
 _SEEN: tuple[State, ...] = ("public", "restricted")
 
@@ -35,40 +35,62 @@ class Audience:
     fields: MetaFields = field(default_factory=MetaFields)
 
 
+class ViewSearch:
+    """A ``Search`` that finds only what passes one filter."""
+
+    def __init__(self, search: Search, filters: Filters) -> None:
+        self._search, self._filters = search, filters
+
+    def by_text(
+        self, count: int, more: Filters = None, *, one_of_each_text: bool = False
+    ) -> tuple[Sequence[Hashable], Sequence[Hashable]]:
+        return self._search.by_text(count, all_of(self._filters, more), one_of_each_text=one_of_each_text)
+
+    def by_sentence(self, count: int) -> Sequence[Hashable]:
+        return self._search.by_sentence(count, self._filters)
+
+
 class IndexView:
     """The methods that query an ``Index``, for one audience. ``now`` in a filter stands for the time of the call."""
 
     def __init__(self, index: Index, audience: Audience) -> None:
-        self.whole, self._audience, self._fields = index, audience, audience.fields
+        self.whole, self._audience, self.fields = index, audience, audience.fields
         if audience.standing:
             check_filters(at_time(audience.standing))
 
     @property
     def follows_rule(self) -> bool:
         """A library's drafts and forthcoming papers are its author's own."""
-        return not (self._audience.unpublished or is_library(self.whole.provenance().model, self._audience.model))
+        return not (self._audience.unpublished or self._is_library)
 
-    def search(
-        self, vector: Sequence[float] | None, terms: Sequence[str], top_k: int, filters: Filters, text: str = ""
-    ) -> tuple[list[str], list[str]]:
-        return self.whole.search(vector, terms, top_k, self._narrowed(filters), text, among=self._narrowed())
+    def search(self, query: SearchQuery, filters: Filters) -> ViewSearch:
+        return ViewSearch(self.whole.search(query, among=self._narrowed()), self._narrowed(filters))
 
-    def search_groups(self, groups: Sequence[Sequence[str]], top_k: int, filters: Filters) -> list[str]:
-        return self.whole.search_groups(groups, top_k, self._narrowed(filters), among=self._narrowed())
+    def batch(self, rows: Sequence[Hashable]) -> Batch:
+        """Return rows that this view has found. Their features are whole, and their documents as they may be shown."""
+        batch = self.whole.batch(rows, self.fields)
+        if not self.follows_rule:
+            batch = replace(batch, restricted=[False] * len(batch))
+        elif not self.whole.applies_access_rule_exactly:
+            states = [state_of(meta, self.fields.date)[0] for meta in batch.metas]
+            batch = replace(batch, restricted=[state == "restricted" for state in states])
+            batch = batch.take([row for row, state in enumerate(states) if state != "hidden"])
+        targets = [[]] * len(batch) if self._is_library else self.whole.link_targets(batch, self._narrowed())
+        references = self._mentionable(batch.references, targets)
+        documents = [
+            LazyDocument(partial(_shown, *parts, self.fields), self.fields)
+            for parts in zip(batch.documents, references, batch.restricted, strict=True)
+        ]
+        return replace(batch, references=references, documents=documents)
 
     def with_links(self, documents: Sequence[Record]) -> list[Record]:
         """Add the ids of the articles that their texts link to, to their references."""
-        keys = [link_keys(each.content, each.meta) for each in documents]
-        if not any(keys) or is_library(self.whole.provenance().model, self._audience.model):
-            return list(documents)
-        ids, name = self.whole.keyed({key for some in keys for key in some}, self._narrowed()), self._fields.references
-        linked = []
-        for each, some in zip(documents, keys, strict=True):
-            if targets := [id_ for key in some for id_ in sorted(ids.get(key, ())) if id_ != each.id]:
-                references = list(dict.fromkeys([*as_ids(each.meta.get(name)), *targets]))
-                each = replace(each, meta=each.meta | {name: references})
-            linked.append(each)
-        return linked
+        return [
+            _with_references(document, {*self.fields.cited(document.meta), *targets}, self.fields)
+            if targets
+            else document
+            for document, targets in zip(documents, self._targets_in_texts(documents), strict=True)
+        ]
 
     def term_counts(self) -> TermCounts:
         return self.whole.term_counts(self._narrowed())
@@ -81,7 +103,7 @@ class IndexView:
 
     def values(self, field: str, most: int) -> list[Any]:
         """References could tell of a hidden document, so they have none."""
-        is_secret = field == self._fields.references or bare_name(field) in PASSWORD_FIELDS
+        is_secret = field == self.fields.references or bare_name(field) in PASSWORD_FIELDS
         return [] if is_secret else self.whole.values(field, self._narrowed(None, ("public",)), most)
 
     def state(self, filters: Filters = None) -> str:
@@ -90,11 +112,16 @@ class IndexView:
     def rulings(self, id_: str | None = None) -> list[Ruling]:
         return self.whole.rulings(id_)
 
-    def authored(self, surname: str, top_k: int, filters: Filters) -> list[str]:
+    def authored(self, surname: str, top_k: int, filters: Filters) -> Sequence[Hashable]:
         return self.whole.authored(surname, top_k, self._narrowed(filters))
 
+    def rows_of(self, ids: Sequence[str], filters: Filters = None) -> Mapping[str, Hashable]:
+        return self.whole.rows_of(ids, self._narrowed(filters))
+
     def passing(self, ids: Sequence[str], filters: Filters = None) -> list[str]:
-        return self.whole.passing(ids, self._narrowed(filters))
+        """Return those of the ids that may be seen, and that pass ``filters``."""
+        found = self.rows_of(ids, filters)
+        return [id_ for id_ in ids if id_ in found]
 
     def has_any(self, filters: Filters = None) -> bool:
         return self.whole.has_any(self._narrowed(filters))
@@ -111,33 +138,23 @@ class IndexView:
 
     def fetch(self, ids: Collection[str]) -> list[Record]:
         """Return those of the documents that may be seen, as they may be shown."""
+        return [document.record for document in self.batch_of(ids).documents]
+
+    def batch_of(self, ids: Collection[str]) -> Batch:
         with self.whole.one_view():
-            return self.shown(self.fetch_to_rank(self.passing(list(ids))))
-
-    def fetch_to_rank(self, ids: Collection[str]) -> list[Record]:
-        """Return documents that this view has found, with all of their text. ``shown`` makes them fit to hand on."""
-        found = self.with_links(self.whole.fetch(ids))
-        # On a server, a document may have been withdrawn since it was found.
-        return [each for each in found if self._state(each) != "hidden"] if self.follows_rule else found
-
-    def shown(self, documents: Sequence[Record]) -> list[Record]:
-        """Seal the restricted documents, and take the hidden ones out of the others' references."""
-        discreet = self._without_hidden_references(documents) if self._hides_any else documents
-        discreet = list(map(_without_password, discreet))
-        if not self.follows_rule:
-            return discreet
-        return [self._sealed(each) if self._state(each) == "restricted" else each for each in discreet]
+            rows = self.rows_of(list(ids))
+            return self.batch([rows[id_] for id_ in ids if id_ in rows])
 
     @property
     def _hides_any(self) -> bool:
         return bool(self._audience.standing) or self.follows_rule
 
-    def _state(self, document: Record) -> State:
-        return state_of(document.meta, self._fields.date)[0]
+    @property
+    def _is_library(self) -> bool:
+        return is_library(self.whole.provenance().model, self._audience.model)
 
-    def _sealed(self, document: Record) -> Record:
-        addresses = [name for name in document.meta if bare_name(name) in ADDRESS_FIELDS]
-        return replace(sealed(document, (self._fields.title, self._fields.date, *addresses)), score=document.score)
+    def _targets_in_texts(self, documents: Sequence[Record]) -> list[list[str]]:
+        return [[]] * len(documents) if self._is_library else targets_in_texts(self.whole, documents, self._narrowed())
 
     def _narrowed(
         self, filters: Filters = None, states: tuple[State, ...] = _SEEN, as_of: datetime | None = None
@@ -145,7 +162,7 @@ class IndexView:
         if filters:
             check_filters(filters)
             filters = self._on_references(filters)
-        admitted = Admitted(states, self._fields.date, as_of.timestamp() if as_of else time.time())
+        admitted = Admitted(states, self.fields.date, as_of.timestamp() if as_of else time.time())
         given = at_time(all_of(self._audience.standing, filters), as_of)
         return all_of(admitted.as_filter() if self.follows_rule else None, given)
 
@@ -159,26 +176,20 @@ class IndexView:
 
         A paper may cite what the library lacks. In news, a missing id must look the same as a hidden one.
         """
-        unseen = set(ids).difference(self.passing(list(ids))) if ids else set()
-        return unseen if self.follows_rule or not unseen else set(self.whole.passing(list(unseen), None))
+        unseen = set(ids).difference(self.rows_of(list(ids))) if ids else set()
+        return unseen if self.follows_rule or not unseen else set(self.whole.rows_of(list(unseen), None))
 
-    def _without_hidden_references(self, documents: Sequence[Record]) -> list[Record]:
-        name = self._fields.references
-        references = [as_ids(each.meta.get(name)) for each in documents]
-        hidden = self._unmentionable({id_ for ids in references for id_ in ids})
-        return [
-            replace(each, meta=with_references(each.meta, [id_ for id_ in ids if id_ not in hidden], name))
-            if hidden.intersection(ids)
-            else each
-            for each, ids in zip(documents, references, strict=True)
-        ]
+    def _mentionable(self, cited: Sequence[Collection[str]], targets: Sequence[list[str]]) -> Sequence[Collection[str]]:
+        """Return each row's references and the targets of its links, less those that are hidden."""
+        hidden = self._unmentionable(set().union(*cited)) if any(cited) and self._hides_any else set()
+        return [{*own, *more} - hidden if own or more else () for own, more in zip(cited, targets, strict=True)]
 
     def _on_references(self, filters: dict[str, Any]) -> dict[str, Any]:
         """Rewrite a filter, so that links count as references, and no document seems to refer to a hidden one."""
         if "field" not in filters:
             return filters | {"conditions": list(map(self._on_references, filters["conditions"]))}
         operator, value = filters["operator"], filters["value"]
-        if filters["field"].removeprefix("meta.") != self._fields.references:
+        if filters["field"].removeprefix("meta.") != self.fields.references:
             return filters
         if operator in ORDERINGS:
             raise InputError("References are ids, and a filter cannot order them.")
@@ -194,6 +205,31 @@ class IndexView:
             return filters
         by_link = {"field": "id", "operator": "in" if is_wanted else "not in", "value": linking}
         return {"operator": "OR" if is_wanted else "AND", "conditions": [filters, by_link]}
+
+
+def _shown(document: LazyDocument, references: Collection[str], is_restricted: bool, fields: MetaFields) -> Record:
+    shown = _without_password(_with_references(document.record, references, fields))
+    return _redacted(shown, fields) if is_restricted else shown
+
+
+def _redacted(document: Record, fields: MetaFields) -> Record:
+    """Return what everyone may see of a restricted document: its title, its date and its address."""
+    shown = {
+        name: value
+        for name, value in document.meta.items()
+        if name in (fields.title, fields.date) or bare_name(name) in ADDRESS_FIELDS
+    }
+    meta = shown | {RESTRICTED_KEY: "for members only"}
+    return Record(id=document.id, content="", meta=meta, embedding=document.embedding, withheld=document)
+
+
+def _with_references(document: Record, references: Collection[str], fields: MetaFields) -> Record:
+    """Return the document with just these references. Those that it had keep their order."""
+    own = as_ids(document.meta.get(fields.references))
+    if set(own) == set(references):
+        return document
+    listed = list(dict.fromkeys([*(id_ for id_ in own if id_ in references), *sorted(references)]))
+    return replace(document, meta=with_references(document.meta, listed, fields.references))
 
 
 def _without_password(document: Record) -> Record:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from haystack_fbc.record import Record
+from haystack_fbc.record import Record, SearchEntries
 from haystack_fbc.stores.filters import Filters
 from haystack_fbc.text.authors import EDITOR_FIELDS, people_of
-from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import detected_language, digest_meta
+from haystack_fbc.text.document import SplitText
 from haystack_fbc.text.fields import MetaFields, as_text
+from haystack_fbc.text.links import indexed_keys
 from haystack_fbc.text.tokens import PAUSE, tokens_and_forms
 
 Part = Literal["title", "text", "about"]
@@ -47,15 +48,21 @@ class Hits(NamedTuple):
     ids: list[str]
 
 
-def searched_tokens(document: Record) -> tuple[str, ...]:
-    """Return the tokens of each of ``FIELDS``, with spaces between them."""
-    plain, language = MetaFields().plain(document.content, document.meta), detected_language(document.meta)
-    (title, title_forms), (text, forms) = (
-        tokens_and_forms(prose(each), language) for each in (plain.title, plain.content)
-    )
+def search_entries(document: Record, text: SplitText | None = None) -> SearchEntries:
+    """Return what an index finds a document by.
+
+    :param text: The document's text under the usual names for its fields, if it has been split already.
+    """
+    text = text or SplitText(MetaFields().plain(document.content, document.meta), detected_language(document.meta))
+    (title, title_forms), (body, forms) = text.search_tokens()
     people = [each.written for each in people_of(document.meta) or people_of(document.meta, EDITOR_FIELDS)]
     known = [*people, as_text(document.meta.get("date"))[:4], document.id]
     about = "".join(f"{tokens_and_forms(each, None)[0]} {PAUSE} " for each in known)
     # A pipeline may keep the title under another name. The digest has its terms.
-    others = "" if plain.title else digest_meta(document.meta).get("terms", "")
-    return title, text, about, title_forms, " ".join([forms, *filter(str.isascii, others.split())])
+    digest_terms = digest_meta(document.meta).get("terms", "").split()
+    forms = " ".join([forms, *(() if text.document.title else filter(str.isascii, digest_terms))])
+    return SearchEntries(
+        term_counts=dict.fromkeys(digest_terms, 1) | text.term_counts,
+        tokens=(title, body, about, title_forms, forms),
+        link_keys=indexed_keys(document.id, document.content, document.meta),
+    )

@@ -4,14 +4,12 @@ import hashlib
 import html
 import re
 import unicodedata
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urljoin, urlsplit
 
-from haystack_fbc.text.digest import DIGEST_KEY, digest_meta
 from haystack_fbc.text.fields import ADDRESS_FIELDS
 
 HREFS_FIELD = "fbc_hrefs"
@@ -20,11 +18,8 @@ FILE_FIELD = "fbc_file"
 """A file's path in the folder that was indexed, if that is not its id. Other files may link to it by its path."""
 WIKI_LINK = re.compile(r"\[\[(?P<name>[^\[\]|@\n][^\[\]|\n]*+)(?:\|(?P<words>[^\[\]\n]*+))?\]\](?!\()")
 
-_LINKS_KEY = "links"
 # The scheme of a link to a file. name:/a/b.md gives the whole path, and name:b only how it ends.
 _BY_NAME = "name:"
-# Raise it when a link gets other keys, so that those in stored digests are made again.
-_KEYS_VERSION = "2"
 _HREF = re.compile(r"""<a\s(?:[^<>]*?\s)?href\s*=\s*(?:"([^"<>]*)"|'([^'<>]*)'|([^\s<>]+))""", re.IGNORECASE)
 _MARKDOWN = re.compile(r"(?<!!)\[[^\[\]]*+\]\(\s*+<?([^\s()<>]++)|^ {0,3}\[[^\[\]^]++\]:[ \t]*+<?([^\s<>]++)", re.M)
 _BARE = re.compile(r"(?<!\S)<?(https?://[^\s<>\"]*[^\s<>\".,;:!?)\]])")
@@ -115,10 +110,7 @@ def is_page(path: str) -> bool:
 
 
 def link_keys(content: str | None, meta: Mapping[str, Any]) -> list[str]:
-    """Return the keys of the document's links. Its digest may hold them already."""
-    stamp, *stored = digest_meta(meta).get(_LINKS_KEY, "").split() or [""]
-    if stamp and stamp == _stamp(content, meta):
-        return stored
+    """Return the keys of the document's links."""
     base, keys = next(_addresses(meta), ""), []
     for href in (*hrefs_in(content or ""), *_kept_hrefs(meta)):
         if (file := file_named(href)) and href.startswith(f"{_BY_NAME}/"):
@@ -132,12 +124,6 @@ def link_keys(content: str | None, meta: Mapping[str, Any]) -> list[str]:
                 _key(each, path, some) for each in ((host, "any host") if host else ("own host",)) for some in asked
             ]
     return list(dict.fromkeys(keys))
-
-
-def with_link_keys(content: str | None, meta: dict[str, Any]) -> dict[str, Any]:
-    """Return ``meta`` with the keys in its digest, so that no query has to read the text for them."""
-    stored = " ".join([_stamp(content, meta), *link_keys(content, meta)])
-    return meta | {DIGEST_KEY: meta[DIGEST_KEY] | {_LINKS_KEY: stored}}
 
 
 def indexed_keys(id_: str, content: str | None, meta: Mapping[str, Any]) -> list[str]:
@@ -188,8 +174,3 @@ def _parts(address: str, base: str = "") -> Iterator[tuple[str, str, str]]:
 
 def _key(*parts: str) -> str:
     return hashlib.blake2b("\0".join(parts).encode(errors="surrogatepass"), digest_size=7).hexdigest()
-
-
-def _stamp(content: str | None, meta: Mapping[str, Any]) -> str:
-    sources = "\0".join([_KEYS_VERSION, content or "", next(_addresses(meta), ""), *_kept_hrefs(meta)])
-    return f"{zlib.crc32(sources.encode(errors='surrogatepass')):x}"

@@ -50,7 +50,13 @@ def spells(text: str, name: str) -> bool:
     """Whether the text has the name as whole words, with its own capitals or all in capitals."""
     # A dateline shouts its place. "WHO" is another word than "Who".
     ordinary = name.title() if name.isupper() and len(name) > _LONGEST_ACRONYM else name
-    return any(_has_whole(text, each) for each in {name, name.upper(), ordinary} if each in text)
+    for spelling in {name, name.upper(), ordinary}:
+        start = text.find(spelling) if spelling in text else -1
+        while start >= 0:
+            if _is_whole(text, start, start + len(spelling)):
+                return True
+            start = text.find(spelling, start + 1)
+    return False
 
 
 def name_spans(text: str, names: Sequence[str]) -> list[tuple[int, int]]:
@@ -59,16 +65,8 @@ def name_spans(text: str, names: Sequence[str]) -> list[tuple[int, int]]:
     return [match.span() for match in re.finditer(pattern, text, re.IGNORECASE) if _is_whole(text, *match.span())]
 
 
-def _has_whole(text: str, name: str) -> bool:
-    start = -1
-    while (start := text.find(name, start + 1)) >= 0:
-        if _is_whole(text, start, start + len(name)):
-            return True
-    return False
-
-
 def _is_whole(text: str, start: int, end: int) -> bool:
-    if any(_INSIDE_A_WORD.match(text, at) for at in (start, end)):
+    if _INSIDE_A_WORD.match(text, start) or _INSIDE_A_WORD.match(text, end):
         return False
     if not _HAN.search(text, start, end):
         return True

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from haystack_fbc.ranking.catalogue import SIGNALS
-from haystack_fbc.ranking.events import TEMPLATE
-from haystack_fbc.ranking.naming import NAMED
+from haystack_fbc.ranking.rules import NAMED, TEMPLATE
 from haystack_fbc.ranking.scoring import LEVELS
+from haystack_fbc.ranking.signals import SIGNALS
 from haystack_fbc.views.wording import counted
 
 _NETWORKS, _NAMED = "close reading", "named outright"

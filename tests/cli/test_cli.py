@@ -101,7 +101,7 @@ def test_digests_made_in_other_processes_give_the_same_index(command, archive, e
     monkeypatch.setattr(indexer, "_BATCH_DOCUMENTS", 4)
     monkeypatch.setattr(digesting, "_WORTH_A_PROCESS", 0)
     monkeypatch.setattr("haystack_fbc.support.processes.cores", lambda: [0, 1])
-    monkeypatch.setattr("haystack_fbc.stores.preparing.digest_of", None)
+    monkeypatch.setattr("haystack_fbc.ranking.analysis.make_digest", None)
     assert command("index", examples_file, "--index", tmp_path / "new", "--entities", "rules")[0] == 0
     assert FaissStore(tmp_path / "new").filter_documents() == FaissStore(archive).filter_documents()
 

@@ -40,6 +40,6 @@ def test_a_killed_worker_of_all(command, archive, articles, tmp_path):
 
 def test_a_killed_digest_worker(command, examples_file, articles, tmp_path):
     arguments = ("index", examples_file, "--index", tmp_path / "index", "--entities", "rules")
-    run_with_dying_workers(command, digesting, "_digest", *arguments)
+    run_with_dying_workers(command, digesting, "_analysed", *arguments)
     assert command(*arguments)[0] == 0
     assert stored(command, tmp_path / "index").keys() == articles.keys()

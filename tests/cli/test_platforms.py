@@ -108,7 +108,7 @@ exec(sys.argv[2])
 
 @pytest.mark.parametrize(
     "start",
-    ["haystack_fbc.cli.running.prepare_process(); import torch", "import haystack_fbc.stores.folder.vector_rows"],
+    ["haystack_fbc.cli.running.prepare_process(); import torch", "import haystack_fbc.stores.folder.vectors"],
 )
 @pytest.mark.parametrize(
     ("platform", "given", "expected"),

@@ -5,7 +5,6 @@ import pytest
 
 from haystack_fbc.cli import bulk
 from haystack_fbc.jobs.searcher import Searcher
-from haystack_fbc.models.backends.runner import Runner
 from tests.helpers import found, related, write_rows
 
 pytestmark = pytest.mark.slow
@@ -19,13 +18,13 @@ def lists_in(file):
 
 @pytest.fixture
 def asked(monkeypatch):
-    ids, answers = [], Searcher.answers
+    ids, answer = [], Searcher.answer
 
-    def noting(self, queries, wanted):
-        ids.extend(each.id for each in queries)
-        return answers(self, queries, wanted)
+    def noting(self, query, wanted):
+        ids.append(query.id)
+        return answer(self, query, wanted)
 
-    monkeypatch.setattr(Searcher, "answers", noting)
+    monkeypatch.setattr(Searcher, "answer", noting)
     return ids
 
 
@@ -45,13 +44,11 @@ def test_all_gives_what_single_queries_give_on_any_number_of_cores(command, arch
 
 
 @pytest.mark.parametrize("find", ["same-subject", "same-event"])
-def test_all_hands_a_network_several_lists_at_once(command, archive, articles, tmp_path, monkeypatch, find):
+def test_all_gives_the_same_lists_for_each_find(command, archive, articles, tmp_path, find):
     (tmp_path / "ids").write_text("\n".join(articles))
-    singly, calls, run = related(command, archive, "--ids", tmp_path / "ids", "--find", find), [], Runner.run
-    monkeypatch.setattr(Runner, "run", lambda self, rows, shared=None: calls.append(rows) or run(self, rows, shared))
+    singly = related(command, archive, "--ids", tmp_path / "ids", "--find", find)
     together = related(command, archive, "--all", "--find", find)
     assert list(map(found, together)) == list(map(found, singly))
-    assert 0 < len(list(filter(None, calls))) < len(articles) / 4
 
 
 def test_shards_split_the_ids_between_them(command, archive, articles):

@@ -12,7 +12,7 @@ from haystack.dataclasses import ByteStream
 
 from haystack_fbc import FBCError, FBCRanker, KeySentenceExtractor, LightEmbedder, LightRanker
 from haystack_fbc.models.checkpoint import SHIPPED_CHECKPOINTS
-from haystack_fbc.text.digest import digest_of
+from haystack_fbc.text.digest import make_digest
 from tests.project.stored_indexes import FIXTURES
 
 FERRY = {"ferry-rescue", "ferry-inquiry"}
@@ -205,8 +205,8 @@ def test_a_plain_encoder_is_refused(tmp_path):
 
 def test_a_second_ranker_does_not_digest_what_the_first_has_read(light, ranker, monkeypatch):
     query, candidate = Document(content="The Orsa bridge closed on Monday."), Document(content="Orsa lost its bridge.")
-    digests = Mock(wraps=digest_of)
-    monkeypatch.setattr("haystack_fbc.ranking.items.digest_of", digests)
+    digests = Mock(wraps=make_digest)
+    monkeypatch.setattr("haystack_fbc.ranking.analysis.make_digest", digests)
     rank(ranker, query, rank(light, query, [candidate]))
     assert digests.call_count == 2
 

@@ -9,7 +9,7 @@ from haystack_fbc.stores.engines.connection import Connection, RefusedError
 from haystack_fbc.stores.engines.urls import store_at
 from haystack_fbc.stores.opening import as_index, open_store
 from tests.engines.stand_in import stand_in
-from tests.helpers import found, related
+from tests.helpers import found, related, searched
 
 pytestmark = pytest.mark.slow
 
@@ -84,7 +84,7 @@ def test_zeros_and_vectors_of_any_length_come_back_as_they_were(url):
     EngineWriter(store_at(url)).run([Document(id=id_, content="x", embedding=each) for id_, each in vectors.items()])
     index = as_index(store_at(url))
     assert vectors_of(index.stream()) == vectors
-    assert index.search(vectors["zeros"], [], 5, None) == ([], [])
+    assert searched(index, vectors["zeros"], [], 5, None) == ([], [])
 
 
 def test_a_wide_vector_is_not_cut_to_bits(opensearch, name, plain_url):

@@ -12,7 +12,7 @@ from haystack_fbc.record import Record
 from haystack_fbc.stores.engines.urls import store_at
 from haystack_fbc.stores.filters import at_time
 from haystack_fbc.stores.opening import as_index
-from tests.helpers import found, related, serving, write_rows
+from tests.helpers import found, related, searched, serving, write_rows
 
 pytestmark = pytest.mark.slow
 
@@ -154,7 +154,7 @@ def test_a_filter_that_the_engine_cannot_apply_is_the_callers_error(url):
         {"operator": "OR", "conditions": [comparison("meta.size", ">", at) for at in range(2_000)]},
     ):
         with pytest.raises(InputError):
-            index.search(None, ["x"], 5, filters)
+            searched(index, None, ["x"], 5, filters)
         with pytest.raises(InputError):
             index.ids(filters)
 

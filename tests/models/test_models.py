@@ -21,10 +21,12 @@ from haystack_fbc.models.idf import BANDS
 from haystack_fbc.models.inputs import Part, Segments, pad, share_budget
 from haystack_fbc.models.light_network import align
 from haystack_fbc.presets import SHIPPED_CHECKPOINTS
-from haystack_fbc.ranking.matcher import Matcher
-from haystack_fbc.ranking.reader import Reader
-from haystack_fbc.text.digest import DigestSettings, digest_of
-from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.ranking.analysis import Analyser
+from haystack_fbc.ranking.batch import Batch
+from haystack_fbc.ranking.matcher import Matcher, PairInputs
+from haystack_fbc.record import Record
+from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc.text.fields import MetaFields
 
 needs_openvino = pytest.mark.skipif(not find_spec("openvino"), reason="OpenVINO is not installed")
 
@@ -34,20 +36,15 @@ def checkpoint():
     return load_checkpoint("news")
 
 
-@pytest.fixture(scope="module")
-def profile(checkpoint):
-    reader = Reader(checkpoint)
-
-    def make(title, content):
-        document = PlainDocument(title=title, content=content)
-        return reader.profile(document, digest_of(document, DigestSettings(entities="rules")))
-
-    return make
+def batch_of(checkpoint, *texts):
+    records = [Record(id=title, content=content, meta={"title": title}) for title, content in texts]
+    analyser = Analyser(checkpoint.config.backbone, MetaFields())
+    return analyser.completed(Batch.of(records, MetaFields()), DigestSettings(entities="rules"))
 
 
 @pytest.fixture(scope="module")
-def profiles(profile, articles):
-    return [profile(each.meta["title"], each.content) for each in articles.values()] + [profile("Ferry", "")]
+def batch(checkpoint, articles):
+    return batch_of(checkpoint, *((each.meta["title"], each.content) for each in articles.values()), ("Ferry", ""))
 
 
 def test_alignment_worked_by_hand():
@@ -67,8 +64,12 @@ def test_the_budget_is_used_up_and_every_segment_keeps_a_share(segments, budget)
     assert all(min(length, 1) <= keep <= length for keep, length in zip(kept, lengths, strict=True))
 
 
-def test_the_pair_input_has_the_papers_layout(checkpoint, profile):
-    row = Reader(checkpoint).fbc_row(profile("ship fire", "It left Oslo."), profile("fire", "Rain [SEP] fell."))
+def test_the_pair_input_has_the_papers_layout(checkpoint):
+    inputs, pair = (
+        PairInputs(checkpoint),
+        batch_of(checkpoint, ("ship fire", "It left Oslo."), ("fire", "Rain [SEP] fell.")),
+    )
+    row = inputs.fbc_row(inputs.side(pair, 0), inputs.side(pair, 1))
     tokenizer = load_tokenizer(checkpoint.config.backbone)
     tokens = [tokenizer.id_to_token(id_) for id_ in row["ids"]]
     assert " ".join(tokens) == (
@@ -81,22 +82,23 @@ def test_the_pair_input_has_the_papers_layout(checkpoint, profile):
 
 @pytest.mark.parametrize("backend", ["torch", pytest.param("openvino", marks=needs_openvino)])
 @pytest.mark.parametrize("stage", ["light", "fbc"])
-def test_logits_do_not_depend_on_batch_mates(checkpoint, profiles, backend, stage):
+def test_logits_do_not_depend_on_batch_mates(checkpoint, batch, backend, stage):
     matcher = Matcher(checkpoint, Runtime(backend=backend))
-    first, second = ([(query, each) for each in profiles[-5:]] for query in profiles[:2])
-    alone = np.concatenate([matcher.logits(stage, [[pair]])[0] for pair in first + second])
+    last = range(len(batch) - 5, len(batch))
+    first, second = (matcher.inputs.rows(stage, batch.take([query, *last]), range(5), None) for query in (0, 1))
+    alone = np.concatenate([matcher.logits(stage, [row]) for row in first + second])
     for lists in ([first, second], [first[:2], [], first[2:] + second]):
-        tables = matcher.logits(stage, lists)
+        tables = [matcher.logits(stage, rows) for rows in lists]
         assert list(map(len, tables)) == list(map(len, lists))
         assert np.concatenate(tables) == pytest.approx(alone, abs=1e-3)
 
 
 @needs_openvino
 @pytest.mark.parametrize(("stage", "tolerance"), [("light", 0.01), ("fbc", 0.25)])
-def test_openvino_agrees_with_torch(checkpoint, profiles, stage, tolerance):
+def test_openvino_agrees_with_torch(checkpoint, batch, stage, tolerance):
+    rows = PairInputs(checkpoint).rows(stage, batch, range(len(batch) - 1), None)
     exact, fast = (
-        Matcher(checkpoint, Runtime(backend=backend)).logits(stage, [[(profiles[0], each) for each in profiles[1:]]])[0]
-        for backend in ("torch", "openvino")
+        Matcher(checkpoint, Runtime(backend=backend)).logits(stage, rows) for backend in ("torch", "openvino")
     )
     assert np.abs(exact - fast).mean() < tolerance * exact.std()
     assert np.corrcoef(exact, fast)[0, 1] > 0.98
@@ -112,15 +114,15 @@ def test_convolutions_give_what_the_linear_layers_did(checkpoint):
         checkpoint.config.fbc.layers or 6
     )
     before, after = (
-        np.array([compiled(batch)[0].ravel() for batch in source.samples()])
+        np.array([compiled(sample)[0].ravel() for sample in source.samples()])
         for compiled in (openvino.compile_model(each, "CPU", openvino_backend._SETTINGS) for each in (plain, rewritten))
     )
     assert (np.abs(before - after).mean(0) < 0.1 * before.std(0)).all()
 
 
 @needs_openvino
-def test_the_int8_tower_agrees_with_torch(checkpoint, profiles):
-    segments = [each.segments for each in profiles]
+def test_the_int8_tower_agrees_with_torch(checkpoint, batch):
+    segments = list(map(batch.segments, range(len(batch))))
     exact, fast = (Embedder(checkpoint.tower, Runtime(backend=name)).embed(segments) for name in ("torch", "openvino"))
     assert (exact * fast).sum(1).min() > 0.97
     assert not np.allclose(exact, fast, atol=1e-4)

@@ -11,7 +11,7 @@ import pytest
 
 from haystack_fbc.ranking.features import FEATURES_KEY
 from haystack_fbc.stores.opening import open_index
-from tests.helpers import related, stored, unable_to_write, write_rows
+from tests.helpers import related, searched, stored, unable_to_write, write_rows
 from tests.project.stored_indexes import FIXTURES, ROWS, on_engine
 
 KILLED_IN_THE_SECOND_BATCH = """
@@ -19,9 +19,9 @@ import itertools, os, signal
 from haystack_fbc.cli import app
 from haystack_fbc.stores.engines import engine_index
 from haystack_fbc.stores.preparing import Preparer
-from haystack_fbc.stores.folder import upgrading
+from haystack_fbc.stores.folder import folder_index
 
-upgrading._AT_ONCE = engine_index._UPGRADED_AT_ONCE = 2
+folder_index._UPGRADED_AT_ONCE = engine_index._UPGRADED_AT_ONCE = 2
 calls, work = itertools.count(), Preparer.with_features
 Preparer.with_features = lambda *given: os.kill(os.getpid(), signal.SIGKILL) if next(calls) == 3 else work(*given)
 app.main()
@@ -71,7 +71,7 @@ def test_an_old_index_that_cannot_be_written_is_searched(open_folder):
     folder = shutil.copytree(FIXTURES / "index-1", open_folder / "index")
     with unable_to_write(folder), closing(open_index(str(folder))) as index:
         (query,) = index.fetch(["ferry-fire"])
-        assert index.search(query.embedding, ["tram"], 1, None) == (["ferry-fire"], ["tram-vote"])
+        assert searched(index, query.embedding, ["tram"], 1, None) == (["ferry-fire"], ["tram-vote"])
         assert index.notes().keys() == {"ferry-fares"}
     with closing(sqlite3.connect(folder / "index.sqlite")) as connection:
         assert connection.execute("PRAGMA user_version").fetchone() == (1,)

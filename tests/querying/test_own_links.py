@@ -9,9 +9,11 @@ from contextlib import closing
 import pytest
 
 from haystack_fbc import FaissStore, load_pipeline
+from haystack_fbc.conversion import to_shortlist
 from haystack_fbc.jobs.requests import Scope
 from haystack_fbc.jobs.searcher import Searcher
-from haystack_fbc.ranking.shortlist import Shortlist
+from haystack_fbc.stores.folder.schema import FORMAT
+from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.links import address_keys, link_keys, target_keys
 from tests.helpers import found, related, stored, write_rows
 from tests.project.stored_indexes import FIXTURES
@@ -185,7 +187,7 @@ def test_an_old_index_gains_its_links_by_an_upgrade(command, tmp_path):
     assert command("index", "--upgrade", "--index", index)[0] == 0
     assert references(index, "source") == ["target"]
     with closing(sqlite3.connect(index / "index.sqlite")) as connection:
-        assert connection.execute("PRAGMA user_version").fetchone() == (5,)
+        assert connection.execute("PRAGMA user_version").fetchone() == (FORMAT,)
 
 
 def test_others_links_count_but_not_the_querys_own_nor_those_that_fail_its_filter(feed, command, own_archive):
@@ -218,5 +220,5 @@ def test_a_shortlist_crosses_a_pipeline_as_plain_data(archive):
     documents = pipeline.run({"query_id": "ferry-fire"}, include_outputs_from={"retriever"})["retriever"]["documents"]
     note = documents[0].meta["fbc_archive"]
     assert json.loads(json.dumps(note)) == note
-    sent = Shortlist.carried_by(pickle.loads(pickle.dumps(documents)))
+    sent = to_shortlist(pickle.loads(pickle.dumps(documents)), MetaFields())
     assert sent.counts.documents == FaissStore(archive).count_documents()

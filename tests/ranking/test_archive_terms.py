@@ -6,7 +6,7 @@ from haystack import Document
 
 from haystack_fbc import FBCRanker
 from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.models.term_counts import Sampled, TermCounts
+from haystack_fbc.models.idf import Sampled, TermCounts
 from haystack_fbc.record import Record
 from haystack_fbc.stores.folder.folder_index import FolderIndex
 from haystack_fbc.text.digest import DigestSettings, digest_of
@@ -33,7 +33,7 @@ def test_a_word_is_as_common_as_it_is_in_its_own_language():
 
 
 def test_the_sample_follows_writes_and_not_their_order(monkeypatch):
-    monkeypatch.setattr("haystack_fbc.stores.folder.term_sample.SAMPLE_SIZE", 5)
+    monkeypatch.setattr("haystack_fbc.stores.folder.snapshot.SAMPLE_SIZE", 5)
     settings = DigestSettings(entities="rules")
     records = [
         Record(id=text, content=text, meta={"fbc": digest_of(PlainDocument(content=text), settings).to_meta()})

@@ -1,12 +1,14 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from haystack import Document
 
 from haystack_fbc import FBCRanker, load_pipeline
-from haystack_fbc.text.pieces import blank_pieces, pieces_of
+from haystack_fbc.text.cleaning import prose
 from tests.helpers import found, related, write_rows
+from tests.ranking.test_signals import item
 
 FOOTER = (
     "Get the Wrenfield Courier in your inbox each morning by joining our free newsletter. Our reporters rely on "
@@ -103,12 +105,13 @@ def test_a_flood_of_copies_leaves_room_for_other_results(command, own_archive, a
     assert len(found(related(command, own_archive, "--id", "copy-0", "--top-k", 40)[0])) == 40
 
 
-def test_blanking_pieces_keeps_the_offsets_and_no_name_is_a_piece():
+def test_blanking_a_sentence_keeps_the_offsets_and_no_name_is_a_sentence():
     text = "It was Sen. Marta Oduya, who spoke today. <b>Read more</b> stories here.\nThe end of it."
-    assert pieces_of(text) == {
-        "It was Sen. Marta Oduya, who spoke today",
-        "Read more     stories here",
-        "The end of it",
-    }
-    blanked = blank_pieces(text, {"Read more     stories here"})
-    assert (len(blanked), blanked.split()[-5:]) == (len(text), ["today.", "The", "end", "of", "it."])
+    batch = item("a", text)
+    assert [batch.sentence_text(0, index) for index in range(len(batch.sentences[0]))] == [
+        "It was Sen. Marta Oduya, who spoke today.",
+        "Read more stories here.",
+        "The end of it.",
+    ]
+    blanked = replace(batch, boilerplate=frozenset({int(batch.sentences[0]["hash"][1])})).document(0).content
+    assert (len(blanked), prose(blanked).split()[-5:]) == (len(text), ["today.", "The", "end", "of", "it."])

@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 
 from haystack_fbc import FaissStore, FBCRanker, load_pipeline
 from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.ranking.analysis import ANALYSED
 from haystack_fbc.ranking.finds import ALWAYS_MEASURED, FINDS, chosen_find
 from haystack_fbc.ranking.scoring import cascade
 from tests.helpers import ROOT, related
 
 
 def logits(names, draw, read):
-    return [{name: draw.normal(0, 8, len(places)) for name in names} for places in read.values()]
+    return {name: draw.normal(0, 8, len(read)) for name in names}
 
 
 @pytest.mark.parametrize("preset", ["news", "citations", "news-zh"])
@@ -25,8 +26,8 @@ def test_every_candidate_comes_back_once_with_falling_scores_that_its_evidence_a
     _, scoring = chosen_find(checkpoint.config, None)
     values = {name: draw.random(count) * 0.6 for name in (*ALWAYS_MEASURED, *scoring.signal_names(in_list=True))}
     scorers = {name: partial(logits, checkpoint.config.logit_names(name), draw) for name in checkpoint.networks}
-    (ranking,) = cascade(scoring, [(values, np.arange(count))], scorers, top_k=10)
-    assert sorted(ranking.places) == list(range(count))
+    ranking = cascade(scoring, values, np.arange(count), scorers, top_k=10)
+    assert sorted(ranking.candidates) == list(range(count))
     assert (np.diff(ranking.logits) <= 0).all()
     assert np.nansum(list(ranking.contributions.values()), 0) == pytest.approx(ranking.logits)
     assert np.count_nonzero(~np.isnan(values.get("fbc", []))) <= scoring.reading.fbc.most
@@ -56,14 +57,11 @@ def test_the_best_do_not_depend_on_top_k_and_the_command_agrees_with_the_pipelin
 
 
 def test_a_stored_query_is_ranked_without_digesting_or_tokenizing(archive, monkeypatch):
-    from haystack_fbc.ranking.items import PROFILES
-
     pipeline = load_pipeline("news", index=FaissStore(archive))
     expected = pipeline.run({"query_id": "flood-dam"})
-    for profiles in PROFILES.values():
-        profiles.clear()
-    for name in ("items.digest_of", "tokenizing.SegmentTokenizer.__call__", "features.Terms.of"):
-        monkeypatch.setattr(f"haystack_fbc.ranking.{name}", None)
+    ANALYSED.clear()
+    for name in ("ranking.analysis.make_digest", "models.inputs.SegmentTokenizer.__call__", "ranking.analysis.pack"):
+        monkeypatch.setattr(f"haystack_fbc.{name}", None)
     assert pipeline.run({"query_id": "flood-dam"}) == expected
 
 

@@ -3,20 +3,20 @@
 import numpy as np
 import pytest
 
-from haystack_fbc.ranking.catalogue import SIGNALS
-from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.finds import SAME_EVENT, SAME_SUBJECT, TO_CITE
-from tests.ranking.test_signals import AXES, FILLERS, IDF, item
+from haystack_fbc.ranking.matcher import _excerpt
+from haystack_fbc.ranking.signals import SIGNALS
+from tests.ranking.test_signals import AXES, FILLERS, compared, item
 
 TEXT = "Smoke filled the harbour. Later the council voted for a tram."
 
 
 def test_each_candidate_is_read_beside_the_title_and_its_own_sentence():
     query = item("query", TEXT, "The week")
-    given = Comparison(query, [item("a", "The council wants a tram."), item("b", "Harbour smoke.")], IDF)
+    given = compared(query, [item("a", "The council wants a tram."), item("b", "Harbour smoke.")])
     assert SAME_EVENT.chosen_sentences(given) is None
     for find in (SAME_SUBJECT, TO_CITE):
-        excerpts = [query.profile.excerpt(place).segments for place in find.chosen_sentences(given)]
+        excerpts = [_excerpt(given.batch, 0, place) for place in find.chosen_sentences(given)]
         assert [each.sentences for each in excerpts] == [
             "Later the council voted for a tram.",
             "Smoke filled the harbour.",
@@ -25,8 +25,8 @@ def test_each_candidate_is_read_beside_the_title_and_its_own_sentence():
 
 
 def test_a_sentences_paragraph_favours_what_suits_it_better_than_the_sentence():
-    sentence, paragraph = item("s", "It is hard.", vector=AXES[0]), item("p", TEXT, vector=AXES[1])
+    sentence, paragraph = item("s", "It is hard.", vector=AXES[0]), AXES[1]
     candidates = [item(text, text, vector=AXES[at]) for at, text in enumerate(["Ant.", "Bee.", *FILLERS])]
-    within = SIGNALS["paragraph_meaning"].values(Comparison(sentence, candidates, IDF, paragraph=paragraph))
+    within = SIGNALS["paragraph_meaning"].values(compared(sentence, candidates, paragraph=paragraph))
     assert within == pytest.approx([-1, 1, 0, 0, 0, 0, 0, 0])
-    assert np.isnan(SIGNALS["paragraph_meaning"].values(Comparison(sentence, candidates, IDF))).all()
+    assert np.isnan(SIGNALS["paragraph_meaning"].values(compared(sentence, candidates))).all()

@@ -8,27 +8,47 @@ from hypothesis import strategies as st
 
 from haystack_fbc import FBCRanker, KeySentenceExtractor, LightEmbedder
 from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.ranking.copies import find_originals
-from haystack_fbc.ranking.features import FEATURES_KEY, Packed
-from haystack_fbc.ranking.items import PROFILES
-from haystack_fbc.ranking.reader import Reader
+from haystack_fbc.models.inputs import segment_tokenizer
+from haystack_fbc.ranking.analysis import ANALYSED, Analyser
+from haystack_fbc.ranking.batch import Batch
+from haystack_fbc.ranking.duplicates import Duplicates
+from haystack_fbc.ranking.features import FEATURES_KEY, IS_KEY
+from haystack_fbc.ranking.tables import TermTable
+from haystack_fbc.record import Record
 from haystack_fbc.support.recent import Recent
 from haystack_fbc.text.cleaning import prose
-from haystack_fbc.text.digest import DigestSettings, digest_of
-from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.terms import term_keys, terms
+
+SETTINGS, FIELDS = DigestSettings(entities="rules"), MetaFields()
+
+
+def analyser_of(preset):
+    return Analyser(load_checkpoint(preset).config.backbone, FIELDS)
 
 
 @pytest.fixture(scope="module")
-def reader():
-    return Reader(load_checkpoint("news"))
+def analyser():
+    return analyser_of("news")
 
 
-def built_and_stored(reader, content, title=""):
-    document = PlainDocument(title=title, content=content)
-    built = reader.profile(document, digest_of(document, DigestSettings(entities="rules")))
-    digest = built.digest.to_meta() | {FEATURES_KEY: built.features(terms(prose(content)))}
-    return built, reader.profile(document, digest, Packed.in_digest(digest))
+def stored(analyser, content, title=""):
+    """A batch of one row, whose features are read from its ``meta``."""
+    record, _ = analyser.analysed(Record(id="a", content=content, meta={"title": title}), SETTINGS)
+    return Batch.of([record], FIELDS)
+
+
+def key_sentences(batch):
+    """The keys of each key sentence's terms, by its text."""
+    indexes = np.flatnonzero(batch.sentences[0]["flags"] & IS_KEY)
+    return {batch.sentence_text(0, at): batch.keys.values[batch.sentence_cells[at]].tolist() for at in indexes}
+
+
+def key_sentences_from_text(batch):
+    plain, digest = batch.document(0), batch.digest(0)
+    texts = (prose(plain.content[start:end]) for start, end in digest.sentences)
+    return {text: term_keys(terms(text, digest.language)).tolist() for text in texts}
 
 
 words = st.sampled_from(["ferry", "Skarne Island", "212", "the", "星河港", "<b>", "é.", "\n\n", "[SEP]"]) | st.text(
@@ -37,30 +57,31 @@ words = st.sampled_from(["ferry", "Skarne Island", "212", "the", "星河港", "<
 
 
 @given(st.lists(words, max_size=40).map(" ".join), st.lists(words, max_size=4).map(" ".join))
-def test_stored_features_are_those_that_would_be_built(reader, content, title):
-    built, stored = built_and_stored(reader, content, title)
-    assert stored.has_features
-    for part in ("terms", "sketch"):
-        np.testing.assert_equal(vars(getattr(stored, part)), vars(getattr(built, part)))
-    np.testing.assert_equal(stored.tokens, built.tokens)
-    assert stored.key_sentence_keys == built.key_sentence_keys
+def test_stored_features_are_those_that_would_be_built(analyser, content, title):
+    batch, raw = stored(analyser, content, title), Record(id="a", content=content, meta={"title": title})
+    assert batch.features[0]
+    assert batch.features == analyser.completed(Batch.of([raw], FIELDS), SETTINGS).features
+    digest, is_counted = batch.digest(0), batch.counts > 0
+    assert batch.keys[0][is_counted].tolist() == term_keys(digest.term_counts).tolist()
+    assert batch.counts[is_counted].tolist() == list(digest.term_counts.values())
+    tokenizer = segment_tokenizer(load_checkpoint("news").config.backbone, None)
+    np.testing.assert_equal(batch.tokens(0), tokenizer(batch.segments(0), digest.language))
+    assert key_sentences(batch) == key_sentences_from_text(batch)
 
 
-def test_evidence_reads_only_the_key_sentences_that_lie_beyond_the_stored_ones(reader, monkeypatch):
+def test_key_sentences_are_stored_also_beyond_the_other_sentences(analyser):
     filler = " ".join(f"The tide rose by item{at} again." for at in range(450))
     ending = "Marta Oduya met Jonas Vale of the Harbour Board on Skarne Island."
-    built, stored = built_and_stored(reader, f"A ferry burnt. {filler} {ending}")
-    expected, read, text_of = built.key_sentence_keys, [], stored.text_of
-    monkeypatch.setattr(stored, "text_of", lambda span: read.append(text_of(span)) or read[-1])
-    assert stored.key_sentence_keys == expected
-    assert ending in read
-    assert "A ferry burnt." in set(map(text_of, expected)).difference(read)
+    batch = stored(analyser, f"A ferry burnt. {filler} {ending}")
+    assert len(batch.sentences[0]) < 450
+    assert key_sentences(batch) == key_sentences_from_text(batch)
+    assert {"A ferry burnt.", ending} <= key_sentences(batch).keys()
 
 
-def test_a_token_keeps_a_term_that_the_digest_left_out(reader):
-    built, stored = built_and_stored(reader, "Zyx left. " + " ".join(f"Item{at} item{at}." for at in range(600)))
-    assert "left" not in built.digest.term_counts
-    assert term_keys(["left"])[0] in stored.tokens.keys
+def test_a_token_keeps_a_term_that_the_digest_left_out(analyser):
+    batch = stored(analyser, "Zyx left. " + " ".join(f"Item{at} item{at}." for at in range(600)))
+    assert "left" not in batch.digest(0).term_counts
+    assert term_keys(["left"])[0] in batch.tokens(0).keys
 
 
 def test_the_idf_by_key_is_the_idf_by_term():
@@ -71,8 +92,7 @@ def test_the_idf_by_key_is_the_idf_by_term():
 @pytest.mark.parametrize("change", [lambda text: None, lambda text: text[:400], lambda text: "", lambda text: "é"])
 def test_a_digest_with_no_usable_features_scores_the_same(articles, change):
     def scores(documents):
-        for profiles in PROFILES.values():
-            profiles.clear()
+        ANALYSED.clear()
         return [(each.id, each.score) for each in FBCRanker().run(documents[0], documents)["documents"]]
 
     whole = LightEmbedder().run(**KeySentenceExtractor(entities="rules").run(list(articles.values())))["documents"]
@@ -82,15 +102,14 @@ def test_a_digest_with_no_usable_features_scores_the_same(articles, change):
     assert scores(changed) == scores(whole)
 
 
-def test_tokens_of_another_tokenizer_are_not_used(reader):
-    built, stored = built_and_stored(reader, "The ferry burned.")
-    other = Reader(load_checkpoint("news-zh"))
-    found = other.profile(built.document, built.digest, Packed.in_digest({FEATURES_KEY: stored.features([])}))
-    assert found.tokens.ids.tolist() == other.profile(built.document, built.digest).tokens.ids.tolist()
-    assert found.tokens.ids.tolist() != built.tokens.ids.tolist()
+def test_tokens_of_another_tokenizer_are_not_used(analyser):
+    batch, other = stored(analyser, "The ferry burned."), analyser_of("news-zh")
+    found = other.completed(batch, SETTINGS).tokens(0).ids.tolist()
+    assert found == stored(other, "The ferry burned.").tokens(0).ids.tolist()
+    assert found != batch.tokens(0).ids.tolist()
 
 
-def test_the_sketch_loses_no_copy_and_spares_reading_other_pairs(reader):
+def test_an_excerpt_is_a_copy_and_the_same_words_in_another_order_are_not(analyser):
     draw = random.Random(0)
 
     def text(length):
@@ -100,10 +119,12 @@ def test_the_sketch_loses_no_copy_and_spares_reading_other_pairs(reader):
         original = text(400)
         start, length = draw.randrange(200), draw.randrange(40, 200)
         texts = (original, original[start : start + length] + text(length // 4), draw.sample(original, 400))
-        profiles = [built_and_stored(reader, " ".join(each))[1] for each in texts]
-        assert find_originals(profiles[::2], np.ones((2, 2))) == [None, None]
-        assert "runs" not in vars(profiles[2])
-        assert find_originals(profiles[:2], np.ones((2, 2))) == [None, 0]
+        first, *others = (stored(analyser, " ".join(each)) for each in texts)
+        table = TermTable(sum(others, first), load_checkpoint("news").idf)
+        # The wording alone decides.
+        vars(table).update(tfidf_cosine=np.ones((3, 3)), query_cosine=np.ones(2))
+        assert Duplicates(table).originals([0, 2]) == [None, None]
+        assert Duplicates(table).originals([0, 1]) == [None, 0]
 
 
 def test_the_cache_keeps_the_last_used_within_its_capacity():

@@ -1,6 +1,7 @@
 """Each signal against a value worked by hand. Here every term is as rare as any other."""
 
 from dataclasses import replace
+from datetime import date
 from math import exp, log, sqrt
 
 import numpy as np
@@ -8,14 +9,17 @@ import pytest
 
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.idf import IdfTable
-from haystack_fbc.ranking.catalogue import SIGNALS
+from haystack_fbc.ranking.analysis import Analyser
+from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.finds import SAME_EVENT, SAME_STORY, SAME_SUBJECT
-from haystack_fbc.ranking.profile import Item
-from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.ranking.scoring import levels_of
+from haystack_fbc.ranking.signals import SIGNALS
+from haystack_fbc.ranking.tables import TermTable
+from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DigestSettings, digest_of
 from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.fields import MetaFields
 
 IDF = IdfTable(1_000, {})
 (RARITY,) = IDF.weights(["any"])
@@ -27,11 +31,30 @@ QUERY_A, QUERY_B, A_B = 2 / sqrt(5 * 3), 1 / sqrt(5 * 2), 1 / sqrt(3 * 2)
 LIKE_QUERY_A, LIKE_A_B = QUERY_A + 0.4 * 0.6, A_B + 0.4 * 0.8
 
 
-def item(id_, content, title="", language="en", **known):
-    document = PlainDocument(title=title, content=content)
-    digest = digest_of(document, DigestSettings(entities="rules", language="zh" if language == "zh" else "en"))
-    profile = Reader(load_checkpoint("news")).profile(document, replace(digest, language=language))
-    return Item(id=id_, profile=profile, **known)
+def item(id_, content, title="", language="en", day=None, vector=None, references=()):
+    """A batch of one row."""
+    settings = DigestSettings(entities="rules", language="zh" if language == "zh" else "en")
+    digest = replace(digest_of(PlainDocument(title=title, content=content), settings), language=language)
+    record = Record(id=id_, content=content, meta={"title": title, "fbc": digest.to_meta()})
+    record, _ = Analyser(load_checkpoint("news").config.backbone, MetaFields()).analysed(record, settings)
+    return on_day(replace(Batch.of([record], MetaFields()), vectors=[vector], references=[references]), day)
+
+
+def on_day(row, day):
+    return replace(row, periods=[(day, day + 1) if day else (0, 0)])
+
+
+def in_year(row, year):
+    return replace(row, periods=[(date(year, 1, 1).toordinal(), date(year + 1, 1, 1).toordinal())])
+
+
+def rows_of(given):
+    return [given.batch.take([row]) for row in range(len(given.batch))]
+
+
+def compared(query, candidates, **known):
+    batch = sum(candidates, query)
+    return Comparison(batch, TermTable(batch, IDF), **known)
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +63,7 @@ def given():
     a = item("a", "Smoke harbour crew.", day=109, vector=0.6 * AXES[0] + 0.8 * AXES[1])
     b = item("b", "Crew.", "212", vector=AXES[1], references=frozenset({"a", "elsewhere"}))
     fillers = [item(text, text, day=100, vector=AXES[at + 2]) for at, text in enumerate(FILLERS)]
-    return Comparison(query, [a, b, *fillers], IDF)
+    return compared(query, [a, b, *fillers])
 
 
 def fit(covered, in_lead, lead_terms, in_title):
@@ -108,11 +131,11 @@ def test_no_signal_for_news_lacks_a_worked_value():
 
 
 def alone(name, query, *candidates):
-    return SIGNALS[name].values(Comparison(query, candidates, IDF)).tolist()
+    return SIGNALS[name].values(compared(query, candidates)).tolist()
 
 
 def test_the_signals_of_a_pair(given):
-    assert alone("contained", given.query, given.candidates[0]) == pytest.approx([sqrt(2 / 3)])
+    assert alone("contained", *rows_of(given)[:2]) == pytest.approx([sqrt(2 / 3)])
     # With its two ends, a word of n letters has n - 1 runs of four. These share " har", "harb" and "arbo".
     assert alone("spelling", item("a", "Harbour."), item("b", "Harbor.")) == pytest.approx([3 / sqrt(6 * 5)])
     ferry, steamer = (item(text, text, language="zh") for text in ("渡轮", "轮船"))
@@ -120,20 +143,22 @@ def test_the_signals_of_a_pair(given):
 
 
 def test_for_an_event_all_days_beyond_a_month_count_alike(given):
-    later = [replace(given.candidates[0], day=day) for day in (130, 1_000)]
-    assert alone("event_days", given.query, *later) == pytest.approx([log(31), log(31)])
+    query, a = rows_of(given)[:2]
+    later = [on_day(a, day) for day in (130, 1_000)]
+    assert alone("event_days", query, *later) == pytest.approx([log(31), log(31)])
 
 
 def test_what_is_unknown_is_marked(given):
-    a, b = given.candidates[:2]
-    assert np.isnan([*alone("no_dates", given.query, a, b), *alone("no_vectors", given.query, a, b)]).all()
-    assert alone("no_dates", given.query, b) == alone("no_vectors", given.query, replace(a, vector=None)) == [1]
+    query, a, b = rows_of(given)[:3]
+    assert np.isnan([*alone("no_dates", query, a, b), *alone("no_vectors", query, a, b)]).all()
+    assert alone("no_dates", query, b) == alone("no_vectors", query, replace(a, vectors=[None])) == [1]
 
 
 def test_in_another_language_only_what_crosses_counts(given):
-    german = item("german", "Rauch Hafen.", language="de", vector=given.candidates[0].vector)
+    query, a = rows_of(given)[:2]
+    german = item("german", "Rauch Hafen.", language="de", vector=a.vectors[0])
     names = ["other_language", "meaning_across", "subject"]
-    values = SAME_EVENT.measure(Comparison(given.query, [german, given.candidates[0]], IDF), names)
+    values = SAME_EVENT.measure(compared(query, [german, a]), names)
     expected = [[1, np.nan], [0.6, np.nan], [np.nan, IN_A_LIST["subject"][0]]]
     np.testing.assert_allclose([values[name] for name in names], expected, atol=1e-6)
 
@@ -160,15 +185,14 @@ def test_a_signal_for_papers(given, name):
 
 def test_each_paper_is_judged_by_the_sentence_whose_vector_suits_it_best(given):
     axes = {"Ferry": AXES[2], "Smoke harbour.": AXES[0], "Tram 212.": AXES[1]}
-    embedded = Comparison(
-        given.query, given.candidates, IDF, embed=lambda texts: np.array([axes[each.sentences] for each in texts])
-    )
+    embedded = replace(given, embed=lambda texts: np.array([axes[each.sentences] for each in texts]))
     assert SIGNALS["sentence_meaning"].values(embedded)[:3] == pytest.approx([0.8 - 1.8 / 8, 1 - 1.8 / 8, 1 - 1 / 8])
 
 
 def test_a_papers_age_and_its_fit_with_the_draft(given):
-    query, papers = replace(given.query, year=2020), [replace(given.candidates[0], year=each) for each in (2020, 2017)]
+    query, a = rows_of(given)[:2]
+    query, papers = in_year(query, 2020), [in_year(a, year) for year in (2020, 2017)]
     assert alone("year_gap", query, *papers) == pytest.approx([0, log(1 + 3)])
     assert alone("same_year", query, *papers) == [1, 0]
-    in_draft = Comparison(item("gap", "Apple."), papers[:1], IDF, draft=[query])
+    in_draft = compared(item("gap", "Apple."), papers[:1], draft=query)
     assert SIGNALS["draft_words"].values(in_draft) == pytest.approx([sqrt(QUERY_A)])

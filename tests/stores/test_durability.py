@@ -13,7 +13,7 @@ import pytest
 
 from haystack_fbc import FaissStore
 from haystack_fbc.stores.opening import as_index
-from tests.helpers import COMMAND, found, related, write_rows
+from tests.helpers import COMMAND, found, related, searched, write_rows
 
 pytestmark = pytest.mark.slow
 
@@ -64,7 +64,7 @@ def contents(folder):
     store = FaissStore(folder)
     documents = sorted(store.filter_documents(), key=lambda each: each.id)
     searches = [
-        as_index(store).search(each.embedding, each.meta["fbc"]["terms"].split(), 1, None) for each in documents
+        searched(as_index(store), each.embedding, each.meta["fbc"]["terms"].split(), 1, None) for each in documents
     ]
     store.close()
     assert searches == [([each.id], [each.id]) for each in documents]
@@ -114,7 +114,7 @@ def test_two_writers_and_a_reader_share_a_folder(command, archive, examples_file
         writers.append(subprocess.Popen([COMMAND, "index", tmp_path / name, "--index", folder, "--entities", "rules"]))
     reader, counts = FaissStore(folder), {0}
     while any(each.poll() is None for each in writers):
-        counts.add(len(as_index(reader).search(None, ["ferri"], 1, None)[1]) and reader.count_documents())
+        counts.add(len(searched(as_index(reader), None, ["ferri"], 1, None)[1]) and reader.count_documents())
         time.sleep(0.01)
     assert ([each.returncode for each in writers], counts <= {0, 20, 30}) == ([0, 0], True)
     assert contents(folder) == contents(archive)

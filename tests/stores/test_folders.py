@@ -13,7 +13,7 @@ from haystack.document_stores.types import DuplicatePolicy
 from haystack_fbc import FaissStore, FBCError
 from haystack_fbc.stores.changes.indexer import Indexer
 from haystack_fbc.stores.opening import as_index
-from tests.helpers import stored, unable_to_write, write_rows
+from tests.helpers import searched, stored, unable_to_write, write_rows
 
 
 def test_a_rebuild_catches_up_with_other_writers(command, own_archive, monkeypatch):
@@ -73,7 +73,7 @@ def test_an_open_store_follows_a_replaced_folder(command, own_archive, tmp_path,
     path.rename(tmp_path / "old")
     path.symlink_to(other) if way == "link" else other.rename(path)
     (document,) = store.filter_documents(on_desk)
-    assert as_index(store).search(document.embedding, ["ferri"], 5, None) == (["a"], ["a"])
+    assert searched(as_index(store), document.embedding, ["ferri"], 5, None) == (["a"], ["a"])
 
 
 def test_an_open_store_makes_no_index_in_place_of_one_that_is_away(own_archive, tmp_path):
@@ -102,10 +102,10 @@ def shared_folder(archive, open_folder):
 def test_an_index_that_cannot_be_written_is_searched_and_followed(shared_folder, articles):
     with closing(FaissStore(shared_folder)) as owner:
         (query,) = owner.filter_documents({"field": "id", "operator": "==", "value": "cup-final"})
-        expected = as_index(owner).search(query.embedding, ["cup"], 3, None)
+        expected = searched(as_index(owner), query.embedding, ["cup"], 3, None)
     reader, files = FaissStore(shared_folder), set(shared_folder.iterdir())
     with unable_to_write(shared_folder):
-        assert as_index(reader).search(query.embedding, ["cup"], 3, None) == expected
+        assert searched(as_index(reader), query.embedding, ["cup"], 3, None) == expected
         with pytest.raises(FBCError, match="can be read, but not written"):
             reader.delete_documents(["cup-final"])
     assert set(shared_folder.iterdir()) == files

@@ -12,8 +12,10 @@ from haystack.document_stores.types import DuplicatePolicy
 from haystack.utils.filters import document_matches_filter
 
 from haystack_fbc import FaissStore, RelatedRetriever
-from haystack_fbc.stores.folder import gpu_search, postings, term_search, vector_index
+from haystack_fbc.stores.folder import postings
+from haystack_fbc.stores.folder import vectors as vector_index
 from haystack_fbc.stores.opening import as_index
+from tests.helpers import searched
 
 WORDS = [f"w{at}" for at in range(200)]
 ONE_IN_100 = {"field": "meta.hundredth", "operator": "==", "value": 0}
@@ -25,8 +27,7 @@ def scalar(store, query):
 
 
 def test_term_search_equals_sqlites_bm25_through_merges_overwrites_and_deletions(monkeypatch):
-    for module in (postings, term_search):
-        monkeypatch.setattr(module, "BLOCK", 256)
+    monkeypatch.setattr(postings, "BLOCK", 256)
     monkeypatch.setattr(postings, "_DELETIONS_BETWEEN_SWEEPS", 50)
     draw, store, reference = random.Random(0), FaissStore(), sqlite3.connect(":memory:")
     reference.execute("CREATE VIRTUAL TABLE texts USING fts5(id UNINDEXED, text)")
@@ -42,7 +43,7 @@ def test_term_search_equals_sqlites_bm25_through_merges_overwrites_and_deletions
         terms = draw.sample(WORDS, 8)
         found = reference.execute("SELECT id, bm25(texts) FROM texts WHERE texts MATCH ?", (" OR ".join(terms),))
         scores = dict(found)
-        ours = [scores[id_] for id_ in as_index(store).search(None, terms, 20, None)[1]]
+        ours = [scores[id_] for id_ in searched(as_index(store), None, terms, 20, None)[1]]
         assert ours == pytest.approx(sorted(scores.values())[:20], rel=1e-5)
     assert scalar(store, "SELECT count(*) FROM segments") < 25
     assert scalar(store, "SELECT sum(held) FROM segments") < 3 * store.count_documents()
@@ -64,7 +65,7 @@ def assert_finds_the_nearest(store, vectors, stored):
     for filters, passing in ((None, stored), (ONE_IN_100, stored[stored % 100 == 0])):
         for query in vectors[:10]:
             nearest = passing[np.argsort(-vectors[passing] @ query)[:20]]
-            assert as_index(store).search(query, [], 20, filters)[0] == list(map(str, nearest))
+            assert searched(as_index(store), query, [], 20, filters)[0] == list(map(str, nearest))
 
 
 def test_a_growing_store_turns_approximate_and_keeps_deletes_overwrites_and_filters_right(
@@ -91,14 +92,15 @@ def test_gpu_search_follows_the_store_and_leaves_narrow_filters_to_the_cpu(vecto
         monkeypatch.setattr(vector_index, "has_gpu", lambda: True)
         monkeypatch.setattr(faiss, "StandardGpuResources", Mock, raising=False)
         monkeypatch.setattr(faiss, "GpuIndexFlatIP", lambda _, width: faiss.IndexFlatIP(width), raising=False)
-    elif not gpu_search.has_gpu():
+    elif not vector_index.has_gpu():
         pytest.skip("Needs faiss-gpu and a GPU.")
     store = FaissStore()
     for start, end in ((0, 1_000), (1_000, 6_000)):
         write(store, vectors, range(start, end))
         store.delete_documents(["0", "1"])
         assert_finds_the_nearest(store, vectors, np.arange(2, end))
-    assert as_index(store)._vectors._gpu._index.ntotal == 5_998
+    with as_index(store).one_view() as connection:
+        assert connection.cache.vectors._gpu._index.ntotal == 5_998
 
 
 @pytest.mark.parametrize("operator", ["<", "<=", ">", ">="])

@@ -14,6 +14,7 @@ from haystack.testing import document_store_async as async_suites
 
 from haystack_fbc import FaissStore, FBCError
 from haystack_fbc.stores.opening import as_index
+from tests.helpers import ROOT, searched
 
 
 class Fixtures:
@@ -50,7 +51,7 @@ def fan(count):
 
 
 def search(store, top_k=5, filters=None, terms=("ferri",)):
-    return list(as_index(store).search([1.0, 0.0], terms, top_k, filters))
+    return list(searched(as_index(store), [1.0, 0.0], terms, top_k, filters))
 
 
 def test_a_new_process_sees_overwrites_and_deletes(tmp_path):
@@ -61,9 +62,12 @@ def test_a_new_process_sees_overwrites_and_deletes(tmp_path):
     store.write_documents([Document(id="1", content="tram", embedding=[0.0, 1.0])], DuplicatePolicy.OVERWRITE)
     script = (
         "import sys; from haystack_fbc.stores.opening import open_index;"
-        "print(list(open_index(sys.argv[1]).search([1, 0], ['ferri'], 5, None)))"
+        "from tests.helpers import searched;"
+        "print(list(searched(open_index(sys.argv[1]), [1, 0], ['ferri'], 5, None)))"
     )
-    output = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True, check=True)
+    output = subprocess.run(
+        [sys.executable, "-c", script, tmp_path], capture_output=True, text=True, check=True, cwd=ROOT
+    )
     assert output.stdout.strip() == "[['2', '1'], ['2']]"
 
 
@@ -168,5 +172,5 @@ def test_a_failed_update_leaves_the_store_free_for_other_threads():
     with ThreadPoolExecutor(1) as pool:
         failed = pool.submit(store.update_by_filter, {"field": "meta.at", "operator": "<", "value": 5}, {"tags": {1}})
         assert isinstance(failed.exception(), FBCError)
-    assert as_index(store)._database.lock.acquire(blocking=False)
+    assert as_index(store)._database._lock.acquire(blocking=False)
     assert store.filter_documents() == fan(2)

@@ -12,6 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from haystack_fbc import FaissStore
 from haystack_fbc.stores.opening import as_index
+from tests.helpers import searched
 
 WORDS = ["oak", "elm", "ash"]
 ids = st.sampled_from(["a", "b", "c", "d", "1", "é' --"])
@@ -85,7 +86,7 @@ class StoreAgainstDict(RuleBasedStateMachine):
         allowed = self.passing(filters)
         for store in (self.store, self.reader):
             assert {each.id: each for each in store.filter_documents(filters)} == allowed
-            by_vector, by_terms = as_index(store).search([1.0, 0.0], [word], 10, filters)
+            by_vector, by_terms = searched(as_index(store), [1.0, 0.0], [word], 10, filters)
             nearest = sorted((each.embedding for each in allowed.values() if each.embedding), reverse=True)
             assert [allowed[id_].embedding for id_ in by_vector] == nearest
             assert sorted(by_terms) == sorted(id_ for id_, each in allowed.items() if word in each.content)

@@ -6,13 +6,13 @@ import pytest
 import torch
 from safetensors.torch import load
 
-from haystack_fbc.models.backbone import load_tokenizer
 from haystack_fbc.models.backends.runner import NetworkSource, Runtime
 from haystack_fbc.models.inputs import pad
 from haystack_fbc.ranking import matcher as matching
-from haystack_fbc.ranking.matcher import Matcher
-from haystack_fbc.ranking.reader import Reader
-from haystack_fbc_training.data.mined import load_mined
+from haystack_fbc.ranking.matcher import Matcher, PairInputs
+from haystack_fbc.text.digest import DigestSettings, digest_of
+from haystack_fbc_training.data.mined import Mined, batch_of, load_mined
+from haystack_fbc_training.data.preparing import with_features
 from haystack_fbc_training.fitting import loop
 from haystack_fbc_training.fitting.examples import Example
 from haystack_fbc_training.fitting.objectives import MatchingObjective, TowerObjective
@@ -56,38 +56,42 @@ def records(mined_folder):
     return load_mined(mined_folder).records
 
 
-def profiles(checkpoint, records):
-    reader = Reader(checkpoint)
-    return [reader.profile(each.document, each.digest) for each in records]
+def collection_of(checkpoint, records):
+    return batch_of(with_features(Mined(name="tiny", records=records, queries=[]), checkpoint).records)
 
 
 def arbitrary_examples(checkpoint, records):
     """Each of four queries has a partner that only rote learning can tell from its negative."""
-    shown = profiles(checkpoint, records)
-    labels = np.array([True, False])
+    collection, labels = collection_of(checkpoint, records), np.array([True, False])
     return [
-        Example(query=shown[at], candidates=[shown[at + 10], shown[at + 20]], labels=labels, offsets=np.zeros(2))
-        for at in range(4)
+        Example(
+            query=collection.take([row]),
+            collection=collection,
+            candidates=np.array([row + 10, row + 20]),
+            labels=labels,
+            offsets=np.zeros(2),
+        )
+        for row in range(4)
     ]
 
 
-def uneven_pairs(checkpoint, records):
+def uneven_rows(checkpoint, stage, records):
     first, second, third = records[:3]
-    title_alone = replace(
-        first, document=replace(first.document, content=""), digest=replace(first.digest, sentences=())
-    )
-    short, long, other = profiles(checkpoint, [title_alone, second, third])
-    return [(short, short), (long, other), (short, long)]
+    title = replace(first.document, content="")
+    digest = digest_of(title, DigestSettings.from_fingerprint(first.digest.settings))
+    collection = collection_of(checkpoint, [replace(first, document=title, digest=digest, features=b""), second, third])
+    inputs = PairInputs(checkpoint)
+    return [inputs.rows(stage, collection.take(pair), [0], None)[0] for pair in ([0, 0], [1, 2], [0, 1])]
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_score_does_not_change_with_padding_or_batch_mates(backbone, records, variant):
     stage, settings = VARIANTS[variant]
     _, checkpoint = with_random_changes(start(backbone, stage, settings), stage, Training())
-    matcher, pairs = Matcher(checkpoint, Runtime(backend="torch")), uneven_pairs(checkpoint, records)
-    alone = [matcher.pair_logits(stage, [pair])[0] for pair in pairs]
+    matcher, rows = Matcher(checkpoint, Runtime(backend="torch")), uneven_rows(checkpoint, stage, records)
+    alone = [matcher.logits(stage, [row])[0] for row in rows]
     assert np.ptp(alone) > 1e-3
-    assert matcher.pair_logits(stage, pairs) == pytest.approx(np.array(alone), abs=1e-4)
+    assert matcher.logits(stage, rows) == pytest.approx(np.array(alone), abs=1e-4)
 
 
 @pytest.mark.skipif(not find_spec("openvino"), reason="OpenVINO is not installed")
@@ -97,10 +101,8 @@ def test_the_variants_convert_exactly_to_openvino(backbone, records, variant, mo
     monkeypatch.setattr(matching, "NetworkSource", lambda **given: NetworkSource(**given | {"quantize": False}))
     stage, settings = VARIANTS[variant]
     _, checkpoint = with_random_changes(start(backbone, stage, settings), stage, Training(backbone="frozen"))
-    pairs = uneven_pairs(checkpoint, records)
-    exact, fast = (
-        Matcher(checkpoint, Runtime(backend=name)).pair_logits(stage, pairs) for name in ("torch", "openvino")
-    )
+    rows = uneven_rows(checkpoint, stage, records)
+    exact, fast = (Matcher(checkpoint, Runtime(backend=name)).logits(stage, rows) for name in ("torch", "openvino"))
     assert fast == pytest.approx(exact, abs=1e-3)
 
 
@@ -124,12 +126,10 @@ def test_each_network_overfits_a_tiny_set(make_backbone, records, tmp_path, arch
     training = Training(
         epochs=40, batch_size=4, backbone_rate=5e-3, head_rate=5e-3, decay=1, choose_by="loss", **tuning
     )
-    shared = {"reader": Reader(checkpoint), "training": training}
+    shared = {"checkpoint": checkpoint, "training": training}
     if variant == "tower":
         network = checkpoint.tower.build()
-        objective = TowerObjective(
-            tokenizer=load_tokenizer(checkpoint.config.backbone), config=checkpoint.config.tower, **shared
-        )
+        objective = TowerObjective(**shared)
     else:
         network, objective = checkpoint.build(stage), MatchingObjective(stage=stage, symmetric=False, **shared)
     examples = arbitrary_examples(checkpoint, records)
@@ -154,7 +154,7 @@ def test_training_puts_no_float64_on_the_device(backbone, records, tmp_path, var
     stage, settings = VARIANTS[variant]
     checkpoint = start(backbone, stage, settings)
     training = Training(backbone="frozen", r_drop=1, ranking_loss=1, signal_offset=1)
-    objective = MatchingObjective(stage=stage, symmetric=True, reader=Reader(checkpoint), training=training)
+    objective = MatchingObjective(stage=stage, symmetric=True, checkpoint=checkpoint, training=training)
     trainer = loop.Trainer(checkpoint.build(stage), objective, training, 0, tmp_path)
     examples = arbitrary_examples(checkpoint, records)
     with NoFloat64():
@@ -166,7 +166,7 @@ def test_exported_changes_rebuild_the_trained_network(backbone, records, modes):
     checkpoint = start(backbone, "fbc", {"overlap": True})
     for mode in modes:
         network, checkpoint = with_random_changes(checkpoint, "fbc", Training(backbone=mode, rank=2))
-    rows = [Reader(checkpoint).fbc_row(*pair) for pair in uneven_pairs(checkpoint, records)]
+    rows = uneven_rows(checkpoint, "fbc", records)
     batch = {name: torch.from_numpy(array) for name, array in pad(rows).items()}
     assert torch.allclose(network(**batch), checkpoint.build("fbc")(**batch), atol=0.01)
     stored = [name for name in load(checkpoint.changes["fbc"]) if name.startswith("encoder.")]
@@ -182,7 +182,7 @@ def run_loop(backbone, records, tmp_path):
         training = Training(
             **{"epochs": 3, "batch_size": 2, "r_drop": 1, "head_rate": 0.01, "untitled": 0.3} | settings
         )
-        real = MatchingObjective(stage="fbc", reader=Reader(checkpoint), training=training, symmetric=True)
+        real = MatchingObjective(stage="fbc", checkpoint=checkpoint, training=training, symmetric=True)
         budget = iter(range(calls))
 
         def objective(network, batch):

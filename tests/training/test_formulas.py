@@ -13,12 +13,13 @@ from haystack_fbc.models.fbc_network import FBCNetwork, fuse
 from haystack_fbc.models.inputs import Part
 from haystack_fbc.models.light_network import Fusion, LightNetwork
 from haystack_fbc.models.pooling import RecurrentPooling, max_pool, mean_pool
+from haystack_fbc_training.data.mined import batch_of, load_mined
 from haystack_fbc_training.evaluation import metrics
-from haystack_fbc_training.fitting.examples import Example
+from haystack_fbc_training.fitting.examples import Example, sources_of
+from haystack_fbc_training.fitting.linear import Labelled, Table, fit_order, fit_pairs
 from haystack_fbc_training.fitting.loop import rate_factor
 from haystack_fbc_training.fitting.losses import consistency_loss, pair_loss, r_drop_loss, ranking_loss
 from haystack_fbc_training.fitting.objectives import in_batch_labels
-from haystack_fbc_training.fitting.weighing import Labelled, Table, fit_order, fit_pairs
 from haystack_fbc_training.recipe import Training
 
 
@@ -117,13 +118,20 @@ def test_the_schedule():
     assert [rate_factor(at, schedule) for at in (0.1, 0.2, 0.6, 1)] == pytest.approx([0.5, 1, 0.2, 0.04])
 
 
-def test_in_batch_negatives_leave_out_a_querys_own_story():
-    def example(query, candidates, kin):
-        labels = np.array([True, False])
-        candidates = [SimpleNamespace(source=each) for each in candidates]
-        return Example(query=query, candidates=candidates, labels=labels, offsets=labels, kin=frozenset(kin))
+def test_in_batch_negatives_leave_out_a_querys_own_story(mined_folder):
+    collection, labels = batch_of(load_mined(mined_folder).records), np.array([True, False])
 
-    labels, counted = in_batch_labels([example("a", "bx", "abc"), example("y", "zc", "yz")])
+    def example(query, candidates, kin):
+        return Example(
+            query=collection.take([query]),
+            collection=collection,
+            candidates=np.array(candidates),
+            labels=labels,
+            offsets=labels,
+            kin=frozenset(sources_of(collection, kin)),
+        )
+
+    labels, counted = in_batch_labels([example(0, [1, 3], [0, 1, 2]), example(4, [5, 2], [4, 5])])
     assert labels.tolist() == [[1, 0, 0, 0], [0, 0, 1, 0]]
     assert counted.tolist() == [[1, 1, 1, 0], [1, 1, 1, 1]]
 

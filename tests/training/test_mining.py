@@ -1,10 +1,17 @@
 import json
 import re
+import shutil
 from collections import defaultdict
 
 import pytest
 
 from haystack_fbc import FBCError
+from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.ranking.finds import SAME_EVENT
+from haystack_fbc_training.data.lists import ListMaker
+from haystack_fbc_training.data.mined import load_mined
+from haystack_fbc_training.data.preparing import with_features
+from tests.helpers import write_rows
 
 
 @pytest.fixture
@@ -126,3 +133,20 @@ def test_one_story_in_two_spellings_is_joined_or_named(mine, write, rows, logged
     mined = mine(write([row | {"story": names.get(row["id"], row.get("story"))} for row in rows]))
     assert partners(mined)["ferry-fire"] == {"ferry-rescue"}
     assert "'Café' and 'café.' count as two stories" in logged.text
+
+
+def test_a_folder_with_outdated_features_and_boilerplate_as_text_loads(mined_folder, tmp_path):
+    news, folder = load_checkpoint("news"), shutil.copytree(mined_folder, tmp_path / "earlier")
+    current = with_features(load_mined(mined_folder), news)
+    record = current.records[current.queries[0].place]
+    sentence = record.digest.key_sentences(record.document.content)[0]
+    changes = {"documents.jsonl": {"features": "AgAAAA=="}, "queries.jsonl": {"boilerplate": [sentence.rstrip(".")]}}
+    for name, change in changes.items():
+        rows = map(json.loads, (folder / name).read_text().splitlines())
+        write_rows(folder / name, *(row | change for row in rows))
+
+    earlier = with_features(load_mined(folder), news)
+    assert earlier.records == current.records
+    batch = ListMaker(earlier, news, SAME_EVENT, signals=True).list_of(earlier.queries[0]).batch()
+    assert sentence in record.document.content
+    assert sentence not in batch.document(0).content

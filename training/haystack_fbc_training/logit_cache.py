@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from haystack_fbc.models.config import Stage
-from haystack_fbc.ranking.matcher import Matcher
-from haystack_fbc.ranking.profile import Profile
+from haystack_fbc.models.inputs import Row
+from haystack_fbc.ranking.matcher import Matcher, input_key
 from haystack_fbc.ranking.signals import Values
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc_training.data.lists import CandidateList
@@ -30,19 +30,22 @@ class LogitCache:
         self._logits = dict(json.loads(line) for line in lines if line.endswith("]]\n") and line.count("[") == 2)
 
     def logits(self, lists: Sequence[CandidateList]) -> list[Values]:
-        pairs = [each.pairs() for each in lists]
-        missing = list(
-            {key: pair for some in pairs for pair in some if (key := self._key(pair)) not in self._logits}.items()
-        )
-        for at in track(range(0, len(missing), _PAIRS_AT_ONCE), f"Scoring pairs ({self._stage})"):
-            keys, wanted = zip(*missing[at : at + _PAIRS_AT_ONCE], strict=True)
-            found = dict(zip(keys, self._matcher.pair_logits(self._stage, wanted).tolist(), strict=True))
-            self._logits |= found
-            with self._file.open("a") as file:
-                file.writelines(json.dumps(entry) + "\n" for entry in found.items())
+        """Return each list's logits by name."""
+        all_keys: list[list[str]] = []
+        waiting: dict[str, Row] = {}
+        for each in track(lists, f"Scoring pairs ({self._stage})"):
+            rows = self._matcher.inputs.rows(self._stage, each.batch(), range(len(each.candidates)), each.chosen)
+            all_keys.append(keys := [input_key(row).hex() for row in rows])
+            waiting |= {key: row for key, row in zip(keys, rows, strict=True) if key not in self._logits}
+            if waiting and (len(waiting) >= _PAIRS_AT_ONCE or len(all_keys) == len(lists)):
+                self._run(waiting)
+                waiting = {}
         names = self._matcher.checkpoint.config.logit_names(self._stage)
-        tables = (np.array([self._logits[self._key(pair)] for pair in some]).reshape(-1, len(names)) for some in pairs)
+        tables = (np.array([self._logits[key] for key in keys]).reshape(-1, len(names)) for keys in all_keys)
         return [dict(zip(names, table.T, strict=True)) for table in tables]
 
-    def _key(self, pair: tuple[Profile, Profile]) -> str:
-        return fingerprint(self._matcher.pair_key(*pair))
+    def _run(self, rows: dict[str, Row]) -> None:
+        found = dict(zip(rows, self._matcher.logits(self._stage, list(rows.values())).tolist(), strict=True))
+        self._logits |= found
+        with self._file.open("a") as file:
+            file.writelines(json.dumps(entry) + "\n" for entry in found.items())

@@ -15,7 +15,7 @@ from haystack_fbc.readers.changes import Change, Origin, refuse_another_site
 from haystack_fbc.readers.history import Settings
 from haystack_fbc.readers.options import USUAL, ReadOptions
 from haystack_fbc.record import Record
-from haystack_fbc.stores.changes.digesting import digested_ahead
+from haystack_fbc.stores.changes.digesting import analysed_ahead
 from haystack_fbc.stores.changes.link_overrides import moved_overrides, restored_overrides
 from haystack_fbc.stores.changes.plan import Plan
 from haystack_fbc.stores.changes.tally import Tally
@@ -86,7 +86,7 @@ class Indexer:
                 waiting.append(Plan(batch, self.index, self._options))
                 yield waiting[-1].documents
 
-        for documents in planned() if dry_run else digested_ahead(planned(), self._settings()):
+        for documents in planned() if dry_run else self._analysed(planned()):
             plan = waiting.popleft()
             self._count(*((plan, {}) if dry_run else self._commit(plan, documents)))
             yield len(plan.changes)
@@ -108,7 +108,7 @@ class Indexer:
 
     def copy(self, documents: Iterable[Record]) -> Iterator[int]:
         """Store documents as they are, with new digests and vectors where the settings ask for them."""
-        for batch in digested_ahead(batches(documents, lambda each: len(each.content or "")), self._settings()):
+        for batch in self._analysed(batches(documents, lambda each: len(each.content or ""))):
             self.index.apply(self._prepared(batch))
             yield len(batch)
 
@@ -150,6 +150,9 @@ class Indexer:
             for document in plan.standing:
                 if document.id not in rejected:
                     self._tally.add_access(document.meta)
+
+    def _analysed(self, batches: Iterable[list[Record]]) -> Iterator[list[Record]]:
+        return analysed_ahead(batches, load_checkpoint(self._model).config.backbone, self._settings())
 
     def _prepared(self, documents: list[Record]) -> list[Record]:
         if not documents:

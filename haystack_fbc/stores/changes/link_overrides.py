@@ -16,7 +16,7 @@ def override_links(index: Index, id_: str, links: Sequence[str], action: Action)
     """Pin, block or clear links. Both documents must exist, so that a slip is noticed, but not to clear a link."""
     if id_ in links:
         raise InputError(f"{id_!r} cannot be linked to itself.")
-    known = set(index.passing([id_, *links], None))
+    known = set(index.rows_of([id_, *links], None))
     if action == "clear":
         known |= {name for each in index.rulings(id_) for name in (each.id, each.link)}
     if unknown := [each for each in (id_, *links) if each not in known]:

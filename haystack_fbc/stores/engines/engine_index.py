@@ -2,15 +2,17 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
 from haystack_fbc.errors import InputError, StoreError
-from haystack_fbc.models.term_counts import TermCounts
+from haystack_fbc.models.idf import TermCounts
 from haystack_fbc.models.tower import Tower
+from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.record import Record
 from haystack_fbc.stores.engines import foreign, layout, scanning, word_queries
 from haystack_fbc.stores.engines.clauses import any_of, none_of
@@ -19,11 +21,12 @@ from haystack_fbc.stores.engines.filters import FilterTranslator
 from haystack_fbc.stores.engines.rulings import read_rulings, write_rulings
 from haystack_fbc.stores.engines.schema import Schema, writable_schema
 from haystack_fbc.stores.engines.term_sample import TermSample
+from haystack_fbc.stores.interface import SearchQuery, targets_in_texts
 from haystack_fbc.stores.provenance import Provenance, provenance_of
 from haystack_fbc.stores.rulings import Ruling
 from haystack_fbc.stores.word_search import Hits, Part, Reach, Sought
 from haystack_fbc.text.authors import AUTHOR_FIELDS
-from haystack_fbc.text.fields import at_path
+from haystack_fbc.text.fields import MetaFields, at_path
 
 Result = TypeVar("Result")
 
@@ -37,7 +40,24 @@ _SCHEMA_SECONDS = 1
 _FOREIGN_STATE_SECONDS = 60
 
 
+@dataclass(frozen=True)
+class EngineSearch:
+    index: "EngineIndex"
+    query: SearchQuery
+
+    def by_text(
+        self, count: int, filters: Json | None, *, one_of_each_text: bool = False
+    ) -> tuple[list[str], list[str]]:
+        options = {"collapse": {"field": layout.COPY_KEY}} if one_of_each_text else {}
+        return self.index.by_text(self.query, count, filters, options)
+
+    def by_sentence(self, count: int, filters: Json | None) -> list[str]:
+        return self.index.by_sentence(self.query, count, filters)
+
+
 class EngineIndex:
+    applies_access_rule_exactly = False
+
     def __init__(self, store: Any, index_fields: Mapping[str, str] | None = None) -> None:
         self._connection = Connection(store)
         self._fields = foreign.named_fields(index_fields)
@@ -84,25 +104,29 @@ class EngineIndex:
 
     exclusive = one_view
 
-    def search(
-        self,
-        vector: Sequence[float] | None,
-        terms: Sequence[str],
-        top_k: int,
-        filters: Json | None,
-        text: str = "",
-        among: Json | None = None,
+    def search(self, query: SearchQuery, among: Json | None = None) -> EngineSearch:
+        return EngineSearch(self, query)
+
+    def by_text(
+        self, query: SearchQuery, count: int, filters: Json | None, options: Json
     ) -> tuple[list[str], list[str]]:
         if not self._schema().notes:
-            return [], self._matching(foreign.like_text(text, self._searched_fields()), top_k, filters)
-        by_terms = self._matching({"match": {layout.TERMS: " ".join(terms)}}, top_k, filters)
-        return self._nearest(vector, min(top_k, _MOST_HITS), filters), by_terms
+            return [], self._matching(foreign.like_text(query.text, self._searched_fields()), count, filters)
+        # A document that has not been upgraded has no copy key.
+        options = {} if self._schema().is_outdated else options
+        by_terms = self._matching({"match": {layout.TERMS: " ".join(query.terms)}}, count, filters, options)
+        return self._nearest(query.vector, min(count, _MOST_HITS), filters, options), by_terms
 
-    def search_groups(
-        self, groups: Sequence[Sequence[str]], top_k: int, filters: Json | None, among: Json | None = None
-    ) -> list[str]:
-        queries = [{"match": {layout.TERMS: " ".join(group)}} for group in groups]
-        return self._matching({"dis_max": {"queries": queries}}, top_k, filters) if self._schema().notes else []
+    def by_sentence(self, query: SearchQuery, count: int, filters: Json | None) -> list[str]:
+        queries = [{"match": {layout.TERMS: " ".join(group)}} for group in query.groups]
+        is_possible = queries and self._schema().notes
+        return self._matching({"dis_max": {"queries": queries}}, count, filters) if is_possible else []
+
+    def batch(self, rows: Sequence[Hashable], fields: MetaFields) -> Batch:
+        return Batch.of(self.fetch(list(map(str, rows))), fields)
+
+    def link_targets(self, batch: Batch, filters: Json | None) -> list[list[str]]:
+        return targets_in_texts(self, [document.record for document in batch.documents], filters)
 
     def keyed(self, keys: Collection[str], filters: Json | None) -> dict[str, list[str]]:
         wanted, found = set(keys), dict[str, list[str]]()
@@ -176,9 +200,11 @@ class EngineIndex:
         ]
         return self._matching({"bool": {"should": having}}, top_k, filters) if having else []
 
-    def passing(self, ids: Sequence[str], filters: Json | None) -> list[str]:
+    def rows_of(self, ids: Sequence[str], filters: Json | None) -> dict[str, str]:
+        if not self._schema_if_any():
+            return {}
         found = self._filtered(filters, lambda allowed: self._by_id(ids, {"_source": False}, allowed))
-        return [id_ for id_ in ids if id_ in found]
+        return {id_: id_ for id_ in ids if id_ in found}
 
     def has_any(self, filters: Json | None) -> bool:
         return bool(self._matching({"match_all": {}}, 1, filters))
@@ -248,8 +274,8 @@ class EngineIndex:
 
     def upgrade(self, with_features: Callable[[Record], Record]) -> Iterator[int]:
         """Add the missing features. Documents that have them are skipped, so a second run does only the rest."""
-        without_tokens = none_of([{"exists": {"field": f"{layout.WORDS}.about"}}])
-        lacking = self._connection.scan({"query": without_tokens, "_source": False})
+        outdated = none_of([{"exists": {"field": layout.COPY_KEY}}])
+        lacking = self._connection.scan({"query": outdated, "_source": False})
         while ids := [hit["_id"] for hit in islice(lacking, _UPGRADED_AT_ONCE)]:
             # The listing shows the index as it was at its start, and a writer may have changed it since.
             if rejected := self.apply(list(map(with_features, self.fetch(ids)))):
@@ -270,7 +296,7 @@ class EngineIndex:
         raise StoreError(f"{self} does not exist. Make it with: haystack-fbc index FILE --index URL")
 
     def _has_tokens(self) -> bool:
-        return bool(self._schema().notes) and not self._schema().is_outdated
+        return self._schema().has_tokens
 
     def _within(self, reaches: Sequence[Reach], having: Callable[[Sequence[Part]], Json]) -> Json:
         allowed = self._translator().query
@@ -319,12 +345,13 @@ class EngineIndex:
 
         return self._filtered(filters, ask)
 
-    def _matching(self, query: Json, top_k: int, filters: Json | None) -> list[str]:
-        return self._filtered(
-            filters, lambda allowed: self._best({"query": {"bool": {"must": query, "filter": allowed}}}, top_k)
-        )
+    def _matching(self, query: Json, top_k: int, filters: Json | None, options: Json | None = None) -> list[str]:
+        def ask(allowed: Json) -> list[str]:
+            return self._best({"query": {"bool": {"must": query, "filter": allowed}}} | (options or {}), top_k)
 
-    def _nearest(self, vector: Sequence[float] | None, top_k: int, filters: Json | None) -> list[str]:
+        return self._filtered(filters, ask)
+
+    def _nearest(self, vector: Sequence[float] | None, top_k: int, filters: Json | None, options: Json) -> list[str]:
         notes = self._schema().notes
         # Zeros have no cosine, and either engine would refuse them.
         if vector is None or not any(vector) or not notes.get("width"):
@@ -333,7 +360,8 @@ class EngineIndex:
             self._has_checked_scan = True
             scanning.warn_if_avoidable(self._connection)
         return self._filtered(
-            filters, lambda allowed: self._best(layout.vector_search(notes["vectors"], vector, top_k, allowed), top_k)
+            filters,
+            lambda allowed: self._best(layout.vector_search(notes["vectors"], vector, top_k, allowed) | options, top_k),
         )
 
     def _best(self, body: Json, top_k: int) -> list[str]:

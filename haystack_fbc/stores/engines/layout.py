@@ -11,27 +11,27 @@ from typing import Any, Literal
 import numpy as np
 
 from haystack_fbc.models.vector_marks import Vector, tower_of
+from haystack_fbc.ranking.features import copy_key_of, features_in
 from haystack_fbc.readers.row import bare_name
 from haystack_fbc.record import Record
 from haystack_fbc.stores.access import GUARD_PATHS, fields_for, values_in
 from haystack_fbc.stores.engines.connection import Json
 from haystack_fbc.stores.filters import moment_of
 from haystack_fbc.stores.values import to_json
-from haystack_fbc.stores.word_search import FIELDS, searched_tokens
+from haystack_fbc.stores.word_search import FIELDS, search_entries
 from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY, digest_meta
-from haystack_fbc.text.links import indexed_keys
 
 VectorKind = Literal["dense_vector", "knn_vector", "script"]
 """How vectors are searched: by Elasticsearch, by OpenSearch's k-NN plugin, or by an exact scan without it."""
 
-FORMAT = 5
+FORMAT = 6
 META_KEY = "haystack_fbc"
 TERMS, WRITTEN, CODES, ZONED = (f"{DIGEST_KEY}.{name}" for name in ("terms", "written", "codes", "zoned"))
-LINK_KEYS, WORDS = f"{DIGEST_KEY}.link_keys", f"{DIGEST_KEY}.words"
+LINK_KEYS, WORDS, COPY_KEY = (f"{DIGEST_KEY}.{name}" for name in ("link_keys", "words", "copy_key"))
 GUARD_PREFIX = "_guard_"
 DATE_FORMAT = "strict_date_optional_time"
 
-_NOT_OF_THE_DIGEST = ("written", "codes", "zoned", "link_keys", "words", "exact_vector", "own_language")
+_NOT_OF_THE_DIGEST = ("written", "codes", "zoned", "link_keys", "words", "copy_key", "exact_vector", "own_language")
 _RESERVED = ("id", "content", "embedding", "sparse_embedding", "blob", "score", "meta", DIGEST_KEY)
 _YEAR = re.compile(r"\d{4}")
 _IN_DATE_FORMAT = re.compile(r"\d{4}(-\d\d(-\d\d(T\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d:\d\d)?)?)?)?")
@@ -55,6 +55,7 @@ DIGEST_MAPPING = {
         "written": {"type": "double"},
         "zoned": {"type": "keyword"},
         "link_keys": {"type": "keyword"},
+        "copy_key": {"type": "keyword"},
         "words": {"properties": {name: {"type": "text", "analyzer": "whitespace"} for name in FIELDS}},
         "codes": {"type": "binary", "doc_values": True},
     },
@@ -136,8 +137,9 @@ def as_source(document: Record, kind: VectorKind) -> Json:
     columns |= _guard_columns({name: value for name, value in meta.items() if name not in columns})
     moments = _moments(columns)
     notes = {"written": time.time(), "zoned": [name for name, moment in moments.items() if moment.tzinfo]}
-    notes["link_keys"] = indexed_keys(document.id, document.content, document.meta)
-    notes["words"] = dict(zip(FIELDS, searched_tokens(document), strict=True))
+    entries = document.entries or search_entries(document)
+    notes["link_keys"], notes["words"] = entries.link_keys, dict(zip(FIELDS, entries.tokens, strict=True))
+    notes["copy_key"] = str(copy_key_of(features_in(digest, document.content)) or f"id {document.id}")
     source = {"id": document.id, "content": document.content, DIGEST_KEY: digest | notes, **columns}
     if LANGUAGE_KEY in digest and not meta.get(LANGUAGE_KEY):
         # Filters find the detected language in the column, and the document comes back with what it had there.

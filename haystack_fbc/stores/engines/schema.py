@@ -42,6 +42,11 @@ class Schema:
         """Whether documents that an earlier format stored may still lack features and links."""
         return self.notes.get("format", layout.FORMAT) < layout.FORMAT or self.notes.get("outdated", False)
 
+    @property
+    def has_tokens(self) -> bool:
+        """Whether every document has our tokens for ``search``, which came with format 5."""
+        return self.notes.get("has_tokens", self.notes.get("format", 0) >= 5 and not self.notes.get("outdated"))
+
     def tower(self, connection: Connection) -> Tower | None:
         if "tower_config" not in self.notes:
             return None
@@ -52,7 +57,7 @@ class Schema:
 
     def record(self, connection: Connection, provenance: Provenance, tower: Tower | None = None) -> None:
         notes = self.notes | {name: value for name, value in asdict(provenance).items() if value is not None}
-        notes |= {"format": layout.FORMAT} | ({"outdated": True} if self.is_outdated else {})
+        notes |= self._format_notes()
         if tower:
             notes["tower_config"] = tower.config.model_dump_json()
             if not tower.changes:
@@ -68,12 +73,18 @@ class Schema:
 
     def record_ruling(self, connection: Connection, written: float) -> None:
         """Only an index that has this note is asked for rulings, so readers of others need no right to theirs."""
-        notes = self.notes | {"format": layout.FORMAT, "outdated": self.is_outdated, "last_ruling": written}
+        notes = self.notes | self._format_notes() | {"last_ruling": written}
         self._put(connection, notes)
 
     def record_upgrade(self, connection: Connection) -> None:
-        notes = self.notes | {"format": layout.FORMAT, "outdated": False}
+        notes = self.notes | {"format": layout.FORMAT, "outdated": False, "has_tokens": True}
         self._put(connection, notes)
+
+    def _format_notes(self) -> Json:
+        """Any write marks the index with today's format, and so must note what its documents still lack."""
+        return {"format": layout.FORMAT} | (
+            {"outdated": True, "has_tokens": self.has_tokens} if self.is_outdated else {}
+        )
 
     def _put(self, connection: Connection, notes: Json, properties: Json | None = None) -> None:
         # An earlier format lacks some of the digest's fields.

@@ -3,7 +3,7 @@
 import threading
 import time
 
-from haystack_fbc.models.term_counts import SAMPLE_SIZE, Sampled, TermCounts
+from haystack_fbc.models.idf import SAMPLE_SIZE, Sampled, TermCounts
 from haystack_fbc.stores.engines import layout
 from haystack_fbc.stores.engines.connection import Connection, Json
 from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY

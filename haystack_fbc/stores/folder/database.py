@@ -6,15 +6,14 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from haystack_fbc.errors import StoreError, UnavailableError
-from haystack_fbc.stores.folder.full_text import remove_tokens
-from haystack_fbc.stores.folder.schema import APPLICATION_ID, FORMAT, format_of, upgrade
+from haystack_fbc.stores.folder.schema import APPLICATION_ID, FORMAT, add_stand_ins, drop_stand_ins, format_of, migrate
 from haystack_fbc.stores.provenance import Provenance
 
 FILE_NAME = "index.sqlite"
@@ -30,20 +29,36 @@ class _FileState(NamedTuple):
     """The time of the last change, for a file that we cannot write and that no writer has open."""
 
 
+class Connection(sqlite3.Connection):
+    format: int
+    """The file's format when this was opened."""
+    cache: Any
+    """What the index remembers of this file. All the connections to one file share it."""
+    snapshot: Any = None
+    """What the index remembers for the length of this transaction."""
+    changes_before_writing: int | None = None
+
+    @property
+    def has_uncommitted_changes(self) -> bool:
+        return self.changes_before_writing not in (None, self.total_changes)
+
+
 class Database:
-    """The connection to an index's SQLite file, which threads use one at a time.
+    """An index's SQLite file. Each thread's transaction has a connection of its own, so no reader waits for another.
 
     It opens on first use, and the first write creates the file. Once it has held an index, a missing one is an error
     until ``close``: the folder may be away for a swap, and a write to a new index in its place would be lost.
     """
 
-    def __init__(self, folder: Path | None, on_reopening: Callable[[], None] = lambda: None) -> None:
-        """:param on_reopening: Called when another file has replaced this one."""
-        self.folder = folder
-        self._on_reopening = on_reopening
+    def __init__(self, folder: Path | None, new_cache: Callable[[], object] = object) -> None:
+        """:param new_cache: Makes ``Connection.cache``, anew whenever another file has replaced this one."""
+        self.folder, self._new_cache = folder, new_cache
+        self._file = folder / FILE_NAME if folder else None
+        self._lock = threading.RLock()
+        self._idle: list[Connection] = []
+        self._by_thread: dict[int, Connection] = {}
         self._opened: _FileState | None = None
-        self.lock = threading.RLock()
-        self._connection: sqlite3.Connection | None = None
+        self._cache: object = None
         self._must_exist = False
 
     def __str__(self) -> str:
@@ -51,60 +66,99 @@ class Database:
 
     def require(self) -> None:
         """Raise unless the folder holds an index."""
-        with self.lock, self._explaining():
-            if self._connect(create=self.folder is None) is None:
+        with self._connected(create=False) as connection:
+            if connection is None:
                 cause = "is not an index" if self.folder and self.folder.exists() else "does not exist"
                 raise StoreError(f"{self} {cause}. Make one with: haystack-fbc index FILE --index DIR")
 
-    @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
-        """Open a read transaction, which sees one consistent state. An index that does not exist yet reads as empty."""
-        with self.lock, self._explaining():
-            if connection := self._connect(create=self.folder is None):
-                with _transaction(connection, "BEGIN"):
-                    yield connection
-                return
-            empty = Database(None)
-            with empty.reading() as connection:
-                yield connection
-            empty.close()
+    def current(self) -> Connection | None:
+        """Return the connection of the transaction that this thread has open, if any."""
+        return self._by_thread.get(threading.get_ident())
 
     @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
+    def reading(self) -> Iterator[Connection]:
+        """Open a read transaction, which sees one consistent state. An index that does not exist yet reads as empty."""
+        with self._connected(create=False) as connection:
+            if connection:
+                with _transaction(connection, "BEGIN"):
+                    # Another process may have made its first write since this connection was taken.
+                    if connection.format < FORMAT == format_of(connection):
+                        drop_stand_ins(connection)
+                    yield connection
+            else:
+                with closing(Database(None, self._new_cache)) as empty, empty.reading() as connection:
+                    yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
         """Open a write transaction. Either all of the block's changes are stored, or none is."""
-        with self.lock, self._explaining():
-            connection = self._connect(create=True)
-            assert connection is not None
+        with self._connected(create=True) as connection:
+            assert connection
             with _transaction(connection, "BEGIN IMMEDIATE"):
-                upgrade(connection)
+                if connection.changes_before_writing is None:
+                    connection.changes_before_writing = connection.total_changes
+                    if connection.format < FORMAT:
+                        migrate(connection)
                 yield connection
                 connection.execute("UPDATE properties SET value = value + 1 WHERE name = 'revision'")
                 # The open file follows a folder that is moved, so the change would be stored where nobody reads it.
-                if self.folder and _state_of(self.folder / FILE_NAME) != self._opened:
+                if self._file and (_state_of(self._file) != self._opened or connection.cache is not self._cache):
                     raise self._gone()
 
     def close(self) -> None:
-        with self.lock:
-            self._disconnect()
+        with self._lock:
+            self._forget_file()
             self._must_exist = False
 
-    def _disconnect(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
+    @contextmanager
+    def _connected(self, *, create: bool) -> Iterator[Connection | None]:
+        """Lend this thread a connection, unless it has one, and explain SQLite's errors."""
+        thread = threading.get_ident()
+        try:
+            if connection := self._by_thread.get(thread):
+                yield connection
+                return
+            # A database in memory has one connection, so there the threads take turns.
+            with nullcontext() if self._file else self._lock:
+                if not (connection := self._take(create=create or not self._file)):
+                    yield None
+                    return
+                self._by_thread[thread] = connection
+                try:
+                    yield connection
+                finally:
+                    del self._by_thread[thread]
+                    self._give_back(connection)
+        except (sqlite3.Error, OSError) as error:
+            raise StoreError(f"{self} {_trouble(error)}.") from error
 
-    def _gone(self) -> UnavailableError:
-        return UnavailableError(f"{self} was moved or deleted while in use. Try again when an index is in its place.")
+    def _take(self, *, create: bool) -> Connection | None:
+        with self._lock:
+            if (state := _state_of(self._file) if self._file else None) != self._opened:
+                self._forget_file()
+            while self._idle:
+                connection = self._idle.pop()
+                # Stand-ins would hide the tables that another process has made since.
+                if connection.format == FORMAT or connection.format == format_of(connection):
+                    return connection
+                connection.close()
+            return self._open(state, create=create)
 
-    def _connect(self, *, create: bool) -> sqlite3.Connection | None:
-        if self._connection and self._connection.in_transaction:
-            return self._connection
-        state = _state_of(self.folder / FILE_NAME) if self.folder else None
-        if self._connection:
-            if state == self._opened:
-                return self._connection
-            self._disconnect()
-            self._on_reopening()
+    def _give_back(self, connection: Connection) -> None:
+        has_migrated = connection.format < FORMAT and connection.changes_before_writing is not None
+        connection.snapshot = connection.changes_before_writing = None
+        with self._lock:
+            if connection.cache is self._cache and not has_migrated:
+                self._idle.append(connection)
+            else:
+                connection.close()
+
+    def _forget_file(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+        self._opened = self._cache = None
+
+    def _open(self, state: _FileState | None, *, create: bool) -> Connection | None:
         if self.folder and not state:
             if self._must_exist:
                 raise self._gone()
@@ -113,20 +167,24 @@ class Database:
                 return None
             self.folder.mkdir(parents=True, exist_ok=True)
         connection = sqlite3.connect(
-            _address(self.folder / FILE_NAME, state) if self.folder else ":memory:",
+            _address(self._file, state) if self._file else ":memory:",
             uri=True,
             timeout=_LOCK_WAIT_SECONDS,
             isolation_level=None,
             check_same_thread=False,
+            factory=Connection,
         )
-        self._opened = state or (_state_of(self.folder / FILE_NAME) if self.folder else None)
-        try:
-            if self._prepare(connection, create=create):
-                self._connection, self._must_exist = connection, True
-        finally:
-            if not self._connection:
-                connection.close()
-        return self._connection
+        with ExitStack() as unless_ready:
+            unless_ready.callback(connection.close)
+            if not self._prepare(connection, create=create):
+                return None
+            unless_ready.pop_all()
+        self._opened, self._must_exist = state or (_state_of(self._file) if self._file else None), True
+        connection.cache = self._cache = self._cache or self._new_cache()
+        return connection
+
+    def _gone(self) -> UnavailableError:
+        return UnavailableError(f"{self} was moved or deleted while in use. Try again when an index is in its place.")
 
     def _check_vacant(self, folder: Path) -> None:
         # Another process may be making the index at this very moment.
@@ -136,7 +194,7 @@ class Database:
             kind = "holds other files" if folder.is_dir() else "is a file"
             raise StoreError(f"{self} is not an index: it {kind}. Name an index's folder, or a new one.")
 
-    def _prepare(self, connection: sqlite3.Connection, *, create: bool) -> bool:
+    def _prepare(self, connection: Connection, *, create: bool) -> bool:
         if _is_blank(connection):
             if self._must_exist:
                 raise self._gone()
@@ -147,26 +205,24 @@ class Database:
             _use_write_ahead_log(connection)
             with _transaction(connection, "BEGIN IMMEDIATE"):
                 if _is_blank(connection):
-                    upgrade(connection)
+                    migrate(connection)
         if scalar(connection, "PRAGMA application_id") != APPLICATION_ID:
             raise StoreError(f"{self} is not an index: its {FILE_NAME} belongs to another program.")
         if (found := format_of(connection)) > FORMAT:
             raise StoreError(f"{self} has format {found}, and this version reads up to {FORMAT}. Upgrade haystack-fbc.")
+        if found < FORMAT:
+            add_stand_ins(connection, found)
+        connection.format = found
         connection.execute("PRAGMA foreign_keys = ON")
         return True
 
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OSError) as error:
-            raise StoreError(f"{self} {_trouble(error)}.") from error
-
 
 def _state_of(file: Path) -> _FileState | None:
-    if not file.exists():
+    try:
+        status = file.stat()
+    except (FileNotFoundError, NotADirectoryError):
         return None
-    status, is_writable = file.stat(), os.access(file, os.W_OK) and os.access(file.parent, os.W_OK)
+    is_writable = os.access(file, os.W_OK) and os.access(file.parent, os.W_OK)
     is_frozen = not is_writable and not file.with_name(f"{file.name}-wal").exists()
     return _FileState((status.st_dev, status.st_ino), is_writable, status.st_mtime_ns if is_frozen else None)
 
@@ -214,22 +270,6 @@ def read_provenance(connection: sqlite3.Connection) -> Provenance:
 def write_provenance(connection: sqlite3.Connection, provenance: Provenance) -> None:
     for name, value in asdict(provenance).items():
         set_property(connection, name, value)
-
-
-def rows_of(connection: sqlite3.Connection, ids: Iterable[Any]) -> dict[str, int]:
-    """Map those of ``ids`` that are stored to their rows."""
-    query = "SELECT documents.id, row FROM json_each(?) AS wanted JOIN documents ON documents.id = wanted.value"
-    return dict(connection.execute(query, (json.dumps([id_ for id_ in ids if isinstance(id_, str)]),)))
-
-
-def ids_of(connection: sqlite3.Connection, rows: list[int]) -> dict[int, str]:
-    query = "SELECT row, id FROM documents WHERE row IN (SELECT value FROM json_each(?))"
-    return dict(connection.execute(query, (json.dumps(rows),)))
-
-
-def delete_rows(connection: sqlite3.Connection, rows: list[int]) -> None:
-    remove_tokens(connection, rows)
-    connection.execute("DELETE FROM documents WHERE row IN (SELECT value FROM json_each(?))", (json.dumps(rows),))
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:

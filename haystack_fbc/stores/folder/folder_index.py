@@ -2,72 +2,103 @@
 
 import logging
 import os
-import sqlite3
 import zlib
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
-from itertools import islice
+from collections.abc import Callable, Collection, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from functools import partial
+from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from haystack_fbc.errors import StoreError
 from haystack_fbc.models.config import TowerConfig
-from haystack_fbc.models.term_counts import TermCounts
+from haystack_fbc.models.idf import TermCounts
 from haystack_fbc.models.tower import Tower
+from haystack_fbc.ranking.batch import Batch
+from haystack_fbc.ranking.features import copy_key_of
 from haystack_fbc.record import Record
 from haystack_fbc.stores.filters import Filters
-from haystack_fbc.stores.folder import finding, records
-from haystack_fbc.stores.folder.author_search import authored
+from haystack_fbc.stores.folder import documents
 from haystack_fbc.stores.folder.database import (
+    Connection,
     Database,
-    delete_rows,
     get_property,
-    ids_of,
     read_provenance,
-    rows_of,
-    scalar,
     set_property,
     write_provenance,
 )
-from haystack_fbc.stores.folder.filtering import RowFilter
-from haystack_fbc.stores.folder.full_text import TABLE
-from haystack_fbc.stores.folder.link_rows import keyed
-from haystack_fbc.stores.folder.notes import read_notes, write_notes
+from haystack_fbc.stores.folder.full_text import FullText, upgrade_tokens
 from haystack_fbc.stores.folder.postings import PostingWriter
-from haystack_fbc.stores.folder.rulings import read_rulings, write_rulings
-from haystack_fbc.stores.folder.term_sample import TermSample
-from haystack_fbc.stores.folder.term_search import TermSearch
-from haystack_fbc.stores.folder.upgrading import add_features, is_outdated
-from haystack_fbc.stores.folder.vector_index import VectorIndex
+from haystack_fbc.stores.folder.schema import MARK_OUTDATED
+from haystack_fbc.stores.folder.snapshot import Cache, Snapshot
+from haystack_fbc.stores.folder.summaries import RULE, STORED_FIELDS, summary_of, write_summaries
+from haystack_fbc.stores.interface import SearchQuery
 from haystack_fbc.stores.provenance import Provenance, provenance_of
 from haystack_fbc.stores.rulings import Ruling
-from haystack_fbc.stores.word_search import Hits, Reach, Sought
+from haystack_fbc.stores.word_search import Hits, Reach, Sought, search_entries
+from haystack_fbc.text.digest import detected_language
+from haystack_fbc.text.fields import MetaFields
 
 logger = logging.getLogger(__name__)
 
 # The ranker has no term for some words, such as "US".
 _LEAST_SCORE = 0.1
+_UPGRADED_AT_ONCE = 256
+
+
+class FolderSearch:
+    """One query's searches. It reads the postings once, as a matrix of terms by rows. Use it inside one transaction."""
+
+    def __init__(self, snapshot: Snapshot, query: SearchQuery, among: Filters, *, may_use_gpu: bool) -> None:
+        self._snapshot, self._query, self._may_use_gpu = snapshot, query, may_use_gpu
+        self._vector = None if query.vector is None else np.array(query.vector, np.float32)
+        self._index_of = {term: index for index, term in enumerate(dict.fromkeys(chain(query.terms, *query.groups)))}
+        self._postings = snapshot.terms().bm25(snapshot.connection, list(self._index_of), snapshot.mask(among))
+        self._scores = _summed(self._postings, len(set(query.terms)))
+
+    def by_text(
+        self, count: int, filters: Filters, *, one_of_each_text: bool = False
+    ) -> tuple[Sequence[Hashable], Sequence[Hashable]]:
+        snapshot, allowed = self._snapshot, self._snapshot.mask(filters)
+        if one_of_each_text:
+            allowed = snapshot.summaries().first_of_each_text(allowed)
+        if self._vector is None:
+            return [], _best(self._scores, allowed, count)
+        nearest = snapshot.cache.vectors.search(
+            snapshot.connection, self._vector, count, snapshot.live, allowed, may_use_gpu=self._may_use_gpu
+        )
+        return nearest, _best(self._scores, allowed, count)
+
+    def by_sentence(self, count: int, filters: Filters) -> Sequence[Hashable]:
+        if not (groups := self._query.groups):
+            return []
+        terms, starts = list(map(self._index_of.__getitem__, chain(*groups))), np.cumsum([0, *map(len, groups)])
+        members = np.ones(len(terms), np.float32), np.array(terms, np.int32), starts.astype(np.int32)
+        sums = csr_array(members, shape=(len(groups), len(self._index_of))) @ self._postings
+        best = np.zeros(len(self._scores), np.float32)
+        np.maximum.at(best, sums.indices, sums.data)
+        return _best(best, self._snapshot.mask(filters), count)
 
 
 class FolderIndex:
     """An index in SQLite and FAISS, which needs no Haystack. ``FaissStore`` is its Haystack interface."""
 
+    applies_access_rule_exactly = True
+
     def __init__(self, path: str | os.PathLike[str] | None) -> None:
         self.folder = None if path is None else Path(path).expanduser()
-        self._database = Database(self.folder, on_reopening=self._forget)
-        self._has_written, self._openings = False, 0
-        self._forget()
+        self._database = Database(self.folder, partial(Cache, self.folder))
+        self._has_written, self._may_use_gpu = False, True
 
     def __str__(self) -> str:
         return str(self._database)
 
     def count_documents(self, filters: Filters = None) -> int:
-        with self._database.reading() as connection:
-            if filters:
-                return int(self._filter.mask(connection, filters).sum())
-            return scalar(connection, "SELECT count(*) FROM documents")
+        with self._snapshot() as snapshot:
+            return int(np.count_nonzero(snapshot.mask(filters or None)))
 
     def close(self) -> None:
         if self.folder is None:
@@ -76,135 +107,125 @@ class FolderIndex:
             self._has_written = False
             try:
                 with self._database.writing() as connection:
-                    self._vectors.save(connection, self._filter.mask(connection))
+                    connection.cache.vectors.save(connection, Snapshot.of(connection).live)
             except StoreError as error:
                 logger.warning("Warning: the next start will be slower, since the FAISS file was not saved: %s", error)
-        with self._database.lock:
-            self._database.close()
-            self._forget()
+        self._database.close()
 
-    def search(
-        self,
-        vector: Sequence[float] | None,
-        terms: Sequence[str],
-        top_k: int,
-        filters: Filters,
-        text: str = "",
-        among: Filters = None,
-    ) -> tuple[list[str], list[str]]:
-        with self._database.reading() as connection:
-            live, counted, allowed = (self._filter.mask(connection, each) for each in (None, among, filters))
-            by_vector = [] if vector is None else self._vectors.search(connection, vector, top_k, live, allowed)
-            by_terms = self._terms.search(connection, terms, top_k, counted, allowed)
-            ids = ids_of(connection, by_vector + by_terms)
-        return [ids[row] for row in by_vector], [ids[row] for row in by_terms]
+    def search(self, query: SearchQuery, among: Filters = None) -> FolderSearch:
+        with self._snapshot() as snapshot:
+            return FolderSearch(snapshot, query, among, may_use_gpu=self._may_use_gpu)
 
-    def search_groups(
-        self, groups: Sequence[Sequence[str]], top_k: int, filters: Filters, among: Filters = None
-    ) -> list[str]:
-        with self._database.reading() as connection:
-            masks = self._filter.mask(connection, among), self._filter.mask(connection, filters)
-            ids = ids_of(connection, rows := self._terms.search_groups(connection, groups, top_k, *masks))
-        return [ids[row] for row in rows]
+    def batch(self, rows: Sequence[Hashable], fields: MetaFields) -> Batch:
+        numbers = cast(list[int], list(rows))
+        with self._snapshot() as snapshot:
+            summaries = snapshot.summaries(fields.date).table[numbers]
+            return documents.batch(snapshot.connection, numbers, summaries, fields, snapshot.revision.provenance)
+
+    def link_targets(self, batch: Batch, filters: Filters) -> list[list[str]]:
+        rows = cast(list[int], list(batch.rows))
+        with self._snapshot() as snapshot:
+            targets = documents.link_targets(snapshot.connection, rows, snapshot.mask(filters))
+        return list(map(targets.get, rows, repeat([])))
 
     def keyed(self, keys: Collection[str], filters: Filters) -> dict[str, list[str]]:
-        with self._database.reading() as connection:
-            return keyed(connection, keys, self._filter.mask(connection, filters))
+        with self._snapshot() as snapshot:
+            return documents.keyed(snapshot.connection, keys, snapshot.mask(filters))
 
     def term_counts(self, among: Filters = None) -> TermCounts:
-        with self._database.reading() as connection:
-            return self._sample.counts(connection, self._filter.mask(connection, among))
+        with self._snapshot() as snapshot:
+            return snapshot.term_counts(snapshot.mask(among))
 
     def keep_off_gpu(self) -> None:
-        self._vectors.may_use_gpu = False
+        self._may_use_gpu = False
 
     def one_view(self) -> AbstractContextManager[object]:
         return self._database.reading()
 
     def find(self, sought: Sought, reaches: Sequence[Reach], count: int, among: Filters = None) -> Hits:
-        with self._database.reading() as connection:
-            masked = [(self._filter.mask(connection, filters), parts) for filters, parts in reaches]
-            rows = finding.rows_having(connection, sought.needed, masked)
+        with self._snapshot() as snapshot:
+            connection, words = snapshot.connection, _full_text(snapshot, reaches)
+            rows = words.rows_having(sought.needed)
             if not (count and len(rows)):
                 return Hits(len(rows), [])
-            scores = self._terms.scores(connection, sought.terms, self._filter.mask(connection, among))[rows]
+            postings = snapshot.terms().bm25(connection, sought.terms, snapshot.mask(among))
+            scores = _summed(postings, len(sought.terms))[rows]
             # Where the text may not be searched, its score would tell how often it has the words.
-            scores *= np.any([allowed[rows] for allowed, parts in masked if "text" in parts], axis=0)
-            keys = [-rows, -(_LEAST_SCORE + scores) * finding.boosts(connection, sought, rows, masked)]
+            scores *= np.any([allowed[rows] for allowed, parts in words.reaches if "text" in parts], axis=0)
+            keys = [-rows, -(_LEAST_SCORE + scores) * words.boosts(sought, rows)]
             if sought.is_newest_first:
-                keys.append(-self._filter.times(connection, "date", rows))
-            ids = ids_of(connection, first := rows[np.lexsort(keys)[:count]].tolist())
-        return Hits(len(rows), [ids[row] for row in first])
+                keys.append(-snapshot.column("date").in_utc(rows))
+            return Hits(len(rows), documents.ids_of(connection, rows[np.lexsort(keys)[:count]].tolist()))
 
     def frequencies(self, tokens: Sequence[str], reaches: Sequence[Reach]) -> dict[str, int]:
-        with self._database.reading() as connection:
-            masked = [(self._filter.mask(connection, filters), parts) for filters, parts in reaches]
-            return finding.counts_of(connection, tokens, masked)
+        with self._snapshot() as snapshot:
+            return _full_text(snapshot, reaches).frequencies(tokens)
 
     def values(self, field: str, filters: Filters, most: int) -> list[Any]:
-        with self._database.reading() as connection:
-            return self._filter.values(connection, field, filters, most)
+        with self._snapshot() as snapshot:
+            return snapshot.column(field).commonest(snapshot.mask(filters), most)
 
     def state(self, filters: Filters) -> str:
-        with self._database.reading() as connection:
-            passing = zlib.crc32(self._filter.mask(connection, filters).tobytes())
-            return f"{self._openings} {get_property(connection, 'revision')} {passing}"
+        with self._snapshot() as snapshot:
+            passing = zlib.crc32(np.packbits(snapshot.mask(filters)).tobytes())
+            return f"{snapshot.cache.number} {snapshot.revision.number} {passing}"
 
     def rulings(self, id_: str | None = None) -> list[Ruling]:
         with self._database.reading() as connection:
-            return read_rulings(connection, id_)
+            return documents.read_rulings(connection, id_)
 
     def rule(self, rulings: Sequence[Ruling]) -> None:
         with self._database.writing() as connection:
-            write_rulings(connection, rulings)
+            documents.write_rulings(connection, rulings)
 
-    def authored(self, surname: str, top_k: int, filters: Filters) -> list[str]:
-        with self._database.reading() as connection:
-            allowed = self._filter.mask(connection, filters)
-            return list(islice((id_ for row, id_ in authored(connection, surname) if allowed[row]), top_k))
+    def authored(self, surname: str, top_k: int, filters: Filters) -> Sequence[Hashable]:
+        with self._snapshot() as snapshot:
+            allowed = snapshot.mask(filters)
+            return list(
+                islice((row for row in documents.authored(snapshot.connection, surname) if allowed[row]), top_k)
+            )
 
     def ids(self, filters: Filters = None, written_since: float | None = None) -> list[str]:
-        with self._database.reading() as connection:
-            allowed = self._filter.mask(connection, filters)
-            query = "SELECT row, id FROM documents WHERE written >= ? ORDER BY row"
-            return [id_ for row, id_ in connection.execute(query, (written_since or 0,)) if allowed[row]]
+        with self._snapshot() as snapshot:
+            allowed, query = snapshot.mask(filters), "SELECT row, id FROM documents WHERE written >= ? ORDER BY row"
+            return [id_ for row, id_ in snapshot.connection.execute(query, (written_since or 0,)) if allowed[row]]
 
     def notes(self, ids: Sequence[str] | None = None) -> dict[str, dict[str, Any]]:
         with self._database.reading() as connection:
-            return read_notes(connection, ids)
+            return documents.read_notes(connection, ids)
 
     def apply(
         self,
-        documents: Iterable[Record],
+        written: Iterable[Record],
         deletions: Collection[str] = (),
         notes: Mapping[str, dict[str, Any] | None] | None = None,
     ) -> dict[str, str]:
         with self.exclusive() as connection:
-            delete_rows(connection, list(rows_of(connection, deletions).values()))
-            write_notes(connection, notes or {})
-            self._write(connection, documents)
+            documents.delete(connection, list(documents.rows_of(connection, deletions).values()))
+            documents.write_notes(connection, notes or {})
+            self._write(connection, written)
         return {}
 
-    def passing(self, ids: Sequence[str], filters: Filters) -> list[str]:
-        with self._database.reading() as connection:
-            known, allowed = rows_of(connection, ids), self._filter.mask(connection, filters)
-            return [id_ for id_ in ids if id_ in known and allowed[known[id_]]]
+    def rows_of(self, ids: Sequence[str], filters: Filters) -> Mapping[str, Hashable]:
+        with self._snapshot() as snapshot:
+            allowed = snapshot.mask(filters)
+            return {id_: row for id_, row in documents.rows_of(snapshot.connection, ids).items() if allowed[row]}
 
     def has_any(self, filters: Filters) -> bool:
-        with self._database.reading() as connection:
-            return bool(self._filter.mask(connection, filters).any())
+        with self._snapshot() as snapshot:
+            return bool(snapshot.mask(filters).any())
 
     def fetch(self, ids: Collection[str]) -> list[Record]:
         with self._database.reading() as connection:
-            known = rows_of(connection, ids)
-            return records.fetch(connection, [known[id_] for id_ in ids if id_ in known])
+            known = documents.rows_of(connection, ids)
+            return documents.fetch(connection, [known[id_] for id_ in ids if id_ in known])
 
     def require(self) -> None:
         self._database.require()
 
     def provenance(self) -> Provenance:
-        with self._database.reading() as connection:
-            return read_provenance(connection)
+        with self._snapshot() as snapshot:
+            return snapshot.revision.provenance
 
     def keep_tower(self, tower: Tower, model: str | None) -> None:
         incoming = Provenance(model=model, tower=tower.identity)
@@ -232,52 +253,111 @@ class FolderIndex:
     def stream(self, filters: Filters = None) -> Generator[Record, None, None]:
         """Yield the documents that pass ``filters``, in the order in which they were written.
 
-        It holds the index's lock until it ends or is closed.
+        Its transaction stays open until it ends or is closed.
         """
         with self._database.reading() as connection:
-            yield from (document for _, document in records.pages(connection, self._filter.rows(connection, filters)))
+            rows = np.flatnonzero(Snapshot.of(connection).mask(filters)).tolist()
+            yield from (document for _, document in documents.pages(connection, rows))
 
     def is_outdated(self) -> bool:
-        with self._database.reading() as connection:
-            return is_outdated(connection)
+        with self._snapshot() as snapshot:
+            return snapshot.is_outdated()
 
     def upgrade(self, with_features: Callable[[Record], Record]) -> Iterator[int]:
-        return add_features(self._database, with_features)
+        """Each batch is one transaction that also records the progress, so an interrupted upgrade can resume."""
+        with self._database.writing() as connection:
+            if get_property(connection, "access_rule") not in (None, RULE):
+                for statement in MARK_OUTDATED:
+                    connection.execute(statement)
+            set_property(connection, "access_rule", RULE)
+        next_rows = "SELECT row FROM documents WHERE row > ? AND row <= ? ORDER BY row LIMIT ?"
+        while True:
+            with self._database.writing() as connection:
+                span = (get_property(connection, name) or 0 for name in ("upgraded_up_to", "outdated_up_to"))
+                if not (rows := [row for (row,) in connection.execute(next_rows, (*span, _UPGRADED_AT_ONCE))]):
+                    set_property(connection, "outdated_up_to", 0)
+                    return
+                summaries = {}
+                for row, stored in documents.pages(connection, rows):
+                    document = with_features(stored)
+                    entries = document.entries or search_entries(document)
+                    summaries[row] = _summary(
+                        document, document.meta, documents.write_body(connection, row, document, entries)
+                    )
+                    upgrade_tokens(connection, row, entries.tokens)
+                write_summaries(connection, summaries)
+                set_property(connection, "upgraded_up_to", rows[-1])
+            yield len(rows)
 
     def clear(self) -> None:
         """Delete every document. The index then takes vectors of any model again."""
         with self.exclusive() as connection:
             connection.execute("DELETE FROM documents")
-            connection.execute(f"INSERT INTO {TABLE} ({TABLE}) VALUES ('delete-all')")
+            connection.execute("INSERT INTO words (words) VALUES ('delete-all')")
             write_provenance(connection, Provenance())
             set_property(connection, "outdated_up_to", 0)
+            set_property(connection, "access_rule", RULE)
 
     def become(self, other: "FolderIndex") -> None:
         """Replace all documents with those of ``other``, in one transaction. The revision notes are kept."""
-        with self.exclusive() as connection, closing(other.stream()) as documents:
+        with self.exclusive() as connection, closing(other.stream()) as theirs:
             self.clear()
-            self._write(connection, documents)
+            self._write(connection, theirs)
             if tower := other.kept_tower():
                 self.keep_tower(tower, other.provenance().model)
 
     @contextmanager
-    def exclusive(self) -> Iterator[sqlite3.Connection]:
+    def exclusive(self) -> Iterator[Connection]:
         with self._database.writing() as connection:
             yield connection
         self._has_written = True
 
-    def _write(self, connection: sqlite3.Connection, documents: Iterable[Record]) -> None:
-        provenance, postings = read_provenance(connection), PostingWriter(connection)
-        for document in documents:
-            if known := rows_of(connection, [document.id]):
-                delete_rows(connection, list(known.values()))
+    def _write(self, connection: Connection, written: Iterable[Record]) -> None:
+        provenance, postings, summaries = read_provenance(connection), PostingWriter(connection), {}
+        for document in written:
+            documents.delete(connection, list(documents.rows_of(connection, [document.id]).values()))
             provenance = provenance.admit(provenance_of(document), str(self))
-            postings.add(records.insert(connection, document), records.term_counts(document))
+            row, meta, features, entries = documents.insert(connection, document)
+            postings.add(row, entries.term_counts)
+            summaries[row] = _summary(document, meta, features)
         postings.flush()
+        write_summaries(connection, summaries)
         write_provenance(connection, provenance)
+        connection.execute("INSERT OR IGNORE INTO properties VALUES ('access_rule', ?)", (RULE,))
 
-    def _forget(self) -> None:
-        """Drop the in-memory caches of the database."""
-        self._filter, self._terms, self._vectors = RowFilter(), TermSearch(), VectorIndex(self._database.folder)
-        self._sample = TermSample()
-        self._openings += 1
+    def _snapshot(self) -> AbstractContextManager[Snapshot]:
+        """One query makes many calls, and all but the first find its transaction open."""
+        connection = self._database.current()
+        return (
+            nullcontext(Snapshot.of(connection)) if connection and connection.in_transaction else self._new_snapshot()
+        )
+
+    @contextmanager
+    def _new_snapshot(self) -> Iterator[Snapshot]:
+        with self._database.reading() as connection:
+            yield Snapshot.of(connection)
+
+
+def _summary(document: Record, stored_meta: dict[str, Any], features: bytes) -> tuple[Any, ...]:
+    language = detected_language(document.meta) or ""
+    return summary_of(document.id, stored_meta, STORED_FIELDS, copy_key_of(features), language)
+
+
+def _full_text(snapshot: Snapshot, reaches: Sequence[Reach]) -> FullText:
+    masked = [(snapshot.mask(filters), parts) for filters, parts in reaches]
+    return FullText(snapshot.connection, snapshot.full_text_table(), masked)
+
+
+def _summed(postings: csr_array, terms: int) -> np.ndarray:
+    """Return each row's score for the first few terms."""
+    scores, end = np.zeros(postings.shape[1], np.float32), postings.indptr[terms]
+    np.add.at(scores, postings.indices[:end], postings.data[:end])
+    return scores
+
+
+def _best(scores: np.ndarray, allowed: np.ndarray, count: int) -> list[int]:
+    rows = ((scores > 0) & allowed).nonzero()[0]
+    if count < len(rows):
+        own = scores[rows]
+        rows = rows[own >= np.partition(own, -count)[-count]]
+    return rows[np.argsort(-scores[rows], kind="stable")[:count]].tolist()

@@ -1,42 +1,104 @@
-"""The FTS5 table behind an editor's search. It holds only an index, so the tokens are kept beside it, compressed."""
+"""The FTS5 table behind an editor's search. It holds only an index, and none of the text.
 
-import json
+FTS5's own ``bm25()`` would count the hidden rows, so the term index gives the scores.
+"""
+
 import sqlite3
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from haystack_fbc.stores.word_search import FIELDS, Needed, Part
+from haystack_fbc.stores.folder.database import scalar
+from haystack_fbc.stores.folder.schema import FULL_TEXT, SEARCH_FIELDS
+from haystack_fbc.stores.word_search import Needed, Part, Sought
 
-TABLE = "words"
+Masked = tuple[np.ndarray, Sequence[Part]]
+"""A ``Reach``, with a flag for each row in place of its filter."""
+TokensOf = Callable[[Sequence[int]], Iterable[tuple[int, Sequence[str]]]]
+"""Works out the tokens of some stored rows."""
 
-# The tokens are ours, so SQLite has only to part them at the spaces.
-DEFINITION = f"""fts5({", ".join(FIELDS)}, content='', columnsize=0, tokenize="ascii tokenchars '+#._'")"""
-
-_VALUES = ", ".join("?" * len(FIELDS))
-
-
-def add_tokens(connection: sqlite3.Connection, row: int, tokens: Sequence[str], table: str = TABLE) -> None:
-    connection.execute(f"INSERT INTO {table} (rowid, {', '.join(FIELDS)}) VALUES (?, {_VALUES})", (row, *tokens))
-    if table == TABLE:
-        connection.execute("INSERT INTO tokens VALUES (?, ?)", (row, zlib.compress("\n".join(tokens).encode(), 1)))
+_CHECKSUM_BYTES = 4
+_FOR_THE_TITLE, _FOR_SIDE_BY_SIDE = 1, 0.5
 
 
-def remove_tokens(connection: sqlite3.Connection, rows: Sequence[int]) -> None:
-    """FTS5 must be given the very tokens that it was given before, whatever would be made of the text today."""
-    wanted, removal = "WHERE row IN (SELECT value FROM json_each(?))", (json.dumps(list(rows)),)
-    for row, data in connection.execute(f"SELECT row, data FROM tokens {wanted}", removal).fetchall():
-        statement = f"INSERT INTO {TABLE} ({TABLE}, rowid, {', '.join(FIELDS)}) VALUES ('delete', ?, {_VALUES})"
-        connection.execute(statement, (row, *zlib.decompress(data).decode().split("\n")))
-    connection.execute(f"DELETE FROM tokens {wanted}", removal)
+def add_tokens(connection: sqlite3.Connection, row: int, tokens: Sequence[str]) -> None:
+    _insert(connection, "words", row, tokens)
+    connection.execute("INSERT INTO tokens VALUES (?, ?)", (row, _checksum(tokens)))
 
 
-def matching(connection: sqlite3.Connection, table: str, needed: Iterable[Needed], parts: Sequence[Part]) -> np.ndarray:
-    """Return the rows that have all that is needed, in these parts."""
-    expression = " AND ".join(f"({_any_of(each, parts)})" for each in needed)
-    (rows,) = connection.execute(f"SELECT group_concat(rowid) FROM {table}(?)", (expression,)).fetchone()
-    return np.fromstring(rows or "", np.int64, sep=",")
+def remove_tokens(connection: sqlite3.Connection, rows: Sequence[int], tokens_of: TokensOf) -> None:
+    """FTS5 must be given the very tokens that it was given before.
+
+    So ``tokens`` holds either those, compressed, or a checksum that shows whether the text still gives them. If it does
+    not, the row's entries stay, and no search finds them, since its number is never used again.
+    """
+    removal = f"INSERT INTO words (words, rowid, {SEARCH_FIELDS}) VALUES ('delete', ?, ?, ?, ?, ?, ?)"
+    for row, tokens in tokens_of(rows):
+        kept = scalar(connection, "SELECT data FROM tokens WHERE row = ?", row) or b""
+        if len(kept) > _CHECKSUM_BYTES:
+            connection.execute(removal, (row, *zlib.decompress(kept).decode().split("\n")))
+        elif kept == _checksum(tokens):
+            connection.execute(removal, (row, *tokens))
+
+
+def upgrade_tokens(connection: sqlite3.Connection, row: int, tokens: Sequence[str]) -> None:
+    if (kept := scalar(connection, "SELECT data FROM tokens WHERE row = ?", row)) is None:
+        add_tokens(connection, row, tokens)
+    elif len(kept) > _CHECKSUM_BYTES and zlib.decompress(kept).decode() == "\n".join(tokens):
+        connection.execute("UPDATE tokens SET data = ? WHERE row = ?", (_checksum(tokens), row))
+
+
+def lacks_tokens(connection: sqlite3.Connection) -> bool:
+    return bool(scalar(connection, "SELECT 1 FROM documents WHERE row NOT IN (SELECT row FROM tokens)"))
+
+
+def interim_table(connection: sqlite3.Connection, tokens_of: TokensOf) -> str:
+    """A query never changes an index. So one that lacks tokens gets a table that lasts as long as the connection."""
+    connection.execute(f"CREATE VIRTUAL TABLE IF NOT EXISTS temp.interim_words USING {FULL_TEXT}")
+    connection.execute("CREATE TABLE IF NOT EXISTS temp.interim_rows (row INTEGER PRIMARY KEY)")
+    last = scalar(connection, "SELECT coalesce(max(row), 0) FROM interim_rows")
+    rows = [row for (row,) in connection.execute("SELECT row FROM documents WHERE row > ? ORDER BY row", (last,))]
+    for row, tokens in tokens_of(rows):
+        _insert(connection, "interim_words", row, tokens)
+    connection.executemany("INSERT INTO interim_rows VALUES (?)", zip(rows[-1:]))
+    return "interim_words"
+
+
+class FullText:
+    """Searches one table, within some reaches that do not overlap."""
+
+    def __init__(self, connection: sqlite3.Connection, table: str, reaches: Sequence[Masked]) -> None:
+        self._connection, self._table = connection, table
+        self.reaches = [reach for reach in reaches if reach[0].any()]
+
+    def rows_having(self, needed: Sequence[Needed]) -> np.ndarray:
+        found = [np.zeros(0, np.int64)]
+        for allowed, parts in self.reaches:
+            rows = self._matching(needed, parts)
+            found.append(rows[allowed[rows]])
+        return np.concatenate(found)
+
+    def frequencies(self, tokens: Sequence[str]) -> dict[str, int]:
+        counts = {token: len(self.rows_having([Needed(token, ((token,),))])) for token in tokens}
+        return {token: count for token, count in counts.items() if count}
+
+    def boosts(self, sought: Sought, rows: np.ndarray) -> np.ndarray:
+        """Return what multiplies each row's score, for having the words in its title, and side by side."""
+        factors = np.ones(len(rows))
+        for needed in sought.needed:
+            factors += _FOR_THE_TITLE / len(sought.needed) * np.isin(rows, self._matching([needed], ["title"]))
+        if len(sought.together) > 1:
+            together = [Needed("", (sought.together,))]
+            for found in (self._matching(together, ["title"]), self.rows_having(together)):
+                factors += _FOR_SIDE_BY_SIDE * np.isin(rows, found)
+        return factors
+
+    def _matching(self, needed: Iterable[Needed], parts: Sequence[Part]) -> np.ndarray:
+        """Return the rows that have all that is needed, in these parts."""
+        expression = " AND ".join(f"({_any_of(each, parts)})" for each in needed)
+        rows = scalar(self._connection, f"SELECT group_concat(rowid) FROM {self._table}(?)", expression)
+        return np.fromstring(rows or "", np.int64, sep=",")
 
 
 def _any_of(needed: Needed, parts: Sequence[Part]) -> str:
@@ -44,3 +106,11 @@ def _any_of(needed: Needed, parts: Sequence[Part]) -> str:
     with_forms = " ".join(f"{part}_forms" for part in parts if part != "about")
     phrases = (f'{{{" ".join(parts)}}} : "{" ".join(tokens)}"' for tokens in needed.phrases)
     return " OR ".join([*phrases, *(f'{{{with_forms}}} : "{form}"' for form in needed.forms)])
+
+
+def _insert(connection: sqlite3.Connection, table: str, row: int, tokens: Sequence[str]) -> None:
+    connection.execute(f"INSERT INTO {table} (rowid, {SEARCH_FIELDS}) VALUES (?, ?, ?, ?, ?, ?)", (row, *tokens))
+
+
+def _checksum(tokens: Sequence[str]) -> bytes:
+    return zlib.crc32("\n".join(tokens).encode()).to_bytes(_CHECKSUM_BYTES)

@@ -1,10 +1,11 @@
-"""Writing the term index: for each run of rows and each term, one blob of the rows that have it, with their counts.
+"""The term index, and exact BM25 over it. For each run of rows and each term, one blob lists the rows that have it.
 
 Each write adds a segment, and small segments are merged into larger ones. A deleted row's postings stay, unseen,
 until its segment is next rewritten.
 """
 
 import hashlib
+import json
 import sqlite3
 import struct
 from collections import defaultdict
@@ -14,6 +15,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from haystack_fbc.stores.folder.database import get_property, scalar, set_property
 
@@ -27,6 +29,8 @@ _POSTING = struct.Struct("<HB")
 _MERGED_AT_ONCE = 8
 _SIZE_CLASSES = (8, 64, 512, 4_096, BLOCK)
 _DELETIONS_BETWEEN_SWEEPS = 4_096
+# BM25 has SQLite's own formula and constants.
+_SATURATION, _LENGTH_WEIGHT, _LEAST_IDF = 1.2, 0.75, 1e-6
 
 
 class Segment(NamedTuple):
@@ -40,6 +44,51 @@ class Segment(NamedTuple):
 @lru_cache(maxsize=65_536)
 def term_key(term: str) -> int:
     return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest()) >> (64 - TERM_BITS)
+
+
+class TermIndex:
+    """Reads the postings of one revision of the index."""
+
+    def __init__(self, connection: sqlite3.Connection, size: int) -> None:
+        self._lengths, numbers, blocks = np.zeros(size, np.float32), [], []
+        for number, first, blob in connection.execute("SELECT number, first_row, lengths FROM segments"):
+            self._lengths[first : first + len(blob) // 4] = np.frombuffer(blob, "<u4")
+            numbers.append(number << TERM_BITS)
+            blocks.append(first - first % BLOCK)
+        self._segment_keys, self._blocks = np.array(numbers, np.int64), np.array(blocks, np.int32)
+        self._last_dampers: tuple[np.ndarray | None, np.ndarray, int] = None, self._lengths, 0
+
+    def bm25(self, connection: sqlite3.Connection, terms: Sequence[str], counted: np.ndarray) -> csr_array:
+        """Return what each term adds to each row's score: ``(terms, rows)``.
+
+        :param counted: Flags the rows that say how rare a term is.
+        """
+        keys = np.array(list(map(term_key, terms)), np.int64)[:, None] | self._segment_keys
+        query = "SELECT wanted.key, data FROM json_each(?) AS wanted CROSS JOIN postings ON postings.key = wanted.value"
+        if not (found := connection.execute(query, (json.dumps(keys.ravel().tolist()),)).fetchall()):
+            return csr_array((len(terms), len(counted)), dtype=np.float32)
+        indexes, blobs = zip(*found, strict=True)
+        term_of, segment_of = np.divmod(indexes, len(self._blocks))
+        postings, sizes = np.frombuffer(b"".join(blobs), POSTING), np.array(list(map(len, blobs))) // POSTING.itemsize
+        rows, counts = self._blocks[segment_of].repeat(sizes) + postings["place"], postings["count"].astype(np.float32)
+        starts = np.append(0, sizes.cumsum())
+        having = np.bincount(term_of, np.add.reduceat(counted[rows], starts[:-1], dtype=np.int32), len(terms))
+        dampers, documents = self._dampers(counted)
+        idf = np.log((documents - having + 0.5) / (having + 0.5)).clip(min=_LEAST_IDF)
+        weights = (
+            counts * (idf * (_SATURATION + 1)).astype(np.float32)[term_of].repeat(sizes) / (counts + dampers[rows])
+        )
+        bounds = starts[term_of.searchsorted(np.arange(len(terms) + 1))].astype(np.int32)
+        return csr_array((weights, rows, bounds), shape=(len(terms), len(counted)))
+
+    def _dampers(self, counted: np.ndarray) -> tuple[np.ndarray, int]:
+        """Return BM25's term for each row's length, and how many rows are counted."""
+        if (last := self._last_dampers)[0] is not counted:
+            documents = int(np.count_nonzero(counted))
+            usual = float(self._lengths[counted].sum(dtype=float)) / max(documents, 1) or 1
+            dampers = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * self._lengths / usual)
+            last = self._last_dampers = counted, dampers, documents
+        return last[1:]
 
 
 class PostingWriter:

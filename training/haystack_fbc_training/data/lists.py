@@ -6,36 +6,45 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from haystack_fbc.models.idf import Idf
-from haystack_fbc.models.term_counts import SAMPLE_SIZE, Sampled, TermCounts
-from haystack_fbc.ranking.boilerplate import find_boilerplate
+from haystack_fbc.models.checkpoint import Checkpoint
+from haystack_fbc.models.idf import SAMPLE_SIZE, Idf, Sampled, TermCounts
+from haystack_fbc.ranking.batch import Batch
+from haystack_fbc.ranking.boilerplate import find_boilerplate, without_boilerplate
 from haystack_fbc.ranking.comparison import Comparison, Embed
+from haystack_fbc.ranking.features import counted_terms
 from haystack_fbc.ranking.finds import ALWAYS_MEASURED, Find
-from haystack_fbc.ranking.profile import Item, Profile
-from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.ranking.signals import Values
-from haystack_fbc.ranking.without_boilerplate import without_boilerplate
-from haystack_fbc_training.data.mined import Mined, Query, Split
+from haystack_fbc.ranking.tables import TermTable
+from haystack_fbc_training.data.mined import Mined, Query, Split, batch_of
 from haystack_fbc_training.progress import track
 
 
 @dataclass(frozen=True, kw_only=True)
 class CandidateList:
+    """A query, and some rows of its collection. It keeps nothing unpacked, since training holds tens of thousands."""
+
     set_name: str
     split: Split
     story: int
-    query: Item
-    candidates: Sequence[Item]
+    query: Batch
+    """One row, with the boilerplate of the whole list."""
+    collection: Batch
+    candidates: np.ndarray
+    """Rows of the collection, as are ``kin``, ``archive`` and ``draft``."""
+    shows_references: np.ndarray
+    """For each candidate, whether the query may see what it cites."""
+    shows_dates: bool = True
     labels: np.ndarray
     partners: int
     """How many related documents the query has, found or not."""
-    kin: Sequence[Item]
+    kin: Sequence[int]
     """The documents that must not be used as the query's negatives."""
-    archive: Sequence[Item]
+    archive: np.ndarray
     """All the documents that training may see in the query's collection."""
-    draft: Sequence[Item] = ()
+    draft: Sequence[int] = ()
     """If the query is a passage, the other parts of its draft."""
-    paragraph: Item | None = None
+    paragraph: np.ndarray | None = None
+    """If the query is a sentence, the vector of its paragraph."""
     is_pair: bool
     find: Find
     idf: Idf
@@ -55,13 +64,20 @@ class CandidateList:
 
     @property
     def is_dated(self) -> bool:
-        dates = [item.year if self.find.looks_back else item.day for item in (self.query, *self.candidates)]
-        return self.has_signals and any(dates[1:]) and bool(dates[0] or self.find.looks_back)
+        batch = self.batch()
+        is_known = ~np.isnan(batch.years if self.find.looks_back else batch.days)
+        return self.has_signals and bool(is_known[1:].any() and (is_known[0] or self.find.looks_back))
+
+    def batch(self) -> Batch:
+        """Return a new batch of the query and its candidates, with the boilerplate masked."""
+        candidates = self.collection.take(self.candidates)
+        shown = zip(candidates.references, self.shows_references, strict=True)
+        batch = self.query + replace(candidates, references=[own if is_shown else () for own, is_shown in shown])
+        return without_boilerplate(batch if self.shows_dates else undated(batch), batch.boilerplate)
 
     def comparison(self) -> Comparison:
-        return Comparison(
-            self.query, self.candidates, self.idf, draft=self.draft, paragraph=self.paragraph, embed=self.embed
-        )
+        batch, draft = self.batch(), self.collection.take(self.draft) or None
+        return Comparison(batch, TermTable(batch, self.idf), draft=draft, paragraph=self.paragraph, embed=self.embed)
 
     def measured(self, given: Comparison | None = None, names: Collection[str] | None = None) -> "CandidateList":
         """Return the list with its signals. By default they are those that training weighs."""
@@ -72,83 +88,76 @@ class CandidateList:
         chosen = self.find.chosen_sentences(given) if self.reads_excerpts else None
         return replace(self, values=self.find.measure(given, names), chosen=chosen)
 
-    def pairs(self) -> list[tuple[Profile, Profile]]:
-        """Return what a network reads for each candidate."""
-        own = self.query.profile
-        shown = [own] * len(self.candidates) if self.chosen is None else map(own.excerpt, self.chosen.tolist())
-        return [(query, item.profile) for query, item in zip(shown, self.candidates, strict=True)]
-
     def without_dates(self) -> "CandidateList":
-        query, *candidates = (replace(each, day=None, year=None) for each in (self.query, *self.candidates))
-        return replace(self, query=query, candidates=candidates)
+        return replace(self, shows_dates=False)
 
     def without_references(self) -> "CandidateList":
-        return replace(self, candidates=[replace(each, references=frozenset()) for each in self.candidates])
+        return replace(self, shows_references=np.zeros(len(self.candidates), bool))
 
     def select(self, places: np.ndarray) -> "CandidateList":
         """Keep some candidates, with the signals that they had in the whole list."""
-        values = {name: column[places] for name, column in self.values.items()}
-        candidates = [self.candidates[place] for place in places]
-        chosen = None if self.chosen is None else self.chosen[places]
-        return replace(self, candidates=candidates, labels=self.labels[places], values=values, chosen=chosen)
+        return replace(
+            self,
+            candidates=self.candidates[places],
+            shows_references=self.shows_references[places],
+            labels=self.labels[places],
+            values={name: column[places] for name, column in self.values.items()},
+            chosen=None if self.chosen is None else self.chosen[places],
+        )
+
+
+def undated(batch: Batch) -> Batch:
+    return replace(batch, periods=[(0, 0)] * len(batch))
 
 
 class ListMaker:
-    """Makes the lists of one collection. Their signals are not measured yet."""
+    """Makes the lists of one collection, whose records have their features. The signals are not measured yet."""
 
-    def __init__(self, mined: Mined, reader: Reader, find: Find, *, signals: bool, embed: Embed | None = None) -> None:
-        self._embed = embed
-        self._mined, self._reader, self._find, self._signals = mined, reader, find, signals
-        self.items = items = [
-            Item(
-                id=each.id,
-                profile=each.profile(reader),
-                day=each.day,
-                year=each.year if find.looks_back else None,
-                references=frozenset(each.references),
-                vector=None if mined.vectors is None else mined.vectors[at],
-            )
-            for at, each in enumerate(mined.records)
-        ]
-        self._by_id: dict[str | None, Item] = {item.id: item for item in items}
-        self._archive = [items[at] for at in sorted({at for query in mined.of("train") for at in query.candidates})]
-        library = [item for item, record in zip(items, mined.records, strict=True) if not record.draft]
-        by_hash = [] if mined.kind == "pairs" else sorted(library, key=lambda item: zlib.crc32(item.id.encode()))
-        sample = (Sampled(item.profile.language, item.profile.terms.keys) for item in by_hash[:SAMPLE_SIZE])
-        self._idf, self._drafts = reader.idf_in(TermCounts(sample)), mined.drafts()
+    def __init__(
+        self, mined: Mined, checkpoint: Checkpoint, find: Find, *, signals: bool, embed: Embed | None = None
+    ) -> None:
+        self._mined, self._checkpoint, self._find, self._signals, self._embed = mined, checkpoint, find, signals, embed
+        self._collection = batch_of(mined.records, mined.vectors)
+        self._vectors: dict[str | None, np.ndarray | None] = dict(
+            zip(self._collection.ids, self._collection.vectors, strict=True)
+        )
+        self._archive = np.array(sorted({row for query in mined.of("train") for row in query.candidates}), np.intp)
+        library = [] if mined.kind == "pairs" else [record for record in mined.records if not record.draft]
+        sample = sorted(library, key=lambda record: zlib.crc32(record.id.encode()))[:SAMPLE_SIZE]
+        self._idf = checkpoint.idf_in(TermCounts(Sampled(*counted_terms(record.features)) for record in sample))
+        self._drafts = mined.drafts()
 
     def lists(self, splits: Collection[Split]) -> list[CandidateList]:
         queries = [query for query in self._mined.queries if query.split in splits and query.candidates]
         return [self.list_of(query) for query in track(queries, f"Reading {self._mined.name}")]
 
-    def list_of(self, query: Query, stranger: Item | None = None) -> CandidateList:
-        """:param stranger: The query, if it is of another collection."""
-        records, items = self._mined.records, self.items
-        both = [stranger or items[query.place]]
-        for at in query.candidates:
-            is_hidden = items[at].references and not records[at].cites(query.horizon)
-            both.append(replace(items[at], references=frozenset()) if is_hidden else items[at])
+    def list_of(self, query: Query, out_of_domain: Batch | None = None) -> CandidateList:
+        """:param out_of_domain: The query's row, if it is of another collection."""
+        records, collection = self._mined.records, self._collection
+        own = out_of_domain or collection.take([query.place])
         if self._signals:
-            found = find_boilerplate([item.profile for item in both], self._idf)
-            both = without_boilerplate(both, found.union(query.boilerplate))
+            found = find_boilerplate(own + collection.take(query.candidates), self._idf)
+            own = replace(own, boilerplate=found.union(query.boilerplate))
         return CandidateList(
             set_name=self._mined.name,
             split=query.split,
             story=query.story,
-            query=both[0],
-            candidates=both[1:],
+            query=own,
+            collection=collection,
+            candidates=np.array(query.candidates, np.intp),
+            shows_references=np.array([bool(records[row].cites(query.horizon)) for row in query.candidates], bool),
             labels=np.isin(query.candidates, query.related),
             partners=len(query.related),
-            kin=[items[place] for place in (query.place, *query.related, *query.doubtful)],
+            kin=[query.place, *query.related, *query.doubtful],
             archive=self._archive,
-            draft=[items[at] for at in self._drafts.get(records[query.place].draft, ()) if at != query.place],
-            paragraph=self._by_id.get(records[query.place].paragraph),
+            draft=[row for row in self._drafts.get(records[query.place].draft, ()) if row != query.place],
+            paragraph=self._vectors.get(records[query.place].paragraph),
             is_pair=self._mined.kind == "pairs",
             find=self._find,
             idf=self._idf,
-            shipped_idf=self._reader.idf,
+            shipped_idf=self._checkpoint.idf,
             has_signals=self._signals,
-            reads_excerpts=self._reader.reads_excerpts,
+            reads_excerpts=self._checkpoint.config.reads_excerpts,
             embed=self._embed,
         )
 
@@ -166,7 +175,9 @@ def apart_from_events(lists: Sequence[CandidateList], data: Sequence[Mined]) -> 
         for other in query.related
     }
     return [
-        each.select(np.flatnonzero([(each.query.id, item.id) not in events for item in each.candidates]))
+        each.select(
+            np.flatnonzero([(each.query.ids[0], each.collection.ids[row]) not in events for row in each.candidates])
+        )
         if each.find.spans_events
         else each
         for each in lists

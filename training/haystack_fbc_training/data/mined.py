@@ -1,27 +1,32 @@
 """Training data, and its folder as ``mine`` writes it."""
 
+import base64
 import json
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
+from haystack_fbc import record as stored
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.config import Relation
 from haystack_fbc.presets import FindName
-from haystack_fbc.ranking.features import FEATURES_KEY, Packed
+from haystack_fbc.ranking.batch import Batch, LazyDocument, period_ordinals
+from haystack_fbc.ranking.features import FEATURES_KEY, features_in, sentence_hash, with_features
 from haystack_fbc.ranking.finds import FINDS, USUAL_FINDS, Find
-from haystack_fbc.ranking.profile import Profile
-from haystack_fbc.ranking.reader import Reader
-from haystack_fbc.text.digest import Digest
+from haystack_fbc.text.cleaning import squeeze
+from haystack_fbc.text.digest import DIGEST_KEY, Digest
 from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.fields import MetaFields
 
 Split = Literal["train", "dev", "test"]
 Kind = Literal["stories", "references", "weak", "pairs"]
 
 ABOUT_FILE = "mined.json"
+FIELDS = MetaFields()
 
 _DOCUMENTS, _VECTORS, _QUERIES = "documents.jsonl", "vectors.npy", "queries.jsonl"
 
@@ -38,15 +43,50 @@ class Record:
     """The id of the draft that it is a passage of. Such a record is only ever a query, and is not in the library."""
     paragraph: str | None = None
     """If it is a sentence, the id of the passage that holds it."""
-    features: str | None = None
-    """As an index stores them."""
+    features: bytes = b""
+    """As a ``Batch`` holds them. ``preparing.with_features`` makes those that are missing."""
 
-    def profile(self, reader: Reader) -> Profile:
-        return reader.profile(self.document, self.digest, Packed.in_digest({FEATURES_KEY: self.features}))
+    def meta(self) -> dict[str, Any]:
+        day = date.fromordinal(self.day).isoformat() if self.day else self.year and f"{self.year:04}"
+        return text_meta(self.document) | {"date": day, "references": list(self.references)}
+
+    def as_stored(self) -> stored.Record:
+        """Return it as an index takes it, but for its vector."""
+        meta = self.meta() | {DIGEST_KEY: with_features(self.digest.to_meta(), self.features)}
+        return stored.Record(id=self.id, content=self.document.content, meta=meta)
 
     def cites(self, horizon: int | None) -> tuple[str, ...]:
         """Return its references, or none if this ``Query.horizon`` hides them."""
         return self.references if horizon is None or (self.year or 0) < horizon else ()
+
+
+def text_meta(document: PlainDocument) -> dict[str, Any]:
+    """Return the fields that features are made from, in the one form that training gives them."""
+    return {FIELDS.title: document.title, FIELDS.keywords: list(document.keywords)}
+
+
+def batch_of(records: Sequence[Record], vectors: np.ndarray | None = None) -> Batch:
+    """Return the records as one batch, whose ``rows`` are their positions.
+
+    A batch keeps the arrays that it has unpacked, so read those only from a ``take`` of it.
+    """
+    metas, documents = [record.meta() for record in records], []
+    for record in records:
+        documents.append(document := LazyDocument(record.as_stored, FIELDS))
+        document.plain = record.document  # Decoding it again would keep a second copy.
+    return Batch(
+        rows=range(len(records)),
+        ids=[record.id for record in records],
+        metas=metas,
+        documents=documents,
+        features=[record.features for record in records],
+        periods=[period_ordinals(meta, FIELDS) for meta in metas],
+        references=[frozenset(record.references) for record in records],
+        restricted=[False] * len(records),
+        vectors=[None] * len(records) if vectors is None else list(vectors),
+        towers=[None] * len(records),
+        fields=FIELDS,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,8 +101,8 @@ class Query:
     """What the first stage found, best first."""
     doubtful: list[int] = field(default_factory=list)
     """Other documents that the first stage found, which must not be used as negatives."""
-    boilerplate: list[str] = field(default_factory=list)
-    """What the first stage found to be boilerplate."""
+    boilerplate: list[int] = field(default_factory=list)
+    """The hashes of the sentences that the first stage found to be boilerplate."""
     horizon: int | None = None
     """Papers of this year or later have their references hidden from the query. At 0, all references are hidden."""
 
@@ -116,7 +156,8 @@ class Mined:
             folder / _DOCUMENTS,
             (
                 {"id": r.id, **asdict(r.document), "day": r.day, "year": r.year, "references": r.references}
-                | {"digest": r.digest.to_meta(), "draft": r.draft, "paragraph": r.paragraph, "features": r.features}
+                | {"digest": r.digest.to_meta(), "draft": r.draft, "paragraph": r.paragraph}
+                | {FEATURES_KEY: base64.b64encode(r.features).decode()}
                 for r in self.records
             ),
         )
@@ -139,14 +180,21 @@ def load_mined(folder: Path) -> Mined:
                 references=tuple(row.get("references", ())),
                 draft=row.get("draft"),
                 paragraph=row.get("paragraph"),
-                features=row.get("features"),
+                features=features_in(row, row["content"]),
             )
             for row in _read_lines(folder / _DOCUMENTS)
         ]
-        queries = [Query(**row) for row in _read_lines(folder / _QUERIES)]
+        queries = list(map(_query, _read_lines(folder / _QUERIES)))
         return Mined(records=records, queries=queries, vectors=np.load(folder / _VECTORS), **about)
     except (OSError, EOFError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder} is damaged ({error}). Mine it again.") from error
+
+
+def _query(row: dict[str, Any]) -> Query:
+    """Some folders hold the boilerplate as text."""
+    sentences = row.get("boilerplate", ())
+    hashes = {sentence_hash(squeeze(sentence)) if isinstance(sentence, str) else sentence for sentence in sentences}
+    return replace(Query(**row), boilerplate=sorted(hashes - {0}))
 
 
 def _write_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:

@@ -3,23 +3,26 @@
 import logging
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint
-from haystack_fbc.models.idf import IdfTable
+from haystack_fbc.models.idf import Idf, IdfTable
 from haystack_fbc.presets import FindName
+from haystack_fbc.ranking.batch import Batch
+from haystack_fbc.ranking.duplicates import Duplicates
 from haystack_fbc.ranking.finds import SAME_STORY, SAME_SUBJECT
-from haystack_fbc.ranking.reader import Reader
+from haystack_fbc.ranking.tables import TermTable
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc.text.fields import as_text
-from haystack_fbc_training.data.copies import find_copies
 from haystack_fbc_training.data.first_stage import Collected
 from haystack_fbc_training.data.labels import Labels
-from haystack_fbc_training.data.mined import Mined, Query, Record, Split
+from haystack_fbc_training.data.mined import Mined, Query, Record, Split, batch_of
 from haystack_fbc_training.data.preparing import prepared
 from haystack_fbc_training.data.splits import USUAL_SHARES, connect, divide
 from haystack_fbc_training.progress import track
@@ -30,6 +33,7 @@ logger = logging.getLogger(__name__)
 _UNSURE_NEIGHBOURS = 3
 _MOST_YEARS_BEHIND = 3
 _QUERIES_A_STORY = 16
+_COPY_BLOCK, _COPY_NEIGHBOURS = 256, 16
 _STRICTEST_FIRST: tuple[Split, ...] = ("test", "dev", "train")
 
 
@@ -66,8 +70,7 @@ def mine(
     mined = replace(mined, records=records, vectors=vectors)
     if not start.idf.documents:
         start = replace(start, idf=IdfTable.count((record.digest.term_counts for record in records), 1))
-    reader = Reader(start)
-    copies = find_copies([each.profile(reader) for each in records], vectors, start.idf)
+    copies = _find_copies(batch_of(records), vectors, start.idf)
     # Authors reuse their paragraphs, which would chain many drafts into one story.
     links = [pair for pair in copies if not any(records[at].draft for at in pair)]
     if labels.kind != "references":
@@ -105,6 +108,20 @@ def mine(
                 )
             )
     return replace(mined, queries=sorted(queries, key=lambda query: query.place))
+
+
+def _find_copies(collection: Batch, vectors: np.ndarray, idf: Idf) -> Iterator[tuple[int, int]]:
+    """Yield the rows of each pair of copies, among the documents whose vectors are close.
+
+    No copy may be used as a negative, or land in another split than its original.
+    """
+    count = min(_COPY_NEIGHBOURS, len(collection))
+    for start in track(range(0, len(collection), _COPY_BLOCK), "Looking for copies"):
+        nearest = np.argpartition(-(vectors[start : start + _COPY_BLOCK] @ vectors.T), count - 1)[:, :count]
+        for own, others in enumerate(nearest, start):
+            duplicates = Duplicates(TermTable(collection.take([own, *others]), idf))
+            for other in others[duplicates.copies_of_query(others != own)].tolist():
+                yield own, other
 
 
 def _with_fewer_drafts(

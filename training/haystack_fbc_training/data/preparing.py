@@ -1,4 +1,4 @@
-"""Digests and vectors for training data, as one checkpoint would make them."""
+"""Digests, features and vectors for training data, as one checkpoint would make them."""
 
 import zlib
 from collections.abc import Sequence
@@ -15,7 +15,8 @@ from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.inputs import Segments
 from haystack_fbc.models.tower import Tower
-from haystack_fbc.ranking.features import FEATURES_KEY
+from haystack_fbc.ranking.analysis import Analyser
+from haystack_fbc.ranking.features import features_in
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.documents import read_documents
 from haystack_fbc.readers.options import ReadOptions
@@ -28,7 +29,7 @@ from haystack_fbc.stores.view import Audience, IndexView
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.digest import DIGEST_KEY, Digest, DigestSettings, digest_of
 from haystack_fbc.text.fields import ADDRESS_FIELDS, MetaFields
-from haystack_fbc_training.data.mined import Mined, Record
+from haystack_fbc_training.data.mined import FIELDS, Mined, Record, batch_of, text_meta
 from haystack_fbc_training.progress import track
 
 _EMBEDDING_BATCH = 256
@@ -78,12 +79,19 @@ def prepared(
     records, vectors = [], []
     for at in track(range(0, len(documents), _EMBEDDING_BATCH), "Digesting and embedding"):
         batch = documents[at : at + _EMBEDDING_BATCH]
-        given = [replace(as_record(each), embedding=each.meta.get(_VECTOR)) for each in batch]
-        for each in preparer.prepare(given, settings):
+        for each in preparer.prepare(list(map(_with_plain_text, batch)), settings):
             digest = each.meta[DIGEST_KEY]
-            records.append(replace(_record(each, Digest.from_meta(digest)), features=digest[FEATURES_KEY]))
+            records.append(replace(_record(each, Digest.from_meta(digest)), features=features_in(digest, each.content)))
             vectors.append(np.array(each.embedding, np.float32))
     return records, np.array(vectors)
+
+
+def _with_plain_text(document: FileDocument) -> stored.Record:
+    """Give it the text and fields of ``Record.as_stored``, so that its features are of that."""
+    record = as_record(document)
+    plain = FIELDS.plain(record.content, record.meta)
+    kept = {name: record.meta[name] for name in (FIELDS.date, FIELDS.references, DIGEST_KEY) if name in record.meta}
+    return replace(record, content=plain.content, meta=kept | text_meta(plain), embedding=document.meta.get(_VECTOR))
 
 
 def cut_to_titles(documents: Sequence[FileDocument], share: float) -> list[FileDocument]:
@@ -129,10 +137,18 @@ def with_digests(mined: Mined, settings: DigestSettings) -> Mined:
     entities = settings.entities or DigestSettings.from_fingerprint(made_with).entities
     settings = settings.model_copy(update={"entities": entities})
     records = [
-        replace(each, digest=digest_of(each.document, settings), features=None)
+        replace(each, digest=digest_of(each.document, settings), features=b"")
         for each in track(mined.records, "Digesting")
     ]
     return replace(mined, records=records, tower=None)
+
+
+def with_features(mined: Mined, checkpoint: Checkpoint) -> Mined:
+    """Make the features that are missing, or are of another tokenizer than the checkpoint's."""
+    settings = DigestSettings.from_fingerprint(mined.records[0].digest.settings)
+    batch = Analyser(checkpoint.config.backbone, FIELDS).completed(batch_of(mined.records), settings)
+    pairs = zip(mined.records, batch.features, strict=True)
+    return replace(mined, records=[replace(record, features=features) for record, features in pairs])
 
 
 def with_vectors(mined: Mined, tower: Tower, runtime: Runtime, cache: Path) -> Mined:

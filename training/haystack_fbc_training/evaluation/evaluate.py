@@ -10,10 +10,10 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Readings, Stage
+from haystack_fbc.query import SHORTLIST
 from haystack_fbc.ranking.comparison import MIN_LIST
 from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.ranking.matcher import Matcher
-from haystack_fbc.ranking.profile import Item
 from haystack_fbc.ranking.scoring import (
     Ranking,
     Scoring,
@@ -24,12 +24,11 @@ from haystack_fbc.ranking.scoring import (
     to_read,
     uses_signals,
 )
-from haystack_fbc.retrieval.first_stage import SHORTLIST
 from haystack_fbc.support.cache import cache_folder
 from haystack_fbc_training.data.first_stage import Collected
 from haystack_fbc_training.data.lists import CandidateList, ListMaker
 from haystack_fbc_training.data.mined import Mined, Query, Split
-from haystack_fbc_training.data.preparing import with_vectors
+from haystack_fbc_training.data.preparing import with_features, with_vectors
 from haystack_fbc_training.data.sources import Data
 from haystack_fbc_training.evaluation.metrics import DEPTH, Estimate, best_threshold, pair_figures, ranking_figures
 from haystack_fbc_training.logit_cache import LogitCache
@@ -60,7 +59,8 @@ class Result:
     """The classification measures. On a collection, they cover each query's ten best candidates."""
     best_threshold: dict[str, float]
     warnings: list[str]
-    pairs: list[tuple[Item, Item]]
+    pairs: list[tuple[CandidateList, int]]
+    """For each of the scores, its list and its candidate's index there."""
     scores: np.ndarray
     labels: np.ndarray
 
@@ -72,7 +72,7 @@ class _Ranked:
 
     @property
     def order(self) -> np.ndarray:
-        return self.ranking.places
+        return self.ranking.candidates
 
     @property
     def scores(self) -> np.ndarray:
@@ -103,13 +103,14 @@ def evaluate(
     find, scoring = chosen_find(checkpoint.config, mined.find)
     signals, cache = uses_signals(scoring), cache_folder() / "evaluation"
     search = search and mined.kind != "pairs"
+    mined = with_features(mined, checkpoint)
     if signals or search:
         mined = with_vectors(mined, checkpoint.tower, runtime, cache)
     matcher = Matcher(checkpoint, runtime)
     votes = search and find.follows_references and any(record.references for record in mined.records)
     libraries = _searched(mined, checkpoint, split, [None, 0] if votes else [None]) if search else [mined]
     embed = VectorCache(checkpoint.tower, runtime, cache)
-    makers = (ListMaker(each, matcher.reader, find, signals=signals, embed=embed) for each in libraries)
+    makers = (ListMaker(each, checkpoint, find, signals=signals, embed=embed) for each in libraries)
     lists, *bare = (each.lists([split]) for each in makers)
     if not any(each.labels.any() for each in lists):
         raise InputError(f"The {split} split of {mined.name} holds no related pair, so there is nothing to measure.")
@@ -212,7 +213,7 @@ def _measure(name: str, split: Split, case: str, stages: dict[str, list[_Ranked]
         classifying=classifying,
         best_threshold=best_threshold(scores, labels),
         warnings=warnings,
-        pairs=[(each.source.query, each.source.candidates[at]) for each in ranked for at in each.order[:DEPTH]],
+        pairs=[(each.source, at) for each in ranked for at in each.order[:DEPTH]],
         scores=scores,
         labels=labels,
     )

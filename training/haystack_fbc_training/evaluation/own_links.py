@@ -13,7 +13,6 @@ from haystack_fbc.jobs.requests import Scope, Wanted
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.cleaning import prose
-from haystack_fbc.text.fields import MetaFields
 from haystack_fbc_training.evaluation.metrics import DEPTH
 from haystack_fbc_training.progress import track
 from haystack_fbc_training.tables import markdown_table
@@ -67,14 +66,15 @@ def as_table(figures: dict[str, Any]) -> str:
 
 
 def _read(searcher: Searcher) -> tuple[list[str], list[str], np.ndarray, list[frozenset[str]]]:
-    listed, fields = searcher.index.ids(), MetaFields()
+    listed = searcher.index.ids()
     ids, texts, days, references = [], [], [], []
     for start in range(0, len(listed), _READ_AT_ONCE):
-        for each in searcher.index.fetch_to_rank(listed[start : start + _READ_AT_ONCE]):
-            ids.append(each.id)
-            texts.append(prose(f"{fields.plain(None, each.meta).title}. {each.content or ''}"))
-            days.append(fields.day(each.meta))
-            references.append(fields.cited(each.meta))
+        batch = searcher.index.batch_of(listed[start : start + _READ_AT_ONCE])
+        for row, document in enumerate(batch.documents):
+            ids.append(batch.ids[row])
+            texts.append(prose(f"{batch.title(row)}. {document.record.whole.content or ''}"))
+            days.append(batch.day(row))
+            references.append(frozenset(batch.references[row]))
     return ids, texts, np.array(days, float), references
 
 

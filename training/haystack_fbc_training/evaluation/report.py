@@ -103,10 +103,10 @@ def _mistakes(result: Result, *, related: bool) -> list[dict[str, Any]]:
     found: dict[frozenset[str], dict[str, Any]] = {}
     for at in wrong[np.argsort(-np.abs(result.scores[wrong] - related))]:
         # In a collection, each of a pair is the other's candidate.
-        pair = frozenset(item.profile.digest.source for item in result.pairs[at])
-        found.setdefault(
-            pair, {"score": result.scores[at], "sides": [item.profile.segments for item in result.pairs[at]]}
-        )
+        source, candidate = result.pairs[at]
+        batch = source.select(np.array([candidate])).batch()
+        pair = frozenset(batch.headers["source"].tolist())
+        found.setdefault(pair, {"score": result.scores[at], "sides": [batch.segments(0), batch.segments(1)]})
         if len(found) == _MISTAKES:
             break
     return list(found.values())

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from haystack_fbc.models.config import CheckpointConfig
-from haystack_fbc.ranking.profile import Profile
+from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.scoring import LinearScoring, rank_stage
 from haystack_fbc_training.data.lists import CandidateList
 from haystack_fbc_training.fitting.stages import scorer_of
@@ -19,8 +19,11 @@ _NEGATIVE_TEMPERATURE = 2.0
 
 @dataclass(frozen=True, kw_only=True)
 class Example:
-    query: Profile
-    candidates: list[Profile]
+    query: Batch
+    """One row, with the boilerplate of the whole list."""
+    collection: Batch
+    candidates: np.ndarray
+    """Rows of the collection."""
     labels: np.ndarray
     offsets: np.ndarray
     """The signals' logits. For stories they leave dates out: the networks have to help most where there are none."""
@@ -30,20 +33,29 @@ class Example:
     favours_hard: bool = True
     head: int = 0
     """Which of the network's logits the labels are about."""
-    kin: frozenset[str] = frozenset()
+    kin: frozenset[int] = frozenset()
     """The sources of the documents that must not be used as the query's negatives."""
     seed: int = 0
     """Seeds this example's random choices, so that they are the same whichever process gets it."""
+
+    def batch(self) -> Batch:
+        """Return a new batch of the query and its candidates."""
+        return self.query + self.collection.take(self.candidates)
 
     def only(self, places: Sequence[int]) -> "Example":
         kept = np.array(places, int)
         return replace(
             self,
-            candidates=[self.candidates[place] for place in places],
+            candidates=self.candidates[kept],
             labels=self.labels[kept],
             offsets=self.offsets[kept],
             chosen=None if self.chosen is None else self.chosen[kept],
         )
+
+
+def sources_of(collection: Batch, rows: Sequence[int] | np.ndarray) -> list[int]:
+    """Return the fingerprints of some rows' texts, which are the same in every collection."""
+    return collection.take(rows).headers["source"].tolist()
 
 
 def whole_example(source: CandidateList, config: CheckpointConfig) -> Example:
@@ -51,16 +63,17 @@ def whole_example(source: CandidateList, config: CheckpointConfig) -> Example:
     source = (source.without_dates() if source.find.relation == "story" else source).measured()
     scoring = LinearScoring(scorer_of(config, source.find))
     ranking = rank_stage(scoring, "signals", source.values, np.arange(len(source.labels)))
-    source = source.select(ranking.places)
+    source = source.select(ranking.candidates)
     return Example(
-        query=source.query.profile,
-        candidates=[item.profile for item in source.candidates],
+        query=source.query,
+        collection=source.collection,
+        candidates=source.candidates,
         labels=source.labels,
         offsets=ranking.logits,
         chosen=source.chosen,
         is_pair=source.is_pair,
         head=source.find.head,
-        kin=frozenset(item.profile.source for item in source.kin),
+        kin=frozenset(sources_of(source.collection, source.kin)),
     )
 
 

@@ -1,6 +1,7 @@
 """Training a checkpoint from a recipe and data."""
 
 import logging
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,6 @@ import numpy as np
 import torch
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.models.backbone import load_tokenizer
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Stage
@@ -18,23 +18,22 @@ from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.finds import SAME_STORY, SAME_SUBJECT, Find
 from haystack_fbc.ranking.matcher import Matcher
-from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.digest import Digest, DigestSettings
+from haystack_fbc_training.data.augment import augment_lists
 from haystack_fbc_training.data.lists import CandidateList, ListMaker, apart_from_events
 from haystack_fbc_training.data.mined import Mined, Query
+from haystack_fbc_training.data.out_of_domain import out_of_domain_lists
 from haystack_fbc_training.data.preparing import with_vectors
 from haystack_fbc_training.data.splits import is_held_out
-from haystack_fbc_training.data.strangers import stranger_lists
-from haystack_fbc_training.data.variants import variants_of
 from haystack_fbc_training.fitting.examples import Example, examples_for, whole_example
+from haystack_fbc_training.fitting.linear import Labelled
 from haystack_fbc_training.fitting.loop import Trained, Trainer, make_accelerator
 from haystack_fbc_training.fitting.network_stages import add_network
 from haystack_fbc_training.fitting.objectives import MatchingObjective, Objective, TowerObjective
 from haystack_fbc_training.fitting.stages import fit_signals, recalibrated, scorer_of, with_scorer, without_signals
 from haystack_fbc_training.fitting.start import ready_for_stories
 from haystack_fbc_training.fitting.tuning import export_changes
-from haystack_fbc_training.fitting.weighing import Labelled
 from haystack_fbc_training.logit_cache import LogitCache
 from haystack_fbc_training.progress import track
 from haystack_fbc_training.recipe import Recipe
@@ -81,6 +80,7 @@ class Fitting:
 
     recipe: Recipe
     data: Sequence[Mined]
+    """Its records have their features."""
     work: Path
     minutes: float | None = None
     runtime: Runtime
@@ -170,7 +170,7 @@ class Fitting:
     def _maker(self, mined: Mined, checkpoint: Checkpoint) -> ListMaker:
         return ListMaker(
             self._with_vectors(mined, checkpoint) if self.recipe.signals else mined,
-            Reader(checkpoint),
+            checkpoint,
             mined.find_for(checkpoint.config.relation),
             signals=self.recipe.signals,
             embed=VectorCache(checkpoint.tower, self.runtime, self.work),
@@ -211,15 +211,15 @@ class Fitting:
                 some = self._sample(some, recipe.signal_queries)
                 logger.info("Fitting the signal weights for %s on %d queries", find.name, len(some))
                 linked = [self._with_vectors(each, checkpoint) for each in self.data if each.find == SAME_SUBJECT.name]
-                strangers = stranger_lists(linked, checkpoint) if find is SAME_SUBJECT else []
-                scorer = fit_signals(find, self._labelled(some), earlier, self._labelled(strangers))
+                out_of_domain = out_of_domain_lists(linked, checkpoint) if find is SAME_SUBJECT else []
+                scorer = fit_signals(find, self._labelled(some), earlier, self._labelled(out_of_domain))
             else:
                 scorer = without_signals(earlier)
             config = with_scorer(config, find, scorer)
         return replace(checkpoint, config=config)
 
     def _labelled(self, lists: Sequence[CandidateList]) -> list[Labelled]:
-        return [Labelled(each.set_name, each.values, each.labels) for each in variants_of(lists, self.recipe.seed)]
+        return [Labelled(each.set_name, each.values, each.labels) for each in augment_lists(lists, self.recipe.seed)]
 
     def _with_networks(
         self, checkpoint: Checkpoint, lists: Sequence[CandidateList]
@@ -227,13 +227,13 @@ class Fitting:
         """Give each network its weight in each find's score. Also return what it adds there."""
         matcher, config, gains = Matcher(checkpoint, self.runtime), checkpoint.config, {}
         for find, some in _by_find(lists if checkpoint.networks else []).items():
-            scorer, variants = scorer_of(config, find), variants_of(some, self.recipe.seed)
+            scorer, augmented = scorer_of(config, find), augment_lists(some, self.recipe.seed)
             for stage in checkpoint.networks:
                 cache, least = (
                     LogitCache(matcher, stage, self.work),
                     self.recipe.least_gain.get(find.name, {}).get(stage),
                 )
-                scorer, variants, gain = add_network(scorer, stage, variants, cache, least)
+                scorer, augmented, gain = add_network(scorer, stage, augmented, cache, least)
                 if gain is not None:
                     logger.info("For %s, %s adds %.2f to nDCG@10 on the held-out queries", find.name, stage, gain)
                     gains[find.name, stage] = gain
@@ -274,21 +274,20 @@ class Fitting:
         return {name: self._train(checkpoint, name, training, checking) for name in trainings}
 
     def _train(self, checkpoint: Checkpoint, name: str, seen: Sequence[Example], dev: Sequence[Example]) -> Trained:
-        recipe, config, reader = self.recipe, checkpoint.config, Reader(checkpoint)
+        recipe, config = self.recipe, checkpoint.config
         training = recipe.trainings[name]
         torch.manual_seed(recipe.seed)
         objective: Objective
         if name == "tower":
             seen, dev = ([each for each in lists if each.labels.any()] for lists in (seen, dev))
-            network, tokenizer = checkpoint.tower.build(), load_tokenizer(config.tower.backbone)
-            objective = TowerObjective(tokenizer=tokenizer, config=config.tower, reader=reader, training=training)
+            network, objective = checkpoint.tower.build(), TowerObjective(checkpoint=checkpoint, training=training)
         else:
             stage: Stage = "light" if name == "light" else "fbc"
             network = checkpoint.build(stage)
             teacher, taught = self._teaching(stage, seen)
             objective = MatchingObjective(
+                checkpoint=checkpoint,
                 stage=stage,
-                reader=reader,
                 training=training,
                 symmetric=config.symmetric,
                 teacher=teacher,
@@ -306,7 +305,7 @@ class Fitting:
             recipe.model_dump(include={name, "seed", "signals", "teacher"}),
             config.model_dump(include={"digest", "backbone", "symmetric"}),
             [checkpoint.idf.identity, checkpoint.changes.get(name, b"").hex(), seconds, len(dev)],
-            [(each.query.digest.source, each.query.digest.settings, int(each.labels.sum())) for each in seen],
+            [(zlib.crc32(each.query.features[0]), int(each.labels.sum())) for each in seen],
         )
         trainer = Trainer(network, objective, training, recipe.seed, self.work / f"{name}-{run[:8]}")
         return trainer.train(examples, dev_examples, seconds)

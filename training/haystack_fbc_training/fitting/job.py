@@ -9,7 +9,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc_training.data.mined import Mined
-from haystack_fbc_training.data.preparing import digest_all
+from haystack_fbc_training.data.preparing import digest_all, with_features
 from haystack_fbc_training.data.sources import Data
 from haystack_fbc_training.fitting.card import CARD_FILE, model_card
 from haystack_fbc_training.fitting.fit import Fitted, Fitting, count_by_language, count_terms
@@ -46,7 +46,7 @@ def fit_into(
     start, work = starting_point(recipe), work_folder(output)
     settings = digest_settings(recipe, start)
     digested = data.digested(settings, ["train", "dev"], in_own_languages=recipe.held_out_sets)
-    sets = [_all_for_weights(each, recipe) for each in digested]
+    sets = [_all_for_weights(with_features(each, start), recipe) for each in digested]
     if background:
         digests = [record.digest for record in digest_all(background, settings)]
         start = replace(start, idf=count_by_language(digests, recipe.min_term_frequency))

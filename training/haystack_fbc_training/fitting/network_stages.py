@@ -12,8 +12,8 @@ from haystack_fbc.ranking.finds import SAME_SUBJECT
 from haystack_fbc.ranking.scoring import LinearScoring, is_list, rank_stage, to_read
 from haystack_fbc_training.data.lists import CandidateList
 from haystack_fbc_training.evaluation.metrics import ndcg_at_10
-from haystack_fbc_training.fitting.stages import neutral_of, with_lonely
-from haystack_fbc_training.fitting.weighing import Labelled, Table, calibrated, fit_order, fit_pairs, rounded
+from haystack_fbc_training.fitting.linear import Labelled, Table, calibrated, fit_order, fit_pairs, rounded
+from haystack_fbc_training.fitting.stages import add_lists_without_positives, neutral_of
 from haystack_fbc_training.logit_cache import LogitCache
 
 # The weights are fitted on more candidates than a ranker may read, so that they also see poor ones.
@@ -74,7 +74,9 @@ def _shortlist(scoring: LinearScoring, stage: Stage, whole: CandidateList) -> Ca
 
 def _with_sum(scoring: LinearScoring, each: CandidateList) -> Labelled:
     ranking = rank_stage(scoring, "signals", each.values, np.arange(len(each.labels)))
-    return Labelled(each.set_name, each.values | {"signals": ranking.logits[np.argsort(ranking.places)]}, each.labels)
+    return Labelled(
+        each.set_name, each.values | {"signals": ranking.logits[np.argsort(ranking.candidates)]}, each.labels
+    )
 
 
 def _as_probability(
@@ -83,7 +85,7 @@ def _as_probability(
     if not in_list:
         return fit_pairs(Table(lists, names, neutral), _AS_BEFORE)
     order = fit_order(Table(lists, names, neutral), _AS_BEFORE.weights)
-    return calibrated(with_lonely(lists), order, neutral, _AS_BEFORE)
+    return calibrated(add_lists_without_positives(lists), order, neutral, _AS_BEFORE)
 
 
 def _on_the_same_scale(lists: Sequence[Labelled], names: Sequence[str], neutral: Mapping[str, float]) -> Weights:
@@ -95,7 +97,7 @@ def _on_the_same_scale(lists: Sequence[Labelled], names: Sequence[str], neutral:
 def _gain(scorer: Scorer, stage: Stage, shortlists: Sequence[CandidateList]) -> float | None:
     gains = defaultdict(list)
     for each in (each for each in shortlists if is_list(each.values) and each.partners):
-        order = rank_stage(LinearScoring(scorer), stage, each.values, np.arange(len(each.labels))).places
+        order = rank_stage(LinearScoring(scorer), stage, each.values, np.arange(len(each.labels))).candidates
         after, before = (ndcg_at_10(labels, each.partners) for labels in (each.labels[order], each.labels))
         gains[each.set_name].append(after - before)
     return 100 * float(np.mean([np.mean(each) for each in gains.values()])) if gains else None

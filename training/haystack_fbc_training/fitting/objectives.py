@@ -6,19 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from haystack_fbc.models.config import Stage, TowerConfig
-from haystack_fbc.models.inputs import Row, pad, tower_row
-from haystack_fbc.ranking.matcher import Matcher
-from haystack_fbc.ranking.profile import Profile
-from haystack_fbc.ranking.reader import Reader
-from haystack_fbc_training.fitting.examples import Example
+from haystack_fbc.models.backbone import load_tokenizer
+from haystack_fbc.models.checkpoint import Checkpoint
+from haystack_fbc.models.config import Stage
+from haystack_fbc.models.inputs import Row, pad, segment_tokenizer, tower_row
+from haystack_fbc.ranking.batch import Batch
+from haystack_fbc.ranking.matcher import Matcher, PairInputs
+from haystack_fbc.support.lazy import lazy
+from haystack_fbc_training.data.augment import drop_title_or_body
+from haystack_fbc_training.fitting.examples import Example, sources_of
 from haystack_fbc_training.fitting.losses import pair_loss, r_drop_loss, ranking_loss
-from haystack_fbc_training.fitting.thinning import thinned
 from haystack_fbc_training.recipe import Training
 
 # A GPU waits for each call, and a CPU pays for the padding.
@@ -36,8 +37,8 @@ Objective = Callable[[nn.Module, Sequence[Example]], Outcome]
 
 @dataclass(frozen=True, kw_only=True)
 class MatchingObjective:
+    checkpoint: Checkpoint
     stage: Stage
-    reader: Reader
     training: Training
     symmetric: bool
     teacher: Matcher | None = None
@@ -45,8 +46,16 @@ class MatchingObjective:
     """For each of the teacher's logits, the weight of the mean squared difference from it."""
 
     def __call__(self, network: nn.Module, examples: Sequence[Example]) -> Outcome:
-        pairs = [pair for example in examples for pair in self._pairs(example)]
-        rows = [self.reader.pair_row(self.stage, *pair) for pair in pairs]
+        rows, teacher_rows = [], []
+        for example in examples:
+            random = np.random.default_rng(example.seed)
+            batch = _augmented(example, self.checkpoint, self.training, random)
+            if example.chosen is not None:
+                # The chosen sentences are those of the whole query.
+                batch = example.query + batch.take(range(1, len(batch)))
+            rows += self._rows(batch, example.chosen, random)
+            if self.teacher:
+                teacher_rows += self.teacher.inputs.rows(self.stage, batch, range(len(batch) - 1), example.chosen)
         passes = 2 if self.training.r_drop and network.training else 1
         by_head = _run(network, rows * passes).reshape(passes, len(rows), -1)
         sizes = [len(example.labels) for example in examples]
@@ -67,34 +76,44 @@ class MatchingObjective:
         if again:
             loss = r_drop_loss(loss, again[0], logits[0][mask], logits[1][mask], self.training.r_drop)
         if self.teacher:
-            wanted = torch.from_numpy(self.teacher.pair_logits(self.stage, pairs)).to(by_head)
+            wanted = torch.from_numpy(self.teacher.logits(self.stage, teacher_rows)).to(by_head)
             for head, weight in enumerate(self.taught):
                 loss = loss + weight * functional.mse_loss(by_head[0, :, head], wanted[:, head])
         return Outcome(loss, ((logits[0] > 0) == labels)[mask].float().mean().item())
 
-    def _pairs(self, example: Example) -> list[tuple[Profile, Profile]]:
-        random = np.random.default_rng(example.seed)
-        whole, *candidates = _thinned(example, self.reader, self.training, random)
-        chosen = example.chosen
-        queries = [whole] * len(candidates) if chosen is None else map(example.query.excerpt, chosen.tolist())
-        swaps = self.symmetric & (random.random(len(candidates)) < 0.5)
-        pairs = zip(queries, candidates, swaps, strict=True)
-        return [(other, query) if swap else (query, other) for query, other, swap in pairs]
+    @lazy
+    def _inputs(self) -> PairInputs:
+        return PairInputs(self.checkpoint)
+
+    def _rows(self, batch: Batch, chosen: np.ndarray | None, random: np.random.Generator) -> list[Row]:
+        """Return the input for each candidate. A symmetric network gets half of them the other way round."""
+        inputs, rows = self._inputs, []
+        for candidate, is_swapped in enumerate(self.symmetric & (random.random(len(batch) - 1) < 0.5)):
+            query = inputs.side(batch, 0, None if chosen is None else int(chosen[candidate]))
+            other = inputs.side(batch, candidate + 1)
+            first, second = (other, query) if is_swapped else (query, other)
+            if self.stage == "light":
+                rows.append(inputs.light_row("left", first) | inputs.light_row("right", second))
+            else:
+                rows.append(inputs.fbc_row(first, second))
+        return rows
 
 
 @dataclass(frozen=True, kw_only=True)
 class TowerObjective:
     """A softmax over each query's partner, its mined negatives, and all other candidates of the batch."""
 
-    tokenizer: Tokenizer
-    config: TowerConfig
-    reader: Reader
+    checkpoint: Checkpoint
     training: Training
 
     def __call__(self, network: nn.Module, examples: Sequence[Example]) -> Outcome:
-        shown = [_thinned(each, self.reader, self.training, np.random.default_rng(each.seed)) for each in examples]
-        profiles = [each[0] for each in shown] + [candidate for each in shown for candidate in each[1:]]
-        vectors = _run(network, [tower_row(self.tokenizer, each.segments, self.config) for each in profiles])
+        config = self.checkpoint.config.tower
+        batches = [
+            _augmented(each, self.checkpoint, self.training, np.random.default_rng(each.seed)) for each in examples
+        ]
+        texts = [batch.segments(0) for batch in batches]
+        texts += [batch.segments(row) for batch in batches for row in range(1, len(batch))]
+        vectors = _run(network, [tower_row(load_tokenizer(config.backbone), text, config) for text in texts])
         logits = _COSINE_SCALE * vectors[: len(examples)] @ vectors[len(examples) :].T
         labels, mask = (torch.tensor(table, device=logits.device) for table in in_batch_labels(examples))
         best = logits.masked_fill(~mask, -torch.inf).argmax(1, keepdim=True)
@@ -103,14 +122,14 @@ class TowerObjective:
 
 def in_batch_labels(examples: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
     """Return which of the batch's candidates is each query's partner, and which count at all."""
-    candidates = [candidate for example in examples for candidate in example.candidates]
+    sources = [source for example in examples for source in sources_of(example.collection, example.candidates)]
     owners = np.repeat(np.arange(len(examples)), [len(example.labels) for example in examples])
     labels = (owners == np.arange(len(examples))[:, None]) & np.concatenate([example.labels for example in examples])
-    return labels, labels | np.array([[each.source not in example.kin for each in candidates] for example in examples])
+    return labels, labels | np.array([[source not in example.kin for source in sources] for example in examples])
 
 
-def _thinned(example: Example, reader: Reader, training: Training, random: np.random.Generator) -> list[Profile]:
-    return [thinned(each, reader, training, random) for each in (example.query, *example.candidates)]
+def _augmented(example: Example, checkpoint: Checkpoint, training: Training, random: np.random.Generator) -> Batch:
+    return drop_title_or_body(example.batch(), segment_tokenizer(checkpoint.config.backbone, None), training, random)
 
 
 def _run(network: nn.Module, rows: Sequence[Row]) -> Tensor:

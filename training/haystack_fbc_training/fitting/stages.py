@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from haystack_fbc.models.config import CheckpointConfig, Scorer, Stage, Weights
-from haystack_fbc.ranking.earlier.cases import ScoringByCase
 from haystack_fbc.ranking.finds import SAME_SUBJECT, Find, scoring_in
+from haystack_fbc.ranking.retired import ScoringByCase
 from haystack_fbc.ranking.scoring import LinearScoring, is_level, is_list, rank_stage
-from haystack_fbc_training.fitting.weighing import Labelled, Table, calibrated, fit_order, fit_pairs, rounded
+from haystack_fbc_training.fitting.linear import Labelled, Table, calibrated, fit_order, fit_pairs, rounded
 
 _NONE = Weights(bias=0, weights={})
 # In a labelled set nearly every query has a partner. Calibration also sees each n-th list without its partners.
-_LONELY_EVERY = 2
+_WITHOUT_POSITIVES_EVERY = 2
 _IN_A_BOX = 5
-# Beside the writers' links, which weigh 1. They were chosen on dev, so that few strangers get a result.
-_STRANGERS_WEIGHT, _OUTSIDE_WEIGHT = 4 / 3, 2 / 3
+# Beside the writers' links, which weigh 1. They were chosen on dev, so that few out-of-domain queries get a result.
+_OUT_OF_DOMAIN_WEIGHT, _OUTSIDE_WEIGHT = 4 / 3, 2 / 3
 
 
 def scorer_of(config: CheckpointConfig, find: Find) -> Scorer:
@@ -38,11 +38,11 @@ def without_signals(earlier: Scorer) -> Scorer:
 
 
 def fit_signals(
-    find: Find, lists: Sequence[Labelled], earlier: Scorer, strangers: Sequence[Labelled] = (), without: str = ""
+    find: Find, lists: Sequence[Labelled], earlier: Scorer, out_of_domain: Sequence[Labelled] = (), without: str = ""
 ) -> Scorer:
     """Fit the signals' weights, starting from the ``earlier`` ones. What ``lists`` do not teach stays as it was.
 
-    :param strangers: For ``same-subject``, the lists that other archives' articles get.
+    :param out_of_domain: For ``same-subject``, the lists that other archives' articles get.
     :param without: Signals to leave out, to see what they are worth.
     """
     measured = {*find.signal_names(in_list=True), *find.signal_names(in_list=False)}
@@ -51,7 +51,7 @@ def fit_signals(
     fitted: dict[bool, dict[Stage, Weights]] = {}
     for in_list, before in ((True, earlier.in_list), (False, earlier.alone)):
         names = [name for name in find.signal_names(in_list=in_list) if name not in without.split()]
-        own, others = ([each for each in some if is_list(each.values) == in_list] for some in (lists, strangers))
+        own, others = ([each for each in some if is_list(each.values) == in_list] for some in (lists, out_of_domain))
         prior = before.get("signals", _NONE)
         if not any(each.labels.any() for each in own):
             fitted[in_list] = {"signals": prior} if before else {}
@@ -59,7 +59,7 @@ def fit_signals(
             fitted[in_list] = {"signals": _fit_links(own, others, names, neutral, prior)}
         elif in_list:
             order = fit_order(Table(own, names, neutral), prior.weights)
-            fitted[in_list] = {"signals": calibrated(with_lonely(own), order, neutral, prior)}
+            fitted[in_list] = {"signals": calibrated(add_lists_without_positives(own), order, neutral, prior)}
         else:
             fitted[in_list] = {"signals": fit_pairs(Table(own, names, neutral), prior)}
     used = {name for stages in fitted.values() for each in stages.values() for name in each.weights}
@@ -70,45 +70,45 @@ def fit_signals(
 def recalibrated(scorer: Scorer, lists: Sequence[Labelled]) -> Scorer:
     """Return the scorer with its lists in the same order, and scores that suit these."""
     earlier = scorer.in_list["signals"]
-    own = with_lonely([each for each in lists if is_list(each.values)])
+    own = add_lists_without_positives([each for each in lists if is_list(each.values)])
     return scorer.model_copy(update={"in_list": {"signals": calibrated(own, earlier.weights, scorer.neutral, earlier)}})
 
 
-def with_lonely(lists: Sequence[Labelled]) -> list[Labelled]:
-    lonely = (each for each in lists[::_LONELY_EVERY] if each.labels.any() and not each.labels.all())
-    return [*lists, *(_only(each, np.flatnonzero(~each.labels)) for each in lonely)]
+def add_lists_without_positives(lists: Sequence[Labelled]) -> list[Labelled]:
+    mixed = (each for each in lists[::_WITHOUT_POSITIVES_EVERY] if each.labels.any() and not each.labels.all())
+    return [*lists, *(_only(each, np.flatnonzero(~each.labels)) for each in mixed)]
 
 
 def _fit_links(
     lists: Sequence[Labelled],
-    strangers: Sequence[Labelled],
+    out_of_domain: Sequence[Labelled],
     names: Sequence[str],
     neutral: Mapping[str, float],
     prior: Weights,
 ) -> Weights:
     """An unlinked article is often related too, so a score cannot be the probability of a link.
 
-    It is the probability that a result is a writer's link, and neither what a stranger to the archive would get, nor
+    It is the probability that a result is a writer's link, and neither what an out-of-domain query would get, nor
     what falls just outside a box. Without the last, a weak result would score as high as the best in its list.
     """
     order = fit_order(Table(lists, names, neutral), prior.weights)
-    if not strangers and prior.weights:
-        # One archive has no strangers. Its links keep the scores that the earlier weights gave them, on average.
+    if not out_of_domain and prior.weights:
+        # One archive has no out-of-domain queries. On average, its links keep the scores of the earlier weights.
         kept = order | {name: weight for name, weight in prior.weights.items() if is_level(name)}
         new, old = (_mean_of_links(lists, Weights(bias=0, weights=each), neutral) for each in (kept, prior.weights))
         return rounded(prior.bias + old - new, kept)
-    if not strangers:
+    if not out_of_domain:
         return calibrated(lists, order, neutral, prior)
 
-    def links_and_strangers(table: Table, ranks: np.ndarray) -> np.ndarray:
-        is_stranger = np.repeat(np.arange(len(table.lengths)) >= len(lists), table.lengths)
+    def sample_weights(table: Table, ranks: np.ndarray) -> np.ndarray:
+        is_out_of_domain = np.repeat(np.arange(len(table.lengths)) >= len(lists), table.lengths)
         shares = np.repeat(table.shares, table.lengths)
-        links, others = shares * table.labels * (ranks < _IN_A_BOX), shares * is_stranger * (ranks == 0)
-        outside = shares * ~is_stranger * (1 - table.labels) * (ranks // _IN_A_BOX == 1)
-        groups = (1, links), (_STRANGERS_WEIGHT, others), (_OUTSIDE_WEIGHT, outside)
+        links, others = shares * table.labels * (ranks < _IN_A_BOX), shares * is_out_of_domain * (ranks == 0)
+        outside = shares * ~is_out_of_domain * (1 - table.labels) * (ranks // _IN_A_BOX == 1)
+        groups = (1, links), (_OUT_OF_DOMAIN_WEIGHT, others), (_OUTSIDE_WEIGHT, outside)
         return np.sum([weight * each / each.sum() for weight, each in groups if each.any()], axis=0)
 
-    return calibrated([*lists, *strangers], order, neutral, prior, links_and_strangers)
+    return calibrated([*lists, *out_of_domain], order, neutral, prior, sample_weights)
 
 
 def _mean_of_links(lists: Sequence[Labelled], weights: Weights, neutral: Mapping[str, float]) -> float:

@@ -1,0 +1,175 @@
+"""The rules beside the scores: what counts as one event, what a sentence names outright, and what fits in a box."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from haystack_fbc.models.checkpoint import Checkpoint
+from haystack_fbc.models.config import Stage
+from haystack_fbc.models.inputs import Segments
+from haystack_fbc.ranking.batch import Batch
+from haystack_fbc.ranking.comparison import Comparison
+from haystack_fbc.ranking.finds import SAME_EVENT, scoring_in
+from haystack_fbc.ranking.scoring import Ranking, rank_stage
+from haystack_fbc.ranking.signals import Values
+from haystack_fbc.support.recent import Recent
+from haystack_fbc.text.authors import authors_of, surname
+from haystack_fbc.text.digest import LANGUAGE_KEY, Digest
+from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.fields import as_text
+from haystack_fbc.text.languages import detect_language
+from haystack_fbc.text.links import address_keys
+from haystack_fbc.text.mentions import Mention, author_mentions, quotes_title, short_names
+from haystack_fbc.text.names import is_telling, spells
+from haystack_fbc.text.terms import count_words
+
+TEMPLATE, NAMED = "template", "named_work"
+"""The rules' names among the signals of the evidence."""
+TRANSLATIONS_FIELD = "translations"
+"""The addresses of a page's other versions."""
+
+_SAME_EVENT_LOGIT, _TEMPLATE_LOGIT = -1.0, -3.0
+# However alike it is, a later report is a follow-up. Only a copy may come later, and it is not looked for far.
+_LONGEST_EVENT_DAYS, _LATEST_COPY_DAYS = 2, 14
+_LONGEST_SENTENCE_WORDS = 60
+# A preprint is often a year older than the paper that is cited.
+_YEARS_OFF = 1
+_NAMED_MARGIN = 0.1
+_WORDS_OF_A_LANGUAGE = 10
+_DETECTED: Recent[int, str] = Recent(100_000)
+
+
+def is_same_event(checkpoint: Checkpoint, given: Comparison, logits: Values, candidates: np.ndarray) -> np.ndarray:
+    """Flag those of the candidates that report the query's event, by the last stage that has read each.
+
+    Each pair is judged alone, so the answer does not depend on how much was written about the event.
+
+    :param logits: It holds those that the networks have given, by name.
+    """
+    same, duplicates = np.zeros(len(candidates), bool), given.duplicates
+    is_among = np.zeros(given.size, bool)
+    is_among[candidates] = True
+    is_late = given.days_apart > _LONGEST_EVENT_DAYS
+    is_possible = (~is_late | duplicates.copies_of_query(is_late & is_among))[candidates]
+    near = [at for at in is_possible.nonzero()[0].tolist() if not duplicates.share_a_template(0, candidates[at] + 1)]
+    if not near or not (scoring := scoring_in(checkpoint.config, SAME_EVENT)):
+        return same
+    values = SAME_EVENT.measure(given.pairs(0, candidates[near] + 1), scoring.signal_names(in_list=False))
+    stages: list[Stage] = [
+        stage for stage in checkpoint.networks if stage in logits and stage in scoring.stages(values)
+    ]
+    for stage in stages:
+        values |= {name: logits[name][candidates[near]] for name in checkpoint.config.logit_names(stage)}
+    for stage in ("signals", *stages):
+        read = np.arange(len(near)) if stage == "signals" else np.flatnonzero(~np.isnan(values[stage]))
+        ranking = rank_stage(scoring, stage, values, read)
+        same[np.array(near)[ranking.candidates]] = ranking.logits >= _SAME_EVENT_LOGIT
+    return same
+
+
+def group_events(checkpoint: Checkpoint, given: Comparison, rows: np.ndarray) -> Iterator[list[int]]:
+    """Yield the rows of each event's articles. The first one that is still free leads each event."""
+    days = given.batch.days
+    while len(rows):
+        leader, others = int(rows[0]), rows[1:]
+        joins = ~(np.abs(days[others] - days[leader]) > _LATEST_COPY_DAYS)
+        if joins.any():
+            joins[joins] = is_same_event(checkpoint, given.pairs(leader, others[joins]), {}, np.arange(joins.sum()))
+        yield [leader, *others[joins].tolist()]
+        rows = others[~joins]
+
+
+def lower_templates(ranking: Ranking, given: Comparison) -> Ranking:
+    """Lower the candidates that share only a template with the query. Every signal takes them for one event."""
+    falls = np.full(len(ranking.candidates), np.nan)
+    for rank in np.flatnonzero(ranking.logits > _TEMPLATE_LOGIT).tolist():
+        if given.duplicates.share_a_template(0, ranking.candidates[rank] + 1):
+            falls[rank] = _TEMPLATE_LOGIT - ranking.logits[rank]
+    return ranking.shifted(TEMPLATE, falls)
+
+
+def is_sentence(query: PlainDocument) -> bool:
+    return not query.title and count_words(query.content[: 40 * _LONGEST_SENTENCE_WORDS]) <= _LONGEST_SENTENCE_WORDS
+
+
+def raise_named_works(ranking: Ranking, batch: Batch) -> Ranking:
+    """Raise the works that a one-sentence query names just above the others. They keep their order among themselves."""
+    query = batch.document(0)
+    if not is_sentence(query):
+        return ranking
+    mentions, first_by_name = author_mentions(query.content), dict[object, int]()
+    for rank, row in enumerate((ranking.candidates + 1).tolist()):
+        for name in _names_of_work(query.content, mentions, batch, row):
+            first_by_name.setdefault(name, rank)
+    is_named = np.zeros(len(ranking.candidates), bool)
+    is_named[list(first_by_name.values())] = True
+    if is_named.all() or not is_named.any():
+        return ranking
+    least = ranking.logits[~is_named].max() + _NAMED_MARGIN * np.arange(is_named.sum(), 0, -1)
+    rises = np.full(len(is_named), np.nan)
+    rises[is_named] = np.maximum(least - ranking.logits[is_named], 0)
+    return ranking.shifted(NAMED, rises)
+
+
+def _names_of_work(text: str, mentions: Sequence[Mention], batch: Batch, row: int) -> list[object]:
+    """Return each way in which the text names a row: by its short name, its title or its authors."""
+    title = batch.title(row)
+    names: list[object] = [
+        name
+        for name in short_names(title)
+        if name in text and len(name) > 2 and not name.islower() and is_telling(name, None) and spells(text, name)
+    ]
+    if quotes_title(text, title):
+        names.append(title)
+    if mentions and (surnames := list(map(surname, authors_of(batch.metas[row])))):
+        names += [mention for mention in mentions if _fits(mention, surnames, batch.years[row])]
+    return names
+
+
+def _fits(mention: Mention, surnames: list[str], year: float) -> bool:
+    if surnames[0] != mention.first or (mention.year and abs(mention.year - year) > _YEARS_OFF):
+        return False
+    return mention.second in surnames[1:] if mention.second else len(surnames) > 1 or not mention.has_others
+
+
+def fits_in_a_box(given: Comparison) -> np.ndarray:
+    """Flag the candidates that are neither the query's copies or translations, nor in another language.
+
+    Of two versions of one page, the first stays.
+    """
+    batch, fits = given.batch, ~given.duplicates.copies_of_query()
+    versions, stated, detected = _translations(batch.metas[0]), _stated_language(batch.metas[0]), _language(batch, 0)
+    for candidate in fits.nonzero()[0].tolist():
+        meta = batch.metas[candidate + 1]
+        is_a_version = bool(versions) and not versions.isdisjoint(address_keys(meta))
+        # A theme may state one language on every page.
+        is_foreign = _differ(stated, _stated_language(meta)) or _differ(detected, _language(batch, candidate + 1))
+        if is_a_version or is_foreign:
+            fits[candidate] = False
+        else:
+            versions |= _translations(meta)
+    return fits
+
+
+def _translations(meta: Mapping[str, Any]) -> set[str]:
+    listed = meta.get(TRANSLATIONS_FIELD)
+    return {key for address in listed for key in address_keys({"url": address})} if isinstance(listed, list) else set()
+
+
+def _stated_language(meta: Mapping[str, Any]) -> str:
+    return as_text(meta.get(LANGUAGE_KEY) or meta.get("lang")).lower().replace("_", "-").partition("-")[0]
+
+
+def _language(batch: Batch, row: int) -> str:
+    """Return a row's language, if it has enough text to tell that by."""
+    source = int(batch.headers["source"][row])
+    if (language := _DETECTED.get(source)) is None:
+        title, _, text = Segments.of(batch.documents[row].plain, Digest.from_meta(batch.documents[row].digest))
+        language = detect_language(title, text) if count_words(text) >= _WORDS_OF_A_LANGUAGE else ""
+        _DETECTED.put(source, language)
+    return language
+
+
+def _differ(one: str, other: str) -> bool:
+    return bool(one and other and one != other)

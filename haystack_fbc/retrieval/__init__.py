@@ -1,1 +1,0 @@
-"""The first stage: named steps from a query to a shortlist."""

@@ -1,0 +1,148 @@
+"""What a retriever hands to a ranker is a list of Documents to any component that stands between them."""
+
+import copy
+import json
+import pickle
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+from haystack import Document, Pipeline, component
+from haystack.components.joiners import DocumentJoiner
+from haystack.tracing.utils import coerce_tag_value
+
+from haystack_fbc import FaissStore, FBCRanker, LightRanker, QueryPreparer, RelatedRetriever, load_pipeline
+from haystack_fbc.conversion import ShortlistRow
+from haystack_fbc.stores.opening import as_index
+from haystack_fbc.stores.rulings import Ruling
+
+PINNED, PAID = "cup-final", "ferry-inquiry"
+
+
+@pytest.fixture(scope="module")
+def store(archive, articles, tmp_path_factory):
+    store = FaissStore(shutil.copytree(archive, tmp_path_factory.mktemp("rows") / "archive"))
+    paid = replace(articles[PAID], meta=articles[PAID].meta | {"visibility": "paid"})
+    load_pipeline("news-indexing", index=store).run({"documents": [paid]})
+    as_index(store).rule([Ruling("ferry-fire", PINNED, "pin", 1.0)])
+    return store
+
+
+@pytest.fixture(scope="module")
+def query(store):
+    return QueryPreparer(store).run(query_id="ferry-fire")["query"]
+
+
+@pytest.fixture(scope="module")
+def rows(store, query):
+    """Makes rows that nothing has read."""
+    retriever = RelatedRetriever(store, shortlist=100)
+    return lambda: retriever.run(query)["documents"]
+
+
+@pytest.fixture(scope="module")
+def whole(store, query):
+    return RelatedRetriever(store, top_k=100).run(query)["documents"]
+
+
+def ranked(query, documents, ranker=FBCRanker):
+    return [(each.id, each.score, each.meta["fbc_evidence"]) for each in ranker().run(query, documents)["documents"]]
+
+
+def read(documents):
+    assert all(each.meta["title"] for each in documents)
+    return documents
+
+
+def test_a_row_equals_the_whole_document(rows, whole):
+    assert {type(each) for each in rows()} == {ShortlistRow}
+    assert {type(each) for each in whole} == {Document}
+    assert rows() == whole == rows() == rows()
+    assert rows()[0] != whole[1] != rows()[0]
+    for form in (Document.to_dict, coerce_tag_value, lambda each: (each.content, each.embedding, each.blob)):
+        assert list(map(form, rows())) == list(map(form, whole))
+    assert whole[1].content[:50] in repr(rows()[1])
+
+
+@pytest.mark.parametrize("is_read", [False, True])
+def test_a_row_is_copied_and_stored_as_a_document(rows, whole, is_read):
+    def some():
+        return read(rows()) if is_read else rows()
+
+    assert pickle.loads(pickle.dumps(some())) == copy.deepcopy(some()) == list(map(copy.copy, some())) == whole
+    assert [Document.from_dict(json.loads(json.dumps(each.to_dict()))) for each in some()] == whole
+    assert [replace(each, score=0.5) for each in some()] == [replace(each, score=0.5) for each in whole]
+    assert coerce_tag_value(copy.deepcopy(some())) == coerce_tag_value(whole)
+
+
+def test_a_change_to_one_copy_reaches_no_other(rows, whole):
+    first = rows()
+    second = copy.deepcopy(first)
+    first[1].meta["title"] = "Changed"
+    assert (first[1].meta["title"], second[1].meta["title"]) == ("Changed", whole[1].meta["title"])
+
+
+def test_threads_may_read_one_row(rows, whole):
+    some = rows()
+    with ThreadPoolExecutor(4) as pool:
+        for texts in pool.map(lambda _: [each.content for each in some], range(4)):
+            assert texts == [each.content for each in whole]
+
+
+BETWEEN = {
+    "nothing": list,
+    "reversing": lambda documents: documents[::-1],
+    "filtering by id": lambda documents: [each for each in documents if each.id != "ferry-rescue"],
+    "filtering by meta": lambda documents: [each for each in documents if each.meta.get("story") != "tram"],
+    "repeating": lambda documents: documents + documents[:3],
+    "rescoring": lambda documents: [replace(each, score=0.0) for each in documents],
+    "rewriting": lambda documents: [replace(each, content=each.content[:200]) for each in documents],
+    "adding": lambda documents: [*documents, Document(id="new", content="The ferry caught fire near the island.")],
+    "joining": lambda documents: DocumentJoiner().run([documents[:20], documents[10:]])["documents"],
+}
+
+
+@pytest.mark.parametrize("between", BETWEEN)
+def test_the_scores_are_the_same_whether_or_not_the_rows_were_read(query, rows, whole, between):
+    change = BETWEEN[between]
+    expected = ranked(query, change(whole))
+    assert ranked(query, change(rows())) == ranked(query, change(read(rows()))) == expected
+    assert (expected[0][0], expected[0][2]["pinned"]) == (PINNED, True)
+    assert PAID in [id_ for id_, *_ in expected[:6]]
+
+
+def test_so_they_are_between_two_rankers(query, rows):
+    def narrowed():
+        return LightRanker(shortlist=15).run(query, rows())["documents"]
+
+    expected = ranked(query, narrowed())
+    assert ranked(query, read(narrowed())) == expected
+    assert expected[0][0] == PINNED
+
+
+def test_a_pickled_list_keeps_its_pins_and_its_scores(query, rows):
+    """A restricted text is left behind, so that document is left out here."""
+
+    def public():
+        return [each for each in rows() if each.id != PAID]
+
+    assert ranked(query, pickle.loads(pickle.dumps(public()))) == ranked(query, public())
+
+
+def test_a_component_between_them_in_a_pipeline(store, query, rows):
+    @component
+    class Reading:
+        @component.output_types(documents=list[Document])
+        def run(self, documents: list[Document]):
+            return {"documents": read(documents)}
+
+    pipeline = Pipeline()
+    parts = {"retriever": RelatedRetriever(store, shortlist=100), "joiner": DocumentJoiner(), "reading": Reading()}
+    for name, part in (parts | {"ranker": FBCRanker()}).items():
+        pipeline.add_component(name, part)
+    for sender, receiver in zip(parts, ["joiner", "reading", "ranker"], strict=True):
+        pipeline.connect(f"{sender}.documents", f"{receiver}.documents")
+    found = pipeline.run({"query": query})["ranker"]["documents"]
+    assert [(each.id, each.score) for each in found] == [each[:2] for each in ranked(query, rows())]
+    assert {type(each) for each in found} == {Document}
