@@ -46,8 +46,15 @@ def _peers(collection: Collection, work: Path, dtype: str) -> dict[str, Run]:
     return runs | {f"Usual hybrid, on {len(sample)} queries": hybrid, "The same, then the cross-encoder": reranked}
 
 
-def _ours(collection: Collection, work: Path) -> Iterator[tuple[str, Run]]:
+def indexes_of(collection: Collection, work: Path) -> tuple[Path, Path]:
+    """Return an index of the collection, and one of its text only."""
     preset, field = ("citations", "references") if collection.is_papers else ("news", "date")
+    whole = product.index(collection.documents, work / collection.name, preset)
+    bare = ({name: value for name, value in each.items() if name != field} for each in collection.documents)
+    return whole, product.index(bare, work / f"{collection.name}-bare", preset, whole)
+
+
+def _ours(collection: Collection, work: Path) -> Iterator[tuple[str, Run]]:
     documents, ids = collection.documents, list(collection.related)
 
     def ask(folder: Path, queries: Any) -> Run:
@@ -57,15 +64,14 @@ def _ours(collection: Collection, work: Path) -> Iterator[tuple[str, Run]]:
         )
         return product.as_run(product.related(folder, queries, output, *find))
 
-    whole = product.index(documents, work / collection.name, preset)
+    whole, bare = indexes_of(collection, work)
     yield "haystack-fbc", ask(whole, ids)
-    bare = ({name: value for name, value in each.items() if name != field} for each in documents)
-    yield "haystack-fbc, text only", ask(product.index(bare, work / f"{collection.name}-bare", preset, whole), ids)
+    yield "haystack-fbc, text only", ask(bare, ids)
     if collection.is_papers:
         thin = (each | {"content": ""} if zlib.crc32(each["id"].encode()) % 2 else each for each in documents)
         # The library is thin, but the author has written an abstract.
         queries = [each for each in documents if each["id"] in collection.related]
-        folder = product.index(thin, work / f"{collection.name}-thin", preset, whole)
+        folder = product.index(thin, work / f"{collection.name}-thin", "citations", whole)
         yield "haystack-fbc, half the abstracts removed", ask(folder, queries)
 
 

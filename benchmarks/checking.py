@@ -1,19 +1,14 @@
 """Swapping some of a draft's citations, to see which ones check flags."""
 
+import json
 import random
 import re
 from collections import defaultdict
-from contextlib import closing
 from pathlib import Path
 
+from benchmarks import product
 from benchmarks.collection import Collection
 from benchmarks.drafts import Draft, letters
-from haystack_fbc.jobs.checking import check_draft
-from haystack_fbc.jobs.requests import Scope
-from haystack_fbc.jobs.searcher import Searcher
-from haystack_fbc.readers.documents import read_documents
-from haystack_fbc.readers.options import ReadOptions
-from haystack_fbc.readers.sources import find_sources
 
 KINDS = TRUE, RANDOM, OWN = "True citations", "Swapped for a random paper", "Swapped for another that the draft cites"
 
@@ -24,24 +19,22 @@ def flags(collection: Collection, drafts: list[Draft], folder: Path) -> dict[str
     """Return whether each citation was flagged, by its kind."""
     draw, found = random.Random(0), defaultdict(list)
     library, file = [each["id"] for each in collection.documents], folder.with_suffix(".md")
-    with closing(Searcher(Scope(index=str(folder)))) as searcher:
-        for draft in drafts:
-            in_draft = set().union(*(collection.related[id_] for id_ in draft.passages))
-            kinds, paragraphs = [], []
-            for id_, row in draft.passages.items():
-                swaps = _swapped(collection.related[id_], in_draft, library, draw)
-                paragraphs.append(_citing(row, {true: key for true, (key, _) in swaps.items()}))
-                kinds.append(dict(swaps.values()))
-            head = [f"# {_as_prose(draft.head['title'])}", _as_prose(draft.head["content"])]
-            file.write_text("\n\n".join([*head, *paragraphs]), "utf-8")
-            (read,) = read_documents(find_sources([file])[0][0], ReadOptions())
-            findings = check_draft(searcher, read, suggests=False)
-            assert all(each.kind == "poor-fit" for each in findings)
-            for paragraph, keys in zip(paragraphs, kinds, strict=True):
-                prose = letters(re.sub(r"\[@[^]]*]", "", paragraph))
-                own = {each.key for each in findings if letters(each.sentence.text)[:30] in prose}
-                for key, kind in keys.items():
-                    found[kind].append(key in own)
+    for draft in drafts:
+        in_draft = set().union(*(collection.related[id_] for id_ in draft.passages))
+        kinds, paragraphs = [], []
+        for id_, row in draft.passages.items():
+            swaps = _swapped(collection.related[id_], in_draft, library, draw)
+            paragraphs.append(_citing(row, {true: key for true, (key, _) in swaps.items()}))
+            kinds.append(dict(swaps.values()))
+        head = [f"# {_as_prose(draft.head['title'])}", _as_prose(draft.head["content"])]
+        file.write_text("\n\n".join([*head, *paragraphs]), "utf-8")
+        printed = product.run("check", file, "--index", folder, "--json")
+        findings = [each for each in map(json.loads, printed.splitlines()) if each["kind"] == "poor-fit"]
+        for paragraph, keys in zip(paragraphs, kinds, strict=True):
+            prose = letters(re.sub(r"\[@[^]]*]", "", paragraph))
+            own = {each["key"] for each in findings if letters(each["text"])[:30] in prose}
+            for key, kind in keys.items():
+                found[kind].append(key in own)
     return found
 
 

@@ -1,46 +1,51 @@
-"""One version's side of benchmarks.release. It uses the public names alone, but for emptying the caches.
+"""One version's side of ``benchmarks.release``. It uses the public names alone, so that every version can run it.
 
-It reads one job a line, and prints how many seconds each took.
+It reads one job a line, and prints how many milliseconds each took, or how many Python calls it made.
 """
 
+import cProfile
 import json
+import pstats
 import sys
 import time
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
 
 from haystack import Document, Pipeline
 
-from haystack_fbc import FBCRanker, load_pipeline
-from haystack_fbc.ranking.items import PROFILES
+import haystack_fbc
 
 
 @cache
-def _pipeline(fast: bool) -> Pipeline:
-    return load_pipeline("news", index=sys.argv[1], fast=fast)
+def _pipeline(fast: bool, model: str | None) -> Pipeline:
+    return haystack_fbc.load_pipeline("news", index=sys.argv[1], fast=fast, model=model)
 
 
 @cache
-def _ranker() -> FBCRanker:
-    return FBCRanker(entities="rules")
+def _ranker(fast: bool, model: str | None) -> Any:
+    return (haystack_fbc.LightRanker if fast else haystack_fbc.FBCRanker)(model or "news", entities="rules")
 
 
-def _forget_documents() -> None:
-    for profiles in PROFILES.values():
-        profiles.clear()
+def _work(job: dict[str, Any]) -> Callable[[], object]:
+    if "candidates" in job:
+        query, *candidates = map(Document.from_dict, [job["query"], *job["candidates"]])
+        return partial(_ranker(job["fast"], job["model"]).run, query, candidates, find="same-event")
+    asked = {"query_id": job["id"]} if "id" in job else {"query": Document.from_dict(job["query"])}
+    return partial(_pipeline(job["fast"], job["model"]).run, asked | {"find": "same-event"})
 
 
 def main() -> None:
     for job in map(json.loads, sys.stdin):
-        query, *candidates = map(Document.from_dict, job["documents"])
-        _forget_documents()
-        start = time.perf_counter()
-        if job["kind"] == "new":
-            _pipeline(False).run({"query": query})
-        elif job["kind"] == "fast":
-            _pipeline(True).run({"query_id": query.id})
+        work = _work(job)
+        if job.get("counts_calls"):
+            with cProfile.Profile() as profile:
+                work()
+            print(pstats.Stats(profile).total_calls, flush=True)
         else:
-            _ranker().run(query, candidates)
-        print(time.perf_counter() - start, flush=True)
+            start = time.perf_counter()
+            work()
+            print(1e3 * (time.perf_counter() - start), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,7 @@
-"""Print how well news-multilingual does in each language, and what it costs. No document keeps its language field."""
+"""Print how well news-multilingual does in each language. No document keeps its language field."""
 
-import random
-import subprocess
-import sys
 from argparse import Namespace
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,18 +9,14 @@ from benchmarks import product
 from benchmarks.collection import Collection, read_lines, with_interval
 from benchmarks.running import arguments, kept, print_rows
 from benchmarks.thresholds import trust
-from benchmarks.timing import take_turns
-from haystack_fbc.jobs.requests import Scope, Wanted, pasted
-from haystack_fbc.jobs.searcher import Searcher
 
 PRESET = "news-multilingual"
 
 _SETS = ("news-languages", "news-translated", "news-politics", "news-stories", "news-stories-zh")
-_TIMED_QUERIES = 60
 
 
 def main() -> None:
-    parts = {"ranking": _ranking, "pairs": _pairs, "speed": _speed}
+    parts = {"ranking": _ranking, "pairs": _pairs}
     parser = arguments(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--sets", nargs="+", default=_SETS)
@@ -79,42 +69,6 @@ def _pairs(options: Namespace) -> dict[str, dict[str, str]]:
     likeness, languages = -np.array([each["grade"] for each in pairs]), np.array([each["language"] for each in pairs])
     groups = {"All pairs": np.ones(len(pairs), bool)} | {each: languages == each for each in sorted(set(languages))}
     return {name: {"Pearson's r": f"{np.corrcoef(scores[at], likeness[at])[0, 1]:.3f}"} for name, at in groups.items()}
-
-
-def _speed(options: Namespace) -> dict[str, dict[str, str]]:
-    """Each query is a new text. The English preset reads articles of news-politics, and ours those of two sets."""
-    politics, in_english = indexed("news-politics", options)
-    systems = {
-        "news": (politics, product.index(politics.documents, options.work / politics.name, "news")),
-        f"{PRESET}, in English": (politics, in_english),
-        f"{PRESET}, in German, Spanish and Arabic": indexed("news-languages", options),
-    }
-    asking = {name: partial(_ask, Searcher(Scope(index=str(folder))), each) for name, (each, folder) in systems.items()}
-    timed = take_turns(asking, range(_TIMED_QUERIES + 3))
-    return {
-        name: each.cells()
-        | {"Ratio": f"{each.median / timed['news'].median:.2f}", "Memory, MB": _peak_megabytes(*systems[name])}
-        for name, each in timed.items()
-    }
-
-
-def _ask(searcher: Searcher, collection: Collection, seed: int) -> Any:
-    article = random.Random(seed).choice(collection.documents)
-    query = pasted(article["content"], "An article", title=article.get("title"), date=article.get("date"))
-    return searcher.related(replace(query, id=article["id"]), Wanted(find="same-event"))
-
-
-def _peak_megabytes(collection: Collection, folder: Path) -> str:
-    """The peak of a command that answers some new texts, as Linux counts it."""
-    texts = ({"title": each.get("title"), "content": each["content"]} for each in collection.documents[:_TIMED_QUERIES])
-    command = [product.COMMAND, "related", "--index", folder, "--json", "--file"]
-    # A child starts with its parent's peak, so a small process stands between.
-    watcher = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)"
-    )
-    file = product.write_lines(folder.with_name("texts.jsonl"), texts)
-    return subprocess.check_output([sys.executable, "-c", watcher, *command, file], text=True).strip()
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 The networks have seen the later stories, so they have no say. The queries are of all splits.
 """
 
-from argparse import Namespace
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,21 +13,18 @@ from scipy.spatial.distance import squareform
 
 from benchmarks import peers, product
 from benchmarks.collection import Collection, read_lines, with_interval
-from benchmarks.left_out import LATER, STORIES, fitting_arguments, measured_sets, saved_with, training_for
+from benchmarks.left_out import LATER, STORIES, fitted_on_earlier_stories, fitting_arguments
 from benchmarks.running import kept, print_table
 from benchmarks.stories import b_cubed, without_dates
 from benchmarks.story_labels import years_of_stories
 from benchmarks.thresholds import trust
-from haystack_fbc.models.config import Scorer
-from haystack_fbc.ranking.finds import SAME_STORY
-from haystack_fbc_training.fitting.stages import fit_signals
 
 _PEERS_THRESHOLDS = np.arange(0.02, 0.5, 0.01)
 
 
 def main() -> None:
     options = fitting_arguments(__doc__).parse_args()
-    folder, model = options.data / STORIES, _fitted_on_earlier(options)
+    folder, model = options.data / STORIES, fitted_on_earlier_stories(options)
     start, end = (each.year for each in LATER[options.split])
     years = years_of_stories(options.data)
     stories = {row["id"]: row["story"] for row in read_lines(folder / "stories.jsonl.gz")}
@@ -54,14 +50,6 @@ def main() -> None:
     columns["With dates"] |= {name: f"{b_cubed(groups, later):.1f}" for name, groups in groupings.items()}
     print(f"{len(related)} queries")
     print_table(columns)
-
-
-def _fitted_on_earlier(options: Namespace) -> Path:
-    if not (folder := options.work / f"earlier-stories-{options.split}").exists():
-        sets = measured_sets(options, "news*-stories")
-        scorer = fit_signals(SAME_STORY, training_for(sets[0], sets, options.split), Scorer())
-        saved_with(scorer, SAME_STORY, options.model, folder)
-    return folder
 
 
 def _linked(collection: Collection, earlier: dict[str, str], work: Path) -> list[list[str]]:

@@ -18,12 +18,13 @@ from benchmarks.collection import DEPTH, Collection
 from benchmarks.running import arguments, kept, print_rows
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Scorer
-from haystack_fbc.ranking.finds import FINDS, Find
+from haystack_fbc.ranking.finds import FINDS, SAME_STORY, SAME_SUBJECT, Find
 from haystack_fbc.ranking.reader import Reader
-from haystack_fbc.ranking.scoring import LinearScoring, is_level, is_list, rank_stage
+from haystack_fbc.ranking.scoring import LinearScoring, is_list, rank_stage
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc_training.data.lists import CandidateList, ListMaker
 from haystack_fbc_training.data.mined import Mined, load_mined
+from haystack_fbc_training.data.strangers import stranger_lists
 from haystack_fbc_training.data.variants import variants_of
 from haystack_fbc_training.fitting.stages import fit_signals, with_scorer
 from haystack_fbc_training.fitting.weighing import Labelled
@@ -66,16 +67,11 @@ def outlet_of(name: str) -> str:
 
 
 def main() -> None:
-    parser = fitting_arguments(__doc__)
-    parser.add_argument("--worth", action="store_true", help="Print what removing each signal costs.")
-    options = parser.parse_args()
+    options = fitting_arguments(__doc__).parse_args()
     sets = measured_sets(options, "[ln]*")
     for name in dict.fromkeys(each.find for each in sets):
         find, own = FINDS[name], [each for each in sets if each.find == name]
         scores = left_out(find, own, options.split)
-        if options.worth:
-            print_rows({signal: _worth(find, own, options.split, signal, scores) for signal in _ordering(find)})
-            continue
         rows = {
             name: {case: f"{np.mean(list(each.values())):.1f}" for case, each in cases.items()}
             for name, cases in scores.items()
@@ -111,6 +107,31 @@ def training_for(own: Measured, sets: Sequence[Measured], split: str) -> list[La
     ]
 
 
+def fitted_without_outlet(name: str, options: Namespace) -> Path:
+    """Return a checkpoint whose weights for ``same-subject`` were fitted without this archive's outlet."""
+    if not (folder := options.work / f"without-{name}").exists():
+        sets = measured_sets(options, "links-*")
+        own = next(each for each in sets if each.name == name)
+        others = [each.name for each in sets if each.outlet != own.outlet]
+        if not (file := options.work / "strangers.signals").exists():
+            archives = [load_mined(options.mined / each.name) for each in sets]
+            lists = variants_of(stranger_lists(archives, load_checkpoint(options.model)), 0)
+            file.write_bytes(pickle.dumps(as_labelled(lists)))
+        strangers = [each for each in pickle.loads(file.read_bytes()) if each.collection in others]
+        scorer = fit_signals(SAME_SUBJECT, training_for(own, sets, options.split), Scorer(), strangers)
+        saved_with(scorer, SAME_SUBJECT, options.model, folder)
+    return folder
+
+
+def fitted_on_earlier_stories(options: Namespace) -> Path:
+    """Return a checkpoint whose weights for ``same-story`` were fitted on the stories before the split's."""
+    if not (folder := options.work / f"earlier-stories-{options.split}").exists():
+        sets = measured_sets(options, "news*-stories")
+        scorer = fit_signals(SAME_STORY, training_for(sets[0], sets, options.split), Scorer())
+        saved_with(scorer, SAME_STORY, options.model, folder)
+    return folder
+
+
 def saved_with(scorer: Scorer, find: Find, model: str, folder: Path) -> Path:
     """Save a checkpoint in which ``scorer`` scores ``find``, for the product to be asked with."""
     checkpoint = load_checkpoint(model)
@@ -130,9 +151,7 @@ def _measured(folder: Path, checkpoint: Checkpoint, work: Path) -> Measured:
     return Measured(name, find, training, [Asked(*each) for each in asked])
 
 
-def left_out(
-    find: Find, sets: Sequence[Measured], split: str, without: str = ""
-) -> dict[str, dict[str, dict[str, float]]]:
+def left_out(find: Find, sets: Sequence[Measured], split: str) -> dict[str, dict[str, dict[str, float]]]:
     """Return each query's nDCG@10, by set and by case. For dev, a set that is left out gives its train queries too."""
     scores, fitted = {}, dict[str, Scorer]()
     for own in (each for each in sets if each.asked):
@@ -142,7 +161,7 @@ def left_out(
             asked = [each for each in (own.asked if split == "test" else asked) if start <= (each.day or 0) < end]
         if own.outlet not in fitted:
             lists = [each for each in training_for(own, sets, split) if is_list(each.values)]
-            fitted[own.outlet] = fit_signals(find, lists, Scorer(), without=without)
+            fitted[own.outlet] = fit_signals(find, lists, Scorer())
         scores[own.name] = {
             case: {each.id: ndcg(fitted[own.outlet], each, case) for each in asked} for case in asked[0].cases
         }
@@ -186,18 +205,6 @@ def as_labelled(lists: Iterable[CandidateList]) -> list[Labelled]:
         Labelled(each.set_name, {name: column.astype(np.float32) for name, column in each.values.items()}, each.labels)
         for each in lists
     ]
-
-
-def _ordering(find: Find) -> list[str]:
-    return [name for name in find.signal_names(in_list=True) if not is_level(name)]
-
-
-def _worth(find: Find, sets: Sequence[Measured], split: str, signal: str, scores: dict) -> dict[str, str]:
-    def mean(found: dict, case: str) -> float:
-        return float(np.mean([np.mean(list(each[case].values())) for each in found.values()]))
-
-    less = left_out(find, sets, split, signal)
-    return {case: f"{mean(scores, case) - mean(less, case):.1f}" for case in next(iter(scores.values()))}
 
 
 def _peer(folder: Path, queries: Iterable[str], work: Path) -> str:

@@ -1,9 +1,9 @@
 """Print how well citations are found in real libraries of fields that training never saw. Run it again to go on."""
 
+import json
 import random
 from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,10 +14,6 @@ from benchmarks import checking, peers, product
 from benchmarks.collection import DEPTH, Collection, Run, with_interval
 from benchmarks.drafts import Draft, by_paragraph, letters, read_drafts
 from benchmarks.running import arguments, kept, print_rows
-from haystack_fbc.jobs.draft_parts import parts_of
-from haystack_fbc.jobs.passages import DraftQueries, passages_of
-from haystack_fbc.jobs.requests import Scope, Wanted, pasted
-from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.support.hashing import fingerprint
 
 Figures = dict[str, np.ndarray]
@@ -130,25 +126,25 @@ def _sentences(library: Library) -> Figures:
 
 
 def _for_gaps(library: Library, wanted: set[str]) -> Run:
-    """The command answers every sentence, so this calls what it calls, for the wanted ones."""
-    run: Run = {name: [] for name in wanted}
-    with closing(Searcher(Scope(index=str(library.index)))) as searcher:
-        for draft in library.drafts:
-            paragraphs, names = [draft.head["content"]], {}
-            for id_, row in draft.passages.items():
-                text = row["content"]
-                for end in sorted((each["end"] for each in row["sentences"] if each["cites"]), reverse=True):
+    """Mark a gap at the end of each wanted sentence, and ask with ``--by gap``. A gap with no answer has no list."""
+    queries, names = [], {}
+    for draft in library.drafts:
+        paragraphs = [draft.head["content"]]
+        for id_, row in draft.passages.items():
+            text = row["content"]
+            for end in sorted((each["end"] for each in row["sentences"]), reverse=True):
+                if (name := f"{id_} {end}") in wanted:
                     before = text[:end].rstrip(".!? ")
-                    names[letters(before)[-_LAST_LETTERS:]] = f"{id_} {end}"
+                    names[draft.head["id"], letters(before)[-_LAST_LETTERS:]] = name
                     text = f"{before} [CITE]{text[len(before) :]}"
-                paragraphs.append(" ".join(text.split()))
-            query = pasted("\n\n".join(paragraphs).strip(), "", title=draft.head["title"], date=draft.head["date"])
-            whole = searcher.document(query)
-            parts = parts_of(passages_of(query, whole), "sentence")
-            queries = DraftQueries(searcher, whole, parts)
-            for part in (each for each in parts if each.words and each.gap):
-                if (name := names.get(letters(part.passage.text[: part.gap])[-_LAST_LETTERS:])) in wanted:
-                    run[name] = [each.id for each in searcher.answer(queries(part), Wanted()).related]
+            paragraphs.append(" ".join(text.split()))
+        if "[CITE]" in (content := "\n\n".join(paragraphs).strip()):
+            queries.append(draft.head | {"content": content})
+    file, run = product.write_lines(library.file("gaps.jsonl"), queries), {name: [] for name in wanted}
+    printed = product.run("related", "--index", library.index, "--file", file, "--by", "gap", "--json")
+    for row in map(json.loads, printed.splitlines()):
+        if name := names.get((row["query"], letters(row["text"][: row["gap"]])[-_LAST_LETTERS:])):
+            run[name] = [each["id"] for each in row["related"]]
     return run
 
 
@@ -181,14 +177,14 @@ def _through_components(library: Library, encoder: str) -> Run:
 
 
 def _check(library: Library) -> Figures:
-    sampled = set(random.Random(0).sample(list(library.paragraphs), _CHECKED_PARAGRAPHS))
+    sampled = set(random.Random(0).sample(list(library.paragraphs), min(_CHECKED_PARAGRAPHS, len(library.paragraphs))))
     drafts = [
         replace(each, passages={id_: row for id_, row in each.passages.items() if id_ in sampled})
         for each in library.drafts
     ]
     drafts = [each for each in drafts if each.passages]
     flags = kept(library.file("check"), partial(checking.flags, library.collection, drafts, library.index))
-    return {f"{kind}: flagged, %": 100.0 * np.array(flags[kind]) for kind in checking.KINDS}
+    return {f"{kind}: flagged, %": 100.0 * np.array(flags.get(kind, [])) for kind in checking.KINDS}
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 Each article is asked by its id, among those of its day or earlier. Run it again to go on.
 """
 
-import pickle
 import random
 from argparse import Namespace
 from collections import defaultdict
@@ -15,21 +14,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from haystack import Document
 
 from benchmarks import peers, product
 from benchmarks.collection import Collection, read_lines, with_interval
-from benchmarks.left_out import as_labelled, fitting_arguments, measured_sets, saved_with, training_for
+from benchmarks.left_out import fitted_without_outlet, fitting_arguments
 from benchmarks.running import kept, print_rows
 from benchmarks.thresholds import THRESHOLD
-from haystack_fbc.jobs.requests import Query, Scope, Wanted, pasted
-from haystack_fbc.jobs.searcher import Searcher
-from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.models.config import Scorer
-from haystack_fbc.ranking.finds import SAME_SUBJECT
-from haystack_fbc_training.data.mined import load_mined
-from haystack_fbc_training.data.strangers import stranger_lists
-from haystack_fbc_training.data.variants import variants_of
-from haystack_fbc_training.fitting.stages import fit_signals
+from haystack_fbc import load_pipeline
+
+Asked = dict[str, str | Document]
+"""A pipeline's ``query`` or ``query_id``."""
 
 SUBJECTS = {
     "links-18f": "technology",
@@ -69,7 +64,7 @@ def indexed(name: str, options: Namespace) -> Path:
 
 def model_for(name: str, options: Namespace) -> str:
     """Return a checkpoint whose weights were fitted without this outlet."""
-    return str(_fitted_without(name, options)) if name in SUBJECTS else _preset(name)
+    return str(fitted_without_outlet(name, options)) if name in SUBJECTS else _preset(name)
 
 
 def _preset(name: str) -> str:
@@ -84,9 +79,9 @@ def _with_days(collection: Collection) -> dict[str, dict[str, Any]]:
 def _figures(collection: Collection, options: Namespace) -> dict[str, np.ndarray]:
     is_english, preset, documents = collection.name in SUBJECTS, _preset(collection.name), _with_days(collection)
     whole, model = indexed(collection.name, options), model_for(collection.name, options)
-    queries = {id_: (id_, documents[id_]["day"]) for id_ in collection.related}
+    queries = {id_: ({"query_id": id_}, documents[id_]["day"]) for id_ in collection.related}
 
-    def ask(folder: Path, asked: dict[str, tuple[Query, int]], name: str = "", model: str = model) -> product.Results:
+    def ask(folder: Path, asked: dict[str, tuple[Asked, int]], name: str = "", model: str = model) -> product.Results:
         return kept(Path(f"{folder}-{collection.split}{name}.json"), lambda: _answers(folder, model, asked))
 
     def without(field: str) -> np.ndarray:
@@ -120,40 +115,26 @@ def _figures(collection: Collection, options: Namespace) -> dict[str, np.ndarray
     }
 
 
-def _answers(folder: Path, model: str, queries: dict[str, tuple[Query, int]]) -> product.Results:
-    """The command has one filter for all its queries, so this calls what the command calls."""
-    with closing(Searcher(Scope(index=str(folder), model=model))) as searcher:
-        answers = {
-            name: searcher.related(query, Wanted(filters={"field": "meta.day", "operator": "<=", "value": day}))
-            for name, (query, day) in queries.items()
-        }
-    return {name: [{"id": each.id, "score": each.score} for each in answer.related] for name, answer in answers.items()}
+def _answers(folder: Path, model: str, queries: dict[str, tuple[Asked, int]]) -> product.Results:
+    """The command has one filter for all its queries, so the pipeline is asked."""
+    results = {}
+    with closing(load_pipeline("news", index=folder, model=model)) as pipeline:
+        for name, (asked, day) in queries.items():
+            until = {"field": "meta.day", "operator": "<=", "value": day}
+            found = pipeline.run(asked | {"find": "same-subject", "filters": until})["ranker"]["documents"]
+            results[name] = [{"id": each.id, "score": each.score} for each in found]
+    return results
 
 
-def _fitted_without(name: str, options: Namespace) -> Path:
-    if not (folder := options.work / f"without-{name}").exists():
-        sets = measured_sets(options, "links-*")
-        own = next(each for each in sets if each.name == name)
-        others = [each.name for each in sets if each.outlet != own.outlet]
-        if not (file := options.work / "strangers.signals").exists():
-            archives = [load_mined(options.mined / each.name) for each in sets]
-            lists = variants_of(stranger_lists(archives, load_checkpoint(options.model)), 0)
-            file.write_bytes(pickle.dumps(as_labelled(lists)))
-        strangers = [each for each in pickle.loads(file.read_bytes()) if each.collection in others]
-        scorer = fit_signals(SAME_SUBJECT, training_for(own, sets, options.split), Scorer(), strangers)
-        saved_with(scorer, SAME_SUBJECT, options.model, folder)
-    return folder
-
-
-def _strangers(own: Collection, days: list[int], data: Path) -> dict[str, tuple[Query, int]]:
+def _strangers(own: Collection, days: list[int], data: Path) -> dict[str, tuple[Asked, int]]:
     """Return articles of outlets on other subjects. Each is given the day of one of the archive's own."""
     draw, others = random.Random(0), [name for name, subject in SUBJECTS.items() if subject != SUBJECTS[own.name]]
     strangers = {}
     for other in (Collection.read(data / name, own.split) for name in others):
         for each in draw.sample(list(_asked(other)), min(_STRANGERS // len(others), len(other.related))):
             day = date.fromordinal(draw.choice(days))
-            query = pasted(each["content"], each["id"], title=each["title"], date=day.isoformat())
-            strangers[f"{other.name}/{each['id']}"] = query, day.toordinal()
+            query = Document(content=each["content"], meta={"title": each["title"], "date": day.isoformat()})
+            strangers[f"{other.name}/{each['id']}"] = {"query": query}, day.toordinal()
     return strangers
 
 

@@ -1,14 +1,17 @@
 """What a user would get instead. Each peer reads the title and the whole text."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from benchmarks.collection import Collection, Run
+
+Row = dict[str, Any]
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -54,6 +57,22 @@ def by_words_and_days(collection: Collection) -> Run:
         scores[(days > days[place]) & collection.name.startswith("links")] = scores[place] = -np.inf
         run[ids[place]] = [ids[at] for at in np.argsort(-scores, kind="stable")[:CANDIDATES]]
     return run
+
+
+def raw_lists(collection: Collection, queries: Sequence[Row]) -> list[tuple[Row, list[Row]]]:
+    """Give each query its best candidates by TF-IDF. No document comes twice, so a ranker has met none before."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    documents, lists = collection.documents, []
+    matrix = TfidfVectorizer(sublinear_tf=True, stop_words="english").fit_transform(collection.texts)
+    places = list(map(documents.index, queries))
+    unused = np.setdiff1d(np.arange(len(documents)), places)
+    count = min(CANDIDATES, len(unused) // len(queries))
+    for place in places:
+        unused = unused[np.argsort(-(matrix @ matrix[place].T).toarray().ravel()[unused], kind="stable")]
+        lists.append((documents[place], [documents[at] for at in unused[:count]]))
+        unused = unused[count:]
+    return lists
 
 
 def cross_encode(collection: Collection, candidates: Run, dtype: str) -> Run:

@@ -24,16 +24,28 @@ COMMAND = Path(sys.executable).with_name("haystack-fbc")
 SAME_EVENT, SAME_STORY = ("--find", "same-event"), ("--find", "same-story")
 
 
+def run(*arguments: object, environment: dict[str, str] | None = None) -> str:
+    """Run the command, and return what it printed. Its messages go to our standard error."""
+    return subprocess.check_output([COMMAND, *map(str, arguments)], encoding="utf-8", env=environment)
+
+
 def index(
-    documents: Iterable[dict[str, Any]], folder: Path, preset: str, like: Path | None = None, entities: str = "rules"
+    documents: Iterable[dict[str, Any]],
+    folder: Path,
+    preset: str,
+    like: Path | None = None,
+    entities: str = "rules",
+    environment: dict[str, str] | None = None,
 ) -> Path:
-    """:param like: An index of the same texts, whose digests and vectors are then not made again."""
+    """Index the documents, unless an earlier run has done so.
+
+    :param like: An index of the same texts, whose digests and vectors are then not made again.
+    """
     if not (done := folder.with_suffix(".done")).exists():
         if like and not folder.exists():
             shutil.copytree(like, folder)
         file = write_lines(folder.with_suffix(".jsonl"), documents)
-        options = ["--index", folder, "--preset", preset, "--entities", entities]
-        subprocess.run([COMMAND, "index", file, *options], check=True, stdout=sys.stderr)
+        run("index", file, "--index", folder, "--preset", preset, "--entities", entities, environment=environment)
         done.touch()
     return folder
 
@@ -48,10 +60,7 @@ def related(
             asking = ["--ids", file]
         else:
             asking = ["--file", write_lines(output.with_suffix(".queries.jsonl"), queries)]
-        with (draft := output.with_suffix(".draft")).open("w") as printed:
-            command = [COMMAND, "related", "--index", folder, *asking, *options, "--json"]
-            subprocess.run(command, check=True, stdout=printed)
-        draft.replace(output)
+        output.write_text(run("related", "--index", folder, *asking, *options, "--json"), "utf-8")
     return {row["query"]: row["related"] for row in map(json.loads, output.read_text("utf-8").splitlines())}
 
 
@@ -69,13 +78,12 @@ def without_networks(preset: str, folder: Path) -> Path:
 
 def stories(folder: Path, state: Path, *options: str | Path) -> list[list[str]]:
     """Return each story's ids. An earlier run that left ``state`` is not repeated."""
-    command = [COMMAND, "stories", "--index", folder, "--state", state, *options, "--json"]
-    printed = subprocess.check_output(command, text=True)
+    printed = run("stories", "--index", folder, "--state", state, *options, "--json")
     return [json.loads(line)["documents"] for line in printed.splitlines()]
 
 
 def delete(folder: Path, ids: Iterable[str]) -> None:
-    subprocess.run([COMMAND, "delete", "--index", folder, "--", *ids], check=True, stdout=sys.stderr)
+    run("delete", "--index", folder, "--", *ids)
 
 
 def as_run(results: Results) -> Run:
@@ -83,6 +91,7 @@ def as_run(results: Results) -> Run:
 
 
 def write_lines(path: Path, rows: Iterable[dict[str, Any]]) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(row) + "\n" for row in rows), "utf-8")
     return path
 

@@ -1,4 +1,8 @@
-"""Time this code against a release, installed from git, on news-politics. They take turns. Nothing else should run."""
+"""Time this code against a release, on news-politics. They take turns, and nothing else should run.
+
+Each version has indexes that its own code built, which are kept. After a change to what an index stores, delete
+``release/ours`` in the work folder.
+"""
 
 import json
 import os
@@ -7,209 +11,244 @@ import shutil
 import subprocess
 import sys
 import time
+from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import httpx
 import numpy as np
 
-from benchmarks import product
+from benchmarks import peers, product
 from benchmarks.collection import Collection
 from benchmarks.drafts import read_drafts
 from benchmarks.running import arguments, print_rows
 from benchmarks.timing import seconds_for
 
 Row = dict[str, Any]
-Seconds = dict[str, list[float]]
-"""For each kind of work, the release's time and ours."""
+Figures = dict[str, list[float]]
+"""For each kind of work, the release's figure and ours. The lower one is better."""
 
 _ROOT = Path(__file__).parents[1]
-_PARTS = ("indexing", "queries", "cold", "all", "service", "chapter")
-_CLIENTS, _RAW_CANDIDATES, _WARM_UP = 16, 20, 5
-_SHARDS, _PARAGRAPHS, _LIBRARY = 5, 20, 1_000
+_PARTS = ("id", "all", "service", "rankers", "page", "indexing", "disk", "cold", "new", "related", "boxes", "chapter")
+_CLIENTS, _PARAGRAPHS = 16, 20
 
 
 @dataclass(frozen=True)
 class Version:
     folder: Path
     """Holds its indexes."""
-    code: Path | None
+    code: Path | None = None
     """Where it is installed. ``None`` is this code."""
+    fast_model: str | None = None
+    """The checkpoint for the fast rows, in place of the shipped one."""
 
     @property
-    def index(self) -> Path:
-        return self.folder / "index"
+    def environment(self) -> dict[str, str] | None:
+        return os.environ | {"PYTHONPATH": str(self.code)} if self.code else None
 
     @property
-    def environment(self) -> dict[str, str]:
-        return os.environ | ({"PYTHONPATH": str(self.code)} if self.code else {})
+    def fast(self) -> list[str]:
+        return ["--fast", *(["--model", self.fast_model] if self.fast_model else [])]
 
-    def run(self, *given: object) -> None:
-        subprocess.run([product.COMMAND, *map(str, given)], check=True, capture_output=True, env=self.environment)
+    def index(self, documents: Sequence[Row], preset: str = "news") -> Path:
+        folder = self.folder / f"{preset}-{len(documents)}"
+        return product.index(documents, folder, preset, environment=self.environment)
+
+    def milliseconds(self, *command: object) -> float:
+        return 1e3 * seconds_for(lambda: product.run(*command, environment=self.environment))
 
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--release", default="4d3ee49")
+    parser.add_argument("--release", default="adf9257", help="A commit, or a folder in which a version is installed.")
     parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS)
-    parser.add_argument("--queries", type=int, default=100)
-    parser.add_argument("--articles", type=int, default=1_000, help="How many are indexed against the clock.")
+    parser.add_argument("--queries", type=int, default=60, help="The slower parts ask a share of these.")
+    parser.add_argument("--articles", type=int, default=1_000, help="The size of the archive to index and to box.")
+    parser.add_argument("--networks-off", action="store_true", help="Our fast rows run no matching network.")
     options = parser.parse_args()
-    work = options.work.resolve() / "release"
-    versions = [Version(work / options.release, _install(options.release, work)), Version(work / "ours", None)]
-    collection = Collection.read(options.data / "news-politics", options.split)
-    for version in versions:
-        if not version.index.exists():
-            version.run(
-                "index",
-                options.data / "news-politics/documents.jsonl.gz",
-                "--index",
-                version.index,
-                "--entities",
-                "rules",
-            )
-    queries = random.Random(0).sample(
-        [each for each in collection.documents if each["id"] in collection.related], 2 * options.queries
-    )
-    parts = {
-        "indexing": lambda: _indexing(versions, collection.documents[: options.articles]),
-        "queries": lambda: _queries(versions, queries[: options.queries], collection),
-        "cold": lambda: _cold(versions, queries[:7]),
-        "all": lambda: _all(versions),
-        "service": lambda: _service(versions, queries),
-        "chapter": lambda: _chapter(versions, options.data),
-    }
-    rows = {}
-    for name, (theirs, ours) in (each for part in options.parts for each in parts[part]().items()):
-        rows[name] = {
-            "The release, ms": f"{1e3 * theirs:,.0f}",
-            "Ours, ms": f"{1e3 * ours:,.0f}",
-            "Times as fast": f"{theirs / ours:.2f}",
-        }
+    with ExitStack() as stack:
+        race, rows = Race(options, stack), {}
+        for part in options.parts:
+            for name, (theirs, ours) in getattr(race, f"time_{part}")().items():
+                rows[name] = {"The release": f"{theirs:,.1f}", "Ours": f"{ours:,.1f}", "Ratio": f"{theirs / ours:.2f}"}
+                print(name, rows[name], file=sys.stderr)
     print_rows(rows)
-    theirs, ours = (sum(file.stat().st_size for file in each.index.iterdir()) for each in versions)
-    print(f"The index takes {ours / theirs:.2f} times the release's disk.")
 
 
-def _install(commit: str, work: Path) -> Path:
-    """Both versions share this environment's libraries."""
-    if not (code := work / commit / "code").exists():
-        source = f"git+{_ROOT.resolve().as_uri()}@{commit}"
+class Race:
+    """Each ``time_`` method is a part. None asks a process the same thing twice, so no answer comes from a cache."""
+
+    def __init__(self, options: Namespace, stack: ExitStack) -> None:
+        """:param stack: It ends the processes that several parts share."""
+        work = options.work.resolve() / "release"
+        fast_model = str(product.without_networks("news", work / "ours/signals")) if options.networks_off else None
+        release = Version(work / Path(options.release).name, _installed(options.release, work))
+        self._versions = [release, Version(work / "ours", fast_model=fast_model)]
+        self._options, self._collection = options, Collection.read(options.data / "news-politics", options.split)
+        self._documents, self._stack = self._collection.documents, stack
+
+    def time_id(self) -> Figures:
+        timed, counted = np.array_split(self._sample("id", 1.25), [self._options.queries])
+        timing = [{"fast": True, "id": row["id"]} for row in timed]
+        counting = [{"fast": True, "id": row["id"], "counts_calls": True} for row in counted]
+        return {
+            "A stored id through the pipeline, same-event and fast, ms": _medians(self._contestants, timing),
+            "The same, in Python calls on a list of 100": _medians(self._contestants, counting, 0),
+        }
+
+    def time_all(self) -> Figures:
+        def each_list(version: Version) -> float:
+            (file := version.folder / "all.jsonl").unlink(missing_ok=True)
+            asking = ("--index", version.index(self._documents), "--all", "--output", file, *product.SAME_EVENT)
+            return version.milliseconds("related", *asking, *version.fast) / len(file.read_bytes().splitlines())
+
+        return {"`related --all`, same-event and fast, ms for each list": list(map(each_list, self._versions))}
+
+    def time_service(self) -> Figures:
+        bodies = [{"id": row["id"], "find": "same-event"} for row in self._sample("service", 8)]
+        with self._services(fast=True) as clients, ThreadPoolExecutor(_CLIENTS) as pool:
+
+            def each_request(client: httpx.Client, some: Sequence[Row]) -> float:
+                answers = (pool.submit(client.post, "/related", json=body) for body in some)
+                return 1e3 * seconds_for(lambda: [each.result().raise_for_status() for each in [*answers]]) / len(some)
+
+            figures = _medians([partial(each_request, each) for each in clients], [bodies[at::4] for at in range(4)])
+        return {f"The service with {_CLIENTS} clients, by id, same-event and fast, ms for each request": figures}
+
+    def time_rankers(self) -> Figures:
+        lists = peers.raw_lists(self._collection, self._sample("rankers", 0.8))
+        figures = {}
+        for name, fast, some in (("LightRanker", True, lists[::2]), ("FBCRanker", False, lists[1::2])):
+            jobs = [{"fast": fast, "query": query, "candidates": candidates} for query, candidates in some]
+            figures[f"`{name}` alone, on {peers.CANDIDATES} raw candidates, ms"] = _medians(self._contestants, jobs)
+        return figures
+
+    def time_page(self) -> Figures:
+        def get(client: httpx.Client, route: str, row: Row) -> float:
+            return 1e3 * seconds_for(lambda: client.get(route, params={"id": row["id"]}).raise_for_status())
+
+        rows = self._sample("page", 0.7)
+        routes = {"An article's page, ms": ("/", rows[::2]), "An article's timeline, ms": ("/timeline", rows[1::2])}
+        with self._services(fast=False) as clients:
+            return {
+                title: _medians([partial(get, client, route) for client in clients], some)
+                for title, (route, some) in routes.items()
+            }
+
+    def time_indexing(self) -> Figures:
+        def each_article(version: Version, documents: Sequence[Row]) -> float:
+            shutil.rmtree(folder := version.folder / "timed", ignore_errors=True)
+            file = product.write_lines(version.folder / "timed.jsonl", documents)
+            return version.milliseconds("index", file, "--index", folder, "--entities", "rules") / len(documents)
+
+        rounds = [self._documents[:1], self._documents[: self._options.articles]]
+        return {"Indexing news, ms for each article": self._in_turn(each_article, rounds)}
+
+    def time_disk(self) -> Figures:
+        folders = (version.index(self._documents) for version in self._versions)
+        sizes = [sum(file.stat().st_size for file in folder.rglob("*")) for folder in folders]
+        return {"The index on disk, kB for each article": [size / 1e3 / len(self._documents) for size in sizes]}
+
+    def time_cold(self) -> Figures:
+        def ask(version: Version, row: Row) -> float:
+            return version.milliseconds("related", "--index", version.index(self._documents), "--text", row["content"])
+
+        return {"A cold `related --text`, ms": self._in_turn(ask, self._sample("cold", 0.08))}
+
+    def time_new(self) -> Figures:
+        jobs = [{"fast": False, "query": row} for row in self._sample("new", 1)]
+        return {"One new article through the pipeline, same-event, ms": _medians(self._contestants, jobs)}
+
+    def time_related(self) -> Figures:
+        def between_lines(version: Version, rows: Sequence[Row]) -> float:
+            """The command prints each answer at once, so the time between two leaves its start out."""
+            index = version.index(self._documents)
+            (file := version.folder / "ids.txt").write_text("\n".join(row["id"] for row in rows), "utf-8")
+            command = [product.COMMAND, "related", "--index", index, "--ids", file, "--json"]
+            with subprocess.Popen(command, stdout=subprocess.PIPE, env=version.environment) as process:
+                times = [time.perf_counter() for _ in process.stdout]
+            assert len(times) == len(rows)
+            return 1e3 * float(np.median(np.diff(times)))
+
+        rows = self._sample("related", 2)
+        return {"`related` by id, in a running process, ms": self._in_turn(between_lines, [rows[::2], rows[1::2]], 0)}
+
+    def time_boxes(self) -> Figures:
+        def each_box(version: Version, documents: Sequence[Row]) -> float:
+            # The command keeps notes from one run to the next, so it starts from a new copy.
+            shutil.rmtree(folder := version.folder / "boxed", ignore_errors=True)
+            index = shutil.copytree(version.index(documents), folder / "index")
+            asking = ("--index", index, "--all", "--boxes", folder / "boxes.json")
+            return version.milliseconds("related", *asking) / len(documents)
+
+        rows = self._documents[: self._options.articles]
+        return {"`related --all --boxes`, ms for each box": self._in_turn(each_box, [rows], 0)}
+
+    def time_chapter(self) -> Figures:
+        def ask(version: Version, text: str) -> float:
+            index = version.index(library.documents, "citations")
+            (file := version.folder / "chapter.txt").write_text(text, "utf-8")
+            return version.milliseconds("related", "--index", index, "--file", file, "--by", "sentence")
+
+        library, drafts = read_drafts(self._options.data / "passages-biomedicine", "test")
+        draft = max(drafts, key=lambda each: len(each.passages))
+        text = "\n\n".join([draft.head["title"], *list(draft.texts.values())[:_PARAGRAPHS]])
+        return {f"A chapter of {_PARAGRAPHS} paragraphs by sentence, ms": self._in_turn(ask, [text[:500], text])}
+
+    def _sample(self, seed: str, share: float) -> list[Row]:
+        count = min(max(round(share * self._options.queries), 4), len(self._documents))
+        return random.Random(seed).sample(self._documents, count)
+
+    def _in_turn(self, work: Callable[[Version, Any], float], inputs: Sequence[Any], warm_up: int = 1) -> list[float]:
+        return _medians([partial(work, version) for version in self._versions], inputs, warm_up)
+
+    @cached_property
+    def _contestants(self) -> list[Callable[[Row], float]]:
+        def ask(process: subprocess.Popen[str], version: Version, job: Row) -> float:
+            # The other side's threads spin for a moment after their work.
+            time.sleep(0.05)
+            model = version.fast_model if job["fast"] else None
+            print(json.dumps(job | {"model": model}), file=process.stdin, flush=True)
+            return float(process.stdout.readline())
+
+        contestants, pipes = [], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        for version in self._versions:
+            command = [sys.executable, Path(__file__).with_name("contestant.py"), version.index(self._documents)]
+            process = self._stack.enter_context(subprocess.Popen(command, env=version.environment, **pipes))
+            contestants.append(partial(ask, process, version))
+        return contestants
+
+    @contextmanager
+    def _services(self, *, fast: bool) -> Iterator[list[httpx.Client]]:
+        with ExitStack() as stack:
+            clients = []
+            for version in self._versions:
+                options = ["--public-fields", "content,date,url", *(version.fast if fast else [])]
+                serving = product.service(version.index(self._documents), version.environment, *options)
+                clients.append(stack.enter_context(serving)[0])
+            yield clients
+
+
+def _installed(release: str, work: Path) -> Path:
+    """Install a commit without its dependencies, since both versions share this environment's."""
+    if Path(release).is_dir():
+        return Path(release).resolve()
+    if not (code := work / release / "code").exists():
+        source = f"git+{_ROOT.resolve().as_uri()}@{release}"
         subprocess.run(
             [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", code, source], check=True
         )
     return code
 
 
-def _medians(works: Sequence[Callable[[Any], float]], inputs: Sequence[Any], warm_up: int) -> list[float]:
-    return np.median([[work(each) for work in works] for each in inputs][warm_up:], axis=0).tolist()
-
-
-def _indexing(versions: Sequence[Version], documents: Sequence[Row]) -> Seconds:
-    def index(version: Version, count: int) -> float:
-        shutil.rmtree(folder := version.folder / "timed", ignore_errors=True)
-        file = product.write_lines(version.folder / "timed.jsonl", documents[:count])
-        return seconds_for(partial(version.run, "index", file, "--index", folder, "--entities", "rules")) / count
-
-    return {
-        "Indexing, for each article": _medians(
-            [partial(index, each) for each in versions], [1, *[len(documents)] * 2], 1
-        )
-    }
-
-
-def _queries(versions: Sequence[Version], queries: Sequence[Row], collection: Collection) -> Seconds:
-    def raw_lists() -> list[list[Row]]:
-        import bm25s
-
-        searcher = bm25s.BM25()
-        searcher.index(bm25s.tokenize(collection.texts, show_progress=False), show_progress=False)
-        asked = bm25s.tokenize([each["content"] for each in queries], show_progress=False)
-        found, _ = searcher.retrieve(asked, k=_RAW_CANDIDATES + 1, show_progress=False)
-        return [
-            [query, *(collection.documents[at] for at in places)] for query, places in zip(queries, found, strict=True)
-        ]
-
-    alone = [[each] for each in queries]
-    jobs = {
-        "One new article as the query": ("new", alone),
-        "fast=True, by a stored id": ("fast", alone),
-        f"FBCRanker alone, on {_RAW_CANDIDATES} raw candidates": ("raw", raw_lists()),
-    }
-    with ExitStack() as stack:
-        contestants = [stack.enter_context(_contestant(each)) for each in versions]
-        return {
-            name: _medians(contestants, [{"kind": kind, "documents": each} for each in lists], _WARM_UP)
-            for name, (kind, lists) in jobs.items()
-        }
-
-
-@contextmanager
-def _contestant(version: Version) -> Iterator[Callable[[Row], float]]:
-    command = [sys.executable, Path(__file__).with_name("contestant.py"), version.index]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, text=True, env=version.environment, **pipes) as process:
-
-        def timed(job: Row) -> float:
-            # The other side's threads spin for a moment after their work.
-            time.sleep(0.05)
-            print(json.dumps(job), file=process.stdin, flush=True)
-            return float(process.stdout.readline())
-
-        yield timed
-
-
-def _cold(versions: Sequence[Version], queries: Sequence[Row]) -> Seconds:
-    def ask(version: Version, query: Row) -> float:
-        return seconds_for(partial(version.run, "related", "--index", version.index, "--text", query["content"]))
-
-    return {"A cold haystack-fbc related": _medians([partial(ask, each) for each in versions], queries, 1)}
-
-
-def _all(versions: Sequence[Version]) -> Seconds:
-    def listed(version: Version, shard: int) -> float:
-        (file := version.folder / "all.jsonl").unlink(missing_ok=True)
-        asking = ("related", "--index", version.index, "--all", "--shard", f"{shard}/{_SHARDS}", "--output", file)
-        return seconds_for(partial(version.run, *asking)) / len(file.read_bytes().splitlines())
-
-    return {"related --all, for each list": _medians([partial(listed, each) for each in versions], [1], 0)}
-
-
-def _chapter(versions: Sequence[Version], data: Path) -> Seconds:
-    collection, drafts = read_drafts(data / "passages-biomedicine", "test")
-    draft = max(drafts, key=lambda each: len(each.passages))
-    text = "\n\n".join([draft.head["title"], *list(draft.texts.values())[:_PARAGRAPHS]])
-
-    def ask(version: Version, text: str) -> float:
-        if not (library := version.folder / "library").exists():
-            file = product.write_lines(version.folder / "library.jsonl", collection.documents[:_LIBRARY])
-            version.run("index", file, "--index", library, "--preset", "citations", "--entities", "rules")
-        (file := version.folder / "chapter.txt").write_text(text, "utf-8")
-        return seconds_for(partial(version.run, "related", "--index", library, "--file", file, "--by", "sentence"))
-
-    seconds = _medians([partial(ask, each) for each in versions], [text[:500], text], 1)
-    return {f"{_PARAGRAPHS} paragraphs by sentence, in a library of {_LIBRARY:,}": seconds}
-
-
-def _service(versions: Sequence[Version], queries: Sequence[Row]) -> Seconds:
-    """Half of the requests name an id, and half bring a text. None comes twice."""
-    bodies = [
-        {"id": e["id"]} if at % 2 else {"text": e["content"], "title": e["title"]} for at, e in enumerate(queries)
-    ]
-    with ExitStack() as stack, ThreadPoolExecutor(_CLIENTS) as pool:
-
-        def answer(client: Any, some: Sequence[Row]) -> float:
-            answers = pool.map(lambda body: client.post("/related", json=body).raise_for_status(), some)
-            return seconds_for(lambda: list(answers)) / len(some)
-
-        clients = [stack.enter_context(product.service(each.index, each.environment))[0] for each in versions]
-        rounds = [bodies[at::4] for at in range(4)]
-        seconds = _medians([partial(answer, each) for each in clients], rounds, 1)
-    return {f"The service with {_CLIENTS} clients, for each request": seconds}
+def _medians(works: Sequence[Callable[[Any], float]], inputs: Sequence[Any], warm_up: int = 1) -> list[float]:
+    """Give each input to every version in turn, and return each version's median after the first ``warm_up``."""
+    return np.median([[work(given) for work in works] for given in inputs][warm_up:], axis=0).tolist()
 
 
 if __name__ == "__main__":

@@ -1,177 +1,95 @@
-"""Measure a store of up to a million documents, and beside faiss-haystack. Run it again to go on building."""
+"""Time a query and a cold command on a small index, on a large one, and on a large one that is full of copies.
+
+The indexes take turns, and nothing else should run. They are kept in the work folder.
+"""
 
 import random
-import re
-import resource
 import shutil
-import sys
-import time
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
-from haystack import Document
+from haystack import Document, Pipeline
 
-from benchmarks import product
-from benchmarks.collection import Collection
-from benchmarks.running import arguments, print_rows
-from benchmarks.synthetic import Blender
+from benchmarks import product, synthetic
+from benchmarks.collection import DEPTH, Collection
+from benchmarks.running import arguments, print_table
 from benchmarks.timing import take_turns
-from haystack_fbc import FaissStore, RelatedRetriever, load_pipeline
-from haystack_fbc.jobs.requests import Scope, Wanted
-from haystack_fbc.jobs.search import Search, search
-from haystack_fbc.jobs.searcher import Searcher
-from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.retrieval import first_stage
-from haystack_fbc.stores.filters import Filters
-from haystack_fbc.stores.opening import as_index
+from haystack_fbc import FaissStore, QueryPreparer, RelatedRetriever, load_pipeline
 
-_QUERIES = 100
+Row = dict[str, Any]
+
+# Whole articles would need twice the disk.
+_CHARACTERS = 2_000
 _ONE_DESK = {"field": "meta.desk", "operator": "==", "value": 7}
-_CASES = {"": None, ", 1% filter": _ONE_DESK}
 
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--sizes", nargs="*", type=int, default=(10_000, 1_000_000))
-    parser.add_argument("--peer-size", type=int, default=100_000, help="0 leaves faiss-haystack out.")
+    parser.add_argument("--small", type=int, default=10_000)
+    parser.add_argument("--large", type=int, default=1_000_000)
+    parser.add_argument("--queries", type=int, default=40)
     options = parser.parse_args()
-    work = options.work
-    work.mkdir(parents=True, exist_ok=True)
-    collection = Collection.read(options.data / "news-politics", options.split)
-    real = FaissStore(product.index(collection.documents, work / collection.name, "news")).filter_documents()
-    random.Random(0).shuffle(real)
-    queries, blender = real[: _QUERIES + 3], Blender(real[_QUERIES + 3 :], load_checkpoint("news"))
-    folders = {size: blender.fill(work / f"blends-{size}", size) for size in options.sizes}
-    rows = {}
-    for size, folder in folders.items():
-        figures, peak = _alone(_time_queries, folder, queries)
-        rows[f"{size:,}"] = figures | {"Peak memory, MB": peak} | _alone(_recall, folder, queries)[0]
-    print_rows(rows)
-    print_rows(_time_searches(folders, queries))
-    if options.peer_size:
-        print_rows(_beside_peer(blender, options.peer_size, work))
-
-
-def _alone(function: Callable[..., Any], *given: Any) -> tuple[Any, str]:
-    """Run in a fresh process. Return the result, and the process's peak memory."""
-    with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
-        return pool.submit(_with_peak, function, *given).result()
-
-
-def _with_peak(function: Callable[..., Any], *given: Any) -> tuple[Any, str]:
-    return function(*given), f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f}"
-
-
-def _time_queries(folder: Path, queries: Sequence[Document]) -> dict[str, str]:
-    pipeline = load_pipeline("news", index=folder)
-    raw = [Document(content=each.content, meta={"title": each.meta["title"]}) for each in queries]
-
-    def ask(filters: Filters, query: Document) -> object:
-        return pipeline.run({"query": query, "filters": filters})
-
-    def ask_among_copies(query: Document) -> object:
-        """A large store has hundreds of blends with each text, so every query searches on past them. Leave that out."""
-        with patch.object(first_stage, "beyond_copies", lambda scores, *_: scores):
-            return ask(None, query)
-
-    systems = {name: partial(ask, each) for name, each in _CASES.items()} | {", not past copies": ask_among_copies}
-    timed = take_turns(systems, raw)
-    return {label + name: cell for name, each in timed.items() for label, cell in each.cells().items()}
-
-
-def _time_searches(folders: Mapping[int, Path], queries: Sequence[Document]) -> dict[str, dict[str, str]]:
-    """A rare word is one that a single query's title has."""
-    words = [re.findall(r"[A-Za-z]{4,}", each.meta["title"]) for each in queries]
-    counts = Counter(word for some in words for word in some)
-    systems = {}
-    for size, folder in folders.items():
-        searcher = Searcher(Scope(index=str(folder)))
-        systems |= _searches(searcher, size, lambda at: min(words[at], key=lambda word: (counts[word], -len(word))))
-    return {name: timed.cells() for name, timed in take_turns(systems, range(len(queries))).items()}
-
-
-def _searches(searcher: Searcher, size: int, rare: Callable[[int], str]) -> dict[str, Callable[[int], object]]:
-    return {
-        f"{size:,}: search for a rare word": lambda at: search(searcher, Search(words=rare(at))),
-        f"{size:,}: search for US": lambda _: search(searcher, Search(words="US")),
-        f"{size:,}: related, by id": lambda at: searcher.related(f"blend-{at}", Wanted()),
+    articles = Collection.read(options.data / "news-politics", options.split).documents
+    articles = [row | {"content": row["content"][:_CHARACTERS]} for row in articles]
+    random.Random(0).shuffle(articles)
+    last, new, stored = articles[0], articles[1 : 1 + options.queries], articles[1 + options.queries :]
+    real = product.index(stored, options.work / "scale" / f"real-{len(stored)}", "news")
+    copies = options.large // len(stored)
+    folders = {
+        f"{options.small:,} distinct": _grown(real, options.small, last, distinct=True),
+        f"{options.large:,} distinct": (large := _grown(real, options.large, last, distinct=True)),
+        f"{options.large:,}, with {copies} copies of each text": _grown(real, options.large, last, distinct=False),
     }
-
-
-def _recall(folder: Path, queries: Sequence[Document]) -> dict[str, str]:
-    """The share of the exact search's best 100 that is found: by the whole first stage, and by its vectors alone."""
-
-    def found() -> dict[str, list[set[str]]]:
-        retriever, lists = RelatedRetriever(store := FaissStore(folder), top_k=100), {}
-        for name, filters in _CASES.items():
-            lists[f"Kept{name}"] = [{each.id for each in retriever.run(q, filters)["documents"]} for q in queries]
-            lists[f"Kept by vectors{name}"] = [
-                set(as_index(store).search(q.embedding, [], 100, filters)[0]) for q in queries
-            ]
-        return lists
-
-    ours, module = found(), "haystack_fbc.stores.folder.vector_index"
-    with patch(f"{module}.EXACT_UP_TO", sys.maxsize), patch(f"{module}.FILE_NAME", "absent"):
-        exact = found()
-    return {
-        name: f"{np.mean([len(a & b) / len(b) for a, b in zip(ours[name], exact[name], strict=True)]):.1%}"
-        for name in ours
+    pipelines = {name: load_pipeline("news", index=folder, fast=True) for name, folder in folders.items()}
+    by_id = [{"query_id": row["id"]} for row in stored[: options.queries]]
+    by_text = [{"query": Document.from_dict(row)} for row in new]
+    filtered = [asked | {"filters": _ONE_DESK} for asked in by_text]
+    rows = {
+        "A stored id, ms": _timed(Pipeline.run, pipelines, by_id),
+        "A new article, ms": _timed(Pipeline.run, pipelines, by_text),
+        "The same, with a filter that passes 1%, ms": _timed(Pipeline.run, pipelines, filtered),
+        "A cold `related --text`, ms": _timed(_ask_cold, folders, new[: max(options.queries // 10, 2)]),
     }
+    print_table({name: {title: row[name] for title, row in rows.items()} for name in folders})
+    recall = _recall(large, synthetic.blocks(synthetic.real_vectors(real), options.large - 1, distinct=True), new)
+    print(f"At {options.large:,}, the candidates hold {recall:.1%} of the {DEPTH} nearest synthetic vectors.")
 
 
-def _beside_peer(blender: Blender, size: int, work: Path) -> dict[str, dict[str, str]]:
-    """The peer holds the same texts and vectors, without our digests."""
-    from haystack_integrations.document_stores.faiss import FAISSDocumentStore
-
-    def plain(batch: list[Document]) -> list[Document]:
-        return [
-            Document(id=e.id, content=e.content, meta={"title": e.meta["title"]}, embedding=e.embedding) for e in batch
-        ]
-
-    (more,) = blender.batches(size, size + 100)
-    if not (peer := work / f"peer-{size}").exists():
-        store = FAISSDocumentStore(embedding_dim=len(more[0].embedding))
-        for batch in blender.batches(0, size):
-            store.write_documents(plain(batch))
-        (draft := work / "peer-draft").mkdir(exist_ok=True)
-        store.save(draft / "index")
-        draft.rename(peer)
-        del store
-    runs = {
-        "faiss-haystack": (_add_to_peer, peer, plain(more)),
-        "FaissStore": (_add, blender.fill(work / f"blends-{size}", size), more),
-    }
-    rows = {}
-    for name, (add, folder, documents) in runs.items():
-        shutil.rmtree(copy := work / "copy", ignore_errors=True)
-        seconds, peak = _alone(add, shutil.copytree(folder, copy), documents)
-        rows[name] = {f"Open {size:,}, add 100 and save, s": f"{seconds:.2f}", "Peak memory, MB": peak}
-    return rows
+def _grown(real: Path, size: int, last: Row, *, distinct: bool) -> Path:
+    folder = real.with_name(f"{real.name}-{'distinct' if distinct else 'copies'}-{size}")
+    if not folder.with_suffix(".done").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        synthetic.grow(shutil.copytree(real, folder), size - 1, distinct=distinct)
+    # The command adds the last document, and so saves whatever an index keeps for a quick start.
+    return product.index([last], folder, "news")
 
 
-def _add(folder: Path, documents: list[Document]) -> float:
-    start = time.perf_counter()
-    with closing(FaissStore(folder)) as store:
-        store.write_documents(documents)
-    return time.perf_counter() - start
+def _ask_cold(folder: Path, row: Row) -> str:
+    return product.run("related", "--index", folder, "--text", row["content"])
 
 
-def _add_to_peer(folder: Path, documents: list[Document]) -> float:
-    from haystack_integrations.document_stores.faiss import FAISSDocumentStore
+def _timed(work: Callable[[Any, Any], object], indexes: dict[str, Any], queries: Sequence[Any]) -> dict[str, str]:
+    """Return each index's median, and how many times the first index's that is."""
+    timed = take_turns({name: partial(work, index) for name, index in indexes.items()}, queries, warm_up=1)
+    first = next(iter(timed.values())).median
+    return {name: f"{1e3 * each.median:,.0f} ({each.median / first:.1f} times)" for name, each in timed.items()}
 
-    start = time.perf_counter()
-    store = FAISSDocumentStore(index_path=str(folder / "index"), embedding_dim=len(documents[0].embedding))
-    store.write_documents(documents)
-    store.save(folder / "index")
-    return time.perf_counter() - start
+
+def _recall(folder: Path, blocks: Iterable[synthetic.Block], articles: Sequence[Row]) -> float:
+    """Return the share of the exactly nearest synthetic vectors that is among the retriever's 100 candidates."""
+    preparer, retriever = QueryPreparer(store := FaissStore(folder)), RelatedRetriever(store, top_k=100)
+    queries = [preparer.run(Document.from_dict(row))["query"] for row in articles]
+    vectors = np.array([query.embedding for query in queries], np.float32)
+    rows, cosines = zip(*((block.rows, vectors @ block.vectors.T) for block in blocks), strict=True)
+    nearest = np.concatenate(rows)[np.argsort(-np.hstack(cosines))[:, :DEPTH]]
+    shares = []
+    for query, wanted in zip(queries, nearest, strict=True):
+        found = {document.id for document in retriever.run(query)["documents"]}
+        shares += [synthetic.id_of(row) in found for row in wanted]
+    return float(np.mean(shares))
 
 
 if __name__ == "__main__":

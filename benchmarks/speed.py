@@ -1,15 +1,12 @@
 """Time the product beside the stock pipeline, on news-politics. Nothing else should be running."""
 
 import random
-import subprocess
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
 from haystack import Document, Pipeline
 from haystack.document_stores.in_memory import InMemoryDocumentStore
 from haystack_integrations.components.embedders.sentence_transformers import SentenceTransformersDocumentEmbedder
@@ -17,22 +14,12 @@ from haystack_integrations.components.embedders.sentence_transformers import Sen
 from benchmarks import peers, product, stock
 from benchmarks.collection import DEPTH, Collection
 from benchmarks.running import arguments, print_rows
-from benchmarks.timing import Timed, forget_documents, seconds_for, stopwatches, take_turns
+from benchmarks.timing import Timed, seconds_for, take_turns
 from haystack_fbc import FBCRanker, load_pipeline
-from haystack_fbc.cli.indexing import Target, index_files
-from haystack_fbc.models.backends.embedding import Embedder
-from haystack_fbc.ranking.finds import Find
-from haystack_fbc.ranking.items import ItemMaker
-from haystack_fbc.ranking.matcher import Matcher
-from haystack_fbc.ranking.ranker import Ranker
-from haystack_fbc.readers.options import USUAL
-from haystack_fbc.retrieval.first_stage import FirstStage
-from haystack_fbc.stores import preparing
-from haystack_fbc.text.entities import RULES, SPACY_MODELS
 
-_PARTS = ("queries", "ranker", "indexing", "serving")
+_PARTS = ("queries", "ranker", "indexing")
 _STOCK = "Stock pipeline"
-_RECOGNISERS = {"": RULES} | ({", spaCy": SPACY_MODELS["en"]} if find_spec(SPACY_MODELS["en"]) else {})
+_RECOGNISERS = {"": "rules"} | ({", spaCy": "en_core_web_sm"} if find_spec("en_core_web_sm") else {})
 
 
 def main() -> None:
@@ -77,11 +64,11 @@ class Race:
         return {name: row | {"nDCG@10": f"{quality[name]:.1f}"} for name, row in _ratios(timed).items()}
 
     def ranker(self) -> dict[str, dict[str, str]]:
-        """Each orders the stock BM25 retriever's best 20, which carry no digests."""
-        store, theirs = self._stock_store(), stock.ranker()
+        """Each orders 20 candidates that carry no digests."""
+        theirs = stock.ranker()
         theirs.warm_up()
-        found = {id_: store.bm25_retrieval(self._theirs[id_].content, top_k=peers.CANDIDATES + 1) for id_ in self._ids}
-        lists = {id_: [each.id for each in some if each.id != id_][: peers.CANDIDATES] for id_, some in found.items()}
+        found = peers.raw_lists(self._collection, [row for row in self._collection.documents if row["id"] in self._ids])
+        lists = {query["id"]: [row["id"] for row in candidates] for query, candidates in found}
         systems = {
             "Stock ranker": lambda id_: theirs.run(
                 query=self._theirs[id_].content, documents=[self._theirs[each] for each in lists[id_]]
@@ -100,63 +87,26 @@ class Race:
         seconds = {"Stock embedder alone": seconds_for(lambda: embedder.run(list(self._theirs.values())[:count]))}
         for name, entities in _RECOGNISERS.items():
             with tempfile.TemporaryDirectory(dir=self._work) as folder:
-                # A first, short run takes the imports out of the time, as the peer's warm-up does.
-                for size in (1, count):
+                # The first run may convert the encoder. The second takes the command's start out of the time.
+                times = []
+                for number, size in enumerate((1, 1, count + 1)):
                     file = product.write_lines(Path(folder, "rows.jsonl"), self._collection.documents[:size])
-                    target = Target(index=f"{folder}/{size}", model=None, entities=entities, options=USUAL)
-                    work = partial(index_files, [file], target, rebuild=False, sync=False, dry_run=False)
-                    seconds[f"haystack-fbc index{name}"] = seconds_for(work)
+                    command = ("index", file, "--index", Path(folder, str(number)), "--entities", entities)
+                    times.append(seconds_for(partial(product.run, *command)))
+                seconds[f"haystack-fbc index{name}"] = times[2] - times[1]
         first = next(iter(seconds.values()))
         return {
             name: {"Articles a second": f"{count / s:.1f}", "Ratio": f"{first / s:.1f}"} for name, s in seconds.items()
         }
 
-    def serving(self) -> dict[str, dict[str, str]]:
-        """A cold start, eight threads, and what one query's time is spent on."""
-        pipeline, count = self._pipeline(), len(self._ids)
-        ask, answers = partial(self._ask, pipeline), {}
-        for id_ in self._ids[:3]:
-            ask(id_)
-        parts = {
-            "The query's digest": (preparing, "digest_of"),
-            "The tower": (Embedder, "embed"),
-            "The first stage, with reading its documents": (FirstStage, "search"),
-            "Unpacking the candidates": (ItemMaker, "__call__"),
-            "The signals": (Find, "measure"),
-            "The network {1}": (Matcher, "logits"),
-            "Evidence, and finding copies": (Ranker, "_evidence"),
-        }
-        with stopwatches(parts) as spent:
-            serial = seconds_for(lambda: answers.update(serial=list(map(ask, self._ids))))
-        with ThreadPoolExecutor(8) as pool:
-            threaded = seconds_for(lambda: answers.update(threaded=list(pool.map(ask, self._ids))))
-        command = [
-            product.COMMAND,
-            "related",
-            "--index",
-            self._folder(RULES),
-            "--text",
-            self._theirs[self._ids[0]].content,
-        ]
-        cold = [seconds_for(partial(subprocess.run, command, check=True, capture_output=True)) for _ in range(5)]
-        figures = {name: f"{seconds / serial:.0%}" for name, seconds in spent.items()} | {
-            "Haystack's copies, and the rest": f"{1 - spent.total() / serial:.0%}",
-            "Eight threads' throughput, against one's": f"{serial / threaded:.2f}",
-            "Their results are the same": str(answers["serial"] == answers["threaded"]),
-            "Queries a second, on one thread": f"{count / serial:.1f}",
-            "A cold command, median seconds": f"{np.median(cold):.1f}",
-        }
-        return {name: {"One query": figure} for name, figure in figures.items()}
-
     def _ask(self, pipeline: Pipeline, id_: str) -> list[Document]:
-        forget_documents()
         return pipeline.run({"query": self._ours[id_]})["ranker"]["documents"]
 
-    def _pipeline(self, entities: str = RULES, *, fast: bool = False) -> Pipeline:
+    def _pipeline(self, entities: str = "rules", *, fast: bool = False) -> Pipeline:
         return load_pipeline("news", index=self._folder(entities), fast=fast)
 
     def _folder(self, entities: str) -> Path:
-        name = self._collection.name if entities == RULES else f"{self._collection.name}-{entities}"
+        name = self._collection.name if entities == "rules" else f"{self._collection.name}-{entities}"
         return product.index(self._collection.documents, self._work / name, "news", entities=entities)
 
     def _stock_store(self) -> InMemoryDocumentStore:

@@ -8,24 +8,20 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from haystack import Document
-from haystack.document_stores.in_memory import InMemoryDocumentStore
 
 from benchmarks import product
-from benchmarks.collection import Collection, Run, read_lines, with_interval
+from benchmarks.collection import Collection, read_lines, with_interval
 from benchmarks.running import arguments, kept, print_rows, print_table
-from benchmarks.stages import before_fbc
-from benchmarks.synthetic import Blender
+from benchmarks.stages import from_networks
 from benchmarks.thresholds import trust
-from haystack_fbc import FaissStore, FBCRanker, load_pipeline
-from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc import FaissStore, FBCRanker
 
-_SMALL_ARCHIVE, _LARGE_ARCHIVE = 30, 30_000
+_SMALL_ARCHIVE = 30
 _STORY_SIZES = {"Stories of 2 or 3 articles": range(1, 3), "Of 4 to 9": range(3, 9), "Of 10 or more": range(9, 999)}
 
 
 def main() -> None:
-    parts = {"ranking": _ranking, "sizes": _sizes, "grouping": _grouping, "bm25": _behind_bm25}
+    parts = {"ranking": _ranking, "sizes": _sizes, "grouping": _grouping}
     parser = arguments(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     options = parser.parse_args()
@@ -50,13 +46,8 @@ def _ranking(collection: Collection, whole: Path, options: Namespace) -> None:
     columns = {}
     for title, folder in (("With dates", whole), ("Without", without_dates(collection, whole))):
         results = _ask(collection, folder)
-        stages = kept(Path(f"{folder}-{options.split}.stages"), partial(before_fbc, collection, folder, "same-story"))
-        final, signals = collection.ndcg(product.as_run(results)), collection.ndcg(stages["signals"])
-        columns[title] = {
-            "nDCG@10": with_interval(final),
-            "The signals alone": f"{signals.mean():.1f}",
-            "The two networks add": with_interval(final - signals),
-        } | trust(collection, results)
+        ndcg = {"nDCG@10": with_interval(collection.ndcg(product.as_run(results)))}
+        columns[title] = ndcg | from_networks(collection, folder, *product.SAME_STORY) | trust(collection, results)
     print_table(columns)
 
 
@@ -64,16 +55,10 @@ def _sizes(collection: Collection, whole: Path, options: Namespace) -> None:
     results, rows = _ask(collection, whole), {}
     for title, partners in _STORY_SIZES.items():
         some = {query: hits for query, hits in results.items() if len(collection.related[query]) in partners}
-        rows[title] = trust(collection, some)
+        if some:
+            rows[title] = trust(collection, some)
     small = kept(Path(f"{whole}-small-{options.split}.json"), partial(_in_small_archives, collection, whole))
     rows[f"Archives of {_SMALL_ARCHIVE}"] = trust(collection, small)
-    if not (large := Path(f"{whole}-large")).exists():
-        shutil.copytree(whole, large)
-    local = product.index(
-        read_lines(options.data / "news-local" / "documents.jsonl.gz"), options.work / "news-local", "news"
-    )
-    Blender(FaissStore(local).filter_documents(), load_checkpoint("news")).fill(large, _LARGE_ARCHIVE)
-    rows[f"An archive of {_LARGE_ARCHIVE:,}"] = trust(collection, _ask(collection, large))
     print_rows(rows)
 
 
@@ -116,27 +101,6 @@ def b_cubed(groups: list[list[str]], truth: dict[str, str]) -> float:
         precision += sum(count**2 / shares.total() for count in shares.values())
         recall += sum(count**2 / sizes[story] for story, count in shares.items())
     return 200 * precision * recall / (precision + recall) / len(truth)
-
-
-def _behind_bm25(collection: Collection, whole: Path, options: Namespace) -> None:
-    before, after = map(collection.ndcg, kept(Path(f"{whole}-bm25-{options.split}.json"), partial(_bm25, collection)))
-    figures = {"BM25": before, "Then FBCRanker": after, "Gain": after - before}
-    print_table({"nDCG@10": {name: with_interval(each) for name, each in figures.items()}})
-
-
-def _bm25(collection: Collection) -> tuple[Run, Run]:
-    documents = {each["id"]: Document.from_dict(each) for each in collection.documents}
-    store = InMemoryDocumentStore()
-    store.write_documents(list(documents.values()))
-    pipeline, before, after = load_pipeline("news-bm25", index=store), {}, {}
-    for id_ in collection.related:
-        outputs = pipeline.run(
-            {"shortener": {"query": documents[id_]}, "ranker": {"query": documents[id_], "find": "same-story"}},
-            include_outputs_from={"retriever"},
-        )
-        before[id_] = [each.id for each in outputs["retriever"]["documents"] if each.id != id_]
-        after[id_] = [each.id for each in outputs["ranker"]["documents"]]
-    return before, after
 
 
 if __name__ == "__main__":

@@ -1,89 +1,125 @@
-"""Any number of varied documents, each blended from three real ones.
+"""Growing an index to any size in minutes, with rows that are derived from its real documents.
 
-A blend has the title and key sentences of the first. Its vector is a random mixture of the three, with noise. Each of
-its terms is kept from one of the three by the same shares. A rare term mostly gets one of many endings, so the
-vocabulary grows as a real archive's does.
+Indexing a million texts takes hours, so ``_write_rows`` writes straight into the index's tables. It is the only code
+in the benchmarks that knows the format. ``search`` does not find the rows that it writes.
 """
 
-import shutil
+import json
+import sqlite3
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
-from haystack import Document
 
 from haystack_fbc import FaissStore
-from haystack_fbc.models.backends.runner import Runtime
-from haystack_fbc.models.checkpoint import Checkpoint
-from haystack_fbc.models.idf import BANDS
 from haystack_fbc.models.vector_marks import mark
-from haystack_fbc.record import Record
-from haystack_fbc.stores.preparing import Preparer
-from haystack_fbc.text.digest import DIGEST_KEY, Digest
-from haystack_fbc.text.document import PlainDocument
-from haystack_fbc.text.fields import MetaFields
-from haystack_fbc.text.sentences import split_sentences
-from haystack_fbc.text.terms import term_keys
+from haystack_fbc.ranking.features import Packed
+from haystack_fbc.stores.folder import postings, records
 
-BATCH = 2_000
 DESKS = 100
 
-_BYTES_A_DOCUMENT = 9_000
-_NOISE = 0.35
-_ENDINGS = 1.5
+_BLOCK, _NOISE, _DAYS = 1 << 15, 0.35, 4_000
 
 
-class Blender:
-    def __init__(self, real: Sequence[Document], checkpoint: Checkpoint) -> None:
-        self._tower = checkpoint.tower.identity
-        self._preparer = Preparer(checkpoint, Runtime(), MetaFields())
-        self._vectors = np.array([each.embedding for each in real], np.float32)
-        self._leads, self._terms = [], []
-        for each in real:
-            digest = Digest.from_meta(each.meta[DIGEST_KEY])
-            plain = PlainDocument(title=each.meta["title"], content=" ".join(digest.key_sentences(each.content)))
-            lead = replace(digest, source=plain.fingerprint, sentences=tuple(split_sentences(plain.content)))
-            self._leads.append((plain, lead))
-            rare = checkpoint.idf.bands(term_keys(digest.term_counts)) == BANDS
-            self._terms.append(list(zip(digest.term_counts, digest.term_counts.values(), rare.tolist(), strict=True)))
+@dataclass(frozen=True)
+class Block:
+    """Synthetic documents with consecutive row numbers."""
 
-    def fill(self, folder: Path, size: int) -> Path:
-        """Add blends to a store until it holds ``size`` documents."""
-        with closing(FaissStore(folder)) as store:
-            stored = store.count_documents()
-            if shutil.disk_usage(folder.parent).free < (needed := (size - stored) * _BYTES_A_DOCUMENT):
-                sys.exit(f"{folder} needs {needed / 1e9:.0f} GB free.")
-            for batch in self.batches(stored, size):
-                stored += store.write_documents(batch)
-                print(f"Building {folder}: {stored:,}", end="\r", file=sys.stderr)
-        return folder
+    rows: range
+    parents: np.ndarray
+    """For each, the place of the real document whose text it has."""
+    vectors: np.ndarray
+    metas: list[dict[str, object]]
+    """The fields in which each differs from its parent."""
 
-    def batches(self, start: int, end: int) -> Iterator[list[Document]]:
-        """A document depends only on its number, so a smaller store is the start of a larger one."""
-        for first in range(start, end, BATCH):
-            draw = np.random.default_rng(first)
-            yield [self._blend(number, draw) for number in range(first, min(first + BATCH, end))]
 
-    def _blend(self, number: int, draw: np.random.Generator) -> Document:
-        parents, shares = draw.integers(len(self._leads), size=3), np.sort(draw.dirichlet([2] * 3))[::-1]
-        vector = shares @ self._vectors[parents]
-        vector = vector / np.linalg.norm(vector) + _NOISE * draw.normal(size=len(vector)) / len(vector) ** 0.5
-        vector = (vector / np.linalg.norm(vector)).astype(np.float32)
-        ending, counts = f"x{at}" if (at := draw.zipf(_ENDINGS)) > 1 else "", {}
-        for parent, share in zip(parents, shares, strict=True):
-            kept = compress(self._terms[parent], (draw.random(len(self._terms[parent])) < share).tolist())
-            counts |= {term + ending if is_rare else term: count for term, count, is_rare in kept}
-        plain, lead = self._leads[parents[0]]
-        meta = {
-            "title": plain.title,
-            "date": (date(2010, 1, 1) + timedelta(int(draw.integers(4_000)))).isoformat(),
-            "desk": number % DESKS,
-            DIGEST_KEY: replace(lead, term_counts=counts).to_meta() | mark(self._tower, vector),
-        }
-        blend = self._preparer.with_features(Record(id=f"blend-{number}", content=plain.content, meta=meta))
-        return Document(id=blend.id, content=blend.content, meta=blend.meta, embedding=vector.tolist())
+def id_of(row: int) -> str:
+    return f"synthetic-{row}"
+
+
+def real_vectors(folder: Path) -> np.ndarray:
+    with closing(FaissStore(folder)) as store:
+        return np.array([document.embedding for document in store.filter_documents()], np.float32)
+
+
+def blocks(real: np.ndarray, size: int, *, distinct: bool) -> Iterator[Block]:
+    """Yield the documents that bring an index with the ``real`` vectors to ``size``. They are the same each time.
+
+    A copy has its parent's vector. A distinct document mixes that with two other documents' vectors, and with noise.
+    """
+    first = len(real) + 1
+    while first <= size:
+        rows = range(first, min(first - first % _BLOCK + _BLOCK, size + 1))
+        draw, parents = np.random.default_rng(first), np.array(rows) % len(real)
+        vectors = real[parents]
+        if distinct:
+            shares = -np.sort(-draw.dirichlet([2] * 3, len(rows))).T[:, :, None]
+            others = real[draw.integers(len(real), size=(2, len(rows)))]
+            vectors = _unit(shares[0] * vectors + (shares[1:] * others).sum(0))
+            vectors = _unit(vectors + _NOISE * _unit(draw.normal(size=vectors.shape)))
+        days = (date(2010, 1, 1) + timedelta(day) for day in draw.integers(_DAYS, size=len(rows)).tolist())
+        metas = [{"date": day.isoformat(), "desk": row % DESKS} for row, day in zip(rows, days, strict=True)]
+        yield Block(rows, parents, vectors, metas)
+        first = rows.stop
+
+
+def grow(folder: Path, size: int, *, distinct: bool) -> None:
+    """Add synthetic documents to a newly built index, until it holds ``size``."""
+    real = real_vectors(folder)
+    with closing(sqlite3.connect(folder / "index.sqlite")) as connection:
+        # An interrupted run starts again from a new copy, so nothing needs a journal.
+        connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+        _write_rows(connection, blocks(real, size, distinct=distinct), distinct=distinct)
+        connection.executescript("PRAGMA journal_mode = WAL")
+
+
+def _write_rows(connection: sqlite3.Connection, new: Iterator[Block], *, distinct: bool) -> None:
+    """Store each document as its parent is stored, with its own id, fields and vector.
+
+    A distinct one also gets its own hashes for its sketch, its sentences and half of its terms, so it is no copy to
+    the ranker. In the postings, that half is dealt out among the block, so every term stays as common as it was.
+    """
+    query = "SELECT row, meta, content, digest, data FROM documents JOIN bodies USING (row) JOIN features USING (row)"
+    stored = connection.execute(f"{query} ORDER BY row").fetchall()
+    real = [(json.loads(meta), content, json.loads(digest), data) for _, meta, content, digest, data in stored]
+    counts = list(map(records.term_counts, records.fetch(connection, [row for row, *_ in stored])))
+    bags = [np.array([(postings.term_key(term), count) for term, count in bag.items()]) for bag in counts]
+    draw = np.random.default_rng(0)
+    for block in new:
+        salts = draw.integers(1 << 32, size=len(block.rows), dtype=np.uint32)
+        documents = zip(block.rows, block.parents, block.vectors, block.metas, salts, strict=True)
+        for row, parent, vector, own, salt in documents:
+            meta, content, digest, features = real[parent]
+            if distinct:
+                packed = Packed(features := bytearray(features))
+                for hashes in (packed.terms().keys[salt % 2 :: 2], packed.pieces().keys, packed.sketch().lowest):
+                    hashes ^= salt
+                packed.sketch().lowest.sort()
+                digest = digest | mark(digest["tower"], vector) | {"source": str(row)}
+            connection.execute("INSERT INTO documents VALUES (?, ?, ?, 0)", (row, id_of(row), json.dumps(meta | own)))
+            connection.execute("INSERT INTO bodies VALUES (?, ?, ?, '{}')", (row, content, json.dumps(digest)))
+            connection.execute("INSERT INTO features VALUES (?, ?)", (row, features))
+            connection.execute("INSERT INTO vectors VALUES (?, ?)", (row, vector.tobytes()))
+
+        terms, repeats = np.concatenate([bags[parent] for parent in block.parents]).T
+        places = np.arange(len(block.rows)).repeat([len(bags[parent]) for parent in block.parents])
+        if distinct:
+            dealt = np.flatnonzero(draw.random(len(terms)) < 0.5)
+            terms[dealt] = draw.permutation(terms[dealt])
+        order = np.argsort(terms, kind="stable")
+        entries = np.rec.fromarrays([(block.rows[0] + places) % _BLOCK, repeats.clip(max=255)], postings.POSTING)
+        keys, starts = np.unique(terms[order], return_index=True)
+        blobs = dict(zip(keys.tolist(), map(bytes, np.split(np.asarray(entries)[order], starts[1:])), strict=True))
+        (number,) = connection.execute("SELECT max(number) + 1 FROM segments").fetchone()
+        segment = postings.Segment(number, block.rows[0], len(block.rows), len(block.rows))
+        postings._store(connection, segment, np.bincount(places, repeats).astype("<u4").tobytes(), blobs)  # noqa: SLF001
+        connection.commit()
+        print(f"Stored {block.rows[-1]:,}.", file=sys.stderr)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
