@@ -264,33 +264,33 @@ class Ranker:
         idf, handed_on = self.checkpoint.idf_in(shortlist.counts), self._handed_on(batch, shortlist, find)
         # A later ranker sees a shorter list, and would find less boilerplate.
         batch = without_boilerplate(batch, frozenset() if shortlist.measured else find_boilerplate(batch, idf))
-        given = self._compared(batch, idf, scoring, query.surroundings)
+        comparison = self._compared(batch, idf, scoring, query.surroundings)
         if options.as_box:
             # These go before the signals are measured, since a copy of the query would make the rest look weak.
-            fits = rules.fits_in_a_box(given) | _is_among(batch, shortlist.pinned)
+            fits = rules.fits_in_a_box(comparison) | _is_among(batch, shortlist.pinned)
             if not fits.any():
                 return None
             if not fits.all():
                 batch = batch.take([0, *fits.nonzero()[0] + 1])
-                given = self._compared(batch, idf, scoring, query.surroundings)
-        values, cited_by = handed_on or _measured(given, find, scoring)
+                comparison = self._compared(batch, idf, scoring, query.surroundings)
+        values, cited_by = handed_on or _measured(comparison, find, scoring)
 
         is_pinned = _is_among(batch, shortlist.pinned)
-        wanted = self._wanted(given, scoring, values, options)
+        wanted = self._wanted(comparison, scoring, values, options)
         is_unwanted_pin = is_pinned.copy()
         is_unwanted_pin[wanted] = False
-        networks = {stage: partial(self._logits, stage, given, find) for stage in self._stages}
+        networks = {stage: partial(self._logits, stage, comparison, find) for stage in self._stages}
         ranking = cascade(scoring, values, np.append(wanted, is_unwanted_pin.nonzero()[0]), networks, options.top_k)
 
         if find.relation == "citation":
-            ranking = rules.raise_named_works(ranking, given.batch)
+            ranking = rules.raise_named_works(ranking, comparison.batch)
         if find is SAME_EVENT and find.name in self.checkpoint.config.scorers:
-            ranking = rules.lower_templates(ranking, given)
+            ranking = rules.lower_templates(ranking, comparison)
         if options.one_per_event:
             # The networks may have found more reports of the query's event than the signals did.
-            is_same = rules.is_same_event(self.checkpoint, given, values, ranking.candidates)
+            is_same = rules.is_same_event(self.checkpoint, comparison, values, ranking.candidates)
             ranking = ranking.only(~is_same | is_pinned[ranking.candidates])
-        return Ranked(self.checkpoint, find, options, shortlist, batch, given, values, cited_by, ranking)
+        return Ranked(self.checkpoint, find, options, shortlist, batch, comparison, values, cited_by, ranking)
 
     def completed(self, documents: Sequence[Record]) -> Batch:
         """Return a batch of the documents, with the digests and features that they would be ranked by."""
@@ -336,38 +336,41 @@ class Ranker:
     def _compared(self, batch: Batch, idf: Idf, scoring: Scoring, around: Surroundings | None) -> Comparison:
         batch, stretch = self._matcher.comparable(batch, scoring.usual_meaning)
         embed = self._matcher.embed if batch.towers[0] in (self.checkpoint.tower.identity, None) else None
-        given = Comparison(batch, TermTable(batch, idf), stretch=stretch, embed=embed)
+        comparison = Comparison(batch, TermTable(batch, idf), stretch=stretch, embed=embed)
         if not around:
-            return given
+            return comparison
         parts = self.completed([*around.parts, *filter(None, [around.paragraph])])
         vectors = [
             vector if tower == batch.towers[0] else None
             for vector, tower in zip(parts.vectors, parts.towers, strict=True)
         ]
         draft = replace(parts, vectors=vectors).take(range(len(around.parts)))
-        return replace(given, draft=draft or None, paragraph=vectors[-1] if around.paragraph else None)
+        return replace(comparison, draft=draft or None, paragraph=vectors[-1] if around.paragraph else None)
 
-    def _wanted(self, given: Comparison, scoring: Scoring, values: Values, options: RankOptions) -> np.ndarray:
+    def _wanted(self, comparison: Comparison, scoring: Scoring, values: Values, options: RankOptions) -> np.ndarray:
         """Return the candidates to rank. What is left out has counted in the signals, so the rest keep their scores."""
-        wanted = np.flatnonzero(~_is_among(given.batch, given.batch.references[0] if options.exclude_cited else ()))
+        wanted = np.flatnonzero(
+            ~_is_among(comparison.batch, comparison.batch.references[0] if options.exclude_cited else ())
+        )
         if options.distinct or options.one_per_event or options.as_box:
             wanted = rank_stage(scoring, "signals", values, wanted).candidates
             wanted = wanted[
-                np.flatnonzero([first is None for first in given.duplicates.originals((wanted + 1).tolist())])
+                np.flatnonzero([first is None for first in comparison.duplicates.originals((wanted + 1).tolist())])
             ]
         if options.one_per_event:
-            wanted = wanted[~rules.is_same_event(self.checkpoint, given, values, wanted)]
+            wanted = wanted[~rules.is_same_event(self.checkpoint, comparison, values, wanted)]
             events = islice(
-                rules.group_events(self.checkpoint, given, wanted + 1), max(options.top_k, scoring.reading.light.depth)
+                rules.group_events(self.checkpoint, comparison, wanted + 1),
+                max(options.top_k, scoring.reading.light.depth),
             )
             wanted = np.array([rows[0] - 1 for rows in events], np.intp)
         return wanted
 
-    def _logits(self, stage: Stage, given: Comparison, find: Find, candidates: np.ndarray) -> Values:
+    def _logits(self, stage: Stage, comparison: Comparison, find: Find, candidates: np.ndarray) -> Values:
         config = self.checkpoint.config
-        sentences = find.chosen_sentences(given) if config.reads_excerpts else None
+        sentences = find.chosen_sentences(comparison) if config.reads_excerpts else None
         logits = self._matcher.logits(
-            stage, self._matcher.inputs.rows(stage, given.batch, candidates.tolist(), sentences)
+            stage, self._matcher.inputs.rows(stage, comparison.batch, candidates.tolist(), sentences)
         )
         return dict(zip(config.logit_names(stage), logits.T, strict=True))
 
@@ -382,7 +385,7 @@ class Ranked:
     shortlist: Shortlist
     batch: Batch
     """The query and the candidates, with the vectors that they brought."""
-    given: Comparison
+    comparison: Comparison
     values: Values
     cited_by: Sequence[list[str]]
     ranking: Ranking
@@ -396,20 +399,20 @@ class Ranked:
 
     def results(self) -> list[Record]:
         """Return scored copies of the best documents, with their evidence."""
-        best, given = self._best, self.given
+        best, comparison = self._best, self.comparison
         rows = (best.candidates + 1).tolist()
         records = [self.batch.documents[row].record for row in rows]
-        all_evidence = evidence.figures(given, best)
+        all_evidence = evidence.figures(comparison, best)
         restricted = self.batch.restricted
         explained = list(zip(rows, all_evidence, strict=True))[: 0 if restricted[0] else self.options.explained]
         by_row = {row: own for row, own in explained if not restricted[row]}
-        words = evidence.shared_words(given, list(by_row), by_sentence=self.find.by_sentence)
+        words = evidence.shared_words(comparison, list(by_row), by_sentence=self.find.by_sentence)
         for own, found in zip(by_row.values(), words, strict=True):
             own |= found
         if self.find.spans_events:
-            are_same = rules.is_same_event(self.checkpoint, given, self.values, best.candidates).tolist()
+            are_same = rules.is_same_event(self.checkpoint, comparison, self.values, best.candidates).tolist()
             for row, own, is_same in zip(rows, all_evidence, are_same, strict=True):
-                own["when"] = evidence.when(given.batch, row, is_same_event=is_same)
+                own["when"] = evidence.when(comparison.batch, row, is_same_event=is_same)
         for row, record, own in zip(rows, records, all_evidence, strict=True):
             own |= {"pinned": True} if record.id in self.shortlist.pinned else {}
             own["cited_by"] = list(self.cited_by[row - 1])
@@ -448,10 +451,10 @@ def _not_later(query: Batch) -> Filters:
     return later and {"operator": "NOT", "conditions": [later]}
 
 
-def _measured(given: Comparison, find: Find, scoring: Scoring) -> tuple[Values, list[list[str]]]:
+def _measured(comparison: Comparison, find: Find, scoring: Scoring) -> tuple[Values, list[list[str]]]:
     """Return the signals, and the ids that cite each candidate."""
-    values = scoring.completed(find.measure(given, scoring.signal_names(in_list=given.is_list)))
-    return values, evidence.citing_papers(given) if find.relation == "citation" else [[]] * given.size
+    values = scoring.completed(find.measure(comparison, scoring.signal_names(in_list=comparison.is_list)))
+    return values, evidence.citing_papers(comparison) if find.relation == "citation" else [[]] * comparison.size
 
 
 def _pairs(checkpoint: Checkpoint, find: Find, batch: Batch) -> list[tuple[object, ...]]:

@@ -17,8 +17,8 @@ _NEIGHBOURS = 12
 def copies_of(searcher: Searcher, document: Record) -> list[str]:
     """Return the ids of the copies among a stored document's nearest neighbours."""
     nearest = searcher.nearest(document, _NEIGHBOURS)
-    given = searcher.ranker.compared(searcher.ranker.completed([document]) + nearest.candidates, nearest.counts)
-    return list(compress(given.batch.ids[1:], given.duplicates.copies_of_query()))
+    comparison = searcher.ranker.compared(searcher.ranker.completed([document]) + nearest.candidates, nearest.counts)
+    return list(compress(comparison.batch.ids[1:], comparison.duplicates.copies_of_query()))
 
 
 def groups_of(copies: Mapping[str, Iterable[str]]) -> list[list[str]]:

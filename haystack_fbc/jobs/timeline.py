@@ -63,13 +63,13 @@ def timeline_of(searcher: Searcher, id_: str, most: int) -> Timeline:
     members = story_around(query.id, partial(searcher.kept_story_links, state=searcher.index.state()))
     blocked = links_with(searcher.index.rulings(query.id), "block")
     found = searcher.index.batch_of([each for each in members if each not in blocked]) or ranker.completed([query])
-    given = ranker.compared(found, searcher.index.term_counts())
-    batch, idf = given.batch, given.terms.idf
+    comparison = ranker.compared(found, searcher.index.term_counts())
+    batch, idf = comparison.batch, comparison.terms.idf
     reporting = [reportage(batch, row) for row in range(len(batch))]
     centrality = [members.get(id_, 0) for id_ in batch.ids]
     groups = [
         sorted(group, key=lambda row: -reporting[row] * (1 + centrality[row]))
-        for group in group_events(ranker.checkpoint, given, np.arange(len(batch)))
+        for group in group_events(ranker.checkpoint, comparison, np.arange(len(batch)))
     ]
     reports = np.array([sum(reporting[row] for row in group) for group in groups])
     standing = [reporting[group[0]] * centrality[group[0]] for group in groups]

@@ -26,14 +26,17 @@ _MAX_ENTITIES, _MOST_CITING = 8, 5
 _LEAST_SHARED_WORDS = 2
 
 
-def figures(given: Comparison, ranking: Ranking) -> list[dict[str, Any]]:
+def figures(comparison: Comparison, ranking: Ranking) -> list[dict[str, Any]]:
     """Return the evidence of each ranked candidate, but for what needs its text."""
-    ids, rows = given.batch.ids, (ranking.candidates + 1).tolist()
+    ids, rows = comparison.batch.ids, (ranking.candidates + 1).tolist()
     names, table = list(ranking.contributions), np.array(list(ranking.contributions.values())).T
-    evidence, originals = [], given.duplicates.originals(rows)
+    evidence, originals = [], comparison.duplicates.originals(rows)
     for row, parts, original in zip(rows, table.round(4).tolist(), originals, strict=True):
         # Only NaN differs from itself.
-        signals, days = {name: part for name, part in zip(names, parts, strict=True) if part == part}, given.days_apart
+        signals, days = (
+            {name: part for name, part in zip(names, parts, strict=True) if part == part},
+            comparison.days_apart,
+        )
         evidence.append(
             {
                 "entities": [],
@@ -42,17 +45,17 @@ def figures(given: Comparison, ranking: Ranking) -> list[dict[str, Any]]:
                 "baseline": signals.pop("baseline"),
                 "signals": signals,
                 "copy_of": None if original is None else ids[rows[original]],
-                "is_copy_of_query": given.duplicates.are_copies(0, row),
+                "is_copy_of_query": comparison.duplicates.are_copies(0, row),
             }
         )
     return evidence
 
 
-def citing_papers(given: Comparison) -> list[list[str]]:
+def citing_papers(comparison: Comparison) -> list[list[str]]:
     """Return, for each candidate, the ids of the few others nearest the query that cite it."""
-    nearest_first = np.argsort(-given.terms.query_cosine[given.voters], kind="stable")
-    ids = np.array(given.batch.ids[1:], object)[given.voters[nearest_first]]
-    return [ids[is_citing][:_MOST_CITING].tolist() for is_citing in given.is_cited[:, nearest_first]]
+    nearest_first = np.argsort(-comparison.terms.query_cosine[comparison.voters], kind="stable")
+    ids = np.array(comparison.batch.ids[1:], object)[comparison.voters[nearest_first]]
+    return [ids[is_citing][:_MOST_CITING].tolist() for is_citing in comparison.is_cited[:, nearest_first]]
 
 
 def when(batch: Batch, row: int, *, is_same_event: bool) -> When | None:
@@ -64,18 +67,18 @@ def when(batch: Batch, row: int, *, is_same_event: bool) -> When | None:
     return "earlier" if other < own else "later"
 
 
-def shared_words(given: Comparison, rows: list[int], *, by_sentence: bool) -> list[dict[str, Any]]:
+def shared_words(comparison: Comparison, rows: list[int], *, by_sentence: bool) -> list[dict[str, Any]]:
     """Return the entities and the pair of sentences that each of the rows shares with the query.
 
     :param by_sentence: Show the query's sentence that a result fits best, which need not be a key sentence.
     """
     if not rows:
         return []
-    shown = cache(partial(_shown, given.batch))
-    pairs = _sentence_pairs(given.terms, rows, by_sentence=by_sentence)
+    shown = cache(partial(_shown, comparison.batch))
+    pairs = _sentence_pairs(comparison.terms, rows, by_sentence=by_sentence)
     return [
         {"entities": names, "sentences": pair and {"query": dict(shown(0, pair[0])), "candidate": shown(row, pair[1])}}
-        for row, names, pair in zip(rows, _shared_entities(given.terms, rows), pairs, strict=True)
+        for row, names, pair in zip(rows, _shared_entities(comparison.terms, rows), pairs, strict=True)
     ]
 
 

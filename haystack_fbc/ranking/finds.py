@@ -41,21 +41,21 @@ class Find:
     def signal_names(self, *, in_list: bool) -> list[str]:
         return (self.in_list if in_list else self.alone).split()
 
-    def chosen_sentences(self, given: Comparison) -> np.ndarray | None:
+    def chosen_sentences(self, comparison: Comparison) -> np.ndarray | None:
         """Return which of the query's sentences calls for each candidate. An event or a story has no such sentence."""
         is_citation = self.relation == "citation"
-        return given.best_sentences(by_meaning=is_citation) if is_citation or self.by_sentence else None
+        return comparison.best_sentences(by_meaning=is_citation) if is_citation or self.by_sentence else None
 
-    def measure(self, given: Comparison, names: Collection[str]) -> Values:
+    def measure(self, comparison: Comparison, names: Collection[str]) -> Values:
         """Return the values of these signals, and of those that are always measured."""
-        values, unknown = {}, np.full(given.size, np.nan)
+        values, unknown = {}, np.full(comparison.size, np.nan)
         # Shared words say nothing of a candidate in another language.
-        has_foreign = self.relation == "story" and given.is_foreign.any()
+        has_foreign = self.relation == "story" and comparison.is_foreign.any()
         for name in dict.fromkeys([*ALWAYS_MEASURED, *names]):
             signal = SIGNALS[name]
-            values[name] = signal.values(given) if set(signal.needs).isdisjoint(self.ignores) else unknown
+            values[name] = signal.values(comparison) if set(signal.needs).isdisjoint(self.ignores) else unknown
             if has_foreign and not (signal.crosses or signal.of_all):
-                values[name] = np.where(given.is_foreign, np.nan, values[name])
+                values[name] = np.where(comparison.is_foreign, np.nan, values[name])
         return values
 
 

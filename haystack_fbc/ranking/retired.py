@@ -85,115 +85,117 @@ def _name(case: int) -> str:
 
 
 @signal("words", sign=1)
-def lead(given: Comparison) -> np.ndarray:
+def lead(comparison: Comparison) -> np.ndarray:
     """The cosine of the terms in their titles and key sentences."""
-    return np.sqrt(given.terms.lead_cosine[0, 1:])
+    return np.sqrt(comparison.terms.lead_cosine[0, 1:])
 
 
 @signal("names", sign=1)
-def entities(given: Comparison) -> np.ndarray:
+def entities(comparison: Comparison) -> np.ndarray:
     """How much of each one's entities occurs in the other."""
-    return signals.mutual_coverage(given, given.terms.shares(given.terms.flagged_idf(IN_ENTITY) ** 2))
+    return signals.mutual_coverage(comparison, comparison.terms.shares(comparison.terms.flagged_idf(IN_ENTITY) ** 2))
 
 
 @signal("words", sign=1)
-def numbers(given: Comparison) -> np.ndarray:
+def numbers(comparison: Comparison) -> np.ndarray:
     """The cosine of the TF-IDF of their numbers."""
-    return given.terms.query_cosines(given.terms.tfidf * (given.batch.flags & IS_NUMBER > 0))
+    return comparison.terms.query_cosines(comparison.terms.tfidf * (comparison.batch.flags & IS_NUMBER > 0))
 
 
 @signal("date", "dates", sign=-1, crosses=True)
-def date_gap(given: Comparison) -> np.ndarray:
+def date_gap(comparison: Comparison) -> np.ndarray:
     """The days between them, on a scale of months."""
-    return np.log1p(np.minimum(given.days_apart, _LONGEST_GAP_DAYS))
+    return np.log1p(np.minimum(comparison.days_apart, _LONGEST_GAP_DAYS))
 
 
 @signal("date", "dates", sign=1, crosses=True)
-def same_days(given: Comparison) -> np.ndarray:
+def same_days(comparison: Comparison) -> np.ndarray:
     """The days between them, on a scale of days."""
-    return np.exp(-given.days_apart / _NEWS_CYCLE_DAYS)
+    return np.exp(-comparison.days_apart / _NEWS_CYCLE_DAYS)
 
 
 @signal("similar stories", "list", sign=-1, of_all=True)
-def background(given: Comparison) -> np.ndarray:
+def background(comparison: Comparison) -> np.ndarray:
     """How like the query the list's ordinary candidates are. Where all are alike, likeness says less."""
-    return signals.for_all(given, np.sqrt(np.median(given.terms.query_cosine)))
+    return signals.for_all(comparison, np.sqrt(np.median(comparison.terms.query_cosine)))
 
 
 @signal("similar stories", "list")
-def rival_words(given: Comparison) -> np.ndarray:
+def rival_words(comparison: Comparison) -> np.ndarray:
     """Whether its words are closer to another candidate's than either's are to the query's."""
-    return signals.rivalry(given, given.terms.tfidf_cosine)
+    return signals.rivalry(comparison, comparison.terms.tfidf_cosine)
 
 
 @signal("shared neighbours", "list", sign=1)
-def wide_circle_words(given: Comparison) -> np.ndarray:
+def wide_circle_words(comparison: Comparison) -> np.ndarray:
     """As ``circle_words``, with more neighbours."""
-    return given.smoothed_cosines(given.terms.tfidf_cosine, signals.WIDE_CIRCLE)
+    return comparison.smoothed_cosines(comparison.terms.tfidf_cosine, signals.WIDE_CIRCLE)
 
 
 @signal("shared neighbours", "list", "vectors", sign=1, crosses=True)
-def circle_meaning(given: Comparison) -> np.ndarray:
+def circle_meaning(comparison: Comparison) -> np.ndarray:
     """As ``circle_words``, for the vectors."""
-    cosines = given.smoothed_cosines(signals.known_vector_cosine(given), signals.CLOSE_CIRCLE)
-    return signals.where_meaning_is_known(given, cosines)
+    cosines = comparison.smoothed_cosines(signals.known_vector_cosine(comparison), signals.CLOSE_CIRCLE)
+    return signals.where_meaning_is_known(comparison, cosines)
 
 
 @signal("shared neighbours", "list", "dates", sign=1)
-def chain_in_time(given: Comparison) -> np.ndarray:
+def chain_in_time(comparison: Comparison) -> np.ndarray:
     """As ``chain``, where a link is weaker the more days it spans."""
-    days = given.batch.days
+    days = comparison.batch.days
     spans = np.nan_to_num(np.log1p(np.abs(np.subtract.outer(days, days))), nan=_USUAL_LOG_DAYS)
-    links = signals.weakest_links(given.blended_similarity - _SIMILARITY_A_LOG_DAY * spans)
-    return np.where(np.isnan(given.days_apart), np.nan, links)
+    links = signals.weakest_links(comparison.blended_similarity - _SIMILARITY_A_LOG_DAY * spans)
+    return np.where(np.isnan(comparison.days_apart), np.nan, links)
 
 
 @signal("no abstract")
-def title_only(given: Comparison) -> np.ndarray:
+def title_only(comparison: Comparison) -> np.ndarray:
     """Whether the candidate has no abstract."""
-    sentences = given.batch.sentences
+    sentences = comparison.batch.sentences
     return (sentences.where(sentences.values["flags"] & IS_KEY > 0).sizes[1:] == 0).astype(float)
 
 
 @signal("meaning", "list", "vectors")
-def title_meaning(given: Comparison) -> np.ndarray:
+def title_meaning(comparison: Comparison) -> np.ndarray:
     """For a candidate with no abstract, how far its ``meaning`` lies above the list's."""
-    cosines = given.query_vector_cosine
-    return title_only.measure(given) * (cosines - np.nan_to_num(cosines).mean())
+    cosines = comparison.query_vector_cosine
+    return title_only.measure(comparison) * (cosines - np.nan_to_num(cosines).mean())
 
 
 @signal("similar papers", "list", "vectors", of_all=True)
-def best_meaning(given: Comparison) -> np.ndarray:
+def best_meaning(comparison: Comparison) -> np.ndarray:
     """The ``meaning`` of the list's best few. The better they suit, the less an ordinary match counts."""
-    return signals.where_meaning_is_known(given, np.sort(np.nan_to_num(given.query_vector_cosine))[-_BEST_FEW:].mean())
+    return signals.where_meaning_is_known(
+        comparison, np.sort(np.nan_to_num(comparison.query_vector_cosine))[-_BEST_FEW:].mean()
+    )
 
 
 @signal("similar papers", "list")
-def company_words(given: Comparison) -> np.ndarray:
+def company_words(comparison: Comparison) -> np.ndarray:
     """How like its words are to those of the candidates nearest the query."""
-    return signals.like_the_nearest(given, np.sqrt(given.terms.tfidf_cosine))
+    return signals.like_the_nearest(comparison, np.sqrt(comparison.terms.tfidf_cosine))
 
 
 @signal("citations", "list", "references", sign=1)
-def votes(given: Comparison) -> np.ndarray:
+def votes(comparison: Comparison) -> np.ndarray:
     """How many of the five or so nearest candidates cite it."""
-    return np.log1p(signals.weighed_votes(given, given.is_cited, signals.NEAR_RANK) * 4)
+    return np.log1p(signals.weighed_votes(comparison, comparison.is_cited, signals.NEAR_RANK) * 4)
 
 
 @signal("citations", "list", "references")
-def close_votes(given: Comparison) -> np.ndarray:
+def close_votes(comparison: Comparison) -> np.ndarray:
     """``wide_votes``, weighed by how near the candidate itself is."""
-    return signals.wide_votes.measure(given) * (given.closeness - given.closeness.mean())
+    return signals.wide_votes.measure(comparison) * (comparison.closeness - comparison.closeness.mean())
 
 
 @signal("the draft", "draft", "vectors", sign=1)
-def nearby_meaning(given: Comparison) -> np.ndarray:
+def nearby_meaning(comparison: Comparison) -> np.ndarray:
     """How like its vector is to those of the draft's parts that are most like the passage."""
-    weights = signals.rank_weights(given.draft_vector_cosine[:, 0], _NEARBY_RANK)
-    return np.einsum("i,ij->j", weights / weights.sum(), given.draft_vector_cosine[:, 1:])
+    weights = signals.rank_weights(comparison.draft_vector_cosine[:, 0], _NEARBY_RANK)
+    return np.einsum("i,ij->j", weights / weights.sum(), comparison.draft_vector_cosine[:, 1:])
 
 
 @signal("the draft", "draft", "vectors")
-def general_meaning(given: Comparison) -> np.ndarray:
+def general_meaning(comparison: Comparison) -> np.ndarray:
     """How like its vector is to those of all the draft's parts. A general paper suits every one about as well."""
-    return given.draft_vector_cosine[:, 1:].mean(0)
+    return comparison.draft_vector_cosine[:, 1:].mean(0)

@@ -40,22 +40,22 @@ _WORDS_OF_A_LANGUAGE = 10
 _DETECTED: Recent[int, str] = Recent(100_000)
 
 
-def is_same_event(checkpoint: Checkpoint, given: Comparison, logits: Values, candidates: np.ndarray) -> np.ndarray:
+def is_same_event(checkpoint: Checkpoint, comparison: Comparison, logits: Values, candidates: np.ndarray) -> np.ndarray:
     """Flag those of the candidates that report the query's event, by the last stage that has read each.
 
     Each pair is judged alone, so the answer does not depend on how much was written about the event.
 
     :param logits: It holds those that the networks have given, by name.
     """
-    same, duplicates = np.zeros(len(candidates), bool), given.duplicates
-    is_among = np.zeros(given.size, bool)
+    same, duplicates = np.zeros(len(candidates), bool), comparison.duplicates
+    is_among = np.zeros(comparison.size, bool)
     is_among[candidates] = True
-    is_late = given.days_apart > _LONGEST_EVENT_DAYS
+    is_late = comparison.days_apart > _LONGEST_EVENT_DAYS
     is_possible = (~is_late | duplicates.copies_of_query(is_late & is_among))[candidates]
     near = [at for at in is_possible.nonzero()[0].tolist() if not duplicates.share_a_template(0, candidates[at] + 1)]
     if not near or not (scoring := scoring_in(checkpoint.config, SAME_EVENT)):
         return same
-    values = SAME_EVENT.measure(given.pairs(0, candidates[near] + 1), scoring.signal_names(in_list=False))
+    values = SAME_EVENT.measure(comparison.pairs(0, candidates[near] + 1), scoring.signal_names(in_list=False))
     stages: list[Stage] = [
         stage for stage in checkpoint.networks if stage in logits and stage in scoring.stages(values)
     ]
@@ -68,23 +68,25 @@ def is_same_event(checkpoint: Checkpoint, given: Comparison, logits: Values, can
     return same
 
 
-def group_events(checkpoint: Checkpoint, given: Comparison, rows: np.ndarray) -> Iterator[list[int]]:
+def group_events(checkpoint: Checkpoint, comparison: Comparison, rows: np.ndarray) -> Iterator[list[int]]:
     """Yield the rows of each event's articles. The first one that is still free leads each event."""
-    days = given.batch.days
+    days = comparison.batch.days
     while len(rows):
         leader, others = int(rows[0]), rows[1:]
         joins = ~(np.abs(days[others] - days[leader]) > _LATEST_COPY_DAYS)
         if joins.any():
-            joins[joins] = is_same_event(checkpoint, given.pairs(leader, others[joins]), {}, np.arange(joins.sum()))
+            joins[joins] = is_same_event(
+                checkpoint, comparison.pairs(leader, others[joins]), {}, np.arange(joins.sum())
+            )
         yield [leader, *others[joins].tolist()]
         rows = others[~joins]
 
 
-def lower_templates(ranking: Ranking, given: Comparison) -> Ranking:
+def lower_templates(ranking: Ranking, comparison: Comparison) -> Ranking:
     """Lower the candidates that share only a template with the query. Every signal takes them for one event."""
     falls = np.full(len(ranking.candidates), np.nan)
     for rank in np.flatnonzero(ranking.logits > _TEMPLATE_LOGIT).tolist():
-        if given.duplicates.share_a_template(0, ranking.candidates[rank] + 1):
+        if comparison.duplicates.share_a_template(0, ranking.candidates[rank] + 1):
             falls[rank] = _TEMPLATE_LOGIT - ranking.logits[rank]
     return ranking.shifted(TEMPLATE, falls)
 
@@ -133,12 +135,12 @@ def _fits(mention: Mention, surnames: list[str], year: float) -> bool:
     return mention.second in surnames[1:] if mention.second else len(surnames) > 1 or not mention.has_others
 
 
-def fits_in_a_box(given: Comparison) -> np.ndarray:
+def fits_in_a_box(comparison: Comparison) -> np.ndarray:
     """Flag the candidates that are neither the query's copies or translations, nor in another language.
 
     Of two versions of one page, the first stays.
     """
-    batch, fits = given.batch, ~given.duplicates.copies_of_query()
+    batch, fits = comparison.batch, ~comparison.duplicates.copies_of_query()
     versions, stated, detected = _translations(batch.metas[0]), _stated_language(batch.metas[0]), _language(batch, 0)
     for candidate in fits.nonzero()[0].tolist():
         meta = batch.metas[candidate + 1]

@@ -13,10 +13,10 @@ TEXT = "Smoke filled the harbour. Later the council voted for a tram."
 
 def test_each_candidate_is_read_beside_the_title_and_its_own_sentence():
     query = item("query", TEXT, "The week")
-    given = compared(query, [item("a", "The council wants a tram."), item("b", "Harbour smoke.")])
-    assert SAME_EVENT.chosen_sentences(given) is None
+    comparison = compared(query, [item("a", "The council wants a tram."), item("b", "Harbour smoke.")])
+    assert SAME_EVENT.chosen_sentences(comparison) is None
     for find in (SAME_SUBJECT, TO_CITE):
-        excerpts = [_excerpt(given.batch, 0, place) for place in find.chosen_sentences(given)]
+        excerpts = [_excerpt(comparison.batch, 0, place) for place in find.chosen_sentences(comparison)]
         assert [each.sentences for each in excerpts] == [
             "Later the council voted for a tram.",
             "Smoke filled the harbour.",

@@ -47,13 +47,15 @@ def _augment_list(full: CandidateList, random: np.random.Generator) -> Iterator[
     if len(likeliest) > _SMALL_ARCHIVES[1] and random.random() < _SOMETIMES:
         sizes.append(_in_small_archive(full, random))
     for sized in filter(lambda each: len(each.candidates), sizes):
-        given = whole if sized is full else sized.comparison()
-        yield from _with_less_known(sized, given, random)
+        comparison = whole if sized is full else sized.comparison()
+        yield from _with_less_known(sized, comparison, random)
 
 
-def _with_less_known(sized: CandidateList, given: Comparison, random: np.random.Generator) -> Iterator[CandidateList]:
+def _with_less_known(
+    sized: CandidateList, comparison: Comparison, random: np.random.Generator
+) -> Iterator[CandidateList]:
     """All that it yields share the ``TermTable`` of ``given``, since their texts are the same."""
-    whole = given.batch
+    whole = comparison.batch
     periods = [whole.periods[0], *(_misdated(whole, row, random) for row in range(1, len(whole)))]
     # Papers are compared by their years, which are seldom wrong.
     batches = [whole if sized.find.looks_back else replace(whole, periods=periods)]
@@ -61,16 +63,16 @@ def _with_less_known(sized: CandidateList, given: Comparison, random: np.random.
         batches.append(undated(whole))
     for batch in batches:
         if sized.find.relation == "story" and random.random() < _SOMETIMES:
-            batch = replace(batch, references=[batch.references[0], *[()] * given.size])
-        yield sized.measured(given := replace(given, batch=batch))
+            batch = replace(batch, references=[batch.references[0], *[()] * comparison.size])
+        yield sized.measured(comparison := replace(comparison, batch=batch))
         chance = random.random()
         if chance < 2 * _SOMETIMES:
-            yield sized.measured(replace(given, batch=replace(batch, vectors=[None, *batch.vectors[1:]])))
+            yield sized.measured(replace(comparison, batch=replace(batch, vectors=[None, *batch.vectors[1:]])))
         elif sized.draft:
-            yield sized.measured(replace(given, draft=None, paragraph=None))
+            yield sized.measured(replace(comparison, draft=None, paragraph=None))
         elif whole.languages[0] and not sized.is_pair and chance < 2.5 * _SOMETIMES:
             # Labelled pairs in two languages are mostly translations, which are easy, and have no dates.
-            yield sized.measured(replace(given, all_foreign=True))
+            yield sized.measured(replace(comparison, all_foreign=True))
 
 
 def _misdated(batch: Batch, row: int, random: np.random.Generator) -> Sequence[int]:

@@ -79,14 +79,14 @@ class CandidateList:
         batch, draft = self.batch(), self.collection.take(self.draft) or None
         return Comparison(batch, TermTable(batch, self.idf), draft=draft, paragraph=self.paragraph, embed=self.embed)
 
-    def measured(self, given: Comparison | None = None, names: Collection[str] | None = None) -> "CandidateList":
+    def measured(self, comparison: Comparison | None = None, names: Collection[str] | None = None) -> "CandidateList":
         """Return the list with its signals. By default they are those that training weighs."""
         if not self.has_signals:
             return replace(self, values=dict.fromkeys(ALWAYS_MEASURED, np.full(len(self.labels), np.nan)))
-        given = given or self.comparison()
-        names = self.find.signal_names(in_list=given.is_list) if names is None else names
-        chosen = self.find.chosen_sentences(given) if self.reads_excerpts else None
-        return replace(self, values=self.find.measure(given, names), chosen=chosen)
+        comparison = comparison or self.comparison()
+        names = self.find.signal_names(in_list=comparison.is_list) if names is None else names
+        chosen = self.find.chosen_sentences(comparison) if self.reads_excerpts else None
+        return replace(self, values=self.find.measure(comparison, names), chosen=chosen)
 
     def without_dates(self) -> "CandidateList":
         return replace(self, shows_dates=False)
