@@ -82,7 +82,7 @@ def _choices(name: str, options: Namespace) -> tuple[list[Choice], list[Choice]]
                 for link in written:
                     if (place := _holding(sentences, link.anchor)) is None:
                         continue
-                    target = Target(searcher.ranker.items(searcher.document(link.target)), sentences, idf)
+                    target = Target(searcher.ranker.completed([searcher.document(link.target)]), 0, sentences, idf)
                     places = range(len(sentences))
                     of_sentences.append((list(map(target.of_sentence, places)), [float(at == place) for at in places]))
                     phrases = target.of_phrases(place)
@@ -125,9 +125,9 @@ def _figures(name: str, weights: tuple[Features, Features], options: Namespace) 
         asking = partial(_targets, searcher, [article for article, _ in articles])
         targets = kept(options.work / f"{name}-{options.split}-targets.json", asking)
         for article, written in articles:
-            items = [searcher.ranker.items(each) for each in searcher.index.fetch(targets[article["id"]])]
+            batch = searcher.ranker.completed(searcher.index.fetch(targets[article["id"]]))
             sentences = linkable_sentences(article["content"], detected_language(searcher.document(article["id"]).meta))
-            anchors = place_links(sentences, items, idf, weights)
+            anchors = place_links(sentences, batch, idf, weights)
             for target in {each.target for each in written}:
                 figures["Her targets among the five, %"].append(100.0 * (target in anchors))
                 if anchor := anchors.get(target):

@@ -19,15 +19,15 @@ from benchmarks.running import arguments, kept, print_rows
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Scorer
 from haystack_fbc.ranking.finds import FINDS, SAME_STORY, SAME_SUBJECT, Find
-from haystack_fbc.ranking.reader import Reader
 from haystack_fbc.ranking.scoring import LinearScoring, is_list, rank_stage
 from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc_training.data.augment import augment_lists
 from haystack_fbc_training.data.lists import CandidateList, ListMaker
 from haystack_fbc_training.data.mined import Mined, load_mined
-from haystack_fbc_training.data.strangers import stranger_lists
-from haystack_fbc_training.data.variants import variants_of
+from haystack_fbc_training.data.out_of_domain import out_of_domain_lists
+from haystack_fbc_training.data.preparing import with_features
+from haystack_fbc_training.fitting.linear import Labelled
 from haystack_fbc_training.fitting.stages import fit_signals, with_scorer
-from haystack_fbc_training.fitting.weighing import Labelled
 
 # These are fitted and left out together.
 _ONE_OUTLET = {"links-18f": "links-digital-gov", "news-politics-stories": "news-stories"}
@@ -113,12 +113,13 @@ def fitted_without_outlet(name: str, options: Namespace) -> Path:
         sets = measured_sets(options, "links-*")
         own = next(each for each in sets if each.name == name)
         others = [each.name for each in sets if each.outlet != own.outlet]
-        if not (file := options.work / "strangers.signals").exists():
-            archives = [load_mined(options.mined / each.name) for each in sets]
-            lists = variants_of(stranger_lists(archives, load_checkpoint(options.model)), 0)
+        if not (file := options.work / "out-of-domain.signals").exists():
+            checkpoint = load_checkpoint(options.model)
+            archives = [with_features(load_mined(options.mined / each.name), checkpoint) for each in sets]
+            lists = augment_lists(out_of_domain_lists(archives, checkpoint), 0)
             file.write_bytes(pickle.dumps(as_labelled(lists)))
-        strangers = [each for each in pickle.loads(file.read_bytes()) if each.collection in others]
-        scorer = fit_signals(SAME_SUBJECT, training_for(own, sets, options.split), Scorer(), strangers)
+        out_of_domain = [each for each in pickle.loads(file.read_bytes()) if each.collection in others]
+        scorer = fit_signals(SAME_SUBJECT, training_for(own, sets, options.split), Scorer(), out_of_domain)
         saved_with(scorer, SAME_SUBJECT, options.model, folder)
     return folder
 
@@ -177,26 +178,26 @@ def ndcg(scorer: Scorer, asked: Asked, case: str) -> float:
 
 def _measure(mined: Mined, checkpoint: Checkpoint) -> tuple[object, ...]:
     find = mined.find_for("story")
-    maker = ListMaker(mined, Reader(checkpoint), find, signals=True)
+    maker = ListMaker(with_features(mined, checkpoint), checkpoint, find, signals=True)
     train = sorted(mined.of("train"), key=lambda each: fingerprint(mined.records[each.place].id))
     train = train if "stories" in mined.name else train[:_FITTED_QUERIES]
     others = [] if mined.name == "news-politics-stories" else [*mined.of("dev"), *mined.of("test")]
     training, asked = [], []
     for turn, query in enumerate(each for each in (*train, *others) if each.candidates):
         full = maker.list_of(query)
-        days = [item.day for item in full.kin[: 1 + full.partners] if item.day]
+        days = [day for row in full.kin[: 1 + full.partners] if (day := mined.records[row].day)]
         if query.split == "train" and mined.name not in _NEVER_FITTED:
-            training += [(max(days, default=None), each) for each in as_labelled(variants_of([full], turn))]
+            training += [(max(days, default=None), each) for each in as_labelled(augment_lists([full], turn))]
         if others:
-            asked.append((full.query.id, query.split, min(days, default=None), full.partners, _cases(full)))
+            asked.append((full.query.ids[0], query.split, min(days, default=None), full.partners, _cases(full)))
     return mined.name, find.name, training, asked
 
 
 def _cases(full: CandidateList) -> dict[str, Labelled]:
-    given, cases = full.comparison(), {full.find.name: full, "Without dates": full.without_dates()}
+    cases = {full.find.name: full, "Without dates": full.without_dates()}
     if full.find.follows_references:
         cases["Without references"] = full.without_references()
-    lists = (each.measured(given := given.with_items(each.query, each.candidates)) for each in cases.values())
+    lists = (each.measured() for each in cases.values())
     return dict(zip(cases, as_labelled(lists), strict=True))
 
 
