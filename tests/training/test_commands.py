@@ -93,10 +93,12 @@ def test_a_checkpoint_is_replaced_only_when_asked_and_a_seed_repeats_it(train, p
     assert "holds something else" in train(*fit, pairs, "--overwrite")[2]
 
 
-def test_two_processes_train_as_one_does(train, paper_recipe, pairs):
+def test_two_processes_train_as_one_does(train, paper_recipe, pairs, monkeypatch):
     still = ["fbc.training.encoder_dropout=false", "fbc.network.dropout=0", "fbc.training.backbone=frozen"]
     fit = ["fit", paper_recipe, "--data", pairs, *TORCH, *(f"--set={each}" for each in still), "--output"]
     assert train(*fit, "one")[0] == 0
+    # Each process would need a GPU of its own.
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     two = subprocess.run(
         [*launch, "--nproc-per-node=2", "-m", "haystack_fbc_training", *fit, "two"], capture_output=True
