@@ -124,7 +124,8 @@ class ListMaker:
         self._archive = np.array(sorted({row for query in mined.of("train") for row in query.candidates}), np.intp)
         library = [] if mined.kind == "pairs" else [record for record in mined.records if not record.draft]
         sample = sorted(library, key=lambda record: zlib.crc32(record.id.encode()))[:SAMPLE_SIZE]
-        self._idf = checkpoint.idf_in(TermCounts(Sampled(*counted_terms(record.features)) for record in sample))
+        counted = counted_terms([record.features for record in sample])
+        self._idf = checkpoint.idf_in(TermCounts(Sampled(*terms) for terms in counted if terms))
         self._drafts = mined.drafts()
 
     def lists(self, splits: Collection[Split]) -> list[CandidateList]:
