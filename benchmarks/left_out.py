@@ -171,7 +171,7 @@ def left_out(find: Find, sets: Sequence[Measured], split: str) -> dict[str, dict
 
 def ndcg(scorer: Scorer, asked: Asked, case: str) -> float:
     _, values, labels = asked.cases[case]
-    best = rank_stage(LinearScoring(scorer), "signals", values, np.arange(len(labels))).places[:DEPTH]
+    best = rank_stage(LinearScoring(scorer), "signals", values, np.arange(len(labels))).candidates[:DEPTH]
     gains = 1 / np.log2(np.arange(DEPTH) + 2)
     return 100 * float(labels[best] @ gains[: len(best)] / gains[: asked.partners].sum())
 
