@@ -23,9 +23,8 @@ from haystack_fbc.errors import FBCError, InputError
 from haystack_fbc.readers.opening import open_text
 from haystack_fbc.stores.engines.connection import engine_of
 from haystack_fbc.stores.faiss_store import folder_index_of
-from haystack_fbc.stores.opening import as_index, open_store
+from haystack_fbc.stores.opening import as_index, checkpoint_of, digest_settings, open_store
 from haystack_fbc.stores.provenance import Provenance
-from haystack_fbc.stores.settings import checkpoint_of, digest_settings
 
 
 def load_pipeline(

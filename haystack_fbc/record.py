@@ -1,8 +1,13 @@
 """Our own document type. Code below the components uses it, because importing Haystack takes seconds."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
+from pathlib import PurePath
 from typing import Any, NamedTuple
+
+import numpy as np
 
 RESTRICTED_KEY = "fbc_restricted"
 """It marks a document in ``meta`` whose text is withheld."""
@@ -53,3 +58,17 @@ class Record:
             return self
         changed = {name: value for name, value in self.meta.items() if name in self.withheld.meta}
         return replace(self.withheld, id=self.id, meta=self.withheld.meta | changed, surroundings=self.surroundings)
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, default=_plain, separators=(",", ":"))
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, PurePath):
+        return str(value)
+    raise TypeError(f"its meta holds a {type(value).__name__}, which JSON cannot.")

@@ -13,7 +13,7 @@ from haystack_fbc.ranking.duplicates import Duplicates
 from haystack_fbc.ranking.tables import TermTable, distinct
 from haystack_fbc.stores.filters import Filters, all_of
 from haystack_fbc.stores.interface import SearchQuery
-from haystack_fbc.stores.rulings import links_with
+from haystack_fbc.stores.overrides import links_with
 from haystack_fbc.stores.view import IndexView
 from haystack_fbc.text.mentions import author_mentions
 
@@ -130,7 +130,7 @@ class CandidateSearch:
 
     def apply_overrides(self, filters: Filters) -> list[str]:
         """Put the links that editors have pinned first, and return their ids. Take the blocked ones out."""
-        if not (overrides := self._index.rulings(self._query.ids[0])):
+        if not (overrides := self._index.overrides(self._query.ids[0])):
             return []
         pinned = self._index.rows_of(links_with(overrides, "pin"), filters)
         left_out = {*pinned.values(), *self._index.rows_of(links_with(overrides, "block")).values()}

@@ -451,7 +451,7 @@ def links(
     as_json: common.Json = False,
 ) -> None:
     """Pin links to an article, or block them from it. With neither, list the pins and blocks."""
-    from haystack_fbc.cli.upkeep import rule_links, show_links
+    from haystack_fbc.cli.upkeep import change_links, show_links
 
     at_most_one(pin=pin, block=block, clear=clear)
     if not (ruled := pin or block or clear):
@@ -459,7 +459,7 @@ def links(
     elif id_ is None:
         raise typer.BadParameter("Name the article with --id.")
     else:
-        rule_links(index, id_, ruled, "pin" if pin else "block" if block else "clear")
+        change_links(index, id_, ruled, "pin" if pin else "block" if block else "clear")
 
 
 @app.command()

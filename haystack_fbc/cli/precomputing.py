@@ -145,7 +145,9 @@ def _changed(since: datetime, job: Job, searcher: "Searcher") -> tuple[set[str],
     else:
         find = searcher.find_for(job.wanted)
         lists = (searcher.nearest(searcher.document(id_), SHORTLIST, find).candidates.ids for id_ in changed)
-    ruled = {each.id for each in searcher.index.rulings() if each.written >= since.timestamp() or each.link in changed}
+    ruled = {
+        each.id for each in searcher.index.overrides() if each.written >= since.timestamp() or each.link in changed
+    }
     return changed, ruled.union(*lists)
 
 

@@ -18,8 +18,8 @@ from haystack_fbc.readers.options import USUAL, ReadOptions
 from haystack_fbc.stores.access import Admitted, State
 from haystack_fbc.stores.engines.urls import is_url
 from haystack_fbc.stores.folder.database import Database, read_provenance, scalar
+from haystack_fbc.stores.overrides import Action
 from haystack_fbc.stores.provenance import Provenance
-from haystack_fbc.stores.rulings import Action
 from haystack_fbc.text.cleaning import printable
 from haystack_fbc.text.digest import DigestSettings
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _IDS_SHOWN = 5
 _UNSEEN: tuple[State, ...] = ("hidden", "restricted")
-_RULED = {"pin": "Pinned", "block": "Blocked", "clear": "Cleared"}
+_DONE = {"pin": "Pinned", "block": "Blocked", "clear": "Cleared"}
 
 
 @contextmanager
@@ -99,19 +99,19 @@ def export_documents(location: str, output: Path | None, *, backup: bool) -> Non
     tell(f"Exported {count:,}{f', and the revisions of {others:,} ids that are not stored' if others else ''}.")
 
 
-def rule_links(location: str, id_: str, links: Sequence[str], action: Action) -> None:
+def change_links(location: str, id_: str, links: Sequence[str], action: Action) -> None:
     with _opened(location) as index:
-        from haystack_fbc.stores.changes.link_overrides import override_links
+        from haystack_fbc.stores.overrides import override_links
 
         override_links(index, id_, links, action)
-    tell(f"{_RULED[action]} {len(set(links))}.")
+    tell(f"{_DONE[action]} {len(set(links))}.")
 
 
 def show_links(location: str, id_: str | None, *, as_json: bool) -> None:
     with _opened(location) as index:
-        for each in (each for each in index.rulings(id_) if each.action != "clear"):
+        for each in (each for each in index.overrides(id_) if each.action != "clear"):
             row = {"id": each.id, "link": each.link, "action": each.action}
-            print(json.dumps(row) if as_json else printable(f"{each.id}  {_RULED[each.action].lower()}  {each.link}"))
+            print(json.dumps(row) if as_json else printable(f"{each.id}  {_DONE[each.action].lower()}  {each.link}"))
 
 
 def _opened(location: str) -> "closing[Index]":

@@ -11,9 +11,8 @@ from haystack_fbc.conversion import to_document, to_record
 from haystack_fbc.models.backends.runner import BackendName
 from haystack_fbc.models.checkpoint import canonical_name, is_checkpoint, load_checkpoint
 from haystack_fbc.presets import DEFAULT_PRESET
-from haystack_fbc.stores.opening import as_index
+from haystack_fbc.stores.opening import as_index, tower_for
 from haystack_fbc.stores.preparing import Preparer
-from haystack_fbc.stores.settings import tower_for
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc.text.fields import MetaFields
 

@@ -12,7 +12,7 @@ from haystack_fbc.readers.history import KEPT_COLUMN, History, Kept, Settings
 from haystack_fbc.readers.options import USUAL
 from haystack_fbc.stores.changes.plan import history_in
 from haystack_fbc.stores.interface import Index
-from haystack_fbc.stores.settings import chosen_tower
+from haystack_fbc.stores.opening import chosen_tower
 
 Row = dict[str, Any]
 
@@ -20,7 +20,7 @@ Row = dict[str, Any]
 def backup_rows(index: Index, location: str) -> Iterator[Row]:
     """Yield a row for each document, and then one for each id of which only something is remembered."""
     notes, kept, links = index.notes(), _kept(index, location), defaultdict[str, dict[str, str]](dict)
-    for each in index.rulings():
+    for each in index.overrides():
         kept[each.id].ruled[each.link] = each.written
         if each.action != "clear":
             links[each.id][each.link] = each.action

@@ -9,7 +9,7 @@ from haystack_fbc.jobs.search_words import corrected, read_search, with_correcti
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.record import Record
 from haystack_fbc.stores.filters import Filters
-from haystack_fbc.stores.word_search import Part, Sought
+from haystack_fbc.stores.word_search import Part, TextQuery
 from haystack_fbc.text.authors import authors_of
 from haystack_fbc.text.cleaning import blank_markup, squeeze
 from haystack_fbc.text.digest import detected_language, digest_meta
@@ -64,23 +64,23 @@ def search(searcher: Searcher, asked: Search) -> Found:
         ("title", "text", "about") if asked.finds_authors and searcher.holds_papers else ("title", "text")
     )
 
-    def total_of(sought: Sought) -> int:
-        return index.find(sought, parts, None, 0).total
+    def total_of(query: TextQuery) -> int:
+        return index.find(query, parts, None, 0).total
 
     counted = sorted(index.term_counts().languages, key=lambda each: -each.documents)
-    sought = read_search(asked.words, [each.language for each in counted] or [None])
-    sought, slips = replace(sought, is_newest_first=asked.order == "newest"), {}
-    hits = index.find(sought, parts, asked.filters, count)
-    is_nowhere = not hits.total and not (asked.filters and total_of(sought))
-    if is_nowhere and (slips := corrected(sought, partial(index.frequencies, parts=parts), total_of)):
-        hits = index.find(sought := with_corrections(sought, slips), parts, asked.filters, count)
+    query = read_search(asked.words, [each.language for each in counted] or [None])
+    query, slips = replace(query, is_newest_first=asked.order == "newest"), {}
+    hits = index.find(query, parts, asked.filters, count)
+    is_nowhere = not hits.total and not (asked.filters and total_of(query))
+    if is_nowhere and (slips := corrected(query, partial(index.frequencies, parts=parts), total_of)):
+        hits = index.find(query := with_corrections(query, slips), parts, asked.filters, count)
     documents = index.fetch(hits.ids[count - asked.top_k :])
-    matches = [_match(each, sought, any_sentence=asked.shows_any_sentence) for each in documents]
+    matches = [_match(each, query, any_sentence=asked.shows_any_sentence) for each in documents]
     corrections = {word: _as_written(token, matches) for word, token in slips.items()}
     return Found(search=asked, total=hits.total, matches=matches, corrections=corrections)
 
 
-def _match(document: Record, sought: Sought, *, any_sentence: bool) -> Match:
+def _match(document: Record, query: TextQuery, *, any_sentence: bool) -> Match:
     """Return the sentence that has most of the phrases and words. Of equals, it is the first."""
     language = detected_language(document.meta)
     text = blank_markup(as_read((document.content or "")[:_SEARCHED_FOR_A_PASSAGE], document.meta))
@@ -88,41 +88,41 @@ def _match(document: Record, sought: Sought, *, any_sentence: bool) -> Match:
     spans = split_sentences(text, language) if any_sentence else list(map(Span, keys[::2], keys[1::2]))
     passage, most = "", -1
     for sentence in (squeeze(text[start:end]) for start, end in spans):
-        if (count := sum(map(bool, _places(sentence, sought, language)))) > most:
+        if (count := sum(map(bool, _places(sentence, query, language)))) > most:
             passage, most = sentence, count
-        if most == len(sought.needed):
+        if most == len(query.clauses):
             break
     if len(passage) > _PASSAGE_CHARACTERS:
-        first = min(_marks(passage, sought, language), default=Span(0, 0)).start
+        first = min(_marks(passage, query, language), default=Span(0, 0)).start
         start = max(min(first - _BEFORE_A_MATCH, len(passage) - _PASSAGE_CHARACTERS), 0)
         start = passage.rfind(" ", max(start - _BEFORE_A_MATCH, 0), start) + 1 or start
         end = start + _PASSAGE_CHARACTERS
         ending = passage[start:] if end >= len(passage) else f"{passage[start:end].rsplit(' ', 1)[0]}…"
         passage = "…" * bool(start) + ending
-    return Match(document, passage, _marks(passage, sought, language))
+    return Match(document, passage, _marks(passage, query, language))
 
 
-def _places(text: str, sought: Sought, language: str | None) -> list[list[Span]]:
+def _places(text: str, query: TextQuery, language: str | None) -> list[list[Span]]:
     """Return where the text has each of the needed words."""
     words = list(words_in(text))
     owners = [word for word in words for _ in word.tokens]
     tokens = tuple(token for word in words for token in word.tokens)
     forms = [forms_of(word.tokens, word.is_acronym, language) for word in words]
     return [
-        [Span(word.start, word.end) for word, own in zip(words, forms, strict=True) if not own.isdisjoint(needed.forms)]
+        [Span(word.start, word.end) for word, own in zip(words, forms, strict=True) if not own.isdisjoint(clause.forms)]
         + [
             Span(owners[at].start, owners[at + len(phrase) - 1].end)
-            for phrase in needed.phrases
+            for phrase in clause.phrases
             for at, token in enumerate(tokens)
             if token == phrase[0] and tokens[at : at + len(phrase)] == phrase
         ]
-        for needed in sought.needed
+        for clause in query.clauses
     ]
 
 
-def _marks(passage: str, sought: Sought, language: str | None) -> list[Span]:
+def _marks(passage: str, query: TextQuery, language: str | None) -> list[Span]:
     joined: list[Span] = []
-    for span in sorted(span for some in _places(passage, sought, language) for span in some):
+    for span in sorted(span for some in _places(passage, query, language) for span in some):
         if joined and span.start <= joined[-1].end:
             joined[-1] = Span(joined[-1].start, max(span.end, joined[-1].end))
         else:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.stores.word_search import Needed, Sought
+from haystack_fbc.stores.word_search import Clause, TextQuery
 from haystack_fbc.text.spelling import slips_of
 from haystack_fbc.text.terms import STOP_WORDS, terms
 from haystack_fbc.text.tokens import PAUSE, Word, as_acronym, is_by_character, stem_of, words_in
@@ -13,12 +13,12 @@ from haystack_fbc.text.tokens import PAUSE, Word, as_acronym, is_by_character, s
 MOST_CHARACTERS = 1_000
 
 _QUOTED = re.compile(r'["“„«]([^"“”„«»]*)["”“»]')
-_MOST_NEEDED, _MOST_LANGUAGES = 40, 12
+_MOST_CLAUSES, _MOST_LANGUAGES = 40, 12
 _MOST_CORRECTED, _SLIPS_TRIED = 4, 8
 _CORRECTED_LENGTHS = range(4, 25)
 
 
-def read_search(text: str, languages: Sequence[str | None]) -> Sought:
+def read_search(text: str, languages: Sequence[str | None]) -> TextQuery:
     """:param languages: Those of the archive, the commonest first."""
     if len(text) > MOST_CHARACTERS:
         raise InputError(f"A search takes up to {MOST_CHARACTERS:,} characters. For a whole text, use related.")
@@ -30,77 +30,77 @@ def read_search(text: str, languages: Sequence[str | None]) -> Sought:
     if len(words) > 1 and all(word.tokens[0] in STOP_WORDS and not word.is_acronym for word in words):
         # Words as common as "The Who" can only be meant as a phrase.
         pieces = ["", text]
-    needed = [each for phrase in pieces[1::2] for each in _as_phrase(phrase, has_case=has_case)]
-    needed += [each for loose in pieces[::2] for each in _as_words(loose, languages, has_case=has_case)]
-    if len(needed := list(dict.fromkeys(needed))) > _MOST_NEEDED:
+    clauses = [each for phrase in pieces[1::2] for each in _as_phrase(phrase, has_case=has_case)]
+    clauses += [each for loose in pieces[::2] for each in _as_words(loose, languages, has_case=has_case)]
+    if len(clauses := list(dict.fromkeys(clauses))) > _MOST_CLAUSES:
         raise InputError(
-            f"A search takes up to {_MOST_NEEDED} words or phrases, and this has {len(needed)}. "
+            f"A search takes up to {_MOST_CLAUSES} words or phrases, and this has {len(clauses)}. "
             "Put a quotation in double quotes. For a whole text, use related."
         )
-    return Sought(
-        needed=tuple(needed),
+    return TextQuery(
+        clauses=tuple(clauses),
         together=tuple(token for word in words for token in word.tokens),
         terms=tuple(dict.fromkeys(term for language in languages for term in terms(text, language))),
     )
 
 
 def corrected(
-    sought: Sought, counts_of: Callable[[Sequence[str]], dict[str, int]], total_of: Callable[[Sought], int]
+    query: TextQuery, counts_of: Callable[[Sequence[str]], dict[str, int]], total_of: Callable[[TextQuery], int]
 ) -> dict[str, str]:
     """Return, for each word that no document has, the word one slip away that goes best with the others."""
-    plain = {each.phrases[0][0]: each.written for each in sought.needed if _may_be_a_slip(each)}
+    plain = {each.phrases[0][0]: each.written for each in query.clauses if _may_be_a_slip(each)}
     known = counts_of(list(plain)) if plain else {}
     unknown = [token for token in plain if token not in known][:_MOST_CORRECTED]
     nearby = {token: counts_of(sorted(slips_of(token))) for token in unknown}
-    others = tuple(each for each in sought.needed if not (each.phrases and each.phrases[0][0] in unknown))
+    others = tuple(each for each in query.clauses if not (each.phrases and each.phrases[0][0] in unknown))
     corrections = {}
     for token, counts in filter(lambda each: each[1], nearby.items()):
-        at = sought.together.index(token)
-        before, after = sought.together[:at][-1:], sought.together[at + 1 :][:1]
+        at = query.together.index(token)
+        before, after = query.together[:at][-1:], query.together[at + 1 :][:1]
         fits = {}
         for meant in sorted(counts, key=lambda each: -counts[each])[:_SLIPS_TRIED]:
             pairs = tuple(pair for pair in ((*before, meant), (meant, *after)) if len(pair) > 1)
-            asked = [Needed(meant, pairs or ((meant,),))], [Needed(meant, ((meant,),)), *others]
-            fits[meant] = [*(total_of(Sought(needed=tuple(each))) for each in asked), counts[meant]]
+            asked = [Clause(meant, pairs or ((meant,),))], [Clause(meant, ((meant,),)), *others]
+            fits[meant] = [*(total_of(TextQuery(clauses=tuple(each))) for each in asked), counts[meant]]
         corrections[plain[token]] = max(fits, key=fits.__getitem__)
     return corrections
 
 
-def with_corrections(sought: Sought, corrections: dict[str, str]) -> Sought:
-    meant = {each.phrases[0][0]: corrections[each.written] for each in sought.needed if each.written in corrections}
+def with_corrections(query: TextQuery, corrections: dict[str, str]) -> TextQuery:
+    meant = {each.phrases[0][0]: corrections[each.written] for each in query.clauses if each.written in corrections}
     return replace(
-        sought,
-        needed=tuple(
-            Needed(each.written, ((corrections[each.written],),)) if each.written in corrections else each
-            for each in sought.needed
+        query,
+        clauses=tuple(
+            Clause(each.written, ((corrections[each.written],),)) if each.written in corrections else each
+            for each in query.clauses
         ),
-        together=tuple(meant.get(token, token) for token in sought.together),
-        terms=(*sought.terms, *terms(" ".join(corrections.values()))),
+        together=tuple(meant.get(token, token) for token in query.together),
+        terms=(*query.terms, *terms(" ".join(corrections.values()))),
     )
 
 
-def _may_be_a_slip(needed: Needed) -> bool:
-    is_one_word = bool(needed.forms) and [len(phrase) for phrase in needed.phrases] == [1]
-    return is_one_word and needed.written.isalpha() and len(needed.written) in _CORRECTED_LENGTHS
+def _may_be_a_slip(clause: Clause) -> bool:
+    is_one_word = bool(clause.forms) and [len(phrase) for phrase in clause.phrases] == [1]
+    return is_one_word and clause.written.isalpha() and len(clause.written) in _CORRECTED_LENGTHS
 
 
-def _as_phrase(text: str, *, has_case: bool) -> Iterator[Needed]:
+def _as_phrase(text: str, *, has_case: bool) -> Iterator[Clause]:
     if words := list(words_in(text)):
-        yield Needed(text, (tuple(token for word in words for token in word.tokens),))
+        yield Clause(text, (tuple(token for word in words for token in word.tokens),))
         yield from (_acronym(text, word) for word in words if word.is_acronym and has_case)
 
 
-def _as_words(text: str, languages: Sequence[str | None], *, has_case: bool) -> Iterator[Needed]:
+def _as_words(text: str, languages: Sequence[str | None], *, has_case: bool) -> Iterator[Clause]:
     for run in _runs(text):
         written, tokens = text[run[0].start : run[-1].end], tuple(token for word in run for token in word.tokens)
         if len(run) > 1 or is_by_character(tokens[0]):
-            yield Needed(written, (tokens,))
+            yield Clause(written, (tokens,))
         elif run[0].is_acronym and has_case:
             yield _acronym(text, run[0])
         else:
             whole = "".join(tokens)
             forms = tuple(dict.fromkeys(stem_of(whole, language) for language in languages))
-            yield Needed(written, tuple(dict.fromkeys([tokens, (whole,)])), forms)
+            yield Clause(written, tuple(dict.fromkeys([tokens, (whole,)])), forms)
 
 
 def _runs(text: str) -> list[list[Word]]:
@@ -114,5 +114,5 @@ def _runs(text: str) -> list[list[Word]]:
     return runs
 
 
-def _acronym(text: str, word: Word) -> Needed:
-    return Needed(text[word.start : word.end], (), (as_acronym(word.tokens[0]),))
+def _acronym(text: str, word: Word) -> Clause:
+    return Clause(text[word.start : word.end], (), (as_acronym(word.tokens[0]),))

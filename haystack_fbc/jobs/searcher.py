@@ -23,9 +23,8 @@ from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.papers.bib_entries import OWN_KEY, citation_key, distinct_keys
 from haystack_fbc.record import Record
 from haystack_fbc.stores.filters import Filters
-from haystack_fbc.stores.opening import open_index
-from haystack_fbc.stores.rulings import links_with
-from haystack_fbc.stores.settings import checkpoint_of
+from haystack_fbc.stores.opening import checkpoint_of, open_index
+from haystack_fbc.stores.overrides import links_with
 from haystack_fbc.stores.view import Audience, IndexView
 from haystack_fbc.support.recent import Recent
 from haystack_fbc.text.fields import as_ids
@@ -101,7 +100,7 @@ class Searcher:
         """Return one list for several stored documents. Each result has the evidence of the one it is closest to."""
         queries = [self.prepared(self.document(id_)) for id_ in ids]
         deeper = replace(wanted, top_k=max(2 * wanted.top_k, _FROM_EACH) + len(ids), min_score=None, explained=None)
-        blocked = {link for id_ in ids for link in links_with(self.index.rulings(id_), "block")}
+        blocked = {link for id_ in ids for link in links_with(self.index.overrides(id_), "block")}
         lists = [[each for each in self.answer(query, deeper).related if each.id not in blocked] for query in queries]
         related = merged(lists, queries, wanted)
         return Answer(list(ids), queries[0], related, self._citing(related), queries[1:], self.holds_papers)

@@ -16,7 +16,7 @@ from haystack_fbc.models.idf import Idf
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.rules import group_events
 from haystack_fbc.record import Record
-from haystack_fbc.stores.rulings import links_with
+from haystack_fbc.stores.overrides import links_with
 from haystack_fbc.text.terms import terms
 
 # Events that are this many days apart no longer compete for a place.
@@ -61,7 +61,7 @@ def timeline_of(searcher: Searcher, id_: str, most: int) -> Timeline:
     """Only the blocks depend on which of the story's articles is asked."""
     query, ranker = searcher.document(id_), searcher.ranker
     members = story_around(query.id, partial(searcher.kept_story_links, state=searcher.index.state()))
-    blocked = links_with(searcher.index.rulings(query.id), "block")
+    blocked = links_with(searcher.index.overrides(query.id), "block")
     found = searcher.index.batch_of([each for each in members if each not in blocked]) or ranker.completed([query])
     comparison = ranker.compared(found, searcher.index.term_counts())
     batch, idf = comparison.batch, comparison.terms.idf

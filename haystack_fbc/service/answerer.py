@@ -18,7 +18,7 @@ from haystack_fbc.service.caching import AnswerCache
 from haystack_fbc.service.public_fields import PublicFields
 from haystack_fbc.service.schemas import MatchRequest, RelatedQuery, RelatedRequest, SearchQuery, TimelineQuery
 from haystack_fbc.stores.filters import Filters
-from haystack_fbc.stores.rulings import links_with
+from haystack_fbc.stores.overrides import links_with
 from haystack_fbc.text.authors import AUTHOR_FIELDS
 from haystack_fbc.views import page
 from haystack_fbc.views.records import (
@@ -101,7 +101,7 @@ class Answerer:
             return self.cached(asked, None, make)
 
     def blocked(self, id_: str) -> list[dict[str, str]]:
-        ids = links_with(self.searcher.index.rulings(self.searcher.document(id_).id), "block")
+        ids = links_with(self.searcher.index.overrides(self.searcher.document(id_).id), "block")
         return [{"id": each.id, "title": Shown(self.public).title(each)} for each in self.searcher.index.fetch(ids)]
 
     @contextmanager

@@ -10,7 +10,7 @@ from haystack_fbc.jobs.requests import Query, Wanted, pasted
 from haystack_fbc.presets import FindName
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.stores.filters import Filters, all_of, at_time, check_filters
-from haystack_fbc.stores.rulings import Action
+from haystack_fbc.stores.overrides import Action
 from haystack_fbc.support import limits
 from haystack_fbc.text.digest import DIGEST_KEY
 

@@ -10,9 +10,9 @@ from haystack_fbc.readers.options import ReadOptions
 from haystack_fbc.readers.tables.wrapped import json_rows
 from haystack_fbc.service.schemas import LinkRequest
 from haystack_fbc.stores.changes.indexer import Indexer, batches
-from haystack_fbc.stores.changes.link_overrides import override_links
 from haystack_fbc.stores.changes.tally import STAYS_DELETED, Tally
 from haystack_fbc.stores.opening import open_index
+from haystack_fbc.stores.overrides import override_links
 
 Outcome = dict[str, Any]
 

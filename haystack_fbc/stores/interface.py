@@ -9,9 +9,9 @@ from haystack_fbc.models.tower import Tower
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.record import Record
 from haystack_fbc.stores.filters import Filters
+from haystack_fbc.stores.overrides import LinkOverride
 from haystack_fbc.stores.provenance import Provenance
-from haystack_fbc.stores.rulings import Ruling
-from haystack_fbc.stores.word_search import Hits, Reach, Sought
+from haystack_fbc.stores.word_search import Hits, SearchScope, TextQuery
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.links import link_keys
 
@@ -86,10 +86,10 @@ class Index(Protocol):
     def term_counts(self, among: Filters = None) -> TermCounts:
         """Return the counts of the terms in a sample of the documents. It is the same object until they change."""
 
-    def find(self, sought: Sought, reaches: Sequence[Reach], count: int, among: Filters = None) -> Hits:
-        """Return how many documents have all that is sought, and the first ``count``. No two reaches overlap."""
+    def find(self, query: TextQuery, scopes: Sequence[SearchScope], count: int, among: Filters = None) -> Hits:
+        """Return how many documents have all of its clauses, and the first ``count``. No two scopes overlap."""
 
-    def frequencies(self, tokens: Sequence[str], reaches: Sequence[Reach]) -> dict[str, int]:
+    def frequencies(self, tokens: Sequence[str], scopes: Sequence[SearchScope]) -> dict[str, int]:
         """Return how many documents have each of the tokens that any has."""
 
     def values(self, field: str, filters: Filters, most: int) -> list[Any]:
@@ -98,10 +98,10 @@ class Index(Protocol):
     def state(self, filters: Filters) -> str:
         """Return a text that changes with any write, and whenever other documents pass ``filters``."""
 
-    def rulings(self, id_: str | None = None) -> list[Ruling]:
-        """Return the rulings on one article's links, or on all, oldest first."""
+    def overrides(self, id_: str | None = None) -> list[LinkOverride]:
+        """Return the overrides of one article's links, or of all, oldest first."""
 
-    def rule(self, rulings: Sequence[Ruling]) -> None: ...
+    def put_overrides(self, overrides: Sequence[LinkOverride]) -> None: ...
 
     def authored(self, surname: str, top_k: int, filters: Filters) -> Sequence[Hashable]:
         """Return rows that may have an author of this name."""

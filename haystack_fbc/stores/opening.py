@@ -1,15 +1,22 @@
-"""Opening an index, given its path, its URL or a Haystack store. Opening a folder does not import Haystack."""
+"""Opening an index, and choosing the checkpoint and settings to use with it. A folder needs no Haystack import."""
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from haystack_fbc.errors import InputError
+from haystack_fbc.errors import InputError, ModelError
+from haystack_fbc.models.checkpoint import canonical_name, load_checkpoint, load_tower
+from haystack_fbc.models.tower import Tower
+from haystack_fbc.presets import DEFAULT_PRESET, PRESETS
 from haystack_fbc.stores.engines.connection import engine_of
 from haystack_fbc.stores.engines.engine_index import EngineIndex
 from haystack_fbc.stores.engines.urls import is_url, store_at
 from haystack_fbc.stores.folder.folder_index import FolderIndex
 from haystack_fbc.stores.interface import Index
+from haystack_fbc.stores.provenance import Provenance
+from haystack_fbc.text.digest import DigestSettings
 
 if TYPE_CHECKING:
     from haystack.document_stores.types import DocumentStore
@@ -36,3 +43,43 @@ def as_index(store: "DocumentStore", index_fields: Mapping[str, str] | None = No
             f"not {type(store).__name__}. Behind another store's retriever, use FBCRanker alone."
         )
     return index
+
+
+def checkpoint_of(built: Provenance, model: str | None) -> str | None:
+    """Return the checkpoint that the user names, or else the one that the index was built with."""
+    if model is None and built.model and Path(built.model).is_absolute() and not Path(built.model).exists():
+        raise ModelError(
+            f"The index was built with the checkpoint {built.model}, which is gone. Name its new folder with --model. "
+            "haystack-fbc index --rebuild --model FOLDER records it in the index."
+        )
+    return built.model if model is None else model
+
+
+def digest_settings(built: Provenance, model: str | None) -> DigestSettings:
+    if built.digest:
+        return DigestSettings.from_fingerprint(built.digest)
+    return load_checkpoint(model or DEFAULT_PRESET).config.digest
+
+
+def tower_for(index: Index | None, model: str, token: str | None = None, encoder: str | None = None) -> Tower:
+    """Return the tower that makes an index's new vectors. An index keeps its own when a preset gets a new one.
+
+    :param encoder: What the user names in place of the checkpoint's tower.
+    """
+    own, built = load_checkpoint(model, token).tower, index.provenance() if index else Provenance()
+    kept = index.kept_tower() if index and built.tower not in (None, own.identity) else None
+    if encoder is None:
+        return kept if kept and (kept.config.is_chosen or (model in PRESETS and built.model == model)) else own
+    # The index has pinned the encoder's revision, which the hub may have left behind.
+    if kept and kept.config.is_chosen and kept.config.backbone.name == canonical_name(encoder):
+        return kept
+    named = load_tower(encoder, token)
+    return own if named.identity == own.identity else _as_chosen(named)
+
+
+def chosen_tower(index: Index) -> Tower | None:
+    return kept if (kept := index.kept_tower()) and kept.config.is_chosen else None
+
+
+def _as_chosen(tower: Tower) -> Tower:
+    return replace(tower, config=tower.config.model_copy(update={"is_chosen": True}))

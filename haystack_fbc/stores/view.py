@@ -17,8 +17,8 @@ from haystack_fbc.record import RESTRICTED_KEY, Record
 from haystack_fbc.stores.access import Admitted, State, state_of
 from haystack_fbc.stores.filters import ORDERINGS, Filters, all_of, at_time, check_filters
 from haystack_fbc.stores.interface import Index, Search, SearchQuery, targets_in_texts
-from haystack_fbc.stores.rulings import Ruling
-from haystack_fbc.stores.word_search import Hits, Part, Reach, Sought
+from haystack_fbc.stores.overrides import LinkOverride
+from haystack_fbc.stores.word_search import Hits, Part, SearchScope, TextQuery
 from haystack_fbc.text.fields import ADDRESS_FIELDS, MetaFields, as_ids
 from haystack_fbc.text.links import as_link, target_keys
 
@@ -95,11 +95,11 @@ class IndexView:
     def term_counts(self) -> TermCounts:
         return self.whole.term_counts(self._narrowed())
 
-    def find(self, sought: Sought, parts: tuple[Part, ...], filters: Filters, count: int) -> Hits:
-        return self.whole.find(sought, self._reaches(parts, filters), count, among=self._narrowed())
+    def find(self, query: TextQuery, parts: tuple[Part, ...], filters: Filters, count: int) -> Hits:
+        return self.whole.find(query, self._scopes(parts, filters), count, among=self._narrowed())
 
     def frequencies(self, tokens: Sequence[str], parts: tuple[Part, ...]) -> dict[str, int]:
-        return self.whole.frequencies(tokens, self._reaches(parts, None))
+        return self.whole.frequencies(tokens, self._scopes(parts, None))
 
     def values(self, field: str, most: int) -> list[Any]:
         """References could tell of a hidden document, so they have none."""
@@ -109,8 +109,8 @@ class IndexView:
     def state(self, filters: Filters = None) -> str:
         return self.whole.state(self._narrowed(filters))
 
-    def rulings(self, id_: str | None = None) -> list[Ruling]:
-        return self.whole.rulings(id_)
+    def overrides(self, id_: str | None = None) -> list[LinkOverride]:
+        return self.whole.overrides(id_)
 
     def authored(self, surname: str, top_k: int, filters: Filters) -> Sequence[Hashable]:
         return self.whole.authored(surname, top_k, self._narrowed(filters))
@@ -166,10 +166,10 @@ class IndexView:
         given = at_time(all_of(self._audience.standing, filters), as_of)
         return all_of(admitted.as_filter() if self.follows_rule else None, given)
 
-    def _reaches(self, parts: tuple[Part, ...], filters: Filters) -> list[Reach]:
+    def _scopes(self, parts: tuple[Part, ...], filters: Filters) -> list[SearchScope]:
         """Of a restricted document, only the title is searched."""
-        titles = [Reach(self._narrowed(filters, ("restricted",)), ("title",))] if self.follows_rule else []
-        return [Reach(self._narrowed(filters, ("public",)), parts), *titles]
+        titles = [SearchScope(self._narrowed(filters, ("restricted",)), ("title",))] if self.follows_rule else []
+        return [SearchScope(self._narrowed(filters, ("public",)), parts), *titles]
 
     def _unmentionable(self, ids: Collection[str]) -> set[str]:
         """Return the ids that no answer may tell of.

@@ -18,7 +18,7 @@ Part = Literal["title", "text", "about"]
 FIELDS = ("title", "text", "about", "title_forms", "text_forms")
 
 
-class Needed(NamedTuple):
+class Clause(NamedTuple):
     """One word or phrase of a search. A document has it if it has any of the phrases, or any of the forms."""
 
     written: str
@@ -27,8 +27,8 @@ class Needed(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sought:
-    needed: tuple[Needed, ...]
+class TextQuery:
+    clauses: tuple[Clause, ...]
     together: tuple[str, ...] = ()
     """All of its tokens. A document that has them side by side comes earlier."""
     terms: tuple[str, ...] = ()
@@ -36,7 +36,7 @@ class Sought:
     is_newest_first: bool = False
 
 
-class Reach(NamedTuple):
+class SearchScope(NamedTuple):
     """Which parts are searched, of the documents that pass a filter."""
 
     filters: Filters

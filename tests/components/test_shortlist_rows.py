@@ -15,7 +15,7 @@ from haystack.tracing.utils import coerce_tag_value
 from haystack_fbc import FaissStore, FBCRanker, LightRanker, QueryPreparer, RelatedRetriever, load_pipeline
 from haystack_fbc.conversion import ShortlistRow
 from haystack_fbc.stores.opening import as_index
-from haystack_fbc.stores.rulings import Ruling
+from haystack_fbc.stores.overrides import LinkOverride
 
 PINNED, PAID = "cup-final", "ferry-inquiry"
 
@@ -25,7 +25,7 @@ def store(archive, articles, tmp_path_factory):
     store = FaissStore(shutil.copytree(archive, tmp_path_factory.mktemp("rows") / "archive"))
     paid = replace(articles[PAID], meta=articles[PAID].meta | {"visibility": "paid"})
     load_pipeline("news-indexing", index=store).run({"documents": [paid]})
-    as_index(store).rule([Ruling("ferry-fire", PINNED, "pin", 1.0)])
+    as_index(store).put_overrides([LinkOverride("ferry-fire", PINNED, "pin", 1.0)])
     return store
 
 

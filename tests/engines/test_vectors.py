@@ -4,7 +4,7 @@ import urllib3
 from haystack import Document
 
 from haystack_fbc import EngineWriter
-from haystack_fbc.stores.engines import layout, scanning
+from haystack_fbc.stores.engines import layout, schema
 from haystack_fbc.stores.engines.connection import Connection, RefusedError
 from haystack_fbc.stores.engines.urls import store_at
 from haystack_fbc.stores.opening import as_index, open_store
@@ -102,7 +102,7 @@ def test_an_index_made_without_the_knn_setting_is_warned_of_once_in_each_run(
         url = f"{server}/{name}"
         urllib3.request("PUT", url, json={"settings": {"index.knn": True} if has_setting else {}})
         for arguments in (("index", examples_file, "--entities", "rules"), ("related", "--id", "flood-dam", "--fast")):
-            scanning._say_once.cache_clear()
+            schema._say_once.cache_clear()
             code, _, messages = command(*arguments, "--index", url)
             assert code == 0
             assert messages.count("scans every vector") == (0 if has_setting else 1)
@@ -115,7 +115,7 @@ def test_without_the_plugin_a_scan_is_named_when_the_index_is_set_up(command, pl
     messages = command("index", examples_file, "--index", plain_url, "--entities", "rules")[2]
     assert messages.count("every vector") == 1
     assert ("Warning" in messages) == is_made_first
-    scanning._say_once.cache_clear()
+    schema._say_once.cache_clear()
     assert "every vector" not in command("related", "--index", plain_url, "--id", "flood-dam", "--fast")[2]
     assert found(related(command, plain_url, "--id", "cup-final", "--fast")[0])[0] == "cup-parade"
 

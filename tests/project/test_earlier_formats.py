@@ -18,11 +18,11 @@ FIRST_WRITE = """
 import sys
 from haystack_fbc.record import Record
 from haystack_fbc.stores.folder.folder_index import FolderIndex
-from haystack_fbc.stores.rulings import Ruling
+from haystack_fbc.stores.overrides import LinkOverride
 
 index = FolderIndex(sys.argv[1])
 index.apply([Record(id="late", content="A zeppelin landed.")], ["tram-vote"], {"tram-vote": {"deleted": True}})
-index.rule([Ruling("late", "ferry-fire", "pin", 1.0)])
+index.put_overrides([LinkOverride("late", "ferry-fire", "pin", 1.0)])
 """
 
 
@@ -63,11 +63,11 @@ def test_an_open_reader_sees_the_first_write_by_another_process(old):
     with closing(open_index(str(old))) as reader:
         notes = reader.notes()
         assert searched(reader, None, ["tram", "zeppelin"], 5) == ([], ["tram-vote"])
-        assert reader.rulings("late") == []
+        assert reader.overrides("late") == []
         subprocess.run([sys.executable, "-c", FIRST_WRITE, old], check=True)
         assert searched(reader, None, ["tram", "zeppelin"], 5) == ([], ["late"])
         assert reader.notes() == notes | {"tram-vote": {"deleted": True}}
-        assert [each.link for each in reader.rulings("late")] == ["ferry-fire"]
+        assert [each.link for each in reader.overrides("late")] == ["ferry-fire"]
 
 
 def test_so_does_one_whose_read_is_just_beginning(old, monkeypatch):

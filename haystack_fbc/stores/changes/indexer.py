@@ -16,13 +16,13 @@ from haystack_fbc.readers.history import Settings
 from haystack_fbc.readers.options import USUAL, ReadOptions
 from haystack_fbc.record import Record
 from haystack_fbc.stores.changes.digesting import analysed_ahead
-from haystack_fbc.stores.changes.link_overrides import moved_overrides, restored_overrides
 from haystack_fbc.stores.changes.plan import Plan
 from haystack_fbc.stores.changes.tally import Tally
 from haystack_fbc.stores.interface import Index
+from haystack_fbc.stores.opening import checkpoint_of, digest_settings, tower_for
+from haystack_fbc.stores.overrides import moved_overrides, restored_overrides
 from haystack_fbc.stores.preparing import Preparer
 from haystack_fbc.stores.provenance import Provenance
-from haystack_fbc.stores.settings import checkpoint_of, digest_settings, tower_for
 from haystack_fbc.stores.view import is_library
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc.text.entities import load_recogniser
@@ -129,10 +129,10 @@ class Indexer:
                     plan = Plan(plan.changes, self.index, self._options)
                     ready = self._prepared(plan.documents)
                 rejected = self.index.apply(ready, plan.deletions, plan.notes)
-                if plan.moved and (moved := moved_overrides(self.index.rulings(), plan.moved)):
-                    self.index.rule(moved)
+                if plan.moved and (moved := moved_overrides(self.index.overrides(), plan.moved)):
+                    self.index.put_overrides(moved)
         if restored := [each for change in plan.changes for each in restored_overrides(change.document, self.index)]:
-            self.index.rule(restored)
+            self.index.put_overrides(restored)
         return plan, rejected
 
     def _count(self, plan: Plan, rejected: dict[str, str]) -> None:

@@ -11,7 +11,7 @@ from haystack_fbc.errors import StoreError
 from haystack_fbc.stores.changes.indexer import Indexer
 from haystack_fbc.stores.changes.tally import Tally
 from haystack_fbc.stores.folder.folder_index import FolderIndex
-from haystack_fbc.stores.settings import chosen_tower
+from haystack_fbc.stores.opening import chosen_tower
 from haystack_fbc.text.digest import DigestSettings
 
 _SCRATCH = ".rebuild-"

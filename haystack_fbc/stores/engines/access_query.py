@@ -6,9 +6,9 @@ from typing import Literal
 
 from haystack_fbc.readers.row import UNSET, Words, bare_name
 from haystack_fbc.stores.access import EARLIEST_EXPIRY, Admitted, Is, IsOther, Lacks, Since, Test, reasons
-from haystack_fbc.stores.engines.clauses import NO_DOCUMENT, all_of, any_of, in_time, none_of
 from haystack_fbc.stores.engines.connection import Json
 from haystack_fbc.stores.engines.layout import GUARD_PREFIX, ZONED, iso_column
+from haystack_fbc.stores.engines.queries import NO_DOCUMENT, all_of, any_of, in_time, none_of
 
 Bound = Literal["gt", "lte"]
 

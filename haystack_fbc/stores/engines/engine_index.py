@@ -1,5 +1,6 @@
 """An Elasticsearch or OpenSearch index, with the methods that ``stores.interface.Index`` describes."""
 
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
@@ -10,23 +11,24 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from haystack_fbc.errors import InputError, StoreError
-from haystack_fbc.models.idf import TermCounts
+from haystack_fbc.models.idf import SAMPLE_SIZE, Sampled, TermCounts
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.record import Record
-from haystack_fbc.stores.engines import foreign, layout, scanning, word_queries
-from haystack_fbc.stores.engines.clauses import any_of, none_of
+from haystack_fbc.stores.engines import foreign, layout, queries
 from haystack_fbc.stores.engines.connection import Connection, Json, RefusedError, unless_missing
 from haystack_fbc.stores.engines.filters import FilterTranslator
-from haystack_fbc.stores.engines.rulings import read_rulings, write_rulings
-from haystack_fbc.stores.engines.schema import Schema, writable_schema
-from haystack_fbc.stores.engines.term_sample import TermSample
+from haystack_fbc.stores.engines.queries import any_of, none_of
+from haystack_fbc.stores.engines.schema import Schema, warn_of_avoidable_scan, writable_schema
+from haystack_fbc.stores.engines.side_indexes import read_overrides, write_overrides
 from haystack_fbc.stores.interface import SearchQuery, targets_in_texts
+from haystack_fbc.stores.overrides import LinkOverride
 from haystack_fbc.stores.provenance import Provenance, provenance_of
-from haystack_fbc.stores.rulings import Ruling
-from haystack_fbc.stores.word_search import Hits, Part, Reach, Sought
+from haystack_fbc.stores.word_search import Hits, Part, SearchScope, TextQuery
 from haystack_fbc.text.authors import AUTHOR_FIELDS
+from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY
 from haystack_fbc.text.fields import MetaFields, at_path
+from haystack_fbc.text.terms import term_keys
 
 Result = TypeVar("Result")
 
@@ -145,27 +147,27 @@ class EngineIndex:
             return TermCounts([])
         return self._sample.counts(self.count_documents(among), self._translator().query(among))
 
-    def find(self, sought: Sought, reaches: Sequence[Reach], count: int, among: Json | None = None) -> Hits:
+    def find(self, query: TextQuery, scopes: Sequence[SearchScope], count: int, among: Json | None = None) -> Hits:
         if self._has_tokens():
-            having = partial(word_queries.with_our_tokens, sought)
+            having = partial(queries.with_our_tokens, query)
         else:
             names = ["content", "title"] if self._schema().notes else self._searched_fields()
-            having = partial(word_queries.as_the_engine_reads, sought, fields=dict(zip(_PARTS, names, strict=False)))
-        order: list[Any] = [*(self._newest_first() if sought.is_newest_first else ()), "_score"]
-        for reach in reaches[:1]:
+            having = partial(queries.as_the_engine_reads, query, fields=dict(zip(_PARTS, names, strict=False)))
+        order: list[Any] = [*(self._newest_first() if query.is_newest_first else ()), "_score"]
+        for scope in scopes[:1]:
             # It explains a filter that the engine refuses.
-            self.has_any(reach.filters)
-        body = {"query": self._within(reaches, having), "sort": order, "_source": False}
+            self.has_any(scope.filters)
+        body = {"query": self._within(scopes, having), "sort": order, "_source": False}
         found = self._connection.hits(body | {"size": min(count, _MOST_HITS), "track_total_hits": True})
         return Hits(found["total"]["value"], [hit["_id"] for hit in found["hits"]])
 
-    def frequencies(self, tokens: Sequence[str], reaches: Sequence[Reach]) -> dict[str, int]:
+    def frequencies(self, tokens: Sequence[str], scopes: Sequence[SearchScope]) -> dict[str, int]:
         if not self._has_tokens():
             return dict.fromkeys(tokens, 1)
         counts = Counter[str]()
-        for filters, parts in reaches:
+        for filters, parts in scopes:
             for some in (tokens[at : at + _COUNTED_AT_ONCE] for at in range(0, len(tokens), _COUNTED_AT_ONCE)):
-                buckets = self._aggregated(word_queries.counting(some, parts), filters)["tokens"]["buckets"]
+                buckets = self._aggregated(queries.counting(some, parts), filters)["tokens"]["buckets"]
                 counts.update({token: each["doc_count"] for token, each in buckets.items()})
         return dict(+counts)
 
@@ -181,14 +183,14 @@ class EngineIndex:
         passing = self._aggregated({"written": {"stats": {"field": layout.WRITTEN}}}, filters)["written"]
         return f"{passing['count']} {passing['max']} {self.count_documents()} {notes.get('last_ruling')}"
 
-    def rulings(self, id_: str | None = None) -> list[Ruling]:
-        is_ruled = (schema := self._schema_if_any()) and "last_ruling" in schema.notes
-        return read_rulings(self._connection, id_) if is_ruled else []
+    def overrides(self, id_: str | None = None) -> list[LinkOverride]:
+        has_overrides = (schema := self._schema_if_any()) and "last_ruling" in schema.notes
+        return read_overrides(self._connection, id_) if has_overrides else []
 
-    def rule(self, rulings: Sequence[Ruling]) -> None:
+    def put_overrides(self, overrides: Sequence[LinkOverride]) -> None:
         schema = writable_schema(self._connection)
-        write_rulings(self._connection, rulings)
-        schema.record_ruling(self._connection, time.time())
+        write_overrides(self._connection, overrides)
+        schema.record_override(self._connection, time.time())
         self._known = None
 
     def authored(self, surname: str, top_k: int, filters: Json | None) -> list[str]:
@@ -298,9 +300,9 @@ class EngineIndex:
     def _has_tokens(self) -> bool:
         return self._schema().has_tokens
 
-    def _within(self, reaches: Sequence[Reach], having: Callable[[Sequence[Part]], Json]) -> Json:
+    def _within(self, scopes: Sequence[SearchScope], having: Callable[[Sequence[Part]], Json]) -> Json:
         allowed = self._translator().query
-        return any_of([{"bool": {"must": having(parts), "filter": allowed(filters)}} for filters, parts in reaches])
+        return any_of([{"bool": {"must": having(parts), "filter": allowed(filters)}} for filters, parts in scopes])
 
     def _newest_first(self) -> list[Json]:
         name = "date.as_date" if self._schema().notes else self._translator().exact_field(self._fields["date"])
@@ -358,7 +360,7 @@ class EngineIndex:
             return []
         if notes["vectors"] == "script" and not self._has_checked_scan:
             self._has_checked_scan = True
-            scanning.warn_if_avoidable(self._connection)
+            warn_of_avoidable_scan(self._connection)
         return self._filtered(
             filters,
             lambda allowed: self._best(layout.vector_search(notes["vectors"], vector, top_k, allowed) | options, top_k),
@@ -384,3 +386,33 @@ class EngineIndex:
         if self._schema().notes:
             return layout.from_hit(hit)
         return foreign.from_source(hit["_id"], hit.get("_source", {}), self._fields, self._schema().properties)
+
+
+# Fetching the sample takes far longer than a query, and a few new documents hardly change it.
+_KEPT_SECONDS, _TOLERATED_GROWTH = 600, 0.01
+_AT_RANDOM = {"random_score": {"seed": 0, "field": "id"}, "boost_mode": "replace"}
+_SAMPLE = {"_source": [layout.TERMS, f"{DIGEST_KEY}.{LANGUAGE_KEY}"], "size": SAMPLE_SIZE}
+
+
+class TermSample:
+    """Counts the terms in a sample of the documents."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._lock = threading.Lock()
+        self._counts, self._documents, self._fetched = TermCounts([]), 0, 0.0
+
+    def counts(self, documents: int, among: Json) -> TermCounts:
+        """:param documents: How many the query ``among`` finds now."""
+        with self._lock:
+            has_grown = abs(documents - self._documents) > _TOLERATED_GROWTH * documents
+            if has_grown or time.monotonic() - self._fetched > _KEPT_SECONDS:
+                hits = self._connection.search(_SAMPLE | {"query": {"function_score": _AT_RANDOM | {"query": among}}})
+                digests = (hit.get("_source", {}).get(DIGEST_KEY, {}) for hit in hits)
+                self._counts = TermCounts(
+                    Sampled(each.get(LANGUAGE_KEY), term_keys(each["terms"].split()))
+                    for each in digests
+                    if each.get("terms")
+                )
+                self._documents, self._fetched = documents, time.monotonic()
+            return self._counts

@@ -12,9 +12,9 @@ from typing import Any
 from haystack_fbc.errors import InputError
 from haystack_fbc.stores.access import Admitted
 from haystack_fbc.stores.engines.access_query import AccessQuery
-from haystack_fbc.stores.engines.clauses import NO_DOCUMENT, all_of, any_of, in_time, none_of
 from haystack_fbc.stores.engines.connection import Json
 from haystack_fbc.stores.engines.layout import ZONED, is_column, iso_column
+from haystack_fbc.stores.engines.queries import NO_DOCUMENT, all_of, any_of, in_time, none_of
 from haystack_fbc.stores.filters import check_filters, moment_of
 
 _RANGES = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}

@@ -13,11 +13,10 @@ import numpy as np
 from haystack_fbc.models.vector_marks import Vector, tower_of
 from haystack_fbc.ranking.features import copy_key_of, features_in
 from haystack_fbc.readers.row import bare_name
-from haystack_fbc.record import Record
+from haystack_fbc.record import Record, to_json
 from haystack_fbc.stores.access import GUARD_PATHS, fields_for, values_in
 from haystack_fbc.stores.engines.connection import Json
 from haystack_fbc.stores.filters import moment_of
-from haystack_fbc.stores.values import to_json
 from haystack_fbc.stores.word_search import FIELDS, search_entries
 from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY, digest_meta
 

@@ -1,13 +1,15 @@
 """Reading and creating a search engine index's mapping. Its ``_meta`` records what we built the index with."""
 
 import base64
+import logging
 from dataclasses import asdict, dataclass, fields
+from functools import cache
 from typing import Self
 
 from haystack_fbc.errors import StoreError
 from haystack_fbc.models.config import TowerConfig
 from haystack_fbc.models.tower import Tower
-from haystack_fbc.stores.engines import layout, scanning, tower_copy
+from haystack_fbc.stores.engines import layout, side_indexes
 from haystack_fbc.stores.engines.connection import Connection, Json, RefusedError, unless_missing
 from haystack_fbc.stores.provenance import Provenance
 from haystack_fbc.text.digest import DIGEST_KEY
@@ -53,7 +55,7 @@ class Schema:
         config = TowerConfig.model_validate_json(self.notes["tower_config"])
         if "tower_changes" in self.notes:
             return Tower(config, base64.b64decode(self.notes["tower_changes"]))
-        return Tower(config, tower_copy.read_changes(connection, self.notes["tower"]))
+        return Tower(config, side_indexes.read_tower(connection, self.notes["tower"]))
 
     def record(self, connection: Connection, provenance: Provenance, tower: Tower | None = None) -> None:
         notes = self.notes | {name: value for name, value in asdict(provenance).items() if value is not None}
@@ -64,15 +66,15 @@ class Schema:
                 notes["tower_changes"] = ""
             # Up to format 3, the weights themselves were here.
             elif notes.pop("tower_changes", None) or "tower_config" not in self.notes:
-                tower_copy.write_changes(connection, tower)
+                side_indexes.write_tower(connection, tower)
         properties = {}
         if provenance.width and "embedding" not in self.properties:
             properties["embedding"] = layout.vector_mapping(notes["vectors"], provenance.width)
         if notes != self.notes:
             self._put(connection, notes, properties)
 
-    def record_ruling(self, connection: Connection, written: float) -> None:
-        """Only an index that has this note is asked for rulings, so readers of others need no right to theirs."""
+    def record_override(self, connection: Connection, written: float) -> None:
+        """Only an index that has this note is asked for overrides, so readers of others need no right to theirs."""
         notes = self.notes | self._format_notes() | {"last_ruling": written}
         self._put(connection, notes)
 
@@ -118,7 +120,7 @@ def _create(connection: Connection) -> None:
                 raise
         else:
             if connection.engine == "opensearch" and not has_knn:
-                scanning.tell_of_missing_plugin(connection)
+                _tell_of_missing_plugin(connection)
             return
 
 
@@ -127,9 +129,42 @@ def _adopt(connection: Connection) -> None:
     has_knn = all(each["settings"].get("index.knn") == "true" for each in found)
     connection.call("indices.put_mapping", body=_mapping(connection, has_knn))
     if connection.engine == "opensearch" and not has_knn:
-        scanning.warn_of_missing_setting(connection)
+        _warn_of_missing_setting(connection)
 
 
 def _mapping(connection: Connection, has_knn: bool) -> Json:
     kind = "dense_vector" if connection.engine == "elasticsearch" else "knn_vector" if has_knn else "script"
     return layout.MAPPING | {"_meta": {layout.META_KEY: {"format": layout.FORMAT, "vectors": kind}}}
+
+
+logger = logging.getLogger(__name__)
+
+
+def _warn_of_missing_setting(connection: Connection) -> None:
+    _say_once(
+        f"Warning: {connection} was made without the setting index.knn, so each query scans every vector. To avoid "
+        'that, export it into a new index that has "index.knn": true, on a server with the k-NN plugin.'
+    )
+
+
+def _tell_of_missing_plugin(connection: Connection) -> None:
+    _say_once(f"{connection.host} has no k-NN plugin, so each query will scan every vector of {connection.index}.")
+
+
+def warn_of_avoidable_scan(connection: Connection) -> None:
+    """Warn that queries scan every vector, if the server has the k-NN plugin that would avoid it.
+
+    The plugin shows by ``index.knn`` being among an index's default settings.
+    """
+    try:
+        found = connection.call("indices.get_settings", name="index.knn", flat_settings=True, include_defaults=True)
+    except StoreError:
+        # A login that may search need not be allowed to read settings.
+        return
+    if any("index.knn" in part for each in found.values() for part in each.values()):
+        _warn_of_missing_setting(connection)
+
+
+@cache
+def _say_once(message: str) -> None:
+    logger.warning("%s", message)

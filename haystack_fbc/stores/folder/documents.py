@@ -16,12 +16,11 @@ from haystack_fbc.models.idf import Sampled
 from haystack_fbc.models.vector_marks import FOREIGN_TOWER, Vector
 from haystack_fbc.ranking.batch import Batch, LazyDocument, features_for, foreign_tower, unit_vector
 from haystack_fbc.ranking.features import FEATURES_KEY, counted_terms, features_in, with_features
-from haystack_fbc.record import Record, SearchEntries
+from haystack_fbc.record import Record, SearchEntries, to_json
 from haystack_fbc.stores.folder import full_text
 from haystack_fbc.stores.folder.database import get_property
+from haystack_fbc.stores.overrides import LinkOverride
 from haystack_fbc.stores.provenance import Provenance
-from haystack_fbc.stores.rulings import Ruling
-from haystack_fbc.stores.values import to_json
 from haystack_fbc.stores.word_search import search_entries
 from haystack_fbc.text.authors import AUTHOR_FIELDS
 from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY, digest_meta
@@ -203,13 +202,15 @@ def write_notes(connection: sqlite3.Connection, notes: Mapping[str, dict[str, An
     )
 
 
-def read_rulings(connection: sqlite3.Connection, id_: str | None) -> list[Ruling]:
+def read_overrides(connection: sqlite3.Connection, id_: str | None) -> list[LinkOverride]:
     among, values = ("", ()) if id_ is None else ("WHERE id = ?", (id_.encode(errors="replace").decode(),))
-    return list(map(Ruling._make, connection.execute(f"SELECT * FROM rulings {among} ORDER BY written, link", values)))
+    return list(
+        map(LinkOverride._make, connection.execute(f"SELECT * FROM rulings {among} ORDER BY written, link", values))
+    )
 
 
-def write_rulings(connection: sqlite3.Connection, rulings: Sequence[Ruling]) -> None:
-    connection.executemany("INSERT OR REPLACE INTO rulings VALUES (?, ?, ?, ?)", rulings)
+def write_overrides(connection: sqlite3.Connection, overrides: Sequence[LinkOverride]) -> None:
+    connection.executemany("INSERT OR REPLACE INTO rulings VALUES (?, ?, ?, ?)", overrides)
 
 
 def _grouped(found: Iterable[tuple[Any, int, str]], allowed: np.ndarray) -> dict[Any, list[str]]:

@@ -36,9 +36,9 @@ from haystack_fbc.stores.folder.schema import MARK_OUTDATED
 from haystack_fbc.stores.folder.snapshot import Cache, Snapshot
 from haystack_fbc.stores.folder.summaries import RULE, STORED_FIELDS, summary_of, write_summaries
 from haystack_fbc.stores.interface import SearchQuery
+from haystack_fbc.stores.overrides import LinkOverride
 from haystack_fbc.stores.provenance import Provenance, provenance_of
-from haystack_fbc.stores.rulings import Ruling
-from haystack_fbc.stores.word_search import Hits, Reach, Sought, search_entries
+from haystack_fbc.stores.word_search import Hits, SearchScope, TextQuery, search_entries
 from haystack_fbc.text.digest import detected_language
 from haystack_fbc.text.fields import MetaFields
 
@@ -142,24 +142,24 @@ class FolderIndex:
     def one_view(self) -> AbstractContextManager[object]:
         return self._database.reading()
 
-    def find(self, sought: Sought, reaches: Sequence[Reach], count: int, among: Filters = None) -> Hits:
+    def find(self, query: TextQuery, scopes: Sequence[SearchScope], count: int, among: Filters = None) -> Hits:
         with self._snapshot() as snapshot:
-            connection, words = snapshot.connection, _full_text(snapshot, reaches)
-            rows = words.rows_having(sought.needed)
+            connection, words = snapshot.connection, _full_text(snapshot, scopes)
+            rows = words.rows_having(query.clauses)
             if not (count and len(rows)):
                 return Hits(len(rows), [])
-            postings = snapshot.terms().bm25(connection, sought.terms, snapshot.mask(among))
-            scores = _summed(postings, len(sought.terms))[rows]
+            postings = snapshot.terms().bm25(connection, query.terms, snapshot.mask(among))
+            scores = _summed(postings, len(query.terms))[rows]
             # Where the text may not be searched, its score would tell how often it has the words.
-            scores *= np.any([allowed[rows] for allowed, parts in words.reaches if "text" in parts], axis=0)
-            keys = [-rows, -(_LEAST_SCORE + scores) * words.boosts(sought, rows)]
-            if sought.is_newest_first:
+            scores *= np.any([allowed[rows] for allowed, parts in words.scopes if "text" in parts], axis=0)
+            keys = [-rows, -(_LEAST_SCORE + scores) * words.boosts(query, rows)]
+            if query.is_newest_first:
                 keys.append(-snapshot.column("date").in_utc(rows))
             return Hits(len(rows), documents.ids_of(connection, rows[np.lexsort(keys)[:count]].tolist()))
 
-    def frequencies(self, tokens: Sequence[str], reaches: Sequence[Reach]) -> dict[str, int]:
+    def frequencies(self, tokens: Sequence[str], scopes: Sequence[SearchScope]) -> dict[str, int]:
         with self._snapshot() as snapshot:
-            return _full_text(snapshot, reaches).frequencies(tokens)
+            return _full_text(snapshot, scopes).frequencies(tokens)
 
     def values(self, field: str, filters: Filters, most: int) -> list[Any]:
         with self._snapshot() as snapshot:
@@ -170,13 +170,13 @@ class FolderIndex:
             passing = zlib.crc32(np.packbits(snapshot.mask(filters)).tobytes())
             return f"{snapshot.cache.number} {snapshot.revision.number} {passing}"
 
-    def rulings(self, id_: str | None = None) -> list[Ruling]:
+    def overrides(self, id_: str | None = None) -> list[LinkOverride]:
         with self._database.reading() as connection:
-            return documents.read_rulings(connection, id_)
+            return documents.read_overrides(connection, id_)
 
-    def rule(self, rulings: Sequence[Ruling]) -> None:
+    def put_overrides(self, overrides: Sequence[LinkOverride]) -> None:
         with self._database.writing() as connection:
-            documents.write_rulings(connection, rulings)
+            documents.write_overrides(connection, overrides)
 
     def authored(self, surname: str, top_k: int, filters: Filters) -> Sequence[Hashable]:
         with self._snapshot() as snapshot:
@@ -343,8 +343,8 @@ def _summary(document: Record, stored_meta: dict[str, Any], features: bytes) -> 
     return summary_of(document.id, stored_meta, STORED_FIELDS, copy_key_of(features), language)
 
 
-def _full_text(snapshot: Snapshot, reaches: Sequence[Reach]) -> FullText:
-    masked = [(snapshot.mask(filters), parts) for filters, parts in reaches]
+def _full_text(snapshot: Snapshot, scopes: Sequence[SearchScope]) -> FullText:
+    masked = [(snapshot.mask(filters), parts) for filters, parts in scopes]
     return FullText(snapshot.connection, snapshot.full_text_table(), masked)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from haystack_fbc.stores.folder.database import scalar
 from haystack_fbc.stores.folder.schema import FULL_TEXT, SEARCH_FIELDS
-from haystack_fbc.stores.word_search import Needed, Part, Sought
+from haystack_fbc.stores.word_search import Clause, Part, TextQuery
 
 Masked = tuple[np.ndarray, Sequence[Part]]
 """A ``Reach``, with a flag for each row in place of its filter."""
@@ -68,44 +68,44 @@ def interim_table(connection: sqlite3.Connection, tokens_of: TokensOf) -> str:
 class FullText:
     """Searches one table, within some reaches that do not overlap."""
 
-    def __init__(self, connection: sqlite3.Connection, table: str, reaches: Sequence[Masked]) -> None:
+    def __init__(self, connection: sqlite3.Connection, table: str, scopes: Sequence[Masked]) -> None:
         self._connection, self._table = connection, table
-        self.reaches = [reach for reach in reaches if reach[0].any()]
+        self.scopes = [scope for scope in scopes if scope[0].any()]
 
-    def rows_having(self, needed: Sequence[Needed]) -> np.ndarray:
+    def rows_having(self, clauses: Sequence[Clause]) -> np.ndarray:
         found = [np.zeros(0, np.int64)]
-        for allowed, parts in self.reaches:
-            rows = self._matching(needed, parts)
+        for allowed, parts in self.scopes:
+            rows = self._matching(clauses, parts)
             found.append(rows[allowed[rows]])
         return np.concatenate(found)
 
     def frequencies(self, tokens: Sequence[str]) -> dict[str, int]:
-        counts = {token: len(self.rows_having([Needed(token, ((token,),))])) for token in tokens}
+        counts = {token: len(self.rows_having([Clause(token, ((token,),))])) for token in tokens}
         return {token: count for token, count in counts.items() if count}
 
-    def boosts(self, sought: Sought, rows: np.ndarray) -> np.ndarray:
+    def boosts(self, query: TextQuery, rows: np.ndarray) -> np.ndarray:
         """Return what multiplies each row's score, for having the words in its title, and side by side."""
         factors = np.ones(len(rows))
-        for needed in sought.needed:
-            factors += _FOR_THE_TITLE / len(sought.needed) * np.isin(rows, self._matching([needed], ["title"]))
-        if len(sought.together) > 1:
-            together = [Needed("", (sought.together,))]
+        for clause in query.clauses:
+            factors += _FOR_THE_TITLE / len(query.clauses) * np.isin(rows, self._matching([clause], ["title"]))
+        if len(query.together) > 1:
+            together = [Clause("", (query.together,))]
             for found in (self._matching(together, ["title"]), self.rows_having(together)):
                 factors += _FOR_SIDE_BY_SIDE * np.isin(rows, found)
         return factors
 
-    def _matching(self, needed: Iterable[Needed], parts: Sequence[Part]) -> np.ndarray:
-        """Return the rows that have all that is needed, in these parts."""
-        expression = " AND ".join(f"({_any_of(each, parts)})" for each in needed)
+    def _matching(self, clauses: Iterable[Clause], parts: Sequence[Part]) -> np.ndarray:
+        """Return the rows that have all of the clauses, in these parts."""
+        expression = " AND ".join(f"({_any_of(each, parts)})" for each in clauses)
         rows = scalar(self._connection, f"SELECT group_concat(rowid) FROM {self._table}(?)", expression)
         return np.fromstring(rows or "", np.int64, sep=",")
 
 
-def _any_of(needed: Needed, parts: Sequence[Part]) -> str:
+def _any_of(clause: Clause, parts: Sequence[Part]) -> str:
     """No token holds a quotation mark, so none can be taken for FTS5's own syntax."""
     with_forms = " ".join(f"{part}_forms" for part in parts if part != "about")
-    phrases = (f'{{{" ".join(parts)}}} : "{" ".join(tokens)}"' for tokens in needed.phrases)
-    return " OR ".join([*phrases, *(f'{{{with_forms}}} : "{form}"' for form in needed.forms)])
+    phrases = (f'{{{" ".join(parts)}}} : "{" ".join(tokens)}"' for tokens in clause.phrases)
+    return " OR ".join([*phrases, *(f'{{{with_forms}}} : "{form}"' for form in clause.forms)])
 
 
 def _insert(connection: sqlite3.Connection, table: str, row: int, tokens: Sequence[str]) -> None:

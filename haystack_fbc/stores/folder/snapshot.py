@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from haystack_fbc.models.idf import SAMPLE_SIZE, Sampled, TermCounts
+from haystack_fbc.record import to_json
 from haystack_fbc.stores.access import Admitted
 from haystack_fbc.stores.filters import Filters, check_filters
 from haystack_fbc.stores.folder import documents, full_text
@@ -23,7 +24,6 @@ from haystack_fbc.stores.folder.postings import TermIndex
 from haystack_fbc.stores.folder.schema import FORMAT
 from haystack_fbc.stores.folder.summaries import RULE, STORED_FIELDS, Summaries
 from haystack_fbc.stores.folder.vectors import VectorIndex
-from haystack_fbc.stores.values import to_json
 from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY
 from haystack_fbc.text.fields import MetaFields
 
