@@ -151,11 +151,11 @@ class _Unread:
 class ShortlistRow(Document):
     """A candidate on its way to a ranker. Haystack copies every input, and a ranker reads few of a hundred texts."""
 
-    content = _Unread()  # type: ignore[assignment]
-    meta = _Unread()  # type: ignore[assignment]
-    embedding = _Unread()  # type: ignore[assignment]
-    blob = _Unread()  # type: ignore[assignment]
-    sparse_embedding = _Unread()  # type: ignore[assignment]
+    content = _Unread()
+    meta = _Unread()
+    embedding = _Unread()
+    blob = _Unread()
+    sparse_embedding = _Unread()
 
     def filled(self) -> dict[str, Any]:
         state = self.__dict__
