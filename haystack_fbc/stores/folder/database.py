@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -59,6 +59,8 @@ class Database:
         self._by_thread: dict[int, Connection] = {}
         self._opened: _FileState | None = None
         self._cache: object = None
+        # It is read while the file does not exist. A search uses it over several calls, so it stays open.
+        self._empty = Database(None, new_cache) if folder else None
         self._must_exist = False
 
     def __str__(self) -> str:
@@ -86,7 +88,8 @@ class Database:
                         drop_stand_ins(connection)
                     yield connection
             else:
-                with closing(Database(None, self._new_cache)) as empty, empty.reading() as connection:
+                assert self._empty
+                with self._empty.reading() as connection:
                     yield connection
 
     @contextmanager
@@ -106,6 +109,8 @@ class Database:
                     raise self._gone()
 
     def close(self) -> None:
+        if self._empty:
+            self._empty.close()
         with self._lock:
             self._forget_file()
             self._must_exist = False
