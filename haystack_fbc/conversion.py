@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cache
 from itertools import repeat
 from typing import Any, NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 from haystack import Document
 from haystack.errors import FilterError
@@ -23,21 +24,31 @@ HANDOFF_KEY = "fbc_archive"
 _EXTRAS = ("blob", "sparse_embedding")
 
 
+class _Ticket:
+    """Stands for a restricted document in ``_WITHHELD``, for as long as some result holds the ticket."""
+
+
+_WITHHELD: WeakKeyDictionary[_Ticket, Record] = WeakKeyDictionary()
+"""The next ranker reads restricted texts from here, so that nothing in a result leads to one."""
+
+
 class Handoff(str):
     """What a document carries in ``meta`` for our next ranker.
 
     It is a string, because other components may print or store ``meta``. They get only its few words. A pickle
-    keeps what is known of the list too, such as its pins, but never a withheld text.
+    keeps what is known of the list too, such as its pins.
     """
 
     shortlist: Shortlist | None
     """What is known of the document's list. It has no candidates."""
-    withheld: Record | None
+    ticket: _Ticket
 
     @classmethod
     def of(cls, shortlist: Shortlist | None, withheld: Record | None) -> Self:
         handoff = cls("for the next ranker")
-        handoff.shortlist, handoff.withheld = shortlist, withheld
+        handoff.shortlist, handoff.ticket = shortlist, _Ticket()
+        if withheld:
+            _WITHHELD[handoff.ticket] = withheld
         return handoff
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -70,7 +81,7 @@ def to_record(value: Document | dict[str, Any] | str) -> Record:
         embedding=document.embedding,
         score=document.score,
         origin=document,
-        withheld=handoff.withheld if isinstance(handoff, Handoff) else None,
+        withheld=_WITHHELD.get(handoff.ticket) if isinstance(handoff, Handoff) else None,
     )
 
 

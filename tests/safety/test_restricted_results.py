@@ -1,5 +1,6 @@
 """No result carries a restricted text, whichever component is last."""
 
+import gc
 import json
 import pickle
 import shutil
@@ -52,6 +53,17 @@ def ending_with(last, index):
     return pipeline, {}
 
 
+def texts_within(value):
+    """Every string that a debugger or an error reporter would reach."""
+    seen, waiting = set(), [value]
+    while waiting:
+        if id(value := waiting.pop()) not in seen and not callable(value):
+            seen.add(id(value))
+            waiting += gc.get_referents(value)
+            if isinstance(value, str):
+                yield value
+
+
 @pytest.mark.parametrize("is_traced", [False, True])
 @pytest.mark.parametrize("query", ["weir", "flood-dam"])
 @pytest.mark.parametrize("last", ["fast", *LAST])
@@ -72,6 +84,7 @@ def test_five_paid_articles_that_share_a_sentence(index, last, query, is_traced,
     forms |= {"to_dict": repr(dictionaries), "JSON": json.dumps(dictionaries)}
     forms |= {"pickled to_dict": pickle.dumps(dictionaries).decode("latin-1")}
     forms |= {"trace": " ".join(map(str, tags))} if is_traced else {}
+    forms |= {"attributes of meta": " ".join(texts_within([each.meta for each in documents]))}
     assert {each.id for each in documents} >= OWN.keys() - {query}
     assert all("The choir" in text for text in forms.values())
     assert [(form, word) for form, text in forms.items() for word in SECRETS if word in text.lower()] == []
