@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import NamedTuple
 
 from haystack_fbc.errors import UnknownIdError
@@ -70,7 +69,8 @@ class Searcher:
         Each close pair then comes twice, so its logit is cached.
         """
         self._scope, self._kept_logits = scope, _KEPT_LOGITS * in_bulk
-        self.index = self._opened()
+        audience = Audience(unpublished=scope.unpublished, standing=scope.standing, model=scope.model)
+        self.index = IndexView(open_index(scope.index, scope.index_fields), audience)
         self._loaded: _Stages | None = None
         self._loading = threading.Lock()
         self._story_links: Recent[tuple[str, str], dict[str, float]] = Recent(_KEPT_STORY_LINKS)
@@ -183,31 +183,19 @@ class Searcher:
 
     def check(self) -> None:
         """Raise unless the index can be searched under the standing filter."""
-        self._checked.whole.require()
-        self._checked.has_any()
+        self.index.whole.require()
+        self.index.has_any()
 
     def size(self) -> int:
-        """Return how many documents may be seen. No query can keep this waiting."""
-        return self._checked.count()
+        """Return how many documents may be seen."""
+        return self.index.count()
 
     def state(self, filters: Filters = None) -> str:
-        """Return a text that changes whenever an answer may. No query can keep this waiting."""
-        return self._checked.state(filters)
+        """Return a text that changes whenever an answer may."""
+        return self.index.state(filters)
 
     def close(self) -> None:
         self.index.whole.close()
-        if "_checked" in vars(self):
-            self._checked.whole.close()
-
-    @cached_property
-    def _checked(self) -> IndexView:
-        """A connection of its own, so that no query can keep a check waiting."""
-        return self._opened()
-
-    def _opened(self) -> IndexView:
-        scope = self._scope
-        audience = Audience(unpublished=scope.unpublished, standing=scope.standing, model=scope.model)
-        return IndexView(open_index(scope.index, scope.index_fields), audience)
 
     def _stages(self) -> _Stages:
         """Return the first stage and the ranker, reloading them if the index now has another checkpoint."""
