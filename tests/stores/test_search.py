@@ -86,6 +86,18 @@ def test_a_growing_store_turns_approximate_and_keeps_deletes_overwrites_and_filt
         assert_finds_the_nearest(store, vectors, np.arange(first, 6_000))
 
 
+def test_a_narrow_filter_widens_the_search_of_the_clusters(vectors, monkeypatch):
+    monkeypatch.setattr(vector_index, "EXACT_UP_TO", 5_000)
+    monkeypatch.setattr(vector_index, "SCANNED", 600)
+    write(store := FaissStore(), vectors, range(6_000))
+    passing = np.arange(0, 6_000, 20)
+    few = {"field": "id", "operator": "in", "value": list(map(str, passing))}
+    for number, query in enumerate(vectors[:10]):
+        assert searched(as_index(store), query, [], 20)[0][0] == str(number)
+        nearest = passing[np.argsort(-vectors[passing] @ query)[:20]]
+        assert searched(as_index(store), query, [], 20, few)[0] == list(map(str, nearest))
+
+
 @pytest.mark.parametrize("device", ["gpu", "stand-in"])
 def test_gpu_search_follows_the_store_and_leaves_narrow_filters_to_the_cpu(vectors, device, monkeypatch):
     if device == "stand-in":

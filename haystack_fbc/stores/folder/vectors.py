@@ -1,6 +1,7 @@
 """The FAISS index, derived from the database and caught up with it before every search."""
 
 import json
+import math
 import sqlite3
 import threading
 import zlib
@@ -14,16 +15,17 @@ import faiss
 import numpy as np
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.stores.folder.database import get_property, scalar, set_property
+from haystack_fbc.stores.folder.database import get_property, set_property
 from haystack_fbc.stores.folder.documents import unpacked_vectors
 
 FILE_NAME = "vectors.faiss"
 EXACT_UP_TO = 50_000
-"""Above this many vectors, FAISS keeps one bit of each number, and its best results are rescored exactly."""
+"""Above this many vectors, FAISS keeps them in clusters, with one bit of each number (IVF and RaBitQ)."""
+SCANNED = 100_000
+"""A search of the clusters reads the nearest, until it has met about this many allowed vectors."""
 
-_RESCORED = 12
-_LEAST_RESCORED = 1_200
-_CENTRE_SAMPLE = 4_096
+_CLUSTERS, _TRAINING_SAMPLE, _TRAINING_ROUNDS = 256, 16_384, 8
+_RESCORED, _LEAST_RESCORED = 4, 400
 _MOST_DELETED = 0.1
 _PAGE = 4_096
 # FAISS returns at most this many results from a GPU.
@@ -40,7 +42,7 @@ class VectorIndex:
     def __init__(self, folder: Path | None) -> None:
         self._file = folder / FILE_NAME if folder else None
         self._lock = threading.Lock()
-        self._index: faiss.IndexIDMap | None = None
+        self._index: faiss.Index | None = None
         self._gpu: GpuSearch | None = None
         self._revision = -1
 
@@ -69,9 +71,14 @@ class VectorIndex:
                     return found
             flags, is_exact = np.packbits(allowed, bitorder="little"), _is_exact(index)
             selector = faiss.IDSelectorBitmap(flags)
-            count = top_k if is_exact else max(_RESCORED * top_k, _LEAST_RESCORED)
+            if is_exact:
+                count, settings = top_k, faiss.SearchParameters(sel=selector)
+            else:
+                count = max(_RESCORED * top_k, _LEAST_RESCORED)
+                probes = math.ceil(_CLUSTERS * SCANNED / max(int(np.count_nonzero(allowed)), SCANNED))
+                settings = faiss.SearchParametersIVF(sel=selector, nprobe=probes)
             with _one_thread():
-                _, (rows,) = index.search(query, min(count, index.ntotal), params=faiss.SearchParameters(sel=selector))
+                _, (rows,) = index.search(query, min(count, index.ntotal), params=settings)
         rows = rows[rows >= 0]
         if not is_exact and len(rows):
             rows, vectors = _vectors_in(connection, rows.tolist(), width)
@@ -97,7 +104,7 @@ class VectorIndex:
             finally:
                 draft.unlink(missing_ok=True)
 
-    def _caught_up(self, connection: sqlite3.Connection, live: np.ndarray) -> faiss.IndexIDMap | None:
+    def _caught_up(self, connection: sqlite3.Connection, live: np.ndarray) -> faiss.Index | None:
         if (revision := get_property(connection, "revision")) <= self._revision:
             return self._index
         if (width := get_property(connection, "width")) is None:
@@ -105,8 +112,8 @@ class VectorIndex:
         if self._index is None or self._index.d != width:
             self._index, self._gpu = self._open(connection, width), None
         if _is_exact(self._index) and np.count_nonzero(live) > EXACT_UP_TO:
-            self._index = _approximate(connection, width) or self._index
-        held = faiss.vector_to_array(self._index.id_map)
+            self._index = _clustered(connection, width) or self._index
+        held = _rows_in(self._index)
         # Searches skip deleted rows, so removing them can wait until there are many.
         if len(deleted := held[~live[held]]) > _MOST_DELETED * len(held):
             self._index.remove_ids(deleted)
@@ -116,14 +123,15 @@ class VectorIndex:
         self._revision = revision
         return self._index
 
-    def _open(self, connection: sqlite3.Connection, width: int) -> faiss.IndexIDMap:
+    def _open(self, connection: sqlite3.Connection, width: int) -> faiss.Index:
         if self._file and self._file.is_file():
             # One handle for both, since a writer may replace the file in between.
             with self._file.open("rb") as file:
                 if _checksum(file) == get_property(connection, "vectors_checksum"):
                     file.seek(0)
                     saved = faiss.read_index(faiss.PyCallbackIOReader(file.read))
-                    if saved.d == width:
+                    # Formats up to 5 saved a large index in another kind.
+                    if saved.d == width and (_is_exact(saved) or faiss.try_extract_index_ivf(saved)):
                         return saved
         return faiss.IndexIDMap(faiss.IndexFlatIP(width))
 
@@ -187,18 +195,27 @@ def _one_thread() -> Iterator[None]:
         faiss.omp_set_num_threads(before)
 
 
-def _is_exact(index: faiss.IndexIDMap) -> bool:
+def _is_exact(index: faiss.Index) -> bool:
     return isinstance(faiss.downcast_index(index.index), faiss.IndexFlat)
 
 
-def _approximate(connection: sqlite3.Connection, width: int) -> faiss.IndexIDMap | None:
-    """Build the RaBitQ index. It learns only the vectors' centre, so it needs no retraining as the index grows."""
-    if not scalar(connection, "SELECT row FROM vectors LIMIT 1 OFFSET ?", _CENTRE_SAMPLE):
+def _rows_in(index: faiss.Index) -> np.ndarray:
+    if _is_exact(index):
+        return faiss.vector_to_array(index.id_map)
+    clusters = faiss.extract_index_ivf(index).invlists
+    sizes = {number: size for number in range(_CLUSTERS) if (size := clusters.list_size(number))}
+    rows = [faiss.rev_swig_ptr(clusters.get_ids(number), size) for number, size in sizes.items()]
+    return np.concatenate([np.zeros(0, np.int64), *rows])
+
+
+def _clustered(connection: sqlite3.Connection, width: int) -> faiss.Index | None:
+    """Return an empty index of clusters, unless few rows have a vector. It is trained once, on rows of every age."""
+    if len(rows := [row for (row,) in connection.execute("SELECT row FROM vectors")]) <= EXACT_UP_TO:
         return None
-    _, sample = next(_vectors_after(connection, 0, width))
-    codes = faiss.IndexRaBitQ(width, faiss.METRIC_L2)
-    codes.qb = 4
-    index = faiss.IndexIDMap(faiss.IndexPreTransform(faiss.RandomRotationMatrix(width, width), codes))
+    _, sample = _vectors_in(connection, rows[:: max(len(rows) // _TRAINING_SAMPLE, 1)], width)
+    clusters = faiss.IndexIVFRaBitQ(faiss.IndexFlatL2(width), width, _CLUSTERS)
+    clusters.qb, clusters.cp.niter, clusters.cp.min_points_per_centroid = 4, _TRAINING_ROUNDS, 1
+    index = faiss.IndexPreTransform(faiss.RandomRotationMatrix(width, width), clusters)
     index.train(sample)
     return index
 
