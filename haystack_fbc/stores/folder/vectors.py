@@ -15,6 +15,7 @@ import faiss
 import numpy as np
 
 from haystack_fbc.errors import InputError
+from haystack_fbc.models.backends.runner import default_device
 from haystack_fbc.stores.folder.database import get_property, set_property
 from haystack_fbc.stores.folder.documents import unpacked_vectors
 
@@ -138,7 +139,8 @@ class VectorIndex:
 
 @cache
 def has_gpu() -> bool:
-    return hasattr(faiss, "StandardGpuResources") and faiss.get_num_gpus() > 0
+    """Whether FAISS may use a GPU. One that torch cannot compute on is not tried."""
+    return hasattr(faiss, "StandardGpuResources") and faiss.get_num_gpus() > 0 and default_device() == "cuda"
 
 
 class GpuSearch:
