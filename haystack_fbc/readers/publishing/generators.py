@@ -57,10 +57,12 @@ def jekyll_publishing(page: Fields, file: Path, root: Path, settings: Fields) ->
         and covers((scope := lowered(each.get("scope"))).get("path"))
         and scope.get("type", "posts") == "posts"
     ]
-    is_published = page.get("published", max(defaults)[2] if defaults else True) is not False
-    return (
-        {} if is_published and not any(map(covers, filter(None, _listed(settings.get("exclude"))))) else {"draft": True}
-    )
+    publishing: dict[str, Any] = {}
+    if page.get("published", max(defaults)[2] if defaults else True) is False:
+        publishing["published"] = False
+    if any(map(covers, filter(None, _listed(settings.get("exclude"))))):
+        publishing["draft"] = True
+    return publishing
 
 
 def _cascades(above: Fields, path: str) -> Iterator[Fields]:

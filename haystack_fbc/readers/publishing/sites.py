@@ -61,7 +61,7 @@ def with_site_fields(fields: dict[str, Any], path: Path) -> dict[str, Any]:
     own: dict[str, Any] = {}
     if dated and not given.keys() & {"date", "publishdate"}:
         given["date"] = own["date"] = dated[1]
-    publishing: dict[str, Any] = {"draft": True} if "_drafts" in folders or given.get("published") is False else {}
+    publishing: dict[str, Any] = {"draft": True} if "_drafts" in folders else {}
     if site and not (is_jekyll and site.is_hugo):
         publishing |= (hugo_publishing if site.is_hugo else jekyll_publishing)(given, file, site.root, site.settings)
     if is_jekyll:
