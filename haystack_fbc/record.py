@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from haystack_fbc.text.digest import DIGEST_KEY
+
 RESTRICTED_KEY = "fbc_restricted"
 """It marks a document in ``meta`` whose text is withheld."""
 
@@ -56,7 +58,8 @@ class Record:
         """The document with what is withheld, and with any of its shown fields that were changed since."""
         if self.withheld is None:
             return self
-        changed = {name: value for name, value in self.meta.items() if name in self.withheld.meta}
+        shared = (self.meta.keys() & self.withheld.meta.keys()) - {DIGEST_KEY}
+        changed = {name: self.meta[name] for name in shared}
         return replace(self.withheld, id=self.id, meta=self.withheld.meta | changed, surroundings=self.surroundings)
 
 

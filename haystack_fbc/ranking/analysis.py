@@ -31,8 +31,11 @@ class Analyser:
         self.fields, self._tokenizer = fields, segment_tokenizer(backbone, token)
 
     def analysed(self, document: Record, settings: DigestSettings) -> tuple[Record, SplitText | None]:
-        """Return the document with both in its ``meta``, and its split text if that had to be read."""
-        brought = Batch.of([replace(document, embedding=None)], self.fields)
+        """Return the document with both in its ``meta``, and its split text if that had to be read.
+
+        Anyone may read ``meta``, so neither is ever made from a text that is withheld.
+        """
+        brought = Batch.of([replace(document, embedding=None, withheld=None)], self.fields)
         if not len(self._lacking(brought, settings)):
             return document, None
         plain = brought.documents[0].plain

@@ -72,7 +72,10 @@ class Ragged:
 
 
 class LazyDocument:
-    """A row's document. It is decoded when it is first read, and most rows' never are."""
+    """A row's document. It is decoded when it is first read, and most rows' never are.
+
+    Only ``record`` may be shown. ``plain`` and ``digest`` are for ranking, and hold a restricted document's whole text.
+    """
 
     def __init__(self, load: Callable[[], Record], fields: MetaFields, digest: dict[str, Any] | None = None) -> None:
         """:param digest: The digest of the row's features, if it is not the one in the document's ``meta``."""

@@ -10,7 +10,16 @@ from haystack import Document, Pipeline, tracing
 from haystack.tracing.logging_tracer import LoggingTracer
 from haystack.tracing.utils import coerce_tag_value
 
-from haystack_fbc import FaissStore, LightRanker, QueryPreparer, RelatedRetriever, load_pipeline
+from haystack_fbc import (
+    FaissStore,
+    KeySentenceExtractor,
+    LightEmbedder,
+    LightRanker,
+    QueryPreparer,
+    RelatedRetriever,
+    StoryGrouper,
+    load_pipeline,
+)
 
 SHARED = "Quillonby subscribers get the Zyxwold briefing on harbour finances every single morning before seven."
 OWN = {
@@ -88,3 +97,14 @@ def test_five_paid_articles_that_share_a_sentence(index, last, query, is_traced,
     assert {each.id for each in documents} >= OWN.keys() - {query}
     assert all("The choir" in text for text in forms.values())
     assert [(form, word) for form, text in forms.items() for word in SECRETS if word in text.lower()] == []
+
+
+@pytest.mark.parametrize("kind", [KeySentenceExtractor, LightEmbedder, StoryGrouper])
+def test_a_later_component_digests_only_what_is_shown(index, kind):
+    found = RelatedRetriever(FaissStore(index), top_k=40).run("The weir burst")["documents"]
+    paid = [each for each in found if each.id in OWN]
+    # Other settings make the component work out anew whatever it can.
+    returned = kind(**({"max_words": 30} if kind is KeySentenceExtractor else {})).run(paid)["documents"]
+    assert {each.id for each in returned} == OWN.keys()
+    shown = repr([each.to_dict() for each in returned]).lower()
+    assert [word for word in SECRETS if word in shown] == []
