@@ -4,3 +4,5 @@ from haystack.core.serialization_security import allow_deserialization_module
 
 allow_deserialization_module("haystack_fbc.components")
 allow_deserialization_module("haystack_fbc.stores.faiss_store")
+# A breakpoint's snapshot names the class of a shortlist's rows.
+allow_deserialization_module("haystack_fbc.conversion")

@@ -21,6 +21,7 @@ from haystack_fbc.text.fields import MetaFields
 
 HANDOFF_KEY = "fbc_archive"
 
+_PINNED, _NOT_PINNED = "pinned, for the next ranker", "for the next ranker"
 _EXTRAS = ("blob", "sparse_embedding")
 
 
@@ -35,8 +36,8 @@ _WITHHELD: WeakKeyDictionary[_Ticket, Record] = WeakKeyDictionary()
 class Handoff(str):
     """What a document carries in ``meta`` for our next ranker.
 
-    It is a string, because other components may print or store ``meta``. They get only its few words. A pickle
-    keeps what is known of the list too, such as its pins.
+    It is a string, because other components may print or store ``meta``. Its few words say whether the document is
+    pinned, and only they survive JSON.
     """
 
     shortlist: Shortlist | None
@@ -44,8 +45,8 @@ class Handoff(str):
     ticket: _Ticket
 
     @classmethod
-    def of(cls, shortlist: Shortlist | None, withheld: Record | None) -> Self:
-        handoff = cls("for the next ranker")
+    def of(cls, words: str, shortlist: Shortlist | None, withheld: Record | None = None) -> Self:
+        handoff = cls(words)
         handoff.shortlist, handoff.ticket = shortlist, _Ticket()
         if withheld:
             _WITHHELD[handoff.ticket] = withheld
@@ -55,7 +56,7 @@ class Handoff(str):
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Handoff.of, (self.shortlist, None)
+        return Handoff.of, (str(self), self.shortlist)
 
 
 def as_document(value: Document | dict[str, Any] | str) -> Document:
@@ -72,7 +73,7 @@ def as_document(value: Document | dict[str, Any] | str) -> Document:
 def to_record(value: Document | dict[str, Any] | str) -> Record:
     document = as_document(value)
     meta, handoff = dict(document.meta), document.meta.get(HANDOFF_KEY)
-    if isinstance(handoff, Handoff):
+    if handoff in (_PINNED, _NOT_PINNED):
         del meta[HANDOFF_KEY]
     return Record(
         id=document.id,
@@ -96,7 +97,8 @@ def to_stored_record(document: Document) -> Record:
 
 def to_document(record: Record, shortlist: Shortlist | None = None) -> Document:
     """:param shortlist: What the next ranker should know of the document's list."""
-    handoff = {HANDOFF_KEY: Handoff.of(shortlist, record.withheld)} if shortlist or record.withheld else {}
+    words = _PINNED if shortlist and record.id in shortlist.pinned else _NOT_PINNED
+    handoff = {HANDOFF_KEY: Handoff.of(words, shortlist, record.withheld)} if shortlist or record.withheld else {}
     parts: dict[str, Any] = {"id": record.id, "content": record.content, "meta": record.meta | handoff}
     parts |= {"embedding": record.embedding, "score": record.score}
     if record.origin is not None:
@@ -104,6 +106,12 @@ def to_document(record: Record, shortlist: Shortlist | None = None) -> Document:
     else:
         document = Document.from_dict(parts | dict(record.extras)) if record.extras else Document(**parts)
     return _traced(document)
+
+
+def passed_on(record: Record) -> Document:
+    """Return the document that a record was made from, as changed, with whatever it carried for the next ranker."""
+    carried = {HANDOFF_KEY: record.origin.meta[HANDOFF_KEY]} if HANDOFF_KEY in record.origin.meta else {}
+    return to_document(replace(record, meta=record.meta | carried, withheld=None))
 
 
 def _traced(document: Document) -> Document:
@@ -136,10 +144,11 @@ def to_shortlist(documents: Sequence[Document | dict[str, Any]], names: MetaFiel
         candidates = source.shortlist.candidates.take([state["_row"] for state in states])
         return replace(source.shortlist, candidates=candidates, scores=())
     whole = list(map(as_document, documents))
-    batch, handoffs = Batch.of(map(to_record, whole), names), (document.meta.get(HANDOFF_KEY) for document in whole)
+    batch, handoffs = Batch.of(map(to_record, whole), names), [document.meta.get(HANDOFF_KEY) for document in whole]
     known = next((each.shortlist for each in handoffs if isinstance(each, Handoff) and each.shortlist), None)
     if known is None:
-        return Shortlist(candidates=batch)
+        pinned = [document.id for document, words in zip(whole, handoffs, strict=True) if words == _PINNED]
+        return Shortlist(candidates=batch, pinned=pinned)
     return replace(known, candidates=replace(batch, boilerplate=known.candidates.boilerplate))
 
 
@@ -205,7 +214,7 @@ class ShortlistRow(Document):
 
 def plain(record: Record) -> Record:
     """Return the record without its vector and its digest."""
-    return replace(record, meta=_plain_meta(record.meta), embedding=None)
+    return replace(record, meta=_plain_meta(record.meta), embedding=None, withheld=None)
 
 
 class _Trace(NamedTuple):

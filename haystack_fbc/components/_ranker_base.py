@@ -1,7 +1,6 @@
 """The arguments and loading that the two ranker components share."""
 
 import os
-from dataclasses import replace
 from typing import ClassVar
 
 from haystack import Document, component
@@ -164,7 +163,7 @@ class RankerBase:
         if self._LAST_STAGE == "light" and not self.plain_results:
             return {"documents": to_documents(ranked.for_next_ranker(), ranked.results())}
         results = map(plain, ranked.results()) if self.plain_results else ranked.results()
-        return {"documents": [to_document(replace(result, withheld=None)) for result in results]}
+        return {"documents": list(map(to_document, results))}
 
     def _load(self) -> Ranker:
         with LOADING:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from haystack import Document, component
 from pydantic import ValidationError
 
-from haystack_fbc.conversion import to_document, to_record
+from haystack_fbc.conversion import passed_on, to_record
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.config import describe_errors
 from haystack_fbc.record import Record
@@ -72,7 +72,7 @@ class KeySentenceExtractor:
         """
         settings, given = self._settings.resolved(), list(map(to_record, documents))
         self._language.check([each.content for each in given])
-        return {"documents": [to_document(self._digested(document, settings)) for document in given]}
+        return {"documents": [passed_on(self._digested(document, settings)) for document in given]}
 
     def _digested(self, document: Record, settings: DigestSettings) -> Record:
         plain = self._fields.plain(document.content, document.meta)

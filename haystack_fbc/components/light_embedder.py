@@ -7,7 +7,7 @@ from haystack.document_stores.types import DocumentStore
 from haystack.utils import Secret
 
 from haystack_fbc.components._common import HUB_TOKEN, LOADING, Device, Model, make_runtime, resolve_token
-from haystack_fbc.conversion import to_document, to_record
+from haystack_fbc.conversion import passed_on, to_record
 from haystack_fbc.models.backends.runner import BackendName
 from haystack_fbc.models.checkpoint import canonical_name, is_checkpoint, load_checkpoint
 from haystack_fbc.presets import DEFAULT_PRESET
@@ -79,7 +79,7 @@ class LightEmbedder:
         if self._index is not None and documents:
             self._index.keep_tower(preparer.tower, checkpoint)
         prepared = preparer.prepare(list(map(to_record, documents)), settings, any_digest=True)
-        return {"documents": list(map(to_document, prepared))}
+        return {"documents": list(map(passed_on, prepared))}
 
     def close(self) -> None:
         """Release the store's files or connection, if a store was given."""

@@ -8,7 +8,7 @@ from haystack import Document, component
 from haystack.utils import Secret
 
 from haystack_fbc.components._common import HUB_TOKEN, LOADING, Device, Model, make_runtime, resolve_token
-from haystack_fbc.conversion import to_document, to_record
+from haystack_fbc.conversion import passed_on, to_record
 from haystack_fbc.jobs.stories import links_of, members_of, place, story_of
 from haystack_fbc.models.backends.runner import BackendName
 from haystack_fbc.models.checkpoint import load_checkpoint
@@ -90,7 +90,7 @@ class StoryGrouper:
             story_of(story, [prepared[id_] for id_ in ids], self._fields) for story, ids in members_of(placed).items()
         )
         return {
-            "documents": [to_document(replace(each, meta=each.meta | {STORY_KEY: placed[each.id]})) for each in given],
+            "documents": [passed_on(replace(each, meta=each.meta | {STORY_KEY: placed[each.id]})) for each in given],
             "stories": [story_record(story, self._fields) for story in stories],
         }
 

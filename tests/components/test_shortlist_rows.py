@@ -10,9 +10,21 @@ from dataclasses import replace
 import pytest
 from haystack import Document, Pipeline, component
 from haystack.components.joiners import DocumentJoiner
+from haystack.core.errors import BreakpointException
+from haystack.dataclasses.breakpoints import Breakpoint
 from haystack.tracing.utils import coerce_tag_value
 
-from haystack_fbc import FaissStore, FBCRanker, LightRanker, QueryPreparer, RelatedRetriever, load_pipeline
+from haystack_fbc import (
+    FaissStore,
+    FBCRanker,
+    KeySentenceExtractor,
+    LightEmbedder,
+    StoryGrouper,
+    LightRanker,
+    QueryPreparer,
+    RelatedRetriever,
+    load_pipeline,
+)
 from haystack_fbc.conversion import ShortlistRow
 from haystack_fbc.stores.opening import as_index
 from haystack_fbc.stores.overrides import LinkOverride
@@ -146,3 +158,32 @@ def test_a_component_between_them_in_a_pipeline(store, query, rows):
     found = pipeline.run({"query": query})["ranker"]["documents"]
     assert [(each.id, each.score) for each in found] == [each[:2] for each in ranked(query, rows())]
     assert {type(each) for each in found} == {Document}
+
+
+@pytest.mark.parametrize("kind", [KeySentenceExtractor, LightEmbedder, StoryGrouper])
+def test_our_other_components_between_them_change_no_score(query, rows, kind):
+    assert ranked(query, kind().run(rows())["documents"]) == ranked(query, rows())
+
+
+def test_a_pin_survives_json(query, rows):
+    stored = [Document.from_dict(json.loads(json.dumps(each.to_dict()))) for each in rows()]
+    first, *others = FBCRanker().run(query, stored)["documents"]
+    assert first.id == PINNED
+    assert not any("fbc_archive" in each.meta for each in others)
+
+
+def test_a_pipeline_resumes_from_a_breakpoint_at_its_ranker(store):
+    pipeline = load_pipeline("news", index=store, fast=True)
+    with pytest.raises(BreakpointException) as stop:
+        pipeline.run({"query_id": "ferry-fire"}, break_point=Breakpoint(component_name="ranker"))
+    resumed = pipeline.run({}, pipeline_snapshot=stop.value.pipeline_snapshot)["ranker"]["documents"]
+    straight = pipeline.run({"query_id": "ferry-fire"})["ranker"]["documents"]
+    assert [each.id for each in resumed[:4]] == [each.id for each in straight[:4]]
+
+
+def test_a_paid_result_is_ranked_by_its_whole_text_when_it_is_used_again(query, rows):
+    first = FBCRanker().run(query, rows())["documents"]
+    (paid,) = (each for each in first if each.id == PAID)
+    (again,) = (each for each in FBCRanker().run(query, first)["documents"] if each.id == PAID)
+    assert paid.content == again.content == ""
+    assert again.score > 0.5
