@@ -1,5 +1,6 @@
 """What readers of a folder see beside writers, other readers and a changed access rule."""
 
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -144,3 +145,12 @@ def test_deleting_or_overwriting_a_row_removes_its_full_text_entries(command, ow
     assert indexed_words(own_archive) == words
     store.delete_documents(as_index(store).ids())
     assert indexed_words(own_archive) == set()
+
+
+def test_info_counts_an_index_whose_newest_rows_are_deleted(command, tmp_path):
+    with closing(FolderIndex(tmp_path)) as index:
+        index.apply([Record(id=str(number), meta={"draft": number < 3}) for number in range(520)])
+        index.apply([], list(map(str, range(510, 520))))
+    facts = json.loads(command("info", "--index", tmp_path, "--json")[1])
+    assert facts["documents"] == 510
+    assert facts["hidden"] == 3

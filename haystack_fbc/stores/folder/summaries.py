@@ -89,10 +89,10 @@ class Summaries:
     def extended(self, connection: sqlite3.Connection, live: np.ndarray) -> "Summaries":
         if (known := len(self.table)) >= len(live):
             return self
-        first = known - known % _ROWS_A_BLOB
         table = np.zeros(len(live) + _ROWS_A_BLOB, SUMMARY)
         as_bytes, size = table.view(np.uint8), _ROWS_A_BLOB * SUMMARY.itemsize
-        for number, blob in connection.execute("SELECT * FROM summaries WHERE number >= ?", (first // _ROWS_A_BLOB,)):
+        numbers = known // _ROWS_A_BLOB, (len(live) - 1) // _ROWS_A_BLOB
+        for number, blob in connection.execute("SELECT * FROM summaries WHERE number BETWEEN ? AND ?", numbers):
             as_bytes[number * size : (number + 1) * size] = np.frombuffer(blob, np.uint8)
         as_bytes[: self.table.nbytes] = self.table.view(np.uint8)
         table = table[: len(live)]
