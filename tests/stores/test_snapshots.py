@@ -154,3 +154,14 @@ def test_info_counts_an_index_whose_newest_rows_are_deleted(command, tmp_path):
     facts = json.loads(command("info", "--index", tmp_path, "--json")[1])
     assert facts["documents"] == 510
     assert facts["hidden"] == 3
+
+
+def test_a_row_that_is_being_overwritten_still_passes_an_earlier_readers_filter(tmp_path):
+    index, sport = FolderIndex(tmp_path), {"field": "meta.desk", "operator": "==", "value": "sport"}
+    view, record = IndexView(index, Audience(standing=sport)), Record(id="a", content="A.", meta={"desk": "sport"})
+    index.apply([record])
+    with index.one_view():
+        assert index.count_documents() == 1
+        in_a_thread(lambda: index.apply([record]))
+        assert in_a_thread(view.ids) == ["a"]
+        assert view.ids() == ["a"]

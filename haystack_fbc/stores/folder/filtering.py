@@ -37,26 +37,33 @@ class Column:
         self._lock, self._key = threading.Lock(), key
         self._numbers: dict[str, int] = {"null": 0}
         self._values = ["null"]
-        self._rows = np.zeros(1, np.int32)
+        self._rows, self._is_read = np.zeros(1, np.int32), np.zeros(1, bool)
+        self._last_live: np.ndarray | None = None
         self._on_clock, self._in_utc, self._amounts = array("d"), array("d"), array("d")
         self._verdicts: dict[str, np.ndarray] = {}
 
-    def catch_up(self, connection: sqlite3.Connection, size: int, defaults: np.ndarray | None = None) -> None:
-        """:param defaults: For each row, the text that counts as its value if it has none."""
+    def catch_up(self, connection: sqlite3.Connection, live: np.ndarray, defaults: np.ndarray | None = None) -> None:
+        """Read the live rows that are new to it. An earlier transaction may see one that a later one did not.
+
+        :param defaults: For each row, the text that counts as its value if it has none.
+        """
         # Most rows lack a rare field, and SQLite passes over those far more quickly than they can be parsed.
         name = json.dumps(self._key) if defaults is None else "{"
-        query = "SELECT row, meta FROM documents WHERE row >= ? AND instr(meta, ?)"
+        query = "SELECT row, meta FROM documents WHERE row BETWEEN ? AND ? AND instr(meta, ?)"
         with self._lock:
-            if (known := len(self._rows)) >= size:
+            if live is self._last_live:
                 return
-            rows = np.zeros(size - known, np.int32)
-            for row, meta in connection.execute(query, (known, name)):
+            growth = 0, max(len(live) - len(self._rows), 0)
+            rows, is_read = np.pad(self._rows, growth), np.pad(self._is_read, growth)
+            unread = np.flatnonzero(live & ~is_read[: len(live)])
+            for row, meta in connection.execute(query, (*unread[[0, -1]].tolist(), name)) if len(unread) else ():
                 value = json.loads(meta).get(self._key)
                 text = json.dumps(value if defaults is None else value or defaults[row].decode() or value)
-                rows[row - known] = number = self._numbers.setdefault(text, len(self._values))
+                rows[row] = number = self._numbers.setdefault(text, len(self._values))
                 if number == len(self._values):
                     self._values.append(text)
-            self._rows = np.concatenate([self._rows, rows])
+            is_read[unread] = True
+            self._rows, self._is_read, self._last_live = rows, is_read, live
 
     def passing(self, comparison: str, value: Any, live: np.ndarray) -> np.ndarray:
         """Return, for each row number, whether the row passes the comparison."""

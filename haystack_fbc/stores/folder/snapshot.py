@@ -95,12 +95,7 @@ class Snapshot:
         if filters is None:
             return self.live
         check_filters(filters)
-        passing, newest = self._passing(filters), self.cache.newest
-        # A later transaction may have filled the caches, and it saw nothing of a row that was deleted in between.
-        # The summaries allow for that themselves, so an article that is being overwritten is never missing.
-        if newest is None or newest.live is self.live or isinstance(filters.get("value"), Admitted):
-            return passing
-        return passing & newest.live[: len(passing)]
+        return self._passing(filters)
 
     def summaries(self, date_field: str = STORED_FIELDS.date) -> Summaries:
         known = self.cache.summaries.get(date_field) or Summaries(MetaFields(date=date_field))
@@ -116,7 +111,7 @@ class Snapshot:
         # A document that names no language has the detected one.
         defaults = self.summaries().table["language"] if key == LANGUAGE_KEY else None
         column = self.cache.column(key)
-        column.catch_up(self.connection, len(self.live), defaults)
+        column.catch_up(self.connection, self.live, defaults)
         return column
 
     def term_counts(self, counted: np.ndarray) -> TermCounts:
