@@ -3,7 +3,6 @@
 import itertools
 import json
 import re
-import sqlite3
 import threading
 from contextlib import suppress
 from datetime import date
@@ -36,7 +35,7 @@ _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 class Revision:
     """What changes with a write. Rows are numbered from 1 with no gaps, and deletions are logged."""
 
-    def __init__(self, connection: sqlite3.Connection, number: int, before: "Revision | None") -> None:
+    def __init__(self, connection: Connection, number: int, before: "Revision | None") -> None:
         self.number, self.provenance = number, read_provenance(connection)
         self.live: np.ndarray = before.live if before else np.zeros(1, bool)
         """Whether each row number holds a document. It is the same array for as long as that holds."""
@@ -48,6 +47,8 @@ class Revision:
             self.live = np.concatenate([self.live, np.ones(newest + 1 - len(self.live), bool)])
             self.live[rows] = False
             self.last_deletion = int(turns.max(initial=self.last_deletion))
+        self.has_outdated_rows = connection.format < FORMAT or bool(get_property(connection, "outdated_up_to"))
+        """An upgrade gives them new summaries under the same row numbers."""
         self.terms: TermIndex | None = None
         self.lacks_tokens: bool | None = None
 
@@ -80,7 +81,10 @@ class Snapshot:
         with self.cache.lock:
             newest = self.cache.newest
             if newest is None or newest.number < number:
-                newest = self.cache.newest = Revision(connection, number, newest)
+                before, newest = newest, Revision(connection, number, newest)
+                if before and before.has_outdated_rows and not newest.has_outdated_rows:
+                    self.cache.summaries = {}
+                self.cache.newest = newest
         self.revision: Revision = newest if newest.number == number else Revision(connection, number, None)
         self.live = self.revision.live
 
@@ -136,10 +140,7 @@ class Snapshot:
         return full_text.interim_table(self.connection, partial(documents.tokens_of, self.connection))
 
     def is_outdated(self) -> bool:
-        has_other_rule = get_property(self.connection, "access_rule") not in (None, RULE)
-        return (
-            self.connection.format < FORMAT or has_other_rule or bool(get_property(self.connection, "outdated_up_to"))
-        )
+        return self.revision.has_outdated_rows or get_property(self.connection, "access_rule") not in (None, RULE)
 
     def _passing(self, filters: dict[str, Any]) -> np.ndarray:
         if "field" in filters:
