@@ -19,10 +19,10 @@ from haystack_fbc import (
     FBCRanker,
     KeySentenceExtractor,
     LightEmbedder,
-    StoryGrouper,
     LightRanker,
     QueryPreparer,
     RelatedRetriever,
+    StoryGrouper,
     load_pipeline,
 )
 from haystack_fbc.conversion import ShortlistRow

@@ -1,6 +1,7 @@
 """What readers of a folder see beside writers, other readers and a changed access rule."""
 
 import json
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -10,6 +11,7 @@ import pytest
 from haystack import Document
 
 from haystack_fbc import FaissStore, RelatedRetriever, load_pipeline
+from haystack_fbc.errors import UnavailableError
 from haystack_fbc.record import Record
 from haystack_fbc.stores.folder import filtering, folder_index, snapshot, summaries
 from haystack_fbc.stores.folder.folder_index import FolderIndex
@@ -165,3 +167,31 @@ def test_a_row_that_is_being_overwritten_still_passes_an_earlier_readers_filter(
         in_a_thread(lambda: index.apply([record]))
         assert in_a_thread(view.ids) == ["a"]
         assert view.ids() == ["a"]
+
+
+def test_closing_a_store_does_not_abort_another_threads_write(tmp_path):
+    index = FolderIndex(tmp_path)
+    with index.exclusive():
+        index.apply([Record(id="a", content="A.")])
+        in_a_thread(index.close)
+    assert index.ids() == ["a"]
+
+
+def test_a_swap_while_a_connection_opens_mixes_no_two_files(tmp_path, monkeypatch):
+    for name, is_draft in (("live", False), ("next", True)):
+        with closing(FolderIndex(tmp_path / name)) as built:
+            built.apply([Record(id=name, content="A.", meta={"draft": is_draft})])
+    index, connect = FolderIndex(tmp_path / "live"), sqlite3.connect
+
+    def after_a_swap(*arguments, **options):
+        monkeypatch.undo()
+        (tmp_path / "live").rename(tmp_path / "former")
+        (tmp_path / "next").rename(tmp_path / "live")
+        return connect(*arguments, **options)
+
+    with index.one_view():
+        assert public_ids(index) == ["live"]
+        monkeypatch.setattr(sqlite3, "connect", after_a_swap)
+        with pytest.raises(UnavailableError):
+            in_a_thread(lambda: public_ids(index))
+    assert public_ids(index) == []

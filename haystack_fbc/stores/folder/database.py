@@ -32,6 +32,7 @@ class _FileState(NamedTuple):
 class Connection(sqlite3.Connection):
     format: int
     """The file's format when this was opened."""
+    file_state: _FileState | None
     cache: Any
     """What the index remembers of this file. All the connections to one file share it."""
     snapshot: Any = None
@@ -105,7 +106,7 @@ class Database:
                 yield connection
                 connection.execute("UPDATE properties SET value = value + 1 WHERE name = 'revision'")
                 # The open file follows a folder that is moved, so the change would be stored where nobody reads it.
-                if self._file and (_state_of(self._file) != self._opened or connection.cache is not self._cache):
+                if self._file and _state_of(self._file) != connection.file_state:
                     raise self._gone()
 
     def close(self) -> None:
@@ -183,8 +184,12 @@ class Database:
             unless_ready.callback(connection.close)
             if not self._prepare(connection, create=create):
                 return None
+            connection.file_state = _state_of(self._file) if self._file else None
+            # If the folder was swapped just now, the caches are of another file than this connection's.
+            if state and not (connection.file_state and connection.file_state.identity == state.identity):
+                raise self._gone()
             unless_ready.pop_all()
-        self._opened, self._must_exist = state or (_state_of(self._file) if self._file else None), True
+        self._opened, self._must_exist = state or connection.file_state, True
         connection.cache = self._cache = self._cache or self._new_cache()
         return connection
 
