@@ -218,7 +218,6 @@ def test_what_one_sentence_calls_for_is_found_among_many_that_are_like_the_whole
 def test_a_shortlist_crosses_a_pipeline_as_plain_data(archive):
     pipeline = load_pipeline("news", index=FaissStore(archive))
     documents = pipeline.run({"query_id": "ferry-fire"}, include_outputs_from={"retriever"})["retriever"]["documents"]
-    note = documents[0].meta["fbc_archive"]
-    assert json.loads(json.dumps(note)) == note
+    assert json.dumps([each.to_dict() for each in documents]).count("fbc_archive") == len(documents)
     sent = to_shortlist(pickle.loads(pickle.dumps(documents)), MetaFields())
     assert sent.counts.documents == FaissStore(archive).count_documents()

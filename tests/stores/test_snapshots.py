@@ -172,8 +172,8 @@ def test_a_row_that_is_being_overwritten_still_passes_an_earlier_readers_filter(
 def test_closing_a_store_does_not_abort_another_threads_write(tmp_path):
     index = FolderIndex(tmp_path)
     with index.exclusive():
-        index.apply([Record(id="a", content="A.")])
         in_a_thread(index.close)
+        index.apply([Record(id="a", content="A.")])
     assert index.ids() == ["a"]
 
 

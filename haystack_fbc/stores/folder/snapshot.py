@@ -20,7 +20,7 @@ from haystack_fbc.stores.folder import documents, full_text
 from haystack_fbc.stores.folder.database import Connection, get_property, read_provenance, scalar
 from haystack_fbc.stores.folder.filtering import Column, haystack_passes
 from haystack_fbc.stores.folder.postings import TermIndex
-from haystack_fbc.stores.folder.schema import FORMAT
+from haystack_fbc.stores.folder.schema import FORMAT, format_of
 from haystack_fbc.stores.folder.summaries import RULE, STORED_FIELDS, Summaries
 from haystack_fbc.stores.folder.vectors import VectorIndex
 from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY
@@ -47,7 +47,7 @@ class Revision:
             self.live = np.concatenate([self.live, np.ones(newest + 1 - len(self.live), bool)])
             self.live[rows] = False
             self.last_deletion = int(turns.max(initial=self.last_deletion))
-        self.has_outdated_rows = connection.format < FORMAT or bool(get_property(connection, "outdated_up_to"))
+        self.has_outdated_rows = format_of(connection) < FORMAT or bool(get_property(connection, "outdated_up_to"))
         """An upgrade gives them new summaries under the same row numbers."""
         self.terms: TermIndex | None = None
         self.lacks_tokens: bool | None = None
