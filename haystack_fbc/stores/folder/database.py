@@ -211,7 +211,7 @@ class Database:
             if not create:
                 return False
             # A row's text or vector takes kilobytes, and would leave much of a smaller page empty.
-            connection.execute("PRAGMA page_size = 16384")
+            connection.execute("PRAGMA page_size = 32768")
             _use_write_ahead_log(connection)
             with _transaction(connection, "BEGIN IMMEDIATE"):
                 if _is_blank(connection):
