@@ -10,11 +10,12 @@ import numpy as np
 from haystack_fbc.models.idf import Idf
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.duplicates import Duplicates
-from haystack_fbc.ranking.tables import TermTable, distinct
+from haystack_fbc.ranking.tables import TermTable
 from haystack_fbc.stores.filters import Filters, all_of
 from haystack_fbc.stores.interface import SearchQuery
 from haystack_fbc.stores.overrides import links_with
 from haystack_fbc.stores.view import IndexView
+from haystack_fbc.support.arrays import distinct
 from haystack_fbc.text.mentions import author_mentions
 
 Scores = dict[Hashable, float]

@@ -14,10 +14,11 @@ from tokenizers import Tokenizer
 from haystack_fbc.models.backbone import load_tokenizer
 from haystack_fbc.models.config import BackboneConfig, LightConfig, TowerConfig
 from haystack_fbc.models.idf import BANDS, IdfTable
+from haystack_fbc.support.lazy import lazy
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import Digest
 from haystack_fbc.text.document import PlainDocument
-from haystack_fbc.text.terms import located_terms, term_keys
+from haystack_fbc.text.terms import located_terms, term_key
 
 Row = dict[str, np.ndarray]
 """One input of a network, by argument name. Rows are padded with zeros, so zero always means "nothing here"."""
@@ -105,12 +106,17 @@ class SegmentTokenizer:
 
     def _word(self, text: str, language: str | None) -> list[int]:
         """Return the id and the key of each token, one after the other."""
-        encoding = load_tokenizer(self._backbone, self._token).encode(text, add_special_tokens=False)
-        key_at = [0] * (len(text) + 1)
+        encoding, key_at = self._tokenizer.encode(text, add_special_tokens=False), [0] * (len(text) + 1)
         for start, end, term in located_terms(text, language):
-            key_at[start:end] = term_keys([term]).tolist() * (end - start)
-        keys = [key_at[max(start, end - 1)] for start, end in encoding.offsets]
-        return list(chain.from_iterable(zip(encoding.ids, keys, strict=True)))
+            key_at[start:end] = [term_key(term)] * (end - start)
+        numbers = []
+        for id_, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
+            numbers += id_, key_at[max(start, end - 1)]
+        return numbers
+
+    @lazy
+    def _tokenizer(self) -> Tokenizer:
+        return load_tokenizer(self._backbone, self._token)
 
 
 segment_tokenizer = lru_cache(maxsize=4)(SegmentTokenizer)

@@ -24,6 +24,7 @@ from haystack_fbc.ranking.features import (
     headers_of,
 )
 from haystack_fbc.record import Record
+from haystack_fbc.support.arrays import Ragged, are_among
 from haystack_fbc.support.lazy import lazy
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import Digest, digest_meta, own_digest
@@ -32,43 +33,6 @@ from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.sentences import Span
 
 _UNIX_EPOCH = date(1970, 1, 1).toordinal()
-
-
-class Ragged:
-    """Rows of different lengths, laid end to end."""
-
-    def __init__(self, values: np.ndarray, sizes: np.ndarray) -> None:
-        """Shapes: ``(total,)`` and ``(rows,)``."""
-        self.values, self.sizes = values, sizes
-
-    @classmethod
-    def of(cls, rows: Sequence[np.ndarray]) -> Self:
-        return cls(np.concatenate(rows), np.array(list(map(len, rows))))
-
-    def __getitem__(self, row: int) -> np.ndarray:
-        return self.values[self.starts[row] : self.starts[row + 1]]
-
-    @lazy
-    def starts(self) -> np.ndarray:
-        """Where each row begins, and where the last one ends: ``(rows + 1,)``."""
-        starts = np.zeros(len(self.sizes) + 1, np.intp)
-        self.sizes.cumsum(out=starts[1:])
-        return starts
-
-    @lazy
-    def rows(self) -> np.ndarray:
-        """The row of each value: ``(total,)``."""
-        return np.arange(len(self.sizes)).repeat(self.sizes)
-
-    def take(self, rows: np.ndarray) -> "Ragged":
-        sizes = self.sizes[rows]
-        shifts = self.starts[rows] - (sizes.cumsum() - sizes)
-        return Ragged(self.values[np.arange(sizes.sum()) + shifts.repeat(sizes)], sizes)
-
-    def where(self, kept: np.ndarray) -> "Ragged":
-        """Return the values that are flagged, in their rows."""
-        indexes = kept.nonzero()[0]
-        return Ragged(self.values[indexes], np.diff(indexes.searchsorted(self.starts)))
 
 
 class LazyDocument:
@@ -341,8 +305,7 @@ class Batch:
     def _is_masked(self) -> np.ndarray:
         if not self.boilerplate:
             return np.zeros(1, bool)
-        masked, hashes = np.array(sorted(self.boilerplate), np.uint32), self._sentences.values["hash"]
-        return masked.take(masked.searchsorted(hashes), mode="clip") == hashes
+        return are_among(self._sentences.values["hash"], np.array(sorted(self.boilerplate), np.uint32))
 
     def _masked_spans(self, row: int) -> list[tuple[int, int]]:
         is_masked = self.boilerplate and self.masked_sentences.sizes[row]

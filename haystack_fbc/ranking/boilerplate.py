@@ -13,7 +13,7 @@ import numpy as np
 from haystack_fbc.models.idf import Idf
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.features import IN_HEADLINE, IS_KEY
-from haystack_fbc.ranking.tables import distinct
+from haystack_fbc.support.arrays import are_among, distinct
 from haystack_fbc.support.lazy import lazy
 
 _LEAST_DOCUMENTS, _MOST_COMPARED = 3, 8
@@ -58,8 +58,8 @@ def share_of_query(batch: Batch, hashes: frozenset[int]) -> float:
 def most_shared_with_query(batch: Batch) -> float:
     """Return the largest share of the query's text that one candidate repeats."""
     sentences = batch.sentences
-    hashes, own = sentences.values["hash"], np.sort(np.append(sentences[0]["hash"], np.uint32(0)))
-    is_shared = (own.take(own.searchsorted(hashes), mode="clip") == hashes) & (hashes > 0)
+    hashes = sentences.values["hash"]
+    is_shared = are_among(hashes, np.sort(sentences[0]["hash"])) & (hashes > 0)
     shared = np.bincount(sentences.rows, _lengths(sentences.values) * is_shared, len(batch))
     return float(shared[1:].max(initial=0)) / _characters(batch)[0]
 
@@ -75,11 +75,13 @@ def _characters(batch: Batch) -> np.ndarray:
 def _repeated(batch: Batch) -> dict[tuple[int, ...], list[int]]:
     """Return the repeated sentences that could matter, grouped by the rows that have them."""
     sentences, height = batch.sentences, len(batch)
+    ordered, step = np.sort(sentences.values["hash"]), _LEAST_DOCUMENTS - 1
+    frequent = ordered[step:][(ordered[step:] == ordered[:-step]) & (ordered[step:] > 0)]
+    sentences = sentences.where(are_among(sentences.values["hash"], frequent))
+    # One document may have a sentence several times.
     held, first = np.unique(sentences.values["hash"].astype(np.int64) * height + sentences.rows, return_index=True)
     hashes, rows = np.divmod(held, height)
-    is_repeated = (hashes.searchsorted(hashes, "right") - hashes.searchsorted(hashes) >= _LEAST_DOCUMENTS) & (
-        hashes > 0
-    )
+    is_repeated = hashes.searchsorted(hashes, "right") - hashes.searchsorted(hashes) >= _LEAST_DOCUMENTS
     hashes, rows, lengths = hashes[is_repeated], rows[is_repeated], _lengths(sentences.values)[first[is_repeated]]
     matters = np.bincount(rows, lengths, height) > _WORTH_JUDGING * _characters(batch)
     matters[0] = True

@@ -201,7 +201,7 @@ class Comparison:
 
     def _cosines(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         # Not a matrix product: BLAS would wake threads that then spin against the networks' own.
-        return 1 - self.stretch * (1 - np.einsum("ik,jk->ij", rows, columns).astype(float))
+        return 1 - self.stretch * (1 - np.vecdot(rows[:, None], columns).astype(float))
 
 
 def stacked(vectors: Sequence[np.ndarray | None]) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from haystack_fbc.ranking.features import IN_ENTITY, IS_NUMBER, trigrams
 from haystack_fbc.ranking.tables import TermTable
+from haystack_fbc.support.arrays import are_among
 
 _COPY_COSINE, _COPY_TRIGRAMS = 0.4, 0.7
 _TEMPLATE_COSINE, _TEMPLATE_TRIGRAMS = 0.15, 0.45
@@ -27,7 +28,7 @@ class Duplicates:
 
     def __init__(self, table: TermTable) -> None:
         self._table, self._batch = table, table.batch
-        self._known_trigrams: dict[int, set[int]] = {}
+        self._known_trigrams: dict[int, np.ndarray] = {}
         self._known_facts: dict[int, _Facts] = {}
 
     def are_copies(self, first: int, second: int) -> bool:
@@ -70,7 +71,8 @@ class Duplicates:
         if (table.tfidf_cosine[first, second] if first else table.query_cosine[second - 1]) < least_cosine:
             return False
         shorter, longer = sorted([self._trigrams(first), self._trigrams(second)], key=len)
-        return len(shorter & longer) >= least_share * len(shorter if len(shorter) >= _LEAST_TRIGRAMS else longer)
+        shared = np.count_nonzero(are_among(shorter, longer))
+        return int(shared) >= least_share * len(shorter if len(shorter) >= _LEAST_TRIGRAMS else longer)
 
     def _differ_in_facts(self, first: int, second: int) -> bool:
         """A story that was cut or added to has facts of its own on one side only, and a corrected one has few."""
@@ -87,7 +89,7 @@ class Duplicates:
         one, other = self._facts(first), self._facts(second)
         return has_own_facts(one, other) and has_own_facts(other, one)
 
-    def _trigrams(self, row: int) -> set[int]:
+    def _trigrams(self, row: int) -> np.ndarray:
         if row not in self._known_trigrams:
             batch, keys = self._batch, self._batch.keys.values
             self._known_trigrams[row] = trigrams(keys[batch.running[row]], keys[batch.titles[row]])

@@ -14,7 +14,8 @@ from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.features import IS_DATE_OR_NUMBER, IS_KEY
 from haystack_fbc.ranking.scoring import Ranking
-from haystack_fbc.ranking.tables import TermTable, distinct
+from haystack_fbc.ranking.tables import TermTable
+from haystack_fbc.support.arrays import Ragged, distinct
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.names import spells
 
@@ -140,55 +141,50 @@ class _Names(NamedTuple):
     """The names in one document that may be shown."""
 
     numbers: dict[str, int]
-    """Each one's index among ``Batch.names``."""
+    """Each one's index among the names that are compared."""
     prose: str
 
     @classmethod
-    def of(cls, batch: Batch, row: int) -> "_Names":
+    def of(cls, batch: Batch, row: int, first_number: int) -> "_Names":
         document, entities = batch.document(row), batch.documents[row].digest["entities"].splitlines()
-        numbered = enumerate(batch.names[row]["entity"].tolist(), batch.names.starts[row])
-        text, numbers = (
-            f" {prose(document.title)}\n{prose(document.content)} ",
-            {entities[entity]: number for number, entity in numbered},
-        )
-        # A name that only the boilerplate has is no longer in the text.
-        return cls(
-            numbers
-            if document is batch.documents[row].plain
-            else {name: at for name, at in numbers.items() if name in text},
-            text,
-        )
+        text = f" {prose(document.title)}\n{prose(document.content)} "
+        numbered = enumerate(batch.names[row]["entity"].tolist(), first_number)
+        numbers = {entities[entity]: number for number, entity in numbered}
+        if document is not batch.documents[row].plain:
+            # A name that only the boilerplate has is no longer in the text.
+            numbers = {name: number for name, number in numbers.items() if name in text}
+        return cls(numbers, text)
 
 
 def _shared_entities(table: TermTable, rows: list[int]) -> Iterator[list[str]]:
     """Yield the entities of the query or of each row that the other spells too, the most telling first."""
     batch = table.batch
-    cells, own_count = batch.name_cells, batch.names.sizes[0]
+    names = Ragged(np.arange(len(batch.names.values)), batch.names.sizes).take(np.array([0, *rows]))
+    cells, own_count = batch.name_cells.take(names.values), names.sizes[0]
     if not len(cells.sizes):
         yield from ([] for _ in rows)
         return
-    starts, keys = cells.starts[:-1], batch.keys.values[cells.values]
+    starts, bounds, keys = cells.starts[:-1], cells.starts.tolist(), batch.keys.values[cells.values].tolist()
     mentions = np.minimum.reduceat(batch.counts[cells.values].clip(min=1), starts)
-    weights = np.add.reduceat(table.cell_idf[cells.values], starts) * np.sqrt(mentions)
+    weights = (np.add.reduceat(table.cell_idf[cells.values], starts) * np.sqrt(mentions)).tolist()
     # A text is searched for a name only if it has all of the name's terms.
     is_counted = np.append(table.is_counted[: batch.keys.sizes[0]], False)
-    in_query = np.logical_and.reduceat(is_counted[table.query_cells[cells.values]], starts)
-    own_cells = table.in_query_columns(table.is_counted)[cells.values[: cells.starts[own_count]]]
-    in_candidate = np.minimum.reduceat(own_cells, starts[:own_count]) if own_count else own_cells
-    query = _Names.of(batch, 0)
-    for row in rows:
+    in_query = np.logical_and.reduceat(is_counted[table.query_cells[cells.values]], starts).tolist()
+    own_cells = table.in_query_columns(table.is_counted)[cells.values[: bounds[own_count]]][:, np.array(rows) - 1]
+    in_rows = (np.minimum.reduceat(own_cells, starts[:own_count]) if own_count else own_cells).T.tolist()
+    query = _Names.of(batch, 0, 0)
+    for row, first_number, in_row in zip(rows, names.starts[1:-1].tolist(), in_rows, strict=True):
         # Another language gives the same name other stems.
-        candidate, differs = _Names.of(batch, row), batch.languages[row] != batch.languages[0]
+        candidate, differs = _Names.of(batch, row, first_number), batch.languages[row] != batch.languages[0]
         found: dict[str, float] = defaultdict(float)
-        for own, other, may_have in ((query, candidate, in_candidate[:, row - 1]), (candidate, query, in_query)):
+        for own, other, may_have in ((query, candidate, in_row), (candidate, query, in_query)):
             for name, number in own.numbers.items():
                 if (differs or may_have[number]) and (name in other.numbers or spells(other.prose, name)):
                     found[name] += weights[number]
-        shown, covered = [], set[int]()
+        shown, covered, numbers = [], set[int](), candidate.numbers | query.numbers
         # Of "Oduya" and "Marta Oduya", the fuller name is shown.
         for name in sorted(found, key=len, reverse=True):
-            number = query.numbers[name] if name in query.numbers else candidate.numbers[name]
-            parts = set(keys[cells.starts[number] : cells.starts[number + 1]])
+            parts = set(keys[bounds[numbers[name]] : bounds[numbers[name] + 1]])
             if not (parts <= covered or (" " not in name and _is_ordinary(name, query.prose, candidate.prose))):
                 shown.append(name)
                 covered |= parts

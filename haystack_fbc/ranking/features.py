@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from haystack_fbc.models.inputs import Segments, SegmentTokenizer
+from haystack_fbc.support.arrays import distinct
 from haystack_fbc.text.digest import Digest
 from haystack_fbc.text.document import Sentence, SplitText
 from haystack_fbc.text.fields import MetaFields
@@ -78,42 +79,41 @@ def pack(text: SplitText, digest: Digest, tokenizer: SegmentTokenizer, checksums
     sentences = _stored_sentences(text, digest)
     key_sentences = [sentence.text for sentence in sentences if sentence.span in digest.sentences]
     tokens = tokenizer(Segments(text.title.text, ", ".join(digest.keywords), " ".join(key_sentences)), digest.language)
-    running = term_keys(chain.from_iterable(sentence.terms for sentence in sentences))
-    title = term_keys(text.title.terms[:_MOST_TITLE_TERMS])
-
+    running, title = list(chain(*[sentence.terms for sentence in sentences])), text.title.terms[:_MOST_TITLE_TERMS]
     names = [_name_terms(name, digest.language) for name in digest.entities]
-    name_keys = term_keys(chain.from_iterable(names)).tolist()
+    name_terms = list(chain(*names))
 
-    keys, token_keys = term_keys(digest.term_counts).tolist(), tokens.keys.tolist()
-    keys += sorted({*running.tolist(), *title.tolist(), *token_keys, *name_keys}.difference(keys, [0]))
-    index_of = dict(zip(keys, range(len(keys)), strict=True)) | {0: NO_TERM}
+    words = list(dict.fromkeys(chain(digest.term_counts, running, title, name_terms)))
+    keys, token_keys = term_keys(words).tolist(), tokens.keys.tolist()
+    keys += sorted(set(token_keys).difference(keys, [0]))
+    index_of = dict(zip(words, range(len(words)), strict=True))
+    running_indexes, title_indexes, name_indexes = (
+        np.fromiter(map(index_of.__getitem__, some), "<u2") for some in (running, title, name_terms)
+    )
+    index_of_key = dict(zip(keys, range(len(keys)), strict=True)) | {0: NO_TERM}
+    token_table = np.zeros(len(token_keys), SECTIONS["tokens"])
+    token_table["id"], token_table["term"] = tokens.ids, list(map(index_of_key.__getitem__, token_keys))
 
-    def indexes(some: Iterable[int]) -> np.ndarray:
-        return np.fromiter(map(index_of.__getitem__, some), "<u2")
-
-    counted = len(digest.term_counts)
+    counted, calendar = len(digest.term_counts), _calendar_terms(digest.language)
     vocabulary = np.zeros(len(keys), SECTIONS["terms"])
     vocabulary["key"] = keys
     vocabulary["count"][:counted] = np.fromiter(digest.term_counts.values(), int).clip(max=_MOST_COUNTED)
     vocabulary["flags"][:counted] = _term_flags(text, digest, key_sentences)
-    words, calendar = {term for sentence in sentences for term in sentence.terms}, _calendar_terms(digest.language)
-    vague = term_keys([term for term in words if term in calendar or term[0].isdigit()])
-    vocabulary["flags"][indexes(vague.tolist())] |= IS_DATE_OR_NUMBER
-    vocabulary["flags"][indexes(filter(None, token_keys))] |= IN_LEAD
-    token_table = np.zeros(len(token_keys), SECTIONS["tokens"])
-    token_table["id"], token_table["term"] = tokens.ids, indexes(token_keys)
+    vague = [index for index, term in enumerate(words) if term in calendar or term[0].isdigit()]
+    vocabulary["flags"][vague] |= IS_DATE_OR_NUMBER
+    vocabulary["flags"][token_table["term"][tokens.keys > 0]] |= IN_LEAD
 
     sections = [
         vocabulary.tobytes(),
         _sentence_table(text, digest, sentences).tobytes(),
-        indexes(running.tolist()).tobytes(),
-        indexes(title.tolist()).tobytes(),
+        running_indexes.tobytes(),
+        title_indexes.tobytes(),
         token_table.tobytes(),
         np.array([(index, len(name)) for index, name in enumerate(names) if name], SECTIONS["names"]).tobytes(),
-        indexes(name_keys).tobytes(),
+        name_indexes.tobytes(),
     ]
     # Copies nearly always have the same lowest hashes.
-    copy_key = zlib.crc32(np.array(sorted(trigrams(running, title))[:2], "<u4").tobytes())
+    copy_key = zlib.crc32(trigrams(vocabulary["key"][running_indexes], vocabulary["key"][title_indexes])[:2].tobytes())
     header = (
         _VERSION,
         *checksums,
@@ -129,12 +129,12 @@ def pack(text: SplitText, digest: Digest, tokenizer: SegmentTokenizer, checksums
     return np.array(header, HEADER).tobytes() + b"".join(sections)
 
 
-def trigrams(running: np.ndarray, title: np.ndarray) -> set[int]:
-    """Return a hash of each run of three terms. A text with none is one run, together with its title."""
+def trigrams(running: np.ndarray, title: np.ndarray) -> np.ndarray:
+    """Return the distinct hashes of the runs of three terms, in order. A text with none is one run, with its title."""
     if len(running) < len(_TRIGRAM_MIXERS):
-        return {zlib.crc32(title.tobytes() + running.tobytes())}
+        return np.array([zlib.crc32(title.tobytes() + running.tobytes())], "<u4")
     first, second, third = _TRIGRAM_MIXERS
-    return set(((running[:-2] * first + running[1:-1] * second + running[2:] * third) >> 32).tolist())
+    return distinct(((running[:-2] * first + running[1:-1] * second + running[2:] * third) >> 32).astype("<u4"))
 
 
 def sentence_hash(text: str) -> int:
@@ -180,7 +180,8 @@ def headers_of(features: Sequence[bytes]) -> np.ndarray:
     size = HEADER.itemsize
     joined = b"".join([own[:size] if own[size - 1 : size] else bytes(size) for own in features])
     headers = np.frombuffer(bytearray(joined), HEADER)
-    headers[(headers["version"] != _VERSION) | (headers["section_ends"][:, -1] != list(map(len, features)))] = 0
+    is_unusable = (headers["version"] != _VERSION) | (headers["section_ends"][:, -1] != list(map(len, features)))
+    headers.view(np.uint8).reshape(-1, size)[is_unusable] = 0
     return headers
 
 

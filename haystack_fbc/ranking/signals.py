@@ -10,10 +10,10 @@ from typing import Literal
 
 import numpy as np
 
-from haystack_fbc.ranking.batch import Ragged
 from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.features import IS_NUMBER
 from haystack_fbc.ranking.tables import SparseTable
+from haystack_fbc.support.arrays import Ragged
 from haystack_fbc.text.terms import characters_of, term_keys
 
 Values = dict[str, np.ndarray]

@@ -4,8 +4,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from haystack_fbc.models.idf import Idf
-from haystack_fbc.ranking.batch import Batch, Ragged
+from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.features import IN_LEAD, IN_TITLE
+from haystack_fbc.support.arrays import Ragged, distinct
 from haystack_fbc.support.lazy import lazy
 
 _SUBLINEAR = np.append(0, 1 + np.log(np.arange(1, 1 << 16)))
@@ -188,13 +189,6 @@ class TermTable(SparseTable):
         relative = lengths / max(lengths[1:].mean(), 1)
         dampers = _BM25_SATURATION * (1 - _BM25_LENGTH_WEIGHT + _BM25_LENGTH_WEIGHT * relative)
         return counts * (_BM25_SATURATION + 1) / (counts + dampers.repeat(self.batch.keys.sizes))
-
-
-def distinct(values: np.ndarray) -> np.ndarray:
-    """Return what ``np.unique`` does, which takes several times as long for a few hundred."""
-    ordered, is_first = np.sort(values), np.ones(len(values), bool)
-    is_first[1:] = ordered[1:] != ordered[:-1]
-    return ordered[is_first]
 
 
 def _numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

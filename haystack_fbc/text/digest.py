@@ -48,7 +48,7 @@ class DigestSettings(BaseModel):
 
     def resolved(self) -> Self:
         """Return these settings, with ``entities=None`` replaced by the default recogniser on this machine."""
-        return self.model_copy(update={"entities": self.entities or default_entities(self.language)})
+        return self if self.entities else self.model_copy(update={"entities": default_entities(self.language)})
 
     @property
     def fingerprint(self) -> str:

@@ -93,8 +93,13 @@ def terms(text: str, language: str | None = None) -> list[str]:
     return [term for _, _, term in located_terms(text, language)]
 
 
+def term_key(term: str) -> int:
+    """Return a term's 32-bit hash. Arrays of these stand for terms wherever documents are compared."""
+    return zlib.crc32(term.encode())
+
+
 def term_keys(found: Iterable[str]) -> np.ndarray:
-    """Return a 32-bit hash of each term. Arrays of these stand for terms wherever documents are compared."""
+    """Return the ``term_key`` of each, with no Python call for any."""
     return np.fromiter(map(zlib.crc32, map(str.encode, found)), np.uint32)
 
 

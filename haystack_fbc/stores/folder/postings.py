@@ -42,7 +42,7 @@ class Segment(NamedTuple):
 
 
 @lru_cache(maxsize=65_536)
-def term_key(term: str) -> int:
+def posting_key(term: str) -> int:
     return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest()) >> (64 - TERM_BITS)
 
 
@@ -63,7 +63,7 @@ class TermIndex:
 
         :param counted: Flags the rows that say how rare a term is.
         """
-        keys = np.array(list(map(term_key, terms)), np.int64)[:, None] | self._segment_keys
+        keys = np.array(list(map(posting_key, terms)), np.int64)[:, None] | self._segment_keys
         query = "SELECT wanted.key, data FROM json_each(?) AS wanted CROSS JOIN postings ON postings.key = wanted.value"
         if not (found := connection.execute(query, (json.dumps(keys.ravel().tolist()),)).fetchall()):
             return csr_array((len(terms), len(counted)), dtype=np.float32)
@@ -114,7 +114,7 @@ class PostingWriter:
             return
         number = scalar(self._connection, "SELECT coalesce(max(number), 0) + 1 FROM segments")
         segment = Segment(number, self._last_row + 1 - rows, rows, rows)
-        blobs = {term_key(term): blob for term, blob in self._postings.items()}
+        blobs = {posting_key(term): blob for term, blob in self._postings.items()}
         _store(self._connection, segment, np.array(self._lengths, "<u4").tobytes(), blobs)
         self._postings.clear()
         self._lengths.clear()
