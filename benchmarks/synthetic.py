@@ -16,9 +16,10 @@ from pathlib import Path
 import numpy as np
 
 from haystack_fbc import FaissStore
-from haystack_fbc.models.vector_marks import mark
-from haystack_fbc.ranking.features import Packed
-from haystack_fbc.stores.folder import postings, records
+from haystack_fbc.ranking.features import HEADER, SECTIONS, copy_key_of
+from haystack_fbc.stores.folder import documents, postings
+from haystack_fbc.stores.folder.summaries import STORED_FIELDS, summary_of, write_summaries
+from haystack_fbc.stores.word_search import search_entries
 
 DESKS = 100
 
@@ -80,30 +81,27 @@ def grow(folder: Path, size: int, *, distinct: bool) -> None:
 def _write_rows(connection: sqlite3.Connection, new: Iterator[Block], *, distinct: bool) -> None:
     """Store each document as its parent is stored, with its own id, fields and vector.
 
-    A distinct one also gets its own hashes for its sketch, its sentences and half of its terms, so it is no copy to
+    A distinct one also gets its own hashes for its copy key, its sentences and half of its terms, so it is no copy to
     the ranker. In the postings, that half is dealt out among the block, so every term stays as common as it was.
     """
     query = "SELECT row, meta, content, digest, data FROM documents JOIN bodies USING (row) JOIN features USING (row)"
-    stored = connection.execute(f"{query} ORDER BY row").fetchall()
-    real = [(json.loads(meta), content, json.loads(digest), data) for _, meta, content, digest, data in stored]
-    counts = list(map(records.term_counts, records.fetch(connection, [row for row, *_ in stored])))
-    bags = [np.array([(postings.term_key(term), count) for term, count in bag.items()]) for bag in counts]
+    real = connection.execute(f"{query} ORDER BY row").fetchall()
+    records = documents.fetch(connection, [row for row, *_ in real])
+    counts = (search_entries(record).term_counts for record in records)
+    bags = [np.array([(postings.posting_key(term), count) for term, count in bag.items()]) for bag in counts]
     draw = np.random.default_rng(0)
     for block in new:
-        salts = draw.integers(1 << 32, size=len(block.rows), dtype=np.uint32)
-        documents = zip(block.rows, block.parents, block.vectors, block.metas, salts, strict=True)
-        for row, parent, vector, own, salt in documents:
-            meta, content, digest, features = real[parent]
-            if distinct:
-                packed = Packed(features := bytearray(features))
-                for hashes in (packed.terms().keys[salt % 2 :: 2], packed.pieces().keys, packed.sketch().lowest):
-                    hashes ^= salt
-                packed.sketch().lowest.sort()
-                digest = digest | mark(digest["tower"], vector) | {"source": str(row)}
-            connection.execute("INSERT INTO documents VALUES (?, ?, ?, 0)", (row, id_of(row), json.dumps(meta | own)))
-            connection.execute("INSERT INTO bodies VALUES (?, ?, ?, '{}')", (row, content, json.dumps(digest)))
+        salts, summaries = draw.integers(1 << 32, size=len(block.rows), dtype=np.uint32), {}
+        rows = zip(block.rows, block.parents, block.vectors, block.metas, salts, strict=True)
+        for row, parent, vector, own, salt in rows:
+            _, meta, content, digest, features = real[parent]
+            meta, features = json.loads(meta) | own, _salted(features, salt) if distinct else features
+            connection.execute("INSERT INTO documents VALUES (?, ?, ?, 0)", (row, id_of(row), json.dumps(meta)))
+            connection.execute("INSERT INTO bodies VALUES (?, ?, ?, '{}')", (row, content, digest))
             connection.execute("INSERT INTO features VALUES (?, ?)", (row, features))
             connection.execute("INSERT INTO vectors VALUES (?, ?)", (row, vector.tobytes()))
+            summaries[row] = summary_of(id_of(row), meta, STORED_FIELDS, copy_key_of(features), "")
+        write_summaries(connection, summaries)
 
         terms, repeats = np.concatenate([bags[parent] for parent in block.parents]).T
         places = np.arange(len(block.rows)).repeat([len(bags[parent]) for parent in block.parents])
@@ -119,6 +117,17 @@ def _write_rows(connection: sqlite3.Connection, new: Iterator[Block], *, distinc
         postings._store(connection, segment, np.bincount(places, repeats).astype("<u4").tobytes(), blobs)  # noqa: SLF001
         connection.commit()
         print(f"Stored {block.rows[-1]:,}.", file=sys.stderr)
+
+
+def _salted(features: bytes, salt: np.uint32) -> bytearray:
+    salted = bytearray(features)
+    header = np.frombuffer(salted, HEADER, 1)
+    terms_end, sentences_end = header["section_ends"][0, :2]
+    terms = np.frombuffer(memoryview(salted)[HEADER.itemsize : terms_end], SECTIONS["terms"])
+    sentences = np.frombuffer(memoryview(salted)[terms_end:sentences_end], SECTIONS["sentences"])
+    for hashes in (header["copy_key"], header["source"], terms["key"][salt % 2 :: 2], sentences["hash"]):
+        hashes ^= salt
+    return salted
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
