@@ -8,7 +8,7 @@ NEWEST_PYTHON ?= python3.14
 OLDEST_VENV ?= .venv-oldest
 NEWEST_VENV ?= .venv-newest
 
-.PHONY: demo train-demo test test-slow test-all test-oldest test-newest lint checkpoints mined-news mined-papers
+.PHONY: demo train-demo test test-slow test-all test-oldest test-newest lint checkpoints mined-news mined-finds mined-papers
 
 demo: .venv/installed
 	$(BIN)/haystack-fbc index examples/articles.jsonl --index demo-index
@@ -46,7 +46,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-checkpoints: runs/news runs/news-multilingual runs/news-zh runs/citations
+checkpoints: runs/news-finds runs/news-multilingual-finds runs/news-zh-finds runs/citations
 
 # Each checkpoint is one run of its recipe, on these sets.
 mined = $(patsubst %,runs/mined/$(1)/%/mined.json,$(2))
@@ -67,6 +67,20 @@ runs/news-zh: $(call mined,multilingual,$(LANGUAGE_SETS) news-politics news-stor
 		$(call mined,zh,news-stories-zh)
 	$(FIT) --data $(DATA)/pairs-sohu
 
+# A second run adds the weights for similar and same-issue to each checkpoint for news.
+SITES = $(addprefix tags-,based-cooking chan-books dargo gnufmuffin ploeh) seealso-suttas seealso-wcag
+OTHER_SITES = seealso-doka tags-cocinar
+TRACKERS = $(addprefix duplicates-,cooking english titanium xamarin)
+ADD_FINDS = $(BIN)/haystack-fbc-train fit training/checkpoints/$(1).yaml --set start_from=$(@:-finds=) \
+	$(patsubst %/mined.json,--data %,$(sort $^)) --output $@
+mined-finds runs/news-finds: $(call mined,news,$(SITES) $(TRACKERS))
+runs/news-finds: | runs/news
+	$(call ADD_FINDS,finds)
+
+runs/news-multilingual-finds runs/news-zh-finds: runs/%-finds: \
+		$(call mined,multilingual,$(SITES) $(OTHER_SITES) $(TRACKERS)) | runs/%
+	$(call ADD_FINDS,finds-multilingual)
+
 FOR_WEIGHTS = $(addprefix library-,archaeology asteroseismology chemistry cognitive-neuroscience economics geodynamics \
 	glaciology neuroimaging soil-science statistics)
 FOR_NETWORKS = $(addprefix library-,arabic-studies conversation ecology global-health history-of-phonology \
@@ -85,6 +99,7 @@ runs/mined/papers/%: RECIPE = citations
 %/news-stories-zh/mined.json: MINING = --find same-story --max-queries 600
 $(addprefix %/,$(ARCHIVES:=/mined.json)): MINING = --find same-subject --max-queries 600
 runs/mined/multilingual/news-politics%: MINING = --max-queries 720
+$(addprefix %/,$(TRACKERS:=/mined.json)): MINING = --find same-issue --max-queries 400
 %/papers-ml/mined.json: MINING = --max-queries 1000
 %/passages-acl/mined.json: MINING = --passages $(SET)/passages.jsonl.gz --passages $(SET)/drafts.jsonl.gz --max-queries 800
 $(call mined,papers,$(FOR_WEIGHTS)): SENTENCES = --most 130 --paragraphs
@@ -92,6 +107,11 @@ $(call mined,papers,$(FOR_WEIGHTS)): SENTENCES = --most 130 --paragraphs
 runs/mined/%/news-politics-stories/mined.json: | .venv/installed-dev
 	mkdir -p runs && $(BIN)/python -m benchmarks.story_labels $(DATA) > runs/story-labels.jsonl
 	$(MINE) $(DATA)/news-politics/documents.jsonl.gz --labels runs/story-labels.jsonl --story story --find same-story
+
+# These sets have one split. A site is scored only by weights that were fitted on the others.
+$(foreach group,news multilingual,$(call mined,$(group),$(SITES) $(OTHER_SITES))): | .venv/installed-dev
+	mkdir -p $(dir $(@D)) && gzip -dc $(SET)/labels.jsonl.gz | sed 's/"split": "test"/"split": "train"/' > $(@D).jsonl
+	$(MINE) $(SET)/documents.jsonl.gz --labels $(@D).jsonl --find similar --max-queries 400
 
 runs/mined/papers/library-%/mined.json: | .venv/installed-dev
 	$(BIN)/python -m benchmarks.citing_sentences $(SET) runs/sentences/$* $(SENTENCES)

@@ -7,7 +7,7 @@ PRESETS = ("news", "citations", "news-zh", "news-multilingual")
 DEFAULT_PRESET = "news"
 SHIPPED_CHECKPOINTS = Path(__file__).parent / "checkpoints"
 
-FindName = Literal["same-subject", "same-event", "same-story", "to-cite", "similar"]
+FindName = Literal["same-subject", "same-event", "same-story", "same-issue", "to-cite", "similar"]
 """What a query can look for. ``ranking/finds.py`` describes each."""
 
 LIKELY, POSSIBLE = 0.5, 0.1

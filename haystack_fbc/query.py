@@ -35,7 +35,7 @@ from haystack_fbc.ranking.boilerplate import (
     without_boilerplate,
 )
 from haystack_fbc.ranking.comparison import Comparison
-from haystack_fbc.ranking.finds import FINDS, SAME_EVENT, SAME_STORY, USUAL_FINDS, Find, chosen_find
+from haystack_fbc.ranking.finds import SAME_EVENT, SAME_STORY, Find, chosen_find, find_named
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.scoring import Ranking, Scoring, cascade, rank_stage
 from haystack_fbc.ranking.signals import Values
@@ -143,7 +143,7 @@ class Retriever:
 
         :param overrides: Honour the links that editors have pinned to the query, or blocked from it.
         """
-        find = FINDS[name] if name else USUAL_FINDS[self._checkpoint.config.relation]
+        find = find_named(name, self._checkpoint.config.relation)
         depth = max(count, VOTERS) if find.follows_references else count
         with self._index.whole.one_view():
             own, counts = self._batch_of([query]), self._index.term_counts()
@@ -264,7 +264,7 @@ class Ranker:
         idf, handed_on = self.checkpoint.idf_in(shortlist.counts), self._handed_on(batch, shortlist, find)
         # A later ranker sees a shorter list, and would find less boilerplate.
         batch = without_boilerplate(batch, frozenset() if shortlist.measured else find_boilerplate(batch, idf))
-        comparison = self._compared(batch, idf, scoring, query.surroundings)
+        comparison = self._compared(batch, idf, find, scoring, query.surroundings)
         if options.as_box:
             # These go before the signals are measured, since a copy of the query would make the rest look weak.
             fits = rules.fits_in_a_box(comparison) | _is_among(batch, shortlist.pinned)
@@ -272,7 +272,7 @@ class Ranker:
                 return None
             if not fits.all():
                 batch = batch.take([0, *fits.nonzero()[0] + 1])
-                comparison = self._compared(batch, idf, scoring, query.surroundings)
+                comparison = self._compared(batch, idf, find, scoring, query.surroundings)
         values, cited_by = handed_on or _measured(comparison, find, scoring)
 
         is_pinned = _is_among(batch, shortlist.pinned)
@@ -299,8 +299,8 @@ class Ranker:
     def compared(self, batch: Batch, counts: TermCounts | None) -> Comparison:
         """Set documents side by side as a ranking would, with the first as the query."""
         batch, idf = self._analyser.completed(batch, self._accepted, self._for_new), self.checkpoint.idf_in(counts)
-        scoring = chosen_find(self.checkpoint.config, None)[1]
-        return self._compared(without_boilerplate(batch, find_boilerplate(batch, idf)), idf, scoring, None)
+        find, scoring = chosen_find(self.checkpoint.config, None)
+        return self._compared(without_boilerplate(batch, find_boilerplate(batch, idf)), idf, find, scoring, None)
 
     def _chosen(self, options: RankOptions) -> tuple[Find, Scoring]:
         """Return what the query looks for, and its scoring. Raise if the checkpoint cannot answer it."""
@@ -333,8 +333,10 @@ class Ranker:
         values = {name: column[indexes] for name, column in measured.values.items()}
         return values, [measured.cited_by[index] for index in indexes]
 
-    def _compared(self, batch: Batch, idf: Idf, scoring: Scoring, around: Surroundings | None) -> Comparison:
-        batch, stretch = self._matcher.comparable(batch, scoring.usual_meaning)
+    def _compared(
+        self, batch: Batch, idf: Idf, find: Find, scoring: Scoring, around: Surroundings | None
+    ) -> Comparison:
+        batch, stretch = self._matcher.comparable(batch, scoring.usual_meaning, find.embeds_up_to)
         embed = self._matcher.embed if batch.towers[0] in (self.checkpoint.tower.identity, None) else None
         comparison = Comparison(batch, TermTable(batch, idf), stretch=stretch, embed=embed)
         if not around:

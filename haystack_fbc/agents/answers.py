@@ -10,6 +10,7 @@ from haystack_fbc.jobs.requests import Scope, Wanted, pasted
 from haystack_fbc.jobs.search import Search, search
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.jobs.timeline import timeline_of
+from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.record import Record
 from haystack_fbc.support.lazy import lazy
@@ -33,7 +34,7 @@ class ToolAnswers:
         self,
         id: str | None = None,
         text: str | None = None,
-        find: Literal["same-subject", "same-event", "same-story", "to-cite", "similar"] | None = None,
+        find: FindName | None = None,
         top_k: int = 5,
         after: str | None = None,
         before: str | None = None,
@@ -42,7 +43,8 @@ class ToolAnswers:
 
         :param id: The id of a document in the archive. Give this or text.
         :param text: The text of an article, an abstract, or a sentence that needs a citation.
-        :param find: In news, same-subject (the default), same-event or same-story. In papers, to-cite or similar.
+        :param find: In news, same-subject (the default), same-event or same-story. In tickets and questions,
+            same-issue. In papers, to-cite (the default). In any archive, similar.
         :param top_k: How many results, up to 20.
         :param after: Only documents of this date or later, such as 2025-03-04 or 2025.
         :param before: Only documents of this date or earlier.

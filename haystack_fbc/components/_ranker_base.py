@@ -57,10 +57,10 @@ class RankerBase:
         """Set up the ranker. The checkpoint is loaded by ``warm_up``, or by the first run.
 
         :param model: The checkpoint: a preset's name, such as ``news`` or ``citations``, a folder or a hub id.
-        :param find: What to look for. On news it is ``same-event`` (the default), ``same-story`` or
-            ``same-subject``, and on papers ``to-cite`` (the default) or ``similar``. With ``same-story`` and
-            ``same-subject``, each result's evidence says ``when`` it is: ``earlier``, ``same event``,
-            ``later``, or ``None`` if that is unknown.
+        :param find: What to look for. The presets for news find ``same-event`` (the default), ``same-story``,
+            ``same-subject``, ``same-issue`` or ``similar``, and ``citations`` finds ``to-cite`` (the default) or
+            ``similar``. With ``same-story`` and ``same-subject``, each result's evidence says ``when`` it is:
+            ``earlier``, ``same event``, ``later``, or ``None`` if that is unknown.
         :param top_k: The most documents to return.
         :param shortlist: Set this when another ranker follows. This ranker then returns up to ``shortlist`` documents,
             or ``top_k`` if that is more, and ignores the threshold. So one ``top_k`` or threshold can serve the whole

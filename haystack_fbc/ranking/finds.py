@@ -35,6 +35,10 @@ class Find:
     """Whether it returns nothing that is dated after the query."""
     follows_references: bool = False
     """Whether the documents nearest the query vote for those that they cite."""
+    has_partial_labels: bool = False
+    """Whether its labels are a writer's pick among many that would do, so that a missing one is no judgement."""
+    embeds_up_to: int = 0
+    """A ranker makes this many missing vectors for it, even if the checkpoint's ``embeds_up_to`` is lower."""
     ignores: tuple[Knowledge, ...] = ()
     """The signals that need any of these have no say."""
 
@@ -70,6 +74,7 @@ SAME_SUBJECT = Find(
     spans_events=True,
     by_sentence=True,
     follows_references=True,
+    has_partial_labels=True,
 )
 SAME_EVENT = Find(
     name="same-event",
@@ -85,6 +90,23 @@ SAME_STORY = Find(
     head=1,
     spans_events=True,
 )
+_OF_ANY_TEXT = "log_days title_words phrases "
+SAME_ISSUE = Find(
+    name="same-issue",
+    relation="story",
+    in_list=_OF_A_LIST + _OF_ANY_TEXT + "relative_meaning crowding_meaning",
+    alone=_OF_NEWS + _OF_ANY_TEXT + "words",
+    # Two people seldom put one problem in the same words.
+    embeds_up_to=32,
+)
+SIMILAR = Find(
+    name="similar",
+    relation="story",
+    in_list=_OF_A_LIST + _OF_ANY_TEXT + "wide_circle_words relative_meaning crowding_meaning",
+    alone=SAME_ISSUE.alone,
+    head=1,
+    has_partial_labels=True,
+)
 _OF_A_PAPER = "meaning no_vectors named phrases best_sentence year_gap same_year draft_words "
 TO_CITE = Find(
     name="to-cite",
@@ -95,30 +117,43 @@ TO_CITE = Find(
     looks_back=True,
     follows_references=True,
 )
-SIMILAR = Find(
+SIMILAR_PAPERS = Find(
     name="similar", relation="citation", in_list=TO_CITE.in_list, alone=TO_CITE.alone, ignores=("dates", "references")
 )
 
-FINDS = {find.name: find for find in (SAME_SUBJECT, SAME_EVENT, SAME_STORY, TO_CITE, SIMILAR)}
+FINDS = {find.name: find for find in (SAME_SUBJECT, SAME_EVENT, SAME_STORY, SAME_ISSUE, TO_CITE, SIMILAR)}
 USUAL_FINDS = {find.relation: find for find in (SAME_EVENT, TO_CITE)}
 """What a component looks for with a checkpoint of each relation, unless it is told otherwise."""
+
+
+def find_named(name: FindName | None, relation: Relation) -> Find:
+    """Return the find that a name stands for in checkpoints of this relation. They need not offer it."""
+    if name is None:
+        return USUAL_FINDS[relation]
+    return SIMILAR_PAPERS if (name, relation) == (SIMILAR_PAPERS.name, SIMILAR_PAPERS.relation) else FINDS[name]
 
 
 def scoring_in(config: CheckpointConfig, find: Find) -> Scoring | None:
     if config.relation != find.relation:
         return None
-    if scorer := config.scorers.get(TO_CITE.name if find is SIMILAR else find.name):
+    if scorer := config.scorers.get(find.name):
         return LinearScoring(scorer)
-    stored = None if find is SAME_SUBJECT else config.same_story if find is SAME_STORY else config
+    if find is SIMILAR_PAPERS:
+        return scoring_in(config, TO_CITE)
+    stored = config if find in USUAL_FINDS.values() else config.same_story if find is SAME_STORY else None
     return ScoringByCase(stored) if stored and stored.stages else None
+
+
+def offered_by(config: CheckpointConfig) -> list[FindName]:
+    return [name for name in FINDS if scoring_in(config, find_named(name, config.relation))]
 
 
 def chosen_find(config: CheckpointConfig, name: FindName | None) -> tuple[Find, Scoring]:
     """Return what a query's ``find`` names, and how the checkpoint scores it."""
-    find = USUAL_FINDS[config.relation] if name is None else FINDS.get(name)
+    find = find_named(name, config.relation) if name is None or name in FINDS else None
     if find and (scoring := scoring_in(config, find)):
         return find, scoring
-    offered = " or ".join(each.name for each in FINDS.values() if scoring_in(config, each))
-    is_for_news = find and find.spans_events
+    offered = " or ".join(offered_by(config))
+    is_for_news = find and find.relation == "story"
     advice = " The presets for news can find it, and training can teach it to others." if is_for_news else ""
     raise InputError(f"This checkpoint can find {offered}, and not {name!r}.{advice}")

@@ -147,7 +147,7 @@ class Matcher:
             self._vectors.put(segments, vector)
         return np.array([vectors[segments] for segments in texts])
 
-    def comparable(self, batch: Batch, usual_cosine: float) -> tuple[Batch, float]:
+    def comparable(self, batch: Batch, usual_cosine: float, embeds_up_to: int) -> tuple[Batch, float]:
         """Keep the vectors of one tower, and return them with the factor that puts them on the checkpoint's scale.
 
         One encoder gives unrelated texts a cosine of 0.1, and another of 0.8. So another's distances are stretched
@@ -159,7 +159,7 @@ class Matcher:
             vectors = [vector if own == tower else None for vector, own in pairs]
             batch = replace(batch, vectors=vectors, towers=[own if own == tower else None for own in batch.towers])
         if tower == self.checkpoint.tower.identity:
-            return self._with_missing_vectors(batch), 1
+            return self._with_missing_vectors(batch, max(embeds_up_to, config.embeds_up_to)), 1
         if tower in config.earlier_towers:
             return batch, 1
         query, known = batch.vectors[0], [vector for vector in batch.vectors[1:] if vector is not None]
@@ -179,9 +179,8 @@ class Matcher:
             )
         return chosen
 
-    def _with_missing_vectors(self, batch: Batch) -> Batch:
+    def _with_missing_vectors(self, batch: Batch, most: int) -> Batch:
         """Make the missing vectors if they are few, or if nothing else can compare two of the languages."""
-        most = self.checkpoint.config.embeds_up_to
         missing = [row for row, vector in enumerate(batch.vectors) if vector is None] if most else []
         if not missing or (len(missing) > most and len(set(batch.languages) - {None}) < 2):
             return batch

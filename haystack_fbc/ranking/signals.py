@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from haystack_fbc.ranking.comparison import Comparison
-from haystack_fbc.ranking.features import IS_NUMBER
+from haystack_fbc.ranking.features import IN_TITLE, IS_NUMBER
 from haystack_fbc.ranking.tables import SparseTable
 from haystack_fbc.support.arrays import Ragged
 from haystack_fbc.text.terms import characters_of, term_keys
@@ -28,6 +28,7 @@ NEAR_RANK, WIDE_RANK = 5, 30
 _CROWDING_NEIGHBOURS = 10
 _LONGEST_CHAIN, _LONG_LIST = 4, 100
 _HALF_SATURATED_COSINE = 0.1
+_LEAST_SPREAD = 1e-6
 _A_RARE_NUMBER = 50
 _LETTER_RUN = 4
 _PHRASE_CHARACTERS = 6_000
@@ -113,6 +114,12 @@ def named(comparison: Comparison) -> np.ndarray:
 def title(comparison: Comparison) -> np.ndarray:
     """How much of each one's title occurs in the other."""
     return mutual_coverage(comparison, comparison.terms.title_shares)
+
+
+@signal("title", sign=1)
+def title_words(comparison: Comparison) -> np.ndarray:
+    """The cosine of the two titles' terms."""
+    return np.sqrt(comparison.terms.query_cosines(comparison.terms.flagged_idf(IN_TITLE)))
 
 
 @signal("words", sign=1)
@@ -213,6 +220,13 @@ def meaning(comparison: Comparison) -> np.ndarray:
     return comparison.query_vector_cosine
 
 
+@signal("meaning", "list", "vectors", sign=1, crosses=True)
+def relative_meaning(comparison: Comparison) -> np.ndarray:
+    """By how many standard deviations its ``meaning`` is above the list's. Sites and encoders differ in that spread."""
+    above = _less_the_mean(comparison.query_vector_cosine)
+    return above / max(np.sqrt(np.nansum(above * above) / comparison.size), _LEAST_SPREAD)
+
+
 @signal("meaning", "languages", crosses=True)
 def other_language(comparison: Comparison) -> np.ndarray:
     """That the candidate is in another language, so that its words say nothing."""
@@ -297,8 +311,13 @@ def list_size(comparison: Comparison) -> np.ndarray:
 @signal("similar stories", "list")
 def crowding(comparison: Comparison) -> np.ndarray:
     """How like the candidate is to its nearest other candidates."""
-    neighbours = min(_CROWDING_NEIGHBOURS, comparison.size - 1)
-    return np.sort(comparison.terms.tfidf_cosine[1:, 1:] * comparison.are_neighbours)[:, -neighbours:].mean(1)
+    return _like_its_neighbours(comparison, comparison.terms.tfidf_cosine)
+
+
+@signal("similar stories", "list", "vectors", crosses=True)
+def crowding_meaning(comparison: Comparison) -> np.ndarray:
+    """As ``crowding``, for the vectors."""
+    return where_meaning_is_known(comparison, _like_its_neighbours(comparison, known_vector_cosine(comparison)))
 
 
 @signal("similar stories", "list", "vectors", crosses=True)
@@ -317,6 +336,12 @@ def company_meaning(comparison: Comparison) -> np.ndarray:
 def circle_words(comparison: Comparison) -> np.ndarray:
     """The cosine of their TF-IDF, after each is averaged with its nearest neighbours in the list."""
     return comparison.smoothed_cosines(comparison.terms.tfidf_cosine, CLOSE_CIRCLE)
+
+
+@signal("shared neighbours", "list", sign=1)
+def wide_circle_words(comparison: Comparison) -> np.ndarray:
+    """As ``circle_words``, with more neighbours. A site has many more posts on a topic than reports of an event."""
+    return comparison.smoothed_cosines(comparison.terms.tfidf_cosine, WIDE_CIRCLE)
 
 
 @signal("shared neighbours", "list", sign=1)
@@ -406,6 +431,11 @@ def rank_weights(closeness: np.ndarray, half: int) -> np.ndarray:
     """Weigh the closest by 1, and the one at rank ``half`` by a half."""
     ranks = np.argsort(np.argsort(-closeness, kind="stable"))
     return 1 / (1 + (ranks / half) ** 2)
+
+
+def _like_its_neighbours(comparison: Comparison, cosines: np.ndarray) -> np.ndarray:
+    neighbours = min(_CROWDING_NEIGHBOURS, comparison.size - 1)
+    return np.sort(cosines[1:, 1:] * comparison.are_neighbours)[:, -neighbours:].mean(1)
 
 
 def _less_the_mean(values: np.ndarray) -> np.ndarray:

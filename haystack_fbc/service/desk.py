@@ -12,7 +12,8 @@ from haystack_fbc.jobs.linking import suggest_links
 from haystack_fbc.jobs.passages import by_passage
 from haystack_fbc.jobs.requests import Query, Wanted, pasted
 from haystack_fbc.jobs.timeline import timeline_of
-from haystack_fbc.ranking.finds import SAME_STORY, scoring_in
+from haystack_fbc.presets import FindName
+from haystack_fbc.ranking.finds import SAME_STORY, offered_by, scoring_in
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.narrowing import narrowing_by
@@ -39,7 +40,7 @@ class Asked(BaseModel):
     field: str = ""
     value: str = ""
     order: Literal["best", "newest"] = "best"
-    find: Literal["to-cite", "similar"] = "to-cite"
+    find: FindName | None = None
     page: int = Field(default=1, ge=1, le=1_000_000)
 
     @property
@@ -114,9 +115,9 @@ class Desk:
     def _related(self, asked: Asked, query: Query, filters: Filters) -> dict[str, Any]:
         count = min(_RESULTS_A_PAGE * asked.page, _MOST_RESULTS)
         usual = self._searcher.find_for(Wanted()) or ("same-story" if self._has_stories else None)
-        find = asked.find if self._of_papers else usual
-        answer = self._searcher.related(query, Wanted(top_k=count, filters=filters, find=find))
-        return {"answer": answer, "subject": answer.query, "has_more": len(answer.related) == count < _MOST_RESULTS}
+        answer = self._searcher.related(query, Wanted(top_k=count, filters=filters, find=asked.find or usual))
+        has_more, finds = len(answer.related) == count < _MOST_RESULTS, offered_by(self._searcher.config)
+        return {"answer": answer, "subject": answer.query, "has_more": has_more, "finds": finds}
 
     def _beside_an_article(self, id_: str) -> dict[str, Any]:
         parts: dict[str, Any] = {"box": self._searcher.related(id_, Wanted().for_readers()).related}

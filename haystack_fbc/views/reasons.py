@@ -59,8 +59,10 @@ def in_words(evidence: dict[str, Any], *, is_related: bool) -> str:
 
 def _sums(evidence: dict[str, Any]) -> dict[str, float]:
     sums: dict[str, float] = {}
+    # Only the finds for papers weigh phrases without the subject.
+    of_papers = "phrases" in evidence["signals"] and "subject" not in evidence["signals"]
     for signal, part in evidence["signals"].items():
         reason = SIGNALS[signal].reason if signal in SIGNALS else _RULES.get(signal, _NETWORKS)
-        reason = reason.replace("stories", "papers" if "phrases" in evidence["signals"] else "stories")
+        reason = reason.replace("stories", "papers") if of_papers else reason
         sums[reason] = sums.get(reason, 0) + part
     return sums

@@ -20,19 +20,25 @@ DOCUMENTS, QUERIES = 150, 100
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not DATA.is_dir(), reason=f"{DATA} holds no collections")]
 
-# The preset, the find, the collection, and the nDCG@10 of release 0.3.0.
+# The preset, the find, the collection, and the nDCG@10 that the weights had when they were first shipped.
 REFERENCES = [
     ("news", "same-event", "news-politics", 95.0),
     ("news", "same-story", "news-stories", 84.7),
     ("news", "same-subject", "links-18f", 63.4),
+    ("news", "similar", "tags-dargo", 64.5),
+    ("news", "same-issue", "duplicates-titanium", 88.6),
     ("citations", "to-cite", "papers-ml", 71.8),
     ("citations", "similar", "papers-ml", 57.6),
     ("news-zh", "same-event", "news-stories-zh", 93.4),
     ("news-zh", "same-story", "news-stories-zh", 94.8),
     ("news-zh", "same-subject", "news-stories-zh", 89.6),
+    ("news-zh", "similar", "news-stories-zh", 95.6),
+    ("news-zh", "same-issue", "news-stories-zh", 83.9),
     ("news-multilingual", "same-event", "news-languages", 95.7),
     ("news-multilingual", "same-story", "links-18f", 55.9),
     ("news-multilingual", "same-subject", "links-18f", 62.4),
+    ("news-multilingual", "similar", "tags-cocinar", 43.4),
+    ("news-multilingual", "same-issue", "duplicates-english", 69.0),
 ]
 
 

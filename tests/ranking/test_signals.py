@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from datetime import date
-from math import exp, log, sqrt
+from math import exp, hypot, log, sqrt
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.ranking.analysis import Analyser
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.comparison import Comparison
-from haystack_fbc.ranking.finds import SAME_EVENT, SAME_STORY, SAME_SUBJECT
+from haystack_fbc.ranking.finds import FINDS, SAME_EVENT
 from haystack_fbc.ranking.scoring import levels_of
 from haystack_fbc.ranking.signals import SIGNALS
 from haystack_fbc.ranking.tables import TermTable
@@ -104,7 +104,10 @@ IN_A_LIST = {
     "shared_numbers": [0, log(1 + RARITY**2 / 50)],
     "best_sentence": [sqrt(FIT_A), sqrt(FIT_B)],
     "key_sentence": [shared(FIT_A, (log(10), 5)), shared(FIT_B, (5, log(10)))],
+    "phrases": [sqrt(log(5) ** 2 / hypot(log(5), log(10), log(10)) / hypot(log(5), log(10))), 0],
     "meaning": [0.6, 0],
+    "relative_meaning": [sqrt(7), -1 / sqrt(7)],
+    "crowding_meaning": [0.8 / 7, 0.8 / 7],
     "log_days": [log(1 + 9), np.nan],
     "event_days": [log(1 + 9), np.nan],
     "undated": [np.nan, 1],
@@ -112,11 +115,13 @@ IN_A_LIST = {
     "crowding": [A_B / 7, A_B / 7],
     "rival_meaning": [0.8 - 0.6, 0.8 - 0.6],
     "circle_words": circles(),
+    "wide_circle_words": circles(),
     "circle_lead": circles(),
     "chain": [LIKE_QUERY_A, min(LIKE_QUERY_A, LIKE_A_B)],
     "list_size": [log(8), log(8)],
 }
 BY_THEMSELVES = {"contained", "spelling", "characters", "other_language", "meaning_across", "no_dates", "no_vectors"}
+BY_THEMSELVES |= {"title_words"}
 
 
 @pytest.mark.parametrize("name", IN_A_LIST)
@@ -125,13 +130,24 @@ def test_a_signal_in_a_list(given, name):
 
 
 def test_no_signal_for_news_lacks_a_worked_value():
-    finds = (SAME_SUBJECT, SAME_EVENT, SAME_STORY)
+    finds = [find for find in FINDS.values() if find.relation == "story"]
     used = {name for find in finds for in_list in (True, False) for name in find.signal_names(in_list=in_list)}
     assert used == IN_A_LIST.keys() | BY_THEMSELVES
 
 
 def alone(name, query, *candidates):
     return SIGNALS[name].values(compared(query, candidates)).tolist()
+
+
+def test_title_words_reads_the_titles_alone():
+    query, titled = item("query", "Tram.", "Ferry smoke"), item("a", "Crew.", "Ferry harbour brick")
+    untouched = item("b", "Ferry smoke.", "Tram")
+    assert alone("title_words", query, titled, untouched) == pytest.approx([sqrt(1 / sqrt(2 * 3)), 0])
+
+
+def test_relative_meaning_is_zero_where_all_vectors_are_alike(given):
+    alike = replace(given, batch=replace(given.batch, vectors=[AXES[0]] * len(given.batch)))
+    assert SIGNALS["relative_meaning"].values(alike).tolist() == [0] * given.size
 
 
 def test_the_signals_of_a_pair(given):

@@ -5,6 +5,7 @@ calibration_sets: [news-languages, news-translated, news-politics, news-local]
 notes: |
   It is for news in any language, or in many. It finds what a writer would link to, the same event, or the same running
   story, within a language and across languages. It has no network but the tower, which is the backbone as it comes.
+  It also finds similar documents, and the same issue among tickets or questions.
 
   ## Figures
 
@@ -24,6 +25,15 @@ notes: |
   - The `links-` sets are archives whose own writers made the links: the blogs of the Rust project (MIT or Apache-2.0),
     18F (CC0) and openSUSE (CC BY-SA 3.0).
   - `news-events`: ECB+ (Cybulska and Vossen, LREC 2014; CC BY 3.0 for the annotation), labelled by its authors.
+  - The weights for `similar` and `same-issue` were fitted on other sets, from which no network learnt. For `similar`, the
+    labels are the authors' own tags or "see also" lists: `LukeSmithxyz/based.cooking` (public domain),
+    `alexwlchan/books.alexwlchan.net` (MIT), `sandordargo/sandordargo.github.io` (CC BY 4.0), `w3c/wcag` (W3C Document
+    License), `alexgenaud/AccessToInsight` (mostly CC BY-NC 4.0), and `efung/gnufmuffin.com` and `ploeh/ploeh.github.com`
+    (both under copyright). Two more sites are in Spanish and Russian: `oneeyedman/amiloquemegustaescocinar`
+    (CC BY-NC-ND) and `doka-guide/content` (CC BY-NC-SA 4.0).
+  - For `same-issue`, each site's users marked the duplicates: `xamarin/bugzilla-archives` (no licence stated),
+    `tidev/jira-archive` (Apache-2.0), and Stack Exchange's sites on English and on cooking (CC BY-SA), by way of
+    `Delaminer/eecs487-finalproject` and `Anurags2111/Kaggle-Transfer-Learning-on-Stack-Exchange-Tags`.
 
   The articles belong to their publishers. The checkpoint holds none of their text, only weights and counts of terms.
 
@@ -33,4 +43,5 @@ notes: |
   - It has seen translations, but no two independent reports of one event in different languages.
   - Where many undated articles cover one event, its scores run low.
   - Dates, links and running stories were learnt in English alone. On Chinese stories its scores run low.
+  - `same-issue` was learnt in English alone, and has been measured in no other language.
   - On English news, `news` is more accurate.

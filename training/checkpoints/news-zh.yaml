@@ -9,6 +9,7 @@ fbc:
   training: {max_steps: 300, dev_examples: 300}
 notes: |
   It is for Chinese news. It finds what a writer would link to, the same event, or the same running story.
+  It also finds similar documents, and the same issue among tickets or questions.
 
   ## Figures
 
@@ -22,12 +23,14 @@ notes: |
 
   The weights for lists were fitted on sets in other languages, which the card of `news-multilingual` credits. The scores
   for stories were calibrated on the dev split of `news-stories-zh`, which is DTELS (Zhang et al., NAACL 2025;
-  CC BY-NC-SA 4.0). That changes no order.
+  CC BY-NC-SA 4.0). That changes no order. The weights for `similar` and `same-issue` were fitted on the same sets as those
+  of `news-multilingual`.
 
   ## Weaknesses
 
   - No labelled Chinese set has tested it on the same event among long articles. Its scores there follow the English scale.
   - Among long articles on one topic, TF-IDF finds an article's other half a little more often.
   - The pairs have no dates and no titles. The weights for dates and links were learnt in English.
+  - `similar` and `same-issue` were learnt in other languages, and no labelled Chinese set has tested them.
   - It has no light matcher, and FBC reads only candidates that are too few to make a list.
   - A text may occur in both train and test, in different pairs.

@@ -64,7 +64,7 @@ def mine(
         raise typer.BadParameter("Give one of --story, --related, --references and --weak.")
     _check_output(output, "mined.json", overwrite)
     from haystack_fbc.models.backends.runner import Runtime
-    from haystack_fbc.ranking.finds import FINDS, SAME_SUBJECT, USUAL_FINDS
+    from haystack_fbc.ranking.finds import SAME_SUBJECT, find_named
     from haystack_fbc_training.data.labels import find_labels
     from haystack_fbc_training.data.mining import mine as mine_collection
     from haystack_fbc_training.data.preparing import cut_to_titles, read_collection, with_links
@@ -76,10 +76,10 @@ def mine(
     documents = read_collection(files, encoding)
     asking = read_collection(passages or [], encoding)
     documents, start = cut_to_titles(documents, title_only) + asking, starting_point(settings)
-    meant = FINDS[find] if find else USUAL_FINDS[start.config.relation]
+    meant = find_named(find, start.config.relation)
     documents = with_links(documents) if meant is SAME_SUBJECT else documents
     if weak or not (found := find_labels(documents, labels, named, encoding, meant)):
-        if meant.spans_events:
+        if meant.spans_events or meant.has_partial_labels:
             raise InputError(f"--find {find} needs labels. Name their field with --story or --related.")
         tell("With no labels, the two halves of each document make a weak pair.")
         documents, found = halve(documents)

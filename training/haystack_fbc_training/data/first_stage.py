@@ -9,7 +9,7 @@ from haystack_fbc import record as stored
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.query import SHORTLIST, Retriever
-from haystack_fbc.ranking.finds import SAME_SUBJECT, Find
+from haystack_fbc.ranking.finds import SAME_SUBJECT, SIMILAR, Find
 from haystack_fbc.stores.filters import all_of
 from haystack_fbc.stores.folder.folder_index import FolderIndex
 from haystack_fbc.stores.view import Audience, IndexView
@@ -51,7 +51,7 @@ class Collected:
         if self._find is SAME_SUBJECT and record.day:
             # A writer can link only to what has appeared.
             conditions.append({"field": "meta.day", "operator": "<=", "value": record.day})
-        elif self._mined.kind == "references" and record.year:
+        elif self._mined.kind == "references" and self._find is not SIMILAR and record.year:
             conditions.append({"field": "meta.year", "operator": "<=", "value": record.year})
         return self._searched(query, conditions, horizon)
 
@@ -59,7 +59,8 @@ class Collected:
         """The same for a document of another collection, as if it had appeared on this day."""
         query = _as_stored(other, place)
         query.meta["date"] = day and date.fromordinal(day).isoformat()
-        return self._searched(query, [{"field": "meta.day", "operator": "<=", "value": day}] if day else [], None)
+        is_dated = day and self._find is SAME_SUBJECT
+        return self._searched(query, [{"field": "meta.day", "operator": "<=", "value": day}] if is_dated else [], None)
 
     def _searched(
         self, query: stored.Record, conditions: list[Any], horizon: int | None

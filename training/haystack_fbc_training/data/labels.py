@@ -73,8 +73,8 @@ def find_labels(
     if column_key(name) not in present:
         wanted = repr(name) if name else "related, story, event or references"
         raise InputError(f"No row of {file or 'the collection'} has the field {wanted}.")
-    # A link or a citation points one way, whatever its field is called.
-    how = "references" if how == "related" and find.follows_references else how
+    # A link or a citation points one way, whatever its field is called. Nor does likeness pass along a chain.
+    how = "references" if how == "related" and (find.follows_references or find.has_partial_labels) else how
     logger.info("Taking the labels from the field %r.", name)
     return _read(rows, how, column_key(name), {each.id: place for place, each in enumerate(documents)})
 

@@ -16,7 +16,7 @@ from haystack_fbc.models.config import Relation
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.batch import Batch, LazyDocument, period_ordinals
 from haystack_fbc.ranking.features import FEATURES_KEY, features_in, sentence_hash, with_features
-from haystack_fbc.ranking.finds import FINDS, USUAL_FINDS, Find
+from haystack_fbc.ranking.finds import Find, find_named
 from haystack_fbc.text.cleaning import squeeze
 from haystack_fbc.text.digest import DIGEST_KEY, Digest
 from haystack_fbc.text.document import PlainDocument
@@ -137,7 +137,7 @@ class Mined:
         return parts
 
     def find_for(self, relation: Relation) -> Find:
-        find = FINDS[self.find] if self.find else USUAL_FINDS[relation]
+        find = find_named(self.find, relation)
         if find.relation != relation:
             raise InputError(f"{self.name} was mined for {find.name}, which the relation {relation} does not have.")
         return find

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from haystack_fbc.models.checkpoint import Checkpoint
-from haystack_fbc.ranking.finds import SAME_SUBJECT
+from haystack_fbc.ranking.finds import SAME_SUBJECT, Find
 from haystack_fbc_training.data.first_stage import Collected
 from haystack_fbc_training.data.lists import CandidateList, ListMaker
 from haystack_fbc_training.data.mined import Mined, Query, batch_of
@@ -15,7 +15,9 @@ from haystack_fbc_training.progress import track
 _FOR_AN_ARCHIVE = 100
 
 
-def out_of_domain_lists(archives: Sequence[Mined], checkpoint: Checkpoint) -> list[CandidateList]:
+def out_of_domain_lists(
+    archives: Sequence[Mined], checkpoint: Checkpoint, find: Find = SAME_SUBJECT
+) -> list[CandidateList]:
     """Return lists for out-of-domain queries.
 
     Each is given the date of one of the archive's own queries, so that its date tells nothing.
@@ -24,10 +26,7 @@ def out_of_domain_lists(archives: Sequence[Mined], checkpoint: Checkpoint) -> li
         return []
     random, lists = np.random.default_rng(0), []
     for own in archives:
-        maker, collected = (
-            ListMaker(own, checkpoint, SAME_SUBJECT, signals=True),
-            Collected(own, checkpoint, SAME_SUBJECT),
-        )
+        maker, collected = ListMaker(own, checkpoint, find, signals=True), Collected(own, checkpoint, find)
         others = [archive for archive in archives if archive is not own and archive.of("train")]
         for turn in track(range(_FOR_AN_ARCHIVE if others and own.of("train") else 0), f"Asking {own.name}"):
             other = others[turn % len(others)]

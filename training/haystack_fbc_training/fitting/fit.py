@@ -16,7 +16,7 @@ from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.presets import FindName
-from haystack_fbc.ranking.finds import SAME_STORY, SAME_SUBJECT, Find
+from haystack_fbc.ranking.finds import SAME_STORY, SAME_SUBJECT, USUAL_FINDS, Find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.digest import Digest, DigestSettings
@@ -122,11 +122,12 @@ class Fitting:
         """Return what the data teaches. The checkpoint keeps whatever else it can find."""
         teaching = self._teaching_sets(self.data)
         finds = {each.find_for(start.config.relation) for each in teaching}
-        if finds & {SAME_STORY, SAME_SUBJECT} and not self.recipe.signals:
-            raise InputError("Running stories and links need a recipe with signals: true.")
-        if finds <= {SAME_STORY, SAME_SUBJECT} and not (start.config.stages or start.config.scorers):
+        if any(find.head for find in finds) and not self.recipe.signals:
+            raise InputError("Running stories, links and similar documents need a recipe with signals: true.")
+        if finds.isdisjoint(USUAL_FINDS.values()) and not (start.config.stages or start.config.scorers):
+            usual, preset = ("events", "news") if start.config.relation == "story" else ("citations", "citations")
             raise InputError(
-                "A new checkpoint needs labelled events too. With stories or links alone, start from news."
+                f"A new checkpoint needs labelled {usual} too. With other labels alone, start from {preset}."
             )
         links = sum(len(each.of("train")) for each in teaching if each.find == SAME_SUBJECT.name)
         if SAME_SUBJECT in finds and links < _LEAST_LINKING:
@@ -210,8 +211,8 @@ class Fitting:
             if recipe.signals:
                 some = self._sample(some, recipe.signal_queries)
                 logger.info("Fitting the signal weights for %s on %d queries", find.name, len(some))
-                linked = [self._with_vectors(each, checkpoint) for each in self.data if each.find == SAME_SUBJECT.name]
-                out_of_domain = out_of_domain_lists(linked, checkpoint) if find is SAME_SUBJECT else []
+                archives = [self._with_vectors(each, checkpoint) for each in self.data if each.find == find.name]
+                out_of_domain = out_of_domain_lists(archives, checkpoint, find) if find.has_partial_labels else []
                 scorer = fit_signals(find, self._labelled(some), earlier, self._labelled(out_of_domain))
             else:
                 scorer = without_signals(earlier)

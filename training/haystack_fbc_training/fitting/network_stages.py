@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from haystack_fbc.models.config import Reading, Scorer, Stage, Weights
-from haystack_fbc.ranking.finds import SAME_SUBJECT
 from haystack_fbc.ranking.scoring import LinearScoring, is_list, rank_stage, to_read
 from haystack_fbc_training.data.lists import CandidateList
 from haystack_fbc_training.evaluation.metrics import ndcg_at_10
@@ -55,7 +54,7 @@ def add_network(
                 "signals",
                 *(name for name in own[0].values if name.split("_")[0] in {*stages, stage} - {"signals"}),
             ]
-            if lists[0].find is SAME_SUBJECT:
+            if lists[0].find.has_partial_labels:
                 changed[case] = stages | {stage: _on_the_same_scale(own, names, neutral)}
             else:
                 changed[case] = stages | {stage: _as_probability(own, names, neutral, in_list=case == "in_list")}

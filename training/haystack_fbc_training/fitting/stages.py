@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from haystack_fbc.models.config import CheckpointConfig, Scorer, Stage, Weights
-from haystack_fbc.ranking.finds import SAME_SUBJECT, Find, scoring_in
+from haystack_fbc.ranking.finds import SAME_STORY, USUAL_FINDS, Find, scoring_in
 from haystack_fbc.ranking.retired import ScoringByCase
 from haystack_fbc.ranking.scoring import LinearScoring, is_level, is_list, rank_stage
 from haystack_fbc_training.fitting.linear import Labelled, Table, calibrated, fit_order, fit_pairs, rounded
@@ -27,7 +27,7 @@ def scorer_of(config: CheckpointConfig, find: Find) -> Scorer:
 def with_scorer(config: CheckpointConfig, find: Find, scorer: Scorer) -> CheckpointConfig:
     """The weights of an earlier format go, once they are replaced."""
     replaced: dict[str, object] = (
-        {"same_story": None} if find.name == "same-story" else {} if find.spans_events else {"stages": {}}
+        {"same_story": None} if find is SAME_STORY else {"stages": {}} if find in USUAL_FINDS.values() else {}
     )
     return config.model_copy(update={"scorers": config.scorers | {find.name: scorer}} | replaced)
 
@@ -42,7 +42,7 @@ def fit_signals(
 ) -> Scorer:
     """Fit the signals' weights, starting from the ``earlier`` ones. What ``lists`` do not teach stays as it was.
 
-    :param out_of_domain: For ``same-subject``, the lists that other archives' articles get.
+    :param out_of_domain: For a find with partial labels, the lists that other archives' articles get.
     :param without: Signals to leave out, to see what they are worth.
     """
     measured = {*find.signal_names(in_list=True), *find.signal_names(in_list=False)}
@@ -55,7 +55,7 @@ def fit_signals(
         prior = before.get("signals", _NONE)
         if not any(each.labels.any() for each in own):
             fitted[in_list] = {"signals": prior} if before else {}
-        elif find is SAME_SUBJECT:
+        elif find.has_partial_labels:
             fitted[in_list] = {"signals": _fit_links(own, others, names, neutral, prior)}
         elif in_list:
             order = fit_order(Table(own, names, neutral), prior.weights)
