@@ -18,7 +18,7 @@ from benchmarks.collection import DEPTH, Collection
 from benchmarks.running import arguments, kept, print_rows
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Scorer
-from haystack_fbc.ranking.finds import FINDS, SAME_STORY, SAME_SUBJECT, Find
+from haystack_fbc.ranking.finds import FINDS, SAME_ISSUE, SAME_STORY, SAME_SUBJECT, Find
 from haystack_fbc.ranking.scoring import LinearScoring, is_list, rank_stage
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc_training.data.augment import augment_lists
@@ -121,6 +121,16 @@ def fitted_without_outlet(name: str, options: Namespace) -> Path:
         out_of_domain = [each for each in pickle.loads(file.read_bytes()) if each.collection in others]
         scorer = fit_signals(SAME_SUBJECT, training_for(own, sets, options.split), Scorer(), out_of_domain)
         saved_with(scorer, SAME_SUBJECT, options.model, folder)
+    return folder
+
+
+def fitted_without_collection(name: str, find: Find, options: Namespace) -> Path:
+    """Return a checkpoint whose weights for ``similar`` or ``same-issue`` were fitted on the other collections."""
+    if not (folder := options.work / f"{options.model}-without-{name}").exists():
+        patterns = ["duplicates-*"] if find is SAME_ISSUE else ["tags-*", "seealso-*"]
+        others = [each for pattern in patterns for each in measured_sets(options, pattern) if each.name != name]
+        scorer = fit_signals(find, [labelled for each in others for _, labelled in each.training], Scorer())
+        saved_with(scorer, find, options.model, folder)
     return folder
 
 

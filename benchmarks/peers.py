@@ -14,12 +14,14 @@ from benchmarks.collection import Collection, Run
 Row = dict[str, Any]
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+GRANITE = "ibm-granite/granite-embedding-small-english-r2"
 CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 CANDIDATES = 20
 
 _BATCH = 128
 _RANK_OFFSET = 60
 _VOTERS = 20
+_STRONG_PEER_TOKENS = 128
 _UNKNOWN_GAP_DAYS, _COST_OF_A_LOG_DAY = 7, 0.02
 
 
@@ -75,6 +77,29 @@ def raw_lists(collection: Collection, queries: Sequence[Row]) -> list[tuple[Row,
     return lists
 
 
+def by_words_and_meaning(collection: Collection, encoder: str, cache: Path, *, earlier_only: bool) -> dict[str, Run]:
+    """The cosine of stemmed TF-IDF, an encoder's, and their sum once each is standardised over the collection."""
+    from scipy.stats import zscore
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from Stemmer import Stemmer
+
+    ids, words = [each["id"] for each in collection.documents], TfidfVectorizer(stop_words="english").build_analyzer()
+    stemmer = Stemmer("english")
+    matrix = TfidfVectorizer(sublinear_tf=True, analyzer=lambda text: stemmer.stemWords(words(text))).fit_transform(
+        collection.texts
+    )
+    vectors = _vectors(collection, cache, encoder, "float32", _STRONG_PEER_TOKENS)
+    runs: dict[str, Run] = {}
+    for place in (at for at, id_ in enumerate(ids) if id_ in collection.related):
+        others = np.arange(place) if earlier_only else np.delete(np.arange(len(ids)), place)
+        tfidf, meaning = (matrix @ matrix[place].T).toarray().ravel()[others], (vectors @ vectors[place])[others]
+        both = np.nansum([zscore(tfidf), zscore(meaning)], axis=0)
+        for name, scores in {"TF-IDF": tfidf, "The encoder": meaning, "Both": both}.items():
+            best = others[np.argsort(-scores, kind="stable")[:CANDIDATES]]
+            runs.setdefault(name, {})[ids[place]] = [ids[at] for at in best]
+    return runs
+
+
 def cross_encode(collection: Collection, candidates: Run, dtype: str) -> Run:
     """Reorder each query's candidates with Haystack's stock ranker."""
     from haystack import Document
@@ -91,10 +116,15 @@ def cross_encode(collection: Collection, candidates: Run, dtype: str) -> Run:
 
 
 def minilm_vectors(collection: Collection, cache: Path, dtype: str) -> np.ndarray:
-    if not (file := cache / f"{collection.name}-minilm-{dtype}.npy").exists():
+    return _vectors(collection, cache, EMBEDDER, dtype)
+
+
+def _vectors(collection: Collection, cache: Path, encoder: str, dtype: str, tokens: int | None = None) -> np.ndarray:
+    if not (file := cache / f"{collection.name}-{Path(encoder).name}-{dtype}-{tokens or 'usual'}.npy").exists():
         from sentence_transformers import SentenceTransformer
 
-        model = SentenceTransformer(EMBEDDER, model_kwargs={"dtype": dtype})
+        model = SentenceTransformer(encoder, model_kwargs={"dtype": dtype})
+        model.max_seq_length = tokens or model.max_seq_length
         vectors = np.asarray(model.encode(collection.texts), np.float32)
         np.save(file, vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
     return np.load(file)

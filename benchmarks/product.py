@@ -36,6 +36,7 @@ def index(
     like: Path | None = None,
     entities: str = "rules",
     environment: dict[str, str] | None = None,
+    encoder: str | None = None,
 ) -> Path:
     """Index the documents, unless an earlier run has done so.
 
@@ -45,7 +46,8 @@ def index(
         if like and not folder.exists():
             shutil.copytree(like, folder)
         file = write_lines(folder.with_suffix(".jsonl"), documents)
-        run("index", file, "--index", folder, "--preset", preset, "--entities", entities, environment=environment)
+        options = ["--preset", preset, "--entities", entities, *(["--encoder", encoder] if encoder else [])]
+        run("index", file, "--index", folder, *options, environment=environment)
         done.touch()
     return folder
 

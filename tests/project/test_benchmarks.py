@@ -20,6 +20,7 @@ pytestmark = pytest.mark.slow
 
 SERVER = os.environ.get("HAYSTACK_FBC_TEST_OPENSEARCH", "")
 MINED = {"news-stories": "same-story", "links-rust": "same-subject", "links-spotlight-pa": "same-subject"}
+MINED |= {"seealso-wcag": "similar", "duplicates-cooking": "same-issue"}
 FITTING = ["--mined", "mined"]
 
 # The options that keep each one short, and the name of a row or column that it must print.
@@ -29,6 +30,7 @@ BENCHMARKS = {
     "chinese": ([], "news-stories-zh"),
     "drop_in": (["--queries", "2"], "A store of chunks"),
     "engine": ([SERVER], "Two shards"),
+    "finds": ([*FITTING, "--sets", "tags-dargo", "duplicates-english"], "Calibration error"),
     "languages": (["--sets", "news-languages"], "All pairs"),
     "later_stories": (FITTING, "B-cubed F1"),
     "left_out": (FITTING, "links-rust"),
