@@ -14,7 +14,7 @@ from tests.helpers import found, related, stored, write_rows
 from tests.project.stored_indexes import FIXTURES, ROWS, on_engine
 
 
-@pytest.fixture(params=[*(f"index-{at}" for at in range(1, 6)), *(f"engine-index-{at}.json" for at in range(2, 6))])
+@pytest.fixture(params=[*(f"index-{at}" for at in range(1, 7)), *(f"engine-index-{at}.json" for at in range(2, 7))])
 def index(request, tmp_path):
     if request.param.startswith("engine"):
         yield from on_engine(request.param)
@@ -49,7 +49,7 @@ def test_an_index_of_each_format_is_searched_before_and_after_its_upgrade(comman
 
 
 @pytest.mark.parametrize(
-    "index", [name.format(at) for name in ("index-{}", "engine-index-{}.json") for at in (3, 4, 5)], indirect=True
+    "index", [name.format(at) for name in ("index-{}", "engine-index-{}.json") for at in (3, 4, 5, 6)], indirect=True
 )
 def test_an_index_keeps_its_pins_and_blocks(command, index):
     listed = found(related(command, index, "--id", "ferry-rescue")[0])
