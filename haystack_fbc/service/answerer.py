@@ -75,7 +75,9 @@ class Answerer:
             return self.cached(asked, wanted.filters, make)
 
     def already_made(self, asked: RelatedQuery) -> bytes | None:
-        """Return the answer if it is kept. No query can keep this waiting."""
+        """Return the answer if it is kept. This skips the queue, so a caller's own conditions are never tested here."""
+        if asked.where:
+            return None
         with suppress(FBCError), self.allowing(asked.fields, filters := asked.filters()):
             return self._cache.kept(self._question(asked), filters)
         return None
