@@ -33,11 +33,8 @@ class Finding:
     """With its score: the paper that fits poorly, or the one that an uncited sentence might cite."""
 
 
-def check_draft(searcher: Searcher, draft: FileDocument, *, suggests: bool = True) -> list[Finding]:
-    """Return the findings in the draft's order.
-
-    :param suggests: Whether to look for uncited sentences too, which takes most of the time.
-    """
+def check_draft(searcher: Searcher, draft: FileDocument) -> list[Finding]:
+    """Return the findings in the draft's order."""
     if not searcher.holds_papers:
         raise InputError("check needs a library of papers. Index it with --preset citations.")
     whole = searcher.document(draft)
@@ -45,7 +42,7 @@ def check_draft(searcher: Searcher, draft: FileDocument, *, suggests: bool = Tru
     ids = searcher.ids_of_keys([key for each in paragraphs for mark in each.marks for key in mark.keys])
     # A paper that is dated after the draft can still suit its sentence.
     checker = _Checker(searcher, replace(whole, meta=whole.meta | {"date": None}), paragraphs, ids)
-    return [finding for paragraph in paragraphs for finding in checker.findings(paragraph, suggests=suggests)]
+    return [finding for paragraph in paragraphs for finding in checker.findings(paragraph)]
 
 
 class _Checker:
@@ -58,7 +55,7 @@ class _Checker:
         sentences = [sentence for each in paragraphs for sentence in sentences_of(each)]
         self._sentences = DraftQueries(searcher, whole, parts_of(sentences, "paragraph"))
 
-    def findings(self, paragraph: Passage, *, suggests: bool) -> Iterator[Finding]:
+    def findings(self, paragraph: Passage) -> Iterator[Finding]:
         cited = self._cited(paragraph)
         in_paragraph = self._scores(self._paragraphs, paragraph, list(cited.values()))
         for sentence in sentences_of(paragraph):
@@ -77,7 +74,7 @@ class _Checker:
                     paper = replace(self._searcher.document(id_), score=score)
                     yield Finding(kind="poor-fit", sentence=sentence, key=key, paper=paper)
             is_uncited = not (sentence.references or self._cited(sentence) or has_typed_citation(sentence.text))
-            if suggests and is_uncited and (query := _query(self._sentences, sentence)):
+            if is_uncited and (query := _query(self._sentences, sentence)):
                 best = self._searcher.answer(query, Wanted(top_k=1, min_score=STRONG_SCORE)).related
                 if best and best[0].id not in cited.values():
                     yield Finding(kind="uncited", sentence=sentence, paper=best[0])

@@ -38,19 +38,18 @@ def without_signals(earlier: Scorer) -> Scorer:
 
 
 def fit_signals(
-    find: Find, lists: Sequence[Labelled], earlier: Scorer, out_of_domain: Sequence[Labelled] = (), without: str = ""
+    find: Find, lists: Sequence[Labelled], earlier: Scorer, out_of_domain: Sequence[Labelled] = ()
 ) -> Scorer:
     """Fit the signals' weights, starting from the ``earlier`` ones. What ``lists`` do not teach stays as it was.
 
     :param out_of_domain: For a find with partial labels, the lists that other archives' articles get.
-    :param without: Signals to leave out, to see what they are worth.
     """
     measured = {*find.signal_names(in_list=True), *find.signal_names(in_list=False)}
     neutral = {name: value for name in sorted(measured) if (value := neutral_of(lists, name)) is not None}
     neutral |= earlier.neutral
     fitted: dict[bool, dict[Stage, Weights]] = {}
     for in_list, before in ((True, earlier.in_list), (False, earlier.alone)):
-        names = [name for name in find.signal_names(in_list=in_list) if name not in without.split()]
+        names = find.signal_names(in_list=in_list)
         own, others = ([each for each in some if is_list(each.values) == in_list] for some in (lists, out_of_domain))
         prior = before.get("signals", _NONE)
         if not any(each.labels.any() for each in own):
