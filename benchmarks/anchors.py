@@ -20,7 +20,7 @@ from benchmarks.collection import Collection, read_lines, with_interval
 from benchmarks.left_out import fitting_arguments, outlet_of
 from benchmarks.running import kept, print_rows
 from haystack_fbc.jobs.linking import suggest_links
-from haystack_fbc.jobs.requests import Scope, Wanted, pasted
+from haystack_fbc.jobs.requests import QueryOptions, Scope, pasted
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.ranking.anchors import Features, Target, place_links
 from haystack_fbc.text.digest import detected_language
@@ -146,7 +146,7 @@ def _targets(searcher: Searcher, articles: Sequence[dict[str, Any]]) -> dict[str
         known = [{"field": "meta.day", "operator": "<=", "value": links.day_of(each)}]
         known.append({"field": "id", "operator": "!=", "value": each["id"]})
         query = pasted(each["content"], each["id"], title=each["title"], date=each["date"])
-        wanted = Wanted(top_k=_SUGGESTED, filters={"operator": "AND", "conditions": known})
+        wanted = QueryOptions(top_k=_SUGGESTED, filters={"operator": "AND", "conditions": known})
         found[each["id"]] = [target.id for target in suggest_links(searcher, query, wanted)[0].related]
     return found
 

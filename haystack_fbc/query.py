@@ -67,7 +67,8 @@ class RankOptions:
     """The rankers' arguments of the same names describe most of these."""
 
     top_k: int = 10
-    score_threshold: float | None = None
+    min_score: float | None = None
+    """The rankers' ``score_threshold``."""
     scale_score: bool = True
     distinct: bool = False
     exclude_cited: bool = False
@@ -435,7 +436,7 @@ class Ranked:
     @lazy
     def _best(self) -> Ranking:
         """The pinned candidates, and then those that pass the threshold."""
-        ranking, threshold, pinned = self.ranking, self.options.score_threshold, self.shortlist.pinned
+        ranking, threshold, pinned = self.ranking, self.options.min_score, self.shortlist.pinned
         is_pinned = _is_among(self.batch, pinned)[ranking.candidates]
         pins = sorted(
             is_pinned.nonzero()[0], key=lambda rank: pinned.index(self.batch.ids[ranking.candidates[rank] + 1])

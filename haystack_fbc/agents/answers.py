@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.conditions import between
-from haystack_fbc.jobs.requests import Scope, Wanted, pasted
+from haystack_fbc.jobs.requests import QueryOptions, Scope, pasted
 from haystack_fbc.jobs.search import Search, search
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.jobs.timeline import timeline_of
@@ -51,7 +51,9 @@ class ToolAnswers:
         """
         if bool(id) == bool(text):
             raise InputError("Give either id or text.")
-        wanted = Wanted(top_k=_bounded(top_k), find=find, filters=between(after or None, before or None), distinct=True)
+        wanted = QueryOptions(
+            top_k=_bounded(top_k), find=find, filters=between(after or None, before or None), distinct=True
+        )
         answer = self._searcher.related(str(id) if id else pasted(str(text), "The text"), wanted)
         return _json({"results": [self._result(each) for each in answer.related]})
 

@@ -142,7 +142,7 @@ def related(
 ) -> None:
     """Show the stored documents that belong with a document."""
     from haystack_fbc.cli import querying
-    from haystack_fbc.jobs.requests import Query, Wanted, pasted
+    from haystack_fbc.jobs.requests import Query, QueryOptions, pasted
     from haystack_fbc.readers.opening import files_opened
     from haystack_fbc.views.records import check_fields
 
@@ -163,7 +163,7 @@ def related(
     check_fields(extra := common.names_in(fields), "--fields")
     names = named(title=title_field, body=body_field, date=date_field)
     scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast, unpublished=unpublished)
-    wanted = Wanted(
+    wanted = QueryOptions(
         top_k=top_k,
         min_score=min_score,
         filters=common.filters_of(after, before, where),

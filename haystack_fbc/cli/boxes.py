@@ -12,14 +12,14 @@ from haystack_fbc.cli.output import explaining, results_to
 from haystack_fbc.cli.precomputing import Job, alone_with, into_file
 from haystack_fbc.cli.querying import open_searcher
 from haystack_fbc.cli.running import tell
-from haystack_fbc.jobs.requests import Scope, Wanted
+from haystack_fbc.jobs.requests import QueryOptions, Scope
 from haystack_fbc.support.hashing import fingerprint
 
 if TYPE_CHECKING:
     from haystack_fbc.jobs.searcher import Searcher
 
 
-def write_boxes(scope: Scope, wanted: Wanted, file: Path) -> None:
+def write_boxes(scope: Scope, wanted: QueryOptions, file: Path) -> None:
     """The lists are kept with the index, so that the next build makes only those that a change affects."""
     with open_searcher(scope, in_bulk=True) as searcher:
         from haystack_fbc.jobs.story_state import folder_beside

@@ -21,7 +21,7 @@ from haystack_fbc.cli.progress import progress_bar
 from haystack_fbc.cli.querying import open_searcher
 from haystack_fbc.cli.running import tell
 from haystack_fbc.errors import InputError
-from haystack_fbc.jobs.requests import Scope, Wanted
+from haystack_fbc.jobs.requests import QueryOptions, Scope
 from haystack_fbc.readers.opening import open_text
 from haystack_fbc.record import Record
 from haystack_fbc.support.hashing import fingerprint
@@ -36,7 +36,7 @@ _NEAR_A_THRESHOLD = 0.1
 @dataclass(frozen=True, kw_only=True)
 class Job:
     scope: Scope
-    wanted: Wanted
+    wanted: QueryOptions
     fields: Sequence[str]
     shard: tuple[int, int]
     """This shard's number, counted from 1, and the number of shards."""
@@ -138,7 +138,7 @@ def _changed(since: datetime, job: Job, searcher: "Searcher") -> tuple[set[str],
     lists: Iterator[Sequence[str]]
     if job.wanted.as_box and job.wanted.min_score:
         # A pair scores much the same either way round, so a box gains only what scores near its threshold.
-        wanted = Wanted(
+        wanted = QueryOptions(
             top_k=SHORTLIST // 2, min_score=job.wanted.min_score * _NEAR_A_THRESHOLD, find=job.wanted.find, explained=0
         )
         lists = ([result.id for result in searcher.related(id_, wanted).related] for id_ in changed)
@@ -177,5 +177,5 @@ def _compute(job: Job, searcher: "Searcher", ids: list[str], file: IO[str]) -> N
             advance(len(lines))
 
 
-def _line(wanted: Wanted, fields: Sequence[str], searcher: "Searcher", document: Record) -> str:
+def _line(wanted: QueryOptions, fields: Sequence[str], searcher: "Searcher", document: Record) -> str:
     return json.dumps(answer_record(searcher.answer(searcher.prepared(document), wanted), fields)) + "\n"

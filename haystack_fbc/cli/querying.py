@@ -15,7 +15,7 @@ from haystack_fbc.cli.running import import_quickly, tell
 from haystack_fbc.cli.upkeep import refuse_unknown, require_if_folder
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.conditions import fields_in
-from haystack_fbc.jobs.requests import Query, Scope, Wanted
+from haystack_fbc.jobs.requests import Query, QueryOptions, Scope
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.documents import read_documents
@@ -78,7 +78,7 @@ def documents_in(path: Path, options: ReadOptions) -> list[FileDocument]:
     return [document for document in documents if not document.is_empty]
 
 
-def show_related(scope: Scope, queries: Sequence[Query], wanted: Wanted, showing: Showing) -> None:
+def show_related(scope: Scope, queries: Sequence[Query], wanted: QueryOptions, showing: Showing) -> None:
     with open_searcher(scope) as searcher, results_to(showing.file) as file:
         refuse_unknown(searcher.unknown([query for query in queries if isinstance(query, str)]), scope.index)
         if wanted.filters and not searcher.index.has_any(wanted.filters):
@@ -89,7 +89,7 @@ def show_related(scope: Scope, queries: Sequence[Query], wanted: Wanted, showing
         show(searcher, _one_by_one(searcher, queries, wanted, showing), wanted, showing, file)
 
 
-def _explain_an_empty_period(searcher: "Searcher", queries: Sequence[Query], wanted: Wanted) -> None:
+def _explain_an_empty_period(searcher: "Searcher", queries: Sequence[Query], wanted: QueryOptions) -> None:
     if wanted.find == "similar" or not wanted.filters or "meta.date" not in fields_in(wanted.filters):
         return
     if searcher.holds_papers and (period := MetaFields().period(searcher.document(queries[0]).meta)):
@@ -98,7 +98,9 @@ def _explain_an_empty_period(searcher: "Searcher", queries: Sequence[Query], wan
             tell(f"A paper of {period[0].year} can cite nothing later, so those are left out. Try --find similar.")
 
 
-def _one_by_one(searcher: "Searcher", queries: Sequence[Query], wanted: Wanted, showing: Showing) -> Iterator[Query]:
+def _one_by_one(
+    searcher: "Searcher", queries: Sequence[Query], wanted: QueryOptions, showing: Showing
+) -> Iterator[Query]:
     from haystack_fbc.cli.progress import progress_bar
 
     has_bar = len(queries) > 1 and bool(showing.file or not sys.stdout.isatty())
@@ -112,7 +114,7 @@ def _one_by_one(searcher: "Searcher", queries: Sequence[Query], wanted: Wanted, 
 
 
 def _show_answers(
-    searcher: "Searcher", queries: Iterator[Query], wanted: Wanted, showing: Showing, file: IO[str]
+    searcher: "Searcher", queries: Iterator[Query], wanted: QueryOptions, showing: Showing, file: IO[str]
 ) -> None:
     from haystack_fbc.views import page, terminal
 
@@ -131,7 +133,7 @@ def _show_answers(
 
 
 def _show_passages(
-    searcher: "Searcher", queries: Iterator[Query], wanted: Wanted, showing: Showing, file: IO[str]
+    searcher: "Searcher", queries: Iterator[Query], wanted: QueryOptions, showing: Showing, file: IO[str]
 ) -> None:
     from haystack_fbc.jobs.passages import by_passage
     from haystack_fbc.views import page, terminal

@@ -146,7 +146,7 @@ class RankerBase:
             documents = [each for each in parents(map(as_document, documents), self.group_by) if each.id != own]
         options = RankOptions(
             top_k=max(top_k, self.shortlist or 0),
-            score_threshold=threshold if self.shortlist is None else None,
+            min_score=threshold if self.shortlist is None else None,
             scale_score=self.scale_score if scale_score is None else scale_score,
             distinct=self.distinct if distinct is None else distinct,
             exclude_cited=self.exclude_cited if exclude_cited is None else exclude_cited,

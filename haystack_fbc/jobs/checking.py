@@ -7,7 +7,7 @@ from typing import Literal
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.draft_parts import parts_of, sentences_of
 from haystack_fbc.jobs.passages import DraftQueries, passages_of
-from haystack_fbc.jobs.requests import Wanted
+from haystack_fbc.jobs.requests import QueryOptions
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.drafts.draft import Passage
@@ -75,7 +75,7 @@ class _Checker:
                     yield Finding(kind="poor-fit", sentence=sentence, key=key, paper=paper)
             is_uncited = not (sentence.references or self._cited(sentence) or has_typed_citation(sentence.text))
             if is_uncited and (query := _query(self._sentences, sentence)):
-                best = self._searcher.answer(query, Wanted(top_k=1, min_score=STRONG_SCORE)).related
+                best = self._searcher.answer(query, QueryOptions(top_k=1, min_score=STRONG_SCORE)).related
                 if best and best[0].id not in cited.values():
                     yield Finding(kind="uncited", sentence=sentence, paper=best[0])
 

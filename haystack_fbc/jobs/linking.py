@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from haystack_fbc.jobs.requests import Query, Wanted
+from haystack_fbc.jobs.requests import Query, QueryOptions
 from haystack_fbc.jobs.searcher import Answer, Searcher
 from haystack_fbc.presets import POSSIBLE
 from haystack_fbc.ranking.anchors import place_links
@@ -33,7 +33,7 @@ class LinkedSentence(NamedTuple):
     links: list[Link]
 
 
-def suggest_links(searcher: Searcher, query: Query, wanted: Wanted) -> tuple[Answer, list[LinkedSentence]]:
+def suggest_links(searcher: Searcher, query: Query, wanted: QueryOptions) -> tuple[Answer, list[LinkedSentence]]:
     """Return the targets, which are found for the whole draft, and each sentence with those that it should link to."""
     least = POSSIBLE if wanted.min_score is None else wanted.min_score
     answer = searcher.related(query, replace(wanted, min_score=least, exclude_cited=True, as_box=True))

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from haystack_fbc.jobs.requests import Wanted
+from haystack_fbc.jobs.requests import QueryOptions
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields
 
 
-def merged(lists: Sequence[Sequence[Record]], queries: Sequence[Record], wanted: Wanted) -> list[Record]:
+def merged(lists: Sequence[Sequence[Record]], queries: Sequence[Record], wanted: QueryOptions) -> list[Record]:
     """A result's score is the probability that it belongs with any of the queries."""
     left_out = {query.id for query in queries}
     if wanted.exclude_cited:

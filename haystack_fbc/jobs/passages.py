@@ -8,7 +8,7 @@ from typing import Literal
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.draft_parts import FEWEST_WORDS, Part, Unit, parts_of
 from haystack_fbc.jobs.linking import Link, suggest_links
-from haystack_fbc.jobs.requests import Query, Wanted
+from haystack_fbc.jobs.requests import Query, QueryOptions
 from haystack_fbc.jobs.searcher import Searcher, name_of
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.drafts.draft import Passage
@@ -52,7 +52,11 @@ class DraftAnswer:
 
 
 def by_passage(
-    searcher: Searcher, query: Query, wanted: Wanted, unit: Unit | Literal["gap"] = "paragraph", only: slice = _ALL
+    searcher: Searcher,
+    query: Query,
+    wanted: QueryOptions,
+    unit: Unit | Literal["gap"] = "paragraph",
+    only: slice = _ALL,
 ) -> DraftAnswer:
     if unit == "sentence" and not searcher.holds_papers:
         return _with_links(searcher, query, wanted)
@@ -66,7 +70,7 @@ def by_passage(
     return DraftAnswer(name_of(query), whole, _suggestions(searcher, whole, parts[only], around, wanted), len(parts))
 
 
-def _with_links(searcher: Searcher, query: Query, wanted: Wanted) -> DraftAnswer:
+def _with_links(searcher: Searcher, query: Query, wanted: QueryOptions) -> DraftAnswer:
     answer, sentences = suggest_links(searcher, query, wanted)
     passages = (
         Suggestions(
@@ -122,7 +126,7 @@ class DraftQueries:
 
 
 def _suggestions(
-    searcher: Searcher, whole: Record, parts: Sequence[Part], around: Sequence[Part], wanted: Wanted
+    searcher: Searcher, whole: Record, parts: Sequence[Part], around: Sequence[Part], wanted: QueryOptions
 ) -> Iterator[Suggestions]:
     keys = [key for part in around for mark in part.passage.marks for key in mark.keys]
     cited = MetaFields().cited(whole.meta) | frozenset(searcher.ids_of_keys(keys).values())

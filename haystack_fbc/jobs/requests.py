@@ -4,9 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.presets import LIKELY, FindName
+from haystack_fbc.presets import LIKELY
+from haystack_fbc.query import RankOptions
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.documents import from_draft
 from haystack_fbc.readers.drafts.draft import Draft
@@ -38,20 +40,10 @@ class Scope:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wanted:
-    top_k: int = 10
-    min_score: float | None = None
+class QueryOptions(RankOptions):
     filters: Filters = None
-    distinct: bool = False
-    exclude_cited: bool = False
-    find: FindName | None = None
-    one_per_event: bool = False
-    as_box: bool = False
-    """Leave out copies, translations, and whatever is in another language."""
-    explained: int | None = None
-    """Only so many of the best get their shared entities and sentences."""
 
-    def for_readers(self) -> "Wanted":
+    def for_readers(self) -> Self:
         """Readers see a box as it is, so it leaves out what is probably unrelated, too."""
         return replace(self, as_box=True, min_score=LIKELY if self.min_score is None else self.min_score)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from haystack_fbc.errors import UnknownIdError
 from haystack_fbc.jobs.conditions import fields_in
 from haystack_fbc.jobs.merging import merged
-from haystack_fbc.jobs.requests import Query, Scope, Wanted
+from haystack_fbc.jobs.requests import Query, QueryOptions, Scope
 from haystack_fbc.jobs.stories import links_of
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import load_checkpoint
@@ -89,14 +89,14 @@ class Searcher:
         """The settings of its checkpoint. Reading them loads no network."""
         return load_checkpoint(checkpoint_of(self.index.whole.provenance(), self._scope.model) or DEFAULT_PRESET).config
 
-    def find_for(self, wanted: Wanted) -> FindName | None:
-        """Unless she says otherwise, a reader is shown what a writer would link to."""
+    def find_for(self, wanted: QueryOptions) -> FindName | None:
+        """Return the requested find, or same-subject by default."""
         return wanted.find or ("same-subject" if "same-subject" in self.config.scorers else None)
 
-    def related(self, query: Query, wanted: Wanted) -> Answer:
+    def related(self, query: Query, wanted: QueryOptions) -> Answer:
         return replace(self.answer(self.prepared(self.document(query)), wanted), name=name_of(query))
 
-    def related_to_all(self, ids: Sequence[str], wanted: Wanted) -> Answer:
+    def related_to_all(self, ids: Sequence[str], wanted: QueryOptions) -> Answer:
         """Return one list for several stored documents. Each result has the evidence of the one it is closest to."""
         queries = [self.prepared(self.document(id_)) for id_ in ids]
         deeper = replace(wanted, top_k=max(2 * wanted.top_k, _FROM_EACH) + len(ids), min_score=None, explained=None)
@@ -108,19 +108,10 @@ class Searcher:
     def prepared(self, document: Record) -> Record:
         return self._stages().retriever.prepare(document)
 
-    def answer(self, prepared: Record, wanted: Wanted) -> Answer:
+    def answer(self, prepared: Record, wanted: QueryOptions) -> Answer:
         stages = self._stages()
         find = chosen_find(stages.ranker.checkpoint.config, self.find_for(wanted))[0].name
-        options = RankOptions(
-            top_k=wanted.top_k,
-            score_threshold=wanted.min_score,
-            distinct=wanted.distinct,
-            exclude_cited=wanted.exclude_cited,
-            find=find,
-            one_per_event=wanted.one_per_event,
-            as_box=wanted.as_box,
-            explained=wanted.explained,
-        )
+        options = replace(wanted, find=find)
         count, is_whole = candidates_for(wanted.top_k), prepared.surroundings is None
         shortlist = stages.retriever.search(prepared, count, wanted.filters, find, overrides=is_whole)
         related = self._keyed(ranked.results()) if (ranked := stages.ranker.rank(prepared, shortlist, options)) else []

@@ -10,7 +10,7 @@ from haystack_fbc.errors import BadFilterError, FBCError, InputError
 from haystack_fbc.jobs.conditions import fields_in
 from haystack_fbc.jobs.matching import match
 from haystack_fbc.jobs.passages import by_passage
-from haystack_fbc.jobs.requests import Query, Scope, Wanted, pasted
+from haystack_fbc.jobs.requests import Query, QueryOptions, Scope, pasted
 from haystack_fbc.jobs.search import Found, Search, search
 from haystack_fbc.jobs.searcher import Answer, Searcher
 from haystack_fbc.jobs.timeline import timeline_of
@@ -39,7 +39,7 @@ class Answerer:
         self.searcher = Searcher(scope)
         self._cache = AnswerCache(self.searcher)
         self.searcher.check()
-        self.searcher.related(pasted("The news of the day.", "A first query"), Wanted())
+        self.searcher.related(pasted("The news of the day.", "A first query"), QueryOptions())
 
     def showing(self, public: PublicFields) -> Self:
         """Return an answerer with other public fields. It shares this one's models and cache."""
@@ -122,7 +122,7 @@ class Answerer:
         first, second = map(self.searcher.document, request.queries())
         return match_record(match(self.searcher.ranker, first, second, request.find))
 
-    def _related(self, query: Query, wanted: Wanted) -> Answer:
+    def _related(self, query: Query, wanted: QueryOptions) -> Answer:
         self.public.require(["references"] * (wanted.exclude_cited and isinstance(query, str)), "exclude_cited")
         return self.searcher.related(query, wanted)
 

@@ -10,7 +10,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.draft_parts import parts_of
 from haystack_fbc.jobs.linking import suggest_links
 from haystack_fbc.jobs.passages import by_passage
-from haystack_fbc.jobs.requests import Query, Wanted, pasted
+from haystack_fbc.jobs.requests import Query, QueryOptions, pasted
 from haystack_fbc.jobs.timeline import timeline_of
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.finds import SAME_STORY, offered_by, scoring_in
@@ -110,33 +110,38 @@ class Desk:
         if count_words(search.q) < _HEADLINE_WORDS:
             return {"found": found}
         # A headline that is not yet published has no exact match.
-        return {"found": found, "answer": self._searcher.related(pasted(search.q, "The text"), Wanted(filters=filters))}
+        return {
+            "found": found,
+            "answer": self._searcher.related(pasted(search.q, "The text"), QueryOptions(filters=filters)),
+        }
 
     def _related(self, asked: Asked, query: Query, filters: Filters) -> dict[str, Any]:
         count = min(_RESULTS_A_PAGE * asked.page, _MOST_RESULTS)
-        usual = self._searcher.find_for(Wanted()) or ("same-story" if self._has_stories else None)
-        answer = self._searcher.related(query, Wanted(top_k=count, filters=filters, find=asked.find or usual))
+        usual = self._searcher.find_for(QueryOptions()) or ("same-story" if self._has_stories else None)
+        answer = self._searcher.related(query, QueryOptions(top_k=count, filters=filters, find=asked.find or usual))
         has_more, finds = len(answer.related) == count < _MOST_RESULTS, offered_by(self._searcher.config)
         return {"answer": answer, "subject": answer.query, "has_more": has_more, "finds": finds}
 
     def _beside_an_article(self, id_: str) -> dict[str, Any]:
-        parts: dict[str, Any] = {"box": self._searcher.related(id_, Wanted().for_readers()).related}
+        parts: dict[str, Any] = {"box": self._searcher.related(id_, QueryOptions().for_readers()).related}
         if self._has_stories and "date" in self._answerer.public:
             timeline = timeline_of(self._searcher, id_, _EVENTS)
             parts["timeline"] = timeline if len(timeline.all_events) > 1 else None
         return parts
 
     def _links(self, draft: FileDocument, filters: Filters) -> dict[str, Any]:
-        sentences = suggest_links(self._searcher, draft, Wanted(top_k=_LINKS, filters=filters))[1]
+        sentences = suggest_links(self._searcher, draft, QueryOptions(top_k=_LINKS, filters=filters))[1]
         return {"linked": [each for each in sentences if each.links]}
 
     def _suggestions(self, asked: Asked, draft: FileDocument, filters: Filters) -> dict[str, Any]:
         parts: dict[str, Any] = {"passages": [], "has_more": False}
         if asked.page == 1:
-            parts["answer"] = self._searcher.related(draft, Wanted(top_k=_FOR_THE_WHOLE, filters=filters))
+            parts["answer"] = self._searcher.related(draft, QueryOptions(top_k=_FOR_THE_WHOLE, filters=filters))
         if any(part.words for part in parts_of(draft.passages, "sentence")):
             shown = slice(_SENTENCES_A_PAGE * (asked.page - 1), _SENTENCES_A_PAGE * asked.page)
-            answer = by_passage(self._searcher, draft, Wanted(top_k=_SUGGESTIONS, filters=filters), "sentence", shown)
+            answer = by_passage(
+                self._searcher, draft, QueryOptions(top_k=_SUGGESTIONS, filters=filters), "sentence", shown
+            )
             parts |= {"passages": list(answer.passages), "has_more": answer.parts > shown.stop}
         if asked.page > 1 and not parts["passages"]:
             raise InputError("The draft has no more sentences.")

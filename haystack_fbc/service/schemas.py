@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from haystack_fbc.errors import BadFilterError, InputError
 from haystack_fbc.jobs.conditions import between, fields_in, parse_conditions
-from haystack_fbc.jobs.requests import Query, Wanted, pasted
+from haystack_fbc.jobs.requests import Query, QueryOptions, pasted
 from haystack_fbc.presets import FindName
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.stores.filters import Filters, all_of, at_time, check_filters
@@ -76,11 +76,11 @@ class RelatedRequest(Article):
         [], max_length=_MOST_SHOWN_FIELDS, description="Fields to add to each result, such as url."
     )
 
-    def wanted(self) -> Wanted:
+    def wanted(self) -> QueryOptions:
         if self.filters:
             _check(self.filters)
         options = self.model_dump(include={"top_k", "min_score", "distinct", "exclude_cited", "find", "one_per_event"})
-        return Wanted(filters=all_of(between(self.after, self.before), self.filters), **options)
+        return QueryOptions(filters=all_of(between(self.after, self.before), self.filters), **options)
 
 
 class _Narrowed(BaseModel):
@@ -109,9 +109,9 @@ class RelatedQuery(_Narrowed):
     exclude_cited: bool = False
     format: Literal["json", "html"] | None = Field(None, description="html is a list of links to include in a page.")
 
-    def wanted(self) -> Wanted:
+    def wanted(self) -> QueryOptions:
         options = self.model_dump(include={"top_k", "min_score", "distinct", "exclude_cited", "find", "one_per_event"})
-        return Wanted(filters=self.filters(), **options)
+        return QueryOptions(filters=self.filters(), **options)
 
 
 class SearchQuery(_Narrowed):

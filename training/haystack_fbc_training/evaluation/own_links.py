@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.conditions import between
-from haystack_fbc.jobs.requests import Scope, Wanted
+from haystack_fbc.jobs.requests import QueryOptions, Scope
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.cleaning import prose
@@ -41,7 +41,7 @@ def evaluate_index(model: str, index: str) -> dict[str, Any]:
         for at in track(sorted(links, key=lambda at: fingerprint(ids[at]))[:_MOST_QUERIES], "Asking"):
             # An undated article may be of any day.
             later = None if np.isnan(days[at]) else between(date.fromordinal(int(days[at]) + 1).isoformat(), None)
-            wanted = Wanted(top_k=DEPTH, filters=later and {"operator": "NOT", "conditions": [later]})
+            wanted = QueryOptions(top_k=DEPTH, filters=later and {"operator": "NOT", "conditions": [later]})
             ours = [places[each.id] for each in searcher.related(ids[at], wanted).related]
             cosines = np.where(days > days[at], -np.inf, (matrix @ matrix[at].T).toarray().ravel())
             cosines[at] = -np.inf
