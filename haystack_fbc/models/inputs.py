@@ -109,7 +109,7 @@ class SegmentTokenizer:
         encoding, key_at = self._tokenizer.encode(text, add_special_tokens=False), [0] * (len(text) + 1)
         for start, end, term in located_terms(text, language):
             key_at[start:end] = [term_key(term)] * (end - start)
-        numbers = []
+        numbers: list[int] = []
         for id_, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
             numbers += id_, key_at[max(start, end - 1)]
         return numbers
