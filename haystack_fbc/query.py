@@ -37,6 +37,7 @@ from haystack_fbc.ranking.boilerplate import (
 from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.finds import SAME_EVENT, SAME_STORY, Find, chosen_find, find_named
 from haystack_fbc.ranking.matcher import Matcher
+from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.ranking.scoring import Ranking, Scoring, cascade, rank_stage
 from haystack_fbc.ranking.signals import Values
 from haystack_fbc.ranking.tables import TermTable
@@ -60,24 +61,6 @@ SHORTLIST = 100
 
 _BOILERPLATE_WITNESSES = 12
 _MISLEADING_SHARE = 0.15
-
-
-@dataclass(frozen=True, kw_only=True)
-class RankOptions:
-    """The rankers' arguments of the same names describe most of these."""
-
-    top_k: int = 10
-    min_score: float | None = None
-    """The rankers' ``score_threshold``."""
-    scale_score: bool = True
-    distinct: bool = False
-    exclude_cited: bool = False
-    find: FindName | None = None
-    one_per_event: bool = False
-    as_box: bool = False
-    """Leave out copies and translations, of the query and of one another, and whatever is in another language."""
-    explained: int | None = None
-    """Only so many of the best get their shared entities and sentences, which take time to find."""
 
 
 class Measured(NamedTuple):

@@ -22,8 +22,9 @@ from haystack_fbc.models.backends.runner import BackendName
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
-from haystack_fbc.query import Ranker, RankOptions
+from haystack_fbc.query import Ranker
 from haystack_fbc.ranking.matcher import Matcher
+from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import MetaFields
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from haystack_fbc.jobs.searcher import Answer
 from haystack_fbc.presets import FindName
-from haystack_fbc.query import Ranker, RankOptions, Shortlist
+from haystack_fbc.query import Ranker, Shortlist
+from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DIGEST_KEY, digest_meta
 

@@ -8,7 +8,7 @@ from typing import Self
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.presets import LIKELY
-from haystack_fbc.query import RankOptions
+from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.documents import from_draft
 from haystack_fbc.readers.drafts.draft import Draft

@@ -14,10 +14,11 @@ from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.config import CheckpointConfig
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
-from haystack_fbc.query import SHORTLIST, Ranker, RankOptions, Retriever, Shortlist, candidates_for
+from haystack_fbc.query import SHORTLIST, Ranker, Retriever, Shortlist, candidates_for
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.ranking.matcher import Matcher
+from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.papers.bib_entries import OWN_KEY, citation_key, distinct_keys
 from haystack_fbc.record import Record

@@ -7,8 +7,9 @@ from itertools import count, islice
 
 import numpy as np
 
-from haystack_fbc.query import SHORTLIST, Ranker, RankOptions, Retriever
+from haystack_fbc.query import SHORTLIST, Ranker, Retriever
 from haystack_fbc.ranking.grouping import NEIGHBOURS, Links, group_by_links
+from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.record import Record
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.fields import MetaFields
