@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -77,8 +78,12 @@ def into_file(job: Job, searcher: "Searcher", output: Path) -> str:
     Finished lists are collected in a file beside the output, which also records the run's options and start time.
     """
     options, noted = fingerprint(repr(replace(job, since=None)))[:8], output.with_name(f".{output.name}.options")
-    if job.since and noted.exists() and noted.read_text() != options:
-        raise InputError(f"{output} was made with other options. Give the same ones, or leave out --changed-since.")
+    note = f"{version('haystack-fbc')} {options}"
+    if job.since and noted.exists() and (earlier_note := noted.read_text()) != note:
+        if earlier_note.split()[:1] == note.split()[:1]:
+            raise InputError(f"{output} was made with other options. Give the same ones, or leave out --changed-since.")
+        # Another version of this package may have ranked or hidden otherwise.
+        job = replace(job, since=None)
     stem = f"{output.name}.{options}"
     earlier = sorted(output.parent.glob(f"{glob.escape(stem)}.*.partial"))
     draft, visible = output.with_name(f"{stem}.{time.time_ns()}.partial"), searcher.index.ids()
@@ -95,7 +100,7 @@ def into_file(job: Job, searcher: "Searcher", output: Path) -> str:
     with draft.open("a", encoding="utf-8", newline="\n") as file:
         _compute(job, searcher, ids, file)
     draft.replace(output)
-    noted.write_text(options)
+    noted.write_text(note)
     return f"{len(ids):,} lists made, {len(kept):,} kept."
 
 

@@ -82,6 +82,15 @@ def test_a_stopped_run_goes_on_and_drops_what_was_deleted_meanwhile(command, own
     assert not list(tmp_path.glob("*.partial"))
 
 
+def test_changed_since_redoes_every_list_that_another_version_made(command, archive, tmp_path):
+    arguments = ("related", "--index", archive, "--all", "--fast", "--output", tmp_path / "links.jsonl")
+    command(*arguments)
+    since = ("--changed-since", datetime.now().isoformat())
+    assert "0 lists made, 30 kept" in command(*arguments, *since)[2]
+    (tmp_path / ".links.jsonl.options").write_text("5f0c2a91")
+    assert "30 lists made, 0 kept" in command(*arguments, *since)[2]
+
+
 def test_changed_since_refreshes_the_older_lists_too(command, own_archive, articles, tmp_path, monkeypatch, asked):
     # In so small an index, every article would be among a new one's candidates.
     neighbours = Searcher.nearest
