@@ -191,7 +191,8 @@ def _search_query(query: Batch, idf: Idf, *, by_sentence: bool) -> SearchQuery:
         best = np.argsort(-weights, kind="stable")[: min(_MOST_SENTENCES, np.count_nonzero(weights))].tolist()
         groups = [terms[chosen[sentences == sentence]].tolist() for sentence in best]
     text = f"{document.plain.title}\n\n{document.record.whole.content or ''}"
-    return SearchQuery(document.record.whole.embedding, terms[weightiest].tolist(), groups, text)
+    shares = dict(zip(terms.tolist(), np.exp(-rarities).tolist(), strict=True))
+    return SearchQuery(document.record.whole.embedding, terms[weightiest].tolist(), groups, text, shares)
 
 
 def _copy_keys(batch: Batch) -> list[Hashable]:

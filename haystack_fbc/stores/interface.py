@@ -25,6 +25,8 @@ class SearchQuery(NamedTuple):
     """Some terms of each of its sentences."""
     text: str = ""
     """An index with no digests is searched with this."""
+    shares: Mapping[str, float] = {}
+    """About what share of the documents has each term."""
 
 
 class Search(Protocol):

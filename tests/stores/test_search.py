@@ -12,9 +12,11 @@ from haystack.document_stores.types import DuplicatePolicy
 from haystack.utils.filters import document_matches_filter
 
 from haystack_fbc import FaissStore, RelatedRetriever
-from haystack_fbc.stores.folder import postings
+from haystack_fbc.stores.folder import folder_index, postings
 from haystack_fbc.stores.folder import vectors as vector_index
+from haystack_fbc.stores.interface import SearchQuery
 from haystack_fbc.stores.opening import as_index
+from haystack_fbc.text.fields import MetaFields
 from tests.helpers import searched
 
 WORDS = [f"w{at}" for at in range(200)]
@@ -47,6 +49,22 @@ def test_term_search_equals_sqlites_bm25_through_merges_overwrites_and_deletions
         assert ours == pytest.approx(sorted(scores.values())[:20], rel=1e-5)
     assert scalar(store, "SELECT count(*) FROM segments") < 25
     assert scalar(store, "SELECT sum(held) FROM segments") < 3 * store.count_documents()
+
+
+def test_a_large_index_skips_common_terms_but_keeps_a_querys_rarest(monkeypatch):
+    monkeypatch.setattr(folder_index, "MOST_POSTINGS", 2)
+    rare = [f"rare{number}" for number in range(12)]
+    store = FaissStore()
+    store.write_documents([Document(id=word, content=word) for word in ["weir", *rare]])
+    shares = dict.fromkeys(rare, 0.01) | {"weir": 0.5}
+
+    def found(terms):
+        with (index := as_index(store)).one_view():
+            rows = index.search(SearchQuery(None, terms, shares=shares)).by_text(20, None)[1]
+            return set(index.batch(rows, MetaFields()).ids)
+
+    assert found([*rare, "weir"]) == set(rare)
+    assert found(["rare0", "weir"]) == {"rare0", "weir"}
 
 
 @pytest.fixture(scope="module")

@@ -46,6 +46,10 @@ logger = logging.getLogger(__name__)
 
 # The ranker has no term for some words, such as "US".
 _LEAST_SCORE = 0.1
+MOST_POSTINGS = 30_000
+"""A search for related documents skips a term that more documents than this have."""
+
+_LEAST_TERMS, _LEAST_TERMS_A_SENTENCE = 12, 2
 _UPGRADED_AT_ONCE = 256
 
 
@@ -53,10 +57,12 @@ class FolderSearch:
     """One query's searches. It reads the postings once, as a matrix of terms by rows. Use it inside one transaction."""
 
     def __init__(self, snapshot: Snapshot, query: SearchQuery, among: Filters, *, may_use_gpu: bool) -> None:
+        counted = snapshot.mask(among)
+        query = _without_common_terms(query, int(np.count_nonzero(counted)))
         self._snapshot, self._query, self._may_use_gpu = snapshot, query, may_use_gpu
         self._vector = None if query.vector is None else np.array(query.vector, np.float32)
         self._index_of = {term: index for index, term in enumerate(dict.fromkeys(chain(query.terms, *query.groups)))}
-        self._postings = snapshot.terms().bm25(snapshot.connection, list(self._index_of), snapshot.mask(among))
+        self._postings = snapshot.terms().bm25(snapshot.connection, list(self._index_of), counted)
         self._scores = _summed(self._postings, len(set(query.terms)))
 
     def by_text(
@@ -346,6 +352,20 @@ def _summary(document: Record, stored_meta: dict[str, Any], features: bytes) -> 
 def _full_text(snapshot: Snapshot, scopes: Sequence[SearchScope]) -> FullText:
     masked = [(snapshot.mask(filters), parts) for filters, parts in scopes]
     return FullText(snapshot.connection, snapshot.full_text_table(), masked)
+
+
+def _without_common_terms(query: SearchQuery, documents: int) -> SearchQuery:
+    """Drop the terms that have very many postings, which cost the most and weigh the least. A few always stay."""
+
+    def rare_ones(terms: Sequence[str], least: int) -> list[str]:
+        shares = [query.shares.get(term, 0) for term in terms]
+        most = max([MOST_POSTINGS / documents, *sorted(shares)[:least]])
+        return [term for term, share in zip(terms, shares, strict=True) if share <= most]
+
+    if documents <= MOST_POSTINGS:
+        return query
+    groups = [rare_ones(group, _LEAST_TERMS_A_SENTENCE) for group in query.groups]
+    return query._replace(terms=rare_ones(query.terms, _LEAST_TERMS), groups=groups)
 
 
 def _summed(postings: csr_array, terms: int) -> np.ndarray:
