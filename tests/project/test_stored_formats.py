@@ -28,6 +28,8 @@ def test_an_index_of_each_format_is_whole_and_answers(command, index):
     assert set(found(answer)[:3]) == {"ferry-rescue", "ferry-inquiry", "ferry-returns"}
     assert "meaning" in answer["related"][0]["evidence"]["signals"]
     assert found(related(command, index, "--text", "A tram line to Eastgate")[0])[0] == "tram-vote"
+    for find in ("similar", "same-issue"):
+        assert found(related(command, index, "--id", "ferry-fire", "--find", find)[0])[0].startswith("ferry-")
 
 
 def test_it_takes_new_documents_and_remembers_its_deletions(command, index, tmp_path):

@@ -122,6 +122,7 @@ def test_an_article_shows_its_story_and_its_links_can_be_copied(page, address, a
         "Earlier",
         "The same event",
         "Later",
+        "What to find",
         "The readers' box",
         "Timeline",
     ]
