@@ -25,6 +25,8 @@ def write_sets(data):
         _write(data / name, documents=ARTICLES, labels=_labels(_earlier if "duplicates" in name else _partners))
     for name in ("passages-acl", "passages-biomedicine"):
         _write(data / name, **_library())
+    held_out = [pair | {"split": "dev"} if pair["split"] == "train" else pair for pair in _pairs()]
+    _write(data / "pairs-aan", documents=ARTICLES, pairs=held_out)
     texts = {row["id"]: row["content"] for row in ARTICLES}
     pairs = {"dev": [], "test": []}
     for row in _pairs():

@@ -37,6 +37,7 @@ BENCHMARKS = {
     "libraries": ([], "The networks add"),
     "links": ([*FITTING, "--sets", "links-spotlight-pa"], "Mean in English"),
     "memory": (["--texts", "2"], "After 2 texts"),
+    "pair_cosines": ([], "TF-IDF"),
     "passages": ([], "Without references"),
     "release": (["--release", ROOT, "--queries", "4", "--articles", "8", "--networks-off"], "A chapter"),
     "scale": (["--small", "50", "--large", "300", "--queries", "2"], "with 11 copies"),
