@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def write_boxes(scope: Scope, wanted: QueryOptions, file: Path) -> None:
     """The lists are kept with the index, so that the next build makes only those that a change affects."""
-    with open_searcher(scope, in_bulk=True) as searcher:
+    with open_searcher(scope) as searcher:
         from haystack_fbc.jobs.story_state import folder_beside
 
         lists = folder_beside(scope.index) / f"boxes-{fingerprint(file.name)[:8]}.jsonl"

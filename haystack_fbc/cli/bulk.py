@@ -79,5 +79,5 @@ def _done_in_worker(scope: Scope, work: Work[T], ids: Sequence[str]) -> dict[str
         import_quickly("haystack_fbc.jobs.searcher", scope.index)
         from haystack_fbc.jobs.searcher import Searcher
 
-        _searcher = Searcher(scope, in_bulk=True)
+        _searcher = Searcher(scope)
     return _done(_searcher, work, ids)

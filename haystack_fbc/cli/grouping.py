@@ -29,7 +29,7 @@ _SECONDS_BETWEEN_SAVES = 60
 
 
 def show_stories(scope: Scope, file: Path | None, *, as_json: bool) -> None:
-    with open_searcher(scope, in_bulk=True) as searcher:
+    with open_searcher(scope) as searcher:
         from haystack_fbc.jobs.stories import members_of, story_of
         from haystack_fbc.jobs.story_state import StoryState, usual_file
         from haystack_fbc.ranking.finds import chosen_find

@@ -54,7 +54,7 @@ def precompute(job: Job, output: Path | None) -> None:
         )
     if output and (output.is_dir() or not output.parent.is_dir() or output.suffix == ".gz"):
         raise InputError(f"--output must name a plain file in a folder that exists, and {output} does not.")
-    with open_searcher(job.scope, in_bulk=True) as searcher:
+    with open_searcher(job.scope) as searcher:
         if output is None:
             _compute(job, searcher, list(filter(job.owns, searcher.index.ids())), sys.stdout)
             return

@@ -42,12 +42,12 @@ class Showing:
     """Whether the queries, which are then ids, share one list."""
 
 
-def open_searcher(scope: Scope, *, in_bulk: bool = False) -> "closing[Searcher]":
+def open_searcher(scope: Scope) -> "closing[Searcher]":
     require_if_folder(scope.index)
     import_quickly("haystack_fbc.jobs.searcher", scope.index)
     from haystack_fbc.jobs.searcher import Searcher
 
-    tell_about(searcher := Searcher(scope, in_bulk=in_bulk))
+    tell_about(searcher := Searcher(scope))
     return closing(searcher)
 
 

@@ -29,7 +29,7 @@ from haystack_fbc.stores.view import Audience, IndexView
 from haystack_fbc.support.recent import Recent
 from haystack_fbc.text.fields import as_ids
 
-_KEPT_LOGITS, _KEPT_STORY_LINKS = 100_000, 4_000
+_KEPT_LOGITS, _KEPT_STORY_LINKS = 50_000, 4_000
 _FROM_EACH = 50
 # biblatex lets an entry name other keys for itself.
 _HAS_OTHER_KEYS = {"field": "meta.ids", "operator": "!=", "value": None}
@@ -64,12 +64,8 @@ class Searcher:
     Unpublished documents, and those that fail the standing filter, are as if they were not stored.
     """
 
-    def __init__(self, scope: Scope, *, in_bulk: bool = False) -> None:
-        """:param in_bulk: Whether every stored document will be a query.
-
-        Each close pair then comes twice, so its logit is cached.
-        """
-        self._scope, self._kept_logits = scope, _KEPT_LOGITS * in_bulk
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
         audience = Audience(unpublished=scope.unpublished, standing=scope.standing, model=scope.model)
         self.index = IndexView(open_index(scope.index, scope.index_fields), audience)
         self._loaded: _Stages | None = None
@@ -196,7 +192,7 @@ class Searcher:
             if self._loaded is None or self._loaded.model != (self._scope.model or built.model or DEFAULT_PRESET):
                 model = checkpoint_of(built, self._scope.model) or DEFAULT_PRESET
                 retriever = Retriever(self.index, model, Runtime())
-                matcher = Matcher(load_checkpoint(model), Runtime(), cached_logits=self._kept_logits)
+                matcher = Matcher(load_checkpoint(model), Runtime(), cached_logits=_KEPT_LOGITS)
                 light = Ranker(matcher, "light")
                 self._loaded = _Stages(model, retriever, light if self._scope.fast else Ranker(matcher, "fbc"), light)
             return self._loaded

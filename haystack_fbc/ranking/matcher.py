@@ -96,10 +96,10 @@ class Matcher:
     def __init__(
         self, checkpoint: Checkpoint, runtime: Runtime, token: str | None = None, *, cached_logits: int = 0
     ) -> None:
-        """:param cached_logits: How many of FBC's logits to keep. Over a whole index, each close pair comes twice."""
+        """:param cached_logits: How many logits to keep. Over a story or a whole index, each close pair comes twice."""
         self.checkpoint, self.runtime, self.token = checkpoint, runtime, token
         self.inputs = PairInputs(checkpoint, token)
-        self._fbc_logits: Recent[bytes, np.ndarray] = Recent(cached_logits)
+        self._logits: Recent[bytes, np.ndarray] = Recent(cached_logits)
         self._embedder = Embedder(checkpoint.tower, runtime, token)
         self._vectors = _VECTORS.setdefault(checkpoint, Recent(_CACHED_VECTORS))
         self._warn = WarnsOnce(logger)
@@ -122,20 +122,12 @@ class Matcher:
 
     def logits(self, stage: Stage, rows: Sequence[Row]) -> np.ndarray:
         """Return ``(rows, logits)``, with a column for each of the stage's ``logit_names``."""
-        runner, heads = self._runners[stage], len(self.checkpoint.config.logit_names(stage))
-        if stage == "light" and len({id(row["left"]) for row in rows}) == 1:
-            # One query is encoded once.
-            left = {name: value for name, value in rows[0].items() if name.startswith("left")}
-            rights = [{name: value for name, value in row.items() if name not in left} for row in rows]
-            return runner.run(rights, shared=left).reshape(-1, heads)
-        if stage == "light":
-            return runner.run(rows).reshape(-1, heads)
-        keys = list(map(input_key, rows))
-        logits = {key: known for key in keys if (known := self._fbc_logits.get(key)) is not None}
+        heads, keys = len(self.checkpoint.config.logit_names(stage)), [self._key(stage, row) for row in rows]
+        logits = {key: known for key in keys if (known := self._logits.get(key)) is not None}
         new = {key: row for key, row in zip(keys, rows, strict=True) if key not in logits}
-        for key, found in zip(new, runner.run(list(new.values())).reshape(-1, heads), strict=True):
+        for key, found in zip(new, self._run(stage, list(new.values())).reshape(-1, heads), strict=True):
             logits[key] = found
-            self._fbc_logits.put(key, found)
+            self._logits.put(key, found)
         return np.array([logits[key] for key in keys], float).reshape(-1, heads)
 
     def embed(self, texts: Sequence[Segments]) -> np.ndarray:
@@ -168,6 +160,18 @@ class Matcher:
         distance = 1 - float(np.einsum("ij,j->i", np.array(known), query).mean())
         return batch, (1 - usual_cosine) / max(distance, _LEAST_DISTANCE)
 
+    def _key(self, stage: Stage, row: Row) -> bytes:
+        """A symmetric light matcher gives a pair one logit, whichever is on the left."""
+        if stage == "fbc" or not self.checkpoint.config.symmetric:
+            return input_key(row)
+        return b"".join(sorted([input_key(_side(row, "left")), input_key(_side(row, "right"))]))
+
+    def _run(self, stage: Stage, rows: Sequence[Row]) -> np.ndarray:
+        if stage == "light" and len({id(row["left"]) for row in rows}) == 1:
+            # One query is encoded once.
+            return self._runners[stage].run([_side(row, "right") for row in rows], shared=_side(rows[0], "left"))
+        return self._runners[stage].run(rows)
+
     def _chosen_tower(self, batch: Batch) -> str:
         own, query, brought = self.checkpoint.tower.identity, batch.towers[0], dict.fromkeys(batch.towers[1:])
         fitted_for = (tower for tower in (own, *self.checkpoint.config.earlier_towers) if tower in brought)
@@ -193,6 +197,10 @@ def input_key(row: Row) -> bytes:
     return hashlib.blake2b(
         np.concatenate([[*map(len, row.values())], *row.values()]).tobytes(), digest_size=16
     ).digest()
+
+
+def _side(row: Row, side: str) -> Row:
+    return {name: row[name] for name in (side, f"{side}_bands")}
 
 
 def _build(checkpoint: Checkpoint, stage: Stage, token: str | None) -> Any:

@@ -1,5 +1,6 @@
 import random
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -8,9 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from haystack_fbc import FaissStore, FBCRanker, load_pipeline
+from haystack_fbc.conversion import to_record
+from haystack_fbc.models.backends.runner import Runner, Runtime
 from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.query import Ranker
 from haystack_fbc.ranking.analysis import ANALYSED
 from haystack_fbc.ranking.finds import ALWAYS_MEASURED, FINDS, chosen_find
+from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.scoring import cascade
 from tests.helpers import ROOT, related
 
@@ -77,3 +82,15 @@ def test_every_signal_is_in_the_docs():
     page = (ROOT / "docs" / "how-it-works.md").read_text("utf-8")
     names = {name for find in FINDS.values() for name in f"{find.in_list} {find.alone}".split()}
     assert [name for name in names if f"`{name}`" not in page] == []
+
+
+def test_a_light_logit_is_worked_out_once_for_both_ways_round(articles):
+    checkpoint = load_checkpoint("news")
+    records = [to_record(articles[id_]) for id_ in ("ferry-fire", "ferry-inquiry")]
+    plain, caching = Matcher(checkpoint, Runtime()), Matcher(checkpoint, Runtime(), cached_logits=10)
+    batch = Ranker(plain, "light").completed(records)
+    there, back = (plain.inputs.rows("light", batch.take(order), [0], None) for order in ([0, 1], [1, 0]))
+    caching.logits("light", there)
+    with patch.object(Runner, "load", side_effect=AssertionError):
+        kept = caching.logits("light", back)
+    assert kept == pytest.approx(plain.logits("light", back), abs=1e-4)
