@@ -140,7 +140,7 @@ def test_long_lists_and_odd_values_give_a_result(url):
         comparison("meta.size", "!=", 1e20),
         comparison("meta.size", "<", 10**19),
     ):
-        assert index.ids(filters) == index.passing(["a", "b", ""], filters) == ["b"]
+        assert index.ids(filters) == list(index.rows_of(["a", "b", ""], filters)) == ["b"]
 
 
 def test_a_filter_that_the_engine_cannot_apply_is_the_callers_error(url):
