@@ -143,7 +143,8 @@ def test_a_long_text_gets_the_same_vector_alone_and_in_bulk(checkpoint, articles
 def test_each_find_has_the_networks_that_the_docs_name(checkpoint):
     scorers = checkpoint.config.scorers
     in_lists = {find: list(scorer.in_list)[1:] for find, scorer in scorers.items()}
-    assert in_lists == {"same-event": ["fbc"], "same-story": ["light"], "same-subject": ["light"]}
+    with_networks = {"same-event": ["fbc"], "same-story": ["light"], "same-subject": ["light"]}
+    assert in_lists == with_networks | {"same-issue": [], "similar": []}
     assert scorers["same-event"].in_list["fbc"].weights["fbc"] > 0
     assert all(scorers["same-event"].alone[name].weights[name] > 0 for name in ("light", "fbc"))
 
