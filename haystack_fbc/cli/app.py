@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from haystack_fbc.cli import parameters as common
-from haystack_fbc.cli.overwriting import index_files, refuse_overwriting
+from haystack_fbc.cli.output import index_files, refuse_overwriting
 from haystack_fbc.cli.parameters import at_most_one, named, narrowing, one_model, printing, read_options, scope_of
 from haystack_fbc.cli.running import new_app, run
 
@@ -173,7 +173,7 @@ def related(
         one_per_event=one_per_event,
     )
     if boxes:
-        from haystack_fbc.cli.boxes import write_boxes
+        from haystack_fbc.cli.precomputing import write_boxes
 
         refuse_overwriting(boxes, "--boxes", index_files(index))
         write_boxes(scope, wanted, boxes)

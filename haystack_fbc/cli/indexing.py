@@ -18,9 +18,9 @@ from haystack_fbc.readers.changes import Change, feed_batches
 from haystack_fbc.readers.exports import Export
 from haystack_fbc.readers.history import Settings
 from haystack_fbc.readers.opening import suffix_of
-from haystack_fbc.readers.options import ReadOptions
 from haystack_fbc.readers.papers.bibtex import BIBTEX_SUFFIXES
 from haystack_fbc.readers.papers.tagged import TAGGED_SUFFIXES
+from haystack_fbc.readers.row import ReadOptions
 from haystack_fbc.stores.changes.tally import Tally
 from haystack_fbc.stores.engines.urls import is_url
 from haystack_fbc.text.cleaning import prose

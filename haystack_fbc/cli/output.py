@@ -1,14 +1,16 @@
-"""Writing results to a file, so that an earlier one is replaced only by a whole new one."""
+"""Writing results to a file, which is replaced only by a whole new one, and is never one of the run's inputs."""
 
 import gzip
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from haystack_fbc.errors import InputError
+
+_INDEX_FILES = ("index.sqlite*", "vectors.faiss")
 
 
 @contextmanager
@@ -38,3 +40,13 @@ def results_to(path: Path | None) -> Iterator[IO[str]]:
         finally:
             if is_plain:
                 draft.unlink(missing_ok=True)
+
+
+def index_files(location: str) -> list[Path]:
+    return [file for pattern in _INDEX_FILES for file in Path(location).expanduser().glob(pattern)]
+
+
+def refuse_overwriting(output: Path | None, option: str, inputs: Iterable[Path]) -> None:
+    """Raise an error if ``output`` is one of the inputs, even through a link or another spelling of the path."""
+    if output and output.is_file() and any(each.exists() and output.samefile(each) for each in inputs):
+        raise InputError(f"{option} names {output}, which this run reads. Name another file.")

@@ -14,7 +14,7 @@ from haystack_fbc.presets import PRESETS, FindName
 
 if TYPE_CHECKING:
     from haystack_fbc.jobs.requests import Scope
-    from haystack_fbc.readers.options import ReadOptions
+    from haystack_fbc.readers.row import ReadOptions
 
 Form = Literal["view", "json", "bibtex", "html"]
 
@@ -112,7 +112,7 @@ def names_in(text: str) -> list[str]:
 def read_options(
     encoding: str | None, date_order: Literal["dmy", "mdy"] | None, delimiter: str | None = None, **names: str | None
 ) -> "ReadOptions":
-    from haystack_fbc.readers.options import ReadOptions
+    from haystack_fbc.readers.row import ReadOptions
 
     return ReadOptions(encoding=encoding, date_order=date_order, delimiter=delimiter, columns=named(**names))
 

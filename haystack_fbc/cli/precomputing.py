@@ -1,4 +1,4 @@
-"""``related --all``: writing the related documents of every stored document, as JSONL."""
+"""``related --all``: the list of every stored document, as JSONL or as a static site's file of boxes."""
 
 import glob
 import json
@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -184,3 +184,50 @@ def _compute(job: Job, searcher: "Searcher", ids: list[str], file: IO[str]) -> N
 
 def _line(wanted: QueryOptions, fields: Sequence[str], searcher: "Searcher", document: Record) -> str:
     return json.dumps(answer_record(searcher.answer(searcher.prepared(document), wanted), fields)) + "\n"
+
+
+def write_boxes(scope: Scope, wanted: QueryOptions, file: Path) -> None:
+    """The lists are kept with the index, so that the next build makes only those that a change affects."""
+    with open_searcher(scope) as searcher:
+        from haystack_fbc.jobs.story_state import folder_beside
+
+        lists = folder_beside(scope.index) / f"boxes-{fingerprint(file.name)[:8]}.jsonl"
+        noted, now = lists.with_suffix(".json"), time.time()
+        made_with = fingerprint(repr(scope), repr(wanted), searcher.config.model_dump(), version("haystack-fbc"))
+        for path in (lists, file):
+            with explaining(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+        with alone_with(lists):
+            last = json.loads(noted.read_bytes()).get(made_with) if noted.exists() and lists.exists() else None
+            since = datetime.fromtimestamp(last, UTC) if last else None
+            job = Job(
+                scope=scope, wanted=replace(wanted.for_readers(), explained=0), fields=(), shard=(1, 1), since=since
+            )
+            made = into_file(job, searcher, lists)
+            with results_to(noted) as stream:
+                json.dump({made_with: now}, stream)
+            boxes = _boxes(lists, searcher)
+    with results_to(file) as stream:
+        # Jekyll reads JSON as YAML, which has no escaped pairs of surrogates.
+        json.dump(boxes, stream, ensure_ascii=False, indent=1, sort_keys=True)
+    tell(f"Wrote {file}: {made} {len(boxes):,} articles have a box.")
+
+
+def _boxes(lists: Path, searcher: "Searcher") -> dict[str, list[dict[str, str]]]:
+    from haystack_fbc.views.shown import Shown
+
+    shown, lacking = Shown(), set()
+    boxes: dict[str, list[dict[str, str]]] = {}
+    with lists.open(encoding="utf-8") as lines:
+        for line in map(json.loads, lines):
+            found = searcher.index.fetch([each["id"] for each in line["related"]])
+            lacking |= {each.id for each in found if not shown.link(each)}
+            box = [
+                {"title": shown.title(each), "url": address, "date": shown.day(each)}
+                for each in found
+                if (address := shown.link(each))
+            ]
+            boxes |= {line["query"]: box} if box else {}
+    if lacking:
+        tell(f"Warning: left out {len(lacking):,} with no address, such as {min(lacking)!r}. Index the built site.")
+    return boxes

@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal
 
-from haystack_fbc.cli.output import results_to
-from haystack_fbc.cli.overwriting import index_files, refuse_overwriting
+from haystack_fbc.cli.output import index_files, refuse_overwriting, results_to
 from haystack_fbc.cli.parameters import Form
 from haystack_fbc.cli.running import import_quickly, tell
 from haystack_fbc.cli.upkeep import refuse_unknown, require_if_folder
@@ -20,8 +19,8 @@ from haystack_fbc.presets import DEFAULT_PRESET, FindName
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.documents import read_documents
 from haystack_fbc.readers.opening import files_opened, open_text
-from haystack_fbc.readers.options import ReadOptions
 from haystack_fbc.readers.papers.bib_entries import as_library
+from haystack_fbc.readers.row import ReadOptions
 from haystack_fbc.readers.sources import find_sources
 from haystack_fbc.record import Record
 from haystack_fbc.stores.filters import all_of

@@ -14,7 +14,7 @@ from haystack_fbc.cli.running import import_haystack, tell
 from haystack_fbc.cli.upkeep import require_if_folder
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.requests import Scope
-from haystack_fbc.readers.options import ReadOptions
+from haystack_fbc.readers.row import ReadOptions
 from haystack_fbc.support.importing import import_extra
 
 

@@ -14,7 +14,7 @@ from haystack_fbc.cli.output import results_to
 from haystack_fbc.cli.running import import_quickly, tell
 from haystack_fbc.errors import StoreError, UnknownIdError
 from haystack_fbc.readers.changes import deletion_of, exported_row
-from haystack_fbc.readers.options import USUAL, ReadOptions
+from haystack_fbc.readers.row import USUAL, ReadOptions
 from haystack_fbc.stores.access import Admitted, State
 from haystack_fbc.stores.engines.urls import is_url
 from haystack_fbc.stores.folder.database import Database, read_provenance, scalar

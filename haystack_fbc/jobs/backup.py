@@ -9,7 +9,7 @@ from haystack_fbc.jobs.story_state import StoryState, file_of_view, states_of
 from haystack_fbc.readers.changes import exported_row
 from haystack_fbc.readers.columns import HISTORY_COLUMN, LINKS_COLUMN
 from haystack_fbc.readers.history import KEPT_COLUMN, History, Kept, Settings
-from haystack_fbc.readers.options import USUAL
+from haystack_fbc.readers.row import USUAL
 from haystack_fbc.stores.changes.plan import history_in
 from haystack_fbc.stores.interface import Index
 from haystack_fbc.stores.opening import chosen_tower

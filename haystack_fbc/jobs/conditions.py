@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.readers.tables.json_stream import json_line
+from haystack_fbc.readers.json_rows import json_line
 from haystack_fbc.stores.filters import NOW, ORDERINGS, Filters, all_of
 from haystack_fbc.support import limits
 from haystack_fbc.text.dates import day_range, iso_date

@@ -28,12 +28,10 @@ from haystack_fbc.readers.columns import (
 )
 from haystack_fbc.readers.documents import from_row
 from haystack_fbc.readers.history import TEXT, Age, Clock, History
+from haystack_fbc.readers.json_rows import json_line, json_rows
 from haystack_fbc.readers.layouts import in_our_layout, layout_of
 from haystack_fbc.readers.opening import wrong_encoding
-from haystack_fbc.readers.options import USUAL, ReadOptions
-from haystack_fbc.readers.row import EMPTY, NO, YES, FileRow
-from haystack_fbc.readers.tables.json_stream import json_line
-from haystack_fbc.readers.tables.wrapped import json_rows
+from haystack_fbc.readers.row import EMPTY, NO, USUAL, YES, FileRow, ReadOptions
 from haystack_fbc.support import limits
 from haystack_fbc.text.dates import UnknownZoneError, moment_in
 from haystack_fbc.text.digest import DIGEST_KEY

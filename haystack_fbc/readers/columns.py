@@ -13,13 +13,14 @@ from pydantic import ValidationError
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.drafts.draft import Passage
 from haystack_fbc.readers.history import KEPT_COLUMN, Kept
-from haystack_fbc.readers.options import USUAL, ReadOptions
 from haystack_fbc.readers.row import (
     DATE_FIELDS,
     EMBARGO_FIELDS,
     EXPIRY_FIELDS,
     UNSET,
+    USUAL,
     FileRow,
+    ReadOptions,
     bare_name,
     column_key,
     password_fields,

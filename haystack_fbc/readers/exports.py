@@ -3,7 +3,7 @@
 import logging
 import pickle
 import tempfile
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,14 +11,16 @@ from typing import NamedTuple
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.changes import Change, Origin, Revision, file_changes, history_from, refuse_another_site
+from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.documents import read_documents
 from haystack_fbc.readers.history import Kept, Settings, check_comparable
 from haystack_fbc.readers.opening import open_text, suffix_of
-from haystack_fbc.readers.options import ReadOptions
 from haystack_fbc.readers.papers.filling import Library
-from haystack_fbc.readers.sources import READERS, Source, find_sources
-from haystack_fbc.readers.tables.rows import ROW_SUFFIXES
-from haystack_fbc.readers.taken_fields import TakenFields
+from haystack_fbc.readers.row import ReadOptions
+from haystack_fbc.readers.sources import READERS, ROW_SUFFIXES, Source, find_sources
+
+_FIELDS = {"id": "id", "title": "title", "body": "text", "date": "date"}
+_MOST_NAMED = 4
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +28,32 @@ logger = logging.getLogger(__name__)
 _QUICK_SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv")
 # A file of rows is held whole until it is known to be sound. A larger one is an export, and must not be passed over.
 _LARGEST_SKIPPED = 1_000_000
+
+
+class TakenFields:
+    def __init__(self) -> None:
+        self._rows = 0
+        self._columns: dict[str, Counter[str]] = {field: Counter() for field in _FIELDS}
+
+    def add(self, document: FileDocument) -> None:
+        self._rows += 1
+        filled = {**document.meta, "id": document.has_own_id, "body": document.content.strip()}
+        for field, columns in self._columns.items():
+            if filled.get(field):
+                columns[repr(document.taken[field]) if document.taken and field in document.taken else "the file"] += 1
+
+    def lines(self, *, in_full: bool) -> list[str]:
+        """:param in_full: Also name the columns that every row has."""
+        lines = []
+        for field, columns in self._columns.items():
+            names = " and ".join(name for name, _ in columns.most_common(_MOST_NAMED))
+            if not columns:
+                lines.append(f"Found no {_FIELDS[field]} in any of {self._rows:,}. --{field}-field names its column.")
+            elif missing := self._rows - columns.total():
+                lines.append(f"Took the {_FIELDS[field]} from {names}. It is missing in {missing:,} of {self._rows:,}.")
+            elif in_full:
+                lines.append(f"Took the {_FIELDS[field]} from {names}.")
+        return lines if self._rows else []
 
 
 class _Winner(NamedTuple):

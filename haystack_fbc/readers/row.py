@@ -1,4 +1,4 @@
-"""A row of a user's file, and the spellings of a column's name and of its values."""
+"""A row of a user's file, the options that say how to read one, and the spellings of column names and values."""
 
 import re
 from collections.abc import Mapping
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+from haystack_fbc.text.dates import DateOrder
 from haystack_fbc.text.markup import Markup
 
 _BLANKS = "[\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]*"
@@ -79,3 +80,17 @@ def bare_name(name: str) -> str:
 @lru_cache(maxsize=1_024)
 def password_fields(names: tuple[str, ...]) -> list[str]:
     return [name for name in names if bare_name(str(name)) in PASSWORD_FIELDS]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    encoding: str | None = None
+    date_order: DateOrder | None = None
+    delimiter: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The user's own names for ``id``, ``title``, ``body``, ``date``, ``revision`` and ``references``."""
+    post_types: tuple[str, ...] = ()
+    """WordPress's types that are public, beside posts and pages."""
+
+
+USUAL = ReadOptions()

@@ -1,27 +1,40 @@
-"""Finding the files to read."""
+"""Finding the files to read, and choosing the reader for each kind of file."""
 
 import os
 import posixpath
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 
 from haystack_fbc.errors import InputError
+from haystack_fbc.readers.built_site import PAGE_SUFFIXES, BuiltSite
 from haystack_fbc.readers.drafts.draft import Reader
 from haystack_fbc.readers.drafts.latex import read_latex
 from haystack_fbc.readers.drafts.markdown import read_markdown
 from haystack_fbc.readers.drafts.pdf import read_pdf
 from haystack_fbc.readers.drafts.plain_text import read_plain_text
 from haystack_fbc.readers.drafts.word import read_word
-from haystack_fbc.readers.opening import suffix_of
+from haystack_fbc.readers.feeds import XML_SUFFIXES, xml_rows
+from haystack_fbc.readers.json_rows import json_items, json_line, json_rows
+from haystack_fbc.readers.layouts import TITLE_COLUMNS
+from haystack_fbc.readers.opening import bounded_lines, open_text, suffix_of
 from haystack_fbc.readers.papers.bibtex import BIBTEX_SUFFIXES
-from haystack_fbc.readers.publishing.built_site import PAGE_SUFFIXES, BuiltSite
-from haystack_fbc.readers.publishing.sites import holds_sources, is_site_furniture
-from haystack_fbc.readers.publishing.web_page import read_web_page
-from haystack_fbc.readers.tables.rows import ROW_SUFFIXES
+from haystack_fbc.readers.papers.tagged import TAGGED_SUFFIXES, tagged_kind, tagged_rows
+from haystack_fbc.readers.row import FileRow
+from haystack_fbc.readers.site_sources import holds_sources, is_site_furniture
+from haystack_fbc.readers.tables import EXCEL_SUFFIXES, sheet_rows, table_rows
+from haystack_fbc.readers.web_page import read_web_page
 from haystack_fbc.text.links import file_named, to_file
+
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+ROW_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", *EXCEL_SUFFIXES, *XML_SUFFIXES, *TAGGED_SUFFIXES)
+
+_OPENING_LINES = 200
+_WOS_HEADER = "PT\t"
+_PUBMED_ABSTRACT_END = re.compile(r"PMID: \d+")
 
 READERS: dict[str, Reader] = {
     **dict.fromkeys((".txt", ".text"), read_plain_text),
@@ -36,6 +49,52 @@ READERS: dict[str, Reader] = {
 _KNOWN_SUFFIXES = (*ROW_SUFFIXES, *BIBTEX_SUFFIXES, *READERS)
 # Word keeps a lock file beside an open document.
 _HIDDEN = (".", "~$")
+
+
+def holds_rows(path: Path, encoding: str | None, delimiter: str | None) -> bool:
+    """Whether a ``.txt`` file is a database's export, as PubMed and Web of Science save theirs."""
+    if suffix_of(path) != ".txt":
+        return False
+    opening = _opening(path, encoding)
+    if "".join(opening[:2]).lstrip().startswith("1") and sum(map(bool, map(_PUBMED_ABSTRACT_END.match, opening))) > 1:
+        raise InputError(f"{path} holds PubMed's abstracts as plain text. Save them in the format PubMed instead.")
+    return bool(delimiter or "".join(opening[:1]).startswith(_WOS_HEADER) or tagged_kind(opening))
+
+
+def read_rows(
+    path: Path, columns: Collection[str], encoding: str | None = None, delimiter: str | None = None
+) -> Iterator[FileRow]:
+    """Yield each row that is not empty. A table's header names one of ``columns``."""
+    suffix, headers = suffix_of(path), [*columns, *TITLE_COLUMNS]
+    opening = _opening(path, encoding) if suffix in (".txt", *TAGGED_SUFFIXES) else []
+    if suffix in EXCEL_SUFFIXES:
+        yield from (FileRow(*row) for row in sheet_rows(path, headers))
+    elif suffix in XML_SUFFIXES:
+        yield from xml_rows(path, encoding)
+    elif suffix in TAGGED_SUFFIXES or tagged_kind(opening):
+        yield from tagged_rows(path, opening, encoding)
+    elif suffix in JSON_SUFFIXES:
+        yield from _json_rows(path, columns, encoding)
+    else:
+        with open_text(path, encoding) as text:
+            yield from (FileRow(*row) for row in table_rows(path, text, headers, delimiter))
+
+
+def _opening(path: Path, encoding: str | None) -> list[str]:
+    with open_text(path, encoding) as text:
+        return list(islice(bounded_lines(text, path), _OPENING_LINES))
+
+
+def _json_rows(path: Path, columns: Collection[str], encoding: str | None) -> Iterator[FileRow]:
+    with open_text(path, encoding) as text:
+        if suffix_of(path) == ".json":
+            # Semantic Scholar answers an unknown id with null.
+            for line, value in (item for item in json_items(path, text) if item[1] is not None):
+                yield from json_rows(value, f"{path}, line {line}", columns)
+        else:
+            for line, written in enumerate(bounded_lines(text, path), start=1):
+                if written.strip():
+                    yield from json_rows(json_line(written, place := f"{path}, line {line}"), place, columns)
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Any
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.changes import Change, feed_change
 from haystack_fbc.readers.columns import text_columns
-from haystack_fbc.readers.options import ReadOptions
-from haystack_fbc.readers.tables.wrapped import json_rows
+from haystack_fbc.readers.json_rows import json_rows
+from haystack_fbc.readers.row import ReadOptions
 from haystack_fbc.service.schemas import LinkRequest
 from haystack_fbc.stores.changes.indexer import Indexer, batches
 from haystack_fbc.stores.changes.tally import STAYS_DELETED, Tally

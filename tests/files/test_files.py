@@ -8,7 +8,7 @@ import pytest
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.documents import read_documents
-from haystack_fbc.readers.options import ReadOptions
+from haystack_fbc.readers.row import ReadOptions
 from haystack_fbc.readers.sources import find_sources
 
 ROWS = [

@@ -23,7 +23,7 @@ from haystack_fbc import FaissStore
 from haystack_fbc.cli.indexing import Target, index_files
 from haystack_fbc.cli.upkeep import delete_ids, export_documents
 from haystack_fbc.readers.changes import feed_batches
-from haystack_fbc.readers.options import USUAL
+from haystack_fbc.readers.row import USUAL
 from haystack_fbc.service.writer import Writer
 from haystack_fbc.stores.changes.tally import Tally
 from tests.helpers import write_rows

@@ -20,7 +20,7 @@ EXTRA = """
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
     from haystack_fbc.cli.indexing import Target, index_files
-    from haystack_fbc.readers.options import USUAL
+    from haystack_fbc.readers.row import USUAL
 
     folder = tmp_path_factory.mktemp("authors")
     (folder / "extra.bib").write_text(EXTRA)

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from haystack_fbc.readers.options import USUAL
+from haystack_fbc.readers.row import USUAL
 from haystack_fbc.service.writer import Writer
 from haystack_fbc.support.hashing import fingerprint
 from tests.helpers import stored

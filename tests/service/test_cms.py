@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from haystack_fbc.jobs.conditions import parse_conditions
 from haystack_fbc.jobs.requests import Scope
-from haystack_fbc.readers.options import USUAL
+from haystack_fbc.readers.row import USUAL
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
 from haystack_fbc.service.public_fields import PublicFields

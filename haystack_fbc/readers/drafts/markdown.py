@@ -9,8 +9,8 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.readers.drafts.citation_marks import inert, mark_citations, only_markers
 from haystack_fbc.readers.drafts.draft import Draft
 from haystack_fbc.readers.drafts.plain_text import is_headline
+from haystack_fbc.readers.front_matter import split_front_matter
 from haystack_fbc.readers.opening import read_text
-from haystack_fbc.readers.publishing.front_matter import split_front_matter
 from haystack_fbc.text.cleaning import prose, without_tag
 from haystack_fbc.text.links import WIKI_LINK, by_name, hrefs_in, with_plain_addresses
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from haystack_fbc.readers.columns import FileDocument
-from haystack_fbc.readers.layout_values import doi
+from haystack_fbc.readers.layouts import doi
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import as_ids, as_text
 from haystack_fbc.text.spelling import folded

@@ -13,7 +13,7 @@ from haystack_fbc.models.tower import Tower
 from haystack_fbc.presets import DEFAULT_PRESET
 from haystack_fbc.readers.changes import Change, Origin, refuse_another_site
 from haystack_fbc.readers.history import Settings
-from haystack_fbc.readers.options import USUAL, ReadOptions
+from haystack_fbc.readers.row import USUAL, ReadOptions
 from haystack_fbc.record import Record
 from haystack_fbc.stores.changes.digesting import analysed_ahead
 from haystack_fbc.stores.changes.plan import Plan

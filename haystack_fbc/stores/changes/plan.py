@@ -22,9 +22,8 @@ from haystack_fbc.readers.changes import (
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.exports import Export
 from haystack_fbc.readers.history import Age, History, check_comparable
-from haystack_fbc.readers.options import USUAL, ReadOptions
 from haystack_fbc.readers.papers.filling import FILLED, with_earlier_filling
-from haystack_fbc.readers.row import bare_name
+from haystack_fbc.readers.row import USUAL, ReadOptions, bare_name
 from haystack_fbc.record import Record
 from haystack_fbc.stores.changes import rule
 from haystack_fbc.stores.changes.rule import Entry

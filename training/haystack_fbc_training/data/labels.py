@@ -12,7 +12,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.ranking.finds import SAME_EVENT, Find
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.row import FileRow, column_key
-from haystack_fbc.readers.tables.rows import read_rows
+from haystack_fbc.readers.sources import read_rows
 from haystack_fbc.text.fields import as_ids, as_text
 from haystack_fbc_training.data.mined import Kind, Split
 from haystack_fbc_training.data.splits import split_of

@@ -11,8 +11,8 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.readers.columns import FileDocument, as_document
 from haystack_fbc.readers.opening import open_text, suffix_of
 from haystack_fbc.readers.row import FileRow, column_key
-from haystack_fbc.readers.tables.delimited import find_header, table_cells
-from haystack_fbc.readers.tables.rows import JSON_SUFFIXES, read_rows
+from haystack_fbc.readers.sources import JSON_SUFFIXES, read_rows
+from haystack_fbc.readers.tables import find_header, table_cells
 from haystack_fbc.text.fields import as_text
 from haystack_fbc.text.terms import HAN
 from haystack_fbc_training.data.mined import Split

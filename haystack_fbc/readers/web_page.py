@@ -11,8 +11,8 @@ from typing import Any
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.drafts.draft import Draft
 from haystack_fbc.readers.drafts.plain_text import paragraphs
+from haystack_fbc.readers.front_matter import split_front_matter
 from haystack_fbc.readers.opening import open_bytes, read_text
-from haystack_fbc.readers.publishing.front_matter import split_front_matter
 from haystack_fbc.support import limits
 from haystack_fbc.support.importing import import_extra
 from haystack_fbc.text.cleaning import BLOCK_TAGS, blank_markup, prose, squeeze

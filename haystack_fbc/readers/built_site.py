@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from haystack_fbc.readers.drafts.draft import Draft
 from haystack_fbc.readers.opening import read_text
-from haystack_fbc.readers.publishing.web_page import article_in, meta_of, parse_page, without_frame
+from haystack_fbc.readers.web_page import article_in, meta_of, parse_page, without_frame
 from haystack_fbc.text.terms import count_words
 
 PAGE_SUFFIXES = (".html", ".htm")

@@ -1,17 +1,23 @@
-"""Streaming the rows of CSV and TSV files."""
+"""Streaming the rows of CSV, TSV and Excel files."""
 
 import csv
+import io
+import logging
 import re
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice, zip_longest
+from datetime import date, datetime
+from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.readers.opening import bounded_lines, wrong_encoding
+from haystack_fbc.readers.opening import bounded_lines, open_packed, suffix_of, wrong_encoding
 from haystack_fbc.readers.row import column_key
 from haystack_fbc.support import limits
+from haystack_fbc.support.importing import import_extra
+from haystack_fbc.text.fields import as_text
 
 Fields = dict[str, str | None]
 
@@ -21,6 +27,10 @@ _LONGEST_HEADER = 100_000
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _TEXT_FORMULA = re.compile(f"={_QUOTED.pattern}")
 _NOTHING = ("", "NULL", "\\N")
+
+logger = logging.getLogger(__name__)
+
+EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 
 
 def table_rows(
@@ -149,3 +159,48 @@ def _quoted(path: Path, lines: Iterator[str], separator: str, above: int) -> Ite
         if "field limit" in str(error):
             limits.check_length(limits.DOCUMENT_CHARACTERS + 1, f"{path}, line {line}, or a quote that it leaves open,")
         raise InputError(f"{path}, line {line}: the quotes do not pair up ({error}).") from error
+
+
+def sheet_rows(path: Path, columns: Collection[str]) -> Iterator[tuple[str, Fields]]:
+    """Yield the place and fields of each row, in every sheet that has a header with one of ``columns``."""
+    sheets, headless = 0, []
+    with open_packed(path, "Excel") as file:
+        for sheets, (title, values) in enumerate(_sheets(path, file), start=1):  # noqa: B007
+            texts = enumerate(([_as_cell(value) for value in row] for row in values), start=1)
+            filled = ((f"{path}, sheet {title}, row {at}", row) for at, row in texts if "".join(row).strip())
+            opening = list(islice(filled, LINES_ABOVE_HEADER))
+            if (above := header_among([cells for _, cells in opening], columns)) is not None:
+                yield from named_cells(opening[above], chain(opening[above + 1 :], filled), columns)
+            else:
+                headless.append(title)
+    if len(headless) == sheets:
+        raise no_header(path, columns)
+    if headless:
+        logger.warning("Warning: in %s, these sheets have no text or title column: %s.", path, ", ".join(headless))
+
+
+def _sheets(path: Path, file: IO[bytes]) -> Iterator[tuple[str, Iterable[Iterable[object]]]]:
+    if suffix_of(path) == ".xls":
+        xlrd = import_extra("xlrd", "files", f"Reading {path}")
+        book = xlrd.open_workbook(file_contents=file.read(), logfile=io.StringIO())
+
+        def value(cell: Any) -> object:
+            if cell.ctype == xlrd.XL_CELL_DATE:
+                return xlrd.xldate_as_datetime(cell.value, book.datemode)
+            return int(cell.value) if cell.ctype == xlrd.XL_CELL_NUMBER and cell.value.is_integer() else cell.value
+
+        yield from ((sheet.name, (map(value, row) for row in sheet)) for sheet in book)
+        return
+    openpyxl = import_extra("openpyxl", "files", f"Reading {path}")
+    # It warns of the styles and extensions that it does not read.
+    warnings.filterwarnings("ignore", module="openpyxl")
+    for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+        # Some programs write a wrong size, which would cut the sheet short.
+        sheet.reset_dimensions()
+        yield sheet.title, sheet.values
+
+
+def _as_cell(value: object) -> str:
+    if isinstance(value, datetime | date):
+        return value.isoformat().removesuffix("T00:00:00")
+    return as_text(value).replace("_x000D_", "")

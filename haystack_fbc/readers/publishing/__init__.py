@@ -1,1 +1,0 @@
-"""Feeds, web pages, and the folders of sites' generators."""

@@ -1,1 +1,0 @@
-"""Files of rows: JSON, CSV and Excel."""
