@@ -23,17 +23,16 @@ from haystack_fbc.views import records
 
 if TYPE_CHECKING:
     from haystack_fbc.jobs.searcher import Searcher
-    from haystack_fbc.jobs.story_state import StoryState
+    from haystack_fbc.jobs.stories import StoryState
 
 _SECONDS_BETWEEN_SAVES = 60
 
 
 def show_stories(scope: Scope, file: Path | None, *, as_json: bool) -> None:
     with open_searcher(scope) as searcher:
-        from haystack_fbc.jobs.stories import members_of, story_of
-        from haystack_fbc.jobs.story_state import StoryState, usual_file
+        from haystack_fbc.jobs.stories import StoryState, members_of, story_of, usual_file
         from haystack_fbc.ranking.finds import chosen_find
-        from haystack_fbc.views import terminal_stories
+        from haystack_fbc.views import terminal
 
         chosen_find(searcher.ranker.checkpoint.config, "same-story")
         with _alone_with(file := file or usual_file(scope)):
@@ -46,7 +45,7 @@ def show_stories(scope: Scope, file: Path | None, *, as_json: bool) -> None:
                 if as_json:
                     print(json.dumps(records.story_record(story, MetaFields())))
                 else:
-                    terminal_stories.print_story(story)
+                    terminal.print_story(story)
     alone = sum(len(ids) == 1 for ids in members.values())
     tell(
         f"Stories: {len(members) - alone:,}. Articles on their own: {alone:,}. "
@@ -93,7 +92,7 @@ def _bring_up_to_date(state: "StoryState", file: Path, searcher: "Searcher", sco
 def show_timeline(scope: Scope, id_: str, most: int, showing: Showing) -> None:
     with open_searcher(scope) as searcher:
         from haystack_fbc.jobs.timeline import timeline_of
-        from haystack_fbc.views import page, terminal_stories
+        from haystack_fbc.views import page, terminal
 
         refuse_unknown(searcher.unknown([id_]), scope.index)
         timeline = timeline_of(searcher, id_, most)
@@ -103,14 +102,14 @@ def show_timeline(scope: Scope, id_: str, most: int, showing: Showing) -> None:
     elif showing.form == "json":
         print(json.dumps(records.timeline_record(timeline, showing.fields)))
     else:
-        terminal_stories.print_timeline(timeline, showing.fields)
+        terminal.print_timeline(timeline, showing.fields)
 
 
 def show_duplicates(scope: Scope, *, as_json: bool) -> None:
     with open_searcher(scope) as searcher:
-        from haystack_fbc.jobs.duplicates import copies_of, groups_of
+        from haystack_fbc.jobs.matching import copies_of, groups_of
         from haystack_fbc.jobs.stories import by_date
-        from haystack_fbc.views import terminal_stories
+        from haystack_fbc.views import terminal
 
         ids = searcher.index.ids()
         copies: dict[str, list[str]] = {}
@@ -123,5 +122,5 @@ def show_duplicates(scope: Scope, *, as_json: bool) -> None:
             if as_json:
                 print(json.dumps(records.copies_record(documents)))
             else:
-                terminal_stories.print_copies(documents)
+                terminal.print_copies(documents)
     tell(f"Groups of copies: {len(groups):,}. They hold {sum(map(len, groups)):,} of {len(ids):,} documents.")

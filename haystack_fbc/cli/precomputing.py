@@ -189,7 +189,7 @@ def _line(wanted: QueryOptions, fields: Sequence[str], searcher: "Searcher", doc
 def write_boxes(scope: Scope, wanted: QueryOptions, file: Path) -> None:
     """The lists are kept with the index, so that the next build makes only those that a change affects."""
     with open_searcher(scope) as searcher:
-        from haystack_fbc.jobs.story_state import folder_beside
+        from haystack_fbc.jobs.stories import folder_beside
 
         lists = folder_beside(scope.index) / f"boxes-{fingerprint(file.name)[:8]}.jsonl"
         noted, now = lists.with_suffix(".json"), time.time()

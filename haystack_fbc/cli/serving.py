@@ -37,8 +37,7 @@ def serve_index(
     import_extra("prometheus_client", "serve", "The service")
     from haystack_fbc.service.answerer import Answerer
     from haystack_fbc.service.app import create_app
-    from haystack_fbc.service.keys import READ_VARIABLE, Keys, OwnerToken
-    from haystack_fbc.service.public_fields import PublicFields
+    from haystack_fbc.service.guard import READ_VARIABLE, Keys, OwnerToken, PublicFields
     from haystack_fbc.service.writer import Writer
 
     keys, opened, log = Keys.from_environment(), ExitStack(), None

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from haystack_fbc.jobs.story_state import StoryState, file_of_view, states_of
+from haystack_fbc.jobs.stories import StoryState, file_of_view, states_of
 from haystack_fbc.readers.changes import exported_row
 from haystack_fbc.readers.columns import HISTORY_COLUMN, LINKS_COLUMN
 from haystack_fbc.readers.history import KEPT_COLUMN, History, Kept, Settings

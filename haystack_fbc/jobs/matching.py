@@ -1,9 +1,15 @@
-"""Scoring one document against one other."""
+"""Comparing documents pair by pair: the score of one pair, and an archive's groups of copies."""
 
 import logging
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import compress
 
-from haystack_fbc.jobs.searcher import Answer
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from haystack_fbc.jobs.searcher import Answer, Searcher
 from haystack_fbc.presets import FindName
 from haystack_fbc.query import Ranker, Shortlist
 from haystack_fbc.ranking.options import RankOptions
@@ -11,6 +17,9 @@ from haystack_fbc.record import Record
 from haystack_fbc.text.digest import DIGEST_KEY, digest_meta
 
 logger = logging.getLogger(__name__)
+
+# Of a text with more copies than this, each still finds some, and they all join up.
+_NEIGHBOURS = 12
 
 
 def match(ranker: Ranker, first: Record, second: Record, find: FindName | None = None) -> Answer:
@@ -34,3 +43,22 @@ def _digested(ranker: Ranker, document: Record, id_: str) -> Record:
     digest, brought = ranker.completed([document]).documents[0].digest, digest_meta(document.meta)
     is_brought = all(brought.get(key) == digest[key] for key in ("source", "settings"))
     return replace(document, id=id_, meta=document.meta if is_brought else document.meta | {DIGEST_KEY: digest})
+
+
+def copies_of(searcher: Searcher, document: Record) -> list[str]:
+    """Return the ids of the copies among a stored document's nearest neighbours."""
+    nearest = searcher.nearest(document, _NEIGHBOURS)
+    comparison = searcher.ranker.compared(searcher.ranker.completed([document]) + nearest.candidates, nearest.counts)
+    return list(compress(comparison.batch.ids[1:], comparison.duplicates.copies_of_query()))
+
+
+def groups_of(copies: Mapping[str, Iterable[str]]) -> list[list[str]]:
+    """Join each id with its copies. Return the groups of two or more, the largest first."""
+    places = {id_: place for place, id_ in enumerate(copies)}
+    links = [(places[id_], places[other]) for id_, others in copies.items() for other in others if other in places]
+    ends = np.array(links, int).reshape(-1, 2).T
+    graph = coo_array((np.ones(len(links)), tuple(ends)), shape=(len(places), len(places)))
+    groups: dict[int, list[str]] = {}
+    for id_, group in zip(places, connected_components(graph, directed=False)[1].tolist(), strict=True):
+        groups.setdefault(group, []).append(id_)
+    return sorted((group for group in groups.values() if len(group) > 1), key=len, reverse=True)

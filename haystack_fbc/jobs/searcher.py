@@ -1,13 +1,14 @@
 """Answering queries from an index. It runs the stages that the shipped pipelines run."""
 
+import math
 import threading
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from haystack_fbc.errors import UnknownIdError
 from haystack_fbc.jobs.conditions import fields_in
-from haystack_fbc.jobs.merging import merged
 from haystack_fbc.jobs.requests import Query, QueryOptions, Scope
 from haystack_fbc.jobs.stories import links_of
 from haystack_fbc.models.backends.runner import Runtime
@@ -27,7 +28,7 @@ from haystack_fbc.stores.opening import checkpoint_of, open_index
 from haystack_fbc.stores.overrides import links_with
 from haystack_fbc.stores.view import Audience, IndexView
 from haystack_fbc.support.recent import Recent
-from haystack_fbc.text.fields import as_ids
+from haystack_fbc.text.fields import MetaFields, as_ids
 
 _KEPT_LOGITS, _KEPT_STORY_LINKS = 50_000, 4_000
 _FROM_EACH = 50
@@ -99,7 +100,7 @@ class Searcher:
         deeper = replace(wanted, top_k=max(2 * wanted.top_k, _FROM_EACH) + len(ids), min_score=None, explained=None)
         blocked = {link for id_ in ids for link in links_with(self.index.overrides(id_), "block")}
         lists = [[each for each in self.answer(query, deeper).related if each.id not in blocked] for query in queries]
-        related = merged(lists, queries, wanted)
+        related = _merged(lists, queries, wanted)
         return Answer(list(ids), queries[0], related, self._citing(related), queries[1:], self.holds_papers)
 
     def prepared(self, document: Record) -> Record:
@@ -224,3 +225,27 @@ def as_record(document: FileDocument) -> Record:
 
 def name_of(query: Query) -> str | None:
     return query if isinstance(query, str) else query.id or None
+
+
+def _merged(lists: Sequence[Sequence[Record]], queries: Sequence[Record], wanted: QueryOptions) -> list[Record]:
+    """A result's score is the probability that it belongs with any of the queries."""
+    left_out = {query.id for query in queries}
+    if wanted.exclude_cited:
+        left_out.update(*(MetaFields().cited(query.meta) for query in queries))
+    found: dict[str, list[tuple[Record, str]]] = defaultdict(list)
+    for query, results in zip(queries, lists, strict=True):
+        for result in results:
+            found[result.id].append((result, query.id))
+    joined = [_joined(each) for id_, each in found.items() if id_ not in left_out]
+    joined.sort(key=lambda each: (not _is_pinned(each), -(each.score or 0)))
+    return [each for each in joined if _is_pinned(each) or (each.score or 0) >= (wanted.min_score or 0)][: wanted.top_k]
+
+
+def _is_pinned(result: Record) -> bool:
+    return "pinned" in result.meta[EVIDENCE_KEY]
+
+
+def _joined(results: Sequence[tuple[Record, str]]) -> Record:
+    best, query = max(results, key=lambda each: (_is_pinned(each[0]), each[0].score or 0))
+    score = 1 - math.prod(1 - (each.score or 0) for each, _ in results)
+    return replace(best, score=score, meta=best.meta | {EVIDENCE_KEY: best.meta[EVIDENCE_KEY] | {"closest_to": query}})

@@ -2,21 +2,22 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from haystack_fbc.jobs.milestones import leaned_on, reportage
 from haystack_fbc.jobs.searcher import Searcher
-from haystack_fbc.jobs.story_around import story_around
 from haystack_fbc.models.idf import Idf
+from haystack_fbc.presets import LIKELY
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.rules import group_events
 from haystack_fbc.record import Record
 from haystack_fbc.stores.overrides import links_with
+from haystack_fbc.text.fields import ADDRESS_FIELDS, as_text
 from haystack_fbc.text.terms import terms
 
 # Events that are this many days apart no longer compete for a place.
@@ -32,6 +33,20 @@ _GOING_ON = re.compile(
     r"(?:But|And|Yet|However|Meanwhile|Also|Still|Instead|Then|So|He|She|It|They|His|Her|Their|That|This|These|Those|"
     r"(?:On|At|In) the same|Later|Earlier|In addition)\b"
 )
+
+_BELONGS = 0.15
+_MOST_ROUNDS = 12
+
+Story = dict[str, float]
+"""Each article, with the mean score that the others give it."""
+
+_OPINION_PAGE = re.compile(r"\b(?:opinions?|op-ed|editorials?|commentary|column(?:s|ists?)|analysis)\b", re.IGNORECASE)
+_PLACING_FIELDS = (*ADDRESS_FIELDS, "section", "desk", "type", "category", "categories")
+_QUOTATION = re.compile(r'["“][^"“”]{0,600}["”]')
+_ARGUING = re.compile(r"\b(?:I|[Ww]e|[Oo]ur|[Yy]ou|[Yy]our|should|must|[Ll]et['’]s)\b|\?")
+_REPORTING = re.compile(r"\b(?:said|says|told|according to|announced|reported)\b")
+_SPARE_REMARKS, _USUAL = 3, 0.9
+_SPARE_WEIGHT = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,3 +134,74 @@ def _key_sentence(batch: Batch, rows: Sequence[int], idf: Idf) -> str | None:
         return is_prose, not _GOING_ON.match(sentence), is_short_enough, weight / math.sqrt(2 + place)
 
     return max(enumerate(found), key=telling)[1] if (found := digest.key_sentences(document.content)) else None
+
+
+def story_around(id_: str, links_of: Callable[[str], Mapping[str, float]]) -> Story:
+    """Return the story with its most central article first. It is the last set that still holds the article."""
+    rounds = [{id_: 1.0} | {other: score for other, score in links_of(id_).items() if score >= LIKELY}]
+    while len(rounds[-1]) > 1 and len(rounds) <= _MOST_ROUNDS:
+        story = _voted_for(rounds[-1], links_of)
+        repeated = next((at for at, each in enumerate(rounds) if each.keys() == story.keys()), None)
+        rounds.append(story)
+        if repeated is not None:
+            # Two sets may lead to each other. Every way in must end on the same one.
+            rounds.append(max(rounds[repeated + 1 :], key=lambda each: (len(each), sorted(each))))
+            break
+    story = next(each for each in reversed(rounds) if id_ in each)
+    return dict(sorted(story.items(), key=lambda each: (-each[1], each[0])))
+
+
+def _voted_for(story: Story, links_of: Callable[[str], Mapping[str, float]]) -> Story:
+    means: Story = defaultdict(float)
+    for other, score in (link for member in sorted(story) for link in links_of(member).items()):
+        means[other] += score / (len(story) - (other in story))
+    return {other: round(mean, 4) for other, mean in means.items() if mean >= _BELONGS}
+
+
+def reportage(batch: Batch, row: int) -> float:
+    """How far an article reports what happened, and does not argue about it, from 0 to 1."""
+    placed = " ".join(as_text(batch.documents[row].record.meta.get(name)) for name in _PLACING_FIELDS)
+    title = batch.title(row)
+    if _OPINION_PAGE.search(placed) or _OPINION_PAGE.match(title) or title.endswith("?"):
+        return 0.1
+    own_words = _QUOTATION.sub(" ", batch.document(row).content)
+    reporting = len(_REPORTING.findall(own_words)) + _SPARE_REMARKS
+    return reporting / (reporting + len(_ARGUING.findall(own_words)))
+
+
+def leaned_on(batch: Batch, events: Sequence[Sequence[int]], idf: Idf) -> np.ndarray:
+    """Return, for each event, how many of the story's later articles link to it or recall it."""
+    days, recalls = batch.days, _recalling(batch, idf)
+    links = np.array([[id_ in references for id_ in batch.ids] for references in batch.references])
+    leaning = []
+    for event in map(list, events):
+        is_later = ~(days <= np.min(days[event]))
+        is_later[event] = False
+        recall, is_earlier = recalls[:, event].max(1), days < np.min(days[event])
+        # What was said as fully before the event is only the story's usual wording.
+        usual = np.quantile(recall[is_earlier], _USUAL) if is_earlier.any() else np.median(recall)
+        beyond = (recall - usual).clip(min=0) / max(1 - usual, 1e-9)
+        leaning.append(
+            np.maximum(np.sqrt(beyond), links[:, event].any(1))[is_later].sum() / np.sqrt(1 + is_later.sum())
+        )
+    return np.array(leaning)
+
+
+def _recalling(batch: Batch, idf: Idf) -> np.ndarray:
+    """Return how fully one sentence of each article (a row) repeats the headline of each other (a column)."""
+    titles = list(map(batch.title_keys, range(len(batch))))
+    keys = np.unique(np.concatenate(titles))
+    if not len(keys):
+        return np.zeros((len(batch), len(batch)))
+    in_titles = np.array([np.isin(keys, title) for title in titles], float)
+    # What most of the story's headlines say tells no event from another.
+    weights = in_titles * idf.weights_by_key(keys) / np.sqrt(in_titles.sum(0))
+    weights /= weights.sum(1, keepdims=True) + _SPARE_WEIGHT
+    sentences, running = batch.sentence_cells, batch.keys.values[batch.running.values]
+    columns = np.searchsorted(keys, running).clip(max=len(keys) - 1)
+    is_known = keys[columns] == running
+    cells = sentences.rows[is_known], columns[is_known]
+    having = csr_array((np.ones(is_known.sum()), cells), shape=(len(sentences.sizes), len(keys))) > 0
+    recalls = np.zeros((len(batch), len(batch)))
+    np.maximum.at(recalls, batch.sentences.rows, having @ weights.T)
+    return recalls

@@ -1,8 +1,9 @@
-"""What the service's routes do, given their requests."""
+"""The answers of the routes that read, and their cache."""
 
 import copy
+import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Self
 
@@ -14,11 +15,11 @@ from haystack_fbc.jobs.requests import Query, QueryOptions, Scope, pasted
 from haystack_fbc.jobs.search import Found, Search, search
 from haystack_fbc.jobs.searcher import Answer, Searcher
 from haystack_fbc.jobs.timeline import timeline_of
-from haystack_fbc.service.caching import AnswerCache
-from haystack_fbc.service.public_fields import PublicFields
+from haystack_fbc.service.guard import PublicFields
 from haystack_fbc.service.schemas import MatchRequest, RelatedQuery, RelatedRequest, SearchQuery, TimelineQuery
 from haystack_fbc.stores.filters import Filters
 from haystack_fbc.stores.overrides import links_with
+from haystack_fbc.support.recent import Recent
 from haystack_fbc.text.authors import AUTHOR_FIELDS
 from haystack_fbc.views import page
 from haystack_fbc.views.records import (
@@ -30,6 +31,9 @@ from haystack_fbc.views.records import (
     timeline_record,
 )
 from haystack_fbc.views.shown import Shown
+
+_KEPT_BYTES = 32_000_000
+_BYTES_AN_ENTRY = 1_000
 
 
 class Answerer:
@@ -129,3 +133,29 @@ class Answerer:
     def _question(self, asked: object) -> str:
         """Return the cache's key. The public fields are in it, so that no caller gets an answer made for the owner."""
         return repr((self.public, asked))
+
+
+class AnswerCache:
+    def __init__(self, searcher: Searcher) -> None:
+        self._searcher = searcher
+        self._bodies: Recent[Hashable, bytes] = Recent(_KEPT_BYTES)
+
+    def body(self, question: str, filters: Filters, make: Callable[[], str]) -> bytes:
+        """:param filters: The question's own. They may name ``now``, as a standing filter may."""
+        key = _digest(question), (state := self._state(filters))
+        if (body := self._bodies.get(key)) is None:
+            body = make().encode(errors="replace")
+            # An answer that a write overtook would be kept under a state that it does not show.
+            if self._state(filters) == state:
+                self._bodies.put(key, body, len(body) + _BYTES_AN_ENTRY)
+        return body
+
+    def kept(self, question: str, filters: Filters) -> bytes | None:
+        return self._bodies.get((_digest(question), self._state(filters)))
+
+    def _state(self, filters: Filters) -> tuple[str, ...]:
+        return self._searcher.state(), *([self._searcher.state(filters)] if filters else [])
+
+
+def _digest(question: str) -> bytes:
+    return hashlib.sha256(question.encode(errors="replace")).digest()

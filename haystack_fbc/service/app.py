@@ -4,6 +4,7 @@ We do not use Hayhooks' own app, which deploys pipelines, logs bodies and allows
 """
 
 import asyncio
+import hashlib
 import json
 import math
 from collections.abc import Collection
@@ -18,15 +19,13 @@ from fastapi.responses import JSONResponse, PlainTextResponse, Response
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from haystack_fbc.errors import FBCError
 from haystack_fbc.service.answerer import Answerer
-from haystack_fbc.service.caching import HeadAsGet, conditional
-from haystack_fbc.service.editor import editor_routes
-from haystack_fbc.service.guard import BODY_BYTES, Guard
-from haystack_fbc.service.keys import Keys, OwnerToken
+from haystack_fbc.service.desk import desk_routes
+from haystack_fbc.service.guard import BODY_BYTES, Guard, Keys, OwnerToken, PublicFields
 from haystack_fbc.service.metrics import Measuring, Metrics
-from haystack_fbc.service.public_fields import PublicFields
 from haystack_fbc.service.schemas import (
     Health,
     LinkRequest,
@@ -101,7 +100,7 @@ def create_app(
         return _Json(await workers.run(request, "many queries", work, size=_BY_SENTENCE * len(asked.text or "")))
 
     def cacheable(request: Request, body: bytes, media_type: str = "application/json") -> Response:
-        return conditional(request, body, media_type, is_private=bool(key) or answerer_for(request) is for_owner)
+        return _conditional(request, body, media_type, is_private=bool(key) or answerer_for(request) is for_owner)
 
     @app.get("/related", response_model=Related, **described)
     async def kept_related(asked: Annotated[RelatedQuery, Query()], request: Request) -> Response:
@@ -179,10 +178,10 @@ def create_app(
         # FastAPI gives 400 for a body that is not UTF-8, or is nested too deeply to parse.
         return _Json({"detail": error.detail}, 422 if error.status_code == 400 else error.status_code, error.headers)
 
-    app.include_router(editor_routes(answerer, workers, token, can_write=bool(writing)))
+    app.include_router(desk_routes(answerer, workers, token, can_write=bool(writing)))
     app.add_middleware(Guard, keys=Keys(key, writing[0] if writing else None), hosts=hosts)
     app.add_middleware(Measuring, metrics=metrics)
-    app.add_middleware(HeadAsGet)
+    app.add_middleware(_HeadAsGet)
     if origins:
         allowed = [origin.rstrip("/") for origin in origins]
         app.add_middleware(
@@ -193,3 +192,24 @@ def create_app(
             expose_headers=["ETag"],
         )
     return app
+
+
+class _HeadAsGet:
+    """HTTP has ``HEAD`` wherever it has ``GET``, and FastAPI does not. The server leaves the body out."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._app({**scope, "method": "GET"} if scope.get("method") == "HEAD" else scope, receive, send)
+
+
+def _conditional(request: Request, body: bytes, media_type: str, *, is_private: bool) -> Response:
+    """The tag is the body's own, so it outlasts a write that leaves this answer alone."""
+    tag = f'"{hashlib.sha256(body).hexdigest()[:32]}"'
+    # A client must ask each time, so that a retracted article goes at once.
+    headers = {"ETag": tag, "Cache-Control": f"{'private' if is_private else 'public'}, no-cache", "Vary": "Accept"}
+    held = [each.strip().removeprefix("W/") for each in request.headers.get("if-none-match", "").split(",")]
+    if tag in held or "*" in held:
+        return Response(status_code=304, headers=headers)
+    return Response(body, headers=headers | {"X-Content-Type-Options": "nosniff"}, media_type=media_type)

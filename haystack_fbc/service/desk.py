@@ -1,31 +1,52 @@
-"""What the editor's page shows for each of its addresses."""
+"""The editor's page: what it shows for each of its addresses, and its routes."""
 
+import secrets
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, HTTPException, Request
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from pydantic import BaseModel, Field, ValidationError
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.draft_parts import parts_of
 from haystack_fbc.jobs.linking import suggest_links
 from haystack_fbc.jobs.passages import by_passage
-from haystack_fbc.jobs.requests import Query, QueryOptions, pasted
+from haystack_fbc.jobs.requests import Query, QueryOptions, pasted, pasted_source
+from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.jobs.timeline import timeline_of
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.finds import SAME_STORY, offered_by, scoring_in
 from haystack_fbc.readers.columns import FileDocument
+from haystack_fbc.readers.drafts.citation_marks import mark_citations, without_markers
 from haystack_fbc.service.answerer import Answerer
-from haystack_fbc.service.narrowing import narrowing_by
+from haystack_fbc.service.guard import OwnerToken, PublicFields
 from haystack_fbc.service.schemas import SearchQuery
+from haystack_fbc.service.workers import Kind, Workers
 from haystack_fbc.stores.filters import Filters
+from haystack_fbc.support.recent import Recent
 from haystack_fbc.text.terms import count_words
 from haystack_fbc.views import page
+from haystack_fbc.views.wording import narrowing_note
 
 _RESULTS_A_PAGE, _MOST_RESULTS = 12, 96
 _SENTENCES_A_PAGE, _SUGGESTIONS, _FOR_THE_WHOLE = 25, 3, 8
 _EVENTS, _LINKS = 8, 8
 _HEADLINE_WORDS = 4
+
+_KNOWN_VALUES, _OFFERED_VALUES, _LONGEST_OFFERED = 10_000, 200, 60
+_MOST_SPELLINGS = 16
+
+_LONGEST_SEARCH_WORDS, _LONGEST_SEARCH = 24, 400
+_KEPT_CHARACTERS, _CHARACTERS_A_DRAFT = 16_000_000, 2_000
+_HEADERS = {
+    "Content-Security-Policy": f"{page.POLICY}; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+}
+_FORGOTTEN = "This draft is no longer kept, since the service was restarted or has had many since. Paste it again."
 
 
 class Asked(BaseModel):
@@ -150,3 +171,92 @@ class Desk:
     @property
     def _has_stories(self) -> bool:
         return bool(scoring_in(self._searcher.config, SAME_STORY))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Narrowing:
+    conditions: list[str] = field(default_factory=list)
+    """As ``--where`` takes them. They are alternatives."""
+    offered: list[str] = field(default_factory=list)
+    note: str | None = None
+    """Why nothing can pass."""
+
+
+def narrowing_by(name: str, value: str, searcher: Searcher, public: PublicFields) -> Narrowing:
+    """A field with no value narrows nothing yet, and has its values offered."""
+    if not (name := name.strip()):
+        return Narrowing()
+    spellings = dict.fromkeys([name, name.lower(), name.title(), name.upper()])
+    public.require([next((each for each in spellings if each in public), name)], "The field")
+    found = ((each, searcher.index.values(each, _KNOWN_VALUES)) for each in spellings if each in public)
+    name, stored = next(((each, values) for each, values in found if values), (name, []))
+    values = list(dict.fromkeys(map(str, stored)))
+    offered = [each for each in values if 0 < len(each) <= _LONGEST_OFFERED][:_OFFERED_VALUES]
+    if not (value := value.strip()):
+        return Narrowing(offered=offered, note=None if values else narrowing_note(name, value, values))
+    meant = [each for each in values if each.casefold() == value.casefold()][:_MOST_SPELLINGS]
+    return Narrowing(
+        conditions=[f"{name}={each}" for each in meant or [value]],
+        offered=offered,
+        note=None if meant or len(stored) == _KNOWN_VALUES else narrowing_note(name, value, values),
+    )
+
+
+def desk_routes(answerer: Answerer, workers: Workers, token: OwnerToken | None, *, can_write: bool) -> APIRouter:
+    router = APIRouter(include_in_schema=False)
+    public_desk = Desk(answerer, can_write=can_write)
+    owners_desk = Desk(answerer.showing(PublicFields()), can_write=can_write)
+    drafts: Recent[str, Typed] = Recent(_KEPT_CHARACTERS)
+
+    @router.post("/")
+    async def submit(request: Request) -> Response:
+        """A draft is kept in memory under a random name. So its page has an address, and Back leads to it."""
+        form = dict(parse_qsl((await request.body()).decode(errors="replace")))
+        given = Typed(form.get("text", "").replace("\r\n", "\n"), form.get("title", "").strip(), form.get("date", ""))
+        if _is_a_search(given):
+            return RedirectResponse(f"?{urlencode({'words': given.text.strip()})}", 303)
+        drafts.put(name := secrets.token_urlsafe(16), given, sum(map(len, form.values())) + _CHARACTERS_A_DRAFT)
+        return RedirectResponse(f"?draft={name}", 303)
+
+    @router.get("/")
+    async def show(request: Request) -> Response:
+        is_owner = bool(token and token.is_in(request))
+        if token and is_owner and "token" in request.query_params:
+            # The token leaves the address, which an editor may pass on.
+            onward = RedirectResponse(f"?{request.url.remove_query_params('token').query}", 303, _HEADERS)
+            token.keep_in_browser(request, onward)
+            return onward
+        desk = owners_desk if is_owner else public_desk
+        has_old_token = bool(token and not is_owner and token.given_in(request))
+        try:
+            asked = Asked.model_validate(dict(request.query_params))
+        except ValidationError:
+            return HTMLResponse(
+                desk.problem(Asked(), Typed(), "This address is not one that the page made."), 422, _HEADERS
+            )
+        given = drafts.get(asked.draft)
+        typed = given or Typed(asked.words)
+        if asked.draft and not given:
+            return HTMLResponse(desk.problem(asked, typed, _FORGOTTEN), 404, _HEADERS)
+
+        def made() -> bytes:
+            read = pasted_source if answerer.searcher.holds_papers else pasted
+            draft = read(typed.text, "The draft", title=given.title, date=given.date) if given else None
+            return desk.page(asked, typed, draft, has_old_token=has_old_token)
+
+        kind: Kind = "many queries" if asked.id or asked.draft else "search"
+        try:
+            return HTMLResponse(await workers.run(request, kind, made, size=len(typed.text)), headers=_HEADERS)
+        except HTTPException as error:
+            return HTMLResponse(
+                desk.problem(asked, typed, error.detail), error.status_code, {**_HEADERS, **(error.headers or {})}
+            )
+
+    return router
+
+
+def _is_a_search(given: Typed) -> bool:
+    text = given.text.strip()
+    is_short = len(text) <= _LONGEST_SEARCH and count_words(text) <= _LONGEST_SEARCH_WORDS and "\n" not in text
+    cites = is_short and any(mark.is_sure for mark in without_markers(mark_citations(text))[1])
+    return is_short and not (given.title or given.date or cites)

@@ -1,17 +1,123 @@
-"""Checking each request's host name, API key and size before any route sees it."""
+"""Who may call the service and read which fields: host names, API keys, the owner's token and public fields."""
 
-from collections.abc import Collection
+import base64
+import hmac
+import os
+import secrets
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
+from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from haystack_fbc.service.keys import WRITING_PATHS, Keys
+from haystack_fbc.errors import InputError
+from haystack_fbc.readers.row import bare_name
+from haystack_fbc.text.authors import AUTHOR_FIELDS, EDITOR_FIELDS, VENUE_FIELDS
+from haystack_fbc.text.fields import ADDRESS_FIELDS
 from haystack_fbc.views import page
 
 BODY_BYTES = 4_000_000
+
+READ_VARIABLE, WRITE_VARIABLE = "HAYSTACK_FBC_API_KEY", "HAYSTACK_FBC_WRITE_KEY"
+WRITING_PATHS = ("/documents", "/links")
+
+_ALWAYS = ("id", "title")
+
+
+@dataclass(frozen=True)
+class Keys:
+    read: str | None = None
+    """Without one, anyone may read."""
+    write: str | None = None
+    """Without one, nobody may write."""
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        keys = cls(_variable(READ_VARIABLE), _variable(WRITE_VARIABLE))
+        if keys.write and keys.write == keys.read:
+            raise InputError(f"{WRITE_VARIABLE} must differ from {READ_VARIABLE}, or every reader could write.")
+        return keys
+
+    def allow(self, path: str, headers: Headers) -> bool:
+        scheme, _, value = headers.get("authorization", "").partition(" ")
+        given = (value.strip() if scheme.lower() == "bearer" else headers.get("x-api-key", "")).encode("latin-1")
+        # A browser sends a password with any site's request, so a password never writes.
+        if self.write and (_is(given, self.write) or path.rstrip("/") in WRITING_PATHS):
+            return _is(given, self.write)
+        if scheme.lower() == "basic":
+            with suppress(ValueError):
+                given = base64.b64decode(value).partition(b":")[2]
+        return not self.read or path == "/health" or _is(given, self.read)
+
+
+class OwnerToken:
+    """The secret in the address that ``serve`` prints. It shows that a caller is the one who started the service.
+
+    Coming from loopback does not show that, since all that a proxy passes on comes from there too.
+    """
+
+    def __init__(self) -> None:
+        self.value = secrets.token_urlsafe(24)
+
+    def is_in(self, request: Request) -> bool:
+        return _is(self.given_in(request).encode(errors="replace"), self.value)
+
+    def given_in(self, request: Request) -> str:
+        return request.query_params.get("token") or request.cookies.get(_cookie_name(request), "")
+
+    def keep_in_browser(self, request: Request, response: Response) -> None:
+        response.set_cookie(_cookie_name(request), self.value, httponly=True, samesite="lax")
+
+
+def _cookie_name(request: Request) -> str:
+    """A browser shares cookies between the ports of a host, and each may have a service."""
+    return f"haystack-fbc-{request.url.port}"
+
+
+def _is(given: bytes, key: str) -> bool:
+    return hmac.compare_digest(given, key.encode())
+
+
+def _variable(name: str) -> str | None:
+    if (key := os.environ.get(name)) is not None and not (key := key.strip()):
+        raise InputError(f"{name} is empty. Give it a key, or unset it.")
+    return key
+
+
+@dataclass(frozen=True)
+class PublicFields:
+    names: Collection[str] | None = None
+    """``None`` makes every field public."""
+    in_any_spelling: bool = False
+
+    @classmethod
+    def as_our_views_show(cls, *, of_papers: bool) -> Self:
+        of_a_paper = ("doi", *AUTHOR_FIELDS, *EDITOR_FIELDS, *VENUE_FIELDS) if of_papers else ()
+        return cls(tuple(dict.fromkeys(map(str.lower, ("date", *ADDRESS_FIELDS, *of_a_paper)))), in_any_spelling=True)
+
+    def __contains__(self, field: object) -> bool:
+        if self.names is None or field in _ALWAYS:
+            return True
+        spelt = bare_name if self.in_any_spelling else str
+        public = {spelt(name.removeprefix("meta.")) for name in ("title", *self.names)}
+        return spelt(str(field).removeprefix("meta.")) in public
+
+    def require(self, fields: Iterable[str], where: str) -> None:
+        """Raise an error unless all the fields are public.
+
+        The message does not reveal whether any document has them.
+        """
+        if (refused := next((field for field in fields if field not in self), None)) is not None:
+            public = ", ".join(dict.fromkeys([*_ALWAYS, *(self.names or ())]))
+            raise InputError(
+                f"{where}: {refused[:100]!r} is not a public field. The public ones are {public}. "
+                "The service's --public-fields names them."
+            )
 
 
 class Guard:

@@ -2,10 +2,15 @@
 
 import base64
 import hashlib
+import re
+from collections import Counter
 from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader
 
@@ -13,12 +18,16 @@ from haystack_fbc.jobs.checking import Finding
 from haystack_fbc.jobs.timeline import Timeline
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.record import Record
-from haystack_fbc.text.cleaning import printable
+from haystack_fbc.text.cleaning import blank_markup, printable, unfilled
+from haystack_fbc.text.digest import DigestSettings, digest_meta, digest_of
+from haystack_fbc.text.document import PlainDocument
+from haystack_fbc.text.entities import RULES
 from haystack_fbc.text.fields import as_text
-from haystack_fbc.views import marking, reasons, wording
+from haystack_fbc.text.markup import as_read
+from haystack_fbc.text.names import name_spans
+from haystack_fbc.views import wording
 from haystack_fbc.views.records import extra_fields
 from haystack_fbc.views.shown import Shown, is_related
-from haystack_fbc.views.time_axis import axis_of
 
 _SCRIPT = (files(__package__) / "desk.js").read_text("utf-8")
 _SCRIPT_HASH = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
@@ -26,6 +35,14 @@ POLICY = (
     f"default-src 'none'; script-src 'sha256-{_SCRIPT_HASH}'; style-src 'unsafe-inline'; img-src data:; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'"
 )
+
+_SHOWN_CHARACTERS = 20_000
+_PARAGRAPH_END = re.compile(r"(?:\n|(?<=[.!?\"”。！？]))[^\S\n]*+\n\s*+")
+
+_MOST_BARS = 60
+_TICKS = 4
+# Pins that are nearer than this would cover one another on a narrow screen.
+_PIN_WIDTH = 7
 
 
 def render(**parts: Any) -> Iterator[str]:
@@ -67,7 +84,106 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else as_text(value) if value is None else value,
     )
-    environment.globals |= {"wording": wording, "reasons": reasons, "marking": marking}
+    environment.globals |= {"wording": wording, "marked": marked, "with_entities": with_entities, "cut_at": cut_at}
     environment.globals |= {"extra_fields": extra_fields, "axis_of": axis_of, "EVIDENCE_KEY": EVIDENCE_KEY}
     environment.globals["POLICY"], environment.tests["related"] = POLICY, is_related
     return environment
+
+
+class Run(NamedTuple):
+    kind: str
+    """``plain``, ``key``, or ``closest`` for the key sentence that is nearest to one of the other document's."""
+    pieces: list[tuple[str, bool]]
+    """The pieces of the text, each with whether it is an entity."""
+
+
+def marked(document: Record, entities: Sequence[str], closest: dict[str, Any] | None) -> list[list[Run]]:
+    """Return the document's marked paragraphs. A very long text is cut to its opening and its key sentences."""
+    text, offsets = blank_markup(as_read(document.content, document.meta)), _key_offsets(document)
+    kinds = dict.fromkeys(zip(offsets[::2], offsets[1::2], strict=True), "key")
+    if closest:
+        best = closest["start"], closest["end"]
+        kinds = {span: kind for span, kind in kinds.items() if span[1] <= best[0] or span[0] >= best[1]}
+        kinds[best] = "closest"
+    paragraphs: list[list[Run]] = [[]]
+    breaks = {match.end() for match in _PARAGRAPH_END.finditer(text, 0, _SHOWN_CHARACTERS)}
+    for start, end in pairwise(sorted({0, len(text), *breaks, *(offset for span in kinds for offset in span)})):
+        kind, piece = (
+            next((kind for span, kind in kinds.items() if span[0] <= start < span[1]), "plain"),
+            text[start:end],
+        )
+        if kind == "plain" and end > _SHOWN_CHARACTERS and piece.strip():
+            piece = f"{text[start:_SHOWN_CHARACTERS]} […] "
+        if start in breaks:
+            paragraphs.append([])
+        paragraphs[-1].append(Run(kind, with_entities(piece, entities)))
+    return [runs for runs in paragraphs if any(words.strip() for run in runs for words, _ in run.pieces)]
+
+
+def with_entities(text: str, entities: Sequence[str]) -> list[tuple[str, bool]]:
+    text = re.sub(r"\s+", " ", unfilled(text))
+    return cut_at(text, name_spans(text, entities))
+
+
+def cut_at(text: str, spans: Sequence[tuple[int, int]]) -> list[tuple[str, bool]]:
+    """Return the text's pieces, each with whether it is one of the spans."""
+    cuts = [0, *(at for span in spans for at in span), len(text)]
+    return [(text[start:end], at % 2 == 1) for at, (start, end) in enumerate(pairwise(cuts)) if start < end]
+
+
+def _key_offsets(document: Record) -> list[int]:
+    """Return where the key sentences are. A document from an index that we did not build is digested here."""
+    if digest := digest_meta(document.meta):
+        return digest["sentences"]
+    plain = PlainDocument(content=document.content or "")
+    return digest_of(plain, DigestSettings(entities=RULES)).to_meta()["sentences"]
+
+
+class Bar(NamedTuple):
+    left: float
+    width: float
+    height: float
+    articles: int
+
+
+class Pin(NamedTuple):
+    number: int
+    left: float
+    lane: int
+    is_own: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Axis:
+    bars: list[Bar]
+    pins: list[Pin]
+    ticks: list[tuple[float, str]]
+    days_a_bar: int
+
+
+def axis_of(timeline: Timeline) -> Axis | None:
+    """Return ``None`` unless the story has two different dates."""
+    days = [day for day in timeline.days if day]
+    if len(set(days)) < 2:
+        return None
+    first, span = min(days), max(days) - min(days) + 1
+    step = -(-span // _MOST_BARS)
+    counts = Counter((day - first) // step for day in days)
+    width = 100 / (max(counts) + 1)
+
+    def place(day: int) -> float:
+        return (day - first + 0.5) / step * width
+
+    pins: list[Pin] = []
+    for number, event in enumerate(timeline.events, 1):
+        if event.day:
+            near = {pin.lane for pin in pins if place(event.day) - pin.left < _PIN_WIDTH}
+            lane = min(set(range(len(near) + 1)) - near)
+            pins.append(Pin(number, place(event.day), lane, timeline.query.id in event.documents))
+    marked = sorted({first + round((span - 1) * at / (_TICKS - 1)) for at in range(_TICKS)})
+    return Axis(
+        bars=[Bar(at * width, width, 100 * count / max(counts.values()), count) for at, count in counts.items()],
+        pins=pins,
+        ticks=[(place(day), date.fromordinal(day).isoformat()) for day in marked],
+        days_a_bar=step,
+    )

@@ -1,9 +1,10 @@
-"""Related documents in a terminal."""
+"""Results in a terminal. Users' text goes through ``Text``, so that none of it is markup."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -11,21 +12,29 @@ from haystack_fbc.jobs.checking import Finding
 from haystack_fbc.jobs.passages import Suggestions
 from haystack_fbc.jobs.search import Found
 from haystack_fbc.jobs.searcher import Answer
+from haystack_fbc.jobs.stories import Story
+from haystack_fbc.jobs.timeline import Timeline
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.readers.drafts.draft import Passage
 from haystack_fbc.readers.papers.bib_entries import key_of
 from haystack_fbc.record import Record
 from haystack_fbc.text.cleaning import printable
-from haystack_fbc.views.reasons import in_figures
-from haystack_fbc.views.terminal_blocks import add_fields, grid, heading_of, paper_heading, print_blocks
+from haystack_fbc.text.fields import as_text
+from haystack_fbc.views.records import extra_fields
 from haystack_fbc.views.wording import (
     LIKELY,
     POSSIBLE,
     copy_note,
+    counted,
+    day_of,
+    event_note,
     finding_note,
     findings_summary,
+    in_figures,
+    paper_line,
     search_note,
     shorten,
+    timeline_note,
     title_of,
     verdict,
     with_gap,
@@ -33,6 +42,10 @@ from haystack_fbc.views.wording import (
 
 _EXCERPT = 180
 _ENTITIES_SHOWN, _CITING_SHOWN = 5, 3
+
+_ARTICLES_SHOWN = 4
+
+_MAX_WIDTH = 110
 
 
 def print_related(answer: Answer, fields: Sequence[str]) -> None:
@@ -155,3 +168,74 @@ def _evidence(evidence: dict[str, Any], sides: tuple[str, str], citing: Mapping[
         table.add_row(Text("" if place else "Cited by", "dim"), paper_heading(paper))
     table.add_row(Text("Why", "dim"), Text(in_figures(evidence)))
     return table
+
+
+def print_story(story: Story) -> None:
+    """A long story shows only its first and last articles."""
+    table, documents = grid(), story.documents
+    skipped = len(documents) - _ARTICLES_SHOWN if len(documents) > _ARTICLES_SHOWN + 1 else 0
+    half = _ARTICLES_SHOWN // 2
+    for at, document in enumerate([*documents[:half], *documents[half + skipped :]]):
+        if skipped and at == half:
+            table.add_row("", Text(f"… and {skipped:,} more", "dim"))
+        table.add_row(*_dated(document))
+    details = f"  ({counted(len(documents), 'article')}, story {story.id})"
+    print_blocks(Text.assemble((title_of(story.typical), "bold cyan"), (details, "dim")), table, "")
+
+
+def print_copies(documents: Sequence[Record]) -> None:
+    table = grid()
+    for document in documents:
+        table.add_row(*_dated(document))
+    print_blocks(Text(f"{len(documents):,} copies", "bold cyan"), table, "")
+
+
+def print_timeline(timeline: Timeline, fields: Sequence[str]) -> None:
+    table = grid()
+    for event in timeline.events:
+        day, heading = _dated(event.best)
+        table.add_row(day, heading.append(f"  {event_note(event, timeline)}", "blue"))
+        if event.sentence:
+            table.add_row("", Text(one_line(event.sentence)))
+        add_fields(table, event.best, fields)
+        table.add_row("", "")
+    heading = Text.assemble("The story of: ", heading_of(timeline.query, timeline.query.id))
+    print_blocks(heading, Text(timeline_note(timeline), "dim"), "", table)
+
+
+def _dated(document: Record) -> tuple[Text, Text]:
+    return Text(one_line(day_of(document)) or "no date", "cyan"), heading_of(document, document.id, dated=False)
+
+
+def print_blocks(*blocks: RenderableType) -> None:
+    console = Console(width=min(Console().width, _MAX_WIDTH), highlight=False)
+    with console.capture() as drawn:
+        console.print(Group(*blocks))
+    # Tables pad every line to their width, which shows once the output is pasted somewhere.
+    print(*(line.rstrip() for line in drawn.get().splitlines()), sep="\n")
+
+
+def grid() -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    return table
+
+
+def heading_of(document: Record, name: str | None, *, dated: bool = True) -> Text:
+    details = one_line(", ".join(filter(None, (day_of(document) if dated else None, name))))
+    return Text.assemble((title_of(document), "bold"), (f"  ({details})" if details else "", "dim"))
+
+
+def paper_heading(document: Record) -> Text:
+    details = one_line(", ".join(filter(None, (paper_line(document), key_of(document.id, document.meta)))))
+    return Text.assemble((title_of(document), "bold"), (f"  ({details})", "dim"))
+
+
+def add_fields(table: Table, document: Record, fields: Sequence[str]) -> None:
+    for name, value in extra_fields(document, fields).items():
+        table.add_row("", Text(one_line(f"{name}: {as_text(value)}"), "dim"))
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())

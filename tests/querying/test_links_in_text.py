@@ -10,7 +10,7 @@ from haystack_fbc import load_pipeline
 from haystack_fbc.jobs.requests import Scope, pasted
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
-from haystack_fbc.service.public_fields import PublicFields
+from haystack_fbc.service.guard import PublicFields
 from haystack_fbc.text.linkable import linkable_sentences
 from tests.helpers import related
 

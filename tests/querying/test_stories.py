@@ -4,7 +4,7 @@ import pytest
 from haystack import Document, Pipeline
 
 from haystack_fbc import FBCError, FBCRanker, StoryGrouper, load_pipeline
-from haystack_fbc.jobs.stories import place
+from haystack_fbc.jobs.stories import assign_stories
 from tests.helpers import found, related
 
 STORY = ("--find", "same-story")
@@ -76,8 +76,8 @@ def test_a_second_run_of_stories_places_only_what_is_new_and_keeps_the_ids(comma
 
 
 def test_changed_articles_take_their_old_id_again_and_old_stories_never_merge():
-    assert place({"a": {"b": 0.9}, "b": {"a": 0.9}}, {}, {"a": "old", "b": "old"}) == {"a": "old", "b": "old"}
-    assert place({"c": {"a": 0.9, "b": 0.8}}, {"a": "1", "b": "2"}, {}) == {"a": "1", "b": "2", "c": "1"}
+    assert assign_stories({"a": {"b": 0.9}, "b": {"a": 0.9}}, {}, {"a": "old", "b": "old"}) == {"a": "old", "b": "old"}
+    assert assign_stories({"c": {"a": 0.9, "b": 0.8}}, {"a": "1", "b": "2"}, {}) == {"a": "1", "b": "2", "c": "1"}
 
 
 def test_a_state_file_that_is_something_else_is_left_alone(command, archive, tmp_path):

@@ -17,7 +17,7 @@ from haystack_fbc.jobs.requests import Scope
 from haystack_fbc.readers.row import USUAL
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
-from haystack_fbc.service.public_fields import PublicFields
+from haystack_fbc.service.guard import PublicFields
 from haystack_fbc.service.writer import Writer
 from haystack_fbc.stores import filters
 from tests.helpers import found, free_port

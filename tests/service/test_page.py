@@ -10,7 +10,7 @@ from haystack import Document
 from pybtex.database import parse_string
 
 from haystack_fbc import load_pipeline
-from haystack_fbc.views.marking import marked, with_entities
+from haystack_fbc.views.page import marked, with_entities
 from tests.helpers import COMMAND, ROOT, printed_address, serving
 from tests.service.browsing import as_owner, ask, copied, follow, row, titles
 

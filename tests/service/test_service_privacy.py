@@ -8,8 +8,7 @@ from haystack_fbc.jobs.conditions import parse_conditions
 from haystack_fbc.jobs.requests import Scope
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
-from haystack_fbc.service.keys import OwnerToken
-from haystack_fbc.service.public_fields import PublicFields
+from haystack_fbc.service.guard import OwnerToken, PublicFields
 from tests.helpers import free_port, printed_address, related, running, serving
 
 

@@ -8,7 +8,7 @@ from haystack_fbc.text.document import PlainDocument, SplitText
 from haystack_fbc.text.entity_rules import find_by_rules
 from haystack_fbc.text.sentences import split_sentences
 from haystack_fbc.text.terms import terms
-from haystack_fbc.views.marking import with_entities
+from haystack_fbc.views.page import with_entities
 from tests.helpers import found, related, stored, write_rows
 
 NEWS = {
