@@ -54,11 +54,11 @@ def copies_of(searcher: Searcher, document: Record) -> list[str]:
 
 def groups_of(copies: Mapping[str, Iterable[str]]) -> list[list[str]]:
     """Join each id with its copies. Return the groups of two or more, the largest first."""
-    places = {id_: place for place, id_ in enumerate(copies)}
-    links = [(places[id_], places[other]) for id_, others in copies.items() for other in others if other in places]
+    indexes = {id_: index for index, id_ in enumerate(copies)}
+    links = [(indexes[id_], indexes[other]) for id_, others in copies.items() for other in others if other in indexes]
     ends = np.array(links, int).reshape(-1, 2).T
-    graph = coo_array((np.ones(len(links)), tuple(ends)), shape=(len(places), len(places)))
+    graph = coo_array((np.ones(len(links)), tuple(ends)), shape=(len(indexes), len(indexes)))
     groups: dict[int, list[str]] = {}
-    for id_, group in zip(places, connected_components(graph, directed=False)[1].tolist(), strict=True):
+    for id_, group in zip(indexes, connected_components(graph, directed=False)[1].tolist(), strict=True):
         groups.setdefault(group, []).append(id_)
     return sorted((group for group in groups.values() if len(group) > 1), key=len, reverse=True)

@@ -52,8 +52,10 @@ def assign_stories(links: Links, placed: Mapping[str, str], former: Mapping[str,
         if not (story := group.story):
             earlier = Counter(former[id_] for id_ in group.members if id_ in former).most_common()
             fresh = (fingerprint("story", min(group.members), attempt) for attempt in count())
-            story = next((each for each, _ in earlier if each not in taken), None)
-            story = story or next(each for each in fresh if each not in taken and each not in reserved)
+            story = next((candidate for candidate, _ in earlier if candidate not in taken), None)
+            story = story or next(
+                candidate for candidate in fresh if candidate not in taken and candidate not in reserved
+            )
             taken.add(story)
         stories |= dict.fromkeys(group.members, story)
     return stories
@@ -69,19 +71,21 @@ def members_of(placed: Mapping[str, str]) -> dict[str, list[str]]:
 
 def story_of(id_: str, documents: Sequence[Record], fields: MetaFields) -> Story:
     ordered = by_date(documents, fields)
-    titled = [each for each in ordered if each.meta.get(fields.title)] or ordered
-    if len(ordered) < 3 or any(each.embedding is None for each in ordered):
+    titled = [document for document in ordered if document.meta.get(fields.title)] or ordered
+    if len(ordered) < 3 or any(document.embedding is None for document in ordered):
         return Story(id_, titled[0], ordered)
-    centre = np.array([each.embedding for each in ordered]).mean(0)
-    return Story(id_, titled[int((np.array([each.embedding for each in titled]) @ centre).argmax())], ordered)
+    centre = np.array([document.embedding for document in ordered]).mean(0)
+    return Story(id_, titled[int((np.array([document.embedding for document in titled]) @ centre).argmax())], ordered)
 
 
 def by_date(documents: Sequence[Record], fields: MetaFields) -> list[Record]:
-    """Those with no date come last."""
-    return sorted(documents, key=lambda each: fields.day(each.meta) or np.inf)
+    """Sort documents by date, with the undated last."""
+    return sorted(documents, key=lambda document: fields.day(document.meta) or np.inf)
 
 
 class StoryState(BaseModel):
+    """What one run of ``stories`` leaves for the next."""
+
     model_config = ConfigDict(extra="forbid")
 
     format: Literal[1]
@@ -135,7 +139,7 @@ class StoryState(BaseModel):
 
 
 def usual_file(scope: Scope) -> Path:
-    """Each audience has stories of its own, so that a hidden article never joins two visible ones."""
+    """Return an audience's file of stories. Each has its own, so that a hidden article never joins two visible ones."""
     # A search engine's stories may have been stored under this name.
     named = user_state_path("haystack-fbc") / f"stories-{fingerprint(scope.index, *_audience(scope))}.json"
     return named if is_url(scope.index) and named.exists() else file_of_view(scope.index, _view(scope))

@@ -37,7 +37,7 @@ _GOING_ON = re.compile(
 _BELONGS = 0.15
 _MOST_ROUNDS = 12
 
-Story = dict[str, float]
+_Members = dict[str, float]
 """Each article, with the mean score that the others give it."""
 
 _OPINION_PAGE = re.compile(r"\b(?:opinions?|op-ed|editorials?|commentary|column(?:s|ists?)|analysis)\b", re.IGNORECASE)
@@ -69,18 +69,20 @@ class Timeline:
 
     @property
     def events(self) -> list[Event]:
-        return [each for each in self.all_events if each.is_key]
+        return [event for event in self.all_events if event.is_key]
 
 
 def timeline_of(searcher: Searcher, id_: str, most: int) -> Timeline:
-    """Only the blocks depend on which of the story's articles is asked."""
+    """Return an article's timeline. Only the blocks depend on which of the story's articles is asked."""
     query, ranker = searcher.document(id_), searcher.ranker
-    members = story_around(query.id, partial(searcher.kept_story_links, state=searcher.index.state()))
+    members = _story_around(query.id, partial(searcher.kept_story_links, state=searcher.index.state()))
     blocked = links_with(searcher.index.overrides(query.id), "block")
-    found = searcher.index.batch_of([each for each in members if each not in blocked]) or ranker.completed([query])
-    comparison = ranker.compared(found, searcher.index.term_counts())
+    articles = searcher.index.batch_of([member for member in members if member not in blocked]) or ranker.completed(
+        [query]
+    )
+    comparison = ranker.compared(articles, searcher.index.term_counts())
     batch, idf = comparison.batch, comparison.terms.idf
-    reporting = [reportage(batch, row) for row in range(len(batch))]
+    reporting = [_reportage(batch, row) for row in range(len(batch))]
     centrality = [members.get(id_, 0) for id_ in batch.ids]
     groups = [
         sorted(group, key=lambda row: -reporting[row] * (1 + centrality[row]))
@@ -88,7 +90,7 @@ def timeline_of(searcher: Searcher, id_: str, most: int) -> Timeline:
     ]
     reports = np.array([sum(reporting[row] for row in group) for group in groups])
     standing = [reporting[group[0]] * centrality[group[0]] for group in groups]
-    weights = (_A_REPORT * reports + leaned_on(batch, groups, idf)) * standing
+    weights = (_A_REPORT * reports + _leaned_on(batch, groups, idf)) * standing
     chosen = _key_events([batch.day(group[0]) for group in groups], weights, most)
     events = [
         Event(
@@ -96,9 +98,9 @@ def timeline_of(searcher: Searcher, id_: str, most: int) -> Timeline:
             day=batch.day(group[0]),
             sentence=None if best.withheld else _key_sentence(batch, group, idf),
             documents=[batch.ids[row] for row in group],
-            is_key=place in chosen,
+            is_key=index in chosen,
         )
-        for place, group in enumerate(groups)
+        for index, group in enumerate(groups)
     ]
     events.sort(key=lambda event: event.day or math.inf)
     return Timeline(query=query, all_events=events, days=list(map(batch.day, range(len(batch)))))
@@ -126,39 +128,43 @@ def _key_sentence(batch: Batch, rows: Sequence[int], idf: Idf) -> str | None:
     document, digest = batch.document(rows[0]), batch.digest(rows[0])
 
     def telling(numbered: tuple[int, str]) -> tuple[bool, bool, bool, float]:
-        place, sentence = numbered
+        index, sentence = numbered
         shared = sorted(titles.keys() & terms(sentence, digest.language))
         weight = sum(rarity * math.sqrt(titles[term]) for term, rarity in zip(shared, idf.weights(shared), strict=True))
         is_prose = bool(_WHOLE_SENTENCE.search(sentence)) and not _PAGE_FURNITURE.search(sentence)
         is_short_enough = len(sentence.split()) in _SENTENCE_WORDS
-        return is_prose, not _GOING_ON.match(sentence), is_short_enough, weight / math.sqrt(2 + place)
+        return is_prose, not _GOING_ON.match(sentence), is_short_enough, weight / math.sqrt(2 + index)
 
-    return max(enumerate(found), key=telling)[1] if (found := digest.key_sentences(document.content)) else None
+    return max(enumerate(sentences), key=telling)[1] if (sentences := digest.key_sentences(document.content)) else None
 
 
-def story_around(id_: str, links_of: Callable[[str], Mapping[str, float]]) -> Story:
-    """Return the story with its most central article first. It is the last set that still holds the article."""
+def _story_around(id_: str, links_of: Callable[[str], Mapping[str, float]]) -> _Members:
+    """Return an article's story, with the most central article first, without grouping the whole archive.
+
+    A story is the articles that its own articles, on average, score high enough. Asking them again and again settles
+    on such a set, whichever is asked first. The result is the last set that still holds the article.
+    """
     rounds = [{id_: 1.0} | {other: score for other, score in links_of(id_).items() if score >= LIKELY}]
     while len(rounds[-1]) > 1 and len(rounds) <= _MOST_ROUNDS:
         story = _voted_for(rounds[-1], links_of)
-        repeated = next((at for at, each in enumerate(rounds) if each.keys() == story.keys()), None)
+        repeated = next((at for at, members in enumerate(rounds) if members.keys() == story.keys()), None)
         rounds.append(story)
         if repeated is not None:
             # Two sets may lead to each other. Every way in must end on the same one.
-            rounds.append(max(rounds[repeated + 1 :], key=lambda each: (len(each), sorted(each))))
+            rounds.append(max(rounds[repeated + 1 :], key=lambda members: (len(members), sorted(members))))
             break
-    story = next(each for each in reversed(rounds) if id_ in each)
-    return dict(sorted(story.items(), key=lambda each: (-each[1], each[0])))
+    story = next(members for members in reversed(rounds) if id_ in members)
+    return dict(sorted(story.items(), key=lambda member: (-member[1], member[0])))
 
 
-def _voted_for(story: Story, links_of: Callable[[str], Mapping[str, float]]) -> Story:
-    means: Story = defaultdict(float)
+def _voted_for(story: _Members, links_of: Callable[[str], Mapping[str, float]]) -> _Members:
+    means: _Members = defaultdict(float)
     for other, score in (link for member in sorted(story) for link in links_of(member).items()):
         means[other] += score / (len(story) - (other in story))
     return {other: round(mean, 4) for other, mean in means.items() if mean >= _BELONGS}
 
 
-def reportage(batch: Batch, row: int) -> float:
+def _reportage(batch: Batch, row: int) -> float:
     """How far an article reports what happened, and does not argue about it, from 0 to 1."""
     placed = " ".join(as_text(batch.documents[row].record.meta.get(name)) for name in _PLACING_FIELDS)
     title = batch.title(row)
@@ -169,7 +175,7 @@ def reportage(batch: Batch, row: int) -> float:
     return reporting / (reporting + len(_ARGUING.findall(own_words)))
 
 
-def leaned_on(batch: Batch, events: Sequence[Sequence[int]], idf: Idf) -> np.ndarray:
+def _leaned_on(batch: Batch, events: Sequence[Sequence[int]], idf: Idf) -> np.ndarray:
     """Return, for each event, how many of the story's later articles link to it or recall it."""
     days, recalls = batch.days, _recalling(batch, idf)
     links = np.array([[id_ in references for id_ in batch.ids] for references in batch.references])

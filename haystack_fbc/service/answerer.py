@@ -55,28 +55,31 @@ class Answerer:
         return self._cache.body(self._question(asked), filters, make)
 
     def related(self, request: RelatedRequest) -> dict[str, Any]:
-        wanted = request.wanted()
-        with self.allowing(request.fields, wanted.filters):
+        options = request.options()
+        with self.allowing(request.fields, options.filters):
             if request.by == "document":
-                return answer_record(self._related(request.query(), wanted), request.fields, self.public)
-            # The answer quotes each sentence.
-            self.public.require(["content"] * (request.id is not None), "by")
-            draft = by_passage(self.searcher, request.query(), wanted, request.by)
-            found = (
-                passage_record(draft.name, each, request.fields, self.public) for each in draft.passages if each.related
+                return answer_record(self._related(request.query(), options), request.fields, self.public)
+            if request.id is not None:
+                # The answer quotes each sentence.
+                self.public.require(["content"], "by")
+            draft = by_passage(self.searcher, request.query(), options, request.by)
+            sentences = (
+                passage_record(draft.name, passage, request.fields, self.public)
+                for passage in draft.passages
+                if passage.related
             )
-            return {"query": draft.name, "sentences": list(found)}
+            return {"query": draft.name, "sentences": list(sentences)}
 
     def kept_related(self, asked: RelatedQuery) -> bytes:
-        wanted = asked.wanted()
+        options = asked.options()
 
         def make() -> str:
             if asked.format != "html":
-                return json.dumps(answer_record(self._related(asked.id, wanted), asked.fields, self.public))
-            return page.render_links(self._related(asked.id, wanted.for_readers()).related, self.public)
+                return json.dumps(answer_record(self._related(asked.id, options), asked.fields, self.public))
+            return page.render_links(self._related(asked.id, options.for_readers()).related, self.public)
 
-        with self.allowing(asked.fields, wanted.filters):
-            return self.cached(asked, wanted.filters, make)
+        with self.allowing(asked.fields, options.filters):
+            return self.cached(asked, options.filters, make)
 
     def already_made(self, asked: RelatedQuery) -> bytes | None:
         """Return the answer if it is kept. This skips the queue, so a caller's own conditions are never tested here."""
@@ -86,17 +89,21 @@ class Answerer:
             return self._cache.kept(self._question(asked), filters)
         return None
 
-    def found(self, asked: SearchQuery) -> Found:
-        self.public.require(["date"] * (asked.order == "newest"), "order")
-        options = asked.model_dump(include={"order", "page", "top_k"})
-        options["shows_any_sentence"] = "content" in self.public
-        options["finds_authors"] = "date" in self.public and any(name in self.public for name in AUTHOR_FIELDS)
-        wanted = Search(words=asked.q, filters=asked.filters(), **options)
-        with self.allowing(asked.fields, wanted.filters):
-            return search(self.searcher, wanted)
+    def hits(self, asked: SearchQuery) -> Found:
+        if asked.order == "newest":
+            self.public.require(["date"], "order")
+        options = Search(
+            words=asked.q,
+            filters=asked.filters(),
+            shows_any_sentence="content" in self.public,
+            finds_authors="date" in self.public and any(name in self.public for name in AUTHOR_FIELDS),
+            **asked.model_dump(include={"order", "page", "top_k"}),
+        )
+        with self.allowing(asked.fields, options.filters):
+            return search(self.searcher, options)
 
     def search(self, asked: SearchQuery) -> bytes:
-        return json.dumps(search_record(self.found(asked), asked.fields)).encode()
+        return json.dumps(search_record(self.hits(asked), asked.fields)).encode()
 
     def timeline(self, asked: TimelineQuery) -> bytes:
         def make() -> str:
@@ -108,7 +115,10 @@ class Answerer:
 
     def blocked(self, id_: str) -> list[dict[str, str]]:
         ids = links_with(self.searcher.index.overrides(self.searcher.document(id_).id), "block")
-        return [{"id": each.id, "title": Shown(self.public).title(each)} for each in self.searcher.index.fetch(ids)]
+        return [
+            {"id": document.id, "title": Shown(self.public).title(document)}
+            for document in self.searcher.index.fetch(ids)
+        ]
 
     @contextmanager
     def allowing(self, fields: Sequence[str], filters: Filters) -> Iterator[None]:
@@ -126,9 +136,10 @@ class Answerer:
         first, second = map(self.searcher.document, request.queries())
         return match_record(match(self.searcher.ranker, first, second, request.find))
 
-    def _related(self, query: Query, wanted: QueryOptions) -> Answer:
-        self.public.require(["references"] * (wanted.exclude_cited and isinstance(query, str)), "exclude_cited")
-        return self.searcher.related(query, wanted)
+    def _related(self, query: Query, options: QueryOptions) -> Answer:
+        if options.exclude_cited and isinstance(query, str):
+            self.public.require(["references"], "exclude_cited")
+        return self.searcher.related(query, options)
 
     def _question(self, asked: object) -> str:
         """Return the cache's key. The public fields are in it, so that no caller gets an answer made for the owner."""
@@ -136,12 +147,17 @@ class Answerer:
 
 
 class AnswerCache:
+    """Keeps answers until the index changes."""
+
     def __init__(self, searcher: Searcher) -> None:
         self._searcher = searcher
         self._bodies: Recent[Hashable, bytes] = Recent(_KEPT_BYTES)
 
     def body(self, question: str, filters: Filters, make: Callable[[], str]) -> bytes:
-        """:param filters: The question's own. They may name ``now``, as a standing filter may."""
+        """Return the cached answer, or make it.
+
+        :param filters: The question's own. They may name ``now``, as a standing filter may.
+        """
         key = _digest(question), (state := self._state(filters))
         if (body := self._bodies.get(key)) is None:
             body = make().encode(errors="replace")

@@ -141,8 +141,8 @@ def create_app(
         @app.get("/links", **guarded)
         async def blocked(id: str, request: Request) -> _Json:
             """The links that are blocked from an article. Readers must not learn them, so it needs the write key."""
-            found = await workers.run(request, "search", lambda: answerer_for(request).blocked(id))
-            return _Json({"blocked": found}, headers={"Cache-Control": "no-store"})
+            links = await workers.run(request, "search", lambda: answerer_for(request).blocked(id))
+            return _Json({"blocked": links}, headers={"Cache-Control": "no-store"})
 
     @app.get("/metrics", response_class=PlainTextResponse, dependencies=described["dependencies"])
     async def measured() -> Response:
@@ -169,7 +169,7 @@ def create_app(
 
     @app.exception_handler(RequestValidationError)
     async def malformed(request: Request, error: RequestValidationError) -> _Json:
-        faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors())
+        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}." for fault in error.errors())
         hint = "" if "json" in request.headers.get("content-type", "") else " Send Content-Type: application/json."
         return _Json({"detail": " ".join(faults) + hint}, 422)
 
@@ -195,7 +195,7 @@ def create_app(
 
 
 class _HeadAsGet:
-    """HTTP has ``HEAD`` wherever it has ``GET``, and FastAPI does not. The server leaves the body out."""
+    """Answers ``HEAD`` wherever there is a ``GET``, which FastAPI does not. The server leaves the body out."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -205,11 +205,11 @@ class _HeadAsGet:
 
 
 def _conditional(request: Request, body: bytes, media_type: str, *, is_private: bool) -> Response:
-    """The tag is the body's own, so it outlasts a write that leaves this answer alone."""
+    """Return the body with an ETag, or 304. The tag is the body's hash, so it outlasts an unrelated write."""
     tag = f'"{hashlib.sha256(body).hexdigest()[:32]}"'
     # A client must ask each time, so that a retracted article goes at once.
     headers = {"ETag": tag, "Cache-Control": f"{'private' if is_private else 'public'}, no-cache", "Vary": "Accept"}
-    held = [each.strip().removeprefix("W/") for each in request.headers.get("if-none-match", "").split(",")]
+    held = [sent.strip().removeprefix("W/") for sent in request.headers.get("if-none-match", "").split(",")]
     if tag in held or "*" in held:
         return Response(status_code=304, headers=headers)
     return Response(body, headers=headers | {"X-Content-Type-Options": "nosniff"}, media_type=media_type)

@@ -49,7 +49,7 @@ _HEADERS = {
 _FORGOTTEN = "This draft is no longer kept, since the service was restarted or has had many since. Paste it again."
 
 
-class Asked(BaseModel):
+class PageQuery(BaseModel):
     """The parameters in the page's address."""
 
     words: str = ""
@@ -79,7 +79,7 @@ class Asked(BaseModel):
         return SearchQuery.model_validate(narrowed | {"q": self.words, "order": self.order, "page": self.page})
 
 
-class Typed(NamedTuple):
+class PageForm(NamedTuple):
     """What the page's form holds."""
 
     text: str = ""
@@ -92,7 +92,7 @@ class Desk:
         self._answerer, self._searcher, self._can_write = answerer, answerer.searcher, can_write
         self._of_papers = answerer.searcher.holds_papers
 
-    def page(self, asked: Asked, typed: Typed, draft: FileDocument | None, *, has_old_token: bool) -> bytes:
+    def page(self, asked: PageQuery, typed: PageForm, draft: FileDocument | None, *, has_old_token: bool) -> bytes:
         self._of_papers = self._searcher.holds_papers
         narrowing = narrowing_by(asked.field, asked.value, self._searcher, self._answerer.public)
         search = asked.as_search(narrowing.conditions)
@@ -104,10 +104,10 @@ class Desk:
         with self._answerer.allowing([], search.filters()):
             return self._answerer.cached((asked, has_old_token), search.filters(), make)
 
-    def problem(self, asked: Asked, typed: Typed, problem: str) -> str:
+    def problem(self, asked: PageQuery, typed: PageForm, problem: str) -> str:
         return self._render(asked, typed, problem=problem)
 
-    def _parts(self, asked: Asked, search: SearchQuery, draft: FileDocument | None) -> dict[str, Any]:
+    def _parts(self, asked: PageQuery, search: SearchQuery, draft: FileDocument | None) -> dict[str, Any]:
         filters = search.filters()
         if draft and self._of_papers:
             return self._suggestions(asked, draft, filters)
@@ -118,25 +118,25 @@ class Desk:
             return parts if self._of_papers else parts | self._beside_an_article(asked.id)
         return self._search(search) if asked.words.strip() else {}
 
-    def _render(self, asked: Asked, typed: Typed, **parts: Any) -> str:
+    def _render(self, asked: PageQuery, typed: PageForm, **parts: Any) -> str:
         known = {"asked": asked, "typed": typed, "of_papers": self._of_papers, "can_write": self._can_write}
         return page.render_desk(self._answerer.public, **known, **parts)
 
     def _search(self, search: SearchQuery) -> dict[str, Any]:
-        found, filters = self._answerer.found(search), search.filters()
-        if found.total:
-            return {"found": found}
-        if filters and (elsewhere := self._answerer.found(SearchQuery.model_validate({"q": search.q})).total):
-            return {"found": found, "elsewhere": elsewhere}
+        hits, filters = self._answerer.hits(search), search.filters()
+        if hits.total:
+            return {"hits": hits}
+        if filters and (elsewhere := self._answerer.hits(SearchQuery.model_validate({"q": search.q})).total):
+            return {"hits": hits, "elsewhere": elsewhere}
         if count_words(search.q) < _HEADLINE_WORDS:
-            return {"found": found}
+            return {"hits": hits}
         # A headline that is not yet published has no exact match.
         return {
-            "found": found,
+            "hits": hits,
             "answer": self._searcher.related(pasted(search.q, "The text"), QueryOptions(filters=filters)),
         }
 
-    def _related(self, asked: Asked, query: Query, filters: Filters) -> dict[str, Any]:
+    def _related(self, asked: PageQuery, query: Query, filters: Filters) -> dict[str, Any]:
         count = min(_RESULTS_A_PAGE * asked.page, _MOST_RESULTS)
         usual = self._searcher.find_for(QueryOptions()) or ("same-story" if self._has_stories else None)
         answer = self._searcher.related(query, QueryOptions(top_k=count, filters=filters, find=asked.find or usual))
@@ -152,9 +152,9 @@ class Desk:
 
     def _links(self, draft: FileDocument, filters: Filters) -> dict[str, Any]:
         sentences = suggest_links(self._searcher, draft, QueryOptions(top_k=_LINKS, filters=filters))[1]
-        return {"linked": [each for each in sentences if each.links]}
+        return {"linked": [sentence for sentence in sentences if sentence.links]}
 
-    def _suggestions(self, asked: Asked, draft: FileDocument, filters: Filters) -> dict[str, Any]:
+    def _suggestions(self, asked: PageQuery, draft: FileDocument, filters: Filters) -> dict[str, Any]:
         parts: dict[str, Any] = {"passages": [], "has_more": False}
         if asked.page == 1:
             parts["answer"] = self._searcher.related(draft, QueryOptions(top_k=_FOR_THE_WHOLE, filters=filters))
@@ -183,20 +183,22 @@ class Narrowing:
 
 
 def narrowing_by(name: str, value: str, searcher: Searcher, public: PublicFields) -> Narrowing:
-    """A field with no value narrows nothing yet, and has its values offered."""
+    """Return the conditions for a field and a value, typed in any letter case. With no value, only offer some."""
     if not (name := name.strip()):
         return Narrowing()
     spellings = dict.fromkeys([name, name.lower(), name.title(), name.upper()])
-    public.require([next((each for each in spellings if each in public), name)], "The field")
-    found = ((each, searcher.index.values(each, _KNOWN_VALUES)) for each in spellings if each in public)
-    name, stored = next(((each, values) for each, values in found if values), (name, []))
+    public.require([next((spelling for spelling in spellings if spelling in public), name)], "The field")
+    by_spelling = (
+        (spelling, searcher.index.values(spelling, _KNOWN_VALUES)) for spelling in spellings if spelling in public
+    )
+    name, stored = next(((spelling, values) for spelling, values in by_spelling if values), (name, []))
     values = list(dict.fromkeys(map(str, stored)))
-    offered = [each for each in values if 0 < len(each) <= _LONGEST_OFFERED][:_OFFERED_VALUES]
+    offered = [value for value in values if 0 < len(value) <= _LONGEST_OFFERED][:_OFFERED_VALUES]
     if not (value := value.strip()):
         return Narrowing(offered=offered, note=None if values else narrowing_note(name, value, values))
-    meant = [each for each in values if each.casefold() == value.casefold()][:_MOST_SPELLINGS]
+    meant = [spelling for spelling in values if spelling.casefold() == value.casefold()][:_MOST_SPELLINGS]
     return Narrowing(
-        conditions=[f"{name}={each}" for each in meant or [value]],
+        conditions=[f"{name}={spelling}" for spelling in meant or [value]],
         offered=offered,
         note=None if meant or len(stored) == _KNOWN_VALUES else narrowing_note(name, value, values),
     )
@@ -206,16 +208,18 @@ def desk_routes(answerer: Answerer, workers: Workers, token: OwnerToken | None, 
     router = APIRouter(include_in_schema=False)
     public_desk = Desk(answerer, can_write=can_write)
     owners_desk = Desk(answerer.showing(PublicFields()), can_write=can_write)
-    drafts: Recent[str, Typed] = Recent(_KEPT_CHARACTERS)
+    drafts: Recent[str, PageForm] = Recent(_KEPT_CHARACTERS)
 
     @router.post("/")
     async def submit(request: Request) -> Response:
-        """A draft is kept in memory under a random name. So its page has an address, and Back leads to it."""
+        """Redirect to a search or a draft. A draft is kept under a random name, so that Back leads to its page."""
         form = dict(parse_qsl((await request.body()).decode(errors="replace")))
-        given = Typed(form.get("text", "").replace("\r\n", "\n"), form.get("title", "").strip(), form.get("date", ""))
-        if _is_a_search(given):
-            return RedirectResponse(f"?{urlencode({'words': given.text.strip()})}", 303)
-        drafts.put(name := secrets.token_urlsafe(16), given, sum(map(len, form.values())) + _CHARACTERS_A_DRAFT)
+        draft_form = PageForm(
+            form.get("text", "").replace("\r\n", "\n"), form.get("title", "").strip(), form.get("date", "")
+        )
+        if _is_a_search(draft_form):
+            return RedirectResponse(f"?{urlencode({'words': draft_form.text.strip()})}", 303)
+        drafts.put(name := secrets.token_urlsafe(16), draft_form, sum(map(len, form.values())) + _CHARACTERS_A_DRAFT)
         return RedirectResponse(f"?draft={name}", 303)
 
     @router.get("/")
@@ -227,21 +231,21 @@ def desk_routes(answerer: Answerer, workers: Workers, token: OwnerToken | None, 
             token.keep_in_browser(request, onward)
             return onward
         desk = owners_desk if is_owner else public_desk
-        has_old_token = bool(token and not is_owner and token.given_in(request))
+        has_old_token = bool(token and not is_owner and token.offered_in(request))
         try:
-            asked = Asked.model_validate(dict(request.query_params))
+            asked = PageQuery.model_validate(dict(request.query_params))
         except ValidationError:
             return HTMLResponse(
-                desk.problem(Asked(), Typed(), "This address is not one that the page made."), 422, _HEADERS
+                desk.problem(PageQuery(), PageForm(), "This address is not one that the page made."), 422, _HEADERS
             )
-        given = drafts.get(asked.draft)
-        typed = given or Typed(asked.words)
-        if asked.draft and not given:
+        draft_form = drafts.get(asked.draft)
+        typed = draft_form or PageForm(asked.words)
+        if asked.draft and not draft_form:
             return HTMLResponse(desk.problem(asked, typed, _FORGOTTEN), 404, _HEADERS)
 
         def made() -> bytes:
             read = pasted_source if answerer.searcher.holds_papers else pasted
-            draft = read(typed.text, "The draft", title=given.title, date=given.date) if given else None
+            draft = read(typed.text, "The draft", title=draft_form.title, date=draft_form.date) if draft_form else None
             return desk.page(asked, typed, draft, has_old_token=has_old_token)
 
         kind: Kind = "many queries" if asked.id or asked.draft else "search"
@@ -255,8 +259,8 @@ def desk_routes(answerer: Answerer, workers: Workers, token: OwnerToken | None, 
     return router
 
 
-def _is_a_search(given: Typed) -> bool:
-    text = given.text.strip()
+def _is_a_search(typed: PageForm) -> bool:
+    text = typed.text.strip()
     is_short = len(text) <= _LONGEST_SEARCH and count_words(text) <= _LONGEST_SEARCH_WORDS and "\n" not in text
     cites = is_short and any(mark.is_sure for mark in without_markers(mark_citations(text))[1])
-    return is_short and not (given.title or given.date or cites)
+    return is_short and not (typed.title or typed.date or cites)

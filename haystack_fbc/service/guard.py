@@ -45,14 +45,14 @@ class Keys:
 
     def allow(self, path: str, headers: Headers) -> bool:
         scheme, _, value = headers.get("authorization", "").partition(" ")
-        given = (value.strip() if scheme.lower() == "bearer" else headers.get("x-api-key", "")).encode("latin-1")
+        offered = (value.strip() if scheme.lower() == "bearer" else headers.get("x-api-key", "")).encode("latin-1")
         # A browser sends a password with any site's request, so a password never writes.
-        if self.write and (_is(given, self.write) or path.rstrip("/") in WRITING_PATHS):
-            return _is(given, self.write)
+        if self.write and (_is(offered, self.write) or path.rstrip("/") in WRITING_PATHS):
+            return _is(offered, self.write)
         if scheme.lower() == "basic":
             with suppress(ValueError):
-                given = base64.b64decode(value).partition(b":")[2]
-        return not self.read or path == "/health" or _is(given, self.read)
+                offered = base64.b64decode(value).partition(b":")[2]
+        return not self.read or path == "/health" or _is(offered, self.read)
 
 
 class OwnerToken:
@@ -65,9 +65,9 @@ class OwnerToken:
         self.value = secrets.token_urlsafe(24)
 
     def is_in(self, request: Request) -> bool:
-        return _is(self.given_in(request).encode(errors="replace"), self.value)
+        return _is(self.offered_in(request).encode(errors="replace"), self.value)
 
-    def given_in(self, request: Request) -> str:
+    def offered_in(self, request: Request) -> str:
         return request.query_params.get("token") or request.cookies.get(_cookie_name(request), "")
 
     def keep_in_browser(self, request: Request, response: Response) -> None:
@@ -75,12 +75,12 @@ class OwnerToken:
 
 
 def _cookie_name(request: Request) -> str:
-    """A browser shares cookies between the ports of a host, and each may have a service."""
+    """Name the cookie by the port, since a browser shares cookies between the ports of a host."""
     return f"haystack-fbc-{request.url.port}"
 
 
-def _is(given: bytes, key: str) -> bool:
-    return hmac.compare_digest(given, key.encode())
+def _is(offered: bytes, key: str) -> bool:
+    return hmac.compare_digest(offered, key.encode())
 
 
 def _variable(name: str) -> str | None:
@@ -121,11 +121,10 @@ class PublicFields:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, *, keys: Keys, hosts: Collection[str] | None) -> None:
-        """:param hosts: On loopback, the host names to accept.
+    """Checks each request's host name, key and size before any route sees it."""
 
-        Accepting any name would let a foreign page read answers.
-        """
+    def __init__(self, app: ASGIApp, *, keys: Keys, hosts: Collection[str] | None) -> None:
+        """:param hosts: On loopback, the host names to accept. Any other could be a foreign page's own."""
         self._app, self._keys, self._hosts = app, keys, hosts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -30,7 +30,7 @@ class Metrics:
         return generate_latest(self._registry)
 
     def count(self, scope: Scope, status: int, seconds: float) -> None:
-        """A caller chooses the path and its query, so only our own routes' names are kept."""
+        """Count and log a request. A caller chooses the path, so only our own routes' names are kept."""
         route = scope["path"] if scope["path"] in _ROUTES else "other"
         method = scope["method"] if scope["method"] in _METHODS else "other"
         self._requests.labels(route, method, status).inc()

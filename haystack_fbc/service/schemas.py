@@ -26,7 +26,7 @@ Find = Annotated[
 Fields = Annotated[
     list[str],
     Field(description="Fields to add to each result, such as url,date."),
-    AfterValidator(lambda lists: [name.strip() for each in lists for name in each.split(",") if name.strip()]),
+    AfterValidator(lambda lists: [name.strip() for names in lists for name in names.split(",") if name.strip()]),
     Field(max_length=_MOST_SHOWN_FIELDS),
 ]
 
@@ -76,7 +76,7 @@ class RelatedRequest(Article):
         [], max_length=_MOST_SHOWN_FIELDS, description="Fields to add to each result, such as url."
     )
 
-    def wanted(self) -> QueryOptions:
+    def options(self) -> QueryOptions:
         if self.filters:
             _check(self.filters)
         options = self.model_dump(include={"top_k", "min_score", "distinct", "exclude_cited", "find", "one_per_event"})
@@ -109,7 +109,7 @@ class RelatedQuery(_Narrowed):
     exclude_cited: bool = False
     format: Literal["json", "html"] | None = Field(None, description="html is a list of links to include in a page.")
 
-    def wanted(self) -> QueryOptions:
+    def options(self) -> QueryOptions:
         options = self.model_dump(include={"top_k", "min_score", "distinct", "exclude_cited", "find", "one_per_event"})
         return QueryOptions(filters=self.filters(), **options)
 
@@ -174,7 +174,7 @@ class MatchRequest(BaseModel):
     find: Find = None
 
     def queries(self) -> list[Query]:
-        return [(Article(text=each) if isinstance(each, str) else each).query() for each in (self.a, self.b)]
+        return [(Article(text=side) if isinstance(side, str) else side).query() for side in (self.a, self.b)]
 
 
 class Match(BaseModel):

@@ -114,7 +114,7 @@ class _Lane:
         with self._lock:
             if self.waiting >= self._most_waiting:
                 full = HTTPException(503, f"{self._most_waiting} requests are waiting. Try again shortly.", _RETRY)
-                busiest, jobs = max(self._queues.items(), key=lambda each: len(each[1]), default=(client, []))
+                busiest, jobs = max(self._queues.items(), key=lambda queue: len(queue[1]), default=(client, []))
                 if len(jobs) <= len(self._queues.get(client, ())) + 1:
                     raise full
                 self._withdraw(busiest, last := jobs[-1])

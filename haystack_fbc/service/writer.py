@@ -18,7 +18,7 @@ Outcome = dict[str, Any]
 
 
 class Writer:
-    """One thread uses it at a time. Its connection is its own, so that a write keeps no query waiting."""
+    """Stores posted changes, on one thread. Its connection is its own, so that a write keeps no query waiting."""
 
     def __init__(self, location: str, options: ReadOptions) -> None:
         self._index, self._options = open_index(location), options
@@ -32,11 +32,13 @@ class Writer:
         if (built := self._index.provenance()) != self._built:
             self._built, self._indexer = built, Indexer(self._index, Tally(), options=self._options)
         read = [self._change(row, f"Row {number}") for number, row in enumerate(rows, start=1)]
-        changes = (each for each in read if isinstance(each, Change))
+        changes = (change for change in read if isinstance(change, Change))
         stored = (
-            each for batch in batches(changes, lambda each: len(each.document.content)) for each in self._store(batch)
+            outcome
+            for batch in batches(changes, lambda change: len(change.document.content))
+            for outcome in self._store(batch)
         )
-        return [next(stored) if isinstance(each, Change) else each for each in read]
+        return [next(stored) if isinstance(change, Change) else change for change in read]
 
     def links(self, rows: Sequence[LinkRequest]) -> list[Outcome]:
         outcomes = []
@@ -51,11 +53,14 @@ class Writer:
     def close(self) -> None:
         self._index.close()
 
-    def _change(self, row: Any, place: str) -> Change | Outcome:
+    def _change(self, row: Any, label: str) -> Change | Outcome:
         try:
-            if not isinstance(row, dict) or len(found := list(json_rows(row, place, text_columns(self._options)))) != 1:
-                raise InputError(f"{place} must be an object that holds one document.")
-            return feed_change(found[0], self._options)
+            if (
+                not isinstance(row, dict)
+                or len(documents := list(json_rows(row, label, text_columns(self._options)))) != 1
+            ):
+                raise InputError(f"{label} must be an object that holds one document.")
+            return feed_change(documents[0], self._options)
         except InputError as error:
             return _refused(row.get("id") if isinstance(row, dict) else None, error)
 

@@ -17,7 +17,7 @@ _TICK_SECONDS = 1e-6
 
 
 class LinkOverride(NamedTuple):
-    """The last override on each link of each article is stored. One that clears a link stays, to tell when it did."""
+    """An editor's last pin, block or clearing of one link. A clearing stays stored, to tell when it happened."""
 
     id: str
     link: str
@@ -26,7 +26,7 @@ class LinkOverride(NamedTuple):
 
 
 def links_with(overrides: Iterable[LinkOverride], action: Action) -> list[str]:
-    return [each.link for each in overrides if each.action == action]
+    return [override.link for override in overrides if override.action == action]
 
 
 def override_links(index: "Index", id_: str, links: Sequence[str], action: Action) -> None:
@@ -35,20 +35,20 @@ def override_links(index: "Index", id_: str, links: Sequence[str], action: Actio
         raise InputError(f"{id_!r} cannot be linked to itself.")
     known = set(index.rows_of([id_, *links], None))
     if action == "clear":
-        known |= {name for each in index.overrides(id_) for name in (each.id, each.link)}
-    if unknown := [each for each in (id_, *links) if each not in known]:
+        known |= {name for override in index.overrides(id_) for name in (override.id, override.link)}
+    if unknown := [name for name in (id_, *links) if name not in known]:
         raise UnknownIdError(f"No document has the id {unknown[0]!r}.")
     index.put_overrides(_stamped(id_, dict.fromkeys(links, action)))
 
 
 def moved_overrides(overrides: Sequence[LinkOverride], new_ids: Mapping[str, str]) -> list[LinkOverride]:
     """Return the overrides that carry pins and blocks over to new ids, and clear them under the former ones."""
-    overridden, moved = {(each.id, each.link) for each in overrides}, []
-    for each in overrides:
-        pair = new_ids.get(each.id, each.id), new_ids.get(each.link, each.link)
-        if pair != (each.id, each.link) and each.action != "clear":
-            moved.append(each._replace(action="clear", written=time.time()))
-            moved += [] if pair in overridden else [LinkOverride(*pair, each.action, each.written)]
+    overridden, moved = {(override.id, override.link) for override in overrides}, []
+    for override in overrides:
+        pair = new_ids.get(override.id, override.id), new_ids.get(override.link, override.link)
+        if pair != (override.id, override.link) and override.action != "clear":
+            moved.append(override._replace(action="clear", written=time.time()))
+            moved += [] if pair in overridden else [LinkOverride(*pair, override.action, override.written)]
     return moved
 
 
@@ -57,11 +57,13 @@ def restored_overrides(document: "FileDocument", index: "Index") -> list[LinkOve
     actions, times = document.links or {}, document.kept.ruled if document.kept else {}
     if not (actions or times):
         return []
-    live = {each.link: each.written for each in index.overrides(document.id)}
+    live = {override.link: override.written for override in index.overrides(document.id)}
     timed = [LinkOverride(document.id, link, actions.get(link, "clear"), written) for link, written in times.items()]
     # An override with no time may be older than any other.
     untimed = {link: action for link, action in actions.items() if link not in times and link not in live}
-    return [each for each in timed if each.written > live.get(each.link, 0)] + _stamped(document.id, untimed)
+    return [override for override in timed if override.written > live.get(override.link, 0)] + _stamped(
+        document.id, untimed
+    )
 
 
 def _stamped(id_: str, actions: Mapping[str, Action]) -> list[LinkOverride]:

@@ -46,7 +46,7 @@ _PIN_WIDTH = 7
 
 
 def render(**parts: Any) -> Iterator[str]:
-    """Takes ``answers`` or ``drafts``, and ``fields``."""
+    """Yield the page that ``--html`` writes for ``answers`` or ``drafts``, with any ``fields``."""
     return _generate("page.html", **parts)
 
 
@@ -162,7 +162,7 @@ class Axis:
 
 
 def axis_of(timeline: Timeline) -> Axis | None:
-    """Return ``None`` unless the story has two different dates."""
+    """Lay out a timeline's chart, in percentages of its width. There is none without two different dates."""
     days = [day for day in timeline.days if day]
     if len(set(days)) < 2:
         return None
@@ -171,19 +171,19 @@ def axis_of(timeline: Timeline) -> Axis | None:
     counts = Counter((day - first) // step for day in days)
     width = 100 / (max(counts) + 1)
 
-    def place(day: int) -> float:
+    def position(day: int) -> float:
         return (day - first + 0.5) / step * width
 
     pins: list[Pin] = []
     for number, event in enumerate(timeline.events, 1):
         if event.day:
-            near = {pin.lane for pin in pins if place(event.day) - pin.left < _PIN_WIDTH}
+            near = {pin.lane for pin in pins if position(event.day) - pin.left < _PIN_WIDTH}
             lane = min(set(range(len(near) + 1)) - near)
-            pins.append(Pin(number, place(event.day), lane, timeline.query.id in event.documents))
+            pins.append(Pin(number, position(event.day), lane, timeline.query.id in event.documents))
     marked = sorted({first + round((span - 1) * at / (_TICKS - 1)) for at in range(_TICKS)})
     return Axis(
         bars=[Bar(at * width, width, 100 * count / max(counts.values()), count) for at, count in counts.items()],
         pins=pins,
-        ticks=[(place(day), date.fromordinal(day).isoformat()) for day in marked],
+        ticks=[(position(day), date.fromordinal(day).isoformat()) for day in marked],
         days_a_bar=step,
     )

@@ -34,16 +34,16 @@ def extra_fields(document: Record, fields: Sequence[str]) -> dict[str, Any]:
 
 
 def _finite(value: Any) -> Any:
-    """JSON has no NaN and no infinity, though a stored field may."""
+    """Replace NaN and infinity, which JSON lacks, with ``None``."""
     if isinstance(value, dict):
-        return {name: _finite(each) for name, each in value.items()}
+        return {name: _finite(inner) for name, inner in value.items()}
     if isinstance(value, list):
         return list(map(_finite, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def paper_fields(document: Record, public: Container[str] | None = None) -> dict[str, Any]:
-    """:param public: The stored fields that may be shown. The default is all."""
+    """Return a paper's authors, year, venue and key, from the ``public`` fields or else from all."""
     meta = {name: value for name, value in document.meta.items() if public is None or name in public}
     period = MetaFields().period(meta)
     return {
@@ -62,7 +62,7 @@ def result_record(document: Record, fields: Sequence[str] = ()) -> dict[str, Any
 
 
 def answer_record(answer: "Answer", fields: Sequence[str] = (), public: Container[str] | None = None) -> dict[str, Any]:
-    return {"query": answer.name, "related": [_result(answer, each, fields, public) for each in answer.related]}
+    return {"query": answer.name, "related": [_result(answer, result, fields, public) for result in answer.related]}
 
 
 def match_record(answer: "Answer") -> dict[str, Any]:
@@ -71,25 +71,29 @@ def match_record(answer: "Answer") -> dict[str, Any]:
 
 
 def passage_record(
-    name: str | None, found: "Suggestions", fields: Sequence[str] = (), public: Container[str] | None = None
+    name: str | None, suggestions: "Suggestions", fields: Sequence[str] = (), public: Container[str] | None = None
 ) -> dict[str, Any]:
     related = []
-    for each in found.related or []:
-        own: dict[str, Any] = {"key": key_of(each.id, each.meta), "cited": each.id in found.cited}
-        if link := (found.links or {}).get(each.id):
+    for result in suggestions.related or []:
+        own: dict[str, Any] = {"key": key_of(result.id, result.meta), "cited": result.id in suggestions.cited}
+        if link := (suggestions.links or {}).get(result.id):
             own |= {"anchor": list(link.anchor), "anchor_in_source": link.in_source and list(link.in_source)}
-        related.append(_result(found, each, fields, public) | own)
-    passage = {"place": found.passage.place, "text": found.passage.text, "cites": list(found.passage.references)}
-    return {"query": name, **passage, "gap": found.gap, "related": related}
+        related.append(_result(suggestions, result, fields, public) | own)
+    passage = {
+        "place": suggestions.passage.place,
+        "text": suggestions.passage.text,
+        "cites": list(suggestions.passage.references),
+    }
+    return {"query": name, **passage, "gap": suggestions.gap, "related": related}
 
 
-def search_record(found: "Found", fields: Sequence[str] = ()) -> dict[str, Any]:
+def search_record(hits: "Found", fields: Sequence[str] = ()) -> dict[str, Any]:
     results = [
-        {"id": each.document.id, "title": _title(each.document), "passage": each.passage}
-        | extra_fields(each.document, [f"meta.{name}" if name == "passage" else name for name in fields])
-        for each in found.matches
+        {"id": match.document.id, "title": _title(match.document), "passage": match.passage}
+        | extra_fields(match.document, [f"meta.{name}" if name == "passage" else name for name in fields])
+        for match in hits.matches
     ]
-    return {"total": found.total, "results": results, "corrections": found.corrections}
+    return {"total": hits.total, "results": results, "corrections": hits.corrections}
 
 
 def finding_record(finding: "Finding") -> dict[str, Any]:
@@ -99,12 +103,12 @@ def finding_record(finding: "Finding") -> dict[str, Any]:
 
 
 def _result(
-    found: "Answer | Suggestions", document: Record, fields: Sequence[str], public: Container[str] | None = None
+    answer: "Answer | Suggestions", document: Record, fields: Sequence[str], public: Container[str] | None = None
 ) -> dict[str, Any]:
     record = result_record(document, fields)
-    if not found.of_papers:
+    if not answer.of_papers:
         return record
-    citing = [_paper(found.citing[id_], public) for id_ in record["evidence"]["cited_by"] if id_ in found.citing]
+    citing = [_paper(answer.citing[id_], public) for id_ in record["evidence"]["cited_by"] if id_ in answer.citing]
     paper = {name: value for name, value in paper_fields(document, public).items() if name not in record}
     return record | paper | {"evidence": record["evidence"] | {"citing_papers": citing}}
 
@@ -115,11 +119,11 @@ def _paper(document: Record, public: Container[str] | None = None) -> dict[str, 
 
 def story_record(story: "Story", fields: MetaFields) -> dict[str, Any]:
     title = _title(story.typical, fields.title)
-    return {"story": story.id, "title": title, "documents": [each.id for each in story.documents]}
+    return {"story": story.id, "title": title, "documents": [document.id for document in story.documents]}
 
 
 def copies_record(documents: Sequence[Record]) -> dict[str, Any]:
-    return {"title": _title(documents[0]), "documents": [each.id for each in documents]}
+    return {"title": _title(documents[0]), "documents": [document.id for document in documents]}
 
 
 def timeline_record(timeline: "Timeline", fields: Sequence[str] = ()) -> dict[str, Any]:

@@ -37,7 +37,7 @@ class Shown:
         return wording.title_of(document, shows_text=self.has("content"))
 
     def titles(self, documents: Sequence[Record]) -> dict[str, str]:
-        return {each.id: self.title(each) for each in documents}
+        return {document.id: self.title(document) for document in documents}
 
     def day(self, document: Record) -> str:
         return wording.day_of(document) if self.has("date") else ""
@@ -66,14 +66,14 @@ class Shown:
 
     def choices(self, documents: Sequence[Record]) -> dict[str, list[str]]:
         """Return the short fields by which a list could be narrowed, each with its values in that list."""
-        found: dict[str, dict[str, None]] = {}
-        for name, value in (field for each in documents for field in each.meta.items()):
+        by_field: dict[str, dict[str, None]] = {}
+        for name, value in (field for item in documents for field in item.meta.items()):
             if self.has(name) and name not in _NO_CHOICES and not str(name).startswith("fbc"):
                 items = (
-                    str(each) for each in (value if isinstance(value, list) else [value]) if isinstance(each, str | int)
+                    str(item) for item in (value if isinstance(value, list) else [value]) if isinstance(item, str | int)
                 )
-                found.setdefault(name, {}).update(dict.fromkeys(each for each in items if 0 < len(each) < 40))
-        return {name: sorted(values) for name, values in found.items() if values}
+                by_field.setdefault(name, {}).update(dict.fromkeys(item for item in items if 0 < len(item) < 40))
+        return {name: sorted(values) for name, values in by_field.items() if values}
 
     def chosen(self, document: Record) -> dict[str, Any]:
         """Return what the page's script keeps of a result that is ticked."""
@@ -83,14 +83,14 @@ class Shown:
     def sections(self, results: Sequence[Record]) -> list[tuple[str | None, list[Record]]]:
         """Return the related results under their headings. A story's are in the order of their dates."""
         related = list(filter(is_related, results))
-        if not any("when" in each.meta[EVIDENCE_KEY] for each in related):
+        if not any("when" in result.meta[EVIDENCE_KEY] for result in related):
             return [(None, related)] if related else []
-        related.sort(key=lambda each: ("pinned" not in each.meta[EVIDENCE_KEY], self.day(each)))
-        found = (
-            (name, [each for each in related if each.meta[EVIDENCE_KEY]["when"] == when])
+        related.sort(key=lambda result: ("pinned" not in result.meta[EVIDENCE_KEY], self.day(result)))
+        sections = (
+            (name, [result for result in related if result.meta[EVIDENCE_KEY]["when"] == when])
             for when, name in _SECTIONS.items()
         )
-        return [(name, some) for name, some in found if some]
+        return [(name, some) for name, some in sections if some]
 
 
 def is_related(result: Record) -> bool:
@@ -103,14 +103,14 @@ def address_of(document: Record, public: Container[str] | None = None) -> str | 
     fields = {bare_name(name): as_text(value).strip() for name, value in shown.items() if isinstance(value, str)}
     addresses = [fields.get(name, "") for name in ADDRESS_FIELDS]
     addresses += [f"https://doi.org/{doi[0]}"] if (doi := _DOI.search(fields.get("doi", ""))) else []
-    found = next(filter(_WEB_ADDRESS.fullmatch, addresses), None)
-    return found and _quoted(found)
+    address = next(filter(_WEB_ADDRESS.fullmatch, addresses), None)
+    return address and _quoted(address)
 
 
 def link_to(document: Record, public: Container[str] | None = None) -> str | None:
     """The same for a link from its own site, where a path is enough."""
     paths = (value for name, value in document.meta.items() if name == "url" and (public is None or name in public))
-    path = next((each for each in paths if isinstance(each, str) and _PATH.fullmatch(each)), None)
+    path = next((path for path in paths if isinstance(path, str) and _PATH.fullmatch(path)), None)
     return address_of(document, public) or (path and _quoted(path))
 
 

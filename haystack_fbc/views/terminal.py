@@ -51,7 +51,7 @@ _MAX_WIDTH = 110
 def print_related(answer: Answer, fields: Sequence[str]) -> None:
     names = answer.name if isinstance(answer.name, list) else [answer.name]
     queries = zip((answer.query, *answer.other_queries), names, strict=True)
-    print_blocks(*(Text.assemble("Related to: ", heading_of(*each)) for each in queries), "")
+    print_blocks(*(Text.assemble("Related to: ", heading_of(*result)) for result in queries), "")
     for rank, document in enumerate(answer.related):
         # Unlikely results get only one line each, so that the likely ones stand out.
         explained = rank == 0 or (document.score or 0) >= POSSIBLE
@@ -61,7 +61,7 @@ def print_related(answer: Answer, fields: Sequence[str]) -> None:
         if "pinned" in document.meta[EVIDENCE_KEY]:
             heading.append("  pinned", "green")
         table = _result(document, heading, fields)
-        if note := copy_note(document.meta[EVIDENCE_KEY], {each.id: title_of(each) for each in answer.related}):
+        if note := copy_note(document.meta[EVIDENCE_KEY], {result.id: title_of(result) for result in answer.related}):
             table.add_row("", Text(note, "magenta"))
         elif explained:
             table.add_row("", _evidence(document.meta[EVIDENCE_KEY], ("This", "That"), answer.citing))
@@ -73,38 +73,40 @@ def print_related(answer: Answer, fields: Sequence[str]) -> None:
         print_blocks("Nothing related was found.", "")
 
 
-def print_suggestions(found: Suggestions, fields: Sequence[str]) -> None:
-    if found.links is not None:
-        _print_links(found, fields)
+def print_suggestions(suggestions: Suggestions, fields: Sequence[str]) -> None:
+    if suggestions.links is not None:
+        _print_links(suggestions, fields)
         return
-    place, text = printable(found.passage.place), _excerpt(found.passage, found.gap)
-    print_blocks(Text(place, "cyan"), Text(text, "italic"))
-    for document in found.related or []:
+    location, text = printable(suggestions.passage.place), _excerpt(suggestions.passage, suggestions.gap)
+    print_blocks(Text(location, "cyan"), Text(text, "italic"))
+    for document in suggestions.related or []:
         heading = (
-            paper_heading(document) if found.of_papers else heading_of(document, key_of(document.id, document.meta))
+            paper_heading(document)
+            if suggestions.of_papers
+            else heading_of(document, key_of(document.id, document.meta))
         )
-        if document.id in found.cited:
+        if document.id in suggestions.cited:
             heading.append("  already cited", "green")
         print_blocks(_result(document, heading, fields))
-    if found.related:
+    if suggestions.related:
         print_blocks("")
     else:
         print_blocks("Nothing related was found.", "")
 
 
-def _print_links(found: Suggestions, fields: Sequence[str]) -> None:
-    if not found.links:
+def _print_links(suggestions: Suggestions, fields: Sequence[str]) -> None:
+    if not suggestions.links:
         return
-    sentence, results = Text(found.passage.text, "italic"), []
-    for target, anchor, _ in found.links.values():
+    sentence, results = Text(suggestions.passage.text, "italic"), []
+    for target, anchor, _ in suggestions.links.values():
         sentence.stylize("underline cyan", *anchor)
         results.append(table := _result(target, heading_of(target, target.id), fields))
-        table.add_row("", Text.assemble(("From ", "dim"), (f"“{found.passage.text[slice(*anchor)]}”", "cyan")))
-    print_blocks(Text(printable(found.passage.place), "cyan"), sentence, *results, "")
+        table.add_row("", Text.assemble(("From ", "dim"), (f"“{suggestions.passage.text[slice(*anchor)]}”", "cyan")))
+    print_blocks(Text(printable(suggestions.passage.place), "cyan"), sentence, *results, "")
 
 
-def print_found(found: Found, fields: Sequence[str], *, of_papers: bool) -> None:
-    for number, match in enumerate(found.matches, start=found.skipped + 1):
+def print_found(hits: Found, fields: Sequence[str], *, of_papers: bool) -> None:
+    for number, match in enumerate(hits.matches, start=hits.skipped + 1):
         document, table, passage = match.document, grid(), Text(match.passage)
         for start, end in match.marks:
             passage.stylize("cyan", start, end)
@@ -115,15 +117,16 @@ def print_found(found: Found, fields: Sequence[str], *, of_papers: bool) -> None
             table.add_row("", passage)
         add_fields(table, document, fields)
         print_blocks(table, "")
-    has_more = found.skipped + len(found.matches) < found.total
-    print_blocks(Text(printable(search_note(found)) + f" For more, add --page {found.search.page + 1}." * has_more))
+    has_more = hits.skipped + len(hits.matches) < hits.total
+    hint = f" For more, add --page {hits.search.page + 1}." if has_more else ""
+    print_blocks(Text(printable(search_note(hits)) + hint))
 
 
 def print_findings(findings: Sequence[Finding]) -> None:
     for finding in findings:
         note = Text(finding_note(finding), "bold red" if finding.kind == "unknown-key" else "yellow")
-        place = Text.assemble((printable(finding.sentence.place), "cyan"), "  ", note)
-        print_blocks(place, Text(_excerpt(finding.sentence, None), "italic"))
+        location = Text.assemble((printable(finding.sentence.place), "cyan"), "  ", note)
+        print_blocks(location, Text(_excerpt(finding.sentence, None), "italic"))
         print_blocks(*([_result(finding.paper, paper_heading(finding.paper), ())] if finding.paper else []), "")
     print_blocks(findings_summary(findings))
 
@@ -164,14 +167,14 @@ def _evidence(evidence: dict[str, Any], sides: tuple[str, str], citing: Mapping[
         text = Text(shorten(sentence["text"], _EXCERPT))
         text.highlight_words(entities, "cyan")
         table.add_row(Text(label, "dim"), text)
-    for place, paper in enumerate([citing[id_] for id_ in evidence["cited_by"] if id_ in citing][:_CITING_SHOWN]):
-        table.add_row(Text("" if place else "Cited by", "dim"), paper_heading(paper))
+    for index, paper in enumerate([citing[id_] for id_ in evidence["cited_by"] if id_ in citing][:_CITING_SHOWN]):
+        table.add_row(Text("" if index else "Cited by", "dim"), paper_heading(paper))
     table.add_row(Text("Why", "dim"), Text(in_figures(evidence)))
     return table
 
 
 def print_story(story: Story) -> None:
-    """A long story shows only its first and last articles."""
+    """Print a story's articles, or the first and last few of a long one."""
     table, documents = grid(), story.documents
     skipped = len(documents) - _ARTICLES_SHOWN if len(documents) > _ARTICLES_SHOWN + 1 else 0
     half = _ARTICLES_SHOWN // 2

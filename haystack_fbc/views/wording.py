@@ -96,7 +96,7 @@ def findings_summary(findings: Sequence["Finding"]) -> str:
 
 
 def copy_note(evidence: dict[str, Any], titles: Mapping[str, str]) -> str | None:
-    """:param titles: Those of the list's results, by id."""
+    """Say what a result is a copy of, given the titles of the list's results by id."""
     if evidence["is_copy_of_query"]:
         return "A copy of the query"
     return evidence["copy_of"] and f"A copy of “{shorten(titles.get(evidence['copy_of'], 'another result'), 60)}”"
@@ -109,20 +109,20 @@ def narrowing_note(field: str, value: str, values: Sequence[str]) -> str:
     return f"Nothing has “{value}” as its {field}. Choose one of its values."
 
 
-def search_note(found: "Found") -> str:
-    first, last = found.skipped + 1, found.skipped + len(found.matches)
-    note = f"{counted(found.total, 'result')}." if found.total else "Nothing has all of these words."
-    if found.matches and len(found.matches) < found.total:
+def search_note(hits: "Found") -> str:
+    first, last = hits.skipped + 1, hits.skipped + len(hits.matches)
+    note = f"{counted(hits.total, 'result')}." if hits.total else "Nothing has all of these words."
+    if hits.matches and len(hits.matches) < hits.total:
         note = f"{first:,} to {last:,} of {note}"
-    slips = (f"Nothing has “{word}”, so this is for “{meant}”." for word, meant in found.corrections.items())
+    slips = (f"Nothing has “{word}”, so this is for “{meant}”." for word, meant in hits.corrections.items())
     return " ".join([*slips, note])
 
 
 def timeline_note(timeline: "Timeline") -> str:
     if len(timeline.days) == 1:
         return "No other article of this story was found."
-    found = f"Found {counted(len(timeline.days), 'article')} on {counted(len(timeline.all_events), 'event')}."
-    return found if len(timeline.events) == len(timeline.all_events) else f"{found} These are the key ones."
+    note = f"Found {counted(len(timeline.days), 'article')} on {counted(len(timeline.all_events), 'event')}."
+    return note if len(timeline.events) == len(timeline.all_events) else f"{note} These are the key ones."
 
 
 def event_note(event: "Event", timeline: "Timeline") -> str:
