@@ -64,7 +64,9 @@ def _condition(field: str, operator: str, value: str) -> dict[str, Any]:
     if operator in ORDERINGS:
         if field != "date" and isinstance(number := _spellings(value)[-1], int | float):
             return _comparison(field, operator, number)
-        if value == NOW or len(value := iso_date(value)) > _LONGEST_DAY:
+        if value.lower().startswith("now") and not NOW.fullmatch(value):
+            raise InputError("a time is counted back from now in whole days, as in now-30d.")
+        if NOW.fullmatch(value) or len(value := iso_date(value)) > _LONGEST_DAY:
             return _comparison(field, operator, value)
         # A day, month or year counts whole.
         first, end = (day.isoformat() for day in day_range(value))

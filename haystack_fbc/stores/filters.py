@@ -3,7 +3,7 @@
 import re
 import sys
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from haystack_fbc.errors import BadFilterError, InputError
@@ -12,7 +12,8 @@ from haystack_fbc.text.dates import moment_in
 Filters = dict[str, Any] | None
 """A filter in Haystack's syntax."""
 ORDERINGS = (">", ">=", "<", "<=")
-NOW = "now"
+NOW = re.compile(r"now(?:-(\d{1,5})d)?")
+"""The time of the query, or so many days before it."""
 
 _COMPARISONS = ("==", "!=", *ORDERINGS, "in", "not in")
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
@@ -24,13 +25,14 @@ def all_of(*filters: Filters) -> Filters:
 
 
 def at_time(filters: Any, moment: datetime | None = None) -> Any:
-    """Replace ``now`` in a filter with ``moment``. A stored date with no zone is then read as local time."""
+    """Count ``now`` and ``now-30d`` in a filter from ``moment``. A stored date with no zone is then in local time."""
     if not isinstance(filters, dict):
         return filters
     if isinstance(filters.get("conditions"), list):
         return filters | {"conditions": [at_time(each, moment) for each in filters["conditions"]]}
-    if filters.get("operator") in ORDERINGS and filters.get("value") == NOW:
-        return filters | {"value": (moment or datetime.now()).astimezone().isoformat()}
+    if filters.get("operator") in ORDERINGS and (relative := NOW.fullmatch(str(filters.get("value")))):
+        earlier = (moment or datetime.now()).astimezone() - timedelta(days=int(relative[1] or 0))
+        return filters | {"value": earlier.isoformat()}
     return filters
 
 

@@ -39,6 +39,9 @@ METAS = {
         (["date<=2025-03-04"], "a"),
         (["date>2025-03-04"], "bc"),
         (["date<=now"], "ab"),
+        (["date>=now-30d"], "c"),
+        (["date<now-30d"], "ab"),
+        (["date>=now-36500d"], "abc"),
         (['{"operator": "NOT", "conditions": [{"field": "meta.date", "operator": ">", "value": "now"}]}'], "abd"),
     ],
 )
@@ -48,7 +51,9 @@ def test_conditions_pass_what_they_say(conditions, expected):
     assert "".join(as_index(store).ids(at_time(parse_conditions(conditions, "--where")))) == expected
 
 
-@pytest.mark.parametrize("condition", ["desk", "=city", "date<soon", "{oops"])
+@pytest.mark.parametrize(
+    "condition", ["desk", "=city", "date<soon", "date>now-3h", "date>now-1.5d", "date>now-9999999d", "{oops"]
+)
 def test_a_bad_condition_names_its_option(condition):
     with pytest.raises(FBCError, match="--where"):
         parse_conditions([condition], "--where")
