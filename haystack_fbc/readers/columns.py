@@ -53,7 +53,8 @@ _UNUSABLE = {
     "date": re.compile(f"(?i){_YES_OR_NO.pattern}|[01]"),
     "revision": _YES_OR_NO,
 }
-_NO_DATE = re.compile(r"n/?a|na[nt]|none|null|unknown|n\.d\.|-+|0|0000-00-00.*", re.IGNORECASE)
+# The last is how Hugo's feeds date a page that has no date.
+_NO_DATE = re.compile(r"n/?a|na[nt]|none|null|unknown|n\.d\.|-+|0|0000-00-00.*|Mon, 01 Jan 0001.*", re.IGNORECASE)
 _AS_STORED = "fbc_as_stored"
 HISTORY_COLUMN, LINKS_COLUMN = "fbc_history", "fbc_links"
 _WRITTEN_FOR_THE_WEB = re.compile(r"&(?:#\d{2,5}|#x[\da-fA-F]{2,4}|amp|quot|[lr][sd]quo|nbsp|[nm]dash|hellip);")

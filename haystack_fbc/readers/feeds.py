@@ -3,8 +3,11 @@
 import html
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import IO, Any
+from urllib.parse import urljoin
 from xml.etree.ElementTree import Element, ParseError, tostring
 
 from defusedxml import DefusedXmlException
@@ -33,6 +36,7 @@ _PREFIXES = {
     "schemas.google.com/blogger/2018": "blogger:",
     "22-rdf-syntax-ns": "rdf:",
 }
+_XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 _ROOTS = ("rss", "rdf:RDF", "atom:feed", "atom:entry")
 _ITEMS = ("item", "atom:entry", "at:deleted-entry")
 _LISTS = ("category", "dc:creator", "atom:author", "atom:category", "atom:link")
@@ -92,10 +96,22 @@ def _rows(file: _Bounded, path: Path) -> Iterator[FileRow]:
         above.pop()
         if name in _ITEMS:
             count, file.length = count + 1, 0
+            _resolve_links(element, above)
             yield FileRow(f"{path}, item {count}", _fields(element, name))
         is_in_item = any(_name(each.tag) in _ITEMS for each in above[:3])
         if above and (name in _UNREAD or not is_in_item):
             above[-1].remove(element)
+
+
+def _resolve_links(item: Element, above: list[Element]) -> None:
+    """Make an item's links whole, by the ``xml:base`` of each link and of the elements around it."""
+    for link in (child for child in item if _name(child.tag) in ("link", "atom:link")):
+        bases = [element.get(_XML_BASE, "") for element in (*above, item, link)]
+        with suppress(ValueError):
+            if any(bases) and "href" in link.attrib:
+                link.set("href", reduce(urljoin, [*bases, link.attrib["href"].strip()]))
+            elif any(bases) and link.text:
+                link.text = reduce(urljoin, [*bases, link.text.strip()])
 
 
 def _fields(item: Element, kind: str) -> dict[str, Any]:

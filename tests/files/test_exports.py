@@ -266,3 +266,27 @@ def test_a_doi_and_a_subtitle_are_whole_and_a_year_serves_as_the_date(tmp_path):
 def test_a_services_error_is_named_as_one(tmp_path, answer):
     with pytest.raises(FBCError, match=r"a service's error: .*Too many requests"):
         read(save(tmp_path, {"works.json": json.dumps(answer)}))
+
+
+@pytest.mark.parametrize(
+    ("entry", "link", "wanted"),
+    [
+        ("", 'href="weir"', "https://a.example/news/weir"),
+        ('xml:base="2025/03/"', 'href="weir"', "https://a.example/news/2025/03/weir"),
+        ('xml:base="2025/"', 'xml:base="/old/" href="weir"', "https://a.example/old/weir"),
+        ('xml:base="2025/"', 'href="https://b.example/weir"', "https://b.example/weir"),
+    ],
+)
+def test_an_atom_link_is_resolved_against_its_bases(tmp_path, entry, link, wanted):
+    feed = (
+        '<feed xmlns="http://www.w3.org/2005/Atom" xml:base="https://a.example/news/">'
+        f"<entry {entry}><id>1</id><title>Weir</title><link {link}/></entry></feed>"
+    )
+    (document,) = read(save(tmp_path, {"feed.atom": feed}))
+    assert document.meta["url"] == wanted
+
+
+def test_the_year_one_of_a_hugo_feed_is_no_date(tmp_path):
+    feed = "<rss><item><title>About</title><pubDate>Mon, 01 Jan 0001 00:00:00 +0000</pubDate></item></rss>"
+    (document,) = read(save(tmp_path, {"index.xml": feed}))
+    assert "date" not in document.meta
