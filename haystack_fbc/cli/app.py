@@ -40,6 +40,10 @@ def index(
             metavar="FILE", help="A dump of papers, to fill in a library's abstracts and references. May be repeated."
         ),
     ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        Option(metavar="GLOB", help="Leave out these files, as in 'v1/*'. May be repeated."),
+    ] = None,
     post_type: Annotated[
         list[str] | None, Option(metavar="NAME", help="Another type of WordPress post that is public. May be repeated.")
     ] = None,
@@ -74,13 +78,22 @@ def index(
     )
     if fill_from and (not files or Path("-") in files):
         raise typer.BadParameter("--fill-from goes with the library's own file.")
+    if exclude and (not files or Path("-") in files):
+        raise typer.BadParameter("--exclude goes with a folder.")
     if files and Path("-") in files:
         if len(files) > 1 or sync or dry_run or rebuild:
             raise typer.BadParameter("A feed (-) goes with no file, --sync, --dry-run or --rebuild.")
         indexing.index_feed(target)
     elif files:
         indexing.index_files(
-            files, target, rebuild=rebuild, sync=sync, dry_run=dry_run, dumps=fill_from or [], most_deleted=most_deleted
+            files,
+            target,
+            rebuild=rebuild,
+            sync=sync,
+            dry_run=dry_run,
+            dumps=fill_from or [],
+            exclude=exclude or [],
+            most_deleted=most_deleted,
         )
     elif rebuild and not sync:
         indexing.rebuild_index(target)

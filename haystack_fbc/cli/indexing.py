@@ -72,10 +72,11 @@ def index_files(
     sync: bool,
     dry_run: bool,
     dumps: Sequence[Path] = (),
+    exclude: Sequence[str] = (),
     most_deleted: int | None = None,
 ) -> None:
     tally = Tally()
-    with closing(Export(paths, target.options, tally.add, dumps=dumps, is_strict=sync)) as export:
+    with closing(Export(paths, target.options, tally.add, dumps=dumps, exclude=exclude, is_strict=sync)) as export:
         if sync:
             export.require_whole()
         if rebuild:
@@ -92,6 +93,7 @@ def index_files(
                 for line in export.taken.lines(in_full=dry_run):
                     tell(line)
             _describe(export, is_chosen=is_chosen, of_papers=is_library(stored, target.model))
+            _tell_of_left_out(export, in_full=dry_run)
             if dumps:
                 _tell_of_matches(export)
             indexer.refuse_other_sites(export.origins)
@@ -100,6 +102,9 @@ def index_files(
             _name("No longer in the export", removals.lacking)
             _name("No longer articles, such as pages marked noindex", removals.no_articles)
             _name("Kept, since a feed or the service stored them after the export was made", removals.spared)
+            if not sync:
+                stored_before = [document.id for document in indexer.index.fetch(export.excluded)]
+                _name("Excluded, but stored by an earlier run. --sync deletes them", stored_before)
             if dry_run:
                 _show_first(export)
             else:
@@ -180,8 +185,6 @@ def _describe(export: Export, *, is_chosen: bool, of_papers: bool) -> None:
     looks_like_papers = export.library.has_dois or any(suffix_of(each.path) in _LIBRARIES for each in export.sources)
     for folder in {each.site.folder for each in export.sources if each.site}:
         tell(f"{folder} is a built site, so only its HTML pages are read.")
-    if export.no_articles:
-        tell(f"Left out {len(export.no_articles):,} that are no articles, such as lists and redirects.")
     if _settings_by_kind(export) and not is_chosen:
         tell("This new index is for papers, with the preset citations.")
     elif looks_like_papers and not is_chosen:
@@ -196,6 +199,15 @@ def _describe(export: Export, *, is_chosen: bool, of_papers: bool) -> None:
             " Those are found less often. --fill-from adds their abstracts." if looks_like_papers or of_papers else ""
         )
         tell(f"With a title alone: {export.titles_alone:,} of {len(export):,}.{hint}")
+
+
+def _tell_of_left_out(export: Export, *, in_full: bool) -> None:
+    reasons = export.no_articles | {name: f"matches --exclude {glob}" for name, glob in export.excluded.items()}
+    if in_full:
+        for name, reason in sorted(reasons.items()):
+            tell(f"Left out {name}: {reason}.")
+    elif reasons:
+        tell(f"Left out {len(reasons):,} that are no articles, or are excluded. --dry-run names each, and says why.")
 
 
 def _name(heading: str, ids: Sequence[str]) -> None:

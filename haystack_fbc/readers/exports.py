@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 _QUICK_SUFFIXES = (".jsonl", ".ndjson", ".csv", ".tsv")
 # A file of rows is held whole until it is known to be sound. A larger one is an export, and must not be passed over.
 _LARGEST_SKIPPED = 1_000_000
+_IGNORED = "ignored by its site's settings"
 
 
 class TakenFields:
@@ -72,16 +73,21 @@ class Export:
         skip: Callable[[str, object], None],
         *,
         dumps: Sequence[Path] = (),
+        exclude: Sequence[str] = (),
         is_strict: bool = False,
     ) -> None:
         """
         :param skip: Called with the reason and the place of each row or file that will not be stored.
         :param dumps: Files of papers, from which to fill in the missing abstracts and references.
+        :param exclude: Globs for the ids of files that are not to be read.
         :param is_strict: Stop at a file in a folder that cannot be read. Otherwise it is skipped.
         """
         self.taken, self.library = TakenFields(), Library()
         self._skip, self._is_strict, self._has_dumps = skip, is_strict, bool(dumps)
-        self.sources, self._others = find_sources(paths)
+        sources, self._others = find_sources(paths)
+        self.excluded = _excluded(sources, exclude)
+        """The ids of the files that are not read, each with the glob that it matches."""
+        self.sources = [source for source in sources if source.name not in self.excluded]
         self.ids: set[str] = set()
         """The ids of all rows, including the skipped ones."""
         self.other_fields: set[str] = set()
@@ -127,10 +133,14 @@ class Export:
         return sum(not self.library.has_abstract_for(id_) for id_ in self._titles_alone)
 
     @property
-    def no_articles(self) -> list[str]:
-        """The ids of a site's files that could be read, and are no articles."""
+    def no_articles(self) -> dict[str, str]:
+        """The ids of a site's files that could be read and are no articles, each with the reason."""
         files = (source for source, count in self._counts.items() if not count and suffix_of(source.path) in READERS)
-        return [source.name for source in files if source not in self._unreadable and source.name not in self.ids]
+        return {
+            source.name: source.site.left_out.get(source.path, _IGNORED) if source.site else _IGNORED
+            for source in files
+            if source not in self._unreadable and source.name not in self.ids
+        }
 
     @property
     def made(self) -> float:
@@ -242,6 +252,15 @@ class Export:
             return self._read(source)
         # The file has no name, and holds only what this process put there.
         return (pickle.load(self._aside) for _ in range(self._counts[source]))
+
+
+def _excluded(sources: Sequence[Source], globs: Sequence[str]) -> dict[str, str]:
+    excluded: dict[str, str] = {}
+    for glob in globs:
+        if not (matching := [source.name for source in sources if source.matches(glob)]):
+            logger.warning("Warning: --exclude %s matches no file. It takes a path inside the folder.", glob)
+        excluded |= dict.fromkeys(matching, glob)
+    return excluded
 
 
 def _is_skippable(source: Source) -> bool:

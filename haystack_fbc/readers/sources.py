@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import islice, product
 from pathlib import Path
@@ -109,6 +110,11 @@ class Source:
     @cached_property
     def saved(self) -> float:
         return self.path.stat().st_mtime
+
+    def matches(self, glob: str) -> bool:
+        """Whether its id, or one of the folders in that, matches a pattern. A ``*`` also matches slashes."""
+        glob = glob.removeprefix("./").strip("/")
+        return fnmatchcase(self.name, glob) or fnmatchcase(self.name, f"{glob}/*")
 
     def resolved(self, hrefs: list[str]) -> list[str]:
         """Return the file's links, with the whole path of each file nearby that one of them names."""
