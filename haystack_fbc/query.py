@@ -153,7 +153,7 @@ class Retriever:
                 search.add_most_cited(self._completed((self._batch_of(parts[:1]) if parts else own) + citing))
             if find.relation == "citation" and rules.is_sentence(plain := own.documents[0].plain):
                 search.add_named_authors(plain.content, count)
-            pinned = search.apply_overrides(filters) if overrides and query.id else []
+            pinned = search.apply_overrides(filters, self._completed) if overrides and query.id else []
             candidates = search.batch(count)
         return Shortlist(
             candidates=replace(candidates, boilerplate=boilerplate),

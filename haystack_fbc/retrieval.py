@@ -1,14 +1,15 @@
 """The steps of the first stage, each of which takes one query's list of rows further."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import date
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 
 from haystack_fbc.models.idf import Idf
 from haystack_fbc.ranking.batch import Batch
+from haystack_fbc.ranking.boilerplate import find_boilerplate, without_boilerplate
 from haystack_fbc.ranking.duplicates import Duplicates
 from haystack_fbc.ranking.tables import TermTable
 from haystack_fbc.stores.filters import Filters, all_of
@@ -129,12 +130,19 @@ class CandidateSearch:
             added, min(best.values(), default=0)
         )
 
-    def apply_overrides(self, filters: Filters) -> list[str]:
-        """Put the links that editors have pinned first, and return their ids. Take the blocked ones out."""
+    def apply_overrides(self, filters: Filters, completed: Callable[[Batch], Batch]) -> list[str]:
+        """Put the links that editors have pinned first, and return their ids. Take out the blocked, and their copies.
+
+        :param completed: It makes the features that a batch lacks.
+        """
         if not (overrides := self._index.overrides(self._query.ids[0])):
             return []
         pinned = self._index.rows_of(links_with(overrides, "pin"), filters)
-        left_out = {*pinned.values(), *self._index.rows_of(links_with(overrides, "block")).values()}
+        left_out = set(pinned.values())
+        if len(blocked := self._index.batch_of(links_with(overrides, "block"))):
+            batch = self.batch()
+            covered = with_copies(completed(blocked), completed(batch), self._idf)
+            left_out.update(row for row, id_ in zip(batch.rows, batch.ids, strict=True) if id_ in covered)
         others = {row: score for row, score in self.scores.items() if row not in left_out}
         self.scores = dict.fromkeys(pinned.values(), 1.0) | others
         return list(pinned)
@@ -162,6 +170,14 @@ class CandidateSearch:
 
     def _between(self, first: int, end: int) -> Filters:
         return all_of(dated(self._query.fields.date, ">=", first), dated(self._query.fields.date, "<", end))
+
+
+def with_copies(originals: Batch, others: Batch, idf: Idf) -> set[str]:
+    """Return the ids of the originals, and of the others that are copies of one."""
+    batch = originals + others.take([row for row, id_ in enumerate(others.ids) if id_ not in originals.ids])
+    duplicates = Duplicates(TermTable(without_boilerplate(batch, find_boilerplate(batch, idf)), idf))
+    pairs = product(range(len(originals)), range(len(originals), len(batch)))
+    return {*originals.ids, *(batch.ids[row] for original, row in pairs if duplicates.are_copies(original, row))}
 
 
 def dated(field: str, operator: str, day: int) -> Filters:

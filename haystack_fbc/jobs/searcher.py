@@ -3,7 +3,7 @@
 import math
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.papers.bib_entries import OWN_KEY, citation_key, distinct_keys
 from haystack_fbc.record import Record
+from haystack_fbc.retrieval import with_copies
 from haystack_fbc.stores.filters import Filters
 from haystack_fbc.stores.opening import checkpoint_of, open_index
 from haystack_fbc.stores.overrides import links_with
@@ -98,10 +99,19 @@ class Searcher:
         """Return one list for several stored documents. Each result has the evidence of the one it is closest to."""
         queries = [self.prepared(self.document(id_)) for id_ in ids]
         deeper = replace(wanted, top_k=max(2 * wanted.top_k, _FROM_EACH) + len(ids), min_score=None, explained=None)
-        blocked = {link for id_ in ids for link in links_with(self.index.overrides(id_), "block")}
-        lists = [[each for each in self.answer(query, deeper).related if each.id not in blocked] for query in queries]
+        lists = [self.answer(query, deeper).related for query in queries]
+        blocked = self.blocked(ids, {result.id for results in lists for result in results})
+        lists = [[result for result in results if result.id not in blocked] for results in lists]
         related = _merged(lists, queries, wanted)
         return Answer(list(ids), queries[0], related, self._citing(related), queries[1:], self.holds_papers)
+
+    def blocked(self, articles: Sequence[str], among: Collection[str]) -> set[str]:
+        """Return the ids that editors have blocked from any of the articles, with their copies among these ids."""
+        links = {link for id_ in articles for link in links_with(self.index.overrides(id_), "block")}
+        if not (originals := self.index.fetch(sorted(links)) if links else []):
+            return set()
+        batches = self.ranker.completed(originals), self.ranker.completed(self.index.fetch(sorted(among)))
+        return with_copies(*batches, self.ranker.checkpoint.idf_in(self.index.term_counts()))
 
     def prepared(self, document: Record) -> Record:
         return self._stages().retriever.prepare(document)

@@ -16,7 +16,6 @@ from haystack_fbc.presets import LIKELY
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.rules import group_events
 from haystack_fbc.record import Record
-from haystack_fbc.stores.overrides import links_with
 from haystack_fbc.text.fields import ADDRESS_FIELDS, as_text
 from haystack_fbc.text.terms import terms
 
@@ -76,7 +75,7 @@ def timeline_of(searcher: Searcher, id_: str, most: int) -> Timeline:
     """Return an article's timeline. Only the blocks depend on which of the story's articles is asked."""
     query, ranker = searcher.document(id_), searcher.ranker
     members = _story_around(query.id, partial(searcher.kept_story_links, state=searcher.index.state()))
-    blocked = links_with(searcher.index.overrides(query.id), "block")
+    blocked = searcher.blocked([query.id], members) - {query.id}
     articles = searcher.index.batch_of([member for member in members if member not in blocked]) or ranker.completed(
         [query]
     )
@@ -84,9 +83,11 @@ def timeline_of(searcher: Searcher, id_: str, most: int) -> Timeline:
     batch, idf = comparison.batch, comparison.terms.idf
     reporting = [_reportage(batch, row) for row in range(len(batch))]
     centrality = [members.get(id_, 0) for id_ in batch.ids]
+    # A dated report leads each event that has one. An undated one would gather reports from any time.
+    is_undated = np.isnan(batch.days)
     groups = [
-        sorted(group, key=lambda row: -reporting[row] * (1 + centrality[row]))
-        for group in group_events(ranker.checkpoint, comparison, np.arange(len(batch)))
+        sorted(group, key=lambda row: (bool(is_undated[row]), -reporting[row] * (1 + centrality[row])))
+        for group in group_events(ranker.checkpoint, comparison, np.argsort(is_undated, kind="stable"))
     ]
     reports = np.array([sum(reporting[row] for row in group) for group in groups])
     standing = [reporting[group[0]] * centrality[group[0]] for group in groups]
@@ -181,9 +182,10 @@ def _leaned_on(batch: Batch, events: Sequence[Sequence[int]], idf: Idf) -> np.nd
     links = np.array([[id_ in references for id_ in batch.ids] for references in batch.references])
     leaning = []
     for event in map(list, events):
-        is_later = ~(days <= np.min(days[event]))
+        first_day = np.fmin.reduce(days[event])
+        is_later = ~(days <= first_day)
         is_later[event] = False
-        recall, is_earlier = recalls[:, event].max(1), days < np.min(days[event])
+        recall, is_earlier = recalls[:, event].max(1), days < first_day
         # What was said as fully before the event is only the story's usual wording.
         usual = np.quantile(recall[is_earlier], _USUAL) if is_earlier.any() else np.median(recall)
         beyond = (recall - usual).clip(min=0) / max(1 - usual, 1e-9)

@@ -163,3 +163,29 @@ def test_the_component_groups_documents_and_keeps_the_ids_that_they_bring(articl
     later = grouper.run([*earlier["documents"], articles["museum-alarm"]])
     assert stories_by_id(later["stories"]) == first | {"museum-alarm": first["museum-theft"]}
     assert grouper.run([]) == {"documents": [], "stories": []}
+
+
+def test_an_event_takes_the_date_of_its_reports(command, own_archive, feed, articles):
+    fire = articles["ferry-fire"]
+    feed({"id": "undated", "title": fire.meta["title"], "content": f"{fire.content} Officials said so, reports said."})
+    events = lines(command, "timeline", own_archive, "--id", "undated")[0]["events"]
+    (own,) = [event for event in events if "undated" in event["documents"]]
+    assert own["date"] == fire.meta["date"][:10]
+    assert own is not events[-1]
+
+
+def test_a_block_covers_the_copies_of_the_blocked_article(command, own_archive, feed, articles):
+    feed({"id": "wire", "title": "Pipe again", "date": "2025-03-12", "content": articles["ferry-inquiry"].content})
+
+    def listed():
+        (alone,) = lines(command, "related", own_archive, "--id", "ferry-fire")
+        (joined,) = lines(command, "related", own_archive, "--id", "ferry-fire", "--id", "ferry-rescue")
+        (timeline,) = lines(command, "timeline", own_archive, "--id", "ferry-fire")
+        in_timeline = [id_ for event in timeline["events"] for id_ in event["documents"]]
+        return ["wire" in ids for ids in (found(alone), found(joined), in_timeline)]
+
+    assert listed() == [True, True, True]
+    command("links", "--index", own_archive, "--id", "ferry-fire", "--block", "ferry-inquiry")
+    assert listed() == [False, False, False]
+    command("links", "--index", own_archive, "--id", "ferry-fire", "--pin", "wire")
+    assert found(lines(command, "related", own_archive, "--id", "ferry-fire")[0])[0] == "wire"
