@@ -31,7 +31,7 @@ TRANSLATIONS_FIELD = "translations"
 
 _SAME_EVENT_LOGIT, _TEMPLATE_LOGIT = -1.0, -3.0
 # However alike it is, a later report is a follow-up. Only a copy may come later, and it is not looked for far.
-_LONGEST_EVENT_DAYS, _LATEST_COPY_DAYS = 2, 14
+LONGEST_EVENT_DAYS, _LATEST_COPY_DAYS = 2, 14
 _LONGEST_SENTENCE_WORDS = 60
 # A preprint is often a year older than the paper that is cited.
 _YEARS_OFF = 1
@@ -50,7 +50,7 @@ def is_same_event(checkpoint: Checkpoint, comparison: Comparison, logits: Values
     same, duplicates = np.zeros(len(candidates), bool), comparison.duplicates
     is_among = np.zeros(comparison.size, bool)
     is_among[candidates] = True
-    is_late = comparison.days_apart > _LONGEST_EVENT_DAYS
+    is_late = comparison.days_apart > LONGEST_EVENT_DAYS
     is_possible = (~is_late | duplicates.copies_of_query(is_late & is_among))[candidates]
     near = [at for at in is_possible.nonzero()[0].tolist() if not duplicates.share_a_template(0, candidates[at] + 1)]
     if not near or not (scoring := scoring_in(checkpoint.config, SAME_EVENT)):

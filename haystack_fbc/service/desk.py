@@ -1,5 +1,7 @@
 """The editor's page: what it shows for each of its addresses, and its routes."""
 
+import json
+import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -21,12 +23,14 @@ from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.finds import SAME_STORY, offered_by, scoring_in
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.drafts.citation_marks import mark_citations, without_markers
+from haystack_fbc.record import Record
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.guard import OwnerToken, PublicFields
 from haystack_fbc.service.schemas import SearchQuery
 from haystack_fbc.service.workers import Kind, Workers
 from haystack_fbc.stores.filters import Filters
 from haystack_fbc.support.recent import Recent
+from haystack_fbc.text.linkable import AcceptedLink, with_links
 from haystack_fbc.text.terms import count_words
 from haystack_fbc.views import page
 from haystack_fbc.views.wording import narrowing_note
@@ -40,6 +44,8 @@ _KNOWN_VALUES, _OFFERED_VALUES, _LONGEST_OFFERED = 10_000, 200, 60
 _MOST_SPELLINGS = 16
 
 _LONGEST_SEARCH_WORDS, _LONGEST_SEARCH = 24, 400
+# It ends a sentence, and no abbreviation such as "U.S." The page's script applies it too.
+_FULL_STOP = re.compile(r"\s.*[^A-Z.]\.[\x22”’)]*$|。$")
 _KEPT_CHARACTERS, _CHARACTERS_A_DRAFT = 16_000_000, 2_000
 _HEADERS = {
     "Content-Security-Policy": f"{page.POLICY}; frame-ancestors 'none'",
@@ -56,6 +62,8 @@ class PageQuery(BaseModel):
     id: str = ""
     draft: str = ""
     """The name under which a pasted draft is kept."""
+    pin_to: str = ""
+    """The article from whose page a search began. The results can be pinned to it."""
     after: str = ""
     before: str = ""
     field: str = ""
@@ -69,7 +77,7 @@ class PageQuery(BaseModel):
         return bool(self.after or self.before or self.field)
 
     def subject(self) -> dict[str, Any]:
-        return self.model_dump(include={"words", "id", "draft", "order", "find"}, exclude_defaults=True)
+        return self.model_dump(include={"words", "id", "draft", "pin_to", "order", "find"}, exclude_defaults=True)
 
     def link(self, **changes: object) -> str:
         return f"?{urlencode(self.model_copy(update=changes).model_dump(exclude_defaults=True))}"
@@ -85,6 +93,11 @@ class PageForm(NamedTuple):
     text: str = ""
     title: str = ""
     date: str = ""
+
+
+class LinkedDraftRequest(BaseModel):
+    text: str
+    links: list[AcceptedLink] = Field(max_length=_LINKS)
 
 
 class Desk:
@@ -115,12 +128,23 @@ class Desk:
             return self._related(asked, draft, filters) | self._links(draft, filters)
         if asked.id:
             parts = self._related(asked, asked.id, filters)
-            return parts if self._of_papers else parts | self._beside_an_article(asked.id)
-        return self._search(search) if asked.words.strip() else {}
+            return (
+                parts
+                if self._of_papers
+                else parts | self._beside_an_article(asked.id) | self._pinning(parts["subject"])
+            )
+        if not asked.words.strip():
+            return {}
+        articles = self._searcher.index.fetch([asked.pin_to]) if asked.pin_to else []
+        return self._search(search) | self._pinning(articles[0] if articles else None)
+
+    def _pinning(self, article: Record | None) -> dict[str, Any]:
+        return {"pin_to": article} if article and self._can_write and not self._of_papers else {}
 
     def _render(self, asked: PageQuery, typed: PageForm, **parts: Any) -> str:
         known = {"asked": asked, "typed": typed, "of_papers": self._of_papers, "can_write": self._can_write}
-        return page.render_desk(self._answerer.public, **known, **parts)
+        search_rule = {"characters": _LONGEST_SEARCH, "words": _LONGEST_SEARCH_WORDS, "fullStop": _FULL_STOP.pattern}
+        return page.render_desk(self._answerer.public, search_rule=search_rule, **known, **parts)
 
     def _search(self, search: SearchQuery) -> dict[str, Any]:
         hits, filters = self._answerer.hits(search), search.filters()
@@ -218,9 +242,15 @@ def desk_routes(answerer: Answerer, workers: Workers, token: OwnerToken | None, 
             form.get("text", "").replace("\r\n", "\n"), form.get("title", "").strip(), form.get("date", "")
         )
         if _is_a_search(draft_form):
-            return RedirectResponse(f"?{urlencode({'words': draft_form.text.strip()})}", 303)
+            return RedirectResponse(PageQuery(words=draft_form.text.strip(), pin_to=form.get("pin_to", "")).link(), 303)
         drafts.put(name := secrets.token_urlsafe(16), draft_form, sum(map(len, form.values())) + _CHARACTERS_A_DRAFT)
         return RedirectResponse(f"?draft={name}", 303)
+
+    @router.post("/linked-draft")
+    async def linked_draft(draft: LinkedDraftRequest, request: Request) -> Response:
+        """Return the text that is in the page's box now, with the links that were accepted. Nothing is kept."""
+        linked = await workers.run(request, "search", lambda: with_links(draft.text, draft.links))
+        return Response(json.dumps(linked._asdict()), headers=_HEADERS, media_type="application/json")
 
     @router.get("/")
     async def show(request: Request) -> Response:
@@ -260,7 +290,9 @@ def desk_routes(answerer: Answerer, workers: Workers, token: OwnerToken | None, 
 
 
 def _is_a_search(typed: PageForm) -> bool:
+    """Whether the box holds a few words. A headline or a date may be left over, so it decides only a sentence."""
     text = typed.text.strip()
-    is_short = len(text) <= _LONGEST_SEARCH and count_words(text) <= _LONGEST_SEARCH_WORDS and "\n" not in text
-    cites = is_short and any(mark.is_sure for mark in without_markers(mark_citations(text))[1])
-    return is_short and not (typed.title or typed.date or cites)
+    if len(text) > _LONGEST_SEARCH or count_words(text) > _LONGEST_SEARCH_WORDS or "\n" in text:
+        return False
+    cites = any(mark.is_sure for mark in without_markers(mark_citations(text))[1])
+    return not cites and not ((typed.title or typed.date) and _FULL_STOP.search(text))

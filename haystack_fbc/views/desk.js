@@ -17,7 +17,7 @@ function say(message) {
 }
 
 // An editor that takes rich text gets the second form. Unlike navigator.clipboard, this works on plain HTTP too.
-function copy(text, rich, unlinked = 0) {
+function copy(text, rich, note = "") {
   const fill = (event) => {
     event.preventDefault();
     event.clipboardData.setData("text/plain", text);
@@ -26,21 +26,24 @@ function copy(text, rich, unlinked = 0) {
   document.addEventListener("copy", fill);
   const isCopied = document.execCommand("copy");
   document.removeEventListener("copy", fill);
-  const lacking = unlinked === 1 ? "1 has no address, and is a title alone." : `${unlinked} have no address, and are titles alone.`;
-  say(!isCopied ? "The browser refused to copy." : unlinked ? `Copied. ${lacking}` : "Copied");
+  say(isCopied ? `Copied. ${note}` : "The browser refused to copy.");
 }
 
+const counted = (count, singular, plural) => (count === 0 ? "" : `${count} ${count === 1 ? singular : plural}`);
+
 function copyList(items, form, line = (item, form) => item[form]) {
-  const html = `<ul>\n${items.map((each) => `  <li>${line(each, "html")}</li>\n`).join("")}</ul>\n`;
-  const markdown = items.map((each) => `- ${line(each, "markdown")}\n`).join("");
-  copy(form === "html" ? html : markdown, form === "markdown" ? null : html, items.filter((each) => !each.isLinked).length);
+  const html = `<ul>\n${items.map((item) => `  <li>${line(item, "html")}</li>\n`).join("")}</ul>\n`;
+  const markdown = items.map((item) => `- ${line(item, "markdown")}\n`).join("");
+  const unlinked = items.filter((item) => !item.isLinked).length;
+  const note = counted(unlinked, "has no address, and is a title alone.", "have no address, and are titles alone.");
+  copy(form === "html" ? html : markdown, form === "markdown" ? null : html, note);
 }
 
 // Ticked results. They last from page to page, until she clears them.
 const chosen = () => recall("chosen", []);
 
 function showChosen() {
-  const ids = chosen().map((each) => each.id);
+  const ids = chosen().map((other) => other.id);
   for (const tick of all(".tick")) tick.checked = ids.includes(JSON.parse(tick.dataset.chosen).id);
   one("#chosen").hidden = !ids.length;
   one("#chosen-count").textContent = `${ids.length} chosen`;
@@ -48,22 +51,22 @@ function showChosen() {
 
 function choose(tick) {
   const item = JSON.parse(tick.dataset.chosen);
-  remember("chosen", [...chosen().filter((each) => each.id !== item.id), ...(tick.checked ? [item] : [])]);
+  remember("chosen", [...chosen().filter((other) => other.id !== item.id), ...(tick.checked ? [item] : [])]);
   // The bar stays where it is on the screen, and is now one Tab from the tick.
   tick.after(one("#chosen"));
   showChosen();
 }
 
-function draftWithLinks(link, plain = (text) => text) {
-  // The offsets count characters, and a string's own count an emoji twice.
-  const draft = [...JSON.parse(one("#links").dataset.draft)];
-  const anchors = all("[data-anchor]:checked").map((each) => JSON.parse(each.dataset.anchor));
-  let [text, at] = ["", 0];
-  for (const { span: [start, end], address } of anchors.sort((a, b) => a.span[0] - b.span[0])) {
-    text += plain(draft.slice(at, start).join("")) + link(plain(draft.slice(start, end).join("")), address);
-    at = end;
-  }
-  return text + plain(draft.slice(at).join(""));
+// The service puts the links in, since it takes a parser to tell where running text is after she has edited it.
+async function copyDraft() {
+  const links = all("[data-accepted]:checked").map((tick) => JSON.parse(tick.dataset.accepted));
+  const body = JSON.stringify({ text: one("#words").value, links });
+  const request = { method: "POST", headers: { "Content-Type": "application/json" }, body };
+  const answer = await fetch("linked-draft", request).catch(() => null);
+  if (!answer?.ok) return say("The service did not answer, so nothing was copied.");
+  const draft = await answer.json();
+  const note = counted(draft.left_out, "link is left out, as its words have changed.", "links are left out, as their words have changed.");
+  copy(draft.source, draft.rich_text, links.length ? note : "It has no new link, since none is ticked.");
 }
 
 // The key goes in a header, which no other site can make a browser send.
@@ -81,34 +84,47 @@ async function withKey(path, body) {
   if (isTheKey) key.focus();
 }
 
-async function rule(link, action) {
-  const outcome = (await withKey("links", [{ id: JSON.parse(one("#box").dataset.id), link, action }]))?.results[0];
-  if (outcome?.outcome === "stored") location.reload();
-  else if (outcome) say(outcome.detail);
+const article = (selector) => JSON.parse(one(selector).dataset.article);
+
+async function override(link, action) {
+  const id = article("#write-key");
+  const outcome = (await withKey("links", [{ id, link, action }]))?.results[0];
+  if (outcome?.outcome !== "stored") return outcome && say(outcome.detail);
+  if (one("#box")) location.reload();
+  else location.assign(`?${new URLSearchParams({ id })}`);
 }
 
 async function showBlocked() {
-  const found = await withKey(`links?${new URLSearchParams({ id: JSON.parse(one("#box").dataset.id) })}`);
-  const rows = (found?.blocked ?? []).map(({ id, title }) => {
+  if (!one("#blocked")) return;
+  const answer = await withKey(`links?${new URLSearchParams({ id: article("#write-key") })}`);
+  const rows = (answer?.blocked ?? []).map(({ id, title }) => {
     const row = made("li", { className: "about" });
-    const undo = made("button", { textContent: "Unblock", ariaLabel: `Unblock ${title}`, onclick: () => rule(id, "clear") });
+    const undo = made("button", { textContent: "Unblock", ariaLabel: `Unblock ${title}`, onclick: () => override(id, "clear") });
     row.append(made("span", { className: "tag", textContent: "Blocked" }), made("bdi", { textContent: title }), undo);
     return row;
   });
   one("#blocked").replaceChildren(...rows);
 }
 
-function showEvents() {
-  const showsAll = one("#timeline").classList.contains("whole");
+// What she has made of an article's timeline. The browser keeps it.
+function showEvents(change = {}) {
+  const name = `timeline ${article("#timeline")}`;
+  const view = { dropped: [], showsAll: false, ...JSON.parse(localStorage.getItem(name)), ...change };
+  if (Object.keys(change).length) localStorage.setItem(name, JSON.stringify(view));
   let number = 0;
   for (const event of all(".events li")) {
-    event.hidden = event.classList.contains("dropped") || (event.classList.contains("minor") && !showsAll);
+    const isDropped = event.classList.toggle("dropped", view.dropped.includes(idOf(event)));
+    event.hidden = isDropped || (event.classList.contains("minor") && !view.showsAll);
     const pin = event.id && one(`.pins [href="#${event.id}"]`);
     if (event.id && !event.hidden) event.querySelector(".number").textContent = ++number;
     if (pin) Object.assign(pin, { hidden: event.hidden, textContent: number });
   }
+  one("#timeline").classList.toggle("whole", view.showsAll);
+  one('[data-act="showAllEvents"]')?.replaceChildren(view.showsAll ? "Show the key events" : "Show all events");
   one('[data-act="restoreEvents"]').hidden = !one(".events .dropped");
 }
+
+const idOf = (event) => JSON.parse(event.dataset.event).id;
 
 const ACTS = {
   copyChosen: ({ dataset }) => copyList(chosen(), dataset.form),
@@ -116,28 +132,15 @@ const ACTS = {
     remember("chosen", []);
     showChosen();
   },
-  copyDraft({ dataset }) {
-    if (dataset.form === "markdown") return copy(draftWithLinks((words, address) => `[${words}](${address})`));
-    const link = (words, address) => `<a href="${escaped(address)}">${words}</a>`;
-    const isHtml = /<\/(p|div|a|h\d|li)>/i.test(JSON.parse(one("#links").dataset.draft));
-    const paragraphs = draftWithLinks(link, escaped).split(/\n\s*\n/).map((each) => `<p>${each}</p>`);
-    copy(draftWithLinks(link), isHtml ? draftWithLinks(link) : paragraphs.join("\n"));
-  },
-  showAllEvents(button) {
-    button.textContent = one("#timeline").classList.toggle("whole") ? "Show the key events" : "Show all events";
-    showEvents();
-  },
+  copyDraft,
+  showAllEvents: () => showEvents({ showsAll: !one("#timeline").classList.contains("whole") }),
   dropEvent(button) {
-    button.closest("li").classList.add("dropped");
-    showEvents();
+    showEvents({ dropped: [...all(".events .dropped"), button.closest("li")].map(idOf) });
     one('[data-act="restoreEvents"]').focus({ preventScroll: true });
   },
-  restoreEvents() {
-    for (const event of all(".events .dropped")) event.classList.remove("dropped");
-    showEvents();
-  },
+  restoreEvents: () => showEvents({ dropped: [] }),
   copyTimeline() {
-    const events = all(".events li:not([hidden])").map((each) => JSON.parse(each.dataset.event));
+    const events = all(".events li:not([hidden])").map((event) => JSON.parse(event.dataset.event));
     copyList(events, "both", (event, form) => [escaped(event.day), event[form]].filter(Boolean).join(": "));
   },
   printTimeline() {
@@ -148,7 +151,7 @@ const ACTS = {
 
 document.addEventListener("click", ({ target }) => {
   if (target.dataset.copy) copy(JSON.parse(target.dataset.copy));
-  if (target.dataset.rule) rule(JSON.parse(target.dataset.link), target.dataset.rule);
+  if (target.dataset.override) override(JSON.parse(target.dataset.link), target.dataset.override);
   if (target.dataset.act) ACTS[target.dataset.act](target);
 });
 document.addEventListener("change", ({ target }) => {
@@ -160,12 +163,21 @@ document.addEventListener("toggle", ({ target }) => target.contains(one("#chosen
 window.addEventListener("pageshow", showChosen);
 window.addEventListener("afterprint", () => document.documentElement.classList.remove("only-timeline"));
 if (one("#write-key") && (one("#write-key").value = recall("key", ""))) showBlocked();
+if (one("#timeline")) showEvents();
 
 const box = one("#words");
 box.addEventListener("input", () => (box.rows = Math.min(10, box.value.split("\n").length + Math.floor(box.value.length / 100))));
+
+// Enter sends a few words, and makes a new line in a draft.
+function holdsASearch() {
+  const { characters, words, fullStop } = JSON.parse(box.dataset.search);
+  const length = box.value.match(/\p{sc=Han}{1,2}|[^\s\p{sc=Han}]+/gu)?.length ?? 0;
+  return !box.value.includes("\n") && box.value.length <= characters && length <= words && !new RegExp(fullStop).test(box.value.trim());
+}
+
 box.addEventListener("keydown", (event) => {
-  const isSearch = !box.value.includes("\n") && !event.shiftKey;
-  if (event.key === "Enter" && !event.isComposing && (isSearch || event.ctrlKey || event.metaKey)) {
+  const isSent = event.ctrlKey || event.metaKey || (holdsASearch() && !event.shiftKey);
+  if (event.key === "Enter" && !event.isComposing && isSent) {
     event.preventDefault();
     box.form.requestSubmit();
   }

@@ -23,6 +23,7 @@ from haystack_fbc.text.digest import DigestSettings, digest_meta, digest_of
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.entities import RULES
 from haystack_fbc.text.fields import as_text
+from haystack_fbc.text.linkable import AcceptedLink
 from haystack_fbc.text.markup import as_read
 from haystack_fbc.text.names import name_spans
 from haystack_fbc.views import wording
@@ -86,6 +87,7 @@ def _environment() -> Environment:
     )
     environment.globals |= {"wording": wording, "marked": marked, "with_entities": with_entities, "cut_at": cut_at}
     environment.globals |= {"extra_fields": extra_fields, "axis_of": axis_of, "EVIDENCE_KEY": EVIDENCE_KEY}
+    environment.globals["AcceptedLink"] = AcceptedLink
     environment.globals["POLICY"], environment.tests["related"] = POLICY, is_related
     return environment
 

@@ -2,19 +2,21 @@
 
 import html
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
+from haystack_fbc.ranking.rules import LONGEST_EVENT_DAYS
 from haystack_fbc.readers.papers.bib_entries import OWN_KEY, as_bibtex, key_of
 from haystack_fbc.readers.row import bare_name
 from haystack_fbc.record import Record
-from haystack_fbc.text.fields import ADDRESS_FIELDS, as_text
+from haystack_fbc.text.fields import ADDRESS_FIELDS, MetaFields, as_text
 from haystack_fbc.views import wording
 
-_SECTIONS = {"earlier": "Earlier", "same event": "The same event", "later": "Later", None: "On the same story"}
+_SAME = "same event"
+_SECTIONS = {"earlier": "Earlier", _SAME: "The same event", "later": "Later", None: "On the same story"}
 _NO_CHOICES = ("title", "date", "url", "references", "translations")
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s/\\?#\x00-\x1f][^\x00-\x1f]*", re.IGNORECASE)
@@ -47,9 +49,6 @@ class Shown:
 
     def key(self, document: Record) -> str:
         return key_of(document.id, document.meta)
-
-    def address(self, document: Record) -> str | None:
-        return address_of(document, self.public)
 
     def link(self, document: Record) -> str | None:
         return link_to(document, self.public)
@@ -85,12 +84,28 @@ class Shown:
         related = list(filter(is_related, results))
         if not any("when" in result.meta[EVIDENCE_KEY] for result in related):
             return [(None, related)] if related else []
+        headings = {result.id: result.meta[EVIDENCE_KEY]["when"] for result in related}
+        headings |= dict.fromkeys(_doubtful_reports([result for result in related if headings[result.id] == _SAME]))
         related.sort(key=lambda result: ("pinned" not in result.meta[EVIDENCE_KEY], self.day(result)))
-        sections = (
-            (name, [result for result in related if result.meta[EVIDENCE_KEY]["when"] == when])
-            for when, name in _SECTIONS.items()
-        )
-        return [(name, some) for name, some in sections if some]
+        sections = {
+            name: [result for result in related if headings[result.id] == when] for when, name in _SECTIONS.items()
+        }
+        return [(name, members) for name, members in sections.items() if members]
+
+
+def _doubtful_reports(reports: Sequence[Record]) -> Iterator[str]:
+    """Yield the ids of those that are marked as the same event with no date to bear that out, and may not be it.
+
+    An event lasts a few days, so those far from its best dated report tell of another.
+    """
+    days = {report.id: MetaFields().day(report.meta) for report in reports}
+    event_day = next(filter(None, days.values()), None)
+    for report in reports:
+        evidence, day = report.meta[EVIDENCE_KEY], days[report.id]
+        if evidence["days_apart"] is None and not evidence["is_copy_of_query"]:
+            is_far = day and event_day and abs(day - event_day) > LONGEST_EVENT_DAYS
+            if is_far or (report.score or 0) < wording.LIKELY:
+                yield report.id
 
 
 def is_related(result: Record) -> bool:
@@ -98,20 +113,22 @@ def is_related(result: Record) -> bool:
 
 
 def address_of(document: Record, public: Container[str] | None = None) -> str | None:
-    """Only ``http`` and ``https`` count, since another kind of address could run a script."""
+    """Return a document's web address. Only ``http`` and ``https`` count, since another kind could run a script."""
+    return _first_address(document, public, _WEB_ADDRESS)
+
+
+def link_to(document: Record, public: Container[str] | None = None) -> str | None:
+    """Return the same for a link from its own site, where a path is enough."""
+    return address_of(document, public) or _first_address(document, public, _PATH)
+
+
+def _first_address(document: Record, public: Container[str] | None, form: re.Pattern[str]) -> str | None:
     shown = {name: value for name, value in document.meta.items() if public is None or name in public}
     fields = {bare_name(name): as_text(value).strip() for name, value in shown.items() if isinstance(value, str)}
     addresses = [fields.get(name, "") for name in ADDRESS_FIELDS]
     addresses += [f"https://doi.org/{doi[0]}"] if (doi := _DOI.search(fields.get("doi", ""))) else []
-    address = next(filter(_WEB_ADDRESS.fullmatch, addresses), None)
+    address = next(filter(form.fullmatch, addresses), None)
     return address and _quoted(address)
-
-
-def link_to(document: Record, public: Container[str] | None = None) -> str | None:
-    """The same for a link from its own site, where a path is enough."""
-    paths = (value for name, value in document.meta.items() if name == "url" and (public is None or name in public))
-    path = next((path for path in paths if isinstance(path, str) and _PATH.fullmatch(path)), None)
-    return address_of(document, public) or (path and _quoted(path))
 
 
 def _quoted(address: str) -> str:

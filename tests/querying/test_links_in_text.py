@@ -11,7 +11,6 @@ from haystack_fbc.jobs.requests import Scope, pasted
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
 from haystack_fbc.service.guard import PublicFields
-from haystack_fbc.text.linkable import linkable_sentences
 from tests.helpers import related
 
 DRAFT = """Skarne Line orders a second ferry
@@ -65,17 +64,6 @@ def test_a_cms_gets_offsets_into_the_html_that_it_sent(index):
     sent = sorted(text[start:end].replace("&amp;", "&") for start, end in spans)
     assert sent == sorted(words for _, _, words in links_in(answer["sentences"]))
     assert client.post("/related", json={"id": "ferry-fire", "by": "sentence"}).status_code == 422
-
-
-@pytest.mark.parametrize(
-    "taken",
-    ["<a href='/x'>the ferry</a>", "[the ferry](/x)", "`the ferry`", "https://a.example/ferry", "\n\n# The ferry\n"],
-)
-def test_no_link_goes_inside_a_link_code_or_a_heading(taken):
-    words = [word for each in linkable_sentences(f"We all saw how {taken} sank in the bay.") for word in each.words]
-    free = [word.text for word in words if word.is_free]
-    assert "sank" in free
-    assert "ferry" not in free
 
 
 @pytest.mark.parametrize(

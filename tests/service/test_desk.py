@@ -15,6 +15,7 @@ from tests.service.browsing import as_owner, ask, copied, follow, row, titles
 pytestmark = pytest.mark.slow
 
 KEY = "let-me-write"
+INQUIRY = "https://a.example/ferry-inquiry"
 
 
 @pytest.fixture(scope="module")
@@ -60,17 +61,94 @@ def test_a_drafts_headline_and_date_give_it_an_earlier_list_and_last(page, addre
         assert "Earlier" in page.locator("h2").all_text_contents()
 
 
-def test_a_writer_copies_her_draft_back_with_the_links_that_she_accepted(page, address, articles):
-    ask(page, address, draft := f"{DRAFT}\n\n".replace("Skarne Line has", "😀\u200b x < y. Skarne Line has"))
+def accept_inquiry(page, articles):
+    """Accept the link to the inquiry by a click on its words, and return those."""
     tick = page.get_by_label(f"Accept the link to {articles['ferry-inquiry'].meta['title']}")
-    tick.check()
-    words = page.locator(".linking", has=tick).locator("mark").inner_text()
-    target = "https://a.example/ferry-inquiry"
-    assert copied(page, page.get_by_text("Copy the draft as Markdown")) == draft.replace(words, f"[{words}]({target})")
-    link = f'<a href="{target}">{words}</a>'
-    assert copied(page, page.get_by_text("Copy the draft as HTML")) == draft.replace(words, link)
-    assert link in rich_text(page)
-    assert "x &lt; y" in rich_text(page)
+    (words := page.locator(".linking", has=tick).locator("mark")).click()
+    assert tick.is_checked()
+    return words.inner_text()
+
+
+def copy_draft(page):
+    return copied(page, page.get_by_role("button", name="Copy the draft"))
+
+
+def pasted_into_an_editor(page):
+    editor = page.context.new_page()
+    editor.set_content("<div contenteditable></div>")
+    editor.locator("div").focus()
+    editor.keyboard.press("Control+V")
+    return editor
+
+
+@pytest.mark.parametrize("width", [1200, 360])
+def test_every_control_is_drawn_large_enough_to_see_and_hit(page, address, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    ask(page, address, DRAFT)
+    assert page.locator(".linking input").count() > 0
+    for url in (page.url, f"{address}?id=ferry-fire", f"{address}?words=tram&pin_to=ferry-fire"):
+        page.goto(url)
+        page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+        controls = page.locator(":is(input, button, textarea, select):visible").evaluate_all(
+            "all => all.map(it => ({html: it.outerHTML, ...it.getBoundingClientRect().toJSON()}))"
+        )
+        assert len(controls) > 8
+        assert [it["html"] for it in controls if min(it["width"], it["height"]) < 24 or it["right"] > width] == []
+
+
+def test_she_copies_what_is_in_the_box_now_and_pastes_paragraphs_and_links(page, address, articles):
+    ask(page, address, DRAFT)
+    words = accept_inquiry(page, articles)
+    edited = DRAFT.replace("Skarne Line has", "😀 x < y. Skarne Line has") + "\nA <last> word."
+    page.locator("#words").fill(edited)
+    assert copy_draft(page) == edited.replace(words, f"[{words}]({INQUIRY})")
+    editor = pasted_into_an_editor(page)
+    assert editor.locator("p").all_inner_texts() == list(filter(None, edited.split("\n")))
+    assert editor.locator("a").all_inner_texts() == [words]
+    assert editor.locator("a").get_attribute("href") == INQUIRY
+
+
+def test_html_and_markdown_come_back_as_they_were_written(page, address, articles):
+    ask(page, address, markdown := f"# {DRAFT} It was **not** cheap.")
+    words = accept_inquiry(page, articles)
+    assert copy_draft(page) == markdown.replace(words, f"[{words}]({INQUIRY})")
+    ask(page, address, html := "".join(f"<p>{line}</p>\n" for line in DRAFT.split("\n") if line))
+    words = accept_inquiry(page, articles)
+    assert copy_draft(page) == html.replace(words, f'<a href="{INQUIRY}">{words}</a>')
+    assert pasted_into_an_editor(page).locator("p a").all_inner_texts() == [words]
+
+
+def test_she_is_told_of_a_link_whose_words_she_has_deleted(page, address, articles):
+    ask(page, address, DRAFT)
+    page.locator("#words").fill(edited := DRAFT.replace(accept_inquiry(page, articles), "something"))
+    assert copy_draft(page) == edited
+    assert "1 link is left out" in page.locator("#status").inner_text()
+
+
+def test_a_few_words_after_a_draft_are_a_search_and_enter_in_a_draft_is_a_new_line(page, address):
+    page.goto(address)
+    page.get_by_label("Headline").fill("A second ferry")
+    page.get_by_label("Date", exact=True).fill("2025-05-02")
+    for text in ("Skarne Line has ordered a second ferry.", "and more " * 15):
+        page.locator("#words").fill(text)
+        page.keyboard.press("Enter")
+        assert page.locator("#words").input_value() == f"{text}\n"
+    follow(page, page.get_by_role("button", name="Find"))
+    assert page.get_by_label("Headline").input_value() == "A second ferry"
+    page.locator("#words").fill("Northern Tern")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    assert page.url.endswith("?words=Northern+Tern")
+
+
+def test_she_searches_from_an_article_and_pins_a_result_that_has_only_a_path(page, address, client):
+    moved = {"id": "kiln", "title": "Old kiln reopens", "content": "The Zorvath kiln.", "url": "/news/kiln/"}
+    client.post("/documents", json=moved, headers={"Authorization": f"Bearer {KEY}"})
+    ask(page, f"{address}?id=flood-dam", "Zorvath")
+    assert row(page, "Old kiln").get_by_role("link", name="Open the article").get_attribute("href") == "/news/kiln/"
+    page.locator("#write-key").fill(KEY)
+    follow(page, page.get_by_label("Pin Old kiln reopens"))
+    assert page.locator("#box h3").first.inner_text() == "Old kiln reopens"
 
 
 def test_she_sees_the_readers_box_and_pins_blocks_and_undoes_with_the_write_key(page, address, client, articles):
@@ -191,6 +269,7 @@ def test_she_shows_all_events_drops_one_and_copies_and_prints_the_rest(page, add
     page.get_by_role("button", name="Show all events").click()
     assert events.all_inner_texts() == [each["title"] for each in rows]
     page.get_by_label("Drop Orlen Weir: flood").click()
+    page.reload()
     kept = [each for each in rows if each["id"] != "weir-2"]
     assert copied(page, page.get_by_text("Copy the timeline")) == "".join(
         f"- {it['date']}: {it['title']}\n" for it in kept
@@ -199,6 +278,7 @@ def test_she_shows_all_events_drops_one_and_copies_and_prints_the_rest(page, add
     page.get_by_role("button", name="Print").click()
     page.emulate_media(media="print")
     printed = page.locator("body").inner_text()
-    assert "The crack at the Orlen Weir" in printed
-    assert [word for word in ("weir-", "On the same day", "Drop", "flood", "Why") if word in printed] == []
+    assert "The story of “Orlen Weir: inquiry”" in printed
+    assert events.all_inner_texts() == [each["title"] for each in kept]
+    assert [word for word in ("weir-", "Tavish Vale", "Drop", "flood", "Why") if word in printed] == []
     assert page.locator(".bars i").first.evaluate("bar => getComputedStyle(bar).printColorAdjust") == "exact"
