@@ -1,29 +1,52 @@
-"""Suggesting what to cite for each passage of a draft."""
+"""Suggesting what to cite for each part of a draft: its paragraphs, or its sentences and the gaps in them."""
 
+import re
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.jobs.draft_parts import FEWEST_WORDS, Part, Unit, parts_of
+from haystack_fbc.jobs.citation_keys import cited_ids
 from haystack_fbc.jobs.linking import Link, suggest_links
 from haystack_fbc.jobs.requests import Query, QueryOptions
 from haystack_fbc.jobs.searcher import Searcher, name_of
 from haystack_fbc.readers.columns import FileDocument
-from haystack_fbc.readers.drafts.draft import Passage
+from haystack_fbc.readers.drafts.draft import Mark, Passage, SourceMap
 from haystack_fbc.readers.drafts.plain_text import draft_of_text
 from haystack_fbc.record import Record, Surroundings
 from haystack_fbc.support.lazy import lazy
 from haystack_fbc.text.cleaning import blank_markup, unfilled
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.markup import MARKUP_FIELD, as_read
-from haystack_fbc.text.terms import count_words
+from haystack_fbc.text.sentences import split_sentences
+from haystack_fbc.text.terms import count_words, terms
 
+Unit = Literal["paragraph", "sentence"]
+
+_FEWEST_WORDS: dict[Unit, int] = {"paragraph": 8, "sentence": 5}
+_FORMULA = re.compile(r"\$[^$]+\$")
+_MACRO, _CROSS_REFERENCE = re.compile(r"\\[a-zA-Z]+"), re.compile(r"\\\w*ref\*?\{[^{}]*\}")
+_GOING_ON = re.compile(r" ?[a-z,'’]")
+_PRONOUN = re.compile(r"(?:This|That|These|Those|It|They|Such|Both)\b")
 # On each side of a passage. Comparing with more would slow a book down.
 _NEIGHBOURS = 150
 _LINES_ABOVE_ABSTRACT, _SHORTEST_ABSTRACT = 5, 20
 _ALL = slice(None)
+
+
+class Part(NamedTuple):
+    """What gets one list of suggestions."""
+
+    passage: Passage
+    words: str | None
+    """What is searched for. A heading, or a passage that is too short, has nothing."""
+    gap: int | None = None
+    """The offset in the passage's text of the gap that this part is for."""
+    paragraph: str | None = None
+    """The words of the paragraph, if they are more than the part's."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +81,10 @@ def by_passage(
     unit: Unit | Literal["gap"] = "paragraph",
     only: slice = _ALL,
 ) -> DraftAnswer:
+    """Suggest papers for each part of a draft or, on news, links for its sentences.
+
+    :param only: Which of the parts to answer.
+    """
     if unit == "sentence" and not searcher.holds_papers:
         return _with_links(searcher, query, wanted)
     whole = searcher.document(query)
@@ -66,7 +93,7 @@ def by_passage(
     if unit == "gap" and not parts:
         raise InputError(f"{name_of(query) or 'The text'} marks no gap. Mark one with \\cite{{}}, [CITE] or [@?].")
     if unit != "gap" and not any(part.words for part in parts):
-        raise InputError(f"{name_of(query) or 'The text'} has no {unit} of {FEWEST_WORDS[unit]} words or more.")
+        raise InputError(f"{name_of(query) or 'The text'} has no {unit} of {_FEWEST_WORDS[unit]} words or more.")
     return DraftAnswer(name_of(query), whole, _suggestions(searcher, whole, parts[only], around, wanted), len(parts))
 
 
@@ -74,7 +101,7 @@ def _with_links(searcher: Searcher, query: Query, wanted: QueryOptions) -> Draft
     answer, sentences = suggest_links(searcher, query, wanted)
     passages = (
         Suggestions(
-            passage, [each.target for each in links], frozenset(), links={each.target.id: each for each in links}
+            passage, [link.target for link in links], frozenset(), links={link.target.id: link for link in links}
         )
         for passage, links in sentences
     )
@@ -85,7 +112,7 @@ def passages_of(query: Query, whole: Record) -> Sequence[Passage]:
     if isinstance(query, FileDocument) and query.passages:
         return query.passages
     text = unfilled(blank_markup(as_read(whole.content, whole.meta)))
-    return [replace(each, is_prose=True) for each in draft_of_text(text, has_title=True).passages]
+    return [replace(passage, is_prose=True, source=()) for passage in draft_of_text(text, has_title=True).passages]
 
 
 class DraftQueries:
@@ -107,8 +134,8 @@ class DraftQueries:
             # The first part stands in for a missing title and abstract.
             return [] if self._opening else [text for text in self._texts[:2] if text != words][:1]
         # The checkpoints of formats 1 and 2 compare a candidate with the other parts too.
-        place = self._texts.index(words)
-        return self._texts[max(place - _NEIGHBOURS, 0) : place] + self._texts[place + 1 :][:_NEIGHBOURS]
+        index = self._texts.index(words)
+        return self._texts[max(index - _NEIGHBOURS, 0) : index] + self._texts[index + 1 :][:_NEIGHBOURS]
 
     def _prepare(self, text: str) -> Record:
         # The draft's title would draw every passage to the same papers.
@@ -121,15 +148,15 @@ class DraftQueries:
         if not (title := self._whole.meta.get("title")):
             return []
         first = (self._whole.content or "").strip().split("\n\n", _LINES_ABOVE_ABSTRACT)[:_LINES_ABOVE_ABSTRACT]
-        abstract = next((each for each in first if count_words(each) >= _SHORTEST_ABSTRACT), first[0])
+        abstract = next((text for text in first if count_words(text) >= _SHORTEST_ABSTRACT), first[0])
         return [self._searcher.prepared(Record(id=self._whole.id, content=abstract, meta={"title": title}))]
 
 
 def _suggestions(
     searcher: Searcher, whole: Record, parts: Sequence[Part], around: Sequence[Part], wanted: QueryOptions
 ) -> Iterator[Suggestions]:
-    keys = [key for part in around for mark in part.passage.marks for key in mark.keys]
-    cited = MetaFields().cited(whole.meta) | frozenset(searcher.ids_of_keys(keys).values())
+    by_key = cited_ids(searcher.index, [part.passage for part in around])
+    cited = MetaFields().cited(whole.meta) | frozenset(by_key.values())
     queries = DraftQueries(searcher, replace(whole, meta=whole.meta | {"references": sorted(cited)}), around)
     for part in parts:
         if part.words:
@@ -137,3 +164,98 @@ def _suggestions(
             yield Suggestions(part.passage, answer.related, cited, part.gap, answer.citing, answer.of_papers)
         else:
             yield Suggestions(part.passage, None, cited)
+
+
+def parts_of(paragraphs: Sequence[Passage], unit: Unit) -> list[Part]:
+    if unit == "paragraph":
+        return [Part(paragraph, _searched(paragraph, unit)) for paragraph in paragraphs]
+    parts = []
+    for paragraph in paragraphs:
+        words = _plain(paragraph.text)
+        for part in _sentence_parts(paragraph):
+            parts.append(part._replace(paragraph=words) if part.words and words.split() != part.words.split() else part)
+    return parts
+
+
+def sentences_of(paragraph: Passage) -> list[Passage]:
+    """Split a paragraph into sentences, each with its own marks and its place in the source."""
+    text, offsets = _for_splitting(paragraph)
+    spans = ([] if paragraph.is_heading else split_sentences(text)) or [(0, len(text))]
+    starts, source = [start for start, _ in spans], SourceMap(paragraph)
+    marks: list[list[Mark]] = [[] for _ in spans]
+    for mark, offset in zip(paragraph.marks, offsets, strict=True):
+        marks[max(bisect_left(starts, offset) - 1, 0)].append(mark)
+
+    beginnings = [source.of_text(start) for start in starts]
+    places = [beginning.place if beginning else paragraph.place for beginning in beginnings]
+    sharing, numbers, sentences = Counter(places), Counter[str](), []
+    for (start, end), own, beginning, place in zip(spans, marks, beginnings, places, strict=True):
+        numbers[place] += 1
+        positions = {key: source.of_key(mark, key) for mark in reversed(own) for key in mark.keys} | {"": beginning}
+        sentences.append(
+            replace(
+                paragraph,
+                text=paragraph.text[start:end].replace("\n", " "),
+                place=f"{place}, sentence {numbers[place]}" if sharing[place] > 1 else place,
+                marks=tuple(mark._replace(at=max(min(mark.at, end) - start, 0)) for mark in own),
+                positions={key: position for key, position in positions.items() if position},
+            )
+        )
+    return sentences
+
+
+def _for_splitting(paragraph: Passage) -> tuple[str, list[int]]:
+    """Return the text as the sentence splitter should see it, and for each mark an offset inside its sentence.
+
+    A mark after a full stop belongs to the sentence before it, unless the words after it go on from it.
+    """
+    text, offsets = list(paragraph.text.replace("\n", " ")), []
+    # The splitter expects a capital where a citation would print a name, or a macro a word.
+    capitals = [macro.start() for macro in _MACRO.finditer(paragraph.text)]
+    for mark in paragraph.marks:
+        if not mark.is_sure:
+            offsets.append(mark.at)
+            capitals.append(paragraph.text.rfind("@", 0, mark.at))
+        elif following := _GOING_ON.match("".join(text[mark.at : mark.at + 2])):
+            offsets.append(mark.at + following.end())
+            capitals.append(offsets[-1] - 1)
+        else:
+            offsets.append(mark.at)
+    for offset in capitals:
+        text[offset] = "X"
+    return "".join(text), offsets
+
+
+def _sentence_parts(paragraph: Passage) -> Iterator[Part]:
+    before = ""
+    for sentence in sentences_of(paragraph):
+        gaps = [] if sentence.is_heading else sorted({mark.at for mark in sentence.marks if not mark.keys})
+        if not gaps:
+            yield Part(sentence, _searched(sentence, "sentence"))
+        for gap in gaps:
+            yield Part(sentence, _plain(_words_for(gap, sentence, before)) or None, gap)
+        before = sentence.text
+
+
+def _words_for(gap: int, sentence: Passage, before: str) -> str:
+    """Return the words that a gap is for. The sentence before counts only if its own does not say what it is about."""
+    cuts = sorted({mark.at for mark in sentence.marks if mark.is_sure})
+    # Among several citations, each is for the words since the one before it.
+    start = max((cut for cut in cuts if cut < gap), default=0)
+    # One that opens its sentence is for the words after it.
+    end = None if gap == cuts[-1] else gap or cuts[1]
+    if len(cuts) > 1 and terms(clause := sentence.text[start:end]):
+        return clause
+    refers_back = _PRONOUN.match(sentence.text) and count_words(sentence.text) < _FEWEST_WORDS["sentence"]
+    return f"{before} {sentence.text}" if refers_back or not terms(sentence.text) else sentence.text
+
+
+def _searched(passage: Passage, unit: Unit) -> str | None:
+    has_gap = any(not mark.keys for mark in passage.marks)
+    is_enough = count_words(passage.text) >= (1 if has_gap else _FEWEST_WORDS[unit])
+    return _plain(passage.text) if is_enough and not passage.is_heading else None
+
+
+def _plain(text: str) -> str:
+    """Drop the labels of cross-references and the names of a formula's macros, which are no words of the author's."""
+    return _FORMULA.sub(lambda formula: _MACRO.sub(" ", formula[0]), _CROSS_REFERENCE.sub("", text)).strip()

@@ -1,25 +1,35 @@
 """Answering "what have we written on this?" from the whole text of every document."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
-from haystack_fbc.jobs.search_words import corrected, read_search, with_corrections
+from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.record import Record
 from haystack_fbc.stores.filters import Filters
-from haystack_fbc.stores.word_search import Part, TextQuery
+from haystack_fbc.stores.word_search import Clause, Part, TextQuery
 from haystack_fbc.text.authors import authors_of
 from haystack_fbc.text.cleaning import blank_markup, squeeze
 from haystack_fbc.text.digest import detected_language, digest_meta
 from haystack_fbc.text.fields import as_text
 from haystack_fbc.text.markup import as_read
 from haystack_fbc.text.sentences import Span, split_sentences
-from haystack_fbc.text.tokens import forms_of, words_in
+from haystack_fbc.text.spelling import slips_of
+from haystack_fbc.text.terms import STOP_WORDS, terms
+from haystack_fbc.text.tokens import PAUSE, Word, as_acronym, forms_of, is_by_character, stem_of, words_in
 
 Order = Literal["best", "newest"]
 
+_QUOTED = re.compile(r'["“„«]([^"“”„«»]*)["”“»]')
+_MOST_CLAUSES, _MOST_LANGUAGES = 40, 12
+_MOST_CORRECTED, _SLIPS_TRIED = 4, 8
+_CORRECTED_LENGTHS = range(4, 25)
+# A paper is asked for as it is cited, and its list of authors has none of these words.
+_BETWEEN_AUTHORS = re.compile(r"\b(?:et\.? al|and (?:colleagues|co-?workers|others)|and)\b|(?<=\w)['’]s\b")
+_MOST_CHARACTERS = 1_000
 _PASSAGE_CHARACTERS, _BEFORE_A_MATCH = 260, 70
 _SEARCHED_FOR_A_PASSAGE = 200_000
 
@@ -59,23 +69,23 @@ class Found:
 
 
 def search(searcher: Searcher, asked: Search) -> Found:
+    """Find the documents that have all the words. If none has, try again with the typing slips corrected."""
     index, count = searcher.index, asked.page * asked.top_k
-    parts: tuple[Part, ...] = (
-        ("title", "text", "about") if asked.finds_authors and searcher.holds_papers else ("title", "text")
-    )
+    has_authors = asked.finds_authors and searcher.holds_papers
+    parts: tuple[Part, ...] = ("title", "text", "about") if has_authors else ("title", "text")
 
     def total_of(query: TextQuery) -> int:
         return index.find(query, parts, None, 0).total
 
-    counted = sorted(index.term_counts().languages, key=lambda each: -each.documents)
-    query = read_search(asked.words, [each.language for each in counted] or [None])
+    counted = sorted(index.term_counts().languages, key=lambda count: -count.documents)
+    query = _read_search(asked.words, [count.language for count in counted] or [None], has_authors=has_authors)
     query, slips = replace(query, is_newest_first=asked.order == "newest"), {}
     hits = index.find(query, parts, asked.filters, count)
     is_nowhere = not hits.total and not (asked.filters and total_of(query))
-    if is_nowhere and (slips := corrected(query, partial(index.frequencies, parts=parts), total_of)):
-        hits = index.find(query := with_corrections(query, slips), parts, asked.filters, count)
+    if is_nowhere and (slips := _corrected(query, partial(index.frequencies, parts=parts), total_of)):
+        hits = index.find(query := _with_corrections(query, slips), parts, asked.filters, count)
     documents = index.fetch(hits.ids[count - asked.top_k :])
-    matches = [_match(each, query, any_sentence=asked.shows_any_sentence) for each in documents]
+    matches = [_match(document, query, any_sentence=asked.shows_any_sentence) for document in documents]
     corrections = {word: _as_written(token, matches) for word, token in slips.items()}
     return Found(search=asked, total=hits.total, matches=matches, corrections=corrections)
 
@@ -88,7 +98,7 @@ def _match(document: Record, query: TextQuery, *, any_sentence: bool) -> Match:
     spans = split_sentences(text, language) if any_sentence else list(map(Span, keys[::2], keys[1::2]))
     passage, most = "", -1
     for sentence in (squeeze(text[start:end]) for start, end in spans):
-        if (count := sum(map(bool, _places(sentence, query, language)))) > most:
+        if (count := sum(map(bool, _spans(sentence, query, language)))) > most:
             passage, most = sentence, count
         if most == len(query.clauses):
             break
@@ -102,7 +112,7 @@ def _match(document: Record, query: TextQuery, *, any_sentence: bool) -> Match:
     return Match(document, passage, _marks(passage, query, language))
 
 
-def _places(text: str, query: TextQuery, language: str | None) -> list[list[Span]]:
+def _spans(text: str, query: TextQuery, language: str | None) -> list[list[Span]]:
     """Return where the text has each of the needed words."""
     words = list(words_in(text))
     owners = [word for word in words for _ in word.tokens]
@@ -122,7 +132,7 @@ def _places(text: str, query: TextQuery, language: str | None) -> list[list[Span
 
 def _marks(passage: str, query: TextQuery, language: str | None) -> list[Span]:
     joined: list[Span] = []
-    for span in sorted(span for some in _places(passage, query, language) for span in some):
+    for span in sorted(span for spans in _spans(passage, query, language) for span in spans):
         if joined and span.start <= joined[-1].end:
             joined[-1] = Span(joined[-1].start, max(span.end, joined[-1].end))
         else:
@@ -137,3 +147,118 @@ def _as_written(token: str, matches: Sequence[Match]) -> str:
             if word.tokens == (token,):
                 return text[word.start : word.end]
     return token
+
+
+def _read_search(text: str, languages: Sequence[str | None], *, has_authors: bool) -> TextQuery:
+    """Turn what was typed into clauses.
+
+    :param languages: Those of the archive, the commonest first.
+    """
+    if len(text) > _MOST_CHARACTERS:
+        raise InputError(f"A search takes up to {_MOST_CHARACTERS:,} characters. For a whole text, use related.")
+    if not (words := list(words_in(text))):
+        raise InputError("Give some words to search for.")
+    # In a headline that is all in capitals, they do not mark an acronym.
+    has_case = not (text.isupper() and any(len(token) > 5 for word in words for token in word.tokens))
+    languages, pieces = languages[:_MOST_LANGUAGES], _QUOTED.split(text)
+    if len(words) > 1 and all(word.tokens[0] in STOP_WORDS and not word.is_acronym for word in words):
+        # Words as common as "The Who" can only be meant as a phrase.
+        pieces = ["", text]
+    elif has_authors and any(words_in(_BETWEEN_AUTHORS.sub(" ", text))):
+        pieces[::2] = [_BETWEEN_AUTHORS.sub(" ", loose) for loose in pieces[::2]]
+    clauses = [clause for phrase in pieces[1::2] for clause in _as_phrase(phrase, has_case=has_case)]
+    clauses += [clause for loose in pieces[::2] for clause in _as_words(loose, languages, has_case=has_case)]
+    if len(clauses := list(dict.fromkeys(clauses))) > _MOST_CLAUSES:
+        raise InputError(
+            f"A search takes up to {_MOST_CLAUSES} words or phrases, and this has {len(clauses)}. "
+            "Put a quotation in double quotes. For a whole text, use related."
+        )
+    return TextQuery(
+        clauses=tuple(clauses),
+        together=tuple(token for word in words for token in word.tokens),
+        terms=tuple(dict.fromkeys(term for language in languages for term in terms(text, language))),
+    )
+
+
+def _corrected(
+    query: TextQuery, counts_of: Callable[[Sequence[str]], dict[str, int]], total_of: Callable[[TextQuery], int]
+) -> dict[str, str]:
+    """Return, for each word that no document has, the word one slip away that goes best with the others."""
+    plain = {clause.phrases[0][0]: clause.written for clause in query.clauses if _may_be_a_slip(clause)}
+    known = counts_of(list(plain)) if plain else {}
+    unknown = [token for token in plain if token not in known][:_MOST_CORRECTED]
+    nearby = {token: counts_of(sorted(slips_of(token))) for token in unknown}
+    others = tuple(clause for clause in query.clauses if not (clause.phrases and clause.phrases[0][0] in unknown))
+    corrections = {}
+    for token, counts in ((token, counts) for token, counts in nearby.items() if counts):
+        at = query.together.index(token)
+        before, after = query.together[:at][-1:], query.together[at + 1 :][:1]
+        fits = {}
+        for meant in sorted(counts, key=lambda word: -counts[word])[:_SLIPS_TRIED]:
+            pairs = tuple(pair for pair in ((*before, meant), (meant, *after)) if len(pair) > 1)
+            trials = [Clause(meant, pairs or ((meant,),))], [Clause(meant, ((meant,),)), *others]
+            fits[meant] = [*(total_of(TextQuery(clauses=tuple(clauses))) for clauses in trials), counts[meant]]
+        corrections[plain[token]] = max(fits, key=fits.__getitem__)
+    return corrections
+
+
+def _with_corrections(query: TextQuery, corrections: dict[str, str]) -> TextQuery:
+    meant = {
+        clause.phrases[0][0]: corrections[clause.written] for clause in query.clauses if clause.written in corrections
+    }
+    return replace(
+        query,
+        clauses=tuple(
+            Clause(clause.written, ((corrections[clause.written],),)) if clause.written in corrections else clause
+            for clause in query.clauses
+        ),
+        together=tuple(meant.get(token, token) for token in query.together),
+        terms=(*query.terms, *terms(" ".join(corrections.values()))),
+    )
+
+
+def _may_be_a_slip(clause: Clause) -> bool:
+    is_one_word = bool(clause.forms) and [len(phrase) for phrase in clause.phrases] == [1]
+    return is_one_word and clause.written.isalpha() and len(clause.written) in _CORRECTED_LENGTHS
+
+
+def _as_phrase(text: str, *, has_case: bool) -> Iterator[Clause]:
+    if words := list(words_in(text)):
+        yield Clause(text, (tuple(token for word in words for token in word.tokens),))
+        yield from (_acronym(text, word) for word in words if word.is_acronym and has_case)
+
+
+def _as_words(text: str, languages: Sequence[str | None], *, has_case: bool) -> Iterator[Clause]:
+    for run in _runs(text):
+        written, tokens = text[run[0].start : run[-1].end], tuple(token for word in run for token in word.tokens)
+        if len(run) > 1 or is_by_character(tokens[0]):
+            yield Clause(written, (tokens, *_formula_spellings(tokens)))
+        elif run[0].is_acronym and has_case:
+            yield _acronym(text, run[0])._replace(phrases=_formula_spellings(tokens))
+        else:
+            whole = "".join(tokens)
+            forms = tuple(dict.fromkeys(stem_of(whole, language) for language in languages))
+            yield Clause(written, tuple(dict.fromkeys([tokens, (whole,), *_formula_spellings(tokens)])), forms)
+
+
+def _formula_spellings(tokens: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
+    """Return the tokens of both "CO2" and "CO₂", for either. A raised or lowered digit is a token of its own."""
+    whole = "".join(tokens)
+    if not (whole.isascii() and whole.isalnum()) or whole.isalpha() or whole.isdigit():
+        return ()
+    return (whole,), tuple(re.findall(r"\d|\D+", whole))
+
+
+def _runs(text: str) -> list[list[Word]]:
+    """Words with nothing between them, as in Chinese, must stand together."""
+    runs: list[list[Word]] = []
+    for word in (word for word in words_in(text) if word.tokens != (PAUSE,)):
+        if runs and runs[-1][-1].end == word.start:
+            runs[-1].append(word)
+        else:
+            runs.append([word])
+    return runs
+
+
+def _acronym(text: str, word: Word) -> Clause:
+    return Clause(text[word.start : word.end], (), (as_acronym(word.tokens[0]),))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from haystack_fbc.errors import UnknownIdError
+from haystack_fbc.jobs.citation_keys import cited_ids
 from haystack_fbc.jobs.conditions import fields_in
 from haystack_fbc.jobs.requests import Query, QueryOptions, Scope
 from haystack_fbc.jobs.stories import links_of
@@ -33,8 +34,6 @@ from haystack_fbc.text.fields import MetaFields, as_ids
 
 _KEPT_LOGITS, _KEPT_STORY_LINKS = 50_000, 4_000
 _FROM_EACH = 50
-# biblatex lets an entry name other keys for itself.
-_HAS_OTHER_KEYS = {"field": "meta.ids", "operator": "!=", "value": None}
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,11 @@ class Answer:
     """The papers that the evidence names, by id."""
     other_queries: Sequence[Record] = ()
     of_papers: bool = False
+
+    @property
+    def cited(self) -> frozenset[str]:
+        """The ids of the papers that the query cites already."""
+        return MetaFields().cited(self.query.meta) if self.of_papers else frozenset()
 
     def query_of(self, result: Record) -> Record:
         closest = result.meta[EVIDENCE_KEY].get("closest_to")
@@ -134,17 +138,6 @@ class Searcher:
         scores = ranked.scores() if ranked else {}
         return {id_: scores[id_] for id_ in ids if id_ in scores}
 
-    def ids_of_keys(self, keys: Sequence[str]) -> dict[str, str]:
-        """Return the id that each citation key stands for, if the index has it."""
-        found = {id_: id_ for id_ in self.index.passing(list(dict.fromkeys(keys)))}
-        # A key has an underscore where its id has a character that BibTeX refuses.
-        if respelt := {key for key in keys if "_" in key and key not in found}:
-            found |= {key: id_ for id_, key in distinct_keys(self.index.ids()).items() if key in respelt}
-        if (unknown := set(keys).difference(found)) and self.index.has_any(_HAS_OTHER_KEYS):
-            for each in self.index.fetch(self.index.ids(_HAS_OTHER_KEYS)):
-                found |= dict.fromkeys(unknown.intersection(as_ids(each.meta.get("ids"))), each.id)
-        return found
-
     def story_links(self, document: Record) -> dict[str, float]:
         """Return a document's nearest neighbours, with their scores for ``same-story``."""
         stages = self._stages()
@@ -210,8 +203,8 @@ class Searcher:
 
     def _with_cited(self, draft: FileDocument) -> Record:
         """Add the ids that the draft's keys stand for to its references. A bare ``@name`` counts only now."""
-        record, keys = as_record(draft), [key for each in draft.passages for mark in each.marks for key in mark.keys]
-        if not (ids := self.ids_of_keys(keys) if keys else {}):
+        record = as_record(draft)
+        if not (ids := cited_ids(self.index, draft.passages)):
             return record
         references = list(dict.fromkeys([*as_ids(record.meta.get("references")), *ids.values()]))
         return replace(record, meta=record.meta | {"references": references})

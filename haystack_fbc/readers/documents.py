@@ -10,9 +10,9 @@ from haystack_fbc.readers.columns import FileDocument, as_document, find_column,
 from haystack_fbc.readers.drafts.draft import Draft
 from haystack_fbc.readers.layouts import in_our_layout
 from haystack_fbc.readers.opening import suffix_of
-from haystack_fbc.readers.papers.attachments import Attachments
 from haystack_fbc.readers.papers.bibtex import BIBTEX_SUFFIXES, read_bibtex
 from haystack_fbc.readers.papers.csl import from_csl
+from haystack_fbc.readers.papers.filling import Attachments
 from haystack_fbc.readers.row import TYPE_FIELDS, USUAL, FileRow, ReadOptions, bare_name, column_key
 from haystack_fbc.readers.site_sources import is_ignored_by_hugo, with_site_fields
 from haystack_fbc.readers.sources import READERS, Source, holds_rows, read_rows

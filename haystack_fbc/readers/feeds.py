@@ -88,7 +88,8 @@ def _rows(file: _Bounded, path: Path) -> Iterator[FileRow]:
         name = _name(element.tag)
         if event == "start":
             if not above and name not in _ROOTS:
-                raise InputError(f"{path} is XML, but not RSS, Atom or WordPress's export.")
+                way_out = "If it is a library, as from EndNote, Mendeley or PubMed, export that as RIS instead."
+                raise InputError(f"{path} is XML, but not RSS, Atom or WordPress's export. {way_out}")
             if len(above) > _DEEPEST:
                 raise limits.too_deep(path)
             above.append(element)

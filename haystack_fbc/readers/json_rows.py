@@ -35,7 +35,9 @@ def json_line(line: str, place: str) -> Any:
         # Files that were joined keep their byte order marks.
         return _DECODER.decode(line.removeprefix("\ufeff"))
     except json.JSONDecodeError as error:
-        raise InputError(f"{place}: not valid JSON ({error.msg}, column {error.colno}).") from error
+        goes_on = error.pos >= len(line.removeprefix("\ufeff").rstrip()) and line.rstrip().endswith(("[", "{", ","))
+        way_out = " If the file is one JSON value over many lines, name it .json." if goes_on else ""
+        raise InputError(f"{place}: not valid JSON ({error.msg}, column {error.colno}).{way_out}") from error
     except (ValueError, RecursionError) as error:
         raise _unusable(place, error) from error
 

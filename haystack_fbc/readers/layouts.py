@@ -18,12 +18,11 @@ from haystack_fbc.text.authors import authors_of
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.dates import iso_date
 from haystack_fbc.text.fields import as_text
+from haystack_fbc.text.markup import without_formatting
 
 # A semicolon may part two DOIs, but those of Wiley's older papers end in one, as in ";2-E".
 _DOI = re.compile(r"\b10\.\d{4,9}/[^\s,;\"]*[^\s,;.\"\]](?:;\d-[\w#])?")
 _YEAR_FIRST = re.compile(r"([12]\d{3})(?:[/ -](\d\d?|[A-Za-z]{3})(?:[/ -](\d\d?))?)?(?!\d)")
-_JATS_HEADING = re.compile(r"<jats:title>\s*(?:abstract|summary)\s*</jats:title>", re.IGNORECASE)
-_JATS_BLOCK, _JATS_TAG = re.compile(r"</jats:(?:p|title|sec)>"), re.compile(r"</?(?:jats|mml|ns\d):[^<>]*>")
 _AUTHOR_ID = re.compile(r" \(\d+\)")
 
 Fields = Mapping[str, Any]
@@ -34,22 +33,27 @@ def first(value: Any) -> Any:
 
 
 def plain_title(value: Any) -> str:
-    """A title in HTML, as WordPress, feeds and Crossref write it."""
+    """A title in HTML, as WordPress and feeds write it."""
     return prose(re.sub(r"</?(?:i|b|em|strong|sub|sup|scp|span)>", "", as_text(first(value))))
 
 
+def paper_text(value: Any) -> str:
+    return without_formatting(as_text(first(value))).strip()
+
+
 def with_subtitle(title: Any, subtitle: Any) -> str:
-    main, rest = plain_title(title), plain_title(subtitle)
+    main, rest = (" ".join(paper_text(part).split()) for part in (title, subtitle))
     return main if rest.lower() in main.lower() else f"{main.removesuffix(':')}: {rest}"
 
 
-def jats_text(value: Any) -> str:
-    text = _JATS_TAG.sub("", _JATS_BLOCK.sub("\n\n", _JATS_HEADING.sub("", as_text(value))))
-    return "\n\n".join(" ".join(part.split()) for part in html.unescape(text).split("\n\n") if part.strip())
+def says_retracted(value: Any) -> bool | None:
+    """Read Crossref's updates to a work, or PubMed's and Web of Science's types of publication."""
+    kinds = each_of("type")(value) if isinstance(value, list) else [as_text(value).lower()]
+    return any(kind == "retraction" or "retracted publication" in kind for kind in kinds) or None
 
 
 def abstract(value: Any) -> str | None:
-    return None if value == "[No abstract available]" else value
+    return None if value == "[No abstract available]" else paper_text(value)
 
 
 def uninverted(places: Any) -> str | None:
@@ -373,7 +377,7 @@ _PAPERS = (
         name="OpenAlex",
         marks="id display_name|abstract_inverted_index publication_year|publication_date|abstract_inverted_index",
         fields={
-            "title": Source("title display_name", plain_title),
+            "title": Source("title display_name", paper_text),
             "content": Source("abstract_inverted_index+abstract", lambda words, text: uninverted(words) or text),
             "date": "publication_date publication_year",
             "authors": Source("authorships authorships.author.display_name authorships.raw_author_name", names),
@@ -409,15 +413,16 @@ _PAPERS = (
         fields={
             "id": Source("DOI", doi),
             "title": Source("title+subtitle", with_subtitle),
-            "content": Source("abstract", jats_text),
+            "content": Source("abstract", paper_text),
             "date": Source("issued.date-parts.0 published.date-parts.0 created.date-parts.0", loose_date),
             "author": Source("author", names),
-            "venue": Source("container-title", plain_title),
+            "venue": Source("container-title", paper_text),
             "doi": Source("DOI", doi),
             "url": "URL",
             "type": "type",
             "volume": "volume",
             "pages": "page",
+            "is_retracted": Source("updated-by", says_retracted),
             "publisher": "publisher",
             "references": Source("reference", lambda cited: dois(each_of("DOI")(cited))),
         },
@@ -428,7 +433,7 @@ _PAPERS = (
         marks="ris:TY",
         fields={
             "id": Source("ID+DO+AN", ris_id),
-            "title": "TI T1 CT BT",
+            "title": Source("TI T1 CT BT", paper_text),
             "content": Source("AB N2", abstract),
             "date": Source("PY+Y1+DA", ris_date),
             "authors": Source("AU A1", names),
@@ -459,6 +464,7 @@ _PAPERS = (
             "keywords": "OT",
             "volume": "VI",
             "pages": "PG",
+            "is_retracted": Source("PT", says_retracted),
         },
         drops="*",
     ),
@@ -474,6 +480,7 @@ _PAPERS = (
             "journal": "SO",
             "doi": Source("DI", doi),
             "keywords": "DE",
+            "is_retracted": Source("DT", says_retracted),
             "volume": "VL",
             "references": Source("CR", dois),
         },

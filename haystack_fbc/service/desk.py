@@ -13,16 +13,15 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from pydantic import BaseModel, Field, ValidationError
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.jobs.draft_parts import parts_of
 from haystack_fbc.jobs.linking import suggest_links
-from haystack_fbc.jobs.passages import by_passage
-from haystack_fbc.jobs.requests import Query, QueryOptions, pasted, pasted_source
+from haystack_fbc.jobs.passages import by_passage, parts_of
+from haystack_fbc.jobs.requests import Query, QueryOptions, pasted
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.jobs.timeline import timeline_of
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.finds import SAME_STORY, offered_by, scoring_in
 from haystack_fbc.readers.columns import FileDocument
-from haystack_fbc.readers.drafts.citation_marks import mark_citations, without_markers
+from haystack_fbc.readers.drafts.draft import cites
 from haystack_fbc.record import Record
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.guard import OwnerToken, PublicFields
@@ -274,8 +273,7 @@ def desk_routes(answerer: Answerer, workers: Workers, token: OwnerToken | None, 
             return HTMLResponse(desk.problem(asked, typed, _FORGOTTEN), 404, _HEADERS)
 
         def made() -> bytes:
-            read = pasted_source if answerer.searcher.holds_papers else pasted
-            draft = read(typed.text, "The draft", title=draft_form.title, date=draft_form.date) if draft_form else None
+            draft = pasted(typed.text, "The draft", title=typed.title, date=typed.date) if draft_form else None
             return desk.page(asked, typed, draft, has_old_token=has_old_token)
 
         kind: Kind = "many queries" if asked.id or asked.draft else "search"
@@ -294,5 +292,4 @@ def _is_a_search(typed: PageForm) -> bool:
     text = typed.text.strip()
     if len(text) > _LONGEST_SEARCH or count_words(text) > _LONGEST_SEARCH_WORDS or "\n" in text:
         return False
-    cites = any(mark.is_sure for mark in without_markers(mark_citations(text))[1])
-    return not cites and not ((typed.title or typed.date) and _FULL_STOP.search(text))
+    return not cites(text) and not ((typed.title or typed.date) and _FULL_STOP.search(text))

@@ -1,4 +1,4 @@
-"""A paper's authors and venue, whichever way its library wrote them."""
+"""A paper's authors, its venue and whether it was retracted, whichever way its library wrote them."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,6 +12,7 @@ VENUE_FIELDS = ("venue", "journal", "journaltitle", "booktitle", "Publication Ti
 
 _BETWEEN_NAMES = re.compile(r"\s+(?:and|&)\s+|\s*[;|]\s*")
 _INITIALS = re.compile(r"(?:[A-Z]\.?[ -]?){1,3}")
+_RETRACTED_TITLE = re.compile(r"\W*retracted(?: article| chapter)?\s*[:\]]", re.IGNORECASE)
 _SUFFIXES = ("Jr", "Jr.", "Sr.", "II", "III")
 
 
@@ -33,14 +34,14 @@ def people_of(meta: Mapping[str, Any], fields: Sequence[str] = AUTHOR_FIELDS) ->
     """A list of names has been parsed by its source, so it goes before a text."""
     values = [value for value in map(meta.get, fields) if value]
     if lists := [value for value in values if isinstance(value, list)]:
-        people = [Person(_name(each).strip(), isinstance(each, Mapping) and "literal" in each) for each in lists[0]]
+        people = [Person(_name(name).strip(), isinstance(name, Mapping) and "literal" in name) for name in lists[0]]
     else:
         people = [Person(name.strip()) for value in values[:1] for name in _split(_name(value))]
-    return [each for each in people if each.written not in ("", "others", "et al.")]
+    return [person for person in people if person.written not in ("", "others", "et al.")]
 
 
 def authors_of(meta: Mapping[str, Any]) -> list[str]:
-    return [each.written for each in people_of(meta)]
+    return [person.written for person in people_of(meta)]
 
 
 def surname(name: str) -> str:
@@ -53,13 +54,19 @@ def surname(name: str) -> str:
 
 def byline(meta: Mapping[str, Any]) -> str:
     authors = people_of(meta)
-    names = [each.family for each in authors or people_of(meta, EDITOR_FIELDS)]
+    names = [person.family for person in authors or people_of(meta, EDITOR_FIELDS)]
     shown = f"{names[0]} et al." if len(names) > 2 else " and ".join(names)
     return shown if authors or not names else f"{shown} ({'eds' if len(names) > 1 else 'ed'}.)"
 
 
 def venue_of(meta: Mapping[str, Any]) -> str:
     return next(filter(None, (_name(meta.get(field)) for field in VENUE_FIELDS)), "")
+
+
+def is_retracted(meta: Mapping[str, Any]) -> bool:
+    """Whether a database says so, or the publisher has put it before the title."""
+    is_flagged = as_text(meta.get("is_retracted")).lower() in ("true", "yes", "1")
+    return is_flagged or bool(_RETRACTED_TITLE.match(as_text(meta.get("title"))))
 
 
 def _name(value: object) -> str:
@@ -72,8 +79,8 @@ def _name(value: object) -> str:
 def _split(text: str) -> list[str]:
     """A comma parts a family name from a given one, unless there is a whole name on each side of it."""
     names = []
-    for some in _BETWEEN_NAMES.split(text):
-        parts = [part.strip() for part in some.split(",") if part.strip()]
+    for group in _BETWEEN_NAMES.split(text):
+        parts = [part.strip() for part in group.split(",") if part.strip()]
         is_list = len(parts) > 1 and all(" " in part for part in parts) and not _INITIALS.fullmatch(parts[1])
-        names += parts if is_list and (len(parts) > 2 or some == text) else [some]
+        names += parts if is_list and (len(parts) > 2 or group == text) else [group]
     return names

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterable
 from functools import lru_cache, partial
 
 _MARKUP = re.compile(
@@ -38,7 +39,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\u200b
 # Fills the room that markup inside a word leaves. Python counts it as white space.
 FILLER = "\x1f"
 # Until a text is shown, these stand for the characters that begin markup elsewhere. Unicode keeps them for such uses.
-_STAND_INS = {"<": "\ufdd6", "&": "\ufdd7"}
+_STAND_INS = {"<": "\ufdd6", "&": "\ufdd7", "**": "\ufdd8\ufdd8"}
 
 
 def blank_markup(content: str) -> str:
@@ -61,10 +62,10 @@ def squeeze(blanked: str) -> str:
 def unfilled(blanked: str) -> str:
     """Return a piece of ``blank_markup``'s output with its own characters, and its own white space."""
     text = blanked.replace(FILLER, "")
-    return text if text.isascii() else text.replace(_STAND_INS["<"], "<").replace(_STAND_INS["&"], "&")
+    return text if text.isascii() else text.replace("\ufdd6", "<").replace("\ufdd7", "&").replace("\ufdd8", "*")
 
 
-def as_literal(text: str, marks: str = "<&") -> str:
+def as_literal(text: str, marks: Iterable[str] = _STAND_INS) -> str:
     """Return a text of the same length, in which ``blank_markup`` takes none of these marks for markup."""
     for mark in marks:
         text = text.replace(mark, _STAND_INS[mark])

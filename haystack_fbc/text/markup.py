@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from html import unescape
 from typing import Any, Literal, NamedTuple
 
 from haystack_fbc.text.cleaning import BLOCK_TAGS, as_literal, prose
@@ -11,7 +12,19 @@ MARKUP_FIELD = "fbc_markup"
 
 Markup = Literal["html", "none"]
 
-_CLOSING_TAG = re.compile(r"</[a-zA-Z][\w:]*>")
+# Publishers' tags for a title's or an abstract's formatting. Any other, such as <s> or <think>, is one of its words.
+_INLINE = "i|b|u|em|strong|italic|bold|sc|scp|span|a|sub|sup|inf"
+_BLOCK = "p|br|div|h[1-6]|li|[ou]l"
+_FORMATTING = re.compile(rf"</(?:{_INLINE}|{_BLOCK}|(?:jats|mml|ce|ns\d):[\w-]+)>|<br ?/>|<jats:", re.IGNORECASE)
+_FORMATTING_TAG = re.compile(
+    rf"</?(?:(?P<block>{_BLOCK}|\w+:(?:p|title|sec))|{_INLINE}|(?:jats|mml|ce|ns\d):[\w-]+)(?:\s[\w:-]+=[^<>]*+)?\s?/?>",
+    re.IGNORECASE,
+)
+_ABSTRACT_HEADING = re.compile(r"<(jats:title|h\d)>\s*(?:abstract|summary)\s*</\1>", re.IGNORECASE)
+_SCRIPT = re.compile(r"<((?:\w+:)?(?:sup|sub|inf))>([^<>]*+)</\1>", re.IGNORECASE)
+_CHARACTER_REFERENCE = re.compile(r"&#?\w{2,8};")
+_SCRIPTED = "0123456789+-−–=()"
+_SCRIPTS = {"^": str.maketrans(_SCRIPTED, "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾"), "_": str.maketrans(_SCRIPTED, "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎")}
 # A ">" inside a quoted value ends no tag. What is no tag, such as Word's <![if …]>, ends at the first one.
 _MARKUP = re.compile(
     r"""<(?P<slash>/?)(?P<name>[a-zA-Z][^\s/>]*+)(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+))*+>|<[!?/][^>]*+>"""
@@ -38,13 +51,32 @@ def markup_field(markup: Markup | None, *texts: str) -> dict[str, Markup]:
     if not markup:
         return {}
     field = {MARKUP_FIELD: markup}
-    doubtful = (text for text in texts if "<" in text or "&" in text)
+    doubtful = (text for text in texts if "<" in text or "&" in text or "**" in text)
     return field if any(prose(as_read(text, field)) != prose(text) for text in doubtful) else {}
 
 
 def markup_of_abstract(text: str) -> Markup | None:
     """An abstract is plain text, though some exports keep its italics and subscripts as tags."""
-    return None if _CLOSING_TAG.search(text) or "&amp;" in text else "none"
+    return None if _FORMATTING.search(text) or "&amp;" in text else "none"
+
+
+def without_formatting(text: str) -> str:
+    """Return a paper's title or abstract as plain text, without the HTML or JATS that publishers leave in it."""
+    if "<" in text and _FORMATTING.search(text):
+        text = _ABSTRACT_HEADING.sub("", text)
+        text = _SCRIPT.sub(lambda tag: as_script("^" if tag[1].lower().endswith("sup") else "_", tag[2]), text)
+        paragraphs = _FORMATTING_TAG.sub(lambda tag: "\n\n" if tag["block"] else "", text).split("\n\n")
+        text = "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs if paragraph.strip())
+    return _CHARACTER_REFERENCE.sub(lambda reference: unescape(reference[0]), text)
+
+
+def as_script(sign: str, text: str) -> str:
+    """Return a superscript (``^``) or a subscript (``_``) in Unicode's own characters, or else as TeX writes it."""
+    if not text.strip(_SCRIPTED):
+        return text.translate(_SCRIPTS[sign])
+    if text in ("st", "nd", "rd", "th", "®", "™", "*", "†"):
+        return text
+    return f"{sign}{text}" if text.isalnum() else f"{sign}{{{text}}}"
 
 
 def markup_in(html: str) -> Iterator[Tag]:

@@ -99,7 +99,16 @@ def search_record(hits: "Found", fields: Sequence[str] = ()) -> dict[str, Any]:
 def finding_record(finding: "Finding") -> dict[str, Any]:
     paper = finding.paper and _paper(finding.paper) | {"score": finding.paper.score}
     sentence = {"place": finding.sentence.place, "text": finding.sentence.text}
-    return {"kind": finding.kind, **sentence, "key": finding.key, "paper": paper}
+    line, column = finding.position[:2] if finding.position else (None, None)
+    location = {"file": finding.file, "line": line, "column": column}
+    return {
+        "kind": finding.kind,
+        **location,
+        **sentence,
+        "key": finding.key,
+        "nearest": finding.nearest,
+        "paper": paper,
+    }
 
 
 def _result(

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.ranking.rules import LONGEST_EVENT_DAYS
-from haystack_fbc.readers.papers.bib_entries import OWN_KEY, as_bibtex, key_of
+from haystack_fbc.readers.papers.bib_entries import as_bibtex, key_of
 from haystack_fbc.readers.row import bare_name
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import ADDRESS_FIELDS, MetaFields, as_text
@@ -60,8 +60,7 @@ class Shown:
         return as_markdown(self.title(document), self.link(document))
 
     def bibtex(self, document: Record) -> str:
-        shown = {name: value for name, value in document.meta.items() if self.has(name) or name == OWN_KEY}
-        return as_bibtex(document.id, shown)
+        return as_bibtex(document.id, document.meta, self.public)
 
     def choices(self, documents: Sequence[Record]) -> dict[str, list[str]]:
         """Return the short fields by which a list could be narrowed, each with its values in that list."""

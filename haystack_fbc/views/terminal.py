@@ -56,6 +56,8 @@ def print_related(answer: Answer, fields: Sequence[str]) -> None:
         # Unlikely results get only one line each, so that the likely ones stand out.
         explained = rank == 0 or (document.score or 0) >= POSSIBLE
         heading = paper_heading(document) if answer.of_papers else heading_of(document, document.id)
+        if document.id in answer.cited:
+            heading.append("  already cited", "green")
         if when := document.meta[EVIDENCE_KEY].get("when"):
             heading.append(f"  {when}", "blue")
         if "pinned" in document.meta[EVIDENCE_KEY]:
@@ -124,10 +126,15 @@ def print_found(hits: Found, fields: Sequence[str], *, of_papers: bool) -> None:
 
 def print_findings(findings: Sequence[Finding]) -> None:
     for finding in findings:
-        note = Text(finding_note(finding), "bold red" if finding.kind == "unknown-key" else "yellow")
-        location = Text.assemble((printable(finding.sentence.place), "cyan"), "  ", note)
-        print_blocks(location, Text(_excerpt(finding.sentence, None), "italic"))
-        print_blocks(*([_result(finding.paper, paper_heading(finding.paper), ())] if finding.paper else []), "")
+        level, style = ("error", "bold red") if finding.kind == "unknown-key" else ("warning", "yellow")
+        # Editors and CI read this line as a compiler's, so it is never wrapped.
+        line = Text.assemble((one_line(finding.location), "cyan"), ": ", (f"{level}: {finding_note(finding)}", style))
+        Console(highlight=False).print(line, soft_wrap=True)
+        if finding.sentence.text:
+            print_blocks(Text(_excerpt(finding.sentence, None), "italic"))
+        if paper := finding.paper:
+            print_blocks(paper_heading(paper) if paper.score is None else _result(paper, paper_heading(paper), ()))
+        print_blocks("")
     print_blocks(findings_summary(findings))
 
 

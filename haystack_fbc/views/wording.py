@@ -10,7 +10,7 @@ from haystack_fbc.ranking.rules import NAMED, TEMPLATE
 from haystack_fbc.ranking.scoring import LEVELS
 from haystack_fbc.ranking.signals import SIGNALS
 from haystack_fbc.record import Record
-from haystack_fbc.text.authors import byline, venue_of
+from haystack_fbc.text.authors import byline, is_retracted, venue_of
 from haystack_fbc.text.cleaning import printable, prose
 from haystack_fbc.text.fields import as_text
 from haystack_fbc.text.markup import as_read
@@ -67,7 +67,12 @@ def day_of(document: Record) -> str:
 def paper_line(document: Record, public: Container[str] | None = None) -> str:
     """Return who wrote a paper, when, and where it appeared."""
     meta = {name: value for name, value in document.meta.items() if public is None or name in public}
-    parts = (byline(meta), as_text(meta.get("date"))[:4], shorten(venue_of(meta), 60))
+    parts = (
+        byline(meta),
+        as_text(meta.get("date"))[:4],
+        shorten(venue_of(meta), 60),
+        "RETRACTED" if is_retracted(meta) else "",
+    )
     return " ".join(printable(", ".join(filter(None, parts))).split())
 
 
@@ -77,8 +82,10 @@ def with_gap(text: str, gap: int | None) -> str:
 
 def finding_note(finding: "Finding") -> str:
     key = printable(finding.key or "")
+    nearest = f" Did you mean {printable(finding.nearest)}?" if finding.nearest else ""
     notes = {
-        "unknown-key": f"The library has no {key}.",
+        "unknown-key": f"The library has no {key}.{nearest}",
+        "retracted": f"{key} has been retracted.",
         "poor-fit": f"{key} does not seem to fit here.",
         "uncited": "This sentence cites nothing, and the library has a strong match.",
     }
@@ -92,6 +99,8 @@ def findings_summary(findings: Sequence["Finding"]) -> str:
         "poor-fit": "doubtful citation",
         "uncited": "uncited sentence",
     }
+    if counts["retracted"]:
+        nouns["retracted"] = "retracted paper"
     return ", ".join(counted(counts[kind], noun) for kind, noun in nouns.items()) + "."
 
 

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.readers.drafts.citation_marks import inert, mark_citations, only_markers
-from haystack_fbc.readers.drafts.draft import Draft
+from haystack_fbc.readers.drafts.draft import Draft, Excerpt, Position, Work, inert, mark_citations, only_markers
 from haystack_fbc.readers.drafts.plain_text import is_headline
 from haystack_fbc.readers.front_matter import split_front_matter
 from haystack_fbc.readers.opening import read_text
@@ -29,6 +28,9 @@ _DEFINITION = re.compile(r"^[:~] {3}(?=\S)", re.MULTILINE)
 _NOTE_MARK = re.compile(r"\[\^[^\s\]]++\]")
 _EXAMPLE_LABEL = re.compile(r"^ {0,3}\(?@([\w-]++)[.)] ", re.MULTILINE)
 _NUMBERS, _INDEXED = re.compile(r"\d{1,3}(?:[ ,.]++\d++)*+"), re.compile(r"(?<=[A-Za-z0-9])")
+# Pandoc takes a whole bibliography in the front matter.
+_OWN_REFERENCES = re.compile(r"^references:.*(?:\n(?:[ -].*)?)*", re.MULTILINE)
+_ID = re.compile(r"""(?<![\w-])id:\s*["']?([^\s,"'}]+)""")
 _FORMULA = re.compile(r"\$\$[^$]++\$\$|\$(?!\s)[^$]++(?<!\s)\$(?!\d)")
 
 
@@ -36,13 +38,15 @@ def read_markdown(path: Path, encoding: str | None) -> Draft:
     return draft_of_markdown(read_text(path, encoding), path)
 
 
-def draft_of_markdown(source: str, path: Path) -> Draft:
-    """:param path: It serves only to name the draft in an error."""
+def draft_of_markdown(source: str, path: Path, *, has_title: bool = False) -> Draft:
+    """Read Markdown. The path serves only to name the draft in an error."""
     from markdown_it import MarkdownIt
 
     fields, text = split_front_matter(source, path)
     draft, labels = Draft(fields, is_markdown=True), set(_EXAMPLE_LABEL.findall(text))
-    draft.add(mark_citations(str(fields.pop("abstract", None) or "")), "line 1")
+    lines = _COMMENT.sub(lambda comment: re.sub(r"[^\n]", " ", comment[0]), source).split("\n")
+    front_matter = [Excerpt(Position(1), source.removesuffix(text.lstrip("\n")))]
+    draft.add(mark_citations(str(fields.pop("abstract", None) or "")), "line 1", front_matter)
     parser = MarkdownIt("commonmark", {"maxNesting": _DEEPEST})
     parser.enable(["table", "strikethrough"]).disable("text_join")
     parser.inline.ruler.before("escape", "formula", _formula)
@@ -54,18 +58,21 @@ def draft_of_markdown(source: str, path: Path) -> Draft:
     for before, token in pairwise([None, *tokens]):
         if token is None or token.type not in ("inline", "html_block"):
             continue
-        place = f"line {token.map[0] + 1 if token.map else 1}"
+        start, end = token.map or (0, 0)
+        place, written = f"line {start + 1}", [Excerpt(Position(start + 1), "\n".join(lines[start:end]))]
         words = mark_citations(_words(token), labels)
         draft.hrefs += _hrefs(token)
-        is_first = not (draft.passages or draft.has_title)
+        is_first = not (draft.passages or draft.has_title or has_title)
         if before and before.type == "heading_open":
-            draft.add_heading(words, place, int(before.tag[1]))
+            draft.add_heading(words, place, int(before.tag[1]), written)
         elif is_first and token is not tokens[-2:][0] and is_headline(words):
             draft.add_heading(words, place, 1)
         else:
             is_cell = bool(before and before.type in ("th_open", "td_open"))
-            draft.add(words, place, is_cell=is_cell)
-    draft.add(only_markers(mark_citations(str(fields.get("nocite") or ""))), "line 1")
+            draft.add(words, place, written, is_cell=is_cell)
+    draft.add(only_markers(mark_citations(str(fields.get("nocite") or ""))), "line 1", front_matter)
+    if references := _OWN_REFERENCES.search(front_matter[0].text):
+        draft.describe(dict.fromkeys(_ID.findall(references[0]), Work()))
     return draft
 
 
@@ -99,27 +106,27 @@ def _words(token: "Token") -> str:
     if token.type == "html_block":
         return prose(token.content)
     parts = []
-    for each in token.children or []:
-        if each.type == "html_inline":
-            parts.append(without_tag(each.content, token.content))
-        elif each.type in ("softbreak", "hardbreak"):
+    for child in token.children or []:
+        if child.type == "html_inline":
+            parts.append(without_tag(child.content, token.content))
+        elif child.type in ("softbreak", "hardbreak"):
             parts.append("\n")
-        elif each.type == "text":
-            parts.append(_NOTE_MARK.sub("", _ATTRIBUTES.sub("", each.content)))
-        elif each.type == "text_special":
+        elif child.type == "text":
+            parts.append(_NOTE_MARK.sub("", _ATTRIBUTES.sub("", child.content)))
+        elif child.type == "text_special":
             # A backslash before a letter escapes nothing, and begins a LaTeX command.
-            parts.append(each.content if len(each.content) > 1 else inert(each.content))
-        elif each.type in ("code_inline", "formula"):
-            parts.append(inert(each.content))
-        elif each.type == "image":
-            parts.append(only_markers(mark_citations(_words(each))))
+            parts.append(child.content if len(child.content) > 1 else inert(child.content))
+        elif child.type in ("code_inline", "formula"):
+            parts.append(inert(child.content))
+        elif child.type == "image":
+            parts.append(only_markers(mark_citations(_words(child))))
     return "".join(parts)
 
 
 def _hrefs(token: "Token") -> list[str]:
     parts = token.children or [token]
-    links = [str(each.attrGet("href")) for each in parts if each.type == "link_open"]
-    return links + [href for each in parts if each.type.startswith("html") for href in hrefs_in(each.content)]
+    links = [str(child.attrGet("href")) for child in parts if child.type == "link_open"]
+    return links + [href for child in parts if child.type.startswith("html") for href in hrefs_in(child.content)]
 
 
 def _as_empty_lines(match: re.Match[str]) -> str:

@@ -4,8 +4,7 @@ import logging
 import re
 from pathlib import Path
 
-from haystack_fbc.readers.drafts import bibliographies
-from haystack_fbc.readers.drafts.draft import Draft
+from haystack_fbc.readers.drafts.draft import BIBLIOGRAPHY_HEADING, Draft, is_bibliography_entry
 from haystack_fbc.readers.drafts.plain_text import is_headline
 from haystack_fbc.readers.opening import open_packed
 from haystack_fbc.support import limits
@@ -36,12 +35,12 @@ def read_pdf(path: Path, encoding: str | None) -> Draft:
     if opening and opening[0].strip() == draft.fields.get("title"):
         del opening[0]
     # A table of contents names the bibliography too, so the last such line counts.
-    places = ((number, at, line) for number, lines in enumerate(pages) for at, line in enumerate(lines))
-    if headings := [(number, at) for number, at, line in places if bibliographies.HEADING.fullmatch(line[:100])]:
+    numbered = ((number, at, line) for number, lines in enumerate(pages) for at, line in enumerate(lines))
+    if headings := [(number, at) for number, at, line in numbered if BIBLIOGRAPHY_HEADING.fullmatch(line[:100])]:
         number, at = headings[-1]
         # An entry runs over several lines.
         following = [line for lines in (pages[number][at + 1 :], *pages[number + 1 :]) for line in lines]
-        if any(bibliographies.is_entry(" ".join(following[start : start + 4])) for start in range(_FIRST_LINES)):
+        if any(is_bibliography_entry(" ".join(following[start : start + 4])) for start in range(_FIRST_LINES)):
             draft.left_out.append(f"page {number + 1}")
             pages[number:] = [pages[number][:at]]
     for number, lines in enumerate(pages, start=1):

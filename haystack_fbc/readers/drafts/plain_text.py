@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from haystack_fbc.readers.drafts.citation_marks import cites, mark_citations
-from haystack_fbc.readers.drafts.draft import Draft
+from haystack_fbc.readers.drafts.draft import Draft, Excerpt, Position, cites, mark_citations
 from haystack_fbc.readers.opening import read_text
 
 _PARAGRAPH = re.compile(r"^[^\S\n]*+\S.*+(?:\n[^\S\n]*+\S.*+)*+", re.MULTILINE)
@@ -18,14 +17,14 @@ def read_plain_text(path: Path, encoding: str | None) -> Draft:
 
 
 def draft_of_text(text: str, *, has_title: bool = False) -> Draft:
-    draft, found = Draft(is_prose=False), list(paragraphs(text))
-    if not has_title and found:
-        line, (first, _, rest) = found[0][0], found[0][1].partition("\n")
-        if (_heads(first, rest) if rest else len(found) > 1) and is_headline(first):
+    draft, blocks = Draft(is_prose=False), list(paragraphs(text))
+    if not has_title and blocks:
+        line, (first, _, rest) = blocks[0][0], blocks[0][1].partition("\n")
+        if (_heads(first, rest) if rest else len(blocks) > 1) and is_headline(first):
             draft.fields["title"] = first.strip().lstrip("# ")
-            found[:1] = [(line + 1, rest)] if rest else []
-    for line, paragraph in found:
-        draft.add(mark_citations(paragraph), f"line {line}")
+            blocks[:1] = [(line + 1, rest)] if rest else []
+    for line, paragraph in blocks:
+        draft.add(mark_citations(paragraph), f"line {line}", [Excerpt(Position(line), paragraph)])
     return draft.close()
 
 

@@ -2,16 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.readers.drafts.tex_prose import only_spells
-from haystack_fbc.readers.papers.bib_blocks import SOURCE_FIELD, Block, blocks_in, entry_of
+from haystack_fbc.readers.drafts.tex import is_known, macros_in
+from haystack_fbc.readers.papers.bibtex import SOURCE_FIELD, Block, blocks_in, entry_of
 from haystack_fbc.readers.row import bare_name
 from haystack_fbc.record import Record
 from haystack_fbc.support.hashing import fingerprint
-from haystack_fbc.text.authors import people_of, venue_of
+from haystack_fbc.text.authors import AUTHOR_FIELDS, EDITOR_FIELDS, VENUE_FIELDS, people_of, venue_of
 from haystack_fbc.text.cleaning import printable, prose
 from haystack_fbc.text.fields import as_text
 
@@ -39,12 +39,39 @@ _KINDS = {
     ),
     **dict.fromkeys(("chapter", "booksection", "bookchapter", "chap"), ("incollection", "booktitle")),
     "book": ("book", "series"),
+    **dict.fromkeys(("thesis", "thes", "dissertation"), ("phdthesis", "school")),
+    **dict.fromkeys(("report", "rprt"), ("techreport", "institution")),
+}
+# The fields that a style prints. Each may be shown where a stored field of its kind is public.
+_SHOWN_WITH = {
+    **dict.fromkeys(("subtitle", "shorttitle", "crossref", "xdata"), ("title",)),
+    **dict.fromkeys(("author", "editor", "translator"), (*AUTHOR_FIELDS, *EDITOR_FIELDS)),
+    **dict.fromkeys(("year", "month"), ("date",)),
+    **dict.fromkeys(
+        """journal journaltitle booktitle howpublished school institution organization publisher address location series
+        volume number issue pages chapter edition type isbn issn eprint eprinttype archiveprefix""".split(),
+        VENUE_FIELDS,
+    ),
 }
 
 
-def as_bibtex(id_: str, meta: Mapping[str, Any]) -> str:
-    """Return the entry that the document was read from, with all that it needs, or else one made from its fields."""
-    return _as_text(_blocks_of(id_, meta))
+def as_bibtex(id_: str, meta: Mapping[str, Any], public: Container[str] | None = None) -> str:
+    """Return the entry that the document was read from, with all that it needs, or else one made from its fields.
+
+    :param public: The stored fields that may be shown. The default is all.
+    """
+    if public is None or SOURCE_FIELD in public:
+        return _as_text(_blocks_of(id_, meta))
+
+    def is_shown(name: str) -> bool:
+        return name in public or any(field in public for field in _SHOWN_WITH.get(name, ()))
+
+    if not _is_own(_source(meta), id_, meta):
+        shown = {name: value for name, value in meta.items() if is_shown(name) or name == OWN_KEY}
+        return _as_text([_from_meta(id_, shown)])
+    # The strings are expanded in the fields, and one may hold a private field's text.
+    blocks = (block for block in _blocks_of(id_, meta) if block.kind != "string")
+    return _as_text(block if block.kind == "preamble" else block.with_only(is_shown) for block in blocks)
 
 
 def as_library(documents: Iterable[Record]) -> str:
@@ -54,10 +81,10 @@ def as_library(documents: Iterable[Record]) -> str:
     parents: dict[str, Block] = {}
     for document in documents:
         blocks = _blocks_of(document.id, document.meta)
-        definitions |= {each.written: each for each in blocks if not each.is_entry}
-        entry, *parent = (each for each in blocks if each.is_entry)
+        definitions |= {block.written: block for block in blocks if not block.is_entry}
+        entry, *parent = (block for block in blocks if block.is_entry)
         entries[entry.key] = entry
-        parents |= {each.key: each for each in parent}
+        parents |= {block.key: block for block in parent}
     last = [entries.pop(key, parent) for key, parent in parents.items()]
     return _as_text([*definitions.values(), *entries.values(), *last])
 
@@ -65,11 +92,11 @@ def as_library(documents: Iterable[Record]) -> str:
 def with_references(meta: Mapping[str, Any], references: list[str], name: str = "references") -> dict[str, Any]:
     """Return ``meta`` with these references, also in the entry that it was read from."""
     changed: dict[str, Any] = {name: references}
-    if any("references" in each.fields for each in _source(meta)):
+    if any("references" in block.fields for block in _source(meta)):
         listed = {"references": ", ".join(references)}
         changed[SOURCE_FIELD] = _as_text(
-            entry_of(each.kind, each.key, {**each.fields, **listed}) if "references" in each.fields else each
-            for each in _source(meta)
+            entry_of(block.kind, block.key, {**block.fields, **listed}) if "references" in block.fields else block
+            for block in _source(meta)
         )
     return {**meta, **changed}
 
@@ -92,18 +119,22 @@ def distinct_keys(ids: Iterable[str]) -> dict[str, str]:
 
 
 def _as_text(blocks: Iterable[Block]) -> str:
-    return printable("\n".join(f"{each.written}\n" for each in blocks))
+    return printable("\n".join(f"{block.written}\n" for block in blocks))
 
 
 def _blocks_of(id_: str, meta: Mapping[str, Any]) -> list[Block]:
     """A column that merely has the name ``bibtex`` is passed on only if it holds nothing for TeX to run."""
     blocks = _source(meta)
     # No style prints the path of a file.
-    printed = " ".join(value for each in blocks for name, value in each.fields.items() if name != "file")
-    if not blocks or _REACHES_OUT.search(printed) or not (_is_own(blocks, id_, meta) or only_spells(printed)):
+    printed = " ".join(value for block in blocks for name, value in block.fields.items() if name != "file")
+    if not blocks or _REACHES_OUT.search(printed) or not (_is_own(blocks, id_, meta) or _only_spells(printed)):
         return [_from_meta(id_, meta)]
-    entry = next(each for each in blocks if each.is_entry)
-    return [each.with_key(key_of(id_, meta)) if each is entry else each for each in blocks]
+    entry = next(block for block in blocks if block.is_entry)
+    return [block.with_key(key_of(id_, meta)) if block is entry else block for block in blocks]
+
+
+def _only_spells(tex: str) -> bool:
+    return all(map(is_known, macros_in(tex)))
 
 
 def _source(meta: Mapping[str, Any]) -> list[Block]:
@@ -112,7 +143,9 @@ def _source(meta: Mapping[str, Any]) -> list[Block]:
         blocks = list(blocks_in(as_text(meta.get(SOURCE_FIELD)), ""))
     except InputError:
         return []
-    match [each for each in blocks if each.is_entry]:
+    if any(block.error for block in blocks):
+        return []
+    match [block for block in blocks if block.is_entry]:
         case [_]:
             return blocks
         case [entry, parent] if entry.fields.get("crossref", "").lower() == parent.key.lower():
@@ -122,24 +155,25 @@ def _source(meta: Mapping[str, Any]) -> list[Block]:
 
 def _is_own(blocks: list[Block], id_: str, meta: Mapping[str, Any]) -> bool:
     """Whether the document was read from these blocks, which gave it its id and its type."""
-    entry = next((each for each in blocks if each.is_entry), None)
+    entry = next((block for block in blocks if block.is_entry), None)
     return entry is not None and entry.key in (id_, citation_key(id_), "") and entry.kind == meta.get("type")
 
 
 def _from_meta(id_: str, meta: Mapping[str, Any]) -> Block:
-    given = bare_name(as_text(meta.get("type") or meta.get("Item Type"))).replace("-", "")
-    kind, venue = _KINDS.get(given, _KINDS["article"] if meta.get("journal") else ("misc", "howpublished"))
+    stated = bare_name(as_text(meta.get("type") or meta.get("Item Type"))).replace("-", "")
+    kind, venue = _KINDS.get(stated, _KINDS["article"] if meta.get("journal") else ("misc", "howpublished"))
     # BibTeX refuses an article with no journal.
-    kind = kind if venue_of(meta) or kind == "book" else "misc"
+    published_in = venue_of(meta) or (as_text(meta.get("publisher")) if venue in ("school", "institution") else "")
+    kind = kind if published_in or kind == "book" else "misc"
     texts = {
         "title": meta.get("title"),
         "author": "",
         "year": as_text(meta.get("date"))[:4],
-        venue: venue_of(meta),
+        venue: published_in,
         **{name: meta.get(name) or meta.get(name.title()) for name in ("volume", "pages", "publisher")},
     }
     fields = {name: prose(as_text(value)).translate(_ESCAPES) for name, value in texts.items()}
-    names = ((prose(each.written).translate(_ESCAPES), each.is_literal) for each in people_of(meta))
+    names = ((prose(person.written).translate(_ESCAPES), person.is_literal) for person in people_of(meta))
     fields["author"] = " and ".join(f"{{{name}}}" if is_literal and " " in name else name for name, is_literal in names)
     # A second pair of braces keeps a title's capitals.
     fields["title"] = fields["title"] and f"{{{fields['title']}}}"

@@ -9,8 +9,10 @@ from haystack_fbc.readers.columns import is_as_stored
 from haystack_fbc.readers.row import FileRow
 from haystack_fbc.text.dates import iso_date
 from haystack_fbc.text.fields import as_text
+from haystack_fbc.text.markup import without_formatting
 
 _RENAMED = {"keyword": "keywords", "DOI": "doi", "URL": "url", "container-title": "venue", "page": "pages"}
+_FORMATTED = ("title", "abstract", "venue")
 _KEY_IN_NOTE = re.compile(r"^citation key:\s*(\S+)", re.IGNORECASE | re.MULTILINE)
 _YEAR = re.compile(r"\b[12]\d{3}\b")
 _NAME_PARTS = (("dropping-particle", "non-dropping-particle", "family", "literal"), ("suffix",), ("given",))
@@ -22,10 +24,11 @@ def from_csl(row: FileRow) -> FileRow:
         return row
     fields = row.fields
     names = fields.get("author") if isinstance(fields.get("author"), list) else []
-    authors = [_name(each) for each in names or [] if isinstance(each, dict) and each.keys() & {"family", "literal"}]
+    authors = [_name(name) for name in names or [] if isinstance(name, dict) and name.keys() & {"family", "literal"}]
     if not (isinstance(fields.get("issued"), dict) or ("type" in fields and (authors or "citation-key" in fields))):
         return row
     item = {_RENAMED.get(name, name): value for name, value in fields.items()}
+    item |= {name: without_formatting(item[name]) for name in _FORMATTED if isinstance(item.get(name), str)}
     in_note = _KEY_IN_NOTE.search(as_text(item.get("note")))
     if key := item.pop("citation-key", None) or (in_note and in_note[1]):
         item |= {"id": key, "csl_id": item.get("id")}

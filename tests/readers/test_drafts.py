@@ -15,8 +15,9 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from haystack_fbc import FBCError
-from haystack_fbc.jobs.requests import pasted, pasted_source
+from haystack_fbc.jobs.requests import pasted
 from haystack_fbc.readers.documents import read_documents
+from haystack_fbc.readers.drafts.formats import detect_format
 from haystack_fbc.readers.sources import Source
 from haystack_fbc.text.cleaning import prose
 from tests.helpers import stored
@@ -275,11 +276,41 @@ def test_a_library_keeps_logos_links_and_formulas(tmp_path):
 
 
 def test_a_pasted_fragment_is_latex_and_a_first_line_keeps_its_gap():
-    fragment = pasted_source("Oaks are \\emph{old}~\\cite{oak}.\n% Elms \\cite{elm}.\n", "The draft")
+    fragment = pasted("Oaks are \\emph{old}~\\cite{oak}.\n% Elms \\cite{elm}.\n", "The draft")
     assert (fragment.content, fragment.meta["references"]) == ("Oaks are old.", ["oak"])
-    for read_pasted in (pasted, pasted_source):
-        first = read_pasted("Oaks grow old [CITE]\n\nElms do not.", "The draft").passages[0]
-        assert (first.text, [mark.keys for mark in first.marks]) == ("Oaks grow old", [()])
+    first = pasted("Oaks grow old [CITE]\n\nElms do not.", "The draft").passages[0]
+    assert (first.text, [mark.keys for mark in first.marks]) == ("Oaks grow old", [()])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.md", "---\ntitle: Graphs\n---\n\nFrom $\\textbf{x}$ [@oak].\n\nSpeed rose by 50% when we pruned [@?]."),
+        ("a.md", "From $\\textbf{x}$ and \\emph{y} [@oak], speed rose by 50% when we pruned."),
+        ("a.md", "# Setting up\n\n```\n\\documentclass{article}\n\\section{One}\n```\n\nIt **works**."),
+        ("a.tex", "Graphs \\citep{oak}. % TODO ask about auctions\n% Old text.\nThe ``ends'' \\Citet{elm} \\cite{}."),
+        ("a.tex", "Graphs are large \\citet*{oak}, at 5\\% of $n$."),
+        ("a.tex", "\\documentclass{article}\n\\begin{document}\nIn [@x], 5% goes.\n\\end{document}"),
+        ("a.txt", "Speed rose by 50% when we pruned \\cite{oak}, and by 5 % more \\Citet*{elm}."),
+        ("a.txt", "The council met.\n\n    It voted for a rise of 5%, in C:\\Users\\me."),
+        ("a.txt", "<p>The council **met**.</p>\n<!-- wp:paragraph --><p>It voted.</p>"),
+    ],
+)
+def test_pasted_text_is_read_as_its_file_is(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    (file,), draft = read(tmp_path / name), pasted(text, "The draft")
+    assert detect_format(text) == {"a.md": "markdown", "a.tex": "latex", "a.txt": "text"}[name]
+    assert (draft.content, draft.meta) == (file.content, file.meta)
+
+
+def test_a_format_that_is_named_wins():
+    assert pasted("Half % is gone", "The draft").content == "Half % is gone"
+    assert pasted("Half % is gone", "The draft", "latex").content == "Half"
+
+
+def test_markdowns_own_references_need_no_library(tmp_path):
+    (tmp_path / "a.md").write_text("---\nreferences:\n- type: book\n  id: oak\nid: elm\n---\nTrees [@oak; @elm].")
+    assert read(tmp_path / "a.md")[0].passages[0].needed_keys == ("elm",)
 
 
 def test_a_bib_is_read_as_bibtex_reads_it_with_few_warnings(command, tmp_path):

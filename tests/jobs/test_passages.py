@@ -8,6 +8,7 @@ from pybtex.database import parse_string
 from tests.helpers import ROOT, found, related, write_rows
 
 EXTRA = """
+@article{gas, title={CO<sub>2</sub> with <sup>14</sup>C}, author={Halloran-Pike, Jo}, year=2001}
 @article{vale2021, title={Moss: A Library for Counting Lichen}, author={Vale, Ada and Oduya, Marta and Orm, Bo},
   year=2021, journal={Rock Life}, references={tessel2015}}
 @article{tessel2015, title={Snow load on timber roofs}, author={Tessel, Jan}, year=2015,
@@ -176,3 +177,69 @@ def test_a_citation_in_plain_text_is_one(command, library, tmp_path, ending, is_
     sentence = "Like Tessel and Brandt, we measure how snow load bends steel roofs over five winters"
     (draft := tmp_path / "a.txt").write_text(f"{sentence} {ending}.")
     assert ('"uncited"' in command("check", "--index", library, draft, "--json")[1]) == is_uncited
+
+
+@pytest.mark.parametrize(
+    ("text", "paper"),
+    [
+        ("Snow load bends timber roofs over winters [@tessel2015]. Lichen is counted [CITE].", "vale2021"),
+        ("A library counts lichen [@vale2021]. Timber roofs bend [CITE].", "tessel2015"),
+        ("Snow load bends timber roofs over ten winters. This is known [CITE].", "tessel2015"),
+    ],
+)
+def test_a_gap_is_for_its_own_sentence_unless_that_points_back(command, library, tmp_path, text, paper):
+    assert found(by_sentence(command, library, tmp_path, "a.md", text)[-1])[0] == paper
+
+
+def test_a_finding_gives_its_file_line_and_column_and_the_nearest_key(command, library, tmp_path, monkeypatch):
+    (tmp_path / "paper").mkdir()
+    (tmp_path / "paper" / "a.tex").write_text("\\input{roofs}")
+    (tmp_path / "paper" / "roofs.tex").write_text("Roofs.\nThey bend.\nSo~\\cite{Tessel2051,\n  zzz}.")
+    monkeypatch.chdir(tmp_path)
+    lines = command("check", "--index", library, "paper/a.tex")[1].splitlines()
+    assert [line for line in lines if "error" in line] == [
+        "paper/roofs.tex:3:10: error: The library has no Tessel2051. Did you mean tessel2015?",
+        "paper/roofs.tex:4:3: error: The library has no zzz.",
+    ]
+    first = json.loads(command("check", "--index", library, "paper/a.tex", "--json")[1].splitlines()[0])
+    assert [first[name] for name in ("file", "line", "column", "nearest")] == ["paper/roofs.tex", 3, 10, "tessel2015"]
+    assert first["place"] == "roofs.tex, line 3"
+
+
+def test_a_retracted_paper_is_a_finding_also_after_the_next_run(command, tmp_path):
+    (library := tmp_path / "a.bib").write_text(
+        """@misc{alex, title={Silt}, doi={10.5555/a}} @misc{ref, title={Fish}, doi={10.5555/b}}
+        @misc{own, title={RETRACTED: Weirs}} @misc{sound, title={Retracted claws}, doi={10.5555/c}}"""
+    )
+    work = {"display_name": "A", "publication_year": 2019}
+    dump = write_rows(
+        tmp_path / "works.jsonl",
+        work | {"id": "W1", "doi": "https://doi.org/10.5555/a", "is_retracted": True},
+        work | {"id": "W2", "doi": "https://doi.org/10.5555/c", "is_retracted": False},
+        {"DOI": "10.5555/b", "title": ["Fish"], "updated-by": [{"type": "retraction"}]},
+    )
+    (draft := tmp_path / "a.md").write_text("So [@alex; @ref; @own; @sound].")
+    for filling in (["--fill-from", dump], []):
+        command("index", library, "--index", tmp_path / "i", *filling)
+        code, output, _ = command("check", "--index", tmp_path / "i", draft, "--json")
+        findings = [(finding["kind"], finding["key"]) for finding in map(json.loads, output.splitlines())]
+        assert findings == [("retracted", "alex"), ("retracted", "ref"), ("retracted", "own")]
+        assert code == 0
+    assert "(RETRACTED, alex)" in command("search", "--index", tmp_path / "i", "silt")[1]
+
+
+@pytest.mark.parametrize(
+    ("words", "ids"),
+    [
+        ("Tessel and Brandt", ["tessel2024"]),
+        ("tessel & brandt (2024)", ["tessel2024"]),
+        ("Vale et al., 2021", ["vale2021"]),
+        ("Halloran-Pike et al.", ["gas", "neighbours2018"]),
+        ("Halloran-Pike's CO2", ["gas"]),
+        ("co₂ 14C", ["gas"]),
+        ('"Tessel and Brandt"', []),
+    ],
+)
+def test_a_paper_is_found_as_it_is_cited(command, library, words, ids):
+    answer = json.loads(command("search", "--index", library, words, "--json")[1])
+    assert sorted(paper["id"] for paper in answer["results"]) == ids

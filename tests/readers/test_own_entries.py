@@ -44,14 +44,14 @@ def papers_in(tmp_path, text):
     return {each.id: Record(id=each.id, content=each.content, meta=each.meta) for each in documents}
 
 
-def by_bibtex(folder, library, keys):
+def by_bibtex(folder, library, keys, check=True):
     (folder / "a.bib").write_text(library)
     (folder / "a.bst").write_text(STYLE)
     (folder / "a.aux").write_text(f"\\citation{{{','.join(keys)}}}\n\\bibstyle{{a}}\n\\bibdata{{a}}\n")
     # Without the rest of TeX Live, it has no search path.
     here = os.environ | {"BIBINPUTS": ".", "BSTINPUTS": "."}
     log = subprocess.run(
-        ["bibtex", "-min-crossrefs=9", "a"], cwd=folder, env=here, capture_output=True, text=True, check=True
+        ["bibtex", "-min-crossrefs=9", "a"], cwd=folder, env=here, capture_output=True, text=True, check=check
     )
     assert "undefined" not in log.stdout
     return (folder / "a.bbl").read_text()
@@ -102,3 +102,37 @@ def test_copied_entries_compile_as_her_own_file_does(tmp_path, program, compiled
     wanted = compiled(tmp_path, LIBRARY, keys)
     assert "Rivers" in str(wanted)
     assert compiled(tmp_path, as_library(papers[key] for key in keys), keys) == wanted
+
+
+def test_bibtex_keeps_the_same_fields_of_a_careless_file(tmp_path):
+    if not shutil.which("bibtex"):
+        pytest.skip("bibtex is not on the path")
+    library = "@misc{a, title = {First}, title = {Second}}\n@misc{b, title {Broken}}\n@misc{c, title = {Third}}\n"
+    titles = [paper.meta["title"] for paper in papers_in(tmp_path, library).values() if paper.meta]
+    assert titles == by_bibtex(tmp_path, library, ["a", "c"], check=False).split()[1::2] == ["First", "Third"]
+
+
+def test_xdata_is_inherited_as_biber_does_it_and_a_set_is_no_paper(tmp_path):
+    library = """@xdata{press, publisher = {Weir Press}, date = {1999}, annotation = {Mine}}
+        @xdata{series, xdata = {press}, series = {Rivers}}
+        @book{a, title = {Silt}, publisher = {Her own}, xdata = {series}}
+        @set{both, entryset = {a}}""".replace("  ", "")
+    (paper,) = papers_in(tmp_path, library).values()
+    ours = [paper.meta[name] for name in ("publisher", "date", "series")]
+    assert ours == ["Weir Press", "1999", "Rivers"]
+    assert paper.meta["ids"] == "both"
+    copied = as_bibtex("a", paper.meta)
+    assert "Mine" not in copied
+    if not shutil.which("biber"):
+        pytest.skip("biber is not on the path")
+    (resolved,) = by_biber(tmp_path, copied, ["a"])
+    assert [value for value in ours if f"{{{value}}}" in resolved] == ours
+
+
+def test_with_few_public_fields_an_entry_keeps_its_kind_and_what_a_style_prints(tmp_path):
+    library = """@string{mine = "Secret"} @phdthesis{a, author = {Vale, Ines}, title = {{S}ilt}, school = {Orlen},
+        year = 2019, note = mine, abstract = {Secret}, file = {Secret}, rating = {Secret}}"""
+    meta = papers_in(tmp_path, library)["a"].meta
+    lines = ["@phdthesis{a,", "author = {Vale, Ines},", "title = {{S}ilt},", "school = {Orlen},", "year = {2019},", "}"]
+    assert list(map(str.strip, as_bibtex("a", meta, ("title", "author", "date", "journal")).splitlines())) == lines
+    assert as_bibtex("a", meta, ("title",)) == "@phdthesis{a,\n  title = {{S}ilt},\n}\n"
