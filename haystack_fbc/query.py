@@ -270,6 +270,8 @@ class Ranker:
             ranking = rules.raise_named_works(ranking, comparison.batch)
         if find is SAME_EVENT and find.name in self.checkpoint.config.scorers:
             ranking = rules.lower_templates(ranking, comparison)
+        if find.by_sentence:
+            ranking = rules.lower_single_phrases(ranking, comparison)
         if options.one_per_event:
             # The networks may have found more reports of the query's event than the signals did.
             is_same = rules.is_same_event(self.checkpoint, comparison, values, ranking.candidates)
@@ -382,6 +384,10 @@ class Ranked:
         return dict(
             zip(map(ids.__getitem__, self.ranking.candidates.tolist()), self.ranking.scores.tolist(), strict=True)
         )
+
+    def best_ids(self) -> list[str]:
+        """Return the ids of ``results``, without reading a text."""
+        return [self.batch.ids[row] for row in self._best.candidates + 1]
 
     def results(self) -> list[Record]:
         """Return scored copies of the best documents, with their evidence."""

@@ -169,8 +169,8 @@ def related(
         raise typer.BadParameter("--by goes with one --id.")
     if not all_ and (shard or changed_since or output or boxes):
         raise typer.BadParameter("--shard, --changed-since, --output and --boxes go with --all.")
-    if boxes and (shard or changed_since or output or fields or unpublished):
-        raise typer.BadParameter("--boxes goes with no --shard, --changed-since, --output, --fields or --unpublished.")
+    if boxes and (shard or changed_since or output or unpublished):
+        raise typer.BadParameter("--boxes goes with no --shard, --changed-since, --output or --unpublished.")
     if one_per_event and find not in (None, "same-subject", "same-story"):
         raise typer.BadParameter("--one-per-event goes with --find same-subject or same-story.")
     check_fields(extra := common.names_in(fields), "--fields")
@@ -189,7 +189,7 @@ def related(
         from haystack_fbc.cli.precomputing import write_boxes
 
         refuse_overwriting(boxes, "--boxes", index_files(index))
-        write_boxes(scope, wanted, boxes)
+        write_boxes(scope, wanted, extra, boxes)
         return
     if all_:
         from haystack_fbc.cli.precomputing import Job, precompute

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.presets import LIKELY
 from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.documents import from_draft
@@ -32,10 +31,11 @@ class Scope:
 @dataclass(frozen=True, kw_only=True)
 class QueryOptions(RankOptions):
     filters: Filters = None
+    is_readers_box: bool = False
 
     def for_readers(self) -> Self:
-        """Readers see a box as it is, so it leaves out what is probably unrelated, too."""
-        return replace(self, as_box=True, min_score=LIKELY if self.min_score is None else self.min_score)
+        """Ask for the box that readers see, as ``boxes`` makes it."""
+        return replace(self, as_box=True, is_readers_box=True)
 
 
 def pasted(text: str, name: str, format_: Format | None = None, **fields: object) -> FileDocument:

@@ -5,22 +5,23 @@ import threading
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 from haystack_fbc.errors import UnknownIdError
+from haystack_fbc.jobs import boxes
 from haystack_fbc.jobs.citation_keys import cited_ids
 from haystack_fbc.jobs.conditions import fields_in
 from haystack_fbc.jobs.requests import Query, QueryOptions, Scope
 from haystack_fbc.jobs.stories import links_of
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.models.config import CheckpointConfig
+from haystack_fbc.models.config import CheckpointConfig, Stage
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
-from haystack_fbc.query import SHORTLIST, Ranker, Retriever, Shortlist, candidates_for
+from haystack_fbc.query import SHORTLIST, Ranked, Ranker, Retriever, Shortlist, candidates_for
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.options import RankOptions
+from haystack_fbc.ranking.scoring import uses_signals
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.papers.bib_entries import OWN_KEY, citation_key, distinct_keys
 from haystack_fbc.record import Record
@@ -57,11 +58,18 @@ class Answer:
         return next((each for each in self.other_queries if each.id == closest), self.query)
 
 
-class _Stages(NamedTuple):
-    model: str
-    retriever: Retriever
-    ranker: Ranker
-    light: Ranker
+class _Stages:
+    """The first stage and the rankers of one checkpoint. A ranker loads its networks when it is first needed."""
+
+    def __init__(self, index: IndexView, model: str) -> None:
+        self.model, self.retriever = model, Retriever(index, model, Runtime())
+        self.matcher = Matcher(load_checkpoint(model), Runtime(), cached_logits=_KEPT_LOGITS)
+        self._rankers: dict[Stage, Ranker] = {}
+
+    def ranker(self, last: Stage) -> Ranker:
+        if last not in self._rankers:
+            self._rankers[last] = Ranker(self.matcher, last)
+        return self._rankers[last]
 
 
 class Searcher:
@@ -81,7 +89,7 @@ class Searcher:
 
     @property
     def ranker(self) -> Ranker:
-        return self._stages().ranker
+        return self._stages().ranker("light" if self._scope.fast else "fbc")
 
     @property
     def holds_papers(self) -> bool:
@@ -121,27 +129,35 @@ class Searcher:
         return self._stages().retriever.prepare(document)
 
     def answer(self, prepared: Record, wanted: QueryOptions) -> Answer:
-        stages = self._stages()
-        find = chosen_find(stages.ranker.checkpoint.config, self.find_for(wanted))[0].name
-        options = replace(wanted, find=find)
-        count, is_whole = candidates_for(wanted.top_k), prepared.surroundings is None
-        shortlist = stages.retriever.search(prepared, count, wanted.filters, find, overrides=is_whole)
-        related = self._keyed(ranked.results()) if (ranked := stages.ranker.rank(prepared, shortlist, options)) else []
+        ranked = self.ranked(prepared, wanted)
+        if ranked and wanted.is_readers_box:
+            ranked = boxes.box_of(ranked, wanted)
+        related = self._keyed(ranked.results()) if ranked else []
         return Answer(prepared.id or None, prepared, related, self._citing(related), of_papers=self.holds_papers)
+
+    def ranked(self, prepared: Record, wanted: QueryOptions) -> Ranked | None:
+        """Find and order a query's candidates. For a box no network runs, and no threshold applies yet."""
+        stages = self._stages()
+        find, scoring = chosen_find(stages.matcher.checkpoint.config, self.find_for(wanted))
+        options = replace(wanted, find=find.name, min_score=None if wanted.is_readers_box else wanted.min_score)
+        count = candidates_for(wanted.top_k)
+        is_whole = prepared.surroundings is None
+        shortlist = stages.retriever.search(prepared, count, wanted.filters, find.name, overrides=is_whole)
+        ranker = stages.ranker("signals") if wanted.is_readers_box and uses_signals(scoring) else self.ranker
+        return ranker.rank(prepared, shortlist, options)
 
     def scores(self, prepared: Record, ids: Sequence[str]) -> dict[str, float]:
         """Return the scores that these stored papers would have as citations, beside the usual candidates."""
-        stages = self._stages()
-        found = stages.retriever.search(prepared, SHORTLIST, None)
-        found = replace(found, candidates=found.candidates + self.index.batch_of(ids))
-        ranked = stages.ranker.rank(prepared, found, RankOptions(find="to-cite"))
+        shortlist = self._stages().retriever.search(prepared, SHORTLIST, None)
+        shortlist = replace(shortlist, candidates=shortlist.candidates + self.index.batch_of(ids))
+        ranked = self.ranker.rank(prepared, shortlist, RankOptions(find="to-cite"))
         scores = ranked.scores() if ranked else {}
         return {id_: scores[id_] for id_ in ids if id_ in scores}
 
     def story_links(self, document: Record) -> dict[str, float]:
         """Return a document's nearest neighbours, with their scores for ``same-story``."""
         stages = self._stages()
-        return links_of(stages.retriever.prepare(document), stages.retriever, stages.light)
+        return links_of(stages.retriever.prepare(document), stages.retriever, stages.ranker("light"))
 
     def kept_story_links(self, id_: str, state: str) -> dict[str, float]:
         """The same for a stored article, which is asked only once while the index is in this ``state``."""
@@ -194,11 +210,7 @@ class Searcher:
         built = self.index.whole.provenance()
         with self._loading:
             if self._loaded is None or self._loaded.model != (self._scope.model or built.model or DEFAULT_PRESET):
-                model = checkpoint_of(built, self._scope.model) or DEFAULT_PRESET
-                retriever = Retriever(self.index, model, Runtime())
-                matcher = Matcher(load_checkpoint(model), Runtime(), cached_logits=_KEPT_LOGITS)
-                light = Ranker(matcher, "light")
-                self._loaded = _Stages(model, retriever, light if self._scope.fast else Ranker(matcher, "fbc"), light)
+                self._loaded = _Stages(self.index, checkpoint_of(built, self._scope.model) or DEFAULT_PRESET)
             return self._loaded
 
     def _with_cited(self, draft: FileDocument) -> Record:

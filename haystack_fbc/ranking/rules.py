@@ -24,7 +24,7 @@ from haystack_fbc.text.mentions import Mention, author_mentions, quotes_title, s
 from haystack_fbc.text.names import is_telling, spells
 from haystack_fbc.text.terms import count_words
 
-TEMPLATE, NAMED = "template", "named_work"
+TEMPLATE, NAMED, ONE_PHRASE, SHARED_TAG = "template", "named_work", "one_phrase", "shared_tag"
 """The rules' names among the signals of the evidence."""
 TRANSLATIONS_FIELD = "translations"
 """The addresses of a page's other versions."""
@@ -37,6 +37,7 @@ _LONGEST_SENTENCE_WORDS = 60
 _YEARS_OFF = 1
 _NAMED_MARGIN = 0.1
 _WORDS_OF_A_LANGUAGE = 10
+_SHORT_POST_TERMS, _ONE_PHRASE_SHARE, _ONE_PHRASE_LOGIT = 120, 0.75, -1.0
 _DETECTED: Recent[int, str] = Recent(100_000)
 
 
@@ -89,6 +90,38 @@ def lower_templates(ranking: Ranking, comparison: Comparison) -> Ranking:
         if comparison.duplicates.share_a_template(0, ranking.candidates[rank] + 1):
             falls[rank] = _TEMPLATE_LOGIT - ranking.logits[rank]
     return ranking.shifted(TEMPLATE, falls)
+
+
+def lower_single_phrases(ranking: Ranking, comparison: Comparison) -> Ranking:
+    """Lower the links between two short, undated posts that have little more than one sentence's words in common.
+
+    One sentence is much of a short text, so every signal of shared words is high, and no date speaks against them.
+    """
+    batch, falls = comparison.batch, np.full(len(ranking.candidates), np.nan)
+    is_short_and_undated = (batch.running.sizes <= _SHORT_POST_TERMS) & np.isnan(batch.days)
+    # A query with no title may be one sentence, which is then all that it can share.
+    if is_short_and_undated[0] and batch.title(0):
+        rows = ranking.candidates + 1
+        for rank in np.flatnonzero((ranking.logits > _ONE_PHRASE_LOGIT) & is_short_and_undated[rows]).tolist():
+            if _share_in_one_sentence(comparison, rows[rank]) >= _ONE_PHRASE_SHARE:
+                falls[rank] = _ONE_PHRASE_LOGIT - ranking.logits[rank]
+    return ranking.shifted(ONE_PHRASE, falls)
+
+
+def _share_in_one_sentence(comparison: Comparison, row: int) -> float:
+    """Return the most of a row's TF-IDF cosine with the query that one sentence, of either, accounts for.
+
+    A term of both titles is a shared subject, and belongs to no sentence.
+    """
+    batch, terms = comparison.batch, comparison.terms
+    cells = batch.cells(row)
+    query_cells = terms.query_cells[cells]
+    products = np.where(query_cells >= 0, terms.tfidf[cells] * terms.tfidf[query_cells], 0)
+    in_both_titles = np.isin(batch.keys[row], np.intersect1d(batch.title_keys(0), batch.title_keys(row)))
+    sentences = (index for own in (0, row) for index in range(*batch.sentences.starts[own : own + 2]))
+    in_sentences = (np.isin(batch.keys[row], batch.keys.values[batch.sentence_cells[index]]) for index in sentences)
+    most = max((products[is_in & ~in_both_titles].sum() for is_in in in_sentences), default=0)
+    return float(most / max(products.sum(), 1e-9))
 
 
 def is_sentence(query: PlainDocument) -> bool:

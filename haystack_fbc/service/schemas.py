@@ -103,7 +103,7 @@ class RelatedQuery(_Narrowed):
     id: str = Field(description="A stored document's id.")
     find: Find = None
     top_k: int = Field(10, ge=1, le=100)
-    min_score: float | None = Field(None, ge=0, le=1, description="For HTML, the default is 0.5.")
+    min_score: float | None = Field(None, ge=0, le=1, description="For HTML, it replaces the box's own thresholds.")
     distinct: bool = False
     one_per_event: bool = False
     exclude_cited: bool = False

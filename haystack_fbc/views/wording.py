@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from haystack_fbc.presets import LIKELY, POSSIBLE
-from haystack_fbc.ranking.rules import NAMED, TEMPLATE
+from haystack_fbc.ranking.rules import NAMED, ONE_PHRASE, SHARED_TAG, TEMPLATE
 from haystack_fbc.ranking.scoring import LEVELS
 from haystack_fbc.ranking.signals import SIGNALS
 from haystack_fbc.record import Record
@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from haystack_fbc.jobs.timeline import Event, Timeline
 
 _NETWORKS, _NAMED = "close reading", "named outright"
-_RULES = {NAMED: _NAMED, TEMPLATE: "one template"} | dict.fromkeys(LEVELS, "the whole list")
+_RULES = {NAMED: _NAMED, TEMPLATE: "one template", ONE_PHRASE: "one phrase", SHARED_TAG: "tags"}
+_RULES |= dict.fromkeys(LEVELS, "the whole list")
 _SMALLEST_FIGURE, _WORTH_SAYING, _MOST_SAID = 0.25, 0.5, 3
 _FOR = {
     "words": "They share much of their wording.",
@@ -30,6 +31,7 @@ _FOR = {
     "meaning": "They are on the same subject.",
     "one sentence": "One sentence calls for it.",
     "links": "Articles like this one link to it.",
+    "tags": "They have a tag in common.",
     "shared neighbours": "Other coverage connects them.",
     "citations": "Papers like this one cite it.",
     "similar papers": "It is like the other good matches.",
@@ -43,6 +45,7 @@ _AGAINST = {
     "meaning": "Their subjects differ.",
     "similar stories": "Other articles fit it better.",
     "one template": "They are written from one template, with other facts.",
+    "one phrase": "They share little but one phrase.",
     "the draft": "It suits another part of the draft better.",
     _NETWORKS: "Their key sentences tell of different things.",
 }

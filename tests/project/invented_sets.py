@@ -21,7 +21,7 @@ def write_sets(data):
     for name in (*SUBJECTS, SPANISH):
         linking = [row | {"references": _earlier(row)} for row in ARTICLES]
         _write(data / name, documents=linking, labels=_labels(_earlier), links=_links())
-    for name in ("tags-dargo", "seealso-wcag", "duplicates-english", "duplicates-cooking"):
+    for name in ("tags-dargo", "tags-chan-books", "seealso-wcag", "duplicates-english", "duplicates-cooking"):
         _write(data / name, documents=ARTICLES, labels=_labels(_earlier if "duplicates" in name else _partners))
     for name in ("passages-acl", "passages-biomedicine"):
         _write(data / name, **_library())

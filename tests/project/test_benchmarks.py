@@ -27,6 +27,7 @@ FITTING = ["--mined", "mined"]
 BENCHMARKS = {
     "accuracy": (["--sets", "news-politics", "papers-ml"], "half the abstracts removed"),
     "anchors": ([*FITTING, "--sets", "links-rust"], "Overlapping her anchor"),
+    "boxes": (["--sets", "tags-dargo", "tags-chan-books"], "Foreign pages with any link"),
     "chinese": ([], "news-stories-zh"),
     "drop_in": (["--queries", "2"], "A store of chunks"),
     "engine": ([SERVER], "Two shards"),
