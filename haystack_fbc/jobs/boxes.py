@@ -16,6 +16,8 @@ from haystack_fbc.ranking.rules import SHARED_TAG
 from haystack_fbc.ranking.scoring import LinearScoring, Ranking, rank_stage
 from haystack_fbc.text.fields import as_ids
 
+SHORTLIST = 50
+"""How many candidates are ranked. A box shows few, and a site has thousands of boxes."""
 MIN_CLOSENESS = 0.12
 """A page gets a box if one candidate is this close, and the box takes those that are half as close.
 

@@ -140,7 +140,7 @@ class Searcher:
         stages = self._stages()
         find, scoring = chosen_find(stages.matcher.checkpoint.config, self.find_for(wanted))
         options = replace(wanted, find=find.name, min_score=None if wanted.is_readers_box else wanted.min_score)
-        count = candidates_for(wanted.top_k)
+        count = candidates_for(wanted.top_k, boxes.SHORTLIST if wanted.is_readers_box else SHORTLIST)
         is_whole = prepared.surroundings is None
         shortlist = stages.retriever.search(prepared, count, wanted.filters, find.name, overrides=is_whole)
         ranker = stages.ranker("signals") if wanted.is_readers_box and uses_signals(scoring) else self.ranker

@@ -36,7 +36,7 @@ _LONGEST_SENTENCE_WORDS = 60
 # A preprint is often a year older than the paper that is cited.
 _YEARS_OFF = 1
 _NAMED_MARGIN = 0.1
-_WORDS_OF_A_LANGUAGE = 10
+_WORDS_OF_A_LANGUAGE, _OPENING_CHARACTERS, _SURELY_ENGLISH = 10, 1_000, 4
 _SHORT_POST_TERMS, _ONE_PHRASE_SHARE, _ONE_PHRASE_LOGIT = 120, 0.75, -1.0
 _DETECTED: Recent[int, str] = Recent(100_000)
 
@@ -200,8 +200,11 @@ def _language(batch: Batch, row: int) -> str:
     """Return a row's language, if it has enough text to tell that by."""
     source = int(batch.headers["source"][row])
     if (language := _DETECTED.get(source)) is None:
-        title, _, text = Segments.of(batch.documents[row].plain, Digest.from_meta(batch.documents[row].digest))
-        language = detect_language(title, text) if count_words(text) >= _WORDS_OF_A_LANGUAGE else ""
+        document, language = batch.documents[row], "en"
+        # The detector takes a second to load, and a few milliseconds for each text.
+        if document.plain.content.count(" the ", 0, _OPENING_CHARACTERS) < _SURELY_ENGLISH:
+            title, _, text = Segments.of(document.plain, Digest.from_meta(document.digest))
+            language = detect_language(title, text) if count_words(text) >= _WORDS_OF_A_LANGUAGE else ""
         _DETECTED.put(source, language)
     return language
 
