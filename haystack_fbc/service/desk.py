@@ -22,6 +22,7 @@ from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.finds import SAME_STORY, offered_by, scoring_in
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.drafts.draft import cites
+from haystack_fbc.readers.drafts.formats import FORMAT_NAMES, Format, detect_format
 from haystack_fbc.record import Record
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.guard import OwnerToken, PublicFields
@@ -92,6 +93,13 @@ class PageForm(NamedTuple):
     text: str = ""
     title: str = ""
     date: str = ""
+    format: Format | None = None
+    """The draft's format, if she chose it."""
+
+    def formats(self) -> dict[str, str]:
+        """Return the choices of format, each with its label. The first names the one that the text's signs tell."""
+        detected = FORMAT_NAMES[detect_format(self.text)]
+        return {"": f"{detected} (detected)" if self.text else "Detect it"} | dict(FORMAT_NAMES.items())
 
 
 class LinkedDraftRequest(BaseModel):
@@ -237,8 +245,9 @@ def desk_routes(answerer: Answerer, workers: Workers, token: OwnerToken | None, 
     async def submit(request: Request) -> Response:
         """Redirect to a search or a draft. A draft is kept under a random name, so that Back leads to its page."""
         form = dict(parse_qsl((await request.body()).decode(errors="replace")))
+        chosen = next((name for name in FORMAT_NAMES if name == form.get("format")), None)
         draft_form = PageForm(
-            form.get("text", "").replace("\r\n", "\n"), form.get("title", "").strip(), form.get("date", "")
+            form.get("text", "").replace("\r\n", "\n"), form.get("title", "").strip(), form.get("date", ""), chosen
         )
         if _is_a_search(draft_form):
             return RedirectResponse(PageQuery(words=draft_form.text.strip(), pin_to=form.get("pin_to", "")).link(), 303)
@@ -273,7 +282,11 @@ def desk_routes(answerer: Answerer, workers: Workers, token: OwnerToken | None, 
             return HTMLResponse(desk.problem(asked, typed, _FORGOTTEN), 404, _HEADERS)
 
         def made() -> bytes:
-            draft = pasted(typed.text, "The draft", title=typed.title, date=typed.date) if draft_form else None
+            draft = (
+                pasted(typed.text, "The draft", typed.format, title=typed.title, date=typed.date)
+                if draft_form
+                else None
+            )
             return desk.page(asked, typed, draft, has_old_token=has_old_token)
 
         kind: Kind = "many queries" if asked.id or asked.draft else "search"

@@ -213,6 +213,39 @@ def test_pasted_latex_is_read_as_prose_and_opens_no_file(page, library_address):
     assert page.locator(".passage .prose").all_inner_texts() == ["We prune the weights [?]."]
 
 
+def test_the_page_shows_a_drafts_format_and_she_can_change_it(page, library_address):
+    ask(page, library_address, "We \\emph{prune} the weights~\\cite{}. % Ask about auctions with budgets here.")
+    choice = page.get_by_label("Format")
+    assert choice.locator(":checked").inner_text() == "LaTeX (detected)"
+    assert choice.bounding_box()["height"] >= 24
+    assert "auctions with budgets here" not in " ".join(page.locator(".passage .prose").all_inner_texts())
+    choice.select_option(label="Markdown")
+    follow(page, page.get_by_role("button", name="Find"))
+    assert choice.locator(":checked").inner_text() == "Markdown"
+    assert "auctions with budgets here" in " ".join(page.locator(".passage .prose").all_inner_texts())
+
+
+def test_pasted_markdown_keeps_its_percent_sign_and_its_cited_papers_are_marked(page, library_address):
+    text = "Graph networks pass messages [@messages2017], from $\\textbf{x}$.\n\nSpeed rose by 50% when we pruned [@?]."
+    ask(page, library_address, text)
+    assert page.get_by_label("Format").locator(":checked").inner_text() == "Markdown (detected)"
+    assert page.locator(".passage .prose").last.inner_text() == "Speed rose by 50% when we pruned [?]."
+    cited = page.locator("main > .results > .result:has-text('already cited') .about code")
+    assert cited.all_inner_texts() == ["messages2017"]
+
+
+def test_a_visitor_copies_the_librarys_entry_without_its_private_fields(page, tmp_path):
+    (bib := tmp_path / "a.bib").write_text(
+        "@phdthesis{silt, author={Vale, I.}, title={Silt}, school={Orlen}, year=2019, note={Mine}, file={Mine.txt}}"
+    )
+    subprocess.run([COMMAND, "index", bib, "--index", tmp_path / "library"], check=True)
+    with serving(tmp_path / "library", tmp_path / "log", "--allow-host", "a.invalid", "--fast") as client:
+        ask(page, str(client.base_url), "silt")
+        entry = parse_string(copied(page, page.get_by_text("Copy BibTeX")), "bibtex").entries["silt"]
+    assert entry.type == "phdthesis"
+    assert dict(entry.fields) == {"title": "Silt", "school": "Orlen", "year": "2019"}
+
+
 def test_a_cancelled_key_prompt_leaves_a_page_that_an_editor_can_read(page, archive, tmp_path):
     with serving(archive, tmp_path / "log", env=os.environ | {"HAYSTACK_FBC_API_KEY": "secret"}) as client:
         page.set_content(client.get("/", headers={"Accept": "text/html"}).text)
