@@ -54,7 +54,8 @@ class ToolAnswers:
         wanted = QueryOptions(
             top_k=_bounded(top_k), find=find, filters=between(after or None, before or None), distinct=True
         )
-        answer = self._searcher.related(str(id) if id else pasted(str(text), "The text"), wanted)
+        query = str(id) if id else pasted(str(text), "The text", self._searcher.paste_format)
+        answer = self._searcher.related(query, wanted)
         return _json({"results": [self._result(each) for each in answer.related]})
 
     def search(

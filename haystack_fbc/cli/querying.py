@@ -14,7 +14,7 @@ from haystack_fbc.cli.running import import_quickly, tell
 from haystack_fbc.cli.upkeep import refuse_unknown, require_if_folder
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.conditions import fields_in
-from haystack_fbc.jobs.requests import Query, QueryOptions, Scope
+from haystack_fbc.jobs.requests import Query, QueryOptions, Scope, pasted
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.documents import read_documents
@@ -22,7 +22,6 @@ from haystack_fbc.readers.opening import files_opened, open_text
 from haystack_fbc.readers.papers.bib_entries import as_library
 from haystack_fbc.readers.row import ReadOptions
 from haystack_fbc.readers.sources import find_sources
-from haystack_fbc.record import Record
 from haystack_fbc.stores.filters import all_of
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.views import records
@@ -80,12 +79,20 @@ def documents_in(path: Path, options: ReadOptions) -> list[FileDocument]:
 def show_related(scope: Scope, queries: Sequence[Query], wanted: QueryOptions, showing: Showing) -> None:
     with open_searcher(scope) as searcher, results_to(showing.file) as file:
         refuse_unknown(searcher.unknown([query for query in queries if isinstance(query, str)]), scope.index)
+        queries = [_read_for(searcher, query) for query in queries]
         if wanted.filters and not searcher.index.has_any(wanted.filters):
             tell("Warning: no document passes the filters. Names and values must match in letter case.")
         _explain_an_empty_period(searcher, queries, wanted)
         wanted = replace(wanted, explained=0) if showing.form == "bibtex" else wanted
         show = _show_answers if showing.by == "document" else _show_passages
         show(searcher, _one_by_one(searcher, queries, wanted, showing), wanted, showing, file)
+
+
+def _read_for(searcher: "Searcher", query: Query) -> Query:
+    """Read ``--text`` again, now that the index says what it is a draft of."""
+    if isinstance(query, str) or query.source is None:
+        return query
+    return pasted(query.source, query.place, searcher.paste_format)
 
 
 def _explain_an_empty_period(searcher: "Searcher", queries: Sequence[Query], wanted: QueryOptions) -> None:
@@ -123,7 +130,7 @@ def _show_answers(
     if showing.form == "html":
         file.writelines(page.render(answers=answers, fields=showing.fields))
     elif showing.form == "bibtex":
-        _print_bibtex((each for answer in answers for each in answer.related), file)
+        file.write(as_library(paper for answer in answers for paper in answer.related))
     for answer in answers:
         if showing.form == "json":
             print(json.dumps(records.answer_record(answer, showing.fields)), file=file, flush=True)
@@ -142,21 +149,17 @@ def _show_passages(
     if showing.form == "html":
         file.writelines(page.render(drafts=drafts, fields=showing.fields))
     elif showing.form == "bibtex":
-        _print_bibtex((each for draft in drafts for found in draft.passages for each in found.related or []), file)
+        file.write(as_library(paper for draft in drafts for part in draft.passages for paper in part.related or []))
     for draft in drafts:
         linked = []
-        for found in (each for each in draft.passages if each.related is not None):
-            linked.append(found.links)
+        for part in (part for part in draft.passages if part.related is not None):
+            linked.append(part.links)
             if showing.form == "json":
-                print(json.dumps(records.passage_record(draft.name, found, showing.fields)), file=file, flush=True)
+                print(json.dumps(records.passage_record(draft.name, part, showing.fields)), file=file, flush=True)
             else:
-                terminal.print_suggestions(found, showing.fields)
+                terminal.print_suggestions(part, showing.fields)
         if all(links == {} for links in linked):
             tell(f"Found nothing more for {draft.name or 'the text'} to link to.")
-
-
-def _print_bibtex(documents: Iterator[Record], file: IO[str]) -> None:
-    file.write(as_library(documents))
 
 
 def show_search(scope: Scope, words: str, showing: Showing, **options: Any) -> None:
@@ -164,11 +167,11 @@ def show_search(scope: Scope, words: str, showing: Showing, **options: Any) -> N
         from haystack_fbc.jobs.search import Search, search
         from haystack_fbc.views import terminal
 
-        found = search(searcher, Search(words=words, **options))
+        hits = search(searcher, Search(words=words, **options))
         if showing.form == "json":
-            print(json.dumps(records.search_record(found, showing.fields)))
+            print(json.dumps(records.search_record(hits, showing.fields)))
         else:
-            terminal.print_found(found, showing.fields, of_papers=searcher.holds_papers)
+            terminal.print_found(hits, showing.fields, of_papers=searcher.holds_papers)
 
 
 def show_check(scope: Scope, path: Path, options: ReadOptions, showing: Showing) -> bool:
@@ -180,12 +183,12 @@ def show_check(scope: Scope, path: Path, options: ReadOptions, showing: Showing)
         from haystack_fbc.jobs.checking import check_draft
         from haystack_fbc.views import page, terminal, wording
 
-        checked = [(draft, check_draft(searcher, draft)) for draft in drafts]
-        findings = [finding for _, some in checked for finding in some]
+        checked = [(draft.id, finding) for draft in drafts for finding in check_draft(searcher, draft)]
+        findings = [finding for _, finding in checked]
         if showing.form == "view":
             terminal.print_findings(findings)
         else:
-            lines = ({"query": draft.id} | records.finding_record(each) for draft, some in checked for each in some)
+            lines = ({"query": id_} | records.finding_record(finding) for id_, finding in checked)
             as_json = (json.dumps(line) + "\n" for line in lines)
             file.writelines(page.render_findings(path.name, findings) if showing.form == "html" else as_json)
             tell(wording.findings_summary(findings))

@@ -8,7 +8,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.documents import from_draft
-from haystack_fbc.readers.drafts.formats import Format, detect_format, draft_of
+from haystack_fbc.readers.drafts.formats import PasteFormat, draft_of
 from haystack_fbc.stores.filters import Filters
 
 Query = str | FileDocument
@@ -38,13 +38,9 @@ class QueryOptions(RankOptions):
         return replace(self, as_box=True, is_readers_box=True)
 
 
-def pasted(text: str, name: str, format_: Format | None = None, **fields: object) -> FileDocument:
-    """Turn pasted text into a document, as if it were a file. A first line that looks like a title may become it.
-
-    :param format_: By default, the text's own signs tell it.
-    """
-    source = text.replace("\r\n", "\n")
-    draft = draft_of(source, format_ or detect_format(source), name, has_title=bool(fields.get("title")))
+def pasted(text: str, name: str, format_: PasteFormat = "text", **fields: object) -> FileDocument:
+    """Turn pasted text into a document, as if it were a file. A first line that looks like a title may become it."""
+    draft = draft_of(text.replace("\r\n", "\n"), format_, name, has_title=bool(fields.get("title")))
     draft.fields |= {field: value for field, value in fields.items() if value}
     if (document := from_draft(draft, name, "")).is_empty:
         raise InputError(f"{name} is empty.")

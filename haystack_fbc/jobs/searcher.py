@@ -23,6 +23,7 @@ from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.ranking.scoring import uses_signals
 from haystack_fbc.readers.columns import FileDocument
+from haystack_fbc.readers.drafts.formats import PasteFormat
 from haystack_fbc.readers.papers.bib_entries import OWN_KEY, citation_key, distinct_keys
 from haystack_fbc.record import Record
 from haystack_fbc.retrieval import with_copies
@@ -94,6 +95,11 @@ class Searcher:
     @property
     def holds_papers(self) -> bool:
         return self.config.relation == "citation"
+
+    @property
+    def paste_format(self) -> PasteFormat:
+        """A paper is pasted as its source. Any other text is read as a stored one is, with its code and markup."""
+        return "detect" if self.holds_papers else "text"
 
     @property
     def config(self) -> CheckpointConfig:

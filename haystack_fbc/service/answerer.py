@@ -58,11 +58,13 @@ class Answerer:
         options = request.options()
         with self.allowing(request.fields, options.filters):
             if request.by == "document":
-                return answer_record(self._related(request.query(), options), request.fields, self.public)
+                return answer_record(
+                    self._related(request.query(self.searcher.paste_format), options), request.fields, self.public
+                )
             if request.id is not None:
                 # The answer quotes each sentence.
                 self.public.require(["content"], "by")
-            draft = by_passage(self.searcher, request.query(), options, request.by)
+            draft = by_passage(self.searcher, request.query(self.searcher.paste_format), options, request.by)
             sentences = (
                 passage_record(draft.name, passage, request.fields, self.public)
                 for passage in draft.passages
@@ -133,7 +135,7 @@ class Answerer:
             raise InputError("filters: a value cannot be compared with those in its field.") from None
 
     def match(self, request: MatchRequest) -> dict[str, Any]:
-        first, second = map(self.searcher.document, request.queries())
+        first, second = map(self.searcher.document, request.queries(self.searcher.paste_format))
         return match_record(match(self.searcher.ranker, first, second, request.find))
 
     def _related(self, query: Query, options: QueryOptions) -> Answer:

@@ -282,11 +282,8 @@ def desk_routes(answerer: Answerer, workers: Workers, token: OwnerToken | None, 
             return HTMLResponse(desk.problem(asked, typed, _FORGOTTEN), 404, _HEADERS)
 
         def made() -> bytes:
-            draft = (
-                pasted(typed.text, "The draft", typed.format, title=typed.title, date=typed.date)
-                if draft_form
-                else None
-            )
+            format_ = typed.format or answerer.searcher.paste_format
+            draft = pasted(typed.text, "The draft", format_, title=typed.title, date=typed.date) if draft_form else None
             return desk.page(asked, typed, draft, has_old_token=has_old_token)
 
         kind: Kind = "many queries" if asked.id or asked.draft else "search"

@@ -8,7 +8,7 @@ from haystack_fbc.errors import BadFilterError, InputError
 from haystack_fbc.jobs.conditions import between, fields_in, parse_conditions
 from haystack_fbc.jobs.requests import Query, QueryOptions, pasted
 from haystack_fbc.presets import FindName
-from haystack_fbc.readers.columns import FileDocument
+from haystack_fbc.readers.drafts.formats import PasteFormat
 from haystack_fbc.stores.filters import Filters, all_of, at_time, check_filters
 from haystack_fbc.stores.overrides import Action
 from haystack_fbc.support import limits
@@ -50,11 +50,11 @@ class Article(BaseModel):
             raise ValueError("date and references go with text, and not with id")
         return self
 
-    def query(self) -> Query:
-        return self.id if self.id is not None else self._document()
-
-    def _document(self) -> FileDocument:
-        return pasted(self.text or "", "The text", title=self.title, date=self.date, references=self.references)
+    def query(self, format_: PasteFormat) -> Query:
+        if self.id is not None:
+            return self.id
+        fields = {"title": self.title, "date": self.date, "references": self.references}
+        return pasted(self.text or "", "The text", format_, **fields)
 
 
 class RelatedRequest(Article):
@@ -173,8 +173,8 @@ class MatchRequest(BaseModel):
     b: Article | str
     find: Find = None
 
-    def queries(self) -> list[Query]:
-        return [(Article(text=side) if isinstance(side, str) else side).query() for side in (self.a, self.b)]
+    def queries(self, format_: PasteFormat) -> list[Query]:
+        return [(Article(text=side) if isinstance(side, str) else side).query(format_) for side in (self.a, self.b)]
 
 
 class Match(BaseModel):

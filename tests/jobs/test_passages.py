@@ -243,3 +243,12 @@ def test_a_retracted_paper_is_a_finding_also_after_the_next_run(command, tmp_pat
 def test_a_paper_is_found_as_it_is_cited(command, library, words, ids):
     answer = json.loads(command("search", "--index", library, words, "--json")[1])
     assert sorted(paper["id"] for paper in answer["results"]) == ids
+
+
+def test_text_on_the_command_line_is_a_papers_source_only_for_a_library(command, library, archive):
+    text = "Snow load bends \\emph{timber} roofs over many long winters~\\cite{tessel2015}. % Ask about lichen."
+    (for_papers,), (for_news,) = (
+        related(command, index, "--text", text, "--by", "paragraph") for index in (library, archive)
+    )
+    assert for_papers["text"] == "Snow load bends timber roofs over many long winters."
+    assert for_news["text"].endswith("% Ask about lichen.")

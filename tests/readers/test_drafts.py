@@ -276,10 +276,11 @@ def test_a_library_keeps_logos_links_and_formulas(tmp_path):
 
 
 def test_a_pasted_fragment_is_latex_and_a_first_line_keeps_its_gap():
-    fragment = pasted("Oaks are \\emph{old}~\\cite{oak}.\n% Elms \\cite{elm}.\n", "The draft")
+    fragment = pasted("Oaks are \\emph{old}~\\cite{oak}.\n% Elms \\cite{elm}.\n", "The draft", "detect")
     assert (fragment.content, fragment.meta["references"]) == ("Oaks are old.", ["oak"])
-    first = pasted("Oaks grow old [CITE]\n\nElms do not.", "The draft").passages[0]
-    assert (first.text, [mark.keys for mark in first.marks]) == ("Oaks grow old", [()])
+    for format_ in ("text", "markdown"):
+        first = pasted("Oaks grow old [CITE]\n\nElms do not.", "The draft", format_).passages[0]
+        assert (first.text, [mark.keys for mark in first.marks]) == ("Oaks grow old", [()])
 
 
 @pytest.mark.parametrize(
@@ -298,13 +299,13 @@ def test_a_pasted_fragment_is_latex_and_a_first_line_keeps_its_gap():
 )
 def test_pasted_text_is_read_as_its_file_is(tmp_path, name, text):
     (tmp_path / name).write_text(text)
-    (file,), draft = read(tmp_path / name), pasted(text, "The draft")
+    (file,), draft = read(tmp_path / name), pasted(text, "The draft", "detect")
     assert detect_format(text) == {"a.md": "markdown", "a.tex": "latex", "a.txt": "text"}[name]
     assert (draft.content, draft.meta) == (file.content, file.meta)
 
 
 def test_a_format_that_is_named_wins():
-    assert pasted("Half % is gone", "The draft").content == "Half % is gone"
+    assert pasted("Half % is gone", "The draft", "detect").content == "Half % is gone"
     assert pasted("Half % is gone", "The draft", "latex").content == "Half"
 
 

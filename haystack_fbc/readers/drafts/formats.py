@@ -10,6 +10,7 @@ from haystack_fbc.readers.drafts.markdown import draft_of_markdown
 from haystack_fbc.readers.drafts.plain_text import draft_of_text
 
 Format = Literal["latex", "markdown", "text"]
+PasteFormat = Format | Literal["detect"]
 
 FORMAT_NAMES: dict[Format, str] = {"latex": "LaTeX", "markdown": "Markdown", "text": "Plain text"}
 
@@ -21,7 +22,8 @@ _FENCED_CODE = re.compile(r"^```.*+(?:\n(?!```).*+)*+(?:\n```)?", re.MULTILINE)
 _FORMULA_OR_CODE = re.compile(r"\$\$[^$]++\$\$|(?<!\\)\$(?![\s\d])[^$\n]++\$|(?<!`)`[^`'\n]++`(?!`)")
 _CITE = re.compile(r"\\[a-zA-Z]*[cC]ite[a-zA-Z]*\*?[\[{]")
 _LATEX_SIGN = re.compile(
-    r"\\(?![a-zA-Z]*[cC]ite)[a-zA-Z]{2,}+\*?\{|~\\[a-zA-Z]|\\%|\\item\b|``[^`\n]*''|(?:^|(?<=[^\d\s] ))%", re.MULTILINE
+    r"\\(?![a-zA-Z]*[cC]ite)[a-zA-Z]{2,}+\*?\{|\S~\\[a-zA-Z]|\\%|\\item\b|``[^`\n]*''|(?:^|(?<=[^\d\s] ))%",
+    re.MULTILINE,
 )
 _MARKDOWN_SIGN = re.compile(
     r"^#{1,6} \S|\[(?:see |-)?@[\w?{]|\]\((?:https?:|[/#.])|\*\*\w[^*\n]*+\*\*|\[\^\w+\]|^```|<!--", re.MULTILINE
@@ -47,12 +49,13 @@ def detect_format(text: str) -> Format:
     return "markdown" if markdown and not is_html else "text"
 
 
-def draft_of(text: str, format_: Format, name: str, *, has_title: bool) -> Draft:
+def draft_of(text: str, format_: PasteFormat, name: str, *, has_title: bool) -> Draft:
     """Read pasted text as a file of this format would be read.
 
     :param name: It names the text in an error.
     :param has_title: Whether a title was given apart, so that the first line is none.
     """
+    format_ = detect_format(text) if format_ == "detect" else format_
     if format_ == "latex":
         return draft_of_latex(text, name)
     if format_ == "markdown":

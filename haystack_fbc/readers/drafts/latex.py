@@ -88,7 +88,7 @@ _STANDARD_CITING = re.compile(r"cite(?:[pt]?|al[pt]|author|year(?:par)?)")
 _NO_KEY = re.compile(r"[\\{}#]")
 _COMMENT = re.compile(r"(?<!\\)%.*")
 _BIBITEM = re.compile(
-    r"\\bibitem\s*(?:\[(?:[^\]{]|\{[^{}]*+\}|\{)*+\])?\s*\{\s*([^{}\s]+)|^\s*@\w+\s*\{\s*([^,\s]+)", re.M
+    r"\\bibitem\s*(?:\[(?:[^\[\]{]|\{[^{}]*+\}|\{)*+\])?\s*\{\s*([^{}\s]+)|^[ \t]*@\w+\s*\{\s*([^,\s]+)", re.M
 )
 
 _FORMULAS = frozenset("equation align alignat flalign gather multline eqnarray displaymath math".split())
@@ -98,7 +98,7 @@ _NO_PROSE = frozenset("tabular tabularx tabulary longtable tikzpicture algorithm
 _OWN_PARAGRAPHS = frozenset("abstract figure table wrapfigure wraptable algorithm".split())
 _FORMULA_ENDS = {"$": "$", "$$": "$$", r"\(": r"\)", r"\[": r"\]"}
 _LABEL = re.compile(r"\\label\{[^{}]*\}|\\nonumber\b")
-_DELIMITER, _FILE_NAME = re.compile(r"\*?(?:\[[^\]\n]*\])?(.)"), re.compile(r"\s*([^\s\\{}%]*)")
+_DELIMITER, _FILE_NAME = re.compile(r"\*?(?:\[[^\[\]\n]*+\])?(.)"), re.compile(r"\s*([^\s\\{}%]*)")
 
 
 def read_latex(path: Path, encoding: str | None) -> Draft:

@@ -253,7 +253,7 @@ def macros_in(tex: str) -> list[str]:
 
 # These change how text looks, or where it is set, and print nothing themselves.
 _STYLES = re.compile(
-    r"text(?:tt|sf|rm|up|md|normal|sl|it|bf|sc)?|math(?:rm|it|bf|sf|tt|normal)|emph|em|[bi][ft]|rm|sc|sf|sl|tt"
+    r"text(?:tt|sf|rm|up|md|normal|sl|it|bf|sc)?|math(?:rm|it|bf|sf|tt|normal)|emph|em|cal|frak|mit|[bi][ft]|rm|sc|sf|sl|tt"
     r"|(?:bf|md)series|(?:it|sl|sc|up)shape|(?:rm|sf|tt)family|normalfont|selectfont|boldmath|boldsymbol|bm"
     r"|tiny|(?:script|footnote|normal)size|small|large|Large|LARGE|[hH]uge|[mhf]box|u(?:nder)?line|ul|hl|ensuremath"
     r"|mkbib(?:emph|italic|bold)|NoCaseChange|Make(?:Upper|Lower)case|operatorname|left|right|displaystyle"
@@ -277,7 +277,7 @@ _SYMBOLS = (
 _ACCENTS = frozenset([*"'`^\"~=.uvHcdbkr", "mathbb", "mathcal", "mathfrak"])
 _LIGATURES = {"~": " ", "``": "“", "''": "”", "--": "–", "---": "—"}
 _SCRIPTS = {"textsuperscript": "^", "mkbibsuperscript": "^", "textsubscript": "_"}
-_ADDRESS, _SPACES = re.compile(r"(?:\[[^\]]*+\])?\s*+\{([^{}]*+)\}"), re.compile(r" *")
+_ADDRESS, _SPACES = re.compile(r"(?:\[[^\[\]]*+\])?\s*+\{([^{}]*+)\}"), re.compile(r" *")
 
 
 class TexReader:
