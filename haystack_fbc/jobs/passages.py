@@ -21,7 +21,7 @@ from haystack_fbc.support.lazy import lazy
 from haystack_fbc.text.cleaning import blank_markup, unfilled
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.markup import MARKUP_FIELD, as_read
-from haystack_fbc.text.sentences import split_sentences
+from haystack_fbc.text.sentences import Span, split_sentences
 from haystack_fbc.text.terms import count_words, terms
 
 Unit = Literal["paragraph", "sentence"]
@@ -180,7 +180,7 @@ def parts_of(paragraphs: Sequence[Passage], unit: Unit) -> list[Part]:
 def sentences_of(paragraph: Passage) -> list[Passage]:
     """Split a paragraph into sentences, each with its own marks and its place in the source."""
     text, offsets = _for_splitting(paragraph)
-    spans = ([] if paragraph.is_heading else split_sentences(text)) or [(0, len(text))]
+    spans = ([] if paragraph.is_heading else split_sentences(text)) or [Span(0, len(text))]
     starts, source = [start for start, _ in spans], SourceMap(paragraph)
     marks: list[list[Mark]] = [[] for _ in spans]
     for mark, offset in zip(paragraph.marks, offsets, strict=True):

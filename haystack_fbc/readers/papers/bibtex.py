@@ -215,7 +215,7 @@ def blocks_in(text: str, name: str) -> Iterator[Block]:
     parser = LowLevelParser(text, macros=strings)
     while True:
         try:
-            command, body = next(iter(parser), ("", ()))
+            command, body = next(iter(parser), ("", []))
         except PybtexSyntaxError as error:
             start, following = parser.command_start, _NEXT_BLOCK.search(text, parser.command_start + 1)
             line = parser.lineno - text.count("\n", start, parser.pos)
