@@ -18,6 +18,7 @@ Embed = Callable[[Sequence[Segments]], np.ndarray]
 MIN_LIST = 8
 """With fewer candidates, the list says too little to judge one of them by the rest."""
 
+_HEADLINE_TERMS, _HEADLINES_A_TEXT = 24, 4
 _MOST_NEIGHBOUR_COSINE = 0.8
 _ONE_LANGUAGE_COSINE = 0.3
 _EMBEDDED_SENTENCES = 12
@@ -56,6 +57,12 @@ class Comparison:
     @lazy
     def is_list(self) -> bool:
         return self.allows_list and self.size >= MIN_LIST
+
+    @lazy
+    def is_headline(self) -> bool:
+        """Whether the query is as short as a headline, and its list is of far longer texts."""
+        own, others = self.batch.keys.sizes[0], self.batch.keys.sizes[1:]
+        return bool(self.is_list and own <= _HEADLINE_TERMS and np.median(others) >= _HEADLINES_A_TEXT * own)
 
     def pairs(self, query: int, others: Sequence[int] | np.ndarray) -> "Comparison":
         """Compare one row of the batch with some others, each on its own."""

@@ -11,7 +11,7 @@ from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.retired import ScoringByCase
 from haystack_fbc.ranking.scoring import LinearScoring, Scoring
-from haystack_fbc.ranking.signals import SIGNALS, Knowledge, Values
+from haystack_fbc.ranking.signals import SIGNALS, Knowledge, Values, headline_subject
 
 ALWAYS_MEASURED = ("words", "list_size")
 
@@ -58,6 +58,8 @@ class Find:
         for name in dict.fromkeys([*ALWAYS_MEASURED, *names]):
             signal = SIGNALS[name]
             values[name] = signal.values(comparison) if set(signal.needs).isdisjoint(self.ignores) else unknown
+            if name == "subject" and self is SAME_EVENT and comparison.is_headline:
+                values[name] = headline_subject(comparison)
             if has_foreign and not (signal.crosses or signal.of_all):
                 values[name] = np.where(comparison.is_foreign, np.nan, values[name])
         return values

@@ -28,6 +28,7 @@ NEAR_RANK, WIDE_RANK = 5, 30
 _CROWDING_NEIGHBOURS = 10
 _LONGEST_CHAIN, _LONG_LIST = 4, 100
 _HALF_SATURATED_COSINE = 0.1
+_FIT_OVER_SUBJECT = 0.35
 _LEAST_SPREAD = 1e-6
 _A_RARE_NUMBER = 50
 _LETTER_RUN = 4
@@ -191,6 +192,11 @@ def contained(comparison: Comparison) -> np.ndarray:
 def best_sentence(comparison: Comparison) -> np.ndarray:
     """How well it fits the query's sentence that suits it best."""
     return np.sqrt(comparison.terms.sentence_fits.max(0))
+
+
+def headline_subject(comparison: Comparison) -> np.ndarray:
+    """Return ``best_sentence`` on the scale of ``subject``. A headline's cosine mostly tells how short a text is."""
+    return best_sentence.measure(comparison) - _FIT_OVER_SUBJECT
 
 
 @signal("one sentence", sign=1)
