@@ -1,86 +1,161 @@
-"""Print what FBCRanker() adds behind Haystack's stock BM25 retriever, on news-politics without its dates."""
+"""Print nDCG@10 behind Haystack's own retrievers: the hybrid pipeline against our index, and FBCRanker on BM25.
+
+The stores get their digests and vectors from an index of ours, so nothing is embedded twice.
+"""
 
 import random
+from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from typing import Any
 
-from benchmarks.collection import Collection, Run, with_interval
+import numpy as np
+from haystack import Document
+from haystack.components.joiners import DocumentJoiner
+from haystack.components.preprocessors import DocumentSplitter
+from haystack.document_stores.in_memory import InMemoryDocumentStore
+
+from benchmarks import product
+from benchmarks.collection import Collection, with_interval
 from benchmarks.peers import CANDIDATES
-from benchmarks.running import arguments, kept, print_table
+from benchmarks.running import arguments, kept, print_rows, print_table
+from haystack_fbc import FaissStore, FBCRanker, QueryShortener, load_pipeline
 
-_KINDS = {"article": "The article as the query", "headline": "Its headline", "chunks": "A store of chunks"}
+_FINDS = {"duplicates-titanium": "same-issue", "tags-dargo": "similar", "news-politics": "same-event"}
 _CHUNKS = {"split_by": "word", "split_length": 200, "split_overlap": 20}
 _CHUNKS_FOUND = 60
 
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--queries", type=int, help="Take a sample. The stock retriever needs seconds for each.")
+    parser.add_argument("--queries", type=int, help="Take a seeded sample of each set's queries.")
+    parser.add_argument("--sets", nargs="*", default=list(_FINDS), help="Those for the hybrid pipeline.")
+    parser.add_argument("--kinds", nargs="*", default=list(_BEHIND_BM25), help="The queries behind BM25 alone.")
+    parser.add_argument("--model", default="news")
     options = parser.parse_args()
-    collection = Collection.read(options.data / "news-politics", options.split)
-    if options.queries:
-        collection = replace(
-            collection, related=dict(random.Random(0).sample(sorted(collection.related.items()), options.queries))
-        )
-    columns = {}
-    for kind, title in _KINDS.items():
-        file = options.work / f"drop-in-{kind}-{options.split}-{len(collection.related)}.json"
-        work = partial(_run_on_chunks, collection) if kind == "chunks" else partial(_run, collection, kind)
-        before, after = map(collection.ndcg, kept(file, work))
-        figures = {"BM25": before, "Then FBCRanker": after, "Gain": after - before}
-        columns[title] = {name: with_interval(each) for name, each in figures.items()}
-    print_table(columns)
+
+    def sampled(name: str) -> Collection:
+        collection = Collection.read(options.data / name, options.split)
+        queries = sorted(collection.related.items())
+        count = min(options.queries or len(queries), len(queries))
+        return replace(collection, related=dict(random.Random(0).sample(queries, count)))
+
+    if options.sets:
+        print_rows({name: _beside_our_index(sampled(name), options.work, options.model) for name in options.sets})
+    if options.kinds:
+        news, ranker = sampled("news-politics"), partial(FBCRanker, options.model)
+        print_table({kind: _behind_bm25(news, kind, options.work, ranker) for kind in options.kinds})
 
 
-def _run(collection: Collection, kind: str) -> tuple[Run, Run]:
-    from haystack import Document
-    from haystack.components.retrievers.in_memory import InMemoryBM25Retriever
-    from haystack.document_stores.in_memory import InMemoryDocumentStore
+def _beside_our_index(collection: Collection, work: Path, model: str) -> dict[str, str]:
+    """Ask both for each stored document. A ticket is searched for among those before it."""
+    numbered = (document | {"number": number} for number, document in enumerate(collection.documents))
+    folder, find = product.index(numbered, work / f"drop-in-{collection.name}", "news"), _FINDS[collection.name]
+    with closing(FaissStore(folder)) as index:
+        documents = {document.id: document for document in index.filter_documents()}
+    stock = InMemoryDocumentStore(shared=False)
+    hybrid = load_pipeline("news-hybrid", index=stock, model=model)
+    preparer, by_words, by_vector, ranker = map(hybrid.get_component, ("preparer", "by_words", "by_vector", "ranker"))
 
-    from haystack_fbc import FBCRanker
+    def earlier(id_: str) -> dict[str, Any] | None:
+        is_ticket = find == "same-issue"
+        return {"field": "meta.number", "operator": "<", "value": documents[id_].meta["number"]} if is_ticket else None
 
-    # The retriever reads only ``content``, so the title goes there too.
-    documents = {
-        each["id"]: Document(
-            id=each["id"], content=f"{each['title']}\n\n{each['content']}", meta={"title": each["title"]}
-        )
-        for each in collection.documents
+    def retrieve() -> dict[str, list[list[str]]]:
+        """The stock retrievers are slow, so their lists are kept for the next run."""
+        stock.write_documents(list(documents.values()))
+        lists = {}
+        for id_ in collection.related:
+            query = preparer.run(documents[id_])
+            found = by_words.run(query["text"], earlier(id_)), by_vector.run(query["embedding"], earlier(id_))
+            lists[id_] = [_ids(output["documents"]) for output in found]
+        return lists
+
+    runs: dict[str, dict[str, list[str]]] = {name: {} for name in ("ours", "joined", "hybrid", "vectors")}
+    with closing(load_pipeline("news", index=folder, model=model)) as ours:
+        for id_, lists in kept(_file(work, collection, "hybrid"), retrieve).items():
+            asked = {"query_id": id_, "find": find, "filters": earlier(id_)}
+            runs["ours"][id_] = _ids(ours.run(asked)["ranker"]["documents"])
+            found = [[documents[other] for other in ids] for ids in lists]
+            joined = DocumentJoiner("reciprocal_rank_fusion").run(found)["documents"]
+            runs["joined"][id_] = [other for other in _ids(joined) if other != id_]
+            rank = partial(ranker.run, documents[id_], find=find, query_embedding=documents[id_].embedding)
+            runs["hybrid"][id_], runs["vectors"][id_] = (
+                _ids(rank(joined)["documents"]),
+                _ids(rank(found[1])["documents"]),
+            )
+    ndcg = {name: collection.ndcg(run) for name, run in runs.items()}
+    figures = {
+        "Our index": ndcg["ours"],
+        "The two retrievers": ndcg["joined"],
+        "Then FBCRanker": ndcg["hybrid"],
+        "Against our index": ndcg["hybrid"] - ndcg["ours"],
+        "The same, with no BM25": ndcg["vectors"] - ndcg["ours"],
     }
-    store = InMemoryDocumentStore()
-    store.write_documents(list(documents.values()))
-    retriever, ranker = InMemoryBM25Retriever(store, top_k=CANDIDATES + 1), FBCRanker()
-    before, after = {}, {}
-    for id_ in collection.related:
-        text = documents[id_].content if kind == "article" else documents[id_].meta["title"]
-        found = [each for each in retriever.run(query=text)["documents"] if each.id != id_][:CANDIDATES]
-        before[id_] = [each.id for each in found]
-        after[id_] = [each.id for each in ranker.run(query=text, documents=found)["documents"]]
-    return before, after
+    return {"Queries": str(len(collection.related))} | _cells(figures)
 
 
-def _run_on_chunks(collection: Collection) -> tuple[Run, Run]:
-    """Before the ranker, each parent stands where its best chunk does."""
-    from haystack import Document
-    from haystack.components.preprocessors import DocumentSplitter
-    from haystack.components.retrievers.in_memory import InMemoryBM25Retriever
-    from haystack.document_stores.in_memory import InMemoryDocumentStore
+def _behind_bm25(collection: Collection, kind: str, work: Path, ranker: Callable[..., FBCRanker]) -> dict[str, str]:
+    """The documents have no dates, digests or vectors. Before the ranker, a parent stands where its best chunk does."""
+    query_of, documents, count = _BEHIND_BM25[kind](collection)
 
-    from haystack_fbc import FBCRanker, QueryShortener
+    def retrieve() -> dict[str, list[str]]:
+        store, shortener = InMemoryDocumentStore(shared=False), QueryShortener()
+        store.write_documents(list(documents.values()))
+        queries = {id_: query_of(id_) for id_ in collection.related}
+        texts = {
+            id_: query if isinstance(query, str) else shortener.run(query)["text"] for id_, query in queries.items()
+        }
+        return {id_: _ids(store.bm25_retrieval(text, top_k=count + 1)) for id_, text in texts.items()}
 
+    rank, before, after = ranker(group_by="source_id" if kind == "chunks" else None).run, {}, {}
+    for id_, ids in kept(_file(work, collection, kind), retrieve).items():
+        found = [documents[other] for other in ids if other != id_][:count]
+        parents = dict.fromkeys(document.meta.get("source_id", document.id) for document in found)
+        before[id_] = [parent for parent in parents if parent != id_]
+        after[id_] = _ids(rank(query_of(id_), found)["documents"])
+    alone, ranked = collection.ndcg(before), collection.ndcg(after)
+    return _cells({"BM25": alone, "Then FBCRanker": ranked, "Gain": ranked - alone})
+
+
+def _whole(collection: Collection, *, by_headline: bool) -> tuple[Callable[[str], str], dict[str, Document], int]:
+    """The retriever reads only ``content``, so the title goes there too."""
     documents = {
-        each["id"]: Document(id=each["id"], content=each["content"], meta={"title": each["title"]})
-        for each in collection.documents
+        row["id"]: Document(id=row["id"], content=f"{row['title']}\n\n{row['content']}", meta={"title": row["title"]})
+        for row in collection.documents
     }
-    store = InMemoryDocumentStore()
-    store.write_documents(DocumentSplitter(**_CHUNKS).run(list(documents.values()))["documents"])
-    retriever = InMemoryBM25Retriever(store, top_k=_CHUNKS_FOUND)
-    shortener, ranker = QueryShortener(), FBCRanker(group_by="source_id")
-    before, after = {}, {}
-    for id_ in collection.related:
-        found = retriever.run(query=shortener.run(documents[id_])["text"])["documents"]
-        before[id_] = [parent for parent in dict.fromkeys(each.meta["source_id"] for each in found) if parent != id_]
-        after[id_] = [each.id for each in ranker.run(query=documents[id_], documents=found)["documents"]]
-    return before, after
+    return (lambda id_: documents[id_].meta["title"] if by_headline else documents[id_].content), documents, CANDIDATES
+
+
+def _chunked(collection: Collection) -> tuple[Callable[[str], Document], dict[str, Document], int]:
+    parents = {
+        row["id"]: Document(id=row["id"], content=row["content"], meta={"title": row["title"]})
+        for row in collection.documents
+    }
+    chunks = DocumentSplitter(**_CHUNKS).run(list(parents.values()))["documents"]
+    return parents.__getitem__, {chunk.id: chunk for chunk in chunks}, _CHUNKS_FOUND
+
+
+_BEHIND_BM25 = {
+    "article": partial(_whole, by_headline=False),
+    "headline": partial(_whole, by_headline=True),
+    "chunks": _chunked,
+}
+"""Each gives the query for an id, the store's documents by id, and how many of them the ranker gets."""
+
+
+def _file(work: Path, collection: Collection, kind: str) -> Path:
+    return work / f"drop-in-{collection.name}-{kind}-{collection.split}-{len(collection.related)}.json"
+
+
+def _ids(documents: Iterable[Document]) -> list[str]:
+    return [document.id for document in documents]
+
+
+def _cells(figures: dict[str, np.ndarray]) -> dict[str, str]:
+    return {name: with_interval(values) for name, values in figures.items()}
 
 
 if __name__ == "__main__":

@@ -26,37 +26,39 @@ _EXTRAS = ("blob", "sparse_embedding")
 
 
 class _Ticket:
-    """Stands for a restricted document in ``_WITHHELD``, for as long as some result holds the ticket."""
+    """The key to an entry of ``_HANDED_ON``, which lasts for as long as some document holds the ticket."""
 
 
-_WITHHELD: WeakKeyDictionary[_Ticket, Record] = WeakKeyDictionary()
-"""The next ranker reads restricted texts from here, so that nothing in a result leads to one."""
+class _HandedOn(NamedTuple):
+    shortlist: Shortlist | None = None
+    """What is known of the document's list, such as the archive's term counts. It has no candidates."""
+    withheld: Record | None = None
+    """The whole of a restricted document."""
+
+
+_HANDED_ON: WeakKeyDictionary[_Ticket, _HandedOn] = WeakKeyDictionary()
+"""The next ranker reads these from here, so that nothing in a document leads to them."""
 
 
 class Handoff(str):
-    """What a document carries in ``meta`` for our next ranker.
+    """What a document carries in ``meta`` for our next ranker: a ticket, and whether the document is pinned.
 
-    It is a string, because other components may print or store ``meta``. Its few words say whether the document is
-    pinned, and only they survive JSON.
+    It is a string, because other components may print or store ``meta``. Only its words survive JSON or pickle.
     """
 
-    shortlist: Shortlist | None
-    """What is known of the document's list. It has no candidates."""
-    ticket: _Ticket
-
-    @classmethod
-    def of(cls, words: str, shortlist: Shortlist | None, withheld: Record | None = None) -> Self:
-        handoff = cls(words)
-        handoff.shortlist, handoff.ticket = shortlist, _Ticket()
-        if withheld:
-            _WITHHELD[handoff.ticket] = withheld
-        return handoff
+    def __init__(self, words: str) -> None:
+        self.ticket = _Ticket()
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Handoff.of, (str(self), self.shortlist)
+        return str, (str(self),)
+
+
+def _handed_on(document: Document) -> _HandedOn:
+    handoff = document.meta.get(HANDOFF_KEY)
+    return _HANDED_ON[handoff.ticket] if isinstance(handoff, Handoff) else _HandedOn()
 
 
 def as_document(value: Document | dict[str, Any] | str) -> Document:
@@ -72,8 +74,8 @@ def as_document(value: Document | dict[str, Any] | str) -> Document:
 
 def to_record(value: Document | dict[str, Any] | str) -> Record:
     document = as_document(value)
-    meta, handoff = dict(document.meta), document.meta.get(HANDOFF_KEY)
-    if handoff in (_PINNED, _NOT_PINNED):
+    meta = dict(document.meta)
+    if meta.get(HANDOFF_KEY) in (_PINNED, _NOT_PINNED):
         del meta[HANDOFF_KEY]
     return Record(
         id=document.id,
@@ -82,7 +84,7 @@ def to_record(value: Document | dict[str, Any] | str) -> Record:
         embedding=document.embedding,
         score=document.score,
         origin=document,
-        withheld=_WITHHELD.get(handoff.ticket) if isinstance(handoff, Handoff) else None,
+        withheld=_handed_on(document).withheld,
     )
 
 
@@ -96,10 +98,12 @@ def to_stored_record(document: Document) -> Record:
 
 
 def to_document(record: Record, shortlist: Shortlist | None = None) -> Document:
-    """:param shortlist: What the next ranker should know of the document's list."""
-    words = _PINNED if shortlist and record.id in shortlist.pinned else _NOT_PINNED
-    handoff = {HANDOFF_KEY: Handoff.of(words, shortlist, record.withheld)} if shortlist or record.withheld else {}
-    parts: dict[str, Any] = {"id": record.id, "content": record.content, "meta": record.meta | handoff}
+    """Return a record as a ``Document``, with what the next ranker should know of its list, if that is given."""
+    meta = dict(record.meta)
+    if shortlist or record.withheld:
+        meta[HANDOFF_KEY] = Handoff(_PINNED if shortlist and record.id in shortlist.pinned else _NOT_PINNED)
+        _HANDED_ON[meta[HANDOFF_KEY].ticket] = _HandedOn(shortlist, record.withheld)
+    parts: dict[str, Any] = {"id": record.id, "content": record.content, "meta": meta}
     parts |= {"embedding": record.embedding, "score": record.score}
     if record.origin is not None:
         document = replace(record.origin, **parts)
@@ -144,10 +148,10 @@ def to_shortlist(documents: Sequence[Document | dict[str, Any]], names: MetaFiel
         candidates = source.shortlist.candidates.take([state["_row"] for state in states])
         return replace(source.shortlist, candidates=candidates, scores=())
     whole = list(map(as_document, documents))
-    batch, handoffs = Batch.of(map(to_record, whole), names), [document.meta.get(HANDOFF_KEY) for document in whole]
-    known = next((each.shortlist for each in handoffs if isinstance(each, Handoff) and each.shortlist), None)
+    batch = Batch.of(map(to_record, whole), names)
+    known = next(filter(None, (_handed_on(document).shortlist for document in whole)), None)
     if known is None:
-        pinned = [document.id for document, words in zip(whole, handoffs, strict=True) if words == _PINNED]
+        pinned = [document.id for document in whole if document.meta.get(HANDOFF_KEY) == _PINNED]
         return Shortlist(candidates=batch, pinned=pinned)
     return replace(known, candidates=replace(batch, boilerplate=known.candidates.boilerplate))
 

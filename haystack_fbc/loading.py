@@ -16,9 +16,11 @@ from haystack.document_stores.types import DocumentStore
 
 from haystack_fbc.components.engine_writer import EngineWriter
 from haystack_fbc.components.fbc_ranker import FBCRanker
+from haystack_fbc.components.hayhooks_request import HayhooksRequest
 from haystack_fbc.components.key_sentence_extractor import KeySentenceExtractor
 from haystack_fbc.components.light_embedder import LightEmbedder
 from haystack_fbc.components.light_ranker import LightRanker
+from haystack_fbc.components.query_preparer import QueryPreparer
 from haystack_fbc.errors import FBCError, InputError
 from haystack_fbc.readers.opening import open_text
 from haystack_fbc.stores.engines.connection import engine_of
@@ -62,7 +64,8 @@ def load_pipeline(
     """
     definition = _read(os.fspath(name))
     # Haystack dumps components sorted, and connections in the order of their senders. This keeps dumps stable.
-    definition["components"] = dict(sorted(definition["components"].items()))
+    parts = sorted(definition["components"].items())
+    definition["components"] = {name: part for name, part in parts if part.get("type") != _path_of(HayhooksRequest)}
     if fast:
         _end_at_light_ranker(definition)
     store = open_store(index) if isinstance(index, str | os.PathLike) else index
@@ -73,8 +76,7 @@ def load_pipeline(
 
     def adapt(part: str, kind: type, parameters: dict[str, Any]) -> None:
         if store is not None and "document_store" in parameters:
-            _require_fit(part, kind, store)
-            parameters["document_store"] = store
+            parameters["document_store"] = _store_for(part, kind, parameters["document_store"], store)
         if kind is KeySentenceExtractor and (built.digest or checkpoint):
             parameters |= digest_settings(built, checkpoint).model_dump(exclude_none=True)
         if kind.__module__.startswith("haystack_fbc."):
@@ -118,11 +120,15 @@ def _path_of(kind: type) -> str:
     return f"{kind.__module__}.{kind.__name__}"
 
 
-def _require_fit(part: str, kind: type, store: DocumentStore) -> None:
-    """Raise an error if the component needs an ``InMemoryDocumentStore`` and was given another kind."""
+def _store_for(part: str, kind: type, named: object, store: DocumentStore) -> DocumentStore | None:
+    """Return what a component gets in place of the store that the YAML ``named``, and raise if that does not fit."""
+    is_ours = engine_of(store) or folder_index_of(store) is not None
+    if (kind is QueryPreparer and named is None) or (kind is LightEmbedder and not is_ours):
+        return None
     wanted = inspect.signature(kind.__init__).parameters["document_store"].annotation  # type: ignore[misc]
     if wanted is InMemoryDocumentStore and not isinstance(store, wanted):
         raise InputError(f"The pipeline's {part} needs {wanted.__name__} as its index, not {type(store).__name__}.")
+    return store
 
 
 def _read(name: str) -> dict[str, Any]:

@@ -41,6 +41,8 @@ class Record:
     content: str | None = None
     meta: dict[str, Any] = field(default_factory=dict)
     embedding: Sequence[float] | None = None
+    tower: str | None = None
+    """What made ``embedding``, if the caller vouches for that. Otherwise the digest's mark says."""
     score: float | None = None
     extras: Mapping[str, Any] = field(default_factory=dict)
     """Haystack's ``blob`` and ``sparse_embedding``, as JSON."""

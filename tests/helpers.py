@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import re
@@ -45,6 +46,16 @@ def searched(index, vector, terms, count, filters=None):
     with index.one_view():
         lists = index.search(SearchQuery(vector, terms)).by_text(count, filters)
         return tuple(list(index.batch(rows, MetaFields()).ids) for rows in lists)
+
+
+def reachable_from(value):
+    """Every object that a debugger or an error reporter would reach."""
+    seen, waiting = set(), [value]
+    while waiting:
+        if id(value := waiting.pop()) not in seen and not callable(value):
+            seen.add(id(value))
+            waiting += gc.get_referents(value)
+            yield value
 
 
 def free_port():

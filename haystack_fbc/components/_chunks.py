@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from haystack import Document
 
 from haystack_fbc.text.fields import as_text
@@ -20,25 +21,31 @@ def parent_id(document: Document, group_by: str) -> str:
     return as_text(document.meta.get(group_by)) or document.id
 
 
-def parents(chunks: Iterable[Document], group_by: str) -> list[Document]:
-    """Return one document for each parent, with the ids of its chunks in ``meta``."""
+def parents(chunks: Iterable[Document], group_by: str, *, with_vectors: bool = False) -> list[Document]:
+    """Return one document for each parent, with the ids of its chunks in ``meta``, and perhaps their mean vector."""
     groups: dict[str, dict[str, Document]] = {}
     for chunk in chunks:
         groups.setdefault(parent_id(chunk, group_by), {}).setdefault(chunk.id, chunk)
-    return [group.get(id_) or _joined(id_, sorted(group.values(), key=_order)) for id_, group in groups.items()]
+    return [
+        group.get(id_) or _joined(id_, sorted(group.values(), key=_order), with_vectors)
+        for id_, group in groups.items()
+    ]
 
 
 def _order(chunk: Document) -> tuple[int, int]:
     return _number(chunk, "split_id") or 0, _number(chunk, "split_idx_start") or 0
 
 
-def _joined(id_: str, chunks: Sequence[Document]) -> Document:
+def _joined(id_: str, chunks: Sequence[Document], with_vector: bool) -> Document:
     pieces = [chunks[0].content or ""]
     for before, chunk in pairwise(chunks):
         shared = _overlap(before, chunk)
         pieces.append(f"\n\n{chunk.content or ''}" if shared is None else (chunk.content or "")[shared:])
     meta: dict[str, Any] = {name: value for name, value in chunks[0].meta.items() if name not in _OF_ONE_CHUNK}
-    return Document(id=id_, content="".join(pieces), meta=meta | {CHUNKS_KEY: [chunk.id for chunk in chunks]})
+    meta[CHUNKS_KEY] = [chunk.id for chunk in chunks]
+    vectors = [chunk.embedding for chunk in chunks if with_vector and chunk.embedding]
+    mean = np.mean(vectors, axis=0).tolist() if vectors else None
+    return Document(id=id_, content="".join(pieces), meta=meta, embedding=mean)
 
 
 def _overlap(before: Document, chunk: Document) -> int | None:

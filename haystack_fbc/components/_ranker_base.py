@@ -1,6 +1,8 @@
 """The arguments and loading that the two ranker components share."""
 
+import logging
 import os
+from dataclasses import replace
 from typing import ClassVar
 
 from haystack import Document, component
@@ -11,8 +13,10 @@ from haystack_fbc.components._common import (
     HUB_TOKEN,
     LOADING,
     Device,
+    FieldCheck,
     Model,
     at_least_one,
+    ends_a_pipeline,
     known_find,
     make_runtime,
     resolve_token,
@@ -22,11 +26,15 @@ from haystack_fbc.models.backends.runner import BackendName
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
-from haystack_fbc.query import Ranker
+from haystack_fbc.query import Ranker, Shortlist
+from haystack_fbc.ranking.batch import foreign_tower
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.record import Record
+from haystack_fbc.support.warning import WarnsOnce
 from haystack_fbc.text.fields import MetaFields
+
+logger = logging.getLogger(__name__)
 
 
 class RankerBase:
@@ -105,6 +113,7 @@ class RankerBase:
         self.token = token
         self.batch_size = batch_size
         self._fields = MetaFields.named(meta_fields)
+        self._check_fields, self._warn = FieldCheck(meta_fields, group_by), WarnsOnce(logger)
         self._runtime = make_runtime(backend, device, batch_size)
         self._ranker: Ranker | None = None
 
@@ -124,6 +133,7 @@ class RankerBase:
         exclude_cited: bool | None = None,
         find: str | None = None,
         one_per_event: bool | None = None,
+        query_embedding: list[float] | None = None,
     ) -> dict[str, list[Document]]:
         """Rank the documents, and return scored copies of the best under ``documents``.
 
@@ -139,12 +149,15 @@ class RankerBase:
         :param exclude_cited: Overrides the constructor's value for this run.
         :param find: Overrides the constructor's value for this run.
         :param one_per_event: Overrides the constructor's value for this run.
+        :param query_embedding: The query's vector, by the embedder that made those of the documents. It takes the place
+            of a query document's ``embedding``.
         """
         top_k = self.top_k if top_k is None else at_least_one("top_k", top_k)
         threshold = self.score_threshold if score_threshold is None else score_threshold
         if self.group_by:
             own = None if isinstance(query, str) else parent_id(as_document(query), self.group_by)
-            documents = [each for each in parents(map(as_document, documents), self.group_by) if each.id != own]
+            joined = parents(map(as_document, documents), self.group_by, with_vectors=query_embedding is not None)
+            documents = [parent for parent in joined if parent.id != own]
         options = RankOptions(
             top_k=max(top_k, self.shortlist or 0),
             min_score=threshold if self.shortlist is None else None,
@@ -157,11 +170,18 @@ class RankerBase:
         )
         # A string has no id, so no candidate is the query itself.
         record = Record(id="", content=query) if isinstance(query, str) else to_record(query)
-        if not (ranked := self._load().rank(record, to_shortlist(documents, self._fields), options)):
+        shortlist = to_shortlist(documents, self._fields)
+        if self.shortlist is None:
+            self._check_fields(shortlist.candidates.metas)
+        if query_embedding is not None:
+            if None in shortlist.candidates.towers:
+                self._warn("some documents came without their vectors. Set return_embedding=True on each retriever.")
+            record, shortlist = _of_one_embedder(record, query_embedding, shortlist)
+        if not (ranked := self._load().rank(record, shortlist, options)):
             return {"documents": []}
         if self.shortlist is not None:
             return {"documents": to_rows(ranked.for_next_ranker(), ranked.results)}
-        if self._LAST_STAGE == "light" and not self.plain_results:
+        if self._LAST_STAGE == "light" and not self.plain_results and not ends_a_pipeline(self):
             return {"documents": to_documents(ranked.for_next_ranker(), ranked.results())}
         results = map(plain, ranked.results()) if self.plain_results else ranked.results()
         return {"documents": list(map(to_document, results))}
@@ -173,3 +193,15 @@ class RankerBase:
                 matcher = Matcher(load_checkpoint(self.model, token), self._runtime, token)
                 self._ranker = Ranker(matcher, self._LAST_STAGE, self._fields, self.entities)
             return self._ranker
+
+
+def _of_one_embedder(query: Record, embedding: list[float], shortlist: Shortlist) -> tuple[Record, Shortlist]:
+    """Give the query its vector, and take all of that width as one embedder's: a tower, if any digest names one."""
+    candidates, width = shortlist.candidates, len(embedding)
+    pairs = zip(candidates.towers, candidates.vectors, strict=True)
+    of_that_width = dict.fromkeys(tower for tower, vector in pairs if vector is not None and len(vector) == width)
+    chosen = next((tower for tower in of_that_width if tower != foreign_tower(width)), foreign_tower(width))
+    towers = [chosen if tower in of_that_width else tower for tower in candidates.towers]
+    # With no vector to compare, a prepared query keeps its own mark, so that the ranker may make the missing ones.
+    query = replace(query, embedding=embedding, tower=chosen if of_that_width else None)
+    return query, replace(shortlist, candidates=replace(candidates, towers=towers))

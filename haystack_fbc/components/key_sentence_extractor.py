@@ -5,6 +5,7 @@ from dataclasses import replace
 from haystack import Document, component
 from pydantic import ValidationError
 
+from haystack_fbc.components._common import FieldCheck
 from haystack_fbc.conversion import passed_on, to_record
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.config import describe_errors
@@ -52,6 +53,7 @@ class KeySentenceExtractor:
         self.max_words = max_words
         self.meta_fields = meta_fields
         self._fields = MetaFields.named(meta_fields)
+        self._check_fields = FieldCheck(meta_fields)
         self._language = LanguageCheck(language)
         try:
             self._settings = DigestSettings(
@@ -71,6 +73,7 @@ class KeySentenceExtractor:
         :param documents: The documents to digest. Their ``content`` is never altered.
         """
         settings, given = self._settings.resolved(), list(map(to_record, documents))
+        self._check_fields([document.meta for document in given])
         self._language.check([each.content for each in given])
         return {"documents": [passed_on(self._digested(document, settings)) for document in given]}
 

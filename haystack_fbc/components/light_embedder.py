@@ -6,20 +6,21 @@ from haystack import Document, component
 from haystack.document_stores.types import DocumentStore
 from haystack.utils import Secret
 
-from haystack_fbc.components._common import HUB_TOKEN, LOADING, Device, Model, make_runtime, resolve_token
+from haystack_fbc.components._common import HUB_TOKEN, LOADING, Device, FieldCheck, Model, make_runtime, resolve_token
 from haystack_fbc.conversion import passed_on, to_record
-from haystack_fbc.models.backends.runner import BackendName
+from haystack_fbc.models.backends.runner import BackendName, Runtime
 from haystack_fbc.models.checkpoint import canonical_name, is_checkpoint, load_checkpoint
 from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.stores.interface import Index
 from haystack_fbc.stores.opening import as_index, tower_for
 from haystack_fbc.stores.preparing import Preparer
-from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc.text.digest import DIGEST_KEY, DigestSettings
 from haystack_fbc.text.fields import MetaFields
 
 
 @component
 class LightEmbedder:
-    """Embeds each document's title and key sentences, so that ``RelatedRetriever`` can search by vector.
+    """Embeds each document's title and key sentences, so that a retriever can search by vector.
 
     A document without a digest gets one first. The embedder also adds the features to the digest. Those are arrays that
     the rankers would otherwise have to build for every query.
@@ -62,6 +63,7 @@ class LightEmbedder:
         self.batch_size = batch_size
         self._index = None if document_store is None else as_index(document_store)
         self._fields = MetaFields.named(meta_fields)
+        self._check_fields = FieldCheck(meta_fields)
         self._runtime = make_runtime(backend, device, batch_size)
         self._loaded: tuple[Preparer, DigestSettings, str | None] | None = None
 
@@ -78,8 +80,10 @@ class LightEmbedder:
         preparer, settings, checkpoint = self._load()
         if self._index is not None and documents:
             self._index.keep_tower(preparer.tower, checkpoint)
-        prepared = preparer.prepare(list(map(to_record, documents)), settings, any_digest=True)
-        return {"documents": list(map(passed_on, prepared))}
+        given = list(map(to_record, documents))
+        if not any(DIGEST_KEY in document.meta for document in given):
+            self._check_fields([document.meta for document in given])
+        return {"documents": list(map(passed_on, preparer.prepare(given, settings, any_digest=True)))}
 
     def close(self) -> None:
         """Release the store's files or connection, if a store was given."""
@@ -87,14 +91,21 @@ class LightEmbedder:
             self._index.close()
 
     def _load(self) -> tuple[Preparer, DigestSettings, str | None]:
-        """The last is the checkpoint's name. A plain encoder says nothing of the checkpoint that will rank."""
         with LOADING:
             if self._loaded is None:
                 token = resolve_token(self.token)
-                name = canonical_name(self.model) if is_checkpoint(self.model, token) else None
-                model = name or (self._index and self._index.provenance().model) or DEFAULT_PRESET
-                tower = tower_for(self._index, model, token, None if name else self.model)
-                checkpoint = load_checkpoint(model, token)
-                preparer = Preparer(checkpoint, self._runtime, self._fields, token, tower)
-                self._loaded = preparer, checkpoint.config.digest, name
+                self._loaded = load_preparer(self.model, self._index, self._runtime, self._fields, token)
             return self._loaded
+
+
+def load_preparer(
+    model: str, index: Index | None, runtime: Runtime, fields: MetaFields, token: str | None
+) -> tuple[Preparer, DigestSettings, str | None]:
+    """Return what embeds with ``model``, the settings to digest with, and the name of ``model`` if it is a checkpoint.
+
+    A plain encoder says nothing of the checkpoint that will rank, so the index's is taken, or the default.
+    """
+    name = canonical_name(model) if is_checkpoint(model, token) else None
+    ranks = name or (index and index.provenance().model) or DEFAULT_PRESET
+    tower, checkpoint = tower_for(index, ranks, token, None if name else model), load_checkpoint(ranks, token)
+    return Preparer(checkpoint, runtime, fields, token, tower), checkpoint.config.digest, name

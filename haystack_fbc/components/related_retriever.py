@@ -13,12 +13,13 @@ from haystack_fbc.components._common import (
     Device,
     Model,
     at_least_one,
+    ends_a_pipeline,
     keep_to_device,
     known_find,
     make_runtime,
     resolve_token,
 )
-from haystack_fbc.conversion import haystacks_filter_errors, to_documents, to_record, to_rows
+from haystack_fbc.conversion import haystacks_filter_errors, to_document, to_documents, to_record, to_rows
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
 from haystack_fbc.query import Retriever, candidates_for
 from haystack_fbc.stores.filters import all_of
@@ -112,9 +113,11 @@ class RelatedRetriever:
             found = self._retriever.search(
                 prepared, count, all_of(self.filters, filters), known_find(find) or self.find, overrides=True
             )
-        if self.shortlist is None:
-            return {"documents": to_documents(found, found.documents())}
-        return {"documents": to_rows(found, found.documents)}
+        if self.shortlist is not None:
+            return {"documents": to_rows(found, found.documents)}
+        if ends_a_pipeline(self):
+            return {"documents": list(map(to_document, found.documents()))}
+        return {"documents": to_documents(found, found.documents())}
 
     def close(self) -> None:
         """Release the store's files or connection."""

@@ -7,7 +7,7 @@ from typing import Any
 from haystack import Document, component
 from haystack.utils import Secret
 
-from haystack_fbc.components._common import HUB_TOKEN, LOADING, Device, Model, make_runtime, resolve_token
+from haystack_fbc.components._common import HUB_TOKEN, LOADING, Device, FieldCheck, Model, make_runtime, resolve_token
 from haystack_fbc.conversion import passed_on, to_record
 from haystack_fbc.jobs.stories import assign_stories, links_of, members_of, story_of
 from haystack_fbc.models.backends.runner import BackendName
@@ -60,6 +60,7 @@ class StoryGrouper:
         self.device = device
         self.token = token
         self._fields = MetaFields.named(meta_fields)
+        self._check_fields = FieldCheck(meta_fields)
         self._runtime = make_runtime(backend, device)
         self._loaded: tuple[Preparer, Ranker] | None = None
 
@@ -77,6 +78,7 @@ class StoryGrouper:
         :param documents: The documents to group. Digests and vectors from ``LightEmbedder`` are not made again.
         """
         (preparer, ranker), given = self._load(), list(map(to_record, documents))
+        self._check_fields([document.meta for document in given])
         prepared = {each.id: each for each in preparer.prepare(given, ranker.checkpoint.config.digest.resolved())}
         index = FolderIndex(None)
         index.apply(prepared.values())

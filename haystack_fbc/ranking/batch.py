@@ -353,10 +353,10 @@ def _brought_vector(document: Record, digest: dict[str, Any]) -> tuple[np.ndarra
     if document.embedding is None:
         return None, None
     vector = np.asarray(document.embedding, np.float32)
-    if tower := tower_of(digest, vector):
+    if not document.tower and (tower := tower_of(digest, vector)):
         return vector, tower
     unit = unit_vector(vector)
-    return (None, None) if unit is None else (unit, foreign_tower(len(vector)))
+    return (None, None) if unit is None else (unit, document.tower or foreign_tower(len(vector)))
 
 
 def _given(record: Record) -> Record:

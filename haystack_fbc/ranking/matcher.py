@@ -179,7 +179,7 @@ class Matcher:
         if unused := [tower for tower in brought if tower not in (chosen, None)]:
             self._warn(
                 f"some candidates' vectors are not used, since they are {_described(unused[0])} and the query's is "
-                f"{_described(query)}. Give the query as a Document, with an embedding by the candidates' embedder."
+                f"{_described(query)}. Give the ranker a query_embedding by the candidates' embedder."
             )
         return chosen
 

@@ -40,7 +40,7 @@ def as_index(store: "DocumentStore", index_fields: Mapping[str, str] | None = No
     if (index := folder_index_of(store)) is None:
         raise InputError(
             "document_store must be a FaissStore, an ElasticsearchDocumentStore or an OpenSearchDocumentStore, "
-            f"not {type(store).__name__}. Behind another store's retriever, use FBCRanker alone."
+            f"not {type(store).__name__}. For another store, see the pipeline news-hybrid."
         )
     return index
 

@@ -6,7 +6,15 @@ from haystack import Document
 from haystack.components.preprocessors import DocumentSplitter
 from haystack.document_stores.in_memory import InMemoryDocumentStore
 
-from haystack_fbc import FaissStore, FBCRanker, KeySentenceExtractor, QueryShortener, load_pipeline
+from haystack_fbc import (
+    FaissStore,
+    FBCRanker,
+    KeySentenceExtractor,
+    LightEmbedder,
+    QueryShortener,
+    StoryGrouper,
+    load_pipeline,
+)
 from haystack_fbc.components._chunks import parents
 
 
@@ -53,6 +61,68 @@ def test_an_inherited_digest_is_not_taken_for_a_part_of_the_parent(articles):
         for source in (digested, [articles["cup-parade"]])
     )
     assert inherited.meta["fbc_evidence"] == clean.meta["fbc_evidence"]
+
+
+def warnings(logged):
+    return [message for message in logged.messages if message.startswith("Warning")]
+
+
+def test_a_misspelt_group_by_gets_one_warning(articles, logged):
+    chunks = split(list(articles.values())[:4])
+    FBCRanker(group_by="source_id").run(articles["ferry-fire"], chunks)
+    ranker = FBCRanker(group_by="sourceid")
+    for documents in ([], chunks, chunks[:5]):
+        ranker.run(articles["ferry-fire"], documents)
+    assert warnings(logged) == [
+        "Warning: group_by names 'sourceid', which no document has in its meta. Did you mean 'source_id'?"
+    ]
+
+
+@pytest.mark.parametrize("kind", [KeySentenceExtractor, LightEmbedder, StoryGrouper, "news-indexing", "news"])
+def test_a_meta_field_that_no_document_has_gets_one_warning(articles, archive, logged, kind):
+    names, documents = {"title": "title", "date": "publishedOn"}, list(articles.values())[:2]
+    if kind == "news":
+        run, inputs = load_pipeline(kind, index=archive, meta_fields=names).run, {"query_id": "cup-final"}
+    elif kind == "news-indexing":
+        run, inputs = load_pipeline(kind, index=FaissStore(), meta_fields=names).run, {"documents": documents}
+    else:
+        run, inputs = kind(meta_fields=names).run, documents
+    run(inputs)
+    run(inputs)
+    (warning,) = warnings(logged)
+    assert "meta_fields names 'publishedOn'" in warning
+
+
+def test_a_long_report_of_a_headlines_event_beats_a_brief_that_shares_some_of_its_words(articles):
+    report = " ".join(articles[id_].content for id_ in ("museum-found", "tram-vote", "nurses-deal", "cup-final"))
+    others = [replace(each, meta={}) for each in articles.values() if each.meta["story"] != "museum"]
+    listed = [Document(id="report", content=report), Document(id="brief", content="A storage unit is for rent.")]
+    headline = "Police recover stolen Harlan Museum paintings from storage unit"
+    ranked = FBCRanker(top_k=50).run(headline, listed + others)["documents"]
+    subject = {each.id: each.meta["fbc_evidence"]["signals"]["subject"] for each in ranked}
+    assert subject["report"] > subject["brief"]
+
+
+def test_two_tickets_about_one_crash_are_the_same_issue():
+    text = (
+        "Export of the monthly invoice report fails on {} with version {}, job {}.\n"
+        "{} ERROR InvoiceExporter - export failed\n"
+        "java.lang.NullPointerException: Cannot invoke Currency.getSymbol() because currency is null\n"
+        " at com.acme.billing.InvoiceExporter.formatRow(InvoiceExporter.java:212)\n"
+        " at com.acme.billing.InvoiceExporter.writeCsv(InvoiceExporter.java:97)\n"
+        " at com.acme.billing.ReportController.download(ReportController.java:54)\n"
+        "Steps: open Reports, choose the monthly invoice report, press Export to CSV. "
+        "Expected a file, got an error page."
+    )
+    title = "NullPointerException in InvoiceExporter when exporting to CSV"
+    first, second = (
+        Document(content=text.format(*values), meta={"title": title, "date": values[-1][:10]})
+        for values in [
+            ("Frankfurt", "4.12.1", 88213, "2025-03-04 09:15:22"),
+            ("Dublin", "4.13.0", 90457, "2025-03-05 17:41:08"),
+        ]
+    )
+    assert FBCRanker(find="same-issue").run(first, [second])["documents"][0].score > 0.5
 
 
 def test_a_shortened_query_is_bounded_plain_and_keeps_a_late_rare_word(articles):

@@ -26,8 +26,10 @@ from haystack_fbc import (
     load_pipeline,
 )
 from haystack_fbc.conversion import ShortlistRow
+from haystack_fbc.models.idf import TermCounts
 from haystack_fbc.stores.opening import as_index
 from haystack_fbc.stores.overrides import LinkOverride
+from tests.helpers import reachable_from
 
 PINNED, PAID = "cup-final", "ferry-inquiry"
 
@@ -133,13 +135,27 @@ def test_so_they_are_between_two_rankers(query, rows):
     assert expected[0][0] == PINNED
 
 
-def test_a_pickled_list_keeps_its_pins_and_its_scores(query, rows):
-    """A restricted text is left behind, so that document is left out here."""
+def test_a_pickled_list_keeps_its_pins_and_nothing_of_the_archive(query, rows):
+    pickled = pickle.dumps(rows())
+    assert b"haystack_fbc.models.idf" not in pickled
+    assert ranked(query, pickle.loads(pickled))[0][0] == PINNED
 
-    def public():
-        return [each for each in rows() if each.id != PAID]
 
-    assert ranked(query, pickle.loads(pickle.dumps(public()))) == ranked(query, public())
+@pytest.mark.parametrize("last", ["retriever", "fast", "ranker"])
+def test_a_pipelines_results_hold_only_their_own_fields(store, articles, last):
+    if last == "retriever":
+        pipeline = Pipeline()
+        pipeline.add_component("retriever", RelatedRetriever(store))
+    else:
+        pipeline = load_pipeline("news", index=store, fast=last == "fast")
+    (output,) = pipeline.run({"query": articles["cup-final"]}).values()
+    best = output["documents"][0]
+    assert best.meta.keys() - {"fbc_evidence"} == articles[best.id].meta.keys() | {"fbc"}
+    assert len(best.embedding) == 384
+
+
+def test_nothing_in_a_shortlists_meta_leads_to_the_archives_term_counts(whole):
+    assert not any(isinstance(value, TermCounts) for value in reachable_from([each.meta for each in whole]))
 
 
 def test_a_component_between_them_in_a_pipeline(store, query, rows):

@@ -29,7 +29,7 @@ BENCHMARKS = {
     "anchors": ([*FITTING, "--sets", "links-rust"], "Overlapping her anchor"),
     "boxes": (["--sets", "tags-dargo", "tags-chan-books"], "Foreign pages with any link"),
     "chinese": ([], "news-stories-zh"),
-    "drop_in": (["--queries", "2"], "A store of chunks"),
+    "drop_in": (["--queries", "2", "--sets", "news-politics"], "Against our index"),
     "engine": ([SERVER], "Two shards"),
     "finds": ([*FITTING, "--sets", "tags-dargo", "duplicates-english"], "Calibration error"),
     "languages": (["--sets", "news-languages"], "All pairs"),

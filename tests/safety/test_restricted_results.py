@@ -1,6 +1,5 @@
 """No result carries a restricted text, whichever component is last."""
 
-import gc
 import json
 import pickle
 import shutil
@@ -20,6 +19,7 @@ from haystack_fbc import (
     StoryGrouper,
     load_pipeline,
 )
+from tests.helpers import reachable_from
 
 SHARED = "Quillonby subscribers get the Zyxwold briefing on harbour finances every single morning before seven."
 OWN = {
@@ -63,14 +63,7 @@ def ending_with(last, index):
 
 
 def texts_within(value):
-    """Every string that a debugger or an error reporter would reach."""
-    seen, waiting = set(), [value]
-    while waiting:
-        if id(value := waiting.pop()) not in seen and not callable(value):
-            seen.add(id(value))
-            waiting += gc.get_referents(value)
-            if isinstance(value, str):
-                yield value
+    return (each for each in reachable_from(value) if isinstance(each, str))
 
 
 @pytest.mark.parametrize("is_traced", [False, True])
