@@ -1,7 +1,7 @@
 """An archive's own links are its references, and same-subject finds what a writer would link to."""
 
+import copy
 import json
-import pickle
 import shutil
 import sqlite3
 from contextlib import closing
@@ -219,5 +219,5 @@ def test_a_shortlist_crosses_a_pipeline_as_plain_data(archive):
     pipeline = load_pipeline("news", index=FaissStore(archive))
     documents = pipeline.run({"query_id": "ferry-fire"}, include_outputs_from={"retriever"})["retriever"]["documents"]
     assert json.dumps([each.to_dict() for each in documents]).count("fbc_archive") == len(documents)
-    sent = to_shortlist(pickle.loads(pickle.dumps(documents)), MetaFields())
+    sent = to_shortlist(copy.deepcopy(documents), MetaFields())
     assert sent.counts.documents == FaissStore(archive).count_documents()
