@@ -22,7 +22,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Stage
-from haystack_fbc.models.idf import Idf, TermCounts
+from haystack_fbc.models.idf import Idf, Sampled, TermCounts
 from haystack_fbc.models.vector_marks import FOREIGN_TOWER, mark
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking import evidence, rules
@@ -34,7 +34,8 @@ from haystack_fbc.ranking.boilerplate import (
     share_of_query,
     without_boilerplate,
 )
-from haystack_fbc.ranking.comparison import Comparison
+from haystack_fbc.ranking.comparison import MIN_LIST, Comparison
+from haystack_fbc.ranking.features import counted_terms
 from haystack_fbc.ranking.finds import SAME_EVENT, SAME_STORY, Find, chosen_find, find_named
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.options import RankOptions
@@ -245,7 +246,8 @@ class Ranker:
         if len(batch) == 1:
             return None
         batch = self._analyser.completed(batch, self._accepted, self._for_new)
-        idf, handed_on = self.checkpoint.idf_in(shortlist.counts), self._handed_on(batch, shortlist, find)
+        idf = self.checkpoint.idf_in(shortlist.counts or _counts_in_list(batch, find))
+        handed_on = self._handed_on(batch, shortlist, find)
         # A later ranker sees a shorter list, and would find less boilerplate.
         batch = without_boilerplate(batch, frozenset() if shortlist.measured else find_boilerplate(batch, idf))
         comparison = self._compared(batch, idf, find, scoring, query.surroundings)
@@ -441,6 +443,13 @@ def _not_later(query: Batch) -> Filters:
     """Return a filter that drops papers dated after the query, and keeps undated ones."""
     later = dated(query.fields.date, ">=", query.periods[0][1])
     return later and {"operator": "NOT", "conditions": [later]}
+
+
+def _counts_in_list(batch: Batch, find: Find) -> TermCounts | None:
+    """Count the candidates' terms. The shipped table takes a tracker's or a site's commonest words for rare ones."""
+    if not find.counts_its_list or len(batch) <= MIN_LIST:
+        return None
+    return TermCounts(Sampled(*terms) for terms in counted_terms(batch.features[1:]) if terms)
 
 
 def _measured(comparison: Comparison, find: Find, scoring: Scoring) -> tuple[Values, list[list[str]]]:

@@ -39,6 +39,8 @@ class Find:
     """Whether its labels are a writer's pick among many that would do, so that a missing one is no judgement."""
     embeds_up_to: int = 0
     """A ranker makes this many missing vectors for it, even if the checkpoint's ``embeds_up_to`` is lower."""
+    counts_its_list: bool = False
+    """Whether the list's term counts stand in for a missing archive's. One event may fill a list, and look common."""
     ignores: tuple[Knowledge, ...] = ()
     """The signals that need any of these have no say."""
 
@@ -100,12 +102,14 @@ SAME_ISSUE = Find(
     alone=_OF_NEWS + _OF_ANY_TEXT + "words",
     # Two people seldom put one problem in the same words.
     embeds_up_to=32,
+    counts_its_list=True,
 )
 SIMILAR = Find(
     name="similar",
     relation="story",
     in_list=_OF_A_LIST + _OF_ANY_TEXT + "wide_circle_words relative_meaning crowding_meaning",
     alone=SAME_ISSUE.alone,
+    counts_its_list=True,
     head=1,
     has_partial_labels=True,
 )

@@ -103,6 +103,17 @@ def test_a_long_report_of_a_headlines_event_beats_a_brief_that_shares_some_of_it
     assert subject["report"] > subject["brief"]
 
 
+@pytest.mark.parametrize("find", ["same-issue", "similar"])
+def test_a_word_that_the_whole_list_has_counts_for_less_than_one_that_it_lacks(articles, find):
+    """The shipped table knows neither word."""
+    texts = {"common": "Zyxwold stalls.", "rare": "Quillonby stalls."}
+    texts |= {id_: f"{each.meta['title']} in Zyxwold." for id_, each in articles.items()}
+    listed = [Document(id=id_, content=text) for id_, text in texts.items()]
+    ranked = FBCRanker(find=find, top_k=50).run("Zyxwold Quillonby", listed)["documents"]
+    subject = {each.id: each.meta["fbc_evidence"]["signals"]["subject"] for each in ranked}
+    assert subject["rare"] > subject["common"] + 0.1
+
+
 def test_two_tickets_about_one_crash_are_the_same_issue():
     text = (
         "Export of the monthly invoice report fails on {} with version {}, job {}.\n"
