@@ -37,7 +37,7 @@ SUBJECTS = {
 # The shipped multilingual checkpoint was not fitted on it.
 SPANISH = "links-datanalytics"
 _NEW_TO_THE_NETWORKS = ("links-spotlight-pa", "links-boston-sports")
-_IN_A_BOX, _STRANGERS = 5, 100
+_IN_A_BOX, _OUT_OF_DOMAIN = 5, 100
 
 
 def main() -> None:
@@ -46,10 +46,10 @@ def main() -> None:
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     figures = {name: _figures(Collection.read(options.data / name, options.split), options) for name in options.sets}
-    rows = {name: {title: _cell(values) for title, values in each.items()} for name, each in figures.items()}
-    if english := [each for name, each in figures.items() if name in SUBJECTS]:
-        means = {title: [each[title].mean() for each in english if len(each[title])] for title in english[0]}
-        rows["Mean in English"] = {title: f"{np.mean(each):.1f}" if each else "" for title, each in means.items()}
+    rows = {name: {title: _cell(values) for title, values in row.items()} for name, row in figures.items()}
+    if english := [row for name, row in figures.items() if name in SUBJECTS]:
+        means = {title: [row[title].mean() for row in english if len(row[title])] for title in english[0]}
+        rows["Mean in English"] = {title: f"{np.mean(row):.1f}" if row else "" for title, row in means.items()}
     print_rows(rows)
 
 
@@ -72,8 +72,8 @@ def _preset(name: str) -> str:
 
 
 def _with_days(collection: Collection) -> dict[str, dict[str, Any]]:
-    """The filter needs the day even where the ranker is given no date."""
-    return {each["id"]: each | {"day": day_of(each)} for each in collection.documents}
+    """Add each document's day, which the filter needs even where the ranker is given no date."""
+    return {document["id"]: document | {"day": day_of(document)} for document in collection.documents}
 
 
 def _figures(collection: Collection, options: Namespace) -> dict[str, np.ndarray]:
@@ -85,7 +85,7 @@ def _figures(collection: Collection, options: Namespace) -> dict[str, np.ndarray
         return kept(Path(f"{folder}-{collection.split}{name}.json"), lambda: _answers(folder, model, asked))
 
     def without(field: str) -> np.ndarray:
-        less = ({name: value for name, value in each.items() if name != field} for each in documents.values())
+        less = ({name: value for name, value in document.items() if name != field} for document in documents.values())
         folder = product.index(less, Path(f"{whole}-no-{field}"), preset, whole)
         return collection.ndcg(product.as_run(ask(folder, queries)))
 
@@ -100,8 +100,8 @@ def _figures(collection: Collection, options: Namespace) -> dict[str, np.ndarray
 
     results = ask(whole, queries)
     boxes = {id_: [hit["id"] for hit in hits[:_IN_A_BOX] if hit["score"] >= THRESHOLD] for id_, hits in results.items()}
-    strangers = _strangers(collection, [day for _, day in queries.values()], options.data) if is_english else {}
-    answered = [bool(hits) and hits[0]["score"] >= THRESHOLD for hits in ask(whole, strangers, "-strangers").values()]
+    foreign = _out_of_domain(collection, [day for _, day in queries.values()], options.data) if is_english else {}
+    answered = [bool(hits) and hits[0]["score"] >= THRESHOLD for hits in ask(whole, foreign, "-out-of-domain").values()]
     return {
         "nDCG@10": collection.ndcg(product.as_run(results)),
         "The peer": collection.ndcg(peers.by_words_and_days(collection)),
@@ -109,37 +109,37 @@ def _figures(collection: Collection, options: Namespace) -> dict[str, np.ndarray
         "Without dates": without("date"),
         "Without references": without("references"),
         "Links in lists": _of_lists(collection, options.data).ndcg(product.as_run(results)),
-        "Boxes at 0.5 with a writer's link, %": 100.0
+        "A writer's link in the top five, at 0.5 or more, %": 100.0
         * np.array([not collection.related[id_].isdisjoint(box) for id_, box in boxes.items()]),
-        "Strangers with any result, %": 100.0 * np.array(answered),
+        "Articles on other subjects with any result, %": 100.0 * np.array(answered),
     }
 
 
 def _answers(folder: Path, model: str, queries: dict[str, tuple[Asked, int]]) -> product.Results:
-    """The command has one filter for all its queries, so the pipeline is asked."""
+    """Ask the pipeline, since the command has one filter for all its queries."""
     results = {}
     with closing(load_pipeline("news", index=folder, model=model)) as pipeline:
         for name, (asked, day) in queries.items():
             until = {"field": "meta.day", "operator": "<=", "value": day}
-            found = pipeline.run(asked | {"find": "same-subject", "filters": until})["ranker"]["documents"]
-            results[name] = [{"id": each.id, "score": each.score} for each in found]
+            ranked = pipeline.run(asked | {"find": "same-subject", "filters": until})["ranker"]["documents"]
+            results[name] = [{"id": result.id, "score": result.score} for result in ranked]
     return results
 
 
-def _strangers(own: Collection, days: list[int], data: Path) -> dict[str, tuple[Asked, int]]:
+def _out_of_domain(own: Collection, days: list[int], data: Path) -> dict[str, tuple[Asked, int]]:
     """Return articles of outlets on other subjects. Each is given the day of one of the archive's own."""
     draw, others = random.Random(0), [name for name, subject in SUBJECTS.items() if subject != SUBJECTS[own.name]]
-    strangers = {}
+    foreign = {}
     for other in (Collection.read(data / name, own.split) for name in others):
-        for each in draw.sample(list(_asked(other)), min(_STRANGERS // len(others), len(other.related))):
+        for article in draw.sample(list(_asked(other)), min(_OUT_OF_DOMAIN // len(others), len(other.related))):
             day = date.fromordinal(draw.choice(days))
-            query = Document(content=each["content"], meta={"title": each["title"], "date": day.isoformat()})
-            strangers[f"{other.name}/{each['id']}"] = {"query": query}, day.toordinal()
-    return strangers
+            query = Document(content=article["content"], meta={"title": article["title"], "date": day.isoformat()})
+            foreign[f"{other.name}/{article['id']}"] = {"query": query}, day.toordinal()
+    return foreign
 
 
 def _asked(collection: Collection) -> Iterable[dict[str, Any]]:
-    return (each for each in collection.documents if each["id"] in collection.related)
+    return (document for document in collection.documents if document["id"] in collection.related)
 
 
 def _of_lists(collection: Collection, data: Path) -> Collection:

@@ -131,10 +131,10 @@ def index_feed(target: Target) -> None:
         before, has_warned = signal.signal(signal.SIGTERM, signal.default_int_handler), False
         try:
             for batch in feed_batches(stream, target.options):
-                for error in (each for each in batch if isinstance(each, InputError)):
+                for error in (line for line in batch if isinstance(line, InputError)):
                     tell(f"Warning: {error}")
                     tally.add("bad", str(error).partition(":")[0])
-                if changes := [each for each in batch if not isinstance(each, InputError)]:
+                if changes := [line for line in batch if not isinstance(line, InputError)]:
                     indexer.store_now(changes)
                     if not has_warned and (doubt := _doubt(changes, tally, target.options)):
                         has_warned = True
@@ -177,13 +177,17 @@ def _upgrade(indexer: "Indexer") -> None:
 
 
 def _settings_by_kind(export: Export) -> Settings | None:
-    """Some kinds of file hold only papers."""
-    return Settings(model="citations") if all(suffix_of(each.path) in _LIBRARIES for each in export.sources) else None
+    """Return the settings for papers, if every file is of a kind that holds only those."""
+    return (
+        Settings(model="citations") if all(suffix_of(source.path) in _LIBRARIES for source in export.sources) else None
+    )
 
 
 def _describe(export: Export, *, is_chosen: bool, of_papers: bool) -> None:
-    looks_like_papers = export.library.has_dois or any(suffix_of(each.path) in _LIBRARIES for each in export.sources)
-    for folder in {each.site.folder for each in export.sources if each.site}:
+    looks_like_papers = export.library.has_dois or any(
+        suffix_of(source.path) in _LIBRARIES for source in export.sources
+    )
+    for folder in {source.site.folder for source in export.sources if source.site}:
         tell(f"{folder} is a built site, so only its HTML pages are read.")
     if _settings_by_kind(export) and not is_chosen:
         tell("This new index is for papers, with the preset citations.")
@@ -234,7 +238,7 @@ def _show_first(export: Export) -> None:
 
 def _doubt(changes: Sequence[Change], tally: Tally, options: ReadOptions) -> str | None:
     """Return a warning if a field seems to be misnamed. A feed never ends, so this cannot wait for a final report."""
-    for change in (each for each in changes if "title" in each.document.meta):
+    for change in (change for change in changes if "title" in change.document.meta):
         if "revision" in options.columns and not (change.revision or change.backup):
             return f"Warning: {change.document.place} lacks the field that --revision-field names."
         if not change.document.content and tally.counts["added"] == tally.counts.total():

@@ -48,5 +48,5 @@ def index_files(location: str) -> list[Path]:
 
 def refuse_overwriting(output: Path | None, option: str, inputs: Iterable[Path]) -> None:
     """Raise an error if ``output`` is one of the inputs, even through a link or another spelling of the path."""
-    if output and output.is_file() and any(each.exists() and output.samefile(each) for each in inputs):
+    if output and output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"{option} names {output}, which this run reads. Name another file.")

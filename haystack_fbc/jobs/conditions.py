@@ -40,8 +40,8 @@ def parse_conditions(texts: Sequence[str], option: str) -> Filters:
     choices: dict[str, list[dict[str, Any]]] = {}
     for text in texts:
         if text.lstrip().startswith("{"):
-            limits.check_nesting(given := json_line(text, option), option)
-            required.append(given)
+            limits.check_nesting(parsed := json_line(text, option), option)
+            required.append(parsed)
             continue
         if not (parts := _CONDITION.fullmatch(text)) or not (field := parts[1].strip().removeprefix("meta.")):
             raise InputError(f"{option} takes FIELD=VALUE, or !=, <, <=, > or >= in place of =. {text!r} is neither.")
@@ -50,7 +50,7 @@ def parse_conditions(texts: Sequence[str], option: str) -> Filters:
         except InputError as error:
             raise InputError(f"{option} {text}: {error}") from error
         (choices.setdefault(field, []) if parts[2] in ("=", "==") else required).append(condition)
-    return all_of(*required, *(_any_of(each) for each in choices.values()))
+    return all_of(*required, *(_any_of(alternatives) for alternatives in choices.values()))
 
 
 def fields_in(filters: dict[str, Any]) -> list[str]:
@@ -72,7 +72,7 @@ def _condition(field: str, operator: str, value: str) -> dict[str, Any]:
         first, end = (day.isoformat() for day in day_range(value))
         return _comparison(field, "<" if "<" in operator else ">=", first if operator in ("<", ">=") else end)
     if field == "date" and value:
-        within = [_condition(field, each, value) for each in (">=", "<=")]
+        within = [_condition(field, bound, value) for bound in (">=", "<=")]
         return {"operator": "NOT" if operator == "!=" else "AND", "conditions": within}
     return _comparison(field, "not in" if operator == "!=" else "in", _spellings(value))
 

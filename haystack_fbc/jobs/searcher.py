@@ -56,7 +56,7 @@ class Answer:
 
     def query_of(self, result: Record) -> Record:
         closest = result.meta[EVIDENCE_KEY].get("closest_to")
-        return next((each for each in self.other_queries if each.id == closest), self.query)
+        return next((query for query in self.other_queries if query.id == closest), self.query)
 
 
 class _Stages:
@@ -166,7 +166,7 @@ class Searcher:
         return links_of(stages.retriever.prepare(document), stages.retriever, stages.ranker("light"))
 
     def kept_story_links(self, id_: str, state: str) -> dict[str, float]:
-        """The same for a stored article, which is asked only once while the index is in this ``state``."""
+        """Return a stored article's ``story_links``, which are cached while the index is in this ``state``."""
         if (links := self._story_links.get((state, id_))) is None:
             self._story_links.put((state, id_), links := self.story_links(self.document(id_)))
         return links
@@ -180,10 +180,10 @@ class Searcher:
     def document(self, query: Query) -> Record:
         if isinstance(query, FileDocument):
             return self._with_cited(query)
-        if not (found := self.index.fetch([query])):
+        if not (stored := self.index.fetch([query])):
             self.index.whole.require()
             raise UnknownIdError(f"No document has the id {query!r}.")
-        return found[0]
+        return stored[0]
 
     def unknown(self, ids: list[str]) -> list[str]:
         known = set(self.index.passing(ids))
@@ -228,16 +228,17 @@ class Searcher:
         return replace(record, meta=record.meta | {"references": references})
 
     def _keyed(self, results: list[Record]) -> list[Record]:
-        if not self.holds_papers or all(citation_key(each.id) == each.id for each in results):
+        if not self.holds_papers or all(citation_key(result.id) == result.id for result in results):
             return results
         keys = distinct_keys(self.index.ids())
         return [
-            replace(each, meta=each.meta | {OWN_KEY: keys[each.id]}) if each.id in keys else each for each in results
+            replace(result, meta=result.meta | {OWN_KEY: keys[result.id]}) if result.id in keys else result
+            for result in results
         ]
 
     def _citing(self, results: Sequence[Record]) -> dict[str, Record]:
-        ids = list({id_ for each in results for id_ in each.meta[EVIDENCE_KEY]["cited_by"]})
-        return {each.id: each for each in self.index.fetch(ids)} if ids else {}
+        ids = list({id_ for paper in results for id_ in paper.meta[EVIDENCE_KEY]["cited_by"]})
+        return {paper.id: paper for paper in self.index.fetch(ids)} if ids else {}
 
 
 def as_record(document: FileDocument) -> Record:
@@ -249,17 +250,19 @@ def name_of(query: Query) -> str | None:
 
 
 def _merged(lists: Sequence[Sequence[Record]], queries: Sequence[Record], wanted: QueryOptions) -> list[Record]:
-    """A result's score is the probability that it belongs with any of the queries."""
+    """Merge the queries' lists. A result's score is the probability that it belongs with any of them."""
     left_out = {query.id for query in queries}
     if wanted.exclude_cited:
         left_out.update(*(MetaFields().cited(query.meta) for query in queries))
-    found: dict[str, list[tuple[Record, str]]] = defaultdict(list)
+    by_id: dict[str, list[tuple[Record, str]]] = defaultdict(list)
     for query, results in zip(queries, lists, strict=True):
         for result in results:
-            found[result.id].append((result, query.id))
-    joined = [_joined(each) for id_, each in found.items() if id_ not in left_out]
-    joined.sort(key=lambda each: (not _is_pinned(each), -(each.score or 0)))
-    return [each for each in joined if _is_pinned(each) or (each.score or 0) >= (wanted.min_score or 0)][: wanted.top_k]
+            by_id[result.id].append((result, query.id))
+    joined = [_joined(matches) for id_, matches in by_id.items() if id_ not in left_out]
+    joined.sort(key=lambda result: (not _is_pinned(result), -(result.score or 0)))
+    return [result for result in joined if _is_pinned(result) or (result.score or 0) >= (wanted.min_score or 0)][
+        : wanted.top_k
+    ]
 
 
 def _is_pinned(result: Record) -> bool:
@@ -267,6 +270,6 @@ def _is_pinned(result: Record) -> bool:
 
 
 def _joined(results: Sequence[tuple[Record, str]]) -> Record:
-    best, query = max(results, key=lambda each: (_is_pinned(each[0]), each[0].score or 0))
-    score = 1 - math.prod(1 - (each.score or 0) for each, _ in results)
+    best, query = max(results, key=lambda result: (_is_pinned(result[0]), result[0].score or 0))
+    score = 1 - math.prod(1 - (result.score or 0) for result, _ in results)
     return replace(best, score=score, meta=best.meta | {EVIDENCE_KEY: best.meta[EVIDENCE_KEY] | {"closest_to": query}})

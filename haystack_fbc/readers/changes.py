@@ -109,11 +109,11 @@ class Origin(NamedTuple):
         return cls(host[1], hash(as_text(meta["title"])), hash(content or ""))
 
 
-def refuse_another_site(id_: str, place: str, first: Origin | None, second: Origin | None) -> None:
+def refuse_another_site(id_: str, location: str, first: Origin | None, second: Origin | None) -> None:
     """Raise an error if two sites gave one id to two articles. One that only moved keeps its title or its text."""
     if first and second and all(one != other for one, other in zip(first, second, strict=True)):
         raise InputError(
-            f"{place}: the id {id_!r} belongs to an article of {first.host}, and this is another, of {second.host}. "
+            f"{location}: the id {id_!r} belongs to an article of {first.host}, and this is another, of {second.host}. "
             "To keep both sites in one index, take the addresses as ids, with --id-field link or --id-field url. "
             "To replace the first article, delete it."
         )
@@ -164,7 +164,7 @@ def feed_batches(stream: IO[bytes], options: ReadOptions) -> Iterator[list[Chang
     threading.Thread(target=_read_into, args=(stream, arrived), daemon=True).start()
     while True:
         lines = [arrived.get(), *(arrived.get() for _ in range(arrived.qsize()))]
-        if batch := [each for number, line in filter(None, lines) for each in _line_changes(number, line, options)]:
+        if batch := [change for number, line in filter(None, lines) for change in _line_changes(number, line, options)]:
             yield batch
         if lines[-1] is None:
             return
@@ -199,7 +199,7 @@ def exported_row(id_: str, content: str | None, meta: Mapping[str, Any]) -> dict
 
 
 def revision_of(
-    meta: Mapping[str, Any], place: str, options: ReadOptions, *, is_strict: bool = True
+    meta: Mapping[str, Any], location: str, options: ReadOptions, *, is_strict: bool = True
 ) -> Revision | None:
     """Return the row's revision. A time with no zone is in UTC.
 
@@ -213,7 +213,7 @@ def revision_of(
             number = number / 1_000 if number > _MILLISECONDS_FROM else number
             return Revision(number, "time" if _EARLIEST_TIME <= number < time.time() + _YEAR_SECONDS else "counter")
     try:
-        moment = moment_in(read_date(value, f"{place}, {name}", options))
+        moment = moment_in(read_date(value, f"{location}, {name}", options))
     except InputError as error:
         if is_strict and ("revision" in options.columns or isinstance(error, UnknownZoneError)):
             raise
@@ -262,13 +262,13 @@ def _read_into(stream: IO[bytes], arrived: queue.Queue[tuple[int, bytes] | None]
 
 
 def _line_changes(number: int, line: bytes, options: ReadOptions) -> list[Change | InputError]:
-    place = f"line {number}"
+    location = f"line {number}"
     try:
-        limits.check_length(len(line), place, limits.ROW_CHARACTERS)
-        value = json_line(line.decode(options.encoding or "utf-8"), place)
-        return [feed_change(row, options) for row in json_rows(value, place, text_columns(options))]
+        limits.check_length(len(line), location, limits.ROW_CHARACTERS)
+        value = json_line(line.decode(options.encoding or "utf-8"), location)
+        return [feed_change(row, options) for row in json_rows(value, location, text_columns(options))]
     except UnicodeError:
-        return [wrong_encoding(place, options.encoding)]
+        return [wrong_encoding(location, options.encoding)]
     except InputError as error:
         return [error]
 

@@ -57,6 +57,7 @@ _UNUSABLE = {
 _NO_DATE = re.compile(r"n/?a|na[nt]|none|null|unknown|n\.d\.|-+|0|0000-00-00.*|Mon, 01 Jan 0001.*", re.IGNORECASE)
 _AS_STORED = "fbc_as_stored"
 HISTORY_COLUMN, LINKS_COLUMN = "fbc_history", "fbc_links"
+_BACKUP_COLUMNS = (HISTORY_COLUMN, LINKS_COLUMN, KEPT_COLUMN)
 _WRITTEN_FOR_THE_WEB = re.compile(r"&(?:#\d{2,5}|#x[\da-fA-F]{2,4}|amp|quot|[lr][sd]quo|nbsp|[nm]dash|hellip);")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -102,11 +103,11 @@ def text_columns(options: ReadOptions) -> list[str]:
 def find_column(fields: Mapping[str, Any], field: str, options: ReadOptions) -> tuple[str, Any] | None:
     """Return the name and value of the best column for ``field`` that is filled."""
     named = options.columns.get(field)
-    found = [(name, fields[name]) for name in _matching(tuple(fields), field, named)]
-    if named and not found:
-        found = [(named, at_path(fields, named))]
+    columns = [(name, fields[name]) for name in _matching(tuple(fields), field, named)]
+    if named and not columns:
+        columns = [(named, at_path(fields, named))]
     unusable = _UNUSABLE.get(field)
-    filled = ((column, text) for column in found if (text := as_text(column[1]).strip()))
+    filled = ((column, text) for column in columns if (text := as_text(column[1]).strip()))
     return next((column for column, text in filled if not (unusable and unusable.fullmatch(text))), None)
 
 
@@ -115,30 +116,14 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
 
     :param id_: The id to use if the row has none. Without either, the id is a hash of the title, text and date.
     """
-    if HISTORY_COLUMN in row.fields:
-        fields = dict(row.fields)
-        history = fields.pop(HISTORY_COLUMN)
-        return replace(as_document(replace(row, fields=fields), options, id_), history=history)
-    if LINKS_COLUMN in row.fields:
-        fields = dict(row.fields)
-        if not isinstance(links := fields.pop(LINKS_COLUMN), dict) or any(
-            each not in ("pin", "block") for each in links.values()
-        ):
-            raise InputError(f"{row.place}: {LINKS_COLUMN} is not as export --backup wrote it.")
-        return replace(as_document(replace(row, fields=fields), options, id_), links=links)
-    if KEPT_COLUMN in row.fields:
-        fields = dict(row.fields)
-        try:
-            kept = Kept.model_validate(fields.pop(KEPT_COLUMN))
-        except ValidationError as error:
-            raise InputError(f"{row.place}: {KEPT_COLUMN} is not as export --backup wrote it.") from error
-        return replace(as_document(replace(row, fields=fields), options, id_), kept=kept)
+    if not row.fields.keys().isdisjoint(_BACKUP_COLUMNS):
+        return _from_backup(row, options, id_)
     if is_as_stored(row):
         return _as_stored(row)
-    meta, found, taken = _flattened(row.fields), {}, {}
+    meta, values, taken = _flattened(row.fields), {}, {}
     for field in ("id", "body", "title", "date", "keywords", "references"):
         if column := find_column(meta, field, options):
-            found[field] = column[1]
+            values[field] = column[1]
             taken[field] = row.origins.get("content" if field == "body" else field, column[0])
             if field != "date" or column != find_column(meta, "revision", options):
                 meta.pop(column[0], None)
@@ -154,18 +139,18 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
     # The rule of access needs to know only that there is a password.
     meta |= {name: True for name in password_fields(tuple(meta)) if meta[name] not in UNSET}
     meta |= _in_date_order(meta, options)
-    content = _storable(found.get("body"))
-    limits.check_length(len(content) + len(as_text(found.get("title"))), row.place)
-    if "title" in found:
-        meta["title"] = _decoded(_storable(found["title"]).strip())
+    content = _storable(values.get("body"))
+    limits.check_length(len(content) + len(as_text(values.get("title"))), row.place)
+    if "title" in values:
+        meta["title"] = _decoded(_storable(values["title"]).strip())
     markup = markup_of_abstract(content) if _is_abstract(taken.get("body", "")) else row.markup
     meta |= markup_field(markup, content, *([meta.get("title", "")] if markup == "none" else []))
-    meta |= {field: found[field] for field in ("keywords", "references") if field in found}
-    if "date" in found and not _NO_DATE.fullmatch(str(found["date"]).strip()):
-        meta["date"] = read_date(found["date"], row.place, options)
-    own = _storable(found.get("id")).strip() or id_
+    meta |= {field: values[field] for field in ("keywords", "references") if field in values}
+    if "date" in values and not _NO_DATE.fullmatch(str(values["date"]).strip()):
+        meta["date"] = read_date(values["date"], row.place, options)
+    own = _storable(values.get("id")).strip() or id_
     id_ = own or fingerprint(meta.get("title"), content, meta.get("date"))
-    is_unread = row.has_unread_text or not ("body" in found or "body" in blank_fields(row.fields, options))
+    is_unread = row.has_unread_text or not ("body" in values or "body" in blank_fields(row.fields, options))
     return FileDocument(
         id=id_,
         content=content,
@@ -177,11 +162,25 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
     )
 
 
+def _from_backup(row: FileRow, options: ReadOptions, id_: str) -> FileDocument:
+    """Turn a backup's row into a document, with its history, pins and stories."""
+    fields = dict(row.fields)
+    history, links, kept = (fields.pop(name, None) for name in _BACKUP_COLUMNS)
+    are_overrides = isinstance(links, dict) and all(action in ("pin", "block") for action in links.values())
+    if LINKS_COLUMN in row.fields and not are_overrides:
+        raise InputError(f"{row.place}: {LINKS_COLUMN} is not as export --backup wrote it.")
+    try:
+        kept = Kept.model_validate(kept) if KEPT_COLUMN in row.fields else None
+    except ValidationError as error:
+        raise InputError(f"{row.place}: {KEPT_COLUMN} is not as export --backup wrote it.") from error
+    return replace(as_document(replace(row, fields=fields), options, id_), history=history, links=links, kept=kept)
+
+
 def release_id(row: FileRow, options: ReadOptions) -> str | None:
     """Return the id that release 0.1.0 gave a row. It knew no export's own columns, and left a title as it was."""
     fields = _flattened(row.fields)
     id_, title, body, day = (
-        (find_column(fields, each, options) or (None, None))[1] for each in ("id", "title", "body", "date")
+        (find_column(fields, field, options) or (None, None))[1] for field in ("id", "title", "body", "date")
     )
     if id_ is not None:
         return _storable(id_).strip()
@@ -195,7 +194,7 @@ def release_id(row: FileRow, options: ReadOptions) -> str | None:
 def as_row(id_: str, content: str | None, meta: Mapping[str, Any], *, is_marked: bool = False) -> dict[str, Any]:
     """Return a stored document as a row. A marked row is read back as it stands, with no column interpreted."""
     columns = {name: value for name, value in meta.items() if name != DIGEST_KEY}
-    ours = ("id", "content", _AS_STORED, HISTORY_COLUMN, LINKS_COLUMN, KEPT_COLUMN)
+    ours = ("id", "content", _AS_STORED, *_BACKUP_COLUMNS)
     clashing = {name: columns.pop(name) for name in ours if name in columns}
     return {"id": id_, "content": content, **columns} | ({_AS_STORED: clashing} if is_marked or clashing else {})
 
@@ -214,13 +213,13 @@ def blank_fields(fields: Mapping[str, Any], options: ReadOptions) -> set[str]:
     return blank
 
 
-def read_date(value: object, place: str, options: ReadOptions) -> str:
+def read_date(value: object, location: str, options: ReadOptions) -> str:
     try:
         return iso_date(value, options.date_order)
     except AmbiguousDateError as error:
-        raise InputError(f"{place}: {error} Or say which, with --date-order dmy or --date-order mdy.") from error
+        raise InputError(f"{location}: {error} Or say which, with --date-order dmy or --date-order mdy.") from error
     except InputError as error:
-        raise type(error)(f"{place}: {error}") from error
+        raise type(error)(f"{location}: {error}") from error
 
 
 def _in_date_order(meta: Mapping[str, Any], options: ReadOptions) -> dict[str, str]:
@@ -237,7 +236,12 @@ def _in_date_order(meta: Mapping[str, Any], options: ReadOptions) -> dict[str, s
 @lru_cache(maxsize=256)
 def _matching(names: tuple[str, ...], field: str, named: str | None) -> list[str]:
     wanted = [named] if named else _USUAL_NAMES[field].split()
-    return [name for each in wanted for name in sorted(names, key=each.__ne__) if bare_name(name) == bare_name(each)]
+    return [
+        name
+        for spelling in wanted
+        for name in sorted(names, key=spelling.__ne__)
+        if bare_name(name) == bare_name(spelling)
+    ]
 
 
 def _as_stored(row: FileRow) -> FileDocument:
@@ -263,12 +267,12 @@ def _flattened(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _is_abstract(column: str) -> bool:
-    """RIS, PubMed and Web of Science call it ``AB``."""
+    """Whether a column holds an abstract. RIS, PubMed and Web of Science call it ``AB``."""
     return "abstract" in column.lower() or column in ("AB", "N2", "OAB")
 
 
 def _decoded(title: str) -> str:
-    """A CMS writes a title's quotes and dashes as character references."""
+    """Decode the character references in which a CMS writes a title's quotes and dashes."""
     return html.unescape(title) if _WRITTEN_FOR_THE_WEB.search(title) else title
 
 

@@ -49,7 +49,7 @@ def read_documents(source: Source, options: ReadOptions = USUAL) -> Iterator[Fil
 
 
 def from_row(row: FileRow, ours: FileRow, options: ReadOptions) -> FileDocument:
-    """:param ours: The row with our field names."""
+    """Turn a row into a document. ``ours`` is the same row with our field names."""
     document = _with_post_type(as_document(ours, options), options)
     if document.is_as_stored or (ours is row and document.has_own_id):
         return document
@@ -57,10 +57,10 @@ def from_row(row: FileRow, ours: FileRow, options: ReadOptions) -> FileDocument:
     return document if former == document.id else replace(document, former_id=former)
 
 
-def from_draft(draft: Draft, place: str, id_: str, options: ReadOptions = USUAL) -> FileDocument:
-    document = as_document(FileRow(place, draft.row, markup="none" if draft.is_prose else None), options, id_)
+def from_draft(draft: Draft, location: str, id_: str, options: ReadOptions = USUAL) -> FileDocument:
+    document = as_document(FileRow(location, draft.row, markup="none" if draft.is_prose else None), options, id_)
     for start in draft.left_out:
-        logger.info("%s: the bibliography at %s is left out.", place, start)
+        logger.info("%s: the bibliography at %s is left out.", location, start)
     return replace(document, passages=tuple(draft.passages), taken=None)
 
 
@@ -102,7 +102,8 @@ def _from_rows(source: Source, options: ReadOptions) -> Iterator[FileDocument]:
 
 
 def _complaint_in(row: FileRow) -> str:
-    """``curl`` saves an error as it would an answer."""
+    """Return the message of a row that is a service's error, which ``curl`` saves as it would an answer."""
     said = [row.fields[name] for name in ("error", "errors", "message", "detail") if row.fields.get(name)]
-    is_error = len(row.fields) <= _MOST_FIELDS_OF_AN_ERROR and "id" not in row.fields
-    return " ".join(each if isinstance(each, str) else json.dumps(each) for each in said)[:300] if is_error else ""
+    if len(row.fields) > _MOST_FIELDS_OF_AN_ERROR or "id" in row.fields:
+        return ""
+    return " ".join(message if isinstance(message, str) else json.dumps(message) for message in said)[:300]

@@ -1,4 +1,4 @@
-"""Checking whole files before anything is stored. This finds bad rows early, and costs little beside the models."""
+"""Reading all the files of a run before anything is stored, which finds bad rows early and costs little."""
 
 import logging
 import pickle
@@ -32,6 +32,8 @@ _IGNORED = "ignored by its site's settings"
 
 
 class TakenFields:
+    """Counts the columns that a run took for the ids, titles, texts and dates."""
+
     def __init__(self) -> None:
         self._rows = 0
         self._columns: dict[str, Counter[str]] = {field: Counter() for field in _FIELDS}
@@ -44,7 +46,7 @@ class TakenFields:
                 columns[repr(document.taken[field]) if document.taken and field in document.taken else "the file"] += 1
 
     def lines(self, *, in_full: bool) -> list[str]:
-        """:param in_full: Also name the columns that every row has."""
+        """Say which columns were taken, where some rows lack one. ``in_full`` also names those that all have."""
         lines = []
         for field, columns in self._columns.items():
             names = " and ".join(name for name, _ in columns.most_common(_MOST_NAMED))
@@ -150,7 +152,7 @@ class Export:
     @property
     def settings(self) -> Settings | None:
         """What the index was built with, if this is a backup."""
-        return next((each.settings for each in self.backed_up.values() if each.settings), None)
+        return next((kept.settings for kept in self.backed_up.values() if kept.settings), None)
 
     def require_whole(self) -> None:
         """Raise an error if a file may have been cut short.

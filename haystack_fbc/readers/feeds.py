@@ -99,7 +99,7 @@ def _rows(file: _Bounded, path: Path) -> Iterator[FileRow]:
             count, file.length = count + 1, 0
             _resolve_links(element, above)
             yield FileRow(f"{path}, item {count}", _fields(element, name))
-        is_in_item = any(_name(each.tag) in _ITEMS for each in above[:3])
+        is_in_item = any(_name(outer.tag) in _ITEMS for outer in above[:3])
         if above and (name in _UNREAD or not is_in_item):
             above[-1].remove(element)
 
@@ -137,9 +137,9 @@ def _value(element: Element, name: str) -> str | None:
     if name == "atom:title" and element.get("type", "text") == "text":
         return html.escape(element.text or "", quote=False)
     if len(element) and name != "app:control":
-        for each in element.iter():
-            each.tag = each.tag.rpartition("}")[2]
-        return ((element.text or "") + "".join(tostring(each, "unicode") for each in element)).strip()
+        for child in element.iter():
+            child.tag = child.tag.rpartition("}")[2]
+        return ((element.text or "") + "".join(tostring(child, "unicode") for child in element)).strip()
     return "".join(element.itertext()).strip()
 
 

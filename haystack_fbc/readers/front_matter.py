@@ -24,28 +24,30 @@ _AS_WRITTEN = ("id", "title", "slug")
 def split_front_matter(text: str, path: Path) -> tuple[dict[str, Any], str]:
     """Return the fields, and the text with empty lines in their place."""
     for language, block in _BLOCKS.items():
-        if found := block.match(text):
-            fields = read_settings(found[1], language, f"{path}: its front matter")
+        if match := block.match(text):
+            fields = read_settings(match[1], language, f"{path}: its front matter")
             # Quarto takes words such as "today" for a date, and Pandoc a whole bibliography for references.
             unused = ["references"] if any(map(str.isdigit, str(fields.get("date")))) else ["references", "date"]
             kept = {name: value for name, value in fields.items() if name not in unused}
-            return kept, "\n" * found[0].count("\n") + text[found.end() :]
+            return kept, "\n" * match[0].count("\n") + text[match.end() :]
     return {}, text
 
 
-def read_settings(text: str, language: str, place: str) -> dict[str, Any]:
+def read_settings(text: str, language: str, location: str) -> dict[str, Any]:
     import yaml
 
     try:
         loaded = {"YAML": _from_yaml, "TOML": tomllib.loads, "JSON": json.loads}[language](text)  # type: ignore[operator]
         fields = json.loads(json.dumps(loaded, default=str, skipkeys=True), parse_constant=lambda _: None)
     except RecursionError as error:
-        raise limits.too_deep(place) from error
+        raise limits.too_deep(location) from error
     except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{place} cannot be read as {language}: {' '.join(str(error).split())}") from error
+        raise InputError(f"{location} cannot be read as {language}: {' '.join(str(error).split())}") from error
     if not isinstance(fields, dict):
-        raise InputError(f"{place} must have names and values. The lines between two --- at the top are taken for it.")
-    limits.check_nesting(fields, place)
+        raise InputError(
+            f"{location} must have names and values. The lines between two --- at the top are taken for it."
+        )
+    limits.check_nesting(fields, location)
     return fields
 
 

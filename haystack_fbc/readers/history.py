@@ -80,7 +80,7 @@ class History(_Frozen):
 
     def ages_but(self, fields: Container[str]) -> list[Age]:
         """Return the ages of all changes but the corrections to these fields."""
-        corrections = (each.age for name, each in self.corrections.items() if name not in fields)
+        corrections = (correction.age for name, correction in self.corrections.items() if name not in fields)
         return [self.age, *corrections, *filter(None, [self.synced])]
 
     @property
@@ -140,14 +140,14 @@ class _BareHistory(_Frozen):
 
 def _has_bare_revisions(fields: Mapping[str, Any]) -> bool:
     corrections = fields.get("corrections")
-    has_pairs = isinstance(corrections, Mapping) and any(isinstance(each, list) for each in corrections.values())
+    has_pairs = isinstance(corrections, Mapping) and any(isinstance(value, list) for value in corrections.values())
     return has_pairs or "revised" in fields or "fed" in fields
 
 
-def check_comparable(earlier: Clock | None, later: Clock | None, place: str) -> None:
+def check_comparable(earlier: Clock | None, later: Clock | None, location: str) -> None:
     if earlier and later and earlier != later:
         raise InputError(
-            f"{place}: its revision is a {later}, and cannot be compared with an earlier row's, which is a "
+            f"{location}: its revision is a {later}, and cannot be compared with an earlier row's, which is a "
             f"{earlier}. Write times as YYYY-MM-DDTHH:MM, or name another column with --revision-field."
         )
 

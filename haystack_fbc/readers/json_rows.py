@@ -30,21 +30,21 @@ _PARTS = frozenset(
 _TITLES = {"title", "headline", "post_title", "posttitle"}
 
 
-def json_line(line: str, place: str) -> Any:
+def json_line(line: str, location: str) -> Any:
     try:
         # Files that were joined keep their byte order marks.
         return _DECODER.decode(line.removeprefix("\ufeff"))
     except json.JSONDecodeError as error:
         goes_on = error.pos >= len(line.removeprefix("\ufeff").rstrip()) and line.rstrip().endswith(("[", "{", ","))
         way_out = " If the file is one JSON value over many lines, name it .json." if goes_on else ""
-        raise InputError(f"{place}: not valid JSON ({error.msg}, column {error.colno}).{way_out}") from error
+        raise InputError(f"{location}: not valid JSON ({error.msg}, column {error.colno}).{way_out}") from error
     except (ValueError, RecursionError) as error:
-        raise _unusable(place, error) from error
+        raise _unusable(location, error) from error
 
 
-def _unusable(place: str, error: Exception) -> InputError:
+def _unusable(location: str, error: Exception) -> InputError:
     is_deep = isinstance(error, RecursionError)
-    return limits.too_deep(place) if is_deep else InputError(f"{place}: not usable JSON ({error}).")
+    return limits.too_deep(location) if is_deep else InputError(f"{location}: not usable JSON ({error}).")
 
 
 def json_items(path: Path, text: IO[str]) -> Iterator[tuple[int, Any]]:
@@ -77,9 +77,9 @@ class _Stream:
                 return self._buffer[self._at : self._at + 1]
 
     def take(self, mark: str) -> bool:
-        found = self.peek() == mark
-        self._at += found
-        return found
+        is_next = self.peek() == mark
+        self._at += is_next
+        return is_next
 
     def value(self) -> tuple[int, Any]:
         self.peek()
@@ -110,21 +110,21 @@ class _Stream:
         return bool(block)
 
 
-def json_rows(value: Any, place: str, columns: Collection[str]) -> Iterator[FileRow]:
+def json_rows(value: Any, location: str, columns: Collection[str]) -> Iterator[FileRow]:
     """Return the rows in a JSON value. An object is one row, unless it only wraps rows.
 
     :param columns: The names that mark an object as a row.
     """
-    limits.check_nesting(value, place)
+    limits.check_nesting(value, location)
     if isinstance(value, dict):
         if not (wrapped := _wrapped(value, columns)):
-            yield FileRow(place, value)
+            yield FileRow(location, value)
             return
         value = wrapped
     for number, item in enumerate(value if isinstance(value, list) else [value], start=1):
         if not isinstance(item, dict):
-            raise InputError(f"{place}: expected a JSON object, not {json.dumps(item)[:40]}.")
-        yield FileRow(f"{place}, item {number}", item)
+            raise InputError(f"{location}: expected a JSON object, not {json.dumps(item)[:40]}.")
+        yield FileRow(f"{location}, item {number}", item)
 
 
 def _wrapped(holder: dict[str, Any], columns: Collection[str]) -> list[Any]:

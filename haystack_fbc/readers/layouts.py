@@ -33,7 +33,7 @@ def first(value: Any) -> Any:
 
 
 def plain_title(value: Any) -> str:
-    """A title in HTML, as WordPress and feeds write it."""
+    """Return the text of a title in HTML, as WordPress and feeds write it."""
     return prose(re.sub(r"</?(?:i|b|em|strong|sub|sup|scp|span)>", "", as_text(first(value))))
 
 
@@ -48,7 +48,7 @@ def with_subtitle(title: Any, subtitle: Any) -> str:
 
 def says_retracted(value: Any) -> bool | None:
     """Read Crossref's updates to a work, or PubMed's and Web of Science's types of publication."""
-    kinds = each_of("type")(value) if isinstance(value, list) else [as_text(value).lower()]
+    kinds = pluck("type")(value) if isinstance(value, list) else [as_text(value).lower()]
     return any(kind == "retraction" or "retracted publication" in kind for kind in kinds) or None
 
 
@@ -56,11 +56,11 @@ def abstract(value: Any) -> str | None:
     return None if value == "[No abstract available]" else paper_text(value)
 
 
-def uninverted(places: Any) -> str | None:
-    """OpenAlex gives an abstract as the places of each of its words."""
-    if not isinstance(places, Mapping):
+def uninverted(positions: Any) -> str | None:
+    """Return the abstract that OpenAlex gives as the positions of each word."""
+    if not isinstance(positions, Mapping):
         return None
-    words = sorted((at, word) for word, some in places.items() if isinstance(some, list) for at in some)
+    words = sorted((position, word) for word, own in positions.items() if isinstance(own, list) for position in own)
     return " ".join(word for _, word in words)
 
 
@@ -70,7 +70,7 @@ def doi(value: Any) -> str | None:
 
 def dois(value: Any) -> list[str]:
     text = "\n".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
-    return list(dict.fromkeys(found.lower() for found in _DOI.findall(text)))
+    return list(dict.fromkeys(number.lower() for number in _DOI.findall(text)))
 
 
 def names(value: Any) -> list[str]:
@@ -79,11 +79,11 @@ def names(value: Any) -> list[str]:
 
 
 def loose_date(value: Any) -> str | None:
-    """A date with its year first, as far as it is clear: "2020/03//", "2019 Jan-Feb" or ``[2020, 3]``."""
+    """Return as much as is clear of a date with its year first: "2020/03//", "2019 Jan-Feb" or ``[2020, 3]``."""
     text = "-".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
-    if not (found := _YEAR_FIRST.search(text)):
+    if not (match := _YEAR_FIRST.search(text)):
         return None
-    year, month, day = found.groups()
+    year, month, day = match.groups()
     for parts in ((year, month, day), (year, month)):
         with suppress(InputError):
             if all(parts):
@@ -102,29 +102,29 @@ def wordpress_time(local: Any, in_utc: Any = None) -> str | None:
 
 
 def main_value(parts: Any) -> Any:
-    """ninjs 2 lists several headlines or bodies, each with a role."""
-    given = [each for each in parts if isinstance(each, Mapping)] if isinstance(parts, list) else []
-    main = [each for each in given if as_text(each.get("role")).lower().endswith("main")]
-    return first([each.get("value") for each in main or given])
+    """Return the main one of the headlines or bodies that ninjs 2 lists."""
+    objects = [part for part in parts if isinstance(part, Mapping)] if isinstance(parts, list) else []
+    main = [part for part in objects if as_text(part.get("role")).lower().endswith("main")]
+    return first([part.get("value") for part in main or objects])
 
 
-def each_of(name: str) -> Any:
-    return lambda items: [each[name] for each in items if isinstance(each, Mapping) and each.get(name)]
+def pluck(name: str) -> Any:
+    return lambda items: [item[name] for item in items if isinstance(item, Mapping) and item.get(name)]
 
 
 def ris_date(*written: Any) -> str | None:
     """Return the fullest date of the year that the first one gives. Some put the day of their export in the last."""
     dates = list(filter(None, map(loose_date, written)))
-    return max((each for each in dates if each[:4] == dates[0][:4]), key=len, default=None)
+    return max((day for day in dates if day[:4] == dates[0][:4]), key=len, default=None)
 
 
 def scopus_names(value: Any) -> str:
-    """Until 2023, Scopus parted its authors with commas: "Vale A., Oduya M.B."."""
+    """Part authors with semicolons. Until 2023, Scopus used commas, as in "Vale A., Oduya M.B."."""
     return as_text(value) if ";" in as_text(value) else as_text(value).replace(".,", ".;")
 
 
 def ris_id(own: Any, number: Any, accession: Any) -> Any:
-    """EndNote's ids only count the records of one export, so a DOI goes before those."""
+    """Return a record's id. EndNote's only count the records of one export, so a DOI goes before those."""
     return own if own and not own.isdigit() else doi(number) or own or accession
 
 
@@ -153,7 +153,7 @@ def _lexical_node(node: dict[str, Any]) -> str:
 
 
 def _mobiledoc_section(section: list[Any], post: dict[str, Any]) -> str:
-    """A section is a paragraph (1), a list (3) or a card (10). A marker is a text (0) or an atom, such as a break."""
+    """Return the HTML of a paragraph (1), a list (3) or a card (10). A marker is a text (0) or a break."""
     if section[0] == 10:
         return _card(*post["cards"][section[1]])
     lines = {1: section[2:3], 3: section[-1]}.get(section[0], [])
@@ -162,7 +162,7 @@ def _mobiledoc_section(section: list[Any], post: dict[str, Any]) -> str:
 
 
 def _card(kind: Any, payload: dict[str, Any]) -> str:
-    """Other cards are not read, since some are for the newsletter's subscribers alone."""
+    """Return the HTML of a Markdown or HTML card. Others may be for the newsletter's subscribers alone."""
     if kind in ("markdown", "card-markdown"):
         return f"<p>{html.escape(payload.get('markdown') or '', quote=False)}</p>"
     return str(payload.get("html") or "") if kind == "html" and _is_for_all(payload) else " " * (kind == "linebreak")
@@ -172,7 +172,7 @@ def _is_for_all(payload: dict[str, Any]) -> bool:
     return (payload.get("visibility") or {}).get("web", {}).get("nonMember", True) is True
 
 
-class Source(NamedTuple):
+class Column(NamedTuple):
     """The first of ``paths`` that gives a value counts. Dots lead into objects, and ``+`` joins two arguments."""
 
     paths: str
@@ -184,7 +184,7 @@ class Layout:
     name: str
     marks: str
     """A row has this layout if it has, for each word, one of the columns that ``|`` parts."""
-    fields: Mapping[str, str | Source]
+    fields: Mapping[str, str | Column]
     skips: Callable[[Callable[[str], Any]], object] = lambda get: False
     """Tells whether a row is no document, given a way to read its columns."""
     drops: str = ""
@@ -208,9 +208,9 @@ def _has_password(*marks: Any) -> bool | None:
     return any(marks) or None
 
 
-def _named(system: str, paths: str) -> Source:
+def _named(system: str, paths: str) -> Column:
     """Name the system of a row that fills one of ``paths``, so that the rule of access knows its statuses."""
-    return Source(paths, lambda _: system)
+    return Column(paths, lambda _: system)
 
 
 def _blogger_status(control: Any, status: Any) -> str | None:
@@ -218,7 +218,7 @@ def _blogger_status(control: Any, status: Any) -> str | None:
 
 
 def _wire_status(status: Any, headline: Any, headlines: Any, *bodies: Any) -> Any:
-    """A whole story is usable unless it says otherwise. A correction that names no status changes none."""
+    """Return a wire story's status. A whole one is usable by default, and a correction has no default."""
     return status or ("usable" if (headline or headlines) and any(bodies) else None)
 
 
@@ -235,8 +235,8 @@ def _ghost_text(page: Any, plain: Any, lexical: Any, mobiledoc: Any) -> Any:
 
 
 def _is_no_blog_post(get: Callable[[str], Any]) -> bool:
-    """Blogger exports its comments, settings and template as entries too."""
-    kinds = (str(each).endswith(("#comment", "#settings", "#template")) for each in get("atom:category") or ())
+    """Whether an entry is one of the comments, settings or templates that Blogger exports too."""
+    kinds = (str(category).endswith(("#comment", "#settings", "#template")) for category in get("atom:category") or ())
     return any(kinds) or get("blogger:type") not in (None, "POST", "PAGE")
 
 
@@ -252,17 +252,17 @@ _NEWS = (
         marks="wp:post_id",
         fields={
             "id": "wp:post_id",
-            "title": Source("title", plain_title),
+            "title": Column("title", plain_title),
             "content": "content:encoded excerpt:encoded",
-            "date": Source("wp:post_date+wp:post_date_gmt", wordpress_time),
-            "revision": Source("wp:post_modified_gmt", _in_utc),
+            "date": Column("wp:post_date+wp:post_date_gmt", wordpress_time),
+            "revision": Column("wp:post_modified_gmt", _in_utc),
             "url": "link",
             SOURCE_FIELD: _named("wordpress", "wp:post_id"),
             "status": "wp:status",
-            "password": Source("wp:post_password", _has_password),
-            "deleted": Source("wp:status", _if("trash")),
+            "password": Column("wp:post_password", _has_password),
+            "deleted": Column("wp:status", _if("trash")),
             "type": "wp:post_type",
-            "author": Source("dc:creator", first),
+            "author": Column("dc:creator", first),
             "categories": "category",
         },
         skips=lambda get: _is_no_post(get("wp:post_type"), get("wp:status")),
@@ -272,13 +272,13 @@ _NEWS = (
         name="WordPress's REST API",
         marks="id title.rendered|content.rendered",
         fields={
-            "title": Source("title.rendered", plain_title),
+            "title": Column("title.rendered", plain_title),
             "content": "content.rendered excerpt.rendered",
-            "date": Source("date+date_gmt", wordpress_time),
+            "date": Column("date+date_gmt", wordpress_time),
             "url": "link",
             SOURCE_FIELD: _named("wordpress", "status"),
-            "password": Source("content.protected+excerpt.protected+password", _has_password),
-            "deleted": Source("status", _if("trash")),
+            "password": Column("content.protected+excerpt.protected+password", _has_password),
+            "deleted": Column("status", _if("trash")),
         },
         skips=lambda get: _is_no_post(get("type"), get("status")) or get("author_name") is not None,
         drops="title content excerpt password _links _embedded yoast_head yoast_head_json",
@@ -292,23 +292,23 @@ _NEWS = (
         name="Ghost",
         marks="slug title status|visibility html|plaintext|mobiledoc|lexical",
         fields={
-            "content": Source("html+plaintext+lexical+mobiledoc", _ghost_text),
+            "content": Column("html+plaintext+lexical+mobiledoc", _ghost_text),
             # A table of the user's own may have the other columns of Ghost's, with other words in them.
             SOURCE_FIELD: _named("ghost", "uuid"),
             "date": "published_at",
-            "url": Source("url+canonical_url+slug", lambda url, canonical, slug: url or canonical or f"/{slug}/"),
+            "url": Column("url+canonical_url+slug", lambda url, canonical, slug: url or canonical or f"/{slug}/"),
         },
         drops="html plaintext mobiledoc lexical codeinjection_head codeinjection_foot",
     ),
     Layout(
         name="Strapi",
         marks="documentId createdAt updatedAt publishedAt",
-        fields={"status": Source("publishedAt+documentId", lambda time, _: None if time else "draft")},
+        fields={"status": Column("publishedAt+documentId", lambda time, _: None if time else "draft")},
     ),
     Layout(
         name="Atom's deletions",
         marks="at:ref",
-        fields={"id": "at:ref", "revision": "at:when", "deleted": Source("at:ref", bool)},
+        fields={"id": "at:ref", "revision": "at:when", "deleted": Column("at:ref", bool)},
         drops="*",
     ),
     Layout(
@@ -316,13 +316,13 @@ _NEWS = (
         marks="atom:id",
         fields={
             "id": "atom:id",
-            "title": Source("atom:title", plain_title),
+            "title": Column("atom:title", plain_title),
             "content": "atom:content atom:summary",
             "date": "atom:published atom:updated",
             "revision": "atom:updated",
-            "url": Source("atom:link blogger:filename", first),
+            "url": Column("atom:link blogger:filename", first),
             SOURCE_FIELD: _named("blogger", "blogger:status"),
-            "status": Source("app:control+blogger:status", _blogger_status),
+            "status": Column("app:control+blogger:status", _blogger_status),
             "author": "atom:author",
             "categories": "atom:category",
         },
@@ -334,7 +334,7 @@ _NEWS = (
         marks="rss:item",
         fields={
             "id": "guid rdf:about link",
-            "title": Source("title", plain_title),
+            "title": Column("title", plain_title),
             "content": "content:encoded description",
             "date": "pubDate dc:date",
             "revision": "atom:updated dcterms:modified",
@@ -349,17 +349,17 @@ _NEWS = (
         marks="uri|guid pubstatus|versioncreated|firstcreated|headlines|bodies",
         fields={
             "id": "guid uri",
-            "title": Source("headline+headlines+title", lambda one, some, title: one or main_value(some) or title),
-            "content": Source(
+            "title": Column("headline+headlines+title", lambda one, some, title: one or main_value(some) or title),
+            "content": Column(
                 "body_text body_html body_xhtml bodies description_text descriptions",
                 lambda body: body if isinstance(body, str) else main_value(body),
             ),
             "date": "firstcreated contentcreated versioncreated",
             "revision": "versioncreated version",
-            "url": Source("url uri", lambda uri: uri if str(uri).startswith("http") else None),
+            "url": Column("url uri", lambda uri: uri if str(uri).startswith("http") else None),
             SOURCE_FIELD: _named("ninjs", "pubstatus"),
-            "status": Source("pubstatus+headline+headlines+body_text+body_html+body_xhtml+bodies", _wire_status),
-            "deleted": Source("pubstatus", _if(_CANCELLED)),
+            "status": Column("pubstatus+headline+headlines+body_text+body_html+body_xhtml+bodies", _wire_status),
+            "deleted": Column("pubstatus", _if(_CANCELLED)),
         },
         skips=_is_no_story,
         drops="headline headlines body_text body_html body_xhtml bodies associations renditions",
@@ -377,15 +377,15 @@ _PAPERS = (
         name="OpenAlex",
         marks="id display_name|abstract_inverted_index publication_year|publication_date|abstract_inverted_index",
         fields={
-            "title": Source("title display_name", paper_text),
-            "content": Source("abstract_inverted_index+abstract", lambda words, text: uninverted(words) or text),
+            "title": Column("title display_name", paper_text),
+            "content": Column("abstract_inverted_index+abstract", lambda words, text: uninverted(words) or text),
             "date": "publication_date publication_year",
-            "authors": Source("authorships authorships.author.display_name authorships.raw_author_name", names),
+            "authors": Column("authorships authorships.author.display_name authorships.raw_author_name", names),
             "venue": "primary_location.source.display_name host_venue.display_name",
-            "doi": Source("doi", doi),
+            "doi": Column("doi", doi),
             "url": "primary_location.landing_page_url doi id",
             "references": "referenced_works",
-            "keywords": Source("keywords", each_of("display_name")),
+            "keywords": Column("keywords", pluck("display_name")),
             "volume": "biblio.volume",
         },
         drops="abstract abstract_inverted_index display_name authorships referenced_works related_works locations "
@@ -397,10 +397,10 @@ _PAPERS = (
         fields={
             "id": "paperId corpusId",
             "date": "publicationDate year",
-            "authors": Source("authors", names),
+            "authors": Column("authors", names),
             "venue": "venue journal.name",
-            "doi": Source("externalIds.DOI openaccessinfo.externalids.DOI", doi),
-            "references": Source("references", each_of("paperId")),
+            "doi": Column("externalIds.DOI openaccessinfo.externalids.DOI", doi),
+            "references": Column("references", pluck("paperId")),
             "journal": "journal.name",
             "volume": "journal.volume",
             "pages": "journal.pages",
@@ -411,20 +411,20 @@ _PAPERS = (
         name="Crossref",
         marks="DOI reference-count|references-count|is-referenced-by-count|title.0",
         fields={
-            "id": Source("DOI", doi),
-            "title": Source("title+subtitle", with_subtitle),
-            "content": Source("abstract", paper_text),
-            "date": Source("issued.date-parts.0 published.date-parts.0 created.date-parts.0", loose_date),
-            "author": Source("author", names),
-            "venue": Source("container-title", paper_text),
-            "doi": Source("DOI", doi),
+            "id": Column("DOI", doi),
+            "title": Column("title+subtitle", with_subtitle),
+            "content": Column("abstract", paper_text),
+            "date": Column("issued.date-parts.0 published.date-parts.0 created.date-parts.0", loose_date),
+            "author": Column("author", names),
+            "venue": Column("container-title", paper_text),
+            "doi": Column("DOI", doi),
             "url": "URL",
             "type": "type",
             "volume": "volume",
             "pages": "page",
-            "is_retracted": Source("updated-by", says_retracted),
+            "is_retracted": Column("updated-by", says_retracted),
             "publisher": "publisher",
-            "references": Source("reference", lambda cited: dois(each_of("DOI")(cited))),
+            "references": Column("reference", lambda cited: dois(pluck("DOI")(cited))),
         },
         drops="*",
     ),
@@ -432,20 +432,20 @@ _PAPERS = (
         name="RIS",
         marks="ris:TY",
         fields={
-            "id": Source("ID+DO+AN", ris_id),
-            "title": Source("TI T1 CT BT", paper_text),
-            "content": Source("AB N2", abstract),
-            "date": Source("PY+Y1+DA", ris_date),
-            "authors": Source("AU A1", names),
+            "id": Column("ID+DO+AN", ris_id),
+            "title": Column("TI T1 CT BT", paper_text),
+            "content": Column("AB N2", abstract),
+            "date": Column("PY+Y1+DA", ris_date),
+            "authors": Column("AU A1", names),
             "venue": "T2 JF JO JA J2",
-            "doi": Source("DO UR", doi),
-            "url": Source("UR", first),
+            "doi": Column("DO UR", doi),
+            "url": Column("UR", first),
             "type": "ris:TY",
             "keywords": "KW",
             "volume": "VL",
-            "pages": Source("SP+EP", lambda start, end: "--".join(filter(None, (start, end)))),
+            "pages": Column("SP+EP", lambda start, end: "--".join(filter(None, (start, end)))),
             "publisher": "PB",
-            "references": Source("CR+N1", lambda cited, notes: dois(cited or str(notes).partition("References: ")[2])),
+            "references": Column("CR+N1", lambda cited, notes: dois(cited or str(notes).partition("References: ")[2])),
         },
         drops="*",
     ),
@@ -456,15 +456,15 @@ _PAPERS = (
             "id": "nbib:PMID",
             "title": "TI BTI",
             "content": "AB OAB",
-            "date": Source("DP", loose_date),
-            "authors": Source("FAU AU CN", names),
+            "date": Column("DP", loose_date),
+            "authors": Column("FAU AU CN", names),
             "journal": "JT TA",
-            "doi": Source("AID LID", doi),
-            "url": Source("nbib:PMID", "https://pubmed.ncbi.nlm.nih.gov/{}/".format),
+            "doi": Column("AID LID", doi),
+            "url": Column("nbib:PMID", "https://pubmed.ncbi.nlm.nih.gov/{}/".format),
             "keywords": "OT",
             "volume": "VI",
             "pages": "PG",
-            "is_retracted": Source("PT", says_retracted),
+            "is_retracted": Column("PT", says_retracted),
         },
         drops="*",
     ),
@@ -472,17 +472,17 @@ _PAPERS = (
         name="Web of Science",
         marks="PT TI UT|SO|AU",
         fields={
-            "id": Source("UT+DI", lambda own, number: own or doi(number)),
+            "id": Column("UT+DI", lambda own, number: own or doi(number)),
             "title": "TI",
             "content": "AB",
             "date": "PY",
-            "authors": Source("AF AU", names),
+            "authors": Column("AF AU", names),
             "journal": "SO",
-            "doi": Source("DI", doi),
+            "doi": Column("DI", doi),
             "keywords": "DE",
-            "is_retracted": Source("DT", says_retracted),
+            "is_retracted": Column("DT", says_retracted),
             "volume": "VL",
-            "references": Source("CR", dois),
+            "references": Column("CR", dois),
         },
         drops="*",
     ),
@@ -494,10 +494,10 @@ _PAPERS = (
             "title": "Article_Title",
             # Its Publication Date has no year.
             "date": "Publication_Year",
-            "authors": Source("Author_Full_Names Authors", names),
+            "authors": Column("Author_Full_Names Authors", names),
             "journal": "Source_Title",
-            "doi": Source("DOI", doi),
-            "references": Source("Cited_References", dois),
+            "doi": Column("DOI", doi),
+            "references": Column("Cited_References", dois),
         },
         drops="Article_Title",
     ),
@@ -505,14 +505,14 @@ _PAPERS = (
         name="Scopus",
         marks="Title Source_title EID|Author(s)_ID|Cited_by",
         fields={
-            "id": Source("EID+DOI", lambda own, number: own or doi(number)),
-            "content": Source("Abstract", abstract),
-            "authors": Source("Author_full_names+Authors", lambda full, short: names(full or scopus_names(short))),
+            "id": Column("EID+DOI", lambda own, number: own or doi(number)),
+            "content": Column("Abstract", abstract),
+            "authors": Column("Author_full_names+Authors", lambda full, short: names(full or scopus_names(short))),
             "journal": "Source_title",
-            "doi": Source("DOI", doi),
+            "doi": Column("DOI", doi),
             "url": "Link",
             "keywords": "Author_Keywords",
-            "references": Source("References", dois),
+            "references": Column("References", dois),
             "cited_references": "References",
         },
         drops="Abstract References",
@@ -522,11 +522,11 @@ _PAPERS = (
         marks="Key Item_Type Title",
         fields={
             "id": "Citation_Key Key",
-            "date": Source("Date Publication_Year", loose_date),
-            "authors": Source("Author", names),
+            "date": Column("Date Publication_Year", loose_date),
+            "authors": Column("Author", names),
             "venue": "Publication_Title",
             "type": "Item_Type",
-            "doi": Source("DOI", doi),
+            "doi": Column("DOI", doi),
             "url": "Url",
         },
         skips=lambda get: get("Item_Type") in ("attachment", "note", "annotation"),
@@ -568,8 +568,8 @@ def in_our_layout(row: FileRow, options: ReadOptions) -> FileRow | None:
         else {name: value for name, value in row.fields.items() if bare_name(name) not in dropped}
     )
     origins, named = {}, {"content" if field == "body" else field: name for field, name in options.columns.items()}
-    for field, given in layout.fields.items():
-        source = Source(given) if isinstance(given, str) else given
+    for field, spec in layout.fields.items():
+        source = Column(spec) if isinstance(spec, str) else spec
         origin, value = next(_values(source, get), ("", None))
         if value is not None and named.get(field, origin) == origin:
             fields[named.get(field, field)], origins[field] = value, origin
@@ -587,20 +587,20 @@ def _has_empty_text(layout: Layout, get: Callable[[str], Any]) -> bool:
     return any(get(path) == "" for path in paths.replace("+", " ").split()[:1])
 
 
-def _values(source: Source, get: Callable[[str], Any]) -> Iterator[tuple[str, Any]]:
+def _values(source: Column, get: Callable[[str], Any]) -> Iterator[tuple[str, Any]]:
     for alternative in source.paths.split():
-        given = {path: get(path) for path in alternative.split("+")}
-        if filled := [path for path, value in given.items() if value not in (None, "", [])]:
+        arguments = {path: get(path) for path in alternative.split("+")}
+        if filled := [path for path, value in arguments.items() if value not in (None, "", [])]:
             # A column may hold another kind of value than its export's spec says.
             with suppress(TypeError, AttributeError):
-                value = source.convert(*given.values()) if source.convert else given[filled[0]]
+                value = source.convert(*arguments.values()) if source.convert else arguments[filled[0]]
                 if value not in (None, "", []):
                     yield filled[0], value
 
 
 @lru_cache(maxsize=256)
 def _possible_layouts(names: tuple[str, ...]) -> list[Layout]:
-    """Most rows have no layout of ours, and a file's rows have the same columns."""
+    """Return the layouts that rows with these columns could have. Most have none."""
     roots = {bare_name(name.partition(".")[0]) for name in names}
     return [
         layout

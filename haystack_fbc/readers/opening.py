@@ -61,8 +61,8 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[IO[str]]:
         raise wrong_encoding(path, encoding) from error
 
 
-def wrong_encoding(place: object, encoding: str | None) -> InputError:
-    return InputError(f"{place} is not {encoding or 'UTF-8'} text. Name its encoding with --encoding.")
+def wrong_encoding(location: object, encoding: str | None) -> InputError:
+    return InputError(f"{location} is not {encoding or 'UTF-8'} text. Name its encoding with --encoding.")
 
 
 def read_text(path: Path, encoding: str | None) -> str:
@@ -92,7 +92,7 @@ def open_packed(path: Path, kind: str) -> Iterator[IO[bytes]]:
         try:
             if zipfile.is_zipfile(file):
                 members = zipfile.ZipFile(file).infolist()
-                limits.check_expansion(sum(each.file_size for each in members), path.stat().st_size, path)
+                limits.check_expansion(sum(member.file_size for member in members), path.stat().st_size, path)
             file.seek(0)
             yield file
         except FBCError:

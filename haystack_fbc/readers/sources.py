@@ -52,6 +52,88 @@ _KNOWN_SUFFIXES = (*ROW_SUFFIXES, *BIBTEX_SUFFIXES, *READERS)
 _HIDDEN = (".", "~$")
 
 
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    name: str
+    """The id of a file that is one document: its path inside the folder that was given."""
+    is_in_folder: bool = False
+    site: BuiltSite | None = None
+    """The built site that it is a page of."""
+
+    @cached_property
+    def saved(self) -> float:
+        return self.path.stat().st_mtime
+
+    def matches(self, glob: str) -> bool:
+        """Whether its id, or one of the folders in that, matches a pattern. A ``*`` also matches slashes."""
+        glob = glob.removeprefix("./").strip("/")
+        return fnmatchcase(self.name, glob) or fnmatchcase(self.name, f"{glob}/*")
+
+    def resolved(self, hrefs: list[str]) -> list[str]:
+        """Return the file's links, with the whole path of each file nearby that one of them names."""
+        return [self._nearby(href) or href for href in hrefs] if self.is_in_folder else hrefs
+
+    def _nearby(self, href: str) -> str | None:
+        """Return the link to the file that ``href`` names: the one beside the text, or else the top one."""
+        if not (named := file_named(href)):
+            return None
+        top = self.path.parents[self.name.count("/")]
+        for folder, ending in product((posixpath.dirname(self.name), ""), ("", ".md", "/index.md")):
+            name = posixpath.normpath(posixpath.join(folder, named + ending)).lstrip("/")
+            # Path.is_file raises on a name that is too long.
+            if not name.startswith("..") and os.path.isfile(top / name):  # noqa: PTH113
+                return to_file(name)
+        return None
+
+
+def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[Path]]:
+    """Return the files to read, and those in the folders that are of no known kind."""
+    sources, others = [], []
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist.")
+        if not path.is_dir():
+            if suffix_of(path) not in _KNOWN_SUFFIXES:
+                raise InputError(f"{path} is of no known kind. Save it as one of: {' '.join(_KNOWN_SUFFIXES)}.")
+            sources.append(Source(path, _as_id(path.name)))
+            continue
+        site = None if holds_sources(path) else BuiltSite.at(path)
+        for file in (entry for entry in _files_in(path) if not is_site_furniture(entry, path)):
+            # A site's feeds and search files repeat its pages.
+            if file.suffix.lower() in PAGE_SUFFIXES if site else suffix_of(file) in _KNOWN_SUFFIXES:
+                sources.append(Source(file, _as_id(file.relative_to(path).as_posix()), is_in_folder=True, site=site))
+            elif not site:
+                others.append(file)
+    _refuse_shared_names(sources)
+    return sources, others
+
+
+def _files_in(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+    """List the files under a folder. ``rglob`` would silently skip linked and unreadable folders."""
+    try:
+        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith(_HIDDEN))
+    except OSError as error:
+        raise InputError(f"{folder} cannot be read: {error.strerror}.") from error
+    seen = above | {folder.resolve()}
+    inner = (_files_in(entry, seen) if entry.is_dir() else [entry] for entry in entries if entry.resolve() not in seen)
+    return [file for files in inner for file in files]
+
+
+def _as_id(name: str) -> str:
+    return name.encode(errors="backslashreplace").decode()
+
+
+def _refuse_shared_names(sources: Sequence[Source]) -> None:
+    paths: dict[str, Path] = {}
+    for source in sources:
+        first = paths.setdefault(source.name, source.path)
+        if suffix_of(first) in READERS and first.resolve() != source.path.resolve():
+            raise InputError(
+                f"{first} and {source.path} would both get the id {source.name!r}. Name a folder that holds both."
+            )
+
+
 def holds_rows(path: Path, encoding: str | None, delimiter: str | None) -> bool:
     """Whether a ``.txt`` file is a database's export, as PubMed and Web of Science save theirs."""
     if suffix_of(path) != ".txt":
@@ -95,86 +177,4 @@ def _json_rows(path: Path, columns: Collection[str], encoding: str | None) -> It
         else:
             for line, written in enumerate(bounded_lines(text, path), start=1):
                 if written.strip():
-                    yield from json_rows(json_line(written, place := f"{path}, line {line}"), place, columns)
-
-
-@dataclass(frozen=True)
-class Source:
-    path: Path
-    name: str
-    """The id of a file that is one document: its path inside the folder that was given."""
-    is_in_folder: bool = False
-    site: BuiltSite | None = None
-    """The built site that it is a page of."""
-
-    @cached_property
-    def saved(self) -> float:
-        return self.path.stat().st_mtime
-
-    def matches(self, glob: str) -> bool:
-        """Whether its id, or one of the folders in that, matches a pattern. A ``*`` also matches slashes."""
-        glob = glob.removeprefix("./").strip("/")
-        return fnmatchcase(self.name, glob) or fnmatchcase(self.name, f"{glob}/*")
-
-    def resolved(self, hrefs: list[str]) -> list[str]:
-        """Return the file's links, with the whole path of each file nearby that one of them names."""
-        return [self._nearby(href) or href for href in hrefs] if self.is_in_folder else hrefs
-
-    def _nearby(self, href: str) -> str | None:
-        """Several folders may hold a file of one name. The one beside the text is meant, or else the top one."""
-        if not (named := file_named(href)):
-            return None
-        top = self.path.parents[self.name.count("/")]
-        for folder, ending in product((posixpath.dirname(self.name), ""), ("", ".md", "/index.md")):
-            name = posixpath.normpath(posixpath.join(folder, named + ending)).lstrip("/")
-            # Path.is_file raises on a name that is too long.
-            if not name.startswith("..") and os.path.isfile(top / name):  # noqa: PTH113
-                return to_file(name)
-        return None
-
-
-def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[Path]]:
-    """Return the files to read, and those in the folders that are of no known kind."""
-    sources, others = [], []
-    for path in paths:
-        if not path.exists():
-            raise InputError(f"{path} does not exist.")
-        if not path.is_dir():
-            if suffix_of(path) not in _KNOWN_SUFFIXES:
-                raise InputError(f"{path} is of no known kind. Save it as one of: {' '.join(_KNOWN_SUFFIXES)}.")
-            sources.append(Source(path, _as_id(path.name)))
-            continue
-        site = None if holds_sources(path) else BuiltSite.at(path)
-        for file in (each for each in _files_in(path) if not is_site_furniture(each, path)):
-            # A site's feeds and search files repeat its pages.
-            if file.suffix.lower() in PAGE_SUFFIXES if site else suffix_of(file) in _KNOWN_SUFFIXES:
-                sources.append(Source(file, _as_id(file.relative_to(path).as_posix()), is_in_folder=True, site=site))
-            elif not site:
-                others.append(file)
-    _refuse_shared_names(sources)
-    return sources, others
-
-
-def _files_in(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
-    """List the files under a folder. ``rglob`` would silently skip linked and unreadable folders."""
-    try:
-        entries = sorted(each for each in folder.iterdir() if not each.name.startswith(_HIDDEN))
-    except OSError as error:
-        raise InputError(f"{folder} cannot be read: {error.strerror}.") from error
-    seen = above | {folder.resolve()}
-    inner = (_files_in(each, seen) if each.is_dir() else [each] for each in entries if each.resolve() not in seen)
-    return [file for files in inner for file in files]
-
-
-def _as_id(name: str) -> str:
-    return name.encode(errors="backslashreplace").decode()
-
-
-def _refuse_shared_names(sources: Sequence[Source]) -> None:
-    paths: dict[str, Path] = {}
-    for source in sources:
-        first = paths.setdefault(source.name, source.path)
-        if suffix_of(first) in READERS and first.resolve() != source.path.resolve():
-            raise InputError(
-                f"{first} and {source.path} would both get the id {source.name!r}. Name a folder that holds both."
-            )
+                    yield from json_rows(json_line(written, location := f"{path}, line {line}"), location, columns)

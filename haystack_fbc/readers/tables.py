@@ -66,31 +66,32 @@ def named_cells(
 
     :param separator: If it is given, a cell beyond the header shows that a text was split at this character.
     """
-    place, cells = header
+    location, cells = header
     names = [name.strip() or f"column_{at}" for at, name in enumerate(cells, start=1)]
     unnamed = set(names).difference(map(str.strip, cells))
     seen: Counter[str] = Counter()
     for at, name in enumerate(names):
         seen[name] += 1
         if seen[name] > 1 and column_key(name) in (*columns, "id", "date"):
-            raise InputError(f"{place}: two columns are named {name!r}.")
+            raise InputError(f"{location}: two columns are named {name!r}.")
         names[at] = name if seen[name] == 1 else f"{name}_{seen[name]}"
     # Files that were joined repeat their header.
-    for place, cells in (row for row in rows if [cell.lstrip("\ufeff") for cell in row[1]] != header[1]):
+    for location, cells in (row for row in rows if [cell.lstrip("\ufeff") for cell in row[1]] != header[1]):
         beyond = {f"column_{at}": cell for at, cell in enumerate(cells, start=1) if at > len(names) and cell.strip()}
         if beyond and separator:
             raise InputError(
-                f"{place}: {len(cells)} cells under {len(names)} columns. A cell that holds {separator!r} needs quotes."
+                f"{location}: {len(cells)} cells under {len(names)} columns. "
+                f"A cell that holds {separator!r} needs quotes."
             )
         named = zip_longest(names, cells[: len(names)], fillvalue="")
         yield (
-            place,
+            location,
             {name: _value(cell) for name, cell in named if cell.strip() or name not in unnamed} | beyond,
         )
 
 
 def _value(cell: str) -> str | None:
-    """Databases write a word for an empty cell. EBSCO writes a formula, to keep Excel from reading the text."""
+    """Return a cell's text. Databases write a word for an empty one, and EBSCO writes its texts as formulas."""
     text = formula[1].replace('""', '"') if (formula := _TEXT_FORMULA.fullmatch(cell.strip())) else cell
     return None if text.strip() in _NOTHING else text.strip()
 

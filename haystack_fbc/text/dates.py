@@ -113,7 +113,7 @@ def _parse(text: str, order: DateOrder | None) -> str:
     year_first = spelt[:4].isdigit()
     read = partial(parser.parse, spelt, tzinfos=partial(_zone_offset, text))
     try:
-        moment, other = (read(default=each, dayfirst=order == "dmy" and not year_first) for each in _DEFAULTS)
+        moment, other = (read(default=default, dayfirst=order == "dmy" and not year_first) for default in _DEFAULTS)
         day_first = read(default=_DEFAULTS[0], dayfirst=order != "mdy" and not year_first)
         written = moment.isoformat()
     except UnknownZoneError:

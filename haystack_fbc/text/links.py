@@ -49,8 +49,8 @@ def hrefs_in(text: str) -> list[str]:
     named += [by_name(match["name"]) for match in WIKI_LINK.finditer(text)] if "[[" in text else []
     text = with_plain_addresses(text)
     patterns = (pattern for mark, pattern in (("<", _HREF), ("]", _MARKDOWN), ("://", _BARE)) if mark in text)
-    found = (html.unescape(match[match.lastindex or 0]) for pattern in patterns for match in pattern.finditer(text))
-    return list(dict.fromkeys([*found, *named]))[:_MOST_LINKS]
+    written = (html.unescape(match[match.lastindex or 0]) for pattern in patterns for match in pattern.finditer(text))
+    return list(dict.fromkeys([*written, *named]))[:_MOST_LINKS]
 
 
 def with_plain_addresses(text: str) -> str:
@@ -119,9 +119,11 @@ def link_keys(content: str | None, meta: Mapping[str, Any]) -> list[str]:
             keys.append(_key("path's end", *_names_in(file)[-_DEEPEST_NAME:]))
         for host, path, query in _parts(href.strip().removeprefix(_OWN_SITE), base):
             # An address with no query, or with a bare name for one, is reached whatever else a link's query adds.
-            asked = dict.fromkeys([query, *[each for each in query.split("&") if each.endswith("=")][:2], ""])
+            asked = dict.fromkeys([query, *[part for part in query.split("&") if part.endswith("=")][:2], ""])
             keys += [
-                _key(each, path, some) for each in ((host, "any host") if host else ("own host",)) for some in asked
+                _key(site, path, variant)
+                for site in ((host, "any host") if host else ("own host",))
+                for variant in asked
             ]
     return list(dict.fromkeys(keys))
 
@@ -168,7 +170,7 @@ def _parts(address: str, base: str = "") -> Iterator[tuple[str, str, str]]:
             path = _FOLDERS_PAGE.sub("", unquote(url.path, errors="surrogateescape")).strip("/")
             path += f"#{unquote(route)}" if route else ""
             pairs = parse_qsl(url.query, keep_blank_values=True, errors="surrogateescape")
-            query = sorted(each for each in map("=".join, pairs) if not _TRACKING.fullmatch(each))
+            query = sorted(pair for pair in map("=".join, pairs) if not _TRACKING.fullmatch(pair))
             yield (url.hostname or "").removeprefix("www."), path, "&".join(query)
 
 
