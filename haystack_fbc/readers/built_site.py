@@ -22,7 +22,6 @@ from haystack_fbc.readers.web_page import (
     Element,
     article_in,
     first_day,
-    is_tag_link,
     meta_of,
     parse_page,
     resolved,
@@ -186,8 +185,6 @@ class BuiltSite:
             files = {link: self._file_at(href) for link in links if (href := resolved(address, link.get("href")))}
             onward = {link: file for link, file in files.items() if file and file != path}
             unlinked = len(text) - sum(len(text_of(link)) for link in onward)
-            if onward and all(map(is_tag_link, onward)) and own_text:
-                continue
             if block.tag in _HEADINGS and not (teaser_level and block.tag > teaser_level):
                 teaser_level = block.tag if onward and unlinked < len(text) / 2 else ""
                 has_teasers |= bool(teaser_level)

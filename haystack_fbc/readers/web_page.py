@@ -208,10 +208,17 @@ def without_navigation(page: Element) -> Element:
 
 
 def without_frame(page: Element) -> Element:
-    """Return a copy of the page without its navigation, header, footer and scripts."""
+    """Return a copy of the page without its navigation, header, footer, scripts and line of tags."""
     copy = without_navigation(page)
-    _drop(copy.xpath(_FRAME))
+    around_tags = (link.getparent() for link in copy.iter("a") if _is_tag_link(link))
+    _drop([*copy.xpath(_FRAME), *filter(_is_only_links, dict.fromkeys(around_tags))])
     return copy
+
+
+def _is_only_links(element: Element) -> bool:
+    """Whether an element has no words outside its links, but for a label such as "Tags:"."""
+    unlinked = "".join(element.xpath(".//text()[not(ancestor::a)]"))
+    return element.tag != "body" and sum(map(str.isalpha, unlinked)) <= len("Filed under")
 
 
 def _is_pager(element: Element) -> bool:
@@ -325,13 +332,13 @@ def first_day(values: Iterable[str]) -> str | None:
 def tags_of(page: Element) -> list[str]:
     """Return the tags in a page's metadata, or else those that it links to."""
     stated = [tag for tags in _metas(page, "article:tag", "keywords") for tag in tags.split(",")]
-    links = (link for link in page.iter("a") if "tag" in link.get("rel", "").split() or is_tag_link(link))
+    links = (link for link in page.iter("a") if _is_tag_link(link))
     tags = (tag.strip().lstrip("#") for tag in (stated or map(text_of, links)))
     return list(dict.fromkeys(filter(None, tags)))
 
 
-def is_tag_link(link: Element) -> bool:
-    return bool(_TAG_ADDRESS.search(link.get("href", "")))
+def _is_tag_link(link: Element) -> bool:
+    return "tag" in link.get("rel", "").split() or bool(_TAG_ADDRESS.search(link.get("href", "")))
 
 
 def meta_of(page: Element, name: str) -> str:

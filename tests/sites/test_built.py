@@ -192,6 +192,12 @@ def test_a_page_has_its_own_tags_and_not_the_sidebars(tmp_path, head, after):
     assert only_post(tmp_path, whole_page("Weir", body, head)).meta["tags"] == ["floods", "old mills"]
 
 
+def test_a_short_posts_line_of_tags_is_not_in_its_text(tmp_path):
+    tags = '<div>Tags: <a href="/tags/floods/">floods</a> · <a href="/tags/mills/">mills</a></div>'
+    post = only_post(tmp_path, whole_page("Weir", f"<article><h1>Weir</h1><p>{TEXT}</p>{tags}</article>"))
+    assert post.content == TEXT
+
+
 def test_a_page_has_its_picture_and_summary_but_not_those_of_the_whole_site(tmp_path):
     of_site = '<meta name="description" content="News of the town."><meta name="keywords" content="news, town">'
     own = '<meta name="description" content="A flood."><meta property="og:image" content="../weir.jpg">'
