@@ -35,8 +35,8 @@ SUBJECTS = {
 _OPTIONS = QueryOptions(top_k=5).for_readers()
 _FULL, _FOREIGN_PAGES = 3, 200
 _THRESHOLDS = np.arange(0, 0.5, 0.01)
-# The rule takes the lowest threshold at which so many percent of the foreign pages get a link, in the mean.
-_FOREIGN_WITH_LINKS = 2
+# The rule takes the lowest threshold at which at most this percentage of foreign pages get a link, on every site.
+_FOREIGN_WITH_LINKS = 5
 
 
 def main() -> None:
@@ -124,7 +124,7 @@ def _chosen(foreign: list[dict[str, Box]]) -> float:
     passing = (
         threshold
         for threshold in _THRESHOLDS
-        if np.mean([_percent_with(asked, 1, threshold) for asked in foreign]) <= _FOREIGN_WITH_LINKS
+        if max(_percent_with(asked, 1, threshold) for asked in foreign) <= _FOREIGN_WITH_LINKS
     )
     return float(next(passing, _THRESHOLDS[-1]))
 

@@ -18,7 +18,7 @@ from haystack_fbc.text.fields import as_ids
 
 SHORTLIST = 50
 """How many candidates are ranked. A box shows few, and a site has thousands of boxes."""
-MIN_CLOSENESS = 0.12
+MIN_CLOSENESS = 0.14
 """A page gets a box if one candidate is this close, and the box takes those that are half as close.
 
 ``benchmarks.boxes`` chooses it.
@@ -38,8 +38,11 @@ def box_of(ranked: Ranked, options: QueryOptions) -> Ranked:
     if not _is_filled(ranked, options):
         least = LIKELY if options.min_score is None else options.min_score
         return replace(ranked, options=replace(ranked.options, min_score=least))
-    is_sure = ranked.ranking.scores >= max(LIKELY, options.min_score or 0)
-    sure, similar = ranked.ranking.only(is_sure & (ranked.find is SAME_SUBJECT)), _by_similarity(ranked)
+    similar = _by_similarity(ranked)
+    # A shared day and one like sentence can make a high score, for two pages that are nothing alike.
+    is_alike = np.isin(ranked.ranking.candidates, similar.candidates[similar.scores >= POSSIBLE])
+    is_sure = is_alike & (ranked.ranking.scores >= max(LIKELY, options.min_score or 0))
+    sure = ranked.ranking.only(is_sure & (ranked.find is SAME_SUBJECT))
     if options.min_score is not None:
         fills = similar.scores >= options.min_score
     else:

@@ -109,6 +109,18 @@ def test_one_phrase_makes_no_sure_link(command, shared_kitchen, query, candidate
     assert ("one_phrase" in result["evidence"]["signals"]) != is_sure
 
 
+def test_a_shared_day_and_a_few_words_make_no_sure_link(boxes, store):
+    text = (
+        "Whisk buckwheat flour, eggs, milk and baking powder into a thin batter. Rest it for an hour. Fry the "
+        "pancakes in butter, and flip each when bubbles form. Keep the pancakes warm under a cloth. "
+        "Serve with olives and cucumber."
+    )
+    galettes = {"id": "galettes", "title": "Galettes", "content": text, "url": "https://kitchen.example/galettes/"}
+    store(*(row | {"date": "2025-03-04"} for row in (*RECIPES.values(), galettes)))
+    assert "greek-salad" in boxes("--find", "same-subject")["galettes"]
+    assert set(boxes()["galettes"]) == PANCAKES
+
+
 def test_a_box_shows_the_fields_that_are_named_but_none_of_a_restricted_page(boxes, store, tmp_path):
     store(
         RECIPES["pancakes"] | {"image": "a.jpg"}, RECIPES["apple-pancakes"] | {"image": "b.jpg", "visibility": "paid"}
