@@ -85,10 +85,13 @@ def test_a_root_elsewhere_opens_no_folder(thesis, logged):
 @pytest.mark.parametrize(
     ("text", "content"),
     [
-        (r"The \gls{gpu} ran at \SI{37}{\degreeCelsius}, as \Quill{} does.", None),
+        (r"The \gls{gpu} ran at \SI{37}{\degreeCelsius}, as \Quill{} does on \benchmark.", None),
         (r"See Figure \ref{fig:a} and \ac*{cpu}, with \unit[5]{km}.", None),
         (r"\revised@{We \emph{do}~\cite{a}.}", r"\revised@{We do.}"),
-        (r"\noindent{\small We} \centering use\newline CO\textsubscript{2}.\vskip 1em \label{a}", "We use CO₂."),
+        (
+            r"\noindent{\small We} \centering use\newline CO\textsubscript{2}.\vskip 1em \vspace{2mm}\label{a}",
+            "We use CO₂.",
+        ),
         (
             r"See \url{https://example.org/a%20b~c} and \hyperref[a]{the method}.",
             "See https://example.org/a%20b~c and the method.",

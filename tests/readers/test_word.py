@@ -47,6 +47,9 @@ CITATIONS = {
     "</w:sdtPr><w:sdtContent/></w:sdt>",
     "EndNote": field(f"ADDIN EN.CITE <EndNote>{ENDNOTE}</EndNote>"),
     "EndNote in base64": field("ADDIN EN.CITE", f"<EndNote>{ENDNOTE}</EndNote>"),
+    "EndNote, nested": field("ADDIN EN.CITE").replace(
+        "</w:instrText></w:r>", "</w:instrText></w:r>" + field("ADDIN EN.CITE.DATA", ENDNOTE).replace("1–3", "")
+    ),
     "Word": field(r"CITATION W0 \l 1033 \m W1 \m W2"),
 }
 

@@ -71,7 +71,7 @@ _SETTINGS = re.compile(
     r"|\w*bibliography\w*|addbibresource|documentclass|\w*style|\w*setup|addto\w+|addcontentsline|graphicspath"
     r"|set(?:length|list|stretch|\w*font|\w*language|keys)|(?:re)?new(?:environment|theorem|length|cites|acronym|gloss\w+)"
     r"|Declare\w+|define\w+|defcitealias|At(?:Every|Next|Begin|End)\w+|color|rule|index|keywords|icml\w+|acm\w+|ccsdesc"
-    r"|mark(?:both|right)|\w+mark|fontsize|\w*counter|arabic|shorttitle|tikz\w*|orcid\w*|received|revised|accepted"
+    r"|mark(?:both|right)|footnotemark|fontsize|\w*counter|arabic|shorttitle|tikz\w*|orcid\w*|received|revised|accepted"
     r"|pagenumbering|selectlanguage|linespread|nomenclature|[vh]?phantom|(?:lst)?input(?:listing|minted)|lstset"
 )
 # These take no argument, so braces that follow them hold prose.
@@ -266,7 +266,7 @@ class _DraftReader(TexReader):
             tokens.skip(_LENGTH)
         elif _SWITCHES.fullmatch(name):
             self.write(" ")
-        elif _SETTINGS.fullmatch(name) and not (name.startswith("text") and is_known(name)):
+        elif _SETTINGS.fullmatch(name):
             tokens.arguments()
         else:
             return False

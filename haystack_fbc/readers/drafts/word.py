@@ -9,7 +9,7 @@ from html import unescape
 from pathlib import Path
 from typing import Any
 
-from haystack_fbc.readers.drafts.draft import Draft, Work, mark_citations, marker, only_markers
+from haystack_fbc.readers.drafts.draft import Draft, Work, mark_citations, marker, only_markers, without_markers
 from haystack_fbc.readers.drafts.plain_text import is_headline
 from haystack_fbc.readers.opening import open_packed
 from haystack_fbc.support.importing import import_extra
@@ -100,10 +100,10 @@ class _ParagraphReader:
 
     def _close_field(self, code: list[str], start: int, parts: list[str]) -> None:
         """Put a citation's marker after its text. A raised number would join the word before it, so it goes."""
-        if citation := self._marker("".join(code)):
-            if _NUMBERS.fullmatch("".join(parts[start:])):
-                del parts[start:]
-            parts.append(citation)
+        # EndNote puts the field with its data inside the one with its text.
+        shown = "".join(parts[start:]) + self._marker("".join(code))
+        text, marks = without_markers(shown)
+        parts[start:] = [only_markers(shown) if marks and _NUMBERS.fullmatch(text) else shown]
 
     def _marker(self, code: str) -> str:
         """Return the marker for a field's code. A work with no key goes by its DOI or its title."""
