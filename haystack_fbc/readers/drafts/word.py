@@ -12,6 +12,7 @@ from typing import Any
 from haystack_fbc.readers.drafts.draft import Draft, Work, mark_citations, marker, only_markers, without_markers
 from haystack_fbc.readers.drafts.plain_text import is_headline
 from haystack_fbc.readers.opening import open_packed
+from haystack_fbc.readers.papers.csl import KEY_IN_NOTE
 from haystack_fbc.support.importing import import_extra
 from haystack_fbc.text.fields import as_text
 
@@ -24,7 +25,6 @@ _BIBLIOGRAPHY_STYLE = re.compile("bibliography|reference", re.IGNORECASE)
 _HEADING_STYLE = re.compile(r"title|heading (\d)", re.IGNORECASE)
 _WORDS_TAG = re.compile(r"(?:CITATION|\\m)\s+(\S+)")
 _MENDELEY_CITE = "MENDELEY_CITATION_v3_"
-_KEY_IN_NOTE = re.compile(r"^citation key:\s*(\S+)", re.IGNORECASE | re.MULTILINE)
 _NUMBERS = re.compile(r"[\s\[(]*+\d{1,3}(?:[\s,;–-]++\d{1,3})*+[\])]?")
 
 
@@ -122,7 +122,7 @@ def _csl_works(code: str) -> Iterator[tuple[str, Work]]:
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         for item in json.JSONDecoder().raw_decode(code, code.index("{"))[0]["citationItems"]:
             data = item.get("itemData") or {}
-            in_note = _KEY_IN_NOTE.search(as_text(data.get("note")))
+            in_note = KEY_IN_NOTE.search(as_text(data.get("note")))
             key = as_text(data.get("citation-key")) or (in_note[1] if in_note else "")
             yield key, Work(as_text(data.get("DOI")), as_text(data.get("title")), needs_key=bool(key))
 

@@ -13,7 +13,7 @@ from haystack_fbc.text.markup import without_formatting
 
 _RENAMED = {"keyword": "keywords", "DOI": "doi", "URL": "url", "container-title": "venue", "page": "pages"}
 _FORMATTED = ("title", "abstract", "venue")
-_KEY_IN_NOTE = re.compile(r"^citation key:\s*(\S+)", re.IGNORECASE | re.MULTILINE)
+KEY_IN_NOTE = re.compile(r"^citation key:\s*(\S+)", re.IGNORECASE | re.MULTILINE)
 _YEAR = re.compile(r"\b[12]\d{3}\b")
 _NAME_PARTS = (("dropping-particle", "non-dropping-particle", "family", "literal"), ("suffix",), ("given",))
 
@@ -29,7 +29,7 @@ def from_csl(row: FileRow) -> FileRow:
         return row
     item = {_RENAMED.get(name, name): value for name, value in fields.items()}
     item |= {name: without_formatting(item[name]) for name in _FORMATTED if isinstance(item.get(name), str)}
-    in_note = _KEY_IN_NOTE.search(as_text(item.get("note")))
+    in_note = KEY_IN_NOTE.search(as_text(item.get("note")))
     if key := item.pop("citation-key", None) or (in_note and in_note[1]):
         item |= {"id": key, "csl_id": item.get("id")}
     if authors:
