@@ -152,14 +152,36 @@ def apart(pair: Row) -> Row:
 
 def tower_row(tokenizer: Tokenizer, segments: Segments, config: TowerConfig, *, is_query: bool = False) -> Row:
     """Return the tower's input: ``[CLS] prompt title. key sentences [SEP]``."""
-    prompt = config.query_prompt if is_query else config.document_prompt
-    text = prompt + ". ".join(filter(None, (segments.title[: 2 * config.max_tokens], segments.sentences)))
-    ids = tokenizer.encode((text.lower() if config.lower_case else text)[:MAX_SEGMENT_CHARACTERS]).ids
+    prompt, _, text = _tower_text(segments, config, is_query)
+    ids = tokenizer.encode(text).ids
     ids = ids[:-1][: config.max_tokens - 1] + ids[-1:]
     mask = np.full(len(ids), POOLED, np.int64)
     if prompt and not config.pools_prompt:
         mask[: min(len(tokenizer.encode(prompt).ids), len(ids)) - 1] = ONLY_READ
     return {"ids": np.array(ids), "mask": mask}
+
+
+def tower_words(
+    tokenizer: Tokenizer, segments: Segments, config: TowerConfig, language: str | None, is_query: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Find the terms among the tokens of ``tower_row``.
+
+    Return which tokens make each, ``(words, tokens)``, and then their keys and whether they are in the title.
+    """
+    prompt, title, text = _tower_text(segments, config, is_query)
+    starts, ends = np.array(tokenizer.encode(text).offsets[: config.max_tokens - 1]).T
+    located = [(start, end, term_key(term)) for start, end, term in located_terms(text, language)]
+    first, last, keys = np.array(located, np.int64).reshape(-1, 3).T
+    members = (starts < last[:, None]) & (ends > first[:, None])
+    is_read = members.any(1) & (first >= len(prompt))
+    return members[is_read].astype(np.float32), keys[is_read], first[is_read] < len(prompt) + len(title)
+
+
+def _tower_text(segments: Segments, config: TowerConfig, is_query: bool) -> tuple[str, str, str]:
+    """Return the prompt, the title, and the whole text that begins with them."""
+    prompt, title = config.query_prompt if is_query else config.document_prompt, segments.title[: 2 * config.max_tokens]
+    text = prompt + ". ".join(filter(None, (title, segments.sentences)))
+    return prompt, title, (text.lower() if config.lower_case else text)[:MAX_SEGMENT_CHARACTERS]
 
 
 class InputMaker:

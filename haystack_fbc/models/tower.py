@@ -21,6 +21,7 @@ from haystack_fbc.models.backbone import (
     settings_folder,
 )
 from haystack_fbc.models.config import BackboneConfig, DenseConfig, TowerConfig, TowerPooling
+from haystack_fbc.models.token_states import Projection
 from haystack_fbc.support.hashing import fingerprint
 
 if TYPE_CHECKING:
@@ -54,6 +55,8 @@ class Tower:
     config: TowerConfig
     changes: bytes = b""
     """What training changed, as a safetensors file. Empty for an untuned backbone."""
+    projection: Projection | None = None
+    """Set if its token states are kept too, for the light matcher. The vectors are the same."""
 
     @cached_property
     def identity(self) -> str:
@@ -64,7 +67,7 @@ class Tower:
         )
         return fingerprint(self.config.backbone.sha256, self.config.max_tokens, changes, *sorted(settings.items()))
 
-    def build(self, token: str | None = None) -> "nn.Module":
+    def build(self, token: str | None = None, *, with_states: bool = False) -> "nn.Module":
         from safetensors.torch import load, load_file
 
         from haystack_fbc.models.tower_network import Dense, TowerNetwork
@@ -75,7 +78,7 @@ class Tower:
             for layer in config.dense
         ]
         encoder = load_encoder(config.backbone, config.max_tokens, token)
-        network = TowerNetwork(encoder, config.pooling, dense, config.truncate_dim)
+        network = TowerNetwork(encoder, config.pooling, dense, config.truncate_dim, with_states=with_states)
         apply_changes(network, load(self.changes) if self.changes else {})
         return network.eval()
 

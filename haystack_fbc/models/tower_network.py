@@ -40,18 +40,24 @@ class TowerNetwork(nn.Module):
         pooling: TowerPooling = "mean",
         dense: Sequence[Dense] = (),
         truncate_dim: int | None = None,
+        *,
+        with_states: bool = False,
     ) -> None:
+        """:param with_states: Give each token's state too, after the text's vector and in the same space."""
         super().__init__()
         self.encoder = encoder
+        self.with_states = with_states
         self.pooling = pooling
         self.dense = nn.Sequential(*dense)
         self.truncate_dim = truncate_dim
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        """Shapes: ``(batch, length)`` twice, to ``(batch, width)``."""
+        """Shapes: ``(batch, length)`` twice, to ``(batch, width)``, or to ``(batch, 1 + length, width)``."""
         states = self.encoder(input_ids=ids, attention_mask=mask.clamp(max=1)).last_hidden_state
-        vectors = self.dense(self._pooled(states, mask == POOLED))
-        return functional.normalize(vectors[:, : self.truncate_dim], dim=-1)
+        vectors = self._pooled(states, mask == POOLED)
+        if self.with_states:
+            vectors = torch.cat([vectors.unsqueeze(1), states], dim=1)
+        return functional.normalize(self.dense(vectors)[..., : self.truncate_dim], dim=-1)
 
     def _pooled(self, states: Tensor, mask: Tensor) -> Tensor:
         if self.pooling == "cls":

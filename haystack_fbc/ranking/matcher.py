@@ -125,7 +125,7 @@ class Matcher:
         heads, keys = len(self.checkpoint.config.logit_names(stage)), [self._key(stage, row) for row in rows]
         logits = {key: known for key in keys if (known := self._logits.get(key)) is not None}
         new = {key: row for key, row in zip(keys, rows, strict=True) if key not in logits}
-        for key, found in zip(new, self._run(stage, list(new.values())).reshape(-1, heads), strict=True):
+        for key, found in zip(new, np.reshape(self._run(stage, list(new.values())), (-1, heads)), strict=True):
             logits[key] = found
             self._logits.put(key, found)
         return np.array([logits[key] for key in keys], float).reshape(-1, heads)
@@ -166,7 +166,7 @@ class Matcher:
             return input_key(row)
         return b"".join(sorted([input_key(_side(row, "left")), input_key(_side(row, "right"))]))
 
-    def _run(self, stage: Stage, rows: Sequence[Row]) -> np.ndarray:
+    def _run(self, stage: Stage, rows: Sequence[Row]) -> list[np.ndarray]:
         if stage == "light" and len({id(row["left"]) for row in rows}) == 1:
             # One query is encoded once.
             return self._runners[stage].run([_side(row, "right") for row in rows], shared=_side(rows[0], "left"))

@@ -7,7 +7,8 @@ import numpy as np
 
 from haystack_fbc.models.backbone import load_tokenizer
 from haystack_fbc.models.backends.runner import NetworkSource, Runner, Runtime
-from haystack_fbc.models.inputs import Row, Segments, pad, tower_row
+from haystack_fbc.models.inputs import Row, Segments, pad, tower_row, tower_words
+from haystack_fbc.models.token_states import Words
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.text.digest import Digest, DigestSettings, digest_of
 from haystack_fbc.text.document import PlainDocument
@@ -15,12 +16,13 @@ from haystack_fbc.text.entities import RULES
 
 
 class Embedder:
-    def __init__(self, tower: Tower, runtime: Runtime, token: str | None = None) -> None:
-        self.tower = tower
+    def __init__(self, tower: Tower, runtime: Runtime, token: str | None = None, *, with_states: bool = False) -> None:
+        """:param with_states: Offer ``embed_words`` even if the tower has no projection yet."""
+        self.tower, self._with_states = tower, with_states or tower.projection is not None
         self._tokenizer = load_tokenizer(tower.config.backbone, token)
         source = NetworkSource(
-            identity=tower.identity,
-            build=lambda: tower.build(token),
+            identity=tower.identity + " with states" * self._with_states,
+            build=lambda: tower.build(token, with_states=self._with_states),
             samples=self._samples,
             checks=self._checks,
             full_length=tower.config.max_tokens,
@@ -32,7 +34,20 @@ class Embedder:
 
     def embed(self, documents: Sequence[Segments], *, as_queries: bool = False) -> np.ndarray:
         """Return unit vectors, ``(documents, width)``."""
-        return self._runner.run(self._rows(documents, as_queries=as_queries))
+        outputs = self._runner.run(self._rows(documents, as_queries=as_queries))
+        return np.array([output[0] if self._with_states else output for output in outputs])
+
+    def embed_words(
+        self, documents: Sequence[Segments], languages: Sequence[str | None], *, as_queries: bool = False
+    ) -> list[tuple[np.ndarray, Words]]:
+        """Return each document's vector, and the states of its words. A word's state is the sum of its tokens'."""
+        embedded, outputs = [], self._runner.run(self._rows(documents, as_queries=as_queries))
+        for segments, language, output in zip(documents, languages, outputs, strict=True):
+            members, keys, in_title = tower_words(self._tokenizer, segments, self.tower.config, language, as_queries)
+            states = np.einsum("wt,td->wd", members, output[1:][: members.shape[1]])
+            states /= np.linalg.norm(states, axis=1, keepdims=True)
+            embedded.append((output[0].copy(), Words(states, keys, in_title)))
+        return embedded
 
     def _rows(self, documents: Sequence[Segments], *, as_queries: bool = False) -> list[Row]:
         return [tower_row(self._tokenizer, each, self.tower.config, is_query=as_queries) for each in documents]

@@ -8,7 +8,7 @@ import tempfile
 import threading
 import warnings
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -177,11 +177,11 @@ def _faithful(source: NetworkSource) -> Any | None:
     assert source.checks
     rows = source.checks()
     batches = [pad([row]) for row in rows] if source.quantize else [pad(rows)]
-    wanted = np.concatenate(list(map(TorchBackend(source, "cpu"), batches)))
+    wanted = _text_vectors(map(TorchBackend(source, "cpu"), batches))
     try:
         model = _convert(source)
         compiled = _import_without_telemetry("openvino").Core().compile_model(model, "CPU", _SETTINGS)
-        found = np.concatenate([compiled(batch)[0] for batch in batches])
+        found = _text_vectors(compiled(batch)[0] for batch in batches)
     # A user's encoder may have any operation, and the errors of tracing and of OpenVINO share no base class.
     except Exception:
         logger.debug("The conversion failed.", exc_info=True)
@@ -189,6 +189,11 @@ def _faithful(source: NetworkSource) -> Any | None:
     error, spread = ((found - wanted) ** 2).sum(1).mean(), 2 * wanted.var(0).sum()
     logger.debug("The conversion's error is %.4f, and the vectors' spread %.4f.", error, spread)
     return model if error <= _MOST_ERROR * spread else None
+
+
+def _text_vectors(outputs: Iterable[np.ndarray]) -> np.ndarray:
+    """Join a tower's outputs, less any token states."""
+    return np.concatenate([output if output.ndim == 2 else output[:, 0] for output in outputs])
 
 
 def _convert(source: NetworkSource) -> Any:

@@ -105,20 +105,21 @@ class Runner:
                 self._backend = self._backend or self._runtime.load(self._source)
         return self._backend
 
-    def run(self, rows: Sequence[Row], shared: Row | None = None) -> np.ndarray:
+    def run(self, rows: Sequence[Row], shared: Row | None = None) -> list[np.ndarray]:
         """Return one output for each row, in order. ``shared`` holds inputs that are the same for all."""
         if not rows:
-            return np.zeros(0, np.float32)
+            return []
         backend = self.load()
         lengths = [max(map(len, row.values())) for row in rows]
         order = sorted(range(len(rows)), key=lengths.__getitem__)
         constant = pad([shared]) if shared else {}
         size = self._runtime.batch_size
-        outputs = []
+        outputs: list[np.ndarray] = []
         for _, places in groupby(order, key=lambda place: 0 if backend.pads else lengths[place]):
             group = [rows[place] for place in places]
-            outputs += [backend(constant | pad(group[at : at + size])) for at in range(0, len(group), size)]
-        return np.concatenate(outputs)[np.argsort(order)]
+            for at in range(0, len(group), size):
+                outputs.extend(backend(constant | pad(group[at : at + size])))
+        return [outputs[place] for place in np.argsort(order)]
 
 
 @cache
