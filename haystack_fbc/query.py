@@ -10,7 +10,7 @@ Ranked.results      to the best few documents, with their texts and evidence
 
 import logging
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -39,7 +39,7 @@ from haystack_fbc.ranking.features import counted_terms
 from haystack_fbc.ranking.finds import SAME_EVENT, SAME_STORY, Find, chosen_find, find_named
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.options import RankOptions
-from haystack_fbc.ranking.scoring import Ranking, Scoring, cascade, rank_stage
+from haystack_fbc.ranking.scoring import Network, Ranking, Scoring, cascade, rank_stage
 from haystack_fbc.ranking.signals import Values
 from haystack_fbc.ranking.tables import TermTable
 from haystack_fbc.record import Record, Surroundings
@@ -234,8 +234,11 @@ class Ranker:
         self._for_new = config.digest.model_copy(update={"entities": entities or if_installed(config.recogniser)})
         self._analyser = Analyser(config.backbone, self.fields, matcher.token)
         self._language = LanguageCheck(config.digest.language)
+
+    def load(self) -> None:
+        """Load the networks now. Otherwise each is loaded when it is first needed."""
         for stage in self._stages:
-            matcher.load(stage)
+            self._matcher.load(stage)
 
     def rank(self, query: Record, shortlist: Shortlist, options: RankOptions) -> "Ranked | None":
         """Order the candidates, unless none is eligible. A query with an empty id is no stored document."""
@@ -265,7 +268,7 @@ class Ranker:
         wanted = self._wanted(comparison, scoring, values, options)
         is_unwanted_pin = is_pinned.copy()
         is_unwanted_pin[wanted] = False
-        networks = {stage: partial(self._logits, stage, comparison, find) for stage in self._stages}
+        networks = self._networks(comparison, find, options)
         ranking = cascade(scoring, values, np.append(wanted, is_unwanted_pin.nonzero()[0]), networks, options.top_k)
 
         if find.relation == "citation":
@@ -274,11 +277,14 @@ class Ranker:
             ranking = rules.lower_templates(ranking, comparison)
         if find.by_sentence:
             ranking = rules.lower_single_phrases(ranking, comparison)
+        for_events = self._networks(comparison, SAME_EVENT, options)
+        is_same_event = partial(rules.is_same_event, self.checkpoint, comparison, networks=for_events)
         if options.one_per_event:
-            # The networks may have found more reports of the query's event than the signals did.
-            is_same = rules.is_same_event(self.checkpoint, comparison, values, ranking.candidates)
-            ranking = ranking.only(~is_same | is_pinned[ranking.candidates])
-        return Ranked(self.checkpoint, find, options, shortlist, batch, comparison, values, cited_by, ranking)
+            # FBC may find more reports of the query's event than the signals did.
+            ranking = ranking.only(~is_same_event(ranking.candidates) | is_pinned[ranking.candidates])
+        return Ranked(
+            self.checkpoint, find, options, shortlist, batch, comparison, values, cited_by, ranking, is_same_event
+        )
 
     def completed(self, documents: Sequence[Record]) -> Batch:
         """Return a batch of the documents, with the digests and features that they would be ranked by."""
@@ -348,7 +354,7 @@ class Ranker:
                 np.flatnonzero([first is None for first in comparison.duplicates.originals((wanted + 1).tolist())])
             ]
         if options.one_per_event:
-            wanted = wanted[~rules.is_same_event(self.checkpoint, comparison, values, wanted)]
+            wanted = wanted[~rules.is_same_event(self.checkpoint, comparison, wanted)]
             events = islice(
                 rules.group_events(self.checkpoint, comparison, wanted + 1),
                 max(options.top_k, scoring.reading.light.depth),
@@ -356,13 +362,13 @@ class Ranker:
             wanted = np.array([rows[0] - 1 for rows in events], np.intp)
         return wanted
 
+    def _networks(self, comparison: Comparison, find: Find, options: RankOptions) -> dict[Stage, Network]:
+        """Return the networks that may read this list. A whole site's boxes would take them too long."""
+        return {stage: partial(self._logits, stage, comparison, find) for stage in self._stages if not options.as_box}
+
     def _logits(self, stage: Stage, comparison: Comparison, find: Find, candidates: np.ndarray) -> Values:
-        config = self.checkpoint.config
-        sentences = find.chosen_sentences(comparison) if config.reads_excerpts else None
-        logits = self._matcher.logits(
-            stage, self._matcher.inputs.rows(stage, comparison.batch, candidates.tolist(), sentences)
-        )
-        return dict(zip(config.logit_names(stage), logits.T, strict=True))
+        sentences = find.chosen_sentences(comparison) if self.checkpoint.config.reads_excerpts else None
+        return self._matcher.read(stage, comparison.batch, sentences, candidates)
 
 
 @dataclass(frozen=True, eq=False)
@@ -379,6 +385,8 @@ class Ranked:
     values: Values
     cited_by: Sequence[list[str]]
     ranking: Ranking
+    is_same_event: Callable[[np.ndarray], np.ndarray]
+    """Flags those of some candidates that report the query's event."""
 
     def scores(self) -> dict[str, float]:
         """Return the score of every candidate by its id, best first."""
@@ -404,7 +412,7 @@ class Ranked:
         for own, found in zip(by_row.values(), words, strict=True):
             own |= found
         if self.find.spans_events:
-            are_same = rules.is_same_event(self.checkpoint, comparison, self.values, best.candidates).tolist()
+            are_same = self.is_same_event(best.candidates).tolist()
             for row, own, is_same in zip(rows, all_evidence, are_same, strict=True):
                 own["when"] = evidence.when(comparison.batch, row, is_same_event=is_same)
         for row, record, own in zip(rows, records, all_evidence, strict=True):

@@ -46,7 +46,8 @@ def serve_index(
             log = sys.stderr if str(access_log) == "-" else opened.enter_context(access_log.open("a", encoding="utf-8"))
     answerer = Answerer(scope, PublicFields(public_fields))
     if public_fields is None:
-        of_papers = answerer.searcher.ranker.checkpoint.config.relation == "citation"
+        answerer.searcher.ranker.load()
+        of_papers = answerer.searcher.holds_papers
         answerer.public = PublicFields.as_our_views_show(of_papers=of_papers)
     tell_about(answerer.searcher)
     names = {name.lower() for name in (*hosts, host, "localhost", "127.0.0.1", "::1")}

@@ -119,7 +119,7 @@ class RankerBase:
 
     def warm_up(self) -> None:
         """Load the checkpoint and its networks now, so that the first run does not have to."""
-        self._load()
+        self._load().load()
 
     @component.output_types(documents=list[Document])
     def run(

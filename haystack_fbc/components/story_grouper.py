@@ -66,7 +66,7 @@ class StoryGrouper:
 
     def warm_up(self) -> None:
         """Load the checkpoint now, so that the first run does not have to."""
-        self._load()
+        self._load()[1].load()
 
     @component.output_types(documents=list[Document], stories=list[dict[str, Any]])
     def run(self, documents: list[Document]) -> dict[str, Any]:

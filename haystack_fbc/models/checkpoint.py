@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,7 @@ from haystack_fbc.models.backbone import (
 )
 from haystack_fbc.models.config import FORMAT, CaseScoring, CheckpointConfig, Stage, describe_errors
 from haystack_fbc.models.idf import Idf, IdfTable, TermCounts
+from haystack_fbc.models.token_states import Projection
 from haystack_fbc.models.tower import Tower, read_encoder
 from haystack_fbc.presets import PRESETS, SHIPPED_CHECKPOINTS
 from haystack_fbc.support.hashing import fingerprint
@@ -38,11 +39,12 @@ class Checkpoint:
     config: CheckpointConfig
     idf: IdfTable
     changes: dict[str, bytes] = field(default_factory=dict)
-    """The safetensors file of each trained network: ``tower``, ``light`` and ``fbc``."""
+    """The safetensors file of each trained network: ``tower``, ``light``, ``fbc``, and the states' ``projection``."""
 
     @cached_property
     def tower(self) -> Tower:
-        return Tower(self.config.tower, self.changes.get("tower", b""))
+        projection = Projection(self.changes["projection"]) if "projection" in self.changes else None
+        return Tower(self.config.tower, self.changes.get("tower", b""), projection)
 
     @property
     def networks(self) -> list[Stage]:
@@ -66,15 +68,17 @@ class Checkpoint:
         from safetensors.torch import load
 
         from haystack_fbc.models.fbc_network import BiEncoderNetwork, FBCNetwork
-        from haystack_fbc.models.light_network import LightNetwork
+        from haystack_fbc.models.light_network import LightNetwork, StateAligner
 
         settings = getattr(self.config, stage)
         network: nn.Module
-        encoder = load_encoder(self.config.backbone, settings.max_tokens, token, settings.layers)
+        encoder = partial(load_encoder, self.config.backbone, settings.max_tokens, token, settings.layers)
         if stage == "fbc":
-            network = (FBCNetwork if settings.cross_encoder else BiEncoderNetwork)(encoder, settings)
+            network = (FBCNetwork if settings.cross_encoder else BiEncoderNetwork)(encoder(), settings)
+        elif settings.token_states:
+            network = StateAligner(settings, symmetric=self.config.symmetric)
         else:
-            network = LightNetwork(encoder, settings, symmetric=self.config.symmetric)
+            network = LightNetwork(encoder(), settings, symmetric=self.config.symmetric)
         if stage in self.changes:
             apply_changes(network, load(self.changes[stage]))
         return network.eval()
@@ -126,7 +130,7 @@ def _locate(model: str, token: str | None) -> Path:
         raise ModelError(f"{problem}.")
     from huggingface_hub import snapshot_download
 
-    wanted = [CONFIG_FILE, _IDF_FILE, "tower.safetensors", "light.safetensors", "fbc.safetensors"]
+    wanted = [CONFIG_FILE, _IDF_FILE, *(f"{name}.safetensors" for name in ("tower", "projection", "light", "fbc"))]
     with downloading(f"{problem}, and the hub did not serve it"):
         return Path(snapshot_download(model, allow_patterns=wanted, token=token))
 
@@ -135,6 +139,7 @@ def _locate(model: str, token: str | None) -> Path:
 def _read(folder: Path, modified: int) -> Checkpoint:
     config = _read_config(folder)
     trained = {"tower": config.tower.tuned, "light": config.light, "fbc": config.fbc}
+    trained["projection"] = config.aligns_states
     files = {name: folder / f"{name}.safetensors" for name in trained if trained[name]}
     for file in files.values():
         check_weights(file)

@@ -2,12 +2,12 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from haystack_fbc.presets import FindName
 from haystack_fbc.text.digest import DigestSettings
 
-FORMAT = 3
+FORMAT = 4
 
 Stage = Literal["signals", "light", "fbc"]
 Relation = Literal["story", "citation"]
@@ -70,6 +70,8 @@ class LightConfig(Settings):
     """Tell each token how rare its word is."""
     keywords: bool = False
     """Read the keywords too, between the title and the key sentences."""
+    token_states: bool = False
+    """Read the tower's token states, which an index stores at ``width``, in place of the backbone's."""
     story_head: bool = False
     """Give a second logit, for the same running story. Training sets this."""
 
@@ -118,6 +120,10 @@ class Reading(Settings):
     """The network reads this many whatever they score."""
     min_score: float = Field(default=0, ge=0, le=1)
     """Beyond ``least``, the network skips candidates that score lower than this."""
+    average: PositiveFloat | None = None
+    """Read the close calls in place of the best. Training sets ``min_doubt`` so that this many are read on average."""
+    min_doubt: float = Field(default=0, ge=0)
+    """Beyond ``least``, the network skips candidates whose ``scoring.doubts`` are lower than this."""
 
 
 class Readings(Settings):
@@ -135,12 +141,16 @@ class Scorer(Settings):
     neutral: dict[str, float] = {}
     """The value at which each signal adds nothing. An unknown one counts as that."""
     in_list: dict[Stage, Weights] = {}
+    expected: dict[str, Weights] = {}
+    """Each logit of a network, as the signals predict it in a list. Only the rest counts there, so a candidate that the
+    network has read can be compared with one that it has not.
+    """
     alone: dict[Stage, Weights] = {}
     """For candidates that are too few to be judged by one another."""
 
 
 class CaseScoring(Settings):
-    """The weights of formats 1 and 2, which ``ranking.earlier`` reads."""
+    """The weights of formats 1 and 2, which ``ranking.retired`` reads."""
 
     reading: Readings = Readings()
     centres: dict[str, float] = {}
@@ -151,7 +161,7 @@ class CaseScoring(Settings):
 class CheckpointConfig(CaseScoring):
     """What it inherits, and ``same_story``, serve only a find that has none of the ``scorers``."""
 
-    format: Literal[1, 2, 3] = 3
+    format: Literal[1, 2, 3, 4] = 4
     digest: DigestSettings
     recogniser: str | None = None
     """What found the entities in the training data: ``rules`` or a spaCy model. Format 1 did not record it."""
@@ -176,6 +186,10 @@ class CheckpointConfig(CaseScoring):
     fbc: FBCConfig | None = None
     scorers: dict[FindName, Scorer] = {}
     same_story: CaseScoring | None = None
+
+    @property
+    def aligns_states(self) -> bool:
+        return bool(self.light and self.light.token_states)
 
     def logit_names(self, stage: Stage) -> list[str]:
         """Return the names that a network's logits have among the signals."""

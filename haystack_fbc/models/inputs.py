@@ -201,6 +201,15 @@ class InputMaker:
         bands = np.concatenate([[0], self._idf.bands(tokens.keys[places]), 0 * end])
         return {side: np.concatenate([[self._cls], tokens.ids[places], end]), f"{side}_bands": bands + 1}
 
+    def state_row(self, side: str, words: np.ndarray, config: LightConfig) -> Row:
+        """A blank word, and then a ``word_table``'s states end to end. A title's bands come after the text's.
+
+        The blank is what a word is aligned with if nothing suits it better, with or without padding.
+        """
+        words = np.concatenate([np.zeros(1, words.dtype), words[: config.max_tokens - 1]])
+        bands = 1 + self._idf.bands(words["key"]) + BANDS * words["in_title"]
+        return {side: words["state"].ravel(), f"{side}_bands": bands}
+
     def pair_row(self, first: Side, second: Side, max_tokens: int) -> Row:
         """``[CLS] T1 [SEP] K1 [SEP] C1 [SEP] T2 [SEP] K2 [SEP] C2 [SEP]`` (FBC, section 3.2.2)."""
         lengths = [*first.tokens.lengths, *second.tokens.lengths]

@@ -9,11 +9,14 @@ from torch.nn import functional
 from haystack_fbc.models.config import LightConfig
 from haystack_fbc.models.idf import BANDS
 from haystack_fbc.models.pooling import logits_of, max_pool
+from haystack_fbc.models.token_states import STATE_SCALE
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
 
 KERNELS = (2, 3, 4)
+
+_BEST_WORDS = 4
 
 
 def align(left: Tensor, right: Tensor, left_mask: Tensor, right_mask: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
@@ -41,28 +44,22 @@ class Fusion(nn.Module):
         return torch.cat([layer(torch.cat([own, view], dim=-1)) for layer, view in views], dim=-1).relu()
 
 
-class LightNetwork(nn.Module):
-    """The light matcher's equations 1 to 15, to one logit."""
+class _Matcher(nn.Module):
+    """The light matcher's equations 1 to 15, to one logit. A subclass gives the words their vectors."""
 
-    def __init__(self, encoder: "PreTrainedModel", config: LightConfig, *, symmetric: bool) -> None:
+    def __init__(self, channels: int, config: LightConfig, *, symmetric: bool) -> None:
         super().__init__()
-        width = config.width
-        self._symmetric = symmetric
-        self._is_static = config.layers == 0
-        self.encoder = encoder.get_input_embeddings() if self._is_static else encoder
-        given = self.encoder.embedding_dim if self._is_static else encoder.config.hidden_size
-        self.narrow = nn.Sequential(nn.Linear(given, width), nn.LayerNorm(width)) if config.narrow else nn.Identity()
-        channels = width if config.narrow else given
-        self.rarity = None
-        if config.rarity:
-            self.rarity = nn.Embedding(BANDS + 2, channels)
-            nn.init.normal_(self.rarity.weight, std=0.3)
+        width, self._symmetric = config.width, symmetric
         self.convolutions = nn.ModuleList(nn.Conv1d(channels, width, kernel) for kernel in KERNELS)
         self.scales = nn.Parameter(torch.full((len(KERNELS),), 3 * width**-0.5))
         self.fusions = nn.ModuleList(Fusion(width) for _ in KERNELS)
         self.dropout = nn.Dropout(config.dropout)
         self.head = _head(width)
         self.story_head = _head(width) if config.story_head else None
+
+    def words(self, tokens: Tensor, bands: Tensor) -> Tensor:
+        """Return ``(batch, length, channels)``."""
+        raise NotImplementedError
 
     def forward(self, left: Tensor, left_bands: Tensor, right: Tensor, right_bands: Tensor) -> Tensor:
         """Shapes: ``(batch or 1, n)`` twice and ``(batch, m)`` twice, to the shape that ``logits_of`` gives.
@@ -84,15 +81,33 @@ class LightNetwork(nn.Module):
 
         Shapes: ``(batch, length)`` twice, to ``(batch, length, width)`` for each kernel.
         """
-        words = self.encoder(ids) if self._is_static else self.encoder(ids, attention_mask=(bands > 0).long())[0]
-        words = self.narrow(words)
-        if self.rarity is not None:
-            words = words + self.rarity(bands)
-        channels = (words * (bands > 0).unsqueeze(-1).to(words.dtype)).transpose(1, 2)
+        channels = (self.words(ids, bands) * (bands > 0).unsqueeze(-1)).transpose(1, 2)
         return [
             convolution(functional.pad(channels, (0, kernel - 1))).transpose(1, 2)
             for kernel, convolution in zip(KERNELS, self.convolutions, strict=True)
         ]
+
+    def _predict(self, a: Tensor, b: Tensor) -> Tensor:
+        return logits_of(self.dropout(torch.cat([a, b], dim=-1)), self.head, self.story_head)
+
+
+class LightNetwork(_Matcher):
+    """The light matcher on the backbone's word embeddings, or on the states of its lowest layers."""
+
+    def __init__(self, encoder: "PreTrainedModel", config: LightConfig, *, symmetric: bool) -> None:
+        is_static, embeddings = config.layers == 0, encoder.get_input_embeddings()
+        inputs = embeddings.embedding_dim if is_static else encoder.config.hidden_size
+        channels = config.width if config.narrow else inputs
+        super().__init__(channels, config, symmetric=symmetric)
+        self._is_static, self.encoder = is_static, embeddings if is_static else encoder
+        self.narrow: nn.Module = nn.Identity()
+        if config.narrow:
+            self.narrow = nn.Sequential(nn.Linear(inputs, channels), nn.LayerNorm(channels))
+        self.rarity = _rarity(BANDS + 2, channels) if config.rarity else None
+
+    def words(self, tokens: Tensor, bands: Tensor) -> Tensor:
+        words = self.encoder(tokens) if self._is_static else self.encoder(tokens, attention_mask=(bands > 0).long())[0]
+        return self.narrow(words) if self.rarity is None else self.narrow(words) + self.rarity(bands)
 
     def with_folded_words(self) -> Self:
         """Project the static word embeddings once and for all. The logits stay the same, but training is over."""
@@ -102,9 +117,55 @@ class LightNetwork(nn.Module):
             self.narrow = nn.Identity()
         return self
 
-    def _predict(self, a: Tensor, b: Tensor) -> Tensor:
-        return logits_of(self.dropout(torch.cat([a, b], dim=-1)), self.head, self.story_head)
+
+class StateAligner(_Matcher):
+    """The light matcher on the tower's stored token states. Its rows are those of ``InputMaker.state_row``.
+
+    It adds the paper's logit to a weighted sum of each word's cosine with its best match on the other side. The paper's
+    logit starts at zero, so training starts from that plain alignment.
+    """
+
+    def __init__(self, config: LightConfig, *, symmetric: bool) -> None:
+        super().__init__(config.width, config, symmetric=symmetric)
+        self._width, self.encoder = config.width, nn.Identity()
+        self.rarity = _rarity(2 * BANDS + 2, config.width)
+        self.alignment = nn.Parameter(torch.full((4,), 2.0))
+        self.word_weights = nn.Buffer(
+            torch.tensor([0, 0.01, *range(1, BANDS + 1), *range(1, BANDS + 1)]), persistent=False
+        )
+        nn.init.zeros_(self.head[-1].weight)
+
+    def forward(self, left: Tensor, left_bands: Tensor, right: Tensor, right_bands: Tensor) -> Tensor:
+        cosines = self._states(left) @ self._states(right).transpose(1, 2)
+        lefts, rights = (self.word_weights[bands] / BANDS for bands in (left_bands, right_bands))
+        best_left, best_right = cosines.amax(2), cosines.amax(1)
+        features = [
+            _weighted_mean(best_left, lefts),
+            _weighted_mean(best_right, rights),
+            _weighted_mean(best_right, rights * (right_bands > BANDS + 1)),
+            functional.pad(best_left * lefts, (0, _BEST_WORDS)).topk(_BEST_WORDS).values.mean(1),
+        ]
+        aligned = (torch.stack(features, dim=1) * self.alignment).sum(1)
+        logits = super().forward(left, left_bands, right, right_bands)
+        return logits + (aligned if self.story_head is None else aligned.unsqueeze(1))
+
+    def words(self, tokens: Tensor, bands: Tensor) -> Tensor:
+        return self._states(tokens) * self._width**0.5 + self.rarity(bands)
+
+    def _states(self, stored: Tensor) -> Tensor:
+        """Shapes: ``(batch, length * width)`` of integers, to ``(batch, length, width)`` of unit vectors."""
+        return stored.reshape(stored.shape[0], -1, self._width) / STATE_SCALE
 
 
-def _head(width: int) -> nn.Module:
+def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+    return (values * weights).sum(1) / weights.sum(1).clamp(min=1e-6)
+
+
+def _rarity(kinds: int, channels: int) -> nn.Embedding:
+    embedding = nn.Embedding(kinds, channels)
+    nn.init.normal_(embedding.weight, std=0.3)
+    return embedding
+
+
+def _head(width: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(6 * width, width), nn.ReLU(), nn.Linear(width, 1))

@@ -2,11 +2,11 @@
 
 import base64
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from safetensors.numpy import load, save
@@ -44,23 +44,19 @@ class Projection:
         axes = np.linalg.eigh(np.cov(joined.T)).eigenvectors[:, ::-1][:, :width]
         return cls(save({"mean": joined.mean(0), "axes": np.ascontiguousarray(axes, np.float32)}))
 
-    def narrowed(self, words: Words) -> np.ndarray:
-        """Return a ``word_table``."""
+    def packed(self, words: Words, tower: str) -> str:
+        """Return the narrowed states as text. It names the tower and the projection, since no others' would match."""
         narrow = np.einsum("wd,dn->wn", words.states - self._tensors["mean"], self._tensors["axes"])
         table = np.zeros(len(narrow), self._layout)
         table["key"], table["in_title"] = words.keys, words.in_title
         table["state"] = np.rint(STATE_SCALE * narrow / np.linalg.norm(narrow, axis=1, keepdims=True).clip(min=1e-9))
-        return table
+        return self._prefix(tower) + base64.b64encode(table.tobytes()).decode()
 
-    def to_meta(self, table: np.ndarray, tower: str) -> dict[str, str]:
-        """Return what a digest holds. It names the tower and the projection, since no other's states would match."""
-        return {TOKEN_STATES_KEY: self._prefix(tower) + base64.b64encode(table.tobytes()).decode()}
-
-    def table_in(self, digest: Mapping[str, Any], tower: str) -> np.ndarray | None:
-        """Return the ``word_table`` in a digest, if it is whole and is of this tower and projection."""
-        with suppress(AttributeError, KeyError, ValueError):
-            if digest[TOKEN_STATES_KEY].startswith(prefix := self._prefix(tower)):
-                return np.frombuffer(base64.b64decode(digest[TOKEN_STATES_KEY].removeprefix(prefix)), self._layout)
+    def unpacked(self, packed: object, tower: str) -> np.ndarray | None:
+        """Return a ``word_table``, if ``packed`` is whole and is of this tower and projection."""
+        with suppress(ValueError):
+            if isinstance(packed, str) and packed.startswith(prefix := self._prefix(tower)):
+                return np.frombuffer(base64.b64decode(packed.removeprefix(prefix)), self._layout)
         return None
 
     def _prefix(self, tower: str) -> str:

@@ -2,11 +2,14 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast, get_args
+
+import numpy as np
 
 from haystack_fbc.errors import ModelError
 from haystack_fbc.models.backbone import (
@@ -21,7 +24,7 @@ from haystack_fbc.models.backbone import (
     settings_folder,
 )
 from haystack_fbc.models.config import BackboneConfig, DenseConfig, TowerConfig, TowerPooling
-from haystack_fbc.models.token_states import Projection
+from haystack_fbc.models.token_states import TOKEN_STATES_KEY, Projection
 from haystack_fbc.support.hashing import fingerprint
 
 if TYPE_CHECKING:
@@ -66,6 +69,13 @@ class Tower:
             exclude={"backbone", "max_tokens", "tuned", "is_chosen"}, exclude_defaults=True
         )
         return fingerprint(self.config.backbone.sha256, self.config.max_tokens, changes, *sorted(settings.items()))
+
+    def states_in(self, digest: Mapping[str, Any]) -> np.ndarray | None:
+        """Return the token states that a digest holds, if they are this tower's."""
+        return self.projection and self.projection.unpacked(digest.get(TOKEN_STATES_KEY), self.identity)
+
+    def misses_states(self, digest: Mapping[str, Any]) -> bool:
+        return self.projection is not None and self.states_in(digest) is None
 
     def build(self, token: str | None = None, *, with_states: bool = False) -> "nn.Module":
         from safetensors.torch import load, load_file

@@ -17,11 +17,14 @@ from haystack_fbc.models.backends.runner import NetworkSource, Runner, Runtime
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.inputs import InputMaker, Row, Segments, Side, apart, pad, segment_tokenizer
+from haystack_fbc.models.token_states import word_table
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.features import IS_KEY
+from haystack_fbc.ranking.signals import Values
 from haystack_fbc.support.recent import Recent
 from haystack_fbc.support.warning import WarnsOnce
 from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.digest import digest_meta
 from haystack_fbc.text.terms import term_keys, terms
 
 logger = logging.getLogger(__name__)
@@ -36,15 +39,19 @@ class PairInputs:
     """Makes the inputs of a checkpoint's two matching networks. Training and ranking share it."""
 
     def __init__(self, checkpoint: Checkpoint, token: str | None = None) -> None:
-        self._config = config = checkpoint.config
+        self._config, self._tower = (config := checkpoint.config), checkpoint.tower
         self._tokenizer = segment_tokenizer(config.backbone, token)
         self._inputs = InputMaker(load_tokenizer(config.backbone, token), checkpoint.idf)
 
     def rows(self, stage: Stage, batch: Batch, candidates: Sequence[int], sentences: np.ndarray | None) -> list[Row]:
-        """Return a network's input for the query with each of some candidates.
+        """Return a network's input for the query with each of some candidates. It is empty if they lack token states.
 
         :param sentences: For every candidate, which of the query's sentences is read. By default all its digest is.
         """
+        if stage == "light" and self._config.aligns_states:
+            left = self._state_row("left", batch, 0)
+            rights = (left and self._state_row("right", batch, candidate + 1) for candidate in candidates)
+            return [right and left | right for right in rights]
         chosen = [None if sentences is None else int(sentences[candidate]) for candidate in candidates]
         queries = {sentence: self.side(batch, 0, sentence) for sentence in set(chosen)}
         others = [self.side(batch, candidate + 1) for candidate in candidates]
@@ -81,6 +88,12 @@ class PairInputs:
 
     def samples(self, stage: Stage) -> list[Row]:
         """Return the batches that a conversion of the network is traced and calibrated with."""
+        if stage == "light" and (light := self._config.light) and light.token_states:
+            words = np.ones(light.max_tokens, word_table(light.width))
+            left, right = (
+                self._inputs.state_row(side, words[cut:], light) for side, cut in (("left", 0), ("right", 1))
+            )
+            return [pad([left]) | pad([right, right])]
         sides = [
             Side(self._tokenizer(Segments.of(document, digest)), term_keys(digest.term_counts))
             for document, digest in sample_documents()
@@ -88,6 +101,14 @@ class PairInputs:
         if stage == "light":
             return [pad([self.light_row("left", sides[0])]) | pad([self.light_row("right", side) for side in sides])]
         return [pad([self.fbc_row(first, second)]) for first, second in pairwise(sides)]
+
+    def _state_row(self, side: str, batch: Batch, row: int) -> Row:
+        assert self._config.light
+        document = batch.documents[row]
+        # The digest that the row is ranked by was made again if the text has changed, and the states are then stale.
+        is_own = document.digest["source"] == (stored := digest_meta(document.record.whole.meta)).get("source")
+        words = self._tower.states_in(stored) if is_own else None
+        return {} if words is None else self._inputs.state_row(side, words, self._config.light)
 
 
 class Matcher:
@@ -120,15 +141,20 @@ class Matcher:
     def load(self, stage: Stage) -> None:
         self._runners[stage].load()
 
+    def read(self, stage: Stage, batch: Batch, sentences: np.ndarray | None, candidates: np.ndarray) -> Values:
+        """Return a network's logits for some of a batch's candidates, by name."""
+        logits = self.logits(stage, self.inputs.rows(stage, batch, candidates.tolist(), sentences))
+        return dict(zip(self.checkpoint.config.logit_names(stage), logits.T, strict=True))
+
     def logits(self, stage: Stage, rows: Sequence[Row]) -> np.ndarray:
-        """Return ``(rows, logits)``, with a column for each of the stage's ``logit_names``."""
+        """Return ``(rows, logits)``, with a column for each of the stage's ``logit_names``. An empty row gets NaN."""
         heads, keys = len(self.checkpoint.config.logit_names(stage)), [self._key(stage, row) for row in rows]
         logits = {key: known for key in keys if (known := self._logits.get(key)) is not None}
-        new = {key: row for key, row in zip(keys, rows, strict=True) if key not in logits}
+        new = {key: row for key, row in zip(keys, rows, strict=True) if row and key not in logits}
         for key, found in zip(new, np.reshape(self._run(stage, list(new.values())), (-1, heads)), strict=True):
             logits[key] = found
             self._logits.put(key, found)
-        return np.array([logits[key] for key in keys], float).reshape(-1, heads)
+        return np.array([logits.get(key, [np.nan] * heads) for key in keys], float).reshape(-1, heads)
 
     def embed(self, texts: Sequence[Segments]) -> np.ndarray:
         """Return the vectors of the checkpoint's own tower."""
@@ -162,7 +188,7 @@ class Matcher:
 
     def _key(self, stage: Stage, row: Row) -> bytes:
         """A symmetric light matcher gives a pair one logit, whichever is on the left."""
-        if stage == "fbc" or not self.checkpoint.config.symmetric:
+        if stage == "fbc" or not (row and self.checkpoint.config.symmetric):
             return input_key(row)
         return b"".join(sorted([input_key(_side(row, "left")), input_key(_side(row, "right"))]))
 
@@ -205,7 +231,7 @@ def _side(row: Row, side: str) -> Row:
 
 def _build(checkpoint: Checkpoint, stage: Stage, token: str | None) -> Any:
     network: Any = checkpoint.build(stage, token)
-    return network.with_folded_words() if stage == "light" else network
+    return network.with_folded_words() if stage == "light" and not checkpoint.config.aligns_states else network
 
 
 def _excerpt(batch: Batch, row: int, sentence: int) -> Segments:

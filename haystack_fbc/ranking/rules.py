@@ -11,8 +11,7 @@ from haystack_fbc.models.inputs import Segments
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.finds import SAME_EVENT, scoring_in
-from haystack_fbc.ranking.scoring import Ranking, rank_stage
-from haystack_fbc.ranking.signals import Values
+from haystack_fbc.ranking.scoring import Network, Ranking, add_logits, rank_stage
 from haystack_fbc.support.recent import Recent
 from haystack_fbc.text.authors import authors_of, surname
 from haystack_fbc.text.digest import LANGUAGE_KEY, Digest
@@ -30,6 +29,8 @@ TRANSLATIONS_FIELD = "translations"
 """The addresses of a page's other versions."""
 
 _SAME_EVENT_LOGIT, _TEMPLATE_LOGIT = -1.0, -3.0
+# Without dates, the days before and after an event look much like it.
+_UNDATED_EVENT_LOGIT = 0.0
 # However alike it is, a later report is a follow-up. Only a copy may come later, and it is not looked for far.
 LONGEST_EVENT_DAYS, _LATEST_COPY_DAYS = 2, 14
 _LONGEST_SENTENCE_WORDS = 60
@@ -41,12 +42,17 @@ _SHORT_POST_TERMS, _ONE_PHRASE_SHARE, _ONE_PHRASE_LOGIT = 120, 0.75, -1.0
 _DETECTED: Recent[int, str] = Recent(100_000)
 
 
-def is_same_event(checkpoint: Checkpoint, comparison: Comparison, logits: Values, candidates: np.ndarray) -> np.ndarray:
-    """Flag those of the candidates that report the query's event, by the last stage that has read each.
+def is_same_event(
+    checkpoint: Checkpoint,
+    comparison: Comparison,
+    candidates: np.ndarray,
+    networks: Mapping[Stage, Network] | None = None,
+) -> np.ndarray:
+    """Flag those of the candidates that report the query's event.
 
     Each pair is judged alone, so the answer does not depend on how much was written about the event.
 
-    :param logits: It holds those that the networks have given, by name.
+    :param networks: They decide on the likeliest of the pairs that lack a date.
     """
     same, duplicates = np.zeros(len(candidates), bool), comparison.duplicates
     is_among = np.zeros(comparison.size, bool)
@@ -57,15 +63,16 @@ def is_same_event(checkpoint: Checkpoint, comparison: Comparison, logits: Values
     if not near or not (scoring := scoring_in(checkpoint.config, SAME_EVENT)):
         return same
     values = SAME_EVENT.measure(comparison.pairs(0, candidates[near] + 1), scoring.signal_names(in_list=False))
-    stages: list[Stage] = [
-        stage for stage in checkpoint.networks if stage in logits and stage in scoring.stages(values)
-    ]
-    for stage in stages:
-        values |= {name: logits[name][candidates[near]] for name in checkpoint.config.logit_names(stage)}
-    for stage in ("signals", *stages):
-        read = np.arange(len(near)) if stage == "signals" else np.flatnonzero(~np.isnan(values[stage]))
-        ranking = rank_stage(scoring, stage, values, read)
-        same[np.array(near)[ranking.candidates]] = ranking.logits >= _SAME_EVENT_LOGIT
+    ranking, is_undated = rank_stage(scoring, "signals", values, np.arange(len(near))), np.isnan(comparison.days_apart)
+    is_undated, logits = is_undated[candidates[near]], ranking.logits[np.argsort(ranking.candidates)]
+    is_open = is_undated[ranking.candidates] & (ranking.logits >= _SAME_EVENT_LOGIT)
+    if networks and "fbc" in networks and "fbc" in scoring.stages(values) and is_open.any():
+        read = ranking.candidates[is_open][: scoring.reading.fbc.most]
+        for network in networks.values():
+            add_logits(values, read, network(candidates[near][read]))
+        decided = rank_stage(scoring, "fbc", values, read)
+        logits[decided.candidates] = decided.logits
+    same[near] = logits >= np.where(is_undated, _UNDATED_EVENT_LOGIT, _SAME_EVENT_LOGIT)
     return same
 
 
@@ -76,9 +83,7 @@ def group_events(checkpoint: Checkpoint, comparison: Comparison, rows: np.ndarra
         leader, others = int(rows[0]), rows[1:]
         joins = ~(np.abs(days[others] - days[leader]) > _LATEST_COPY_DAYS)
         if joins.any():
-            joins[joins] = is_same_event(
-                checkpoint, comparison.pairs(leader, others[joins]), {}, np.arange(joins.sum())
-            )
+            joins[joins] = is_same_event(checkpoint, comparison.pairs(leader, others[joins]), np.arange(joins.sum()))
         yield [leader, *others[joins].tolist()]
         rows = others[~joins]
 

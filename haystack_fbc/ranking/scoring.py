@@ -15,6 +15,8 @@ LEVELS = ("leaders", "field")
 """The mean of the signals' sum over the list's best, and its median. They move the scores, and never the order."""
 
 _LEADERS = 10
+_USUAL_CHANGE = 1
+"""About how far a network moves a logit."""
 
 
 class Scoring(Protocol):
@@ -65,19 +67,33 @@ class LinearScoring:
     def parts(self, stage: Stage, values: Values, candidates: np.ndarray) -> Values:
         values = self.completed(values)
         stages, neutral = self._weights(in_list=is_list(values)), self.scorer.neutral
-        bias, weights = stages["signals"].bias, stages["signals"].weights
-        if stage != "signals":
-            networks = dict(stages[stage].weights)
-            scale = networks.pop("signals")
-            bias, weights = stages[stage].bias + scale * bias, {name: scale * each for name, each in weights.items()}
-            weights |= networks
-        known = (name for name in weights if name in values)
-        parts = {name: weights[name] * (values[name][candidates] - neutral.get(name, 0)) for name in known}
-        return {"baseline": np.full(len(candidates), bias)} | parts
+        parts = _weighed(stages["signals"], values, candidates, neutral)
+        if stage == "signals":
+            return parts
+        own, predictions = stages[stage], self.scorer.expected if is_list(values) else {}
+        expected = {
+            name: weighted_sum(predictions[name], values, candidates, neutral)
+            for name in own.weights.keys() & predictions.keys()
+        }
+        networks = _weighed(own, values, candidates, neutral | expected)
+        parts = {name: own.weights["signals"] * part for name, part in parts.items()}
+        return parts | networks | {"baseline": parts["baseline"] + own.bias}
 
     def _weights(self, *, in_list: bool) -> Mapping[Stage, Weights]:
         """Data of pairs teaches nothing about lists. Its weights then serve there too."""
         return (self.scorer.in_list if in_list else self.scorer.alone) or self.scorer.alone or self.scorer.in_list
+
+
+def weighted_sum(linear: Weights, values: Values, candidates: np.ndarray, neutral: Mapping[str, float]) -> np.ndarray:
+    return np.nansum(list(_weighed(linear, values, candidates, neutral).values()), axis=0)
+
+
+def _weighed(
+    linear: Weights, values: Values, candidates: np.ndarray, neutral: Mapping[str, float | np.ndarray]
+) -> Values:
+    known = (name for name in linear.weights if name in values)
+    parts = {name: linear.weights[name] * (values[name][candidates] - neutral.get(name, 0)) for name in known}
+    return {"baseline": np.full(len(candidates), linear.bias)} | parts
 
 
 def levels_of(values: Values, weights: Mapping[str, float], neutral: Mapping[str, float]) -> Values:
@@ -143,13 +159,29 @@ def reading_of(scoring: Scoring, stage: Stage, top_k: int = 0) -> Reading:
     if uses_signals(scoring):
         return reading
     depth = max(reading.depth, top_k)
-    return reading.model_copy(update={"depth": depth, "most": depth})
+    return reading.model_copy(update={"depth": depth, "most": depth, "average": None})
+
+
+def doubts(ranking: Ranking, depth: int) -> np.ndarray:
+    """Return how much a second opinion is worth on each of the best ``depth`` candidates.
+
+    It is worth most where the score is unsure, the place is near the top, and a small change would pass a neighbour
+    or cross 0.5.
+    """
+    logits, scores = ranking.logits[:depth], ranking.scores[:depth]
+    gaps = np.abs(np.diff(logits, prepend=np.inf, append=-np.inf))
+    margins = np.minimum.reduce([gaps[:-1], gaps[1:], np.abs(logits)])
+    return scores * (1 - scores) * np.exp(-margins / _USUAL_CHANGE) / np.arange(1, len(logits) + 1)
 
 
 def to_read(reading: Reading, before: Ranking) -> np.ndarray:
-    """Return the best candidates, as many as are worth a network's time."""
-    likely = int((before.scores >= reading.min_score).sum())
-    return before.candidates[: min(max(reading.least, likely), reading.most, reading.depth)]
+    """Return the candidates that are worth a network's time: the close calls, or else the best."""
+    if reading.average:
+        worth, enough = doubts(before, reading.depth), reading.min_doubt
+    else:
+        worth, enough = before.scores[: reading.depth], reading.min_score
+    count = min(max(reading.least, int((worth >= enough).sum())), reading.most)
+    return before.candidates[np.argsort(-worth, kind="stable")[:count]]
 
 
 def rerank(scoring: Scoring, stage: Stage, values: Values, before: Ranking, read: np.ndarray, depth: int) -> Ranking:

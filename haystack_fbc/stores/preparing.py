@@ -7,12 +7,13 @@ from haystack_fbc.models.backends.embedding import Embedder
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.inputs import Segments
+from haystack_fbc.models.token_states import TOKEN_STATES_KEY
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.models.vector_marks import Vector, mark, tower_of
 from haystack_fbc.ranking.analysis import Analyser
 from haystack_fbc.record import Record
 from haystack_fbc.stores.word_search import search_entries
-from haystack_fbc.text.digest import DIGEST_KEY, Digest, DigestSettings, own_digest
+from haystack_fbc.text.digest import DIGEST_KEY, Digest, DigestSettings, detected_language, own_digest
 from haystack_fbc.text.fields import MetaFields
 
 _AS_QUERY = "as_query"
@@ -57,16 +58,18 @@ class Preparer:
         for place, given in enumerate(documents):
             document = self.analyser.analysed(given, (any_digest and self._own_settings(given)) or settings)[0]
             digest = document.meta[DIGEST_KEY]
-            if tower_of(digest, document.embedding) != self.tower.identity or as_queries != (_AS_QUERY in digest):
+            is_embedded = tower_of(digest, document.embedding) == self.tower.identity
+            if not is_embedded or self.tower.misses_states(digest) or as_queries != (_AS_QUERY in digest):
                 waiting[place] = Segments.of(
                     self._fields.plain(document.content, document.meta), Digest.from_meta(digest)
                 )
             results.append(document)
-        vectors = self._embedder.embed(list(waiting.values()), as_queries=as_queries)
-        for place, vector in zip(waiting, vectors, strict=True):
-            document = results[place]
-            digest = {name: value for name, value in document.meta[DIGEST_KEY].items() if name != _AS_QUERY}
-            digest |= mark(self.tower.identity, vector) | ({_AS_QUERY: True} if as_queries else {})
+        languages = [detected_language(results[place].meta) for place in waiting]
+        embedded = self._embedder.embed_for_index(list(waiting.values()), languages, as_queries=as_queries)
+        for place, (vector, states) in zip(waiting, embedded, strict=True):
+            document, added = results[place], {_AS_QUERY: as_queries, TOKEN_STATES_KEY: states}
+            digest = {name: value for name, value in document.meta[DIGEST_KEY].items() if name not in added}
+            digest |= mark(self.tower.identity, vector) | {name: value for name, value in added.items() if value}
             results[place] = replace(
                 document, embedding=Vector(vector.tolist()), meta=document.meta | {DIGEST_KEY: digest}
             )

@@ -1,37 +1,33 @@
 # The shipped checkpoint for finding papers to cite. `make runs/citations` names its data.
 extends: citations
-# These are like an author's own library, which holds much that she does not cite.
-held_out_sets:
-  - library-archaeology
-  - library-asteroseismology
-  - library-chemistry
-  - library-cognitive-neuroscience
-  - library-economics
-  - library-geodynamics
-  - library-glaciology
-  - library-neuroimaging
-  - library-soil-science
-  - library-statistics
-# In these nearly every item is cited, which would mislead the weights.
-network_sets:
-  - library-arabic-studies
-  - library-conversation
-  - library-ecology
-  - library-global-health
-  - library-history-of-phonology
-  - library-intellectual-history
-  - library-language-teaching
-  - library-medicine
-  - library-microbiology
-  - library-plant-biology
-  - library-proteomics
-  - library-translation
+roles:
+  # These are like an author's own library, which holds much that she does not cite.
+  library-archaeology: weights
+  library-asteroseismology: weights
+  library-chemistry: weights
+  library-cognitive-neuroscience: weights
+  library-economics: weights
+  library-geodynamics: weights
+  library-glaciology: weights
+  library-neuroimaging: weights
+  library-soil-science: weights
+  library-statistics: weights
+  # In these nearly every item is cited, which would mislead the weights.
+  library-arabic-studies: networks
+  library-conversation: networks
+  library-ecology: networks
+  library-global-health: networks
+  library-history-of-phonology: networks
+  library-intellectual-history: networks
+  library-language-teaching: networks
+  library-medicine: networks
+  library-microbiology: networks
+  library-plant-biology: networks
+  library-proteomics: networks
+  library-translation: networks
 held_out_queries: 70
 signal_queries: 400
-least_gain:
-  to-cite: {light: 0.05, fbc: 0.2}
-light:
-  training: {epochs: 2, max_steps: 900, dev_examples: 100}
+light: null
 fbc:
   training: {epochs: 2, max_steps: 1000}
 notes: |

@@ -1,7 +1,11 @@
 # The shipped checkpoint for news in any language. `make runs/news-multilingual` names its data.
 extends: news-multilingual
 # Each event of news-events has eleven articles, which is far more than most archives have.
-calibration_sets: [news-languages, news-translated, news-politics, news-local]
+roles:
+  news-languages: calibration
+  news-translated: calibration
+  news-politics: calibration
+  news-local: calibration
 notes: |
   It is for news in any language, or in many. It finds what a writer would link to, the same event, or the same running
   story, within a language and across languages. It has no network but the tower, which is the backbone as it comes.

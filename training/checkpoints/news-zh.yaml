@@ -1,10 +1,17 @@
 # The shipped checkpoint for Chinese news. `make runs/news-zh` names its data.
 extends: news-zh
 # No labelled Chinese lists may be trained on, so the weights for lists are fitted in other languages.
-held_out_sets: [news-languages, news-translated, news-politics, news-stories, links-rust, links-18f, links-opensuse]
+roles:
+  news-languages: weights
+  news-translated: weights
+  news-politics: weights
+  news-stories: weights
+  links-rust: weights
+  links-18f: weights
+  links-opensuse: weights
+  news-stories-zh: calibration
 held_out_queries: 0
 signal_queries: 400
-calibration_sets: [news-stories-zh]
 fbc:
   training: {max_steps: 300, dev_examples: 300}
 notes: |

@@ -1,31 +1,18 @@
 # The shipped checkpoint for English news. `make runs/news` names its data.
 extends: news
-held_out_sets:
+roles:
   # Length gives its labels away.
-  - news-events
+  news-events: weights
   # Their licences allow no network.
-  - links-spotlight-pa
-  - links-boston-sports
+  links-spotlight-pa: weights
+  links-boston-sports: weights
 held_out_queries: 150
 signal_queries: 500
-least_gain:
-  # On dev, FBC gains half a point on undated politics and on local news, and loses half as much on news-events.
-  same-event: {light: 0.05}
-  same-story: {light: 0.05, fbc: 0.2}
-  same-subject: {light: 0.05, fbc: 0.2}
 light:
   training: {epochs: 4, max_steps: 900, dev_examples: 400}
 fbc:
   network: {layers: 3}
   training: {epochs: 2, max_steps: 2200, backbone_rate: 6.0e-4, dev_examples: 100}
-# These were chosen on dev.
-reading:
-  light: {depth: 30, most: 24, least: 5, min_score: 0.001}
-  fbc: {depth: 30, most: 7, least: 3, min_score: 0.01}
-same_story:
-  reading:
-    light: {depth: 24, most: 24, least: 5, min_score: 0.1}
-    fbc: {depth: 10, most: 10, least: 3, min_score: 0.25}
 notes: |
   It is for English news. It finds what a writer would link to, the same event, or the same running story.
   It also finds similar documents, and the same issue among tickets or questions.

@@ -10,12 +10,15 @@ import yaml
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.models.config import FBCConfig, LightConfig, Readings, Relation, Settings, Stage, describe_errors
-from haystack_fbc.presets import FindName
+from haystack_fbc.models.config import FBCConfig, LightConfig, Readings, Relation, Settings, describe_errors
 from haystack_fbc.readers.opening import open_text
 from haystack_fbc.text.digest import DigestSettings
 
 Tree = dict[str, Any]
+Role = Literal["weights", "networks", "calibration"]
+"""Only the weights learn from the set; only the networks do; or the scores of lists are calibrated on its dev split
+last, and no network then reads a list.
+"""
 
 
 class Training(Settings):
@@ -79,10 +82,6 @@ class FBCRecipe(Settings):
     training: Training = Training()
 
 
-class StoryRecipe(Settings):
-    reading: Readings = Readings()
-
-
 class Recipe(Settings):
     backbone: str | None = None
     revision: str | None = None
@@ -99,30 +98,18 @@ class Recipe(Settings):
     """Terms in fewer documents stay out of the IDF table."""
     held_out: float = Field(default=0, ge=0, le=1)
     """The fraction of training stories that is kept from the networks to fit the weights. At 0, dev is used."""
-    held_out_sets: tuple[str, ...] = ()
-    """The names of the data sets that are kept from the networks whole."""
-    network_sets: tuple[str, ...] = ()
-    """The names of the data sets that only the networks learn from."""
-    held_out_only: bool = False
-    """Fit the signals too on the held-out queries alone. Set it if ``start_from`` has a tower tuned on the rest."""
+    roles: dict[str, Role] = Field(default_factory=dict)
+    """What some of the data sets are for, by name. The others teach both the networks and the weights."""
     held_out_queries: int | None = Field(default=None, ge=0)
-    """Fit the networks' weights on a sample of this many. At 0, they read only candidates that make no list."""
-    signal_queries: PositiveInt = 600
-    """Fit the signals' weights on this many of each set. More than the default would not change so few weights."""
-    calibration_sets: tuple[str, ...] = ()
-    """The data sets on whose dev split the scores of lists are calibrated last. No network then reads a list."""
+    """Fit the networks' weights on this many of each set. At 0, they read only candidates that make no list."""
+    signal_queries: int = Field(default=600, ge=0)
+    """Fit the signals' weights on this many of each set. At 0, those of ``start_from`` stay."""
     free_uses: int | None = Field(default=None, ge=0)
     """An archive's count of a term leaves out this many documents. The default is ``start_from``'s, or else 25."""
-    earlier_towers: tuple[str, ...] | None = None
-    """The identities of other towers whose vectors a ranker may use, such as the one that this was tuned from."""
     embeds_up_to: int | None = Field(default=None, ge=0)
     """A ranker makes up to this many missing vectors. With ``start_from``, the default is its own, and otherwise 0."""
-    least_gain: dict[FindName, dict[Stage, float]] = Field(default_factory=dict)
-    """A network reads a find's lists only if it adds this much nDCG@10 to the held-out ones."""
     reading: Readings = Readings()
     """Which candidates each network reads when the checkpoint ranks. With ``start_from``, the default is its own."""
-    same_story: StoryRecipe = StoryRecipe()
-    """The same for running stories. It applies if some of the data was mined for ``same-story``."""
     tower: TowerRecipe = TowerRecipe()
     light: LightRecipe | None = None
     fbc: FBCRecipe | None = None
@@ -135,6 +122,9 @@ class Recipe(Settings):
         parts = {"light": self.light, "fbc": self.fbc, "tower": self.tower}
         return {name: part.training for name, part in parts.items() if part and part.training}
 
+    def sets_for(self, role: Role) -> list[str]:
+        return [name for name, own in self.roles.items() if own == role]
+
     @model_validator(mode="after")
     def _holds_together(self) -> Self:
         if bool(self.backbone) == bool(self.start_from):
@@ -143,8 +133,8 @@ class Recipe(Settings):
             raise ValueError("nothing would score a pair: give signals, light or fbc")
         if not (self.teacher or self.start_from) and any(each.teacher_loss for each in self.trainings.values()):
             raise ValueError("teacher_loss needs start_from or teacher, which names the teacher")
-        if self.trainings and (self.held_out == 1 or self.held_out_only):
-            raise ValueError("held_out is 1, or held_out_only is set, which leaves the networks nothing to train on")
+        if self.trainings and self.held_out == 1:
+            raise ValueError("held_out is 1, which leaves the networks nothing to train on")
         if self.tower.training and self.tower.training.backbone == "frozen":
             raise ValueError("the tower is all backbone, and cannot be trained frozen")
         return self

@@ -6,7 +6,6 @@ tower: {max_tokens: 128}
 signals: true
 # No network trains, so all of the train split fits the weights.
 held_out: 1
-held_out_only: true
 # Only the vectors say anything of two texts in different languages.
 embeds_up_to: 32
 # A small archive in a new language must teach its common words.

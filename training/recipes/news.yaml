@@ -6,6 +6,9 @@ held_out: 0.25
 free_uses: 2
 digest: {language: en, entities: rules}
 tower: {max_tokens: 128}
+reading:
+  light: {depth: 10, most: 8, least: 1, average: 4}
+  fbc: {depth: 10, most: 7, least: 1, average: 2.5}
 light:
   network: {max_tokens: 64, width: 64, layers: 0, narrow: true, rarity: true, keywords: true}
   training:

@@ -37,6 +37,15 @@ class Embedder:
         outputs = self._runner.run(self._rows(documents, as_queries=as_queries))
         return np.array([output[0] if self._with_states else output for output in outputs])
 
+    def embed_for_index(
+        self, documents: Sequence[Segments], languages: Sequence[str | None], *, as_queries: bool = False
+    ) -> list[tuple[np.ndarray, str]]:
+        """Return each document's vector, and its token states as a digest holds them, if the tower keeps any."""
+        if not (projection := self.tower.projection):
+            return [(vector, "") for vector in self.embed(documents, as_queries=as_queries)]
+        embedded = self.embed_words(documents, languages, as_queries=as_queries)
+        return [(vector, projection.packed(words, self.tower.identity)) for vector, words in embedded]
+
     def embed_words(
         self, documents: Sequence[Segments], languages: Sequence[str | None], *, as_queries: bool = False
     ) -> list[tuple[np.ndarray, Words]]:

@@ -94,7 +94,7 @@ class _Compiled:
             self._model = core.import_model(openvino.Tensor(self._cached, shared_memory=True), "CPU", settings)
             return
         model = _converted(source)
-        if lacks_fast_products(core.compile_model(model, "CPU", _SETTINGS)):
+        if source.quantize and lacks_fast_products(core.compile_model(model, "CPU", _SETTINGS)):
             use_convolutions(model, openvino.opset13)
         if length:
             model.reshape({port: [1, length] for port in model.inputs})

@@ -57,8 +57,6 @@ MARK_OUTDATED = (
 """The rows so far have yet to be upgraded. That takes long, and so is done in batches, later."""
 _TO_FORMAT_6 = (
     "CREATE TABLE summaries (number INTEGER PRIMARY KEY, data BLOB NOT NULL)",
-    # No checkpoint fills this yet. It is for a tower's token states, which are too large to fetch with the features.
-    f"CREATE TABLE token_states ({_OF_A_ROW}, data BLOB NOT NULL)",
     f"INSERT OR IGNORE INTO notes {_TOMBSTONES_AS_NOTES}",
     "DROP TABLE tombstones",
     *MARK_OUTDATED,

@@ -13,6 +13,7 @@ import numpy as np
 from haystack_fbc import record as stored
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.config import Relation
+from haystack_fbc.models.token_states import TOKEN_STATES_KEY
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.batch import Batch, LazyDocument, period_ordinals
 from haystack_fbc.ranking.features import FEATURES_KEY, features_in, sentence_hash, with_features
@@ -45,6 +46,8 @@ class Record:
     """If it is a sentence, the id of the passage that holds it."""
     features: bytes = b""
     """As a ``Batch`` holds them. ``preparing.with_features`` makes those that are missing."""
+    token_states: str = ""
+    """As a digest holds them, if the tower keeps any."""
 
     def meta(self) -> dict[str, Any]:
         day = date.fromordinal(self.day).isoformat() if self.day else self.year and f"{self.year:04}"
@@ -52,7 +55,8 @@ class Record:
 
     def as_stored(self) -> stored.Record:
         """Return it as an index takes it, but for its vector."""
-        meta = self.meta() | {DIGEST_KEY: with_features(self.digest.to_meta(), self.features)}
+        digest = with_features(self.digest.to_meta(), self.features) | {TOKEN_STATES_KEY: self.token_states}
+        meta = self.meta() | {DIGEST_KEY: digest}
         return stored.Record(id=self.id, content=self.document.content, meta=meta)
 
     def cites(self, horizon: int | None) -> tuple[str, ...]:
@@ -157,7 +161,7 @@ class Mined:
             (
                 {"id": r.id, **asdict(r.document), "day": r.day, "year": r.year, "references": r.references}
                 | {"digest": r.digest.to_meta(), "draft": r.draft, "paragraph": r.paragraph}
-                | {FEATURES_KEY: base64.b64encode(r.features).decode()}
+                | {FEATURES_KEY: base64.b64encode(r.features).decode(), TOKEN_STATES_KEY: r.token_states}
                 for r in self.records
             ),
         )
@@ -181,6 +185,7 @@ def load_mined(folder: Path) -> Mined:
                 draft=row.get("draft"),
                 paragraph=row.get("paragraph"),
                 features=features_in(row, row["content"]),
+                token_states=row.get(TOKEN_STATES_KEY, ""),
             )
             for row in _read_lines(folder / _DOCUMENTS)
         ]

@@ -14,6 +14,7 @@ from haystack_fbc.models.backends.embedding import Embedder
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.inputs import Segments
+from haystack_fbc.models.token_states import TOKEN_STATES_KEY, Projection
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.ranking.analysis import Analyser
 from haystack_fbc.ranking.features import features_in
@@ -33,6 +34,7 @@ from haystack_fbc_training.progress import track
 
 _EMBEDDING_BATCH = 256
 _VECTOR = "fbc_vector"
+_PROJECTED_DOCUMENTS = 1_000
 
 
 def read_collection(paths: Sequence[Path], encoding: str | None = None) -> list[FileDocument]:
@@ -80,7 +82,8 @@ def prepared(
         batch = documents[at : at + _EMBEDDING_BATCH]
         for each in preparer.prepare(list(map(_with_plain_text, batch)), settings):
             digest = each.meta[DIGEST_KEY]
-            records.append(replace(_record(each, Digest.from_meta(digest)), features=features_in(digest, each.content)))
+            record = replace(_record(each, Digest.from_meta(digest)), features=features_in(digest, each.content))
+            records.append(replace(record, token_states=digest.get(TOKEN_STATES_KEY, "")))
             vectors.append(np.array(each.embedding, np.float32))
     return records, np.array(vectors)
 
@@ -120,12 +123,17 @@ def _record(document: stored.Record, digest: Digest) -> Record:
     )
 
 
-def embed_all(records: Sequence[Record], tower: Tower, runtime: Runtime) -> np.ndarray:
-    embedder = Embedder(tower, runtime)
-    batches = [records[at : at + _EMBEDDING_BATCH] for at in range(0, len(records), _EMBEDDING_BATCH)]
-    return np.concatenate(
-        [embedder.embed([Segments.of(r.document, r.digest) for r in batch]) for batch in track(batches, "Embedding")]
-    )
+def fitted_projection(data: Sequence[Mined], tower: Tower, width: int, runtime: Runtime) -> Projection:
+    """Fit the projection of the tower's token states, on a sample of each set's documents."""
+    by_hash = (sorted(mined.records, key=lambda record: fingerprint(record.id)) for mined in data)
+    sample = [record for records in by_hash for record in records[: _PROJECTED_DOCUMENTS // len(data)]]
+    embedded = Embedder(tower, runtime, with_states=True).embed_words(*_tower_inputs(sample))
+    return Projection.fitted([words.states for _, words in embedded], width)
+
+
+def _tower_inputs(records: Sequence[Record]) -> tuple[list[Segments], list[str | None]]:
+    segments = [Segments.of(record.document, record.digest) for record in records]
+    return segments, [record.digest.language for record in records]
 
 
 def with_digests(mined: Mined, settings: DigestSettings) -> Mined:
@@ -151,12 +159,20 @@ def with_features(mined: Mined, checkpoint: Checkpoint) -> Mined:
 
 
 def with_vectors(mined: Mined, tower: Tower, runtime: Runtime, cache: Path) -> Mined:
-    if mined.tower == tower.identity:
+    """Embed the data again, unless it has this tower's vectors and any token states that it keeps."""
+    if mined.tower == tower.identity and not tower.misses_states({TOKEN_STATES_KEY: mined.records[0].token_states}):
         return mined
     sources = [(record.digest.source, record.digest.settings) for record in mined.records]
-    file = cache / f"vectors-{fingerprint(tower.identity, sources)}.npy"
-    if not file.exists():
+    projection = tower.projection and zlib.crc32(tower.projection.file)
+    if not (file := cache / f"vectors-{fingerprint(tower.identity, projection, sources)}.npz").exists():
+        embedder, embedded = Embedder(tower, runtime), []
+        for at in track(range(0, len(mined.records), _EMBEDDING_BATCH), "Embedding"):
+            embedded += embedder.embed_for_index(*_tower_inputs(mined.records[at : at + _EMBEDDING_BATCH]))
+        vectors, states = zip(*embedded, strict=True)
         cache.mkdir(parents=True, exist_ok=True)
-        np.save(draft := cache / "draft.npy", embed_all(mined.records, tower, runtime))
+        np.savez(draft := cache / "draft.npz", vectors=np.array(vectors), states=np.array(states, bytes))
         draft.replace(file)
-    return replace(mined, vectors=np.load(file), tower=tower.identity)
+    with np.load(file) as saved:
+        pairs = zip(mined.records, saved["states"].tolist(), strict=True)
+        records = [replace(record, token_states=states.decode()) for record, states in pairs]
+        return replace(mined, records=records, vectors=saved["vectors"], tower=tower.identity)

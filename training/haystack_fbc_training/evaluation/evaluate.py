@@ -1,8 +1,10 @@
 """Running a checkpoint's stages over one split, and measuring after each."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,16 +16,7 @@ from haystack_fbc.query import SHORTLIST
 from haystack_fbc.ranking.comparison import MIN_LIST
 from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.ranking.matcher import Matcher
-from haystack_fbc.ranking.scoring import (
-    Ranking,
-    Scoring,
-    add_logits,
-    rank_stage,
-    reading_of,
-    rerank,
-    to_read,
-    uses_signals,
-)
+from haystack_fbc.ranking.scoring import Network, Ranking, Scoring, cascade, uses_signals
 from haystack_fbc.support.cache import cache_folder
 from haystack_fbc_training.data.first_stage import Collected
 from haystack_fbc_training.data.lists import CandidateList, ListMaker
@@ -65,19 +58,10 @@ class Result:
     labels: np.ndarray
 
 
-@dataclass(frozen=True)
-class _Ranked:
+class _Ranked(NamedTuple):
     source: CandidateList
-    ranking: Ranking
-
-    @property
-    def order(self) -> np.ndarray:
-        return self.ranking.candidates
-
-    @property
-    def scores(self) -> np.ndarray:
-        """The scores of the best few candidates, as a ranker that ends with this stage gives them."""
-        return self.ranking.scores[:DEPTH]
+    stages: dict[str, Ranking]
+    """The list as it was handed over, and after each stage."""
 
 
 def choose_split(data: Data, split: Split | None) -> Split:
@@ -123,11 +107,16 @@ def evaluate(
         case: [each.measured(names=scoring.signal_names(in_list=len(each.labels) >= MIN_LIST)) for each in given]
         for case, given in cases.items()
     }
-    stages = set.intersection(*(set(scoring.stages(each.values)) for given in cases.values() for each in given))
-    caches = {stage: LogitCache(matcher, stage, cache) for stage in checkpoint.networks if stage in stages}
+    caches = {stage: LogitCache(matcher, stage, cache) for stage in checkpoint.networks}
     results = [
-        _measure(mined.name, split, case, dict(_run_stages(scoring, given, caches)), scoring.reading)
-        for case, given in cases.items()
+        _measure(
+            mined.name,
+            split,
+            case,
+            [_run_stages(scoring, source, caches) for source in track(own, "Ranking")],
+            scoring.reading,
+        )
+        for case, own in cases.items()
     ]
     for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
         logger.warning("Warning: %s", warning)
@@ -148,55 +137,47 @@ def _searched(mined: Mined, checkpoint: Checkpoint, split: Split, horizons: Sequ
     ]
 
 
-def _run_stages(
-    scoring: Scoring, lists: Sequence[CandidateList], caches: dict[Stage, LogitCache]
-) -> Iterator[tuple[str, list[_Ranked]]]:
-    # Candidates are shuffled, so that a model that cannot tell them apart gets no credit for the order it was handed.
-    shuffled = np.random.default_rng(0).permutation
-
-    def as_handed(each: CandidateList) -> _Ranked:
-        ties = np.zeros(len(each.labels))
-        return _Ranked(
-            replace(each, values=dict(scoring.completed(each.values))),
-            Ranking(np.arange(len(ties)), ties, {"baseline": ties}),
-        )
-
-    state = list(map(as_handed, lists))
-    yield FIRST_STAGE, state
+def _run_stages(scoring: Scoring, source: CandidateList, caches: Mapping[Stage, LogitCache]) -> _Ranked:
+    values, handed = dict(scoring.completed(source.values)), np.arange(len(source.labels))
+    stages = {FIRST_STAGE: Ranking(handed, np.zeros(len(handed)), {})}
     if uses_signals(scoring):
-        state = [
-            _Ranked(each.source, rank_stage(scoring, "signals", each.source.values, shuffled(each.order)))
-            for each in state
-        ]
-        yield "signals", state
+        stages["signals"] = cascade(scoring, values, handed, {}, DEPTH)
+    networks: dict[Stage, Network] = {}
     for stage, cache in caches.items():
-        reading = reading_of(scoring, stage)
-        reads = [to_read(reading, each.ranking) for each in state]
-        found = cache.logits([each.source.select(read) for each, read in zip(state, reads, strict=True)])
-        for each, read, logits in zip(state, reads, found, strict=True):
-            add_logits(each.source.values, read, logits)
-        state = [
-            _Ranked(
-                each.source, rerank(scoring, stage, each.source.values, each.ranking, shuffled(read), reading.depth)
-            )
-            for each, read in zip(state, reads, strict=True)
-        ]
-        yield stage, state
+        networks[stage] = partial(cache.read, source)
+        stages[stage] = cascade(scoring, values, handed, networks, DEPTH)
+    return _Ranked(replace(source, values=values), stages)
 
 
-def _measure(name: str, split: Split, case: str, stages: dict[str, list[_Ranked]], reading: Readings) -> Result:
-    lists = [each.source for each in stages[FIRST_STAGE]]
-    stories, partners = [each.story for each in lists], [each.partners for each in lists]
-    depths = {"signals": SHORTLIST, "light": reading.light.most, "fbc": reading.fbc.most}
-    handed_on = [depths[stage] for stage in stages if stage in depths] + [DEPTH]
+def _ties_shuffled(ranking: Ranking, random: np.random.Generator) -> Ranking:
+    """A model that cannot tell the best few apart gets no credit for the order that it was handed."""
+    best = random.permutation(min(DEPTH, len(ranking.logits)))
+    order = np.append(best[np.argsort(-ranking.logits[best], kind="stable")], range(len(best), len(ranking.logits)))
+    return ranking.only(order.astype(int))
+
+
+def _measure(name: str, split: Split, case: str, ranked: Sequence[_Ranked], reading: Readings) -> Result:
+    lists, random = [own.source for own in ranked], np.random.default_rng(0)
+    stories, partners = [source.story for source in lists], [source.partners for source in lists]
+    depths = {"signals": SHORTLIST, "light": reading.light.depth, "fbc": reading.fbc.depth}
+    stages = [
+        stage
+        for stage in ranked[0].stages
+        if stage in (FIRST_STAGE, "signals") or any(stage in source.values for source in lists)
+    ]
     ranking, classifying = {}, {}
-    for (stage, ranked), depth in zip(stages.items(), handed_on, strict=True):
-        ordered = [each.source.labels[each.order] for each in ranked]
-        scores, labels = np.concatenate([each.scores for each in ranked]), np.concatenate([e[:DEPTH] for e in ordered])
+    for stage, depth in zip(stages, [*(depths[stage] for stage in stages[1:]), DEPTH], strict=True):
+        rankings = [
+            own.stages[stage] if stage == FIRST_STAGE else _ties_shuffled(own.stages[stage], random) for own in ranked
+        ]
+        ordered = [source.labels[own.candidates] for source, own in zip(lists, rankings, strict=True)]
+        scores = np.concatenate([own.scores[:DEPTH] for own in rankings])
+        labels = np.concatenate([own[:DEPTH] for own in ordered])
         if not lists[0].is_pair:
             ranking[stage] = ranking_figures(ordered, partners, depth, stories)
         if stage != FIRST_STAGE:
-            classifying[stage] = pair_figures(scores, labels, [e.source.story for e in ranked for _ in e.scores])
+            groups = np.repeat(np.array(stories, np.uint64), [min(len(own), DEPTH) for own in ordered])
+            classifying[stage] = pair_figures(scores, labels, groups)
     warnings = []
     if np.ptp(scores) < 1e-6:
         warnings.append("The model gives every pair the same score, so its figures are those of chance.")
@@ -213,7 +194,7 @@ def _measure(name: str, split: Split, case: str, stages: dict[str, list[_Ranked]
         classifying=classifying,
         best_threshold=best_threshold(scores, labels),
         warnings=warnings,
-        pairs=[(each.source, at) for each in ranked for at in each.order[:DEPTH]],
+        pairs=[(source, at) for source, own in zip(lists, rankings, strict=True) for at in own.candidates[:DEPTH]],
         scores=scores,
         labels=labels,
     )

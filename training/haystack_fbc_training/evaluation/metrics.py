@@ -34,7 +34,7 @@ class Estimate:
 class Bootstrap:
     """Resamples whole stories, since the queries of one story are not independent."""
 
-    def __init__(self, stories: Sequence[int]) -> None:
+    def __init__(self, stories: Sequence[int] | np.ndarray) -> None:
         names, self._groups = np.unique(np.array(stories, np.uint64), return_inverse=True)
         random, count = np.random.default_rng(0), len(names)
         draws = [np.bincount(random.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES)]
@@ -78,7 +78,7 @@ def ranking_figures(
     return {name: bootstrap.ratio(np.array(list(map(of, ranked, partners))), each) for name, of in measures.items()}
 
 
-def pair_figures(scores: np.ndarray, labels: np.ndarray, stories: Sequence[int]) -> dict[str, Estimate]:
+def pair_figures(scores: np.ndarray, labels: np.ndarray, stories: Sequence[int] | np.ndarray) -> dict[str, Estimate]:
     """Accuracy and F1 are the light matcher's equations 16 and 17; Acc_pos and Acc_neg are FBC's table 7."""
     bootstrap, said = Bootstrap(stories), scores >= THRESHOLD
     bins = np.minimum(scores * _BINS, _BINS - 1).astype(int)

@@ -16,7 +16,7 @@ from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.presets import FindName
-from haystack_fbc.ranking.finds import SAME_STORY, SAME_SUBJECT, USUAL_FINDS, Find
+from haystack_fbc.ranking.finds import SAME_SUBJECT, USUAL_FINDS, Find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.digest import Digest, DigestSettings
@@ -31,7 +31,14 @@ from haystack_fbc_training.fitting.linear import Labelled
 from haystack_fbc_training.fitting.loop import Trained, Trainer, make_accelerator
 from haystack_fbc_training.fitting.network_stages import add_network
 from haystack_fbc_training.fitting.objectives import MatchingObjective, Objective, TowerObjective
-from haystack_fbc_training.fitting.stages import fit_signals, recalibrated, scorer_of, with_scorer, without_signals
+from haystack_fbc_training.fitting.stages import (
+    fit_signals,
+    recalibrated,
+    scorer_of,
+    with_scorer,
+    without_networks,
+    without_signals,
+)
 from haystack_fbc_training.fitting.start import ready_for_stories
 from haystack_fbc_training.fitting.tuning import export_changes
 from haystack_fbc_training.logit_cache import LogitCache
@@ -89,17 +96,17 @@ class Fitting:
         """Train the checkpoint. With several processes, all of them train, but only the first returns the result."""
         recipe, accelerator = self.recipe, make_accelerator()
         names = [each.name for each in self.data]
-        if unknown := {*recipe.held_out_sets, *recipe.network_sets, *recipe.calibration_sets}.difference(names):
+        if unknown := recipe.roles.keys() - names:
             raise InputError(f"The recipe names the set {min(unknown)}, but the sets in --data are {', '.join(names)}.")
         finds = self._finds(start)
         if any(find.head for find in finds):
             start = ready_for_stories(start, recipe)
         with accelerator.main_process_first():
-            lists = self._lists(start, self._unseen() if recipe.held_out_only else self.data)
+            lists = self._lists(start, self.data)
         seen, held_out = self._divide(lists)
-        weighing = [each for each in lists if each.split == "train" and each.set_name not in recipe.network_sets]
+        weighing = [each for each in lists if each.split == "train" and recipe.roles.get(each.set_name) != "networks"]
         checkpoint = self._with_signals(start, start, weighing)
-        teaching = [each for each in lists if each.teaches and each.set_name not in recipe.held_out_sets]
+        teaching = [each for each in lists if each.teaches and recipe.roles.get(each.set_name) != "weights"]
         trained = self._train_all(checkpoint, seen, [each for each in teaching if each.split == "dev"])
         if not accelerator.is_main_process:
             return None
@@ -155,9 +162,9 @@ class Fitting:
 
     def _weighs(self, query: Query | CandidateList, set_name: str) -> bool:
         """Whether this query is used to fit the networks' weights in the score."""
-        if set_name in self.recipe.network_sets:
+        if (role := self.recipe.roles.get(set_name)) == "networks":
             return False
-        if share := 1 if set_name in self.recipe.held_out_sets else self.recipe.held_out:
+        if share := 1 if role == "weights" else self.recipe.held_out:
             return query.split == "train" and is_held_out(query.story, share)
         return query.split == "dev"
 
@@ -170,7 +177,7 @@ class Fitting:
 
     def _maker(self, mined: Mined, checkpoint: Checkpoint) -> ListMaker:
         return ListMaker(
-            self._with_vectors(mined, checkpoint) if self.recipe.signals else mined,
+            self._with_vectors(mined, checkpoint) if self.recipe.signals or checkpoint.tower.projection else mined,
             checkpoint,
             mined.find_for(checkpoint.config.relation),
             signals=self.recipe.signals,
@@ -178,7 +185,7 @@ class Fitting:
         )
 
     def _teaching_sets(self, data: Sequence[Mined]) -> list[Mined]:
-        return [each for each in data if each.of("train") or each.name not in self.recipe.calibration_sets]
+        return [each for each in data if each.of("train") or self.recipe.roles.get(each.name) != "calibration"]
 
     def _with_vectors(self, mined: Mined, checkpoint: Checkpoint) -> Mined:
         return with_vectors(mined, checkpoint.tower, self.runtime, self.work)
@@ -203,12 +210,14 @@ class Fitting:
         config, recipe = checkpoint.config, self.recipe
         for find, some in _by_find(lists).items():
             earlier = scorer_of(start.config, find)
-            stated = (recipe.same_story if find is SAME_STORY else recipe).reading
+            stated = recipe.reading
             reading = earlier.reading.model_copy(
                 update={name: getattr(stated, name) for name in stated.model_fields_set}
             )
             earlier = earlier.model_copy(update={"reading": reading})
-            if recipe.signals:
+            if recipe.signals and not recipe.signal_queries:
+                scorer = without_networks(earlier)
+            elif recipe.signals:
                 some = self._sample(some, recipe.signal_queries)
                 logger.info("Fitting the signal weights for %s on %d queries", find.name, len(some))
                 archives = [self._with_vectors(each, checkpoint) for each in self.data if each.find == find.name]
@@ -230,11 +239,7 @@ class Fitting:
         for find, some in _by_find(lists if checkpoint.networks else []).items():
             scorer, augmented = scorer_of(config, find), augment_lists(some, self.recipe.seed)
             for stage in checkpoint.networks:
-                cache, least = (
-                    LogitCache(matcher, stage, self.work),
-                    self.recipe.least_gain.get(find.name, {}).get(stage),
-                )
-                scorer, augmented, gain = add_network(scorer, stage, augmented, cache, least)
+                scorer, augmented, gain = add_network(scorer, stage, augmented, LogitCache(matcher, stage, self.work))
                 if gain is not None:
                     logger.info("For %s, %s adds %.2f to nDCG@10 on the held-out queries", find.name, stage, gain)
                     gains[find.name, stage] = gain
@@ -243,7 +248,7 @@ class Fitting:
 
     def _recalibrated(self, checkpoint: Checkpoint) -> Checkpoint:
         config, lists = checkpoint.config, []
-        for mined in (each for each in self.data if each.name in self.recipe.calibration_sets):
+        for mined in (each for each in self.data if self.recipe.roles.get(each.name) == "calibration"):
             lists += self._maker(mined, checkpoint).lists(["dev"])
         for find, some in _by_find(self._sample(lists, self.recipe.signal_queries)).items():
             config = with_scorer(config, find, recalibrated(scorer_of(config, find), self._labelled(some)))

@@ -1,4 +1,4 @@
-"""Weighing each network against the stage before it, on lists that it did not train on."""
+"""Weighing each network against the stage before it, on whole lists that it did not train on."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -6,97 +6,152 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.linear_model import Ridge
 
 from haystack_fbc.models.config import Reading, Scorer, Stage, Weights
-from haystack_fbc.ranking.scoring import LinearScoring, is_list, rank_stage, to_read
+from haystack_fbc.ranking.scoring import (
+    LinearScoring,
+    Ranking,
+    add_logits,
+    cascade,
+    doubts,
+    is_list,
+    rank_stage,
+    reading_of,
+    to_read,
+    weighted_sum,
+)
+from haystack_fbc.ranking.signals import Values
 from haystack_fbc_training.data.lists import CandidateList
-from haystack_fbc_training.evaluation.metrics import ndcg_at_10
-from haystack_fbc_training.fitting.linear import Labelled, Table, calibrated, fit_order, fit_pairs, rounded
-from haystack_fbc_training.fitting.stages import add_lists_without_positives, neutral_of
+from haystack_fbc_training.evaluation.metrics import DEPTH, ndcg_at_10
+from haystack_fbc_training.fitting.linear import Labelled, Table, fit_order, fit_pairs, rounded
+from haystack_fbc_training.fitting.stages import neutral_of
 from haystack_fbc_training.logit_cache import LogitCache
+from haystack_fbc_training.progress import track
 
-# The weights are fitted on more candidates than a ranker may read, so that they also see poor ones.
-# Candidates that the stage before firmly rejects are left out: they teach nothing, and would take most of the time.
-_FITTED_ON = {
-    "light": Reading(depth=30, most=30, least=3, min_score=0.003),
-    "fbc": Reading(depth=10, most=10, least=3, min_score=0.003),
-}
 _AS_BEFORE = Weights(bias=0, weights={"signals": 1})
+# The shares of its fitted weight that a network is tried with, until it does no harm.
+_SHARES = (1, 1 / 2, 1 / 4, 1 / 8)
 
 
 class Added(NamedTuple):
     scorer: Scorer
-    shortlists: list[CandidateList]
-    """The lists as this stage reads them, for the next."""
+    lists: list[CandidateList]
+    """The lists with this network's logits, for the next."""
     gain: float | None
     """What the stage adds to the nDCG@10 of the lists, with each set counting the same."""
 
 
-def add_network(
-    scorer: Scorer, stage: Stage, lists: Sequence[CandidateList], cache: LogitCache, least_gain: float | None = None
-) -> Added:
-    """Add ``stage`` after the scorer's last.
-
-    It weighs the signals' sum as a whole. Few queries are held out from the networks, too few for each signal.
-    """
+def add_network(scorer: Scorer, stage: Stage, lists: Sequence[CandidateList], cache: LogitCache) -> Added:
+    """Add ``stage`` after the scorer's last. The network reads the candidates that it would read for a query."""
     scoring = LinearScoring(scorer)
-    shortlists = [_shortlist(scoring, stage, each) for each in lists]
-    found = cache.logits(shortlists)
-    shortlists = [replace(each, values=each.values | logits) for each, logits in zip(shortlists, found, strict=True)]
-    summed = [_with_sum(scoring, each) for each in shortlists]
-    neutral = scorer.neutral | {name: neutral_of(summed, name) or 0 for name in found[0] if name not in scorer.neutral}
-    changed: dict[str, object] = {"neutral": neutral}
-    for case, stages in (("in_list", scorer.in_list), ("alone", scorer.alone)):
-        is_only = not (scorer.in_list and scorer.alone)
-        if stages and (own := [each for each in summed if is_only or is_list(each.values) == (case == "in_list")]):
-            # A network's logits are named after it.
-            names = [
-                "signals",
-                *(name for name in own[0].values if name.split("_")[0] in {*stages, stage} - {"signals"}),
-            ]
-            if lists[0].find.has_partial_labels:
-                changed[case] = stages | {stage: _on_the_same_scale(own, names, neutral)}
-            else:
-                changed[case] = stages | {stage: _as_probability(own, names, neutral, in_list=case == "in_list")}
-    added = scorer.model_copy(update=changed)
-    gain = _gain(added, stage, shortlists) if stage in added.in_list else None
-    if gain is not None and least_gain is not None and gain < least_gain:
-        added = added.model_copy(update={"in_list": scorer.in_list})
-    return Added(added, shortlists, gain)
-
-
-def _shortlist(scoring: LinearScoring, stage: Stage, whole: CandidateList) -> CandidateList:
-    whole = replace(whole, values=scoring.completed(whole.values))
-    ranking = rank_stage(scoring, list(scoring.stages(whole.values))[-1], whole.values, np.arange(len(whole.labels)))
-    return whole.select(to_read(_FITTED_ON[stage], ranking))
-
-
-def _with_sum(scoring: LinearScoring, each: CandidateList) -> Labelled:
-    ranking = rank_stage(scoring, "signals", each.values, np.arange(len(each.labels)))
-    return Labelled(
-        each.set_name, each.values | {"signals": ranking.logits[np.argsort(ranking.candidates)]}, each.labels
+    lists = [replace(source, values=dict(scoring.completed(source.values))) for source in lists]
+    rankings = [_ranking(scorer, source) for source in lists]
+    whole = [ranking for source, ranking in zip(lists, rankings, strict=True) if is_list(source.values)]
+    reading = scorer.reading.model_copy(update={stage: _with_min_doubt(getattr(scorer.reading, stage), whole)})
+    scorer = scorer.model_copy(update={"reading": reading})
+    reading_here = reading_of(LinearScoring(scorer), stage)
+    for source, ranking in zip(track(lists, f"Scoring pairs ({stage})"), rankings, strict=True):
+        add_logits(source.values, read := to_read(reading_here, ranking), cache.read(source, read))
+    names = [name for name in lists[0].values if name.partition("_")[0] == stage]
+    labelled = [Labelled(source.set_name, source.values, source.labels) for source in lists]
+    scorer = scorer.model_copy(
+        update={"neutral": {name: neutral_of(labelled, name) or 0 for name in names} | scorer.neutral}
     )
+    if scorer.alone and (short := [source for source in lists if not (scorer.in_list and is_list(source.values))]):
+        scorer = scorer.model_copy(update={"alone": scorer.alone | {stage: _fit_alone(scorer, stage, short)}})
+    if scorer.in_list and (long := [source for source in lists if is_list(source.values)]):
+        return _add_to_lists(scorer, stage, names, long, whole)._replace(lists=lists)
+    return Added(scorer, lists, None)
 
 
-def _as_probability(
-    lists: Sequence[Labelled], names: Sequence[str], neutral: Mapping[str, float], *, in_list: bool
-) -> Weights:
-    if not in_list:
-        return fit_pairs(Table(lists, names, neutral), _AS_BEFORE)
-    order = fit_order(Table(lists, names, neutral), _AS_BEFORE.weights)
-    return calibrated(add_lists_without_positives(lists), order, neutral, _AS_BEFORE)
+def _ranking(scorer: Scorer, source: CandidateList) -> Ranking:
+    """Rank a list as a query does. The logits are among its values already, so no network runs."""
+    scoring = LinearScoring(scorer)
+    networks = {stage: _already_read for stage in scoring.stages(source.values) if stage != "signals"}
+    return cascade(scoring, source.values, np.arange(len(source.labels)), networks, DEPTH)
 
 
-def _on_the_same_scale(lists: Sequence[Labelled], names: Sequence[str], neutral: Mapping[str, float]) -> Weights:
-    """A link's score is no probability of its label, so the signals keep the scale that they were given."""
-    order = fit_order(Table(lists, names, neutral), _AS_BEFORE.weights)
-    return rounded(0, {name: weight / max(order["signals"], 0.1) for name, weight in order.items()})
+def _already_read(candidates: np.ndarray) -> Values:
+    raise AssertionError
 
 
-def _gain(scorer: Scorer, stage: Stage, shortlists: Sequence[CandidateList]) -> float | None:
+def _with_min_doubt(reading: Reading, rankings: Sequence[Ranking]) -> Reading:
+    """Return the reading with the threshold at which the network reads its ``average`` of these lists' candidates."""
+    if not (reading.average and rankings):
+        return reading
+    sorted_doubts = (np.sort(doubts(ranking, reading.depth))[::-1] for ranking in rankings)
+    optional = np.sort(np.concatenate([own[reading.least : reading.most] for own in sorted_doubts] + [[0]]))[::-1]
+    count = round((reading.average - reading.least) * len(rankings))
+    return reading.model_copy(update={"min_doubt": float(f"{optional[np.clip(count, 0, len(optional) - 1)]:.3g}")})
+
+
+def _fit_alone(scorer: Scorer, stage: Stage, lists: Sequence[CandidateList]) -> Weights:
+    """Weigh the signals' sum against the logits so far, on the candidates that were read."""
+    labelled = []
+    for source in lists:
+        read = source.select(np.flatnonzero(~np.isnan(source.values[stage])))
+        ranking = rank_stage(LinearScoring(scorer), "signals", read.values, np.arange(len(read.labels)))
+        values = read.values | {"signals": ranking.logits[np.argsort(ranking.candidates)]}
+        labelled.append(Labelled(read.set_name, values, read.labels))
+    networks = {*scorer.alone, stage} - {"signals"}
+    table = Table(
+        labelled, ["signals", *(name for name in values if name.partition("_")[0] in networks)], scorer.neutral
+    )
+    if lists[0].find.has_partial_labels:
+        # A link's score is no probability of its label, so the signals keep the scale that they were given.
+        return rounded(0, {"signals": 1} | _beside_the_signals(table))
+    return fit_pairs(table, _AS_BEFORE)
+
+
+def _add_to_lists(
+    scorer: Scorer, stage: Stage, names: Sequence[str], lists: Sequence[CandidateList], before: Sequence[Ranking]
+) -> Added:
+    """Weigh what the network says beyond the signals. That is zero on average, so the scores stay calibrated."""
+    expected = {name: _expected(scorer, name, lists) for name in names}
+    labelled = []
+    for source, ranking in zip(lists, before, strict=True):
+        order = ranking.candidates
+        beyond = {
+            name: source.values[name][order] - weighted_sum(expected[name], source.values, order, scorer.neutral)
+            for name in names
+        }
+        labelled.append(Labelled(source.set_name, beyond | {"signals": ranking.logits}, source.labels[order]))
+    weights, earlier = _beside_the_signals(Table(labelled, ["signals", *names], {})), list(scorer.in_list.values())[-1]
+    kept = earlier.weights if len(scorer.in_list) > 1 else _AS_BEFORE.weights
+    for share in _SHARES if any(weights.values()) else ():
+        shrunk = rounded(0, kept | {name: share * weight for name, weight in weights.items()})
+        used = {name: prediction for name, prediction in expected.items() if name in shrunk.weights}
+        added = scorer.model_copy(
+            update={"in_list": scorer.in_list | {stage: shrunk}, "expected": scorer.expected | used}
+        )
+        if (gain := _gain(added, lists, before)) >= 0:
+            return Added(added, [], gain)
+    return Added(scorer, [], 0)
+
+
+def _expected(scorer: Scorer, name: str, lists: Sequence[CandidateList]) -> Weights:
+    """Predict a network's logit from the signals, on the candidates that it has read."""
+    read = [source.select(np.flatnonzero(~np.isnan(source.values[name]))) for source in lists]
+    labelled = [Labelled(source.set_name, source.values, source.labels) for source in read]
+    table = Table(labelled, list(scorer.in_list["signals"].weights), scorer.neutral)
+    logits = np.concatenate([source.values[name] for source in read])
+    ridge = Ridge(alpha=table.pull).fit(table.features, logits, np.repeat(table.shares, table.lengths))
+    return rounded(ridge.intercept_, dict(zip(table.names, ridge.coef_ / table.scales, strict=True)))
+
+
+def _beside_the_signals(table: Table) -> Mapping[str, float]:
+    """Return the logits' weights that order the lists best, where the signals' sum weighs 1."""
+    order = fit_order(table, _AS_BEFORE.weights)
+    scale = max(order.pop("signals"), 0.1)
+    return {name: round(weight / scale, 4) for name, weight in order.items()}
+
+
+def _gain(scorer: Scorer, lists: Sequence[CandidateList], before: Sequence[Ranking]) -> float:
     gains = defaultdict(list)
-    for each in (each for each in shortlists if is_list(each.values) and each.partners):
-        order = rank_stage(LinearScoring(scorer), stage, each.values, np.arange(len(each.labels))).candidates
-        after, before = (ndcg_at_10(labels, each.partners) for labels in (each.labels[order], each.labels))
-        gains[each.set_name].append(after - before)
-    return 100 * float(np.mean([np.mean(each) for each in gains.values()])) if gains else None
+    for source, earlier in zip(lists, before, strict=True):
+        if source.partners:
+            orders = _ranking(scorer, source).candidates, earlier.candidates
+            new, old = (ndcg_at_10(source.labels[order], source.partners) for order in orders)
+            gains[source.set_name].append(new - old)
+    return 100 * float(np.mean([np.mean(own) for own in gains.values()] or [0]))

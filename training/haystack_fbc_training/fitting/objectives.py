@@ -49,6 +49,11 @@ class MatchingObjective:
         rows, teacher_rows = [], []
         for example in examples:
             random = np.random.default_rng(example.seed)
+            if self.stage == "light" and self.checkpoint.config.aligns_states:
+                # The states are of whole documents, so none is cut down.
+                rows += self._inputs.rows("light", example.batch(), range(len(example.labels)), None)
+                teacher_rows = rows
+                continue
             batch = _augmented(example, self.checkpoint, self.training, random)
             if example.chosen is not None:
                 # The chosen sentences are those of the whole query.

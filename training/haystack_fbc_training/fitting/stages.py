@@ -37,6 +37,11 @@ def without_signals(earlier: Scorer) -> Scorer:
     return Scorer(reading=earlier.reading, alone={"signals": _NONE})
 
 
+def without_networks(earlier: Scorer) -> Scorer:
+    in_list, alone = ({"signals": case["signals"]} if case else {} for case in (earlier.in_list, earlier.alone))
+    return earlier.model_copy(update={"in_list": in_list, "alone": alone, "expected": {}})
+
+
 def fit_signals(
     find: Find, lists: Sequence[Labelled], earlier: Scorer, out_of_domain: Sequence[Labelled] = ()
 ) -> Scorer:
@@ -70,7 +75,8 @@ def recalibrated(scorer: Scorer, lists: Sequence[Labelled]) -> Scorer:
     """Return the scorer with its lists in the same order, and scores that suit these."""
     earlier = scorer.in_list["signals"]
     own = add_lists_without_positives([each for each in lists if is_list(each.values)])
-    return scorer.model_copy(update={"in_list": {"signals": calibrated(own, earlier.weights, scorer.neutral, earlier)}})
+    weights = calibrated(own, earlier.weights, scorer.neutral, earlier)
+    return scorer.model_copy(update={"in_list": {"signals": weights}, "expected": {}})
 
 
 def add_lists_without_positives(lists: Sequence[Labelled]) -> list[Labelled]:

@@ -54,7 +54,7 @@ def _new_tower(recipe: Recipe) -> TowerConfig | None:
 
 
 def _stated_at_query_time(recipe: Recipe) -> dict[str, object]:
-    return recipe.model_dump(include={"earlier_towers", "embeds_up_to", "free_uses"}, exclude_none=True)
+    return recipe.model_dump(include={"embeds_up_to", "free_uses"}, exclude_none=True)
 
 
 def _going_on(base: Checkpoint, recipe: Recipe) -> Checkpoint:
@@ -74,15 +74,22 @@ def _going_on(base: Checkpoint, recipe: Recipe) -> Checkpoint:
         # The weights were fitted for the other tower's cosines.
         changed |= {"tower": tower, "earlier_towers": (), "scorers": {}, "stages": {}, "same_story": None}
         changes.pop("tower", None)
+        changes.pop("projection", None)
     for name in ("light", "fbc"):
         part, earlier = getattr(recipe, name), getattr(config, name)
-        if part and not earlier:
+        if part and (not earlier or _replaces(earlier, part.network)):
             changed[name] = part.network
+            changes.pop(name, None)
         elif part:
             changed[name] = _resized(earlier, part.network, name, recipe)
             if name == "fbc" and part.network.layers:
                 changes[name] = lowest_layers(changes[name], part.network.layers)
     return replace(base, config=config.model_copy(update=changed), changes=changes)
+
+
+def _replaces(earlier: Settings, wanted: Settings) -> bool:
+    """A light matcher on the token states shares no weights with one on the backbone's words."""
+    return getattr(wanted, "token_states", False) and not getattr(earlier, "token_states", False)
 
 
 def _resized(earlier: Settings, wanted: Settings, name: str, recipe: Recipe) -> Settings:
