@@ -14,10 +14,13 @@ from haystack_fbc.cli.parameters import Encoding, Json
 from haystack_fbc.cli.running import new_app, run, tell
 from haystack_fbc.errors import InputError
 from haystack_fbc.presets import FindName
+from haystack_fbc_training.progress import Deadline
 
 app = new_app("Train a haystack-fbc checkpoint on your own data, and measure it.")
 
 _EXTRA = ("accelerate", "jinja2", "matplotlib", "peft", "sklearn", "tensorboard")
+# Converting a new network for OpenVINO would take most of a shorter run.
+_MINUTES_WORTH_CONVERTING = 10
 _RECIPE_HELP = "A shipped recipe's name, or a YAML file."
 
 Output = Annotated[Path, Option(metavar="DIR", help="The folder for the result.")]
@@ -26,7 +29,7 @@ _DATA_HELP = "What mine wrote, or a file or folder of pairs. May be repeated."
 Data = Annotated[list[Path], Option(metavar="PATH", help=_DATA_HELP)]
 Documents = Annotated[list[Path] | None, Option(metavar="FILE", help="The collection, for pairs that name ids.")]
 Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")]
-Minutes = Annotated[float | None, Option(min=0.001, metavar="N", help="The time that a run's networks may train for.")]
+Minutes = Annotated[float | None, Option(min=0.001, metavar="N", help="The time that a run may take.")]
 Backend = Annotated[Literal["openvino", "torch"] | None, Option(help="What runs the trained networks.")]
 Measured = Annotated[Literal["dev", "test"] | None, Option(help="By default dev, or test if there is no dev.")]
 
@@ -113,8 +116,9 @@ def fit(
     backend: Backend = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train what a recipe names, and fit the weights. Run it again to go on after an interruption."""
+    """Train what a recipe names, fit the weights, and say whether the result is better. A second run resumes."""
     _check_output(output, "checkpoint.json", overwrite)
+    deadline = Deadline.after(minutes)
     from haystack_fbc.models.backends.runner import Runtime
     from haystack_fbc_training.data.preparing import read_collection
     from haystack_fbc_training.data.sources import read_data
@@ -124,14 +128,30 @@ def fit(
     given, text = read_data(data, documents or [], encoding), read_collection(background or [], encoding)
     from haystack_fbc_training.fitting.job import fit_into
 
-    if fit_into(output, settings, given, background=text, minutes=minutes, runtime=Runtime(backend=backend)):
-        tell(f"Wrote {output}. Use it with: haystack-fbc index FILE --index DIR --model {output}")
+    if settings.trainings and minutes and minutes < _MINUTES_WORTH_CONVERTING:
+        backend = backend or "torch"
+    if not (
+        outcome := fit_into(
+            output, settings, given, background=text, deadline=deadline, runtime=Runtime(backend=backend)
+        )
+    ):
+        return
+    tell(f"Wrote {output}.")
+    if not (verdict := outcome[1]):
+        tell("The data has no dev split, so nothing shows whether it is better. Measure it with evaluate --against.")
+    elif verdict.is_useless:
+        raise InputError(f"{verdict} Train it for longer, or on more labels.")
+    else:
+        tell(f"{verdict}" + f" Index with: haystack-fbc index FILE --index DIR --model {output}" * verdict.is_better)
 
 
 @app.command()
 def evaluate(
     model: Annotated[str, Argument(help="A shipped checkpoint's name, a folder or a hub id.")],
     data: Annotated[list[Path] | None, Option(metavar="PATH", help=_DATA_HELP)] = None,
+    against: Annotated[
+        str | None, Option(metavar="OTHER", help="Another checkpoint. Say which of the two to use.")
+    ] = None,
     index: Annotated[
         str | None, Option(metavar="DIR", help="An index. Its articles' own links are the labels, and TF-IDF the peer.")
     ] = None,
@@ -142,13 +162,13 @@ def evaluate(
     backend: Backend = None,
     as_json: Json = False,
 ) -> None:
-    """Measure a checkpoint after each stage, with 95% intervals."""
+    """Measure a checkpoint after each stage, beside TF-IDF, with 95% intervals."""
     if bool(data) == bool(index) or (index and (output or split or documents)):
         raise typer.BadParameter("Give either --data or --index. --output, --split and --documents go with --data.")
     if index:
         from haystack_fbc_training.evaluation.own_links import as_table, evaluate_index
 
-        figures = evaluate_index(model, index)
+        figures = evaluate_index(model, index, against)
         print(json.dumps(figures) if as_json else as_table(figures))
         return
     if output:
@@ -157,11 +177,17 @@ def evaluate(
     from haystack_fbc_training.data.sources import read_data
     from haystack_fbc_training.evaluation import report
     from haystack_fbc_training.evaluation.evaluate import evaluate_data
+    from haystack_fbc_training.evaluation.verdict import Contest, Verdict
 
-    results = evaluate_data(model, read_data(data or [], documents or [], encoding), split, Runtime(backend=backend))
-    print(json.dumps(report.as_json(model, results)) if as_json else report.as_text(results))
+    labelled, runtime, verdict = read_data(data or [], documents or [], encoding), Runtime(backend=backend), None
+    results = evaluate_data(model, labelled, split, runtime)
+    if against:
+        rivals = evaluate_data(against, labelled, split, runtime, all_cases=False)
+        firsts = [result for result in results if result.has_everything]
+        verdict = Verdict(model, against, results[0].split, list(map(Contest.of, firsts, rivals)))
+    print(json.dumps(report.as_json(model, results, verdict)) if as_json else report.as_text(results, verdict))
     if output:
-        report.write(model, results, output)
+        report.write(model, results, verdict, output)
         tell(f"Wrote {output / 'report.json'} and {output / 'report.html'}.")
 
 

@@ -1,8 +1,10 @@
-"""Progress on standard error: a bar on a terminal, a line now and then in a log."""
+"""A run's progress, as a bar on a terminal or a line now and then in a log, and the time that it has left."""
 
 import logging
+import math
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
 from rich.console import Console
@@ -13,6 +15,37 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _SECONDS_BETWEEN_LINES = 60
+# A figure from fewer would mean nothing.
+_LEAST_ITEMS = 8
+
+
+@dataclass(frozen=True)
+class Deadline:
+    """When some work has to end. By default it never has to."""
+
+    at: float = math.inf
+
+    @classmethod
+    def after(cls, minutes: float | None) -> "Deadline":
+        return cls(time.monotonic() + 60 * minutes) if minutes else cls()
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self.at - time.monotonic(), 0)
+
+    def share(self, fraction: float) -> "Deadline":
+        """Return the deadline of a step that may take this much of the time that is left."""
+        return Deadline(time.monotonic() + fraction * self.seconds_left)
+
+    def limit(self, items: Sequence[T], description: str) -> Iterator[T]:
+        """Yield the items until the time is up, and show the progress."""
+        for done, item in enumerate(track(items, description)):
+            if done >= _LEAST_ITEMS and not self.seconds_left:
+                return
+            yield item
+
+
+NO_DEADLINE = Deadline()
 
 
 def track(items: Sequence[T], description: str) -> Iterator[T]:

@@ -17,6 +17,7 @@ from haystack_fbc.text.digest import Digest, DigestSettings, make_digest, split_
 from haystack_fbc.text.document import PlainDocument, SplitText
 from haystack_fbc_training.data.lists import CandidateList, undated
 from haystack_fbc_training.data.mined import Record, batch_of
+from haystack_fbc_training.progress import track
 from haystack_fbc_training.recipe import Training
 
 _STOCK_LISTS, _SMALL_ARCHIVES = (MIN_LIST, 33), (MIN_LIST, 60)
@@ -29,7 +30,7 @@ _MEANING_OVER_WORDS = 0.3
 
 def augment_lists(lists: Sequence[CandidateList], seed: int) -> list[CandidateList]:
     random = np.random.default_rng(seed)
-    return [augmented for full in lists for augmented in _augment_list(full, random)]
+    return [augmented for full in track(lists, "Measuring the signals") for augmented in _augment_list(full, random)]
 
 
 def _augment_list(full: CandidateList, random: np.random.Generator) -> Iterator[CandidateList]:

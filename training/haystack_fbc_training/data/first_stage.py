@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Any
+from typing import Any, Literal
 
 from haystack_fbc import record as stored
 from haystack_fbc.models.backends.runner import Runtime
@@ -14,7 +14,7 @@ from haystack_fbc.stores.filters import all_of
 from haystack_fbc.stores.folder.folder_index import FolderIndex
 from haystack_fbc.stores.view import Audience, IndexView
 from haystack_fbc.text.fields import MetaFields
-from haystack_fbc_training.data.mined import Mined
+from haystack_fbc_training.data.mined import Mined, Record
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,11 +48,8 @@ class Collected:
             conditions.append({"field": "id", "operator": "!=", "value": record.draft})
             opening = _as_stored(self._mined, self._places.get(record.draft, place))
             query = replace(query, surroundings=stored.Surroundings([opening]))
-        if self._find is SAME_SUBJECT and record.day:
-            # A writer can link only to what has appeared.
-            conditions.append({"field": "meta.day", "operator": "<=", "value": record.day})
-        elif self._mined.kind == "references" and self._find is not SIMILAR and record.year:
-            conditions.append({"field": "meta.year", "operator": "<=", "value": record.year})
+        if period := searched_up_to(self._mined, self._find, record):
+            conditions.append({"field": f"meta.{period}", "operator": "<=", "value": getattr(record, period)})
         return self._searched(query, conditions, horizon)
 
     def out_of_domain_candidates(self, other: Mined, place: int, day: int | None) -> tuple[list[int], list[int]]:
@@ -70,6 +67,13 @@ class Collected:
             self._retrievers[horizon] = Retriever(view, self._checkpoint, Runtime())
         found = self._retrievers[horizon].search(query, SHORTLIST, all_of(*conditions), self._find.name).candidates
         return [self._places[id_] for id_ in found.ids], sorted(found.boilerplate)
+
+
+def searched_up_to(mined: Mined, find: Find, query: Record) -> Literal["day", "year"] | None:
+    """Return the field in which no candidate may be later than the query. A writer can use only what has appeared."""
+    if find is SAME_SUBJECT and query.day:
+        return "day"
+    return "year" if mined.kind == "references" and find is not SIMILAR and query.year else None
 
 
 def _as_stored(mined: Mined, place: int, is_reserved: bool = False) -> stored.Record:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,8 @@ from haystack_fbc_training.data.splits import SPLIT_NAMES, USUAL_SHARES, connect
 logger = logging.getLogger(__name__)
 
 _CNSE_SHARES: dict[Split, float] = {"test": 0.2, "dev": 0.2}
+# A group may hold this share of the pairs, or this many.
+_LARGEST_GROUP, _SMALL_GROUP = 0.2, 10
 
 
 def split_named(path: Path) -> Split | None:
@@ -71,11 +74,22 @@ def _key(document: FileDocument, *, with_date: bool = False) -> str:
 
 
 def _groups(pairs: Sequence[Pair]) -> list[int]:
-    """Group the pairs, so that those that share a text are in one group."""
+    """Group the pairs, so that those that share a text are in one group.
+
+    Negatives that reuse texts can chain most pairs into one. Then only related pairs join their texts, and a negative
+    goes with its first. If even those make one chain, each pair is a group.
+    """
     numbers: dict[str, int] = {}
-    ends = [[numbers.setdefault(_key(side), len(numbers)) for side in pair.sides] for pair in pairs]
-    groups = connect(len(numbers), ((first, second) for first, second in ends))
-    return [groups[first] for first, _ in ends]
+    ends = [
+        (numbers.setdefault(_key(pair.sides[0]), len(numbers)), numbers.setdefault(_key(pair.sides[1]), len(numbers)))
+        for pair in pairs
+    ]
+    for links in (ends, [own for own, pair in zip(ends, pairs, strict=True) if pair.label]):
+        by_text = connect(len(numbers), links)
+        groups = [by_text[first] for first, _ in ends]
+        if max(Counter(groups).values(), default=0) <= max(_LARGEST_GROUP * len(pairs), _SMALL_GROUP):
+            return groups
+    return list(range(len(pairs)))
 
 
 def _divided(pairs: Sequence[Pair], shares: dict[Split, float], *, by_pair: bool) -> list[Pair]:

@@ -20,6 +20,7 @@ from haystack_fbc_training.evaluation.evaluate import FIRST_STAGE, choose_split,
 from haystack_fbc_training.evaluation.metrics import Estimate
 from haystack_fbc_training.evaluation.report import MEASURES
 from haystack_fbc_training.fitting.job import fit_into
+from haystack_fbc_training.progress import Deadline
 from haystack_fbc_training.recipe import Recipe, Tree, beside, load_recipe, read_yaml
 from haystack_fbc_training.tables import markdown_table
 
@@ -74,16 +75,21 @@ def run(recipes: dict[str, Recipe], data: Data, split: Split | None, minutes: fl
 
 
 def _run_variant(recipe: Recipe, data: Data, split: Split, minutes: float | None, output: Path) -> None:
-    if not (fitted := fit_into(output, recipe, data, minutes=minutes, runtime=_RUNTIME)):
+    if not (
+        outcome := fit_into(output, recipe, data, deadline=Deadline.after(minutes), runtime=_RUNTIME, judges=False)
+    ):
         return
+    fitted, _ = outcome
     sets: dict[str, Any] = {}
     for mined in data.digested(fitted.checkpoint.config.digest, [split]):
         if mined.of(split):
             # All variants reorder the mined candidates, unless one has a first stage of its own.
-            result = evaluate(fitted.checkpoint, mined, split, _RUNTIME, search="tower" in recipe.trainings)[0]
+            result = evaluate(
+                fitted.checkpoint, mined, split, _RUNTIME, search="tower" in recipe.trainings, all_cases=False
+            )[0]
             stages = result.ranking or result.classifying
             ends = {"handed": stages.get(FIRST_STAGE, {}), "figures": list(stages.values())[-1]}
-            sets[f"{mined.name}, {split}: {result.queries:,} {'queries' if result.ranking else 'pairs'}"] = {
+            sets[f"{mined.name}, {split}: {len(result.queries):,} {'queries' if result.ranking else 'pairs'}"] = {
                 end: {name: [each.value, *each.resampled.tolist()] for name, each in list(figures.items())[:2]}
                 for end, figures in ends.items()
             }

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -23,9 +24,18 @@ from haystack_fbc_training.data.lists import CandidateList, ListMaker
 from haystack_fbc_training.data.mined import Mined, Query, Split
 from haystack_fbc_training.data.preparing import with_features, with_vectors
 from haystack_fbc_training.data.sources import Data
-from haystack_fbc_training.evaluation.metrics import DEPTH, Estimate, best_threshold, pair_figures, ranking_figures
+from haystack_fbc_training.evaluation import tfidf
+from haystack_fbc_training.evaluation.metrics import (
+    DEPTH,
+    THRESHOLD,
+    Estimate,
+    best_threshold,
+    ndcg_at_10,
+    pair_figures,
+    ranking_figures,
+)
 from haystack_fbc_training.logit_cache import LogitCache
-from haystack_fbc_training.progress import track
+from haystack_fbc_training.progress import NO_DEADLINE, Deadline
 from haystack_fbc_training.vector_cache import VectorCache
 
 logger = logging.getLogger(__name__)
@@ -33,8 +43,9 @@ logger = logging.getLogger(__name__)
 Figures = dict[str, dict[str, Estimate]]
 """The figures, by stage and then by measure."""
 
-FIRST_STAGE = "first stage"
+TFIDF, FIRST_STAGE = "TF-IDF", "first stage"
 
+_UNDATED, _UNCITED = "without dates", "without references"
 _FEW_STORIES = 20
 
 
@@ -45,7 +56,7 @@ class Result:
     name: str
     split: Split
     case: str
-    queries: int
+    queries: Sequence[Query]
     ranking: Figures
     """The ranking measures. They are empty for a set of pairs."""
     classifying: Figures
@@ -56,9 +67,18 @@ class Result:
     """For each of the scores, its list and its candidate's index there."""
     scores: np.ndarray
     labels: np.ndarray
+    merits: np.ndarray
+    """Each query's nDCG@10 after the last stage, or whether each pair is right."""
+    tfidf_merits: np.ndarray
+
+    @property
+    def has_everything(self) -> bool:
+        """Whether nothing was taken from the documents."""
+        return self.case not in (_UNDATED, _UNCITED)
 
 
 class _Ranked(NamedTuple):
+    query: Query
     source: CandidateList
     stages: dict[str, Ranking]
     """The list as it was handed over, and after each stage."""
@@ -71,73 +91,73 @@ def choose_split(data: Data, split: Split | None) -> Split:
     return split
 
 
-def evaluate_data(model: str, data: Data, split: Split | None, runtime: Runtime) -> list[Result]:
+def evaluate_data(
+    model: str, data: Data, split: Split | None, runtime: Runtime, *, all_cases: bool = True
+) -> list[Result]:
     split, checkpoint = choose_split(data, split), load_checkpoint(model)
     sets = [mined for mined in data.digested(checkpoint.config.digest, [split]) if mined.of(split)]
-    return [result for mined in sets for result in evaluate(checkpoint, mined, split, runtime)]
-
-
-def evaluate(
-    checkpoint: Checkpoint, mined: Mined, split: Split, runtime: Runtime, *, search: bool = True
-) -> list[Result]:
-    """Measure a checkpoint on one split.
-
-    :param search: Run the checkpoint's own first stage, instead of using the mined candidates.
-    """
-    find, scoring = chosen_find(checkpoint.config, mined.find)
-    signals, cache = uses_signals(scoring), cache_folder() / "evaluation"
-    search = search and mined.kind != "pairs"
-    mined = with_features(mined, checkpoint)
-    if signals or search:
-        mined = with_vectors(mined, checkpoint.tower, runtime, cache)
-    matcher = Matcher(checkpoint, runtime)
-    votes = search and find.follows_references and any(record.references for record in mined.records)
-    libraries = _searched(mined, checkpoint, split, [None, 0] if votes else [None]) if search else [mined]
-    embed = VectorCache(checkpoint.tower, runtime, cache)
-    makers = (ListMaker(each, checkpoint, find, signals=signals, embed=embed) for each in libraries)
-    lists, *bare = (each.lists([split]) for each in makers)
-    if not any(each.labels.any() for each in lists):
-        raise InputError(f"The {split} split of {mined.name} holds no related pair, so there is nothing to measure.")
-    cases = {"text only": lists}
-    if votes:
-        cases = {"with references": lists, "without references": bare[0]}
-    elif any(each.is_dated for each in lists):
-        cases = {"with dates": lists, "without dates": [each.without_dates() for each in lists]}
-    cases = {
-        case: [each.measured(names=scoring.signal_names(in_list=len(each.labels) >= MIN_LIST)) for each in given]
-        for case, given in cases.items()
-    }
-    caches = {stage: LogitCache(matcher, stage, cache) for stage in checkpoint.networks}
-    results = [
-        _measure(
-            mined.name,
-            split,
-            case,
-            [_run_stages(scoring, source, caches) for source in track(own, "Ranking")],
-            scoring.reading,
-        )
-        for case, own in cases.items()
-    ]
-    for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
+    results = [result for mined in sets for result in evaluate(checkpoint, mined, split, runtime, all_cases=all_cases)]
+    for warning in dict.fromkeys(warning for result in results for warning in result.warnings if all_cases):
         logger.warning("Warning: %s", warning)
     return results
 
 
-def _searched(mined: Mined, checkpoint: Checkpoint, split: Split, horizons: Sequence[int | None]) -> list[Mined]:
-    """Return the split's queries with the checkpoint's own candidates, once for each horizon."""
-    collected = Collected(mined, checkpoint, mined.find_for(checkpoint.config.relation))
+def evaluate(
+    checkpoint: Checkpoint,
+    mined: Mined,
+    split: Split,
+    runtime: Runtime,
+    *,
+    search: bool = True,
+    all_cases: bool = True,
+    cache: Path | None = None,
+    deadline: Deadline = NO_DEADLINE,
+) -> list[Result]:
+    """Measure a checkpoint on one split.
 
-    def searched(query: Query, horizon: int | None) -> Query:
-        candidates, boilerplate = collected.candidates(query.place, horizon)
-        return replace(query, candidates=candidates, boilerplate=boilerplate, horizon=horizon)
+    :param search: Run the checkpoint's own first stage, instead of using the mined candidates.
+    :param all_cases: Measure it without the dates, or without the references, too.
+    :param deadline: Only the queries that are answered by then count.
+    """
+    find, scoring = chosen_find(checkpoint.config, mined.find)
+    signals, cache = uses_signals(scoring), cache or cache_folder() / "evaluation"
+    search, mined = search and mined.kind != "pairs", with_features(mined, checkpoint)
+    if signals or search or checkpoint.tower.projection:
+        mined = with_vectors(mined, checkpoint.tower, runtime, cache)
+    queries = [query for query in mined.of(split) if query.candidates]
+    if not any(query.related for query in queries):
+        raise InputError(f"The {split} split of {mined.name} holds no related pair, so there is nothing to measure.")
+    collected = Collected(mined, checkpoint, find) if search else None
+    maker = ListMaker(mined, checkpoint, find, signals=signals, embed=VectorCache(checkpoint.tower, runtime, cache))
+    matcher = Matcher(checkpoint, runtime)
+    caches = {stage: LogitCache(matcher, stage, cache) for stage in checkpoint.networks}
 
-    return [
-        replace(mined, queries=[searched(query, horizon) for query in track(mined.of(split), "Searching")])
-        for horizon in horizons
-    ]
+    def ranked(query: Query, case: str) -> _Ranked:
+        source = maker.list_of(_searched(collected, query, 0 if case == _UNCITED else None) if collected else query)
+        source = source.without_dates() if case == _UNDATED else source
+        source = source.measured(names=scoring.signal_names(in_list=len(source.labels) >= MIN_LIST))
+        return _run_stages(scoring, query, source, caches)
+
+    cases = ["text only"]
+    if search and find.follows_references and any(record.references for record in mined.records):
+        cases = ["with references", _UNCITED]
+    elif any(maker.list_of(query).is_dated for query in queries):
+        cases = ["with dates", _UNDATED]
+    results = []
+    for case in cases if all_cases else cases[:1]:
+        lists = [ranked(query, case) for query in deadline.limit(queries, f"Ranking {mined.name}")]
+        results.append(_measure(mined, split, case, lists, scoring.reading))
+    return results
 
 
-def _run_stages(scoring: Scoring, source: CandidateList, caches: Mapping[Stage, LogitCache]) -> _Ranked:
+def _searched(collected: Collected, query: Query, horizon: int | None) -> Query:
+    """Return the query with the checkpoint's own candidates, less those that are neither partners nor negatives."""
+    candidates, boilerplate = collected.candidates(query.place, horizon)
+    candidates = [row for row in candidates if row not in query.doubtful] or query.candidates
+    return replace(query, candidates=candidates, boilerplate=boilerplate, horizon=horizon)
+
+
+def _run_stages(scoring: Scoring, query: Query, source: CandidateList, caches: Mapping[Stage, LogitCache]) -> _Ranked:
     values, handed = dict(scoring.completed(source.values)), np.arange(len(source.labels))
     stages = {FIRST_STAGE: Ranking(handed, np.zeros(len(handed)), {})}
     if uses_signals(scoring):
@@ -146,7 +166,7 @@ def _run_stages(scoring: Scoring, source: CandidateList, caches: Mapping[Stage, 
     for stage, cache in caches.items():
         networks[stage] = partial(cache.read, source)
         stages[stage] = cascade(scoring, values, handed, networks, DEPTH)
-    return _Ranked(replace(source, values=values), stages)
+    return _Ranked(query, replace(source, values=values), stages)
 
 
 def _ties_shuffled(ranking: Ranking, random: np.random.Generator) -> Ranking:
@@ -156,7 +176,7 @@ def _ties_shuffled(ranking: Ranking, random: np.random.Generator) -> Ranking:
     return ranking.only(order.astype(int))
 
 
-def _measure(name: str, split: Split, case: str, ranked: Sequence[_Ranked], reading: Readings) -> Result:
+def _measure(mined: Mined, split: Split, case: str, ranked: Sequence[_Ranked], reading: Readings) -> Result:
     lists, random = [own.source for own in ranked], np.random.default_rng(0)
     stories, partners = [source.story for source in lists], [source.partners for source in lists]
     depths = {"signals": SHORTLIST, "light": reading.light.depth, "fbc": reading.fbc.depth}
@@ -165,7 +185,15 @@ def _measure(name: str, split: Split, case: str, ranked: Sequence[_Ranked], read
         for stage in ranked[0].stages
         if stage in (FIRST_STAGE, "signals") or any(stage in source.values for source in lists)
     ]
-    ranking, classifying = {}, {}
+    queries, ranking, classifying = [own.query for own in ranked], {}, {}
+    if lists[0].is_pair:
+        labels = np.concatenate([source.labels for source in lists])
+        classifying[TFIDF] = pair_figures(scores := tfidf.pair_scores(mined, queries), labels, stories)
+        tfidf_merits = (scores >= THRESHOLD) == labels
+    else:
+        ordered = tfidf.ranked_labels(mined, lists[0].find, queries)
+        ranking[TFIDF] = ranking_figures(ordered, partners, SHORTLIST, stories)
+        tfidf_merits = np.array(list(map(ndcg_at_10, ordered, partners)))
     for stage, depth in zip(stages, [*(depths[stage] for stage in stages[1:]), DEPTH], strict=True):
         rankings = [
             own.stages[stage] if stage == FIRST_STAGE else _ties_shuffled(own.stages[stage], random) for own in ranked
@@ -186,10 +214,10 @@ def _measure(name: str, split: Split, case: str, ranked: Sequence[_Ranked], read
     if (count := len(set(stories))) < _FEW_STORIES and not lists[0].is_pair:
         warnings.append(f"The intervals rest on too few stories to be trusted ({count}).")
     return Result(
-        name=name,
+        name=mined.name,
         split=split,
         case=case,
-        queries=len(lists),
+        queries=queries,
         ranking=ranking,
         classifying=classifying,
         best_threshold=best_threshold(scores, labels),
@@ -197,4 +225,8 @@ def _measure(name: str, split: Split, case: str, ranked: Sequence[_Ranked], read
         pairs=[(source, at) for source, own in zip(lists, rankings, strict=True) for at in own.candidates[:DEPTH]],
         scores=scores,
         labels=labels,
+        merits=(scores >= THRESHOLD) == labels
+        if lists[0].is_pair
+        else np.array(list(map(ndcg_at_10, ordered, partners))),
+        tfidf_merits=tfidf_merits,
     )

@@ -23,6 +23,14 @@ class Estimate:
         low, high = np.percentile(self.resampled, [2.5, 97.5]).tolist()
         return low, high
 
+    @classmethod
+    def mean(cls, estimates: Sequence["Estimate"]) -> "Estimate":
+        value = np.mean([estimate.value for estimate in estimates])
+        return cls(float(value), np.mean([estimate.resampled for estimate in estimates], axis=0))
+
+    def as_json(self) -> dict[str, float]:
+        return dict(zip(("value", "low", "high"), np.round([self.value, *self.interval], 2).tolist(), strict=True))
+
     def __sub__(self, other: "Estimate") -> "Estimate":
         return Estimate(self.value - other.value, self.resampled - other.resampled)
 

@@ -1,19 +1,19 @@
 """Measuring a checkpoint on an index, by the links that its own writers made."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import date
 from typing import Any
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.conditions import between
 from haystack_fbc.jobs.requests import QueryOptions, Scope
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.support.hashing import fingerprint
-from haystack_fbc.text.cleaning import prose
-from haystack_fbc_training.evaluation.metrics import DEPTH
+from haystack_fbc_training.evaluation.metrics import DEPTH, ndcg_at_10
+from haystack_fbc_training.evaluation.tfidf import tfidf_matrix
+from haystack_fbc_training.evaluation.verdict import Contest, Verdict
 from haystack_fbc_training.progress import track
 from haystack_fbc_training.tables import markdown_table
 
@@ -21,10 +21,14 @@ _MOST_QUERIES, _READ_AT_ONCE, _IN_A_BOX = 500, 500, 5
 _COST_OF_A_LOG_DAY = 0.02
 
 
-def evaluate_index(model: str, index: str) -> dict[str, Any]:
+def evaluate_index(model: str, index: str, against: str | None = None) -> dict[str, Any]:
     """Ask for each article that has links, among those of its day or earlier. Its own links count in no signal."""
-    with closing(Searcher(Scope(index=index, model=model))) as searcher:
-        ids, texts, days, references = _read(searcher)
+    with ExitStack() as stack:
+        searchers = {
+            name: stack.enter_context(closing(Searcher(Scope(index=index, model=name))))
+            for name in filter(None, (model, against))
+        }
+        ids, texts, days, references = _read(searcher := searchers[model])
         places = {id_: at for at, id_ in enumerate(ids)}
         links = {
             at: earlier
@@ -36,24 +40,32 @@ def evaluate_index(model: str, index: str) -> dict[str, Any]:
                 " It is of an earlier format: run haystack-fbc index --upgrade." * searcher.index.whole.is_outdated()
             )
             raise InputError(f"No article of {index} links to an earlier one, by its stored address or its id.{advice}")
-        matrix = TfidfVectorizer(sublinear_tf=True, stop_words="english").fit_transform(texts)
+        matrix = tfidf_matrix(texts, [None] * len(texts))
         runs: dict[str, list[tuple[float, float]]] = {}
         for at in track(sorted(links, key=lambda at: fingerprint(ids[at]))[:_MOST_QUERIES], "Asking"):
             # An undated article may be of any day.
             later = None if np.isnan(days[at]) else between(date.fromordinal(int(days[at]) + 1).isoformat(), None)
             wanted = QueryOptions(top_k=DEPTH, filters=later and {"operator": "NOT", "conditions": [later]})
-            ours = [places[each.id] for each in searcher.related(ids[at], wanted).related]
-            cosines = np.where(days > days[at], -np.inf, (matrix @ matrix[at].T).toarray().ravel())
+            ours = {
+                name: [places[result.id] for result in own.related(ids[at], wanted).related]
+                for name, own in searchers.items()
+            }
+            cosines = np.where(days > days[at], -np.inf, matrix @ matrix[[at]].toarray().ravel())
             cosines[at] = -np.inf
             dated = cosines - _COST_OF_A_LOG_DAY * np.nan_to_num(np.log1p(np.abs(days - days[at])))
             orders: dict[str, Any] = {
-                model: ours,
+                **ours,
                 "TF-IDF": np.argsort(-cosines),
                 "TF-IDF with dates": np.argsort(-dated),
             }
             for name, order in orders.items():
                 runs.setdefault(name, []).append(_measured(list(order[:DEPTH]), links[at]))
-    return {"model": model, "index": index, "queries": len(runs[model]), "systems": _summed(runs)}
+    figures = {"model": model, "index": index, "queries": len(runs[model]), "systems": _summed(runs)}
+    if against:
+        own, rival = (np.array(runs[name])[:, 0] for name in (model, against))
+        verdict = Verdict(model, against, "linking", [Contest(index, False, range(len(own)), own, rival)])
+        figures["against"] = verdict.as_json()
+    return figures
 
 
 def as_table(figures: dict[str, Any]) -> str:
@@ -62,7 +74,8 @@ def as_table(figures: dict[str, Any]) -> str:
         for name, measures in figures["systems"].items()
     ]
     table = markdown_table(["", "nDCG@10", "A writer's link is in the best five, %"], rows)
-    return f"On {figures['queries']:,} articles that link to earlier ones. ± is half a 95% interval.\n\n{table}"
+    heading = f"On {figures['queries']:,} articles that link to earlier ones. ± is half a 95% interval."
+    return "\n\n".join([heading, table, *([figures["against"]["verdict"]] if "against" in figures else [])])
 
 
 def _read(searcher: Searcher) -> tuple[list[str], list[str], np.ndarray, list[frozenset[str]]]:
@@ -72,15 +85,15 @@ def _read(searcher: Searcher) -> tuple[list[str], list[str], np.ndarray, list[fr
         batch = searcher.index.batch_of(listed[start : start + _READ_AT_ONCE])
         for row, document in enumerate(batch.documents):
             ids.append(batch.ids[row])
-            texts.append(prose(f"{batch.title(row)}. {document.record.whole.content or ''}"))
+            texts.append(f"{batch.title(row)}. {document.record.whole.content or ''}")
             days.append(batch.day(row))
             references.append(frozenset(batch.references[row]))
     return ids, texts, np.array(days, float), references
 
 
 def _measured(order: list[int], links: set[int]) -> tuple[float, float]:
-    gains, hits = 1 / np.log2(np.arange(DEPTH) + 2), np.array([place in links for place in order], float)
-    return hits @ gains[: len(hits)] / gains[: len(links)].sum(), float(hits[:_IN_A_BOX].any())
+    hits = np.array([place in links for place in order], bool)
+    return ndcg_at_10(hits, len(links)), float(hits[:_IN_A_BOX].any())
 
 
 def _summed(runs: dict[str, list[tuple[float, float]]]) -> dict[str, dict[str, dict[str, float]]]:

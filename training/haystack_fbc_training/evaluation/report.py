@@ -12,6 +12,7 @@ from jinja2 import Template
 from haystack_fbc.text.cleaning import printable
 from haystack_fbc_training.evaluation.evaluate import Figures, Result
 from haystack_fbc_training.evaluation.metrics import THRESHOLD
+from haystack_fbc_training.evaluation.verdict import Verdict
 from haystack_fbc_training.tables import markdown_table
 
 MEASURES = {
@@ -30,23 +31,17 @@ MEASURES = {
 _MISTAKES = 8
 
 
-def as_json(model: str, results: Sequence[Result]) -> dict[str, Any]:
+def as_json(model: str, results: Sequence[Result], verdict: Verdict | None) -> dict[str, Any]:
     def plain(figures: Figures) -> dict[str, Any]:
-        return {
-            stage: {
-                name: dict(
-                    zip(("value", "low", "high"), np.round([each.value, *each.interval], 2).tolist(), strict=True)
-                )
-                for name, each in measures.items()
-            }
-            for stage, measures in figures.items()
-        }
+        return {stage: {name: own.as_json() for name, own in measures.items()} for stage, measures in figures.items()}
 
     return {
         "model": model,
+        **({"against": verdict.as_json()} if verdict else {}),
         "results": [
             {
-                **{name: getattr(result, name) for name in ("name", "split", "case", "queries", "warnings")},
+                **{name: getattr(result, name) for name in ("name", "split", "case", "warnings")},
+                "queries": len(result.queries),
                 "ranking": plain(result.ranking),
                 "pairs": plain(result.classifying),
                 "best_threshold": result.best_threshold,
@@ -56,14 +51,14 @@ def as_json(model: str, results: Sequence[Result]) -> dict[str, Any]:
     }
 
 
-def as_text(results: Sequence[Result]) -> str:
+def as_text(results: Sequence[Result], verdict: Verdict | None) -> str:
     blocks = [
         f"{_heading(result)}\n\n{markdown_table(*_table(result.ranking or result.classifying))}" for result in results
     ]
-    return printable("\n\n".join([*blocks, "In percent, with 95% intervals."]))
+    return printable("\n\n".join([*blocks, "In percent, with 95% intervals.", *([str(verdict)] if verdict else [])]))
 
 
-def write(model: str, results: Sequence[Result], folder: Path) -> None:
+def write(model: str, results: Sequence[Result], verdict: Verdict | None, folder: Path) -> None:
     from haystack_fbc_training.evaluation.plots import calibration_plot, precision_recall_plot
 
     sections = [
@@ -83,18 +78,19 @@ def write(model: str, results: Sequence[Result], folder: Path) -> None:
     ]
     template = Template((files(__package__) / "report.html").read_text("utf-8"), autoescape=True)
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "report.json").write_text(json.dumps(as_json(model, results), indent=1) + "\n", "utf-8")
-    (folder / "report.html").write_text(template.render(model=model, sections=sections), "utf-8", "replace")
-
-
-def _heading(result: Result) -> str:
-    return (
-        f"{result.name}, {result.split}, {result.case}: {result.queries:,} {'queries' if result.ranking else 'pairs'}"
+    (folder / "report.json").write_text(json.dumps(as_json(model, results, verdict), indent=1) + "\n", "utf-8")
+    (folder / "report.html").write_text(
+        template.render(model=model, verdict=verdict, sections=sections), "utf-8", "replace"
     )
 
 
+def _heading(result: Result) -> str:
+    unit = "queries" if result.ranking else "pairs"
+    return f"{result.name}, {result.split}, {result.case}: {len(result.queries):,} {unit}"
+
+
 def _table(figures: Figures) -> tuple[list[str], list[list[str]]]:
-    header = ["After", *(MEASURES[name] for name in next(iter(figures.values())))]
+    header = ["", *(MEASURES[name] for name in next(iter(figures.values())))]
     return header, [[stage, *map(format, measures.values())] for stage, measures in figures.items()]
 
 

@@ -1,6 +1,8 @@
 """Training a checkpoint from a recipe and data."""
 
 import logging
+import math
+import random
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -16,7 +18,7 @@ from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Stage
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.presets import FindName
-from haystack_fbc.ranking.finds import SAME_SUBJECT, USUAL_FINDS, Find
+from haystack_fbc.ranking.finds import USUAL_FINDS, Find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.support.hashing import fingerprint
 from haystack_fbc.text.digest import Digest, DigestSettings
@@ -42,17 +44,17 @@ from haystack_fbc_training.fitting.stages import (
 from haystack_fbc_training.fitting.start import ready_for_stories
 from haystack_fbc_training.fitting.tuning import export_changes
 from haystack_fbc_training.logit_cache import LogitCache
-from haystack_fbc_training.progress import track
+from haystack_fbc_training.progress import NO_DEADLINE, Deadline, track
 from haystack_fbc_training.recipe import Recipe
 from haystack_fbc_training.vector_cache import VectorCache
 
 logger = logging.getLogger(__name__)
 
-# How the networks share a time budget.
+# How the networks share their part of a limited time. The rest is for the weights and the verdict.
+_TRAINING_SHARE, _WEIGHING_SHARE = 0.55, 0.4
 _TIME_SHARES = {"light": 1, "fbc": 6, "tower": 3}
 _HOLDING_LOSS = 0.5
 _LEAST_OF_A_LANGUAGE = 200
-_LEAST_LINKING = 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +91,7 @@ class Fitting:
     data: Sequence[Mined]
     """Its records have their features."""
     work: Path
-    minutes: float | None = None
+    deadline: Deadline = NO_DEADLINE
     runtime: Runtime
 
     def run(self, start: Checkpoint) -> Fitted | None:
@@ -135,12 +137,6 @@ class Fitting:
             usual, preset = ("events", "news") if start.config.relation == "story" else ("citations", "citations")
             raise InputError(
                 f"A new checkpoint needs labelled {usual} too. With other labels alone, start from {preset}."
-            )
-        links = sum(len(each.of("train")) for each in teaching if each.find == SAME_SUBJECT.name)
-        if SAME_SUBJECT in finds and links < _LEAST_LINKING:
-            raise InputError(
-                f"The train split has {links} articles with links, and needs {_LEAST_LINKING}. "
-                "Fewer would make the weights worse."
             )
         return finds
 
@@ -219,7 +215,6 @@ class Fitting:
                 scorer = without_networks(earlier)
             elif recipe.signals:
                 some = self._sample(some, recipe.signal_queries)
-                logger.info("Fitting the signal weights for %s on %d queries", find.name, len(some))
                 archives = [self._with_vectors(each, checkpoint) for each in self.data if each.find == find.name]
                 out_of_domain = out_of_domain_lists(archives, checkpoint, find) if find.has_partial_labels else []
                 scorer = fit_signals(find, self._labelled(some), earlier, self._labelled(out_of_domain))
@@ -236,12 +231,17 @@ class Fitting:
     ) -> tuple[Checkpoint, dict[tuple[FindName, Stage], float]]:
         """Give each network its weight in each find's score. Also return what it adds there."""
         matcher, config, gains = Matcher(checkpoint, self.runtime), checkpoint.config, {}
-        for find, some in _by_find(lists if checkpoint.networks else []).items():
+        by_find = _by_find(lists if checkpoint.networks else [])
+        for find, some in by_find.items():
             scorer, augmented = scorer_of(config, find), augment_lists(some, self.recipe.seed)
+            random.Random(self.recipe.seed).shuffle(augmented)
             for stage in checkpoint.networks:
-                scorer, augmented, gain = add_network(scorer, stage, augmented, LogitCache(matcher, stage, self.work))
+                cache, deadline = (
+                    LogitCache(matcher, stage, self.work),
+                    self.deadline.share(_WEIGHING_SHARE / len(by_find)),
+                )
+                scorer, augmented, gain = add_network(scorer, stage, augmented, cache, deadline)
                 if gain is not None:
-                    logger.info("For %s, %s adds %.2f to nDCG@10 on the held-out queries", find.name, stage, gain)
                     gains[find.name, stage] = gain
             config = with_scorer(config, find, scorer)
         return replace(checkpoint, config=config), gains
@@ -277,9 +277,14 @@ class Fitting:
             [whole_example(each, checkpoint.config) for each in track(lists, "Ordering by the signals")]
             for lists in (seen, self._sample(dev, max(sizes)))
         )
-        return {name: self._train(checkpoint, name, training, checking) for name in trainings}
+        unit = self.deadline.share(_TRAINING_SHARE).seconds_left / sum(_TIME_SHARES[name] for name in trainings)
+        return {
+            name: self._train(checkpoint, name, training, checking, unit * _TIME_SHARES[name]) for name in trainings
+        }
 
-    def _train(self, checkpoint: Checkpoint, name: str, seen: Sequence[Example], dev: Sequence[Example]) -> Trained:
+    def _train(
+        self, checkpoint: Checkpoint, name: str, seen: Sequence[Example], dev: Sequence[Example], seconds: float
+    ) -> Trained:
         recipe, config = self.recipe, checkpoint.config
         training = recipe.trainings[name]
         torch.manual_seed(recipe.seed)
@@ -303,18 +308,15 @@ class Fitting:
         if not examples:
             raise InputError(f"{name}.training.draw_from leaves no query with a partner and a negative. Raise it.")
         logger.info("Training %s on %d examples", name, len(examples))
-        seconds = self.minutes and 60 * self.minutes * _TIME_SHARES[name] / sum(
-            map(_TIME_SHARES.__getitem__, recipe.trainings)
-        )
         # A saved state is resumed only by a run with the same settings.
         run = fingerprint(
             recipe.model_dump(include={name, "seed", "signals", "teacher"}),
             config.model_dump(include={"digest", "backbone", "symmetric"}),
-            [checkpoint.idf.identity, checkpoint.changes.get(name, b"").hex(), seconds, len(dev)],
+            [checkpoint.idf.identity, checkpoint.changes.get(name, b"").hex(), math.isfinite(seconds), len(dev)],
             [(zlib.crc32(each.query.features[0]), int(each.labels.sum())) for each in seen],
         )
         trainer = Trainer(network, objective, training, recipe.seed, self.work / f"{name}-{run[:8]}")
-        return trainer.train(examples, dev_examples, seconds)
+        return trainer.train(examples, dev_examples, max(seconds, 1e-3) if math.isfinite(seconds) else None)
 
 
 def _by_find(lists: Sequence[CandidateList]) -> dict[Find, list[CandidateList]]:

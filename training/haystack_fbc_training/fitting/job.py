@@ -1,20 +1,33 @@
 """One run of ``fit``, from its arguments to a finished folder."""
 
+import random
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.backends.runner import Runtime
+from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
+from haystack_fbc.ranking.finds import SAME_SUBJECT, scoring_in
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc_training.data.mined import Mined
 from haystack_fbc_training.data.preparing import digest_all, fitted_projection, with_features
 from haystack_fbc_training.data.sources import Data
+from haystack_fbc_training.evaluation.verdict import Contest, Verdict, contest
 from haystack_fbc_training.fitting.card import CARD_FILE, model_card
 from haystack_fbc_training.fitting.fit import Fitted, Fitting, count_by_language, count_terms
 from haystack_fbc_training.fitting.start import digest_settings, starting_point
+from haystack_fbc_training.progress import NO_DEADLINE, Deadline
 from haystack_fbc_training.recipe import Recipe
+
+_LEAST_LINKING = 50
+_FEW_DEV_QUERIES, _MOST_CROSS_VALIDATED, _FOLDS = 50, 500, 4
+_MOST_JUDGED = {False: 400, True: 2_000}
+"""How many dev queries of a set, or how many pairs, a verdict rests on."""
+# Of the time that is left, for the new checkpoint. The earlier one is then asked the same queries.
+_JUDGING_SHARE = 0.4
 
 
 def _all_for_weights(mined: Mined, recipe: Recipe) -> Mined:
@@ -24,29 +37,28 @@ def _all_for_weights(mined: Mined, recipe: Recipe) -> Mined:
     return replace(mined, queries=[replace(each, split="train") for each in mined.of("dev")])
 
 
-def work_folder(output: Path) -> Path:
-    return output.resolve().with_name(f"{output.resolve().name}.work")
-
-
 def fit_into(
     output: Path,
     recipe: Recipe,
     data: Data,
     *,
     background: Sequence[FileDocument] = (),
-    minutes: float | None = None,
+    deadline: Deadline = NO_DEADLINE,
     runtime: Runtime,
-) -> Fitted | None:
-    """Train a checkpoint into ``output``.
+    judges: bool = True,
+) -> tuple[Fitted, Verdict | None] | None:
+    """Train a checkpoint into ``output``, and compare it with the one that it started from.
 
-    The folder's contents are replaced only once the new checkpoint is complete.
+    The folder's contents are replaced only once the new checkpoint is complete. Until then, the work is kept beside it.
+    Of several processes, only the first returns the result.
     """
     if not data.count("train"):
         raise InputError("The data has no train split.")
-    start, work = starting_point(recipe), work_folder(output)
-    settings = digest_settings(recipe, start)
+    start, folder = starting_point(recipe), output.resolve()
+    settings, work = digest_settings(recipe, start), folder.with_name(f"{folder.name}.work")
     digested = data.digested(settings, ["train", "dev"], in_own_languages=recipe.sets_for("weights"))
-    sets = [_all_for_weights(with_features(each, start), recipe) for each in digested]
+    sets = [_all_for_weights(with_features(mined, start), recipe) for mined in digested]
+    _require_enough_links(sets)
     if background:
         digests = [record.digest for record in digest_all(background, settings)]
         start = replace(start, idf=count_by_language(digests, recipe.min_term_frequency))
@@ -56,13 +68,82 @@ def fit_into(
         projection = fitted_projection(sets, start.tower, light.width, runtime)
         start = replace(start, changes=start.changes | {"projection": projection.file})
     work.mkdir(parents=True, exist_ok=True)
-    if fitted := Fitting(recipe=recipe, data=sets, work=work, minutes=minutes, runtime=runtime).run(start):
-        draft, replaced = work / "draft", work / "replaced"
-        shutil.rmtree(draft, ignore_errors=True)
-        fitted.checkpoint.save(draft)
-        (draft / CARD_FILE).write_text(model_card(output.resolve().name, recipe, sets, fitted), "utf-8")
-        if output.exists():
-            shutil.rmtree(replaced, ignore_errors=True)
-            output.resolve().rename(replaced)
-        draft.rename(output.resolve())
-    return fitted
+    fitting = Fitting(recipe=recipe, data=sets, work=work, deadline=deadline, runtime=runtime)
+    if not (fitted := fitting.run(start)):
+        return None
+    verdict = _verdict(str(output), fitting, start, fitted.checkpoint) if judges else None
+    draft, replaced = work / "draft", work / "replaced"
+    shutil.rmtree(draft, ignore_errors=True)
+    fitted.checkpoint.save(draft)
+    (draft / CARD_FILE).write_text(model_card(folder.name, recipe, sets, fitted), "utf-8")
+    if folder.exists():
+        shutil.rmtree(replaced, ignore_errors=True)
+        folder.rename(replaced)
+    draft.rename(folder)
+    for curves in work.glob("*/events.*"):
+        (folder / "curves" / curves.parent.name).mkdir(parents=True, exist_ok=True)
+        curves.rename(folder / "curves" / curves.parent.name / curves.name)
+    shutil.rmtree(work)
+    return fitted, verdict
+
+
+def _require_enough_links(data: Sequence[Mined]) -> None:
+    links = [len(mined.of("train")) for mined in data if mined.find == SAME_SUBJECT.name]
+    if any(links) and sum(links) < _LEAST_LINKING:
+        raise InputError(
+            f"The train split has {sum(links)} articles with links, and needs {_LEAST_LINKING}. "
+            "Fewer would make the weights worse."
+        )
+
+
+def _verdict(name: str, fitting: Fitting, start: Checkpoint, fitted: Checkpoint) -> Verdict | None:
+    """Judge on dev. If only weights were fitted and the queries are few, judge on all of them by cross-validation."""
+    recipe, runtime = fitting.recipe, fitting.runtime
+    sets = [mined for mined in fitting.data if recipe.roles.get(mined.name) not in ("networks", "calibration")]
+    rival = load_checkpoint(recipe.start_from) if recipe.start_from else None
+    if rival and not all(scoring_in(rival.config, mined.find_for(rival.config.relation)) for mined in sets):
+        rival = None
+
+    def contests(checkpoint: Checkpoint, data: Sequence[Mined], deadline: Deadline) -> Iterator[Contest]:
+        judged = [mined for mined in data if any(query.related for query in mined.of("dev"))]
+        for left, mined in enumerate(judged):
+            share = deadline.share(_JUDGING_SHARE / (len(judged) - left))
+            yield contest(checkpoint, rival, _with_dev_sample(mined), runtime, fitting.work, share)
+
+    dev, train = (sum(len(mined.of(split)) for mined in sets) for split in ("dev", "train"))
+    rival_name = recipe.start_from if rival else None
+    if not recipe.trainings and recipe.held_out and dev < _FEW_DEV_QUERIES and dev + train <= _MOST_CROSS_VALIDATED:
+        # A fold may have nothing to learn from.
+        with suppress(InputError):
+            folds = []
+            for fold in range(_FOLDS):
+                data, deadline = (
+                    [_with_fold_as_dev(mined, fold) for mined in sets],
+                    fitting.deadline.share(1 / (_FOLDS - fold)),
+                )
+                others = [
+                    mined
+                    for mined in fitting.data
+                    if mined.name in recipe.roles and recipe.roles[mined.name] != "weights"
+                ]
+                refitted = replace(fitting, data=data + others, deadline=deadline).run(start)
+                folds += contests(refitted.checkpoint, data, deadline) if refitted else ()
+            return Verdict(name, rival_name, "cross-validated", folds)
+    on_dev = list(contests(fitted, sets, fitting.deadline))
+    return Verdict(name, rival_name, "dev", on_dev) if on_dev else None
+
+
+def _with_dev_sample(mined: Mined) -> Mined:
+    """Return the set with only the dev queries that it is judged on, in no order."""
+    queries = mined.of("dev")
+    return replace(
+        mined, queries=random.Random(0).sample(queries, min(len(queries), _MOST_JUDGED[mined.kind == "pairs"]))
+    )
+
+
+def _with_fold_as_dev(mined: Mined, fold: int) -> Mined:
+    queries = [*mined.of("train"), *mined.of("dev")]
+    folds = {story: turn % _FOLDS for turn, story in enumerate(sorted({query.story for query in queries}))}
+    return replace(
+        mined, queries=[replace(query, split="dev" if folds[query.story] == fold else "train") for query in queries]
+    )

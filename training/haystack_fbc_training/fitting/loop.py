@@ -26,6 +26,8 @@ from haystack_fbc_training.recipe import Training
 logger = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_SAVES = 60
+# Of a limited time, for each measuring on dev.
+_DEV_SHARE = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +97,7 @@ class Trainer:
             self._step(drawn[within * training.batch_size :][: training.batch_size], step, progress)
             state |= {"step": step + 1, "done": progress == 1}
             if state["done"] or within == per_epoch - 1:
-                self._end_epoch(epoch + 1, dev)
+                self._end_epoch(epoch + 1, dev, _DEV_SHARE * (seconds or math.inf))
             if state["done"] or monotonic() - saved > _SECONDS_BETWEEN_SAVES:
                 saved = monotonic()
                 self._save(saved - started)
@@ -124,8 +126,8 @@ class Trainer:
         self._optimizer.zero_grad()
         self._log({"train/loss": mean, "train/rate": self._training.head_rate * factor}, step + 1)
 
-    def _end_epoch(self, epoch: int, dev: Sequence[Example]) -> None:
-        figures, best = self._measure(dev), self._state["best"]
+    def _end_epoch(self, epoch: int, dev: Sequence[Example], seconds: float) -> None:
+        figures, best = self._measure(dev, seconds), self._state["best"]
         if figures:
             logger.info("Epoch %d, on dev: loss %.4f, accuracy %.4f", epoch, figures["loss"], figures["accuracy"])
             self._log({f"dev/{name}": value for name, value in figures.items()}, self._state["step"])
@@ -134,16 +136,22 @@ class Trainer:
         if not (best and figures) or sign * figures[name] >= sign * best["dev"][name]:
             self._state["best"] = {"parameters": trainable_state(self._network), "best_epoch": epoch, "dev": figures}
 
-    def _measure(self, dev: Sequence[Example]) -> dict[str, float]:
-        training = self._training
-        drawn = draw_epoch(dev, training.negatives, np.random.default_rng(self._seed))[: training.dev_examples]
-        if not (batches := [drawn[at : at + training.batch_size] for at in range(0, len(drawn), training.batch_size)]):
-            return {}
+    def _measure(self, dev: Sequence[Example], seconds: float) -> dict[str, float]:
+        """Measure on as many examples as the time allows. Later epochs get the same ones."""
+        training, size, started = self._training, self._training.batch_size, monotonic()
+        count = self._state.get("dev_examples", training.dev_examples)
+        drawn = draw_epoch(dev, training.negatives, np.random.default_rng(self._seed))[:count]
+        figures, sizes = [], []
         self._network.eval()
-        with torch.no_grad():
-            outcomes = [self._objective(self._network, batch) for batch in batches]
-        means = np.average([(each.loss.item(), each.accuracy) for each in outcomes], 0, list(map(len, batches)))
-        return dict(zip(("loss", "accuracy"), means.tolist(), strict=True))
+        for batch in (drawn[at : at + size] for at in range(0, len(drawn), size)):
+            with torch.no_grad():
+                outcome = self._objective(self._network, batch)
+            figures.append((outcome.loss.item(), outcome.accuracy))
+            sizes.append(len(batch))
+            if "dev_examples" not in self._state and monotonic() - started > seconds:
+                break
+        self._state["dev_examples"] = sum(sizes)
+        return dict(zip(("loss", "accuracy"), np.average(figures, 0, sizes).tolist(), strict=True)) if sizes else {}
 
     def _mean(self, value: float) -> float:
         """Average a value over the processes, so that all of them take the same decision."""

@@ -27,7 +27,7 @@ from haystack_fbc_training.evaluation.metrics import DEPTH, ndcg_at_10
 from haystack_fbc_training.fitting.linear import Labelled, Table, fit_order, fit_pairs, rounded
 from haystack_fbc_training.fitting.stages import neutral_of
 from haystack_fbc_training.logit_cache import LogitCache
-from haystack_fbc_training.progress import track
+from haystack_fbc_training.progress import NO_DEADLINE, Deadline
 
 _AS_BEFORE = Weights(bias=0, weights={"signals": 1})
 # The shares of its fitted weight that a network is tried with, until it does no harm.
@@ -42,8 +42,13 @@ class Added(NamedTuple):
     """What the stage adds to the nDCG@10 of the lists, with each set counting the same."""
 
 
-def add_network(scorer: Scorer, stage: Stage, lists: Sequence[CandidateList], cache: LogitCache) -> Added:
-    """Add ``stage`` after the scorer's last. The network reads the candidates that it would read for a query."""
+def add_network(
+    scorer: Scorer, stage: Stage, lists: Sequence[CandidateList], cache: LogitCache, deadline: Deadline = NO_DEADLINE
+) -> Added:
+    """Add ``stage`` after the scorer's last. The network reads the candidates that it would read for a query.
+
+    :param deadline: Only the lists that are read by then count, so they should come in no order.
+    """
     scoring = LinearScoring(scorer)
     lists = [replace(source, values=dict(scoring.completed(source.values))) for source in lists]
     rankings = [_ranking(scorer, source) for source in lists]
@@ -51,8 +56,9 @@ def add_network(scorer: Scorer, stage: Stage, lists: Sequence[CandidateList], ca
     reading = scorer.reading.model_copy(update={stage: _with_min_doubt(getattr(scorer.reading, stage), whole)})
     scorer = scorer.model_copy(update={"reading": reading})
     reading_here = reading_of(LinearScoring(scorer), stage)
-    for source, ranking in zip(track(lists, f"Scoring pairs ({stage})"), rankings, strict=True):
+    for source, ranking in zip(deadline.limit(lists, f"Scoring pairs ({stage})"), rankings, strict=False):
         add_logits(source.values, read := to_read(reading_here, ranking), cache.read(source, read))
+    lists = [source for source in lists if stage in source.values]
     names = [name for name in lists[0].values if name.partition("_")[0] == stage]
     labelled = [Labelled(source.set_name, source.values, source.labels) for source in lists]
     scorer = scorer.model_copy(
@@ -61,7 +67,7 @@ def add_network(scorer: Scorer, stage: Stage, lists: Sequence[CandidateList], ca
     if scorer.alone and (short := [source for source in lists if not (scorer.in_list and is_list(source.values))]):
         scorer = scorer.model_copy(update={"alone": scorer.alone | {stage: _fit_alone(scorer, stage, short)}})
     if scorer.in_list and (long := [source for source in lists if is_list(source.values)]):
-        return _add_to_lists(scorer, stage, names, long, whole)._replace(lists=lists)
+        return _add_to_lists(scorer, stage, names, long, whole[: len(long)])._replace(lists=lists)
     return Added(scorer, lists, None)
 
 
