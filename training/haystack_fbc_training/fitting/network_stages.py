@@ -31,7 +31,9 @@ from haystack_fbc_training.progress import NO_DEADLINE, Deadline
 
 _AS_BEFORE = Weights(bias=0, weights={"signals": 1})
 # The shares of its fitted weight that a network is tried with, until it does no harm.
-_SHARES = (1, 1 / 2, 1 / 4, 1 / 8)
+_SHARES = (1, 1 / 2, 1 / 4)
+# If each does, it gets this weight, with which it only breaks near ties.
+_LEAST_WEIGHT = 0.03
 
 
 class Added(NamedTuple):
@@ -67,7 +69,8 @@ def add_network(
     if scorer.alone and (short := [source for source in lists if not (scorer.in_list and is_list(source.values))]):
         scorer = scorer.model_copy(update={"alone": scorer.alone | {stage: _fit_alone(scorer, stage, short)}})
     if scorer.in_list and (long := [source for source in lists if is_list(source.values)]):
-        return _add_to_lists(scorer, stage, names, long, whole[: len(long)])._replace(lists=lists)
+        scorer, gain = _add_to_lists(scorer, stage, names, long, whole[: len(long)])
+        return Added(scorer, lists, gain)
     return Added(scorer, lists, None)
 
 
@@ -112,7 +115,7 @@ def _fit_alone(scorer: Scorer, stage: Stage, lists: Sequence[CandidateList]) -> 
 
 def _add_to_lists(
     scorer: Scorer, stage: Stage, names: Sequence[str], lists: Sequence[CandidateList], before: Sequence[Ranking]
-) -> Added:
+) -> tuple[Scorer, float]:
     """Weigh what the network says beyond the signals. That is zero on average, so the scores stay calibrated."""
     expected = {name: _expected(scorer, name, lists) for name in names}
     labelled = []
@@ -125,15 +128,14 @@ def _add_to_lists(
         labelled.append(Labelled(source.set_name, beyond | {"signals": ranking.logits}, source.labels[order]))
     weights, earlier = _beside_the_signals(Table(labelled, ["signals", *names], {})), list(scorer.in_list.values())[-1]
     kept = earlier.weights if len(scorer.in_list) > 1 else _AS_BEFORE.weights
-    for share in _SHARES if any(weights.values()) else ():
-        shrunk = rounded(0, kept | {name: share * weight for name, weight in weights.items()})
-        used = {name: prediction for name, prediction in expected.items() if name in shrunk.weights}
-        added = scorer.model_copy(
-            update={"in_list": scorer.in_list | {stage: shrunk}, "expected": scorer.expected | used}
-        )
+    trials = [{name: share * weight for name, weight in weights.items()} for share in _SHARES if any(weights.values())]
+    for trial in [*trials, {names[min(lists[0].find.head, len(names) - 1)]: _LEAST_WEIGHT}]:
+        in_list = scorer.in_list | {stage: (own := rounded(0, kept | trial))}
+        used = {name: prediction for name, prediction in expected.items() if name in own.weights}
+        added = scorer.model_copy(update={"in_list": in_list, "expected": scorer.expected | used})
         if (gain := _gain(added, lists, before)) >= 0:
-            return Added(added, [], gain)
-    return Added(scorer, [], 0)
+            break
+    return added, gain
 
 
 def _expected(scorer: Scorer, name: str, lists: Sequence[CandidateList]) -> Weights:
