@@ -140,13 +140,15 @@ def test_a_long_text_gets_the_same_vector_alone_and_in_bulk(checkpoint, articles
     assert (in_bulk[:10] * any_shape(pad(embedder._rows(segments[:10])))).sum(1).min() > 0.999
 
 
-def test_each_find_has_the_networks_that_the_docs_name(checkpoint):
-    scorers = checkpoint.config.scorers
-    in_lists = {find: list(scorer.in_list)[1:] for find, scorer in scorers.items()}
-    with_networks = {"same-event": ["fbc"], "same-story": ["light"], "same-subject": ["light"]}
-    assert in_lists == with_networks | {"same-issue": [], "similar": []}
-    assert scorers["same-event"].in_list["fbc"].weights["fbc"] > 0
-    assert all(scorers["same-event"].alone[name].weights[name] > 0 for name in ("light", "fbc"))
+@pytest.mark.parametrize("preset", ["news", "citations"])
+def test_both_networks_have_a_say_in_every_find_within_their_budget(preset):
+    for scorer in load_checkpoint(preset).config.scorers.values():
+        assert list(scorer.in_list) == list(scorer.alone) == ["signals", "light", "fbc"]
+        for stage in ("light", "fbc"):
+            assert sum(weight for name, weight in scorer.in_list[stage].weights.items() if name.startswith(stage)) > 0
+        assert scorer.reading.fbc.most <= 7
+        assert scorer.reading.fbc.average <= 3
+        assert scorer.reading.light.most <= 8 or preset == "citations"
 
 
 def test_a_backbone_with_other_weights_or_a_shorter_reach_is_refused(checkpoint):

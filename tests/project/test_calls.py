@@ -7,6 +7,7 @@ from datetime import date, timedelta
 
 from haystack import Document
 
+from benchmarks.product import without_networks
 from haystack_fbc import load_pipeline
 from haystack_fbc.text.sentences import split_sentences
 
@@ -30,8 +31,8 @@ def blends(articles, count):
 
 def test_a_query_with_no_network_makes_at_most_a_fifth_more_calls(articles, tmp_path):
     documents = list(blends(list(articles.values()), 150))
-    load_pipeline("news-indexing", index=tmp_path, entities="rules").run({"documents": documents})
-    pipeline = load_pipeline("news", index=tmp_path, fast=True)
+    load_pipeline("news-indexing", index=tmp_path / "index", entities="rules").run({"documents": documents})
+    pipeline = load_pipeline("news", index=tmp_path / "index", fast=True, model=without_networks("news", tmp_path / "model"))
     listed = pipeline.run({"query_id": "blend-0"}, include_outputs_from={"retriever"})["retriever"]["documents"]
     assert len(listed) == LIST_LENGTH
     with cProfile.Profile() as profile:

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
@@ -8,15 +9,16 @@ from haystack import Document
 from hypothesis import given
 from hypothesis import strategies as st
 
-from haystack_fbc import FaissStore, FBCRanker, load_pipeline
+from haystack_fbc import FaissStore, FBCRanker, LightRanker, load_pipeline
 from haystack_fbc.conversion import to_record
 from haystack_fbc.models.backends.runner import Runner, Runtime
 from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.models.config import Reading
 from haystack_fbc.query import Ranker
 from haystack_fbc.ranking.analysis import ANALYSED
 from haystack_fbc.ranking.finds import ALWAYS_MEASURED, FINDS, chosen_find
 from haystack_fbc.ranking.matcher import Matcher
-from haystack_fbc.ranking.scoring import cascade
+from haystack_fbc.ranking.scoring import Ranking, cascade, to_read
 from tests.helpers import ROOT, related
 
 
@@ -36,6 +38,52 @@ def test_every_candidate_comes_back_once_with_falling_scores_that_its_evidence_a
     assert (np.diff(ranking.logits) <= 0).all()
     assert np.nansum(list(ranking.contributions.values()), 0) == pytest.approx(ranking.logits)
     assert np.count_nonzero(~np.isnan(values.get("fbc", []))) <= scoring.reading.fbc.most
+
+
+@pytest.mark.parametrize(
+    ("logits", "read"),
+    [
+        pytest.param([8, 4, -4, -8], [1], id="a clear list gets only its least"),
+        pytest.param([-1.5, -1.6, -6, -9], [0, 1], id="a tie at the top"),
+        pytest.param([9, 8.9, 0.1, -6], [2], id="two sure ones, and one at 0.5"),
+        pytest.param([6, -7, -7.01, -7.02], [0], id="a tie among poor ones"),
+        pytest.param([0.4, 0.3, 0.2, 0.1, 0, -0.1], [0, 1, 2], id="no more than its most"),
+    ],
+)
+def test_a_network_reads_the_close_calls(logits, read):
+    reading = Reading(depth=10, most=3, least=1, average=2, min_doubt=0.02)
+    assert sorted(to_read(reading, Ranking(np.arange(len(logits)), np.array(logits, float), {}))) == read
+
+
+def networks_in(documents):
+    names = {name for document in documents for name in document.meta["fbc_evidence"]["signals"]}
+    return {name.partition("_")[0] for name in names} & {"light", "fbc"}
+
+
+@pytest.mark.parametrize("find", ["same-event", "same-story", "same-subject", "same-issue", "similar"])
+def test_each_ranker_runs_the_network_of_its_name(articles, find):
+    query, candidates = articles["ferry-fire"], list(articles.values())
+    assert networks_in(LightRanker(find=find).run(query, candidates)["documents"]) == {"light"}
+    assert networks_in(FBCRanker(find=find).run(query, candidates)["documents"]) == {"light", "fbc"}
+
+
+@pytest.mark.parametrize(("logit", "is_marked"), [(20, True), (-20, False)])
+def test_without_dates_fbc_decides_what_is_the_same_event(articles, monkeypatch, logit, is_marked):
+    def marked(ranker, documents):
+        results = ranker(find="same-subject").run(documents["ferry-fire"], list(documents.values()))["documents"]
+        return {each.id for each in results if each.meta["fbc_evidence"]["when"] == "same event"}
+
+    undated = {id_: replace(each, meta=each.meta | {"date": None}) for id_, each in articles.items()}
+    dated, fast, real = marked(FBCRanker, articles), marked(LightRanker, undated), Matcher.logits
+
+    def logits(self, stage, rows):
+        return np.full((len(rows), 2), logit) if stage == "fbc" else real(self, stage, rows)
+
+    monkeypatch.setattr(Matcher, "logits", logits)
+    assert ("ferry-rescue" in marked(FBCRanker, undated)) == is_marked
+    assert "ferry-rescue" in dated
+    assert marked(FBCRanker, articles) == dated
+    assert marked(LightRanker, undated) == fast
 
 
 @pytest.fixture(scope="module")

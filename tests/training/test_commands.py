@@ -153,7 +153,7 @@ def test_ablate_compares_each_variant_with_the_first_and_goes_on_where_it_stoppe
     assert train(*arguments)[1:] == (output, "")
 
 
-def test_a_network_that_adds_too_little_reads_no_list_and_a_networks_set_teaches_no_weight(
+def test_a_set_for_the_networks_teaches_no_weight(
     train, tiny_recipe, mined_folder
 ):
     def scorer(name, recipe, *arguments):
@@ -161,9 +161,7 @@ def test_a_network_that_adds_too_little_reads_no_list_and_a_networks_set_teaches
         return load_checkpoint(name).config.scorers["same-event"]
 
     assert list(scorer("base", tiny_recipe, "--set=fbc=null").in_list) == ["signals", "light"]
-    strict = scorer("strict", tiny_recipe, "--set=fbc=null", "--set=least_gain={same-event: {light: 100}}")
-    assert list(strict.in_list) == ["signals"]
     file = shutil.copytree(mined_folder, Path("more")) / "mined.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | {"name": "more"}))
-    with_more = scorer("with-more", "weights", "--set=start_from=base", "--data=more", "--set=network_sets=[more]")
+    with_more = scorer("with-more", "weights", "--set=start_from=base", "--data=more", "--set=roles={more: networks}")
     assert with_more == scorer("without", "weights", "--set=start_from=base")

@@ -54,5 +54,5 @@ def test_stories_alone_cannot_start_a_checkpoint(fit, train, tiny_recipe):
 
 def test_a_set_that_is_held_out_whole_teaches_no_network(fit, train, tiny_recipe):
     fitting = ("fit", tiny_recipe, "--data", "events", "--output", "model", *TORCH, "--set")
-    assert "the sets in --data are articles" in train(*fitting, "held_out_sets=[other]")[2]
-    assert "leaves of the train split has no pairs" in train(*fitting, "held_out_sets=[articles]")[2]
+    assert "the sets in --data are articles" in train(*fitting, "roles={other: weights}")[2]
+    assert "leaves of the train split has no pairs" in train(*fitting, "roles={articles: weights}")[2]
