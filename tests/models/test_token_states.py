@@ -7,6 +7,7 @@ import pytest
 from haystack import Document
 
 from haystack_fbc import FaissStore, FBCRanker, LightEmbedder, LightRanker
+from haystack_fbc.conversion import to_record
 from haystack_fbc.models.backends.embedding import Embedder
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import load_checkpoint
@@ -14,7 +15,6 @@ from haystack_fbc.models.inputs import Segments
 from haystack_fbc.models.token_states import TOKEN_STATES_KEY, Projection, Words
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.matcher import Matcher
-from haystack_fbc.conversion import to_record
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.terms import term_keys, terms
 from tests.helpers import related
@@ -50,7 +50,9 @@ def test_the_projection_keeps_the_directions_in_which_states_differ_most():
 
 def test_each_term_of_the_title_and_the_text_gets_one_state():
     title, text = "Photolithography of the wafers", "It etches the wafers."
-    ((_, words),) = Embedder(load_checkpoint("citations").tower, Runtime()).embed_words([Segments(title, "", text)], [None])
+    ((_, words),) = Embedder(load_checkpoint("citations").tower, Runtime()).embed_words(
+        [Segments(title, "", text)], [None]
+    )
     assert words.keys.tolist() == term_keys(terms(f"{title}. {text}")).tolist()
     assert words.in_title.tolist() == [True, True, False, False]
     assert (words.states @ words.states[1]).argsort()[-2:].tolist() == [3, 1]

@@ -32,7 +32,9 @@ def blends(articles, count):
 def test_a_query_with_no_network_makes_at_most_a_fifth_more_calls(articles, tmp_path):
     documents = list(blends(list(articles.values()), 150))
     load_pipeline("news-indexing", index=tmp_path / "index", entities="rules").run({"documents": documents})
-    pipeline = load_pipeline("news", index=tmp_path / "index", fast=True, model=without_networks("news", tmp_path / "model"))
+    pipeline = load_pipeline(
+        "news", index=tmp_path / "index", fast=True, model=without_networks("news", tmp_path / "model")
+    )
     listed = pipeline.run({"query_id": "blend-0"}, include_outputs_from={"retriever"})["retriever"]["documents"]
     assert len(listed) == LIST_LENGTH
     with cProfile.Profile() as profile:

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from haystack_fbc import FBCRanker, LightRanker
 from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc_training.data.mined import load_mined
+from tests.helpers import write_rows
 
 pytestmark = pytest.mark.slow
 
@@ -46,14 +49,15 @@ def test_mine_fit_evaluate_and_use(train, command, tiny_recipe, examples_file, a
     assert train("mine", examples_file, "--recipe", tiny_recipe, "--output", "data")[0] == 0
     assert train("fit", tiny_recipe, "--data", "data", "--output", "model")[0] == 0
     assert list(load_checkpoint("model").config.scorers["same-event"].in_list) == ["signals", "light", "fbc"]
+    assert not Path("model.work").exists()
     assert "| data " in Path("model/README.md").read_text()
-    (board,) = Path("model.work").glob("fbc-*/events*")
+    (board,) = Path("model/curves").glob("fbc-*/events*")
     assert {"train/loss", "dev/accuracy"} <= set(EventAccumulator(str(board)).Reload().Tags()["scalars"])
 
     code, output, _ = train("evaluate", "model", "--data", "data", "--output", "report")
     dated, undated = json.loads(Path("report/report.json").read_text())["results"]
     assert (code, dated["case"], undated["case"]) == (0, "with dates", "without dates")
-    assert list(dated["ranking"]) == ["first stage", "signals", "light", "fbc"]
+    assert list(dated["ranking"]) == ["TF-IDF", "first stage", "signals", "light", "fbc"]
     assert 80 < (ndcg := dated["ranking"]["fbc"]["ndcg@10"])["value"] <= ndcg["high"]
     assert f"{ndcg['value']:.1f}" in output
     assert Path("report/report.html").read_text().count("data:image/png") == 4
@@ -122,6 +126,40 @@ def test_a_model_that_gives_every_pair_one_score_gets_chance_and_a_warning(train
     assert collection["ranking"]["fbc"]["map"]["value"] < collection["ranking"]["first stage"]["map"]["value"] - 20
 
 
+def test_a_model_that_has_learnt_nothing_is_called_no_use(train, paper_recipe, pairs):
+    rows = [{"text_a": "Rain fell.", "text_b": "Shares rose.", "label": at % 3 == 0} for at in range(12)]
+    write_rows(pairs / "dev.jsonl", *rows)
+    code, _, messages = train(
+        "fit", paper_recipe, "--data", pairs, "--output", "model", "--set=fbc.training.max_steps=2", *TORCH
+    )
+    assert code == 1
+    assert "model is no use" in messages
+    assert "--model" not in messages
+
+
+def test_few_queries_are_cross_validated_and_evaluate_compares_two_models(train, tiny_recipe, mined_folder):
+    messages = train("fit", tiny_recipe, "--data", mined_folder, "--output", "base", "--set=fbc=null", *TORCH)[2]
+    assert re.search(r"On \d+ dev queries, nDCG@10 is .* with base and .* with TF-IDF", messages)
+    messages = train("fit", "weights", "--set=start_from=base", "--data", mined_folder, "--output", "next", *TORCH)[2]
+    count = sum(query.split != "test" for query in load_mined(mined_folder).queries)
+    assert re.search(rf"On {count} cross-validated queries, nDCG@10 is .* with next and .* with base", messages)
+    arguments = ("evaluate", "base", "--against", "base", "--data", mined_folder, *TORCH)
+    against = json.loads(train(*arguments, "--json")[1])["against"]
+    assert against["difference"] == {"value": 0, "low": 0, "high": 0}
+    assert "keep base" in against["verdict"]
+    assert against["verdict"] in train(*arguments, "--output", "report")[1]
+    assert "keep base" in Path("report/report.html").read_text()
+
+
+def test_a_time_limit_cuts_every_step_short(train, paper_recipe, pairs):
+    dev = (pairs / "dev.jsonl").read_text()
+    (pairs / "dev.jsonl").write_text(dev * 3)
+    fit = ("fit", paper_recipe, "--data", pairs, "--output", "model", "--set=fbc.training.epochs=10000")
+    assert "On 8 dev pairs" in train(*fit, "--minutes", 0.001)[2]
+    assert re.search(r"\| fbc +\| 1 ", Path("model/README.md").read_text())
+    assert not Path("model.work").exists()
+
+
 def test_the_report_shows_mistakes_as_text(train, paper_recipe, pairs):
     train("fit", paper_recipe, "--data", pairs, "--output", "model", *TORCH)
     rows = [{"text_a": "&lt;script&gt;x()", "text_b": "Rain fell.", "label": label} for label in (0, 1)]
@@ -153,9 +191,7 @@ def test_ablate_compares_each_variant_with_the_first_and_goes_on_where_it_stoppe
     assert train(*arguments)[1:] == (output, "")
 
 
-def test_a_set_for_the_networks_teaches_no_weight(
-    train, tiny_recipe, mined_folder
-):
+def test_a_set_for_the_networks_teaches_no_weight(train, tiny_recipe, mined_folder):
     def scorer(name, recipe, *arguments):
         assert train("fit", recipe, "--data", mined_folder, "--output", name, *arguments, *TORCH)[0] == 0
         return load_checkpoint(name).config.scorers["same-event"]

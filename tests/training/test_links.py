@@ -55,5 +55,8 @@ def test_evaluate_measures_an_index_by_its_own_links(train, command, chain, arch
     figures = json.loads(train("evaluate", "news", "--index", "index", "--json")[1])
     assert (figures["queries"], list(figures["systems"])) == (19, ["news", "TF-IDF", "TF-IDF with dates"])
     assert all(each["ndcg@10"]["value"] > 0.9 for each in figures["systems"].values())
+    assert (
+        "with news-multilingual" in train("evaluate", "news", "--index", "index", "--against", "news-multilingual")[1]
+    )
     code, _, messages = train("evaluate", "news", "--index", archive)
     assert (code, "links to an earlier one" in messages) == (1, True)

@@ -102,3 +102,11 @@ def test_pairs_of_ids_are_looked_up_and_unknown_ones_counted(read, examples_file
 def test_a_bad_row_is_named_by_file_and_line(read, name, text, message):
     with pytest.raises(FBCError, match=re.escape(message)):
         read({name: text})
+
+
+def test_negatives_that_reuse_texts_leave_a_usable_split(read):
+    rows = (f"left {at}\tright {(at + step) % 110}\t{int(step == 0)}\n" for at in range(110) for step in range(3))
+    pairs = read({"pairs.tsv": "".join(rows)})
+    counts = Counter((pair.split, pair.label) for pair in pairs)
+    assert counts["dev", True] == counts["test", True] == 11
+    assert counts["dev", False] == counts["test", False] == 22

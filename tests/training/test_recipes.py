@@ -43,7 +43,11 @@ def test_a_shipped_checkpoint_has_its_recipes_settings_and_notes(preset):
     assert recipe.notes in (SHIPPED_CHECKPOINTS / preset / "README.md").read_text("utf-8")
     assert (recipe.start_from, recipe.teacher) == (None, None)
     assert (config.backbone.name, config.backbone.revision) == (recipe.backbone, recipe.revision)
-    light = load_recipe(str(TRAINING / "checkpoints" / "citations-light.yaml")).light if config.aligns_states else recipe.light
+    light = (
+        load_recipe(str(TRAINING / "checkpoints" / "citations-light.yaml")).light
+        if config.aligns_states
+        else recipe.light
+    )
     for stated, shipped in ((light, config.light), (recipe.fbc, config.fbc)):
         # The data decides whether a network has a head for stories.
         assert (stated and stated.network) == (shipped and shipped.model_copy(update={"story_head": False}))
