@@ -46,7 +46,7 @@ def test_every_candidate_comes_back_once_with_falling_scores_that_its_evidence_a
         pytest.param([8, 4, -4, -8], [1], id="a clear list gets only its least"),
         pytest.param([-1.5, -1.6, -6, -9], [0, 1], id="a tie at the top"),
         pytest.param([9, 8.9, 0.1, -6], [2], id="two sure ones, and one at 0.5"),
-        pytest.param([6, -7, -7.01, -7.02], [0], id="a tie among poor ones"),
+        pytest.param([6, -7, -7.01, -7.02], [1], id="a tie among poor ones is worth no more"),
         pytest.param([0.4, 0.3, 0.2, 0.1, 0, -0.1], [0, 1, 2], id="no more than its most"),
     ],
 )

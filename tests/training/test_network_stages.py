@@ -7,6 +7,7 @@ import pytest
 
 from haystack_fbc.models.config import Reading, Readings, Scorer, Weights
 from haystack_fbc.ranking.finds import SAME_EVENT
+from haystack_fbc.ranking.scoring import weighted_sum
 from haystack_fbc_training.data.lists import CandidateList
 from haystack_fbc_training.fitting.network_stages import add_network
 
@@ -58,5 +59,7 @@ def test_a_network_that_misleads_only_breaks_ties(lists):
 
 def test_a_network_that_repeats_the_signals_lifts_nothing_above_the_unread(lists):
     added = added_with(lambda source: 5 + source.values["words"], lists)
-    assert added.scorer.expected["fbc"].weights["words"] == pytest.approx(1, abs=0.05)
+    read, expected = np.arange(SIZE), added.scorer.expected["fbc"]
+    surplus = [source.values["fbc"] - weighted_sum(expected, source.values, read, {}) for source in added.lists]
+    assert np.nanmean(np.abs(surplus)) < 0.05
     assert added.gain == pytest.approx(0, abs=0.2)
