@@ -20,7 +20,7 @@ from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Scorer
 from haystack_fbc.ranking.finds import FINDS, SAME_ISSUE, SAME_STORY, SAME_SUBJECT, Find
 from haystack_fbc.ranking.scoring import LinearScoring, is_list, rank_stage
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
 from haystack_fbc_training.data.augment import augment_lists
 from haystack_fbc_training.data.lists import CandidateList, ListMaker
 from haystack_fbc_training.data.mined import Mined, load_mined

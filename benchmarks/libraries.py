@@ -14,7 +14,7 @@ from benchmarks import checking, peers, product
 from benchmarks.collection import DEPTH, Collection, Run, with_interval
 from benchmarks.drafts import Draft, by_paragraph, letters, read_drafts
 from benchmarks.running import arguments, kept, print_rows
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
 
 Figures = dict[str, np.ndarray]
 

@@ -19,7 +19,7 @@ from haystack_fbc import FaissStore
 from haystack_fbc.ranking.features import HEADER, SECTIONS, copy_key_of
 from haystack_fbc.stores.folder import documents, postings
 from haystack_fbc.stores.folder.summaries import STORED_FIELDS, summary_of, write_summaries
-from haystack_fbc.stores.word_search import search_entries
+from haystack_fbc.stores.interface import search_entries
 
 DESKS = 100
 

@@ -1,5 +1,6 @@
-"""The errors that a user can mend. The commands print these without a traceback."""
+"""The errors and warnings that a user can act on. The commands print them without a traceback."""
 
+import logging
 from typing import TypeVar
 
 Error = TypeVar("Error", bound=BaseException)
@@ -51,3 +52,13 @@ def cause_of(error: BaseException, kind: type[Error]) -> Error | None:
             return cause
         cause = cause.__cause__
     return None
+
+
+class WarnsOnce:
+    def __init__(self, logger: logging.Logger) -> None:
+        self._logger, self._said = logger, set[str]()
+
+    def __call__(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self._logger.warning("Warning: %s", message)

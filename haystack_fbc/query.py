@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from haystack_fbc.errors import InputError
+from haystack_fbc.errors import InputError, WarnsOnce
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import Stage
@@ -48,8 +48,7 @@ from haystack_fbc.stores.filters import Filters, all_of
 from haystack_fbc.stores.preparing import Preparer
 from haystack_fbc.stores.provenance import Provenance, provenance_of
 from haystack_fbc.stores.view import IndexView
-from haystack_fbc.support.lazy import lazy
-from haystack_fbc.support.warning import WarnsOnce
+from haystack_fbc.support.caching import lazy
 from haystack_fbc.text.digest import DIGEST_KEY, DigestSettings
 from haystack_fbc.text.entities import if_installed
 from haystack_fbc.text.fields import MetaFields

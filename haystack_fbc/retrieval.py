@@ -17,7 +17,7 @@ from haystack_fbc.stores.interface import SearchQuery
 from haystack_fbc.stores.overrides import links_with
 from haystack_fbc.stores.view import IndexView
 from haystack_fbc.support.arrays import distinct
-from haystack_fbc.text.mentions import author_mentions
+from haystack_fbc.text.authors import author_mentions
 
 Scores = dict[Hashable, float]
 """Rows with their scores from 0 to 1, best first."""

@@ -13,7 +13,7 @@ from haystack_fbc.jobs.timeline import timeline_of
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.record import Record
-from haystack_fbc.support.lazy import lazy
+from haystack_fbc.support.caching import lazy
 from haystack_fbc.views.shown import address_of
 from haystack_fbc.views.wording import day_of, paper_line, shorten, title_of
 

@@ -8,9 +8,8 @@ import typer
 from typer import Argument, Option
 
 from haystack_fbc.cli import parameters as common
-from haystack_fbc.cli.output import index_files, refuse_overwriting
 from haystack_fbc.cli.parameters import at_most_one, named, narrowing, one_model, printing, read_options, scope_of
-from haystack_fbc.cli.running import new_app, run
+from haystack_fbc.cli.running import index_files, new_app, refuse_overwriting, run
 
 app = new_app("Find the documents that belong with a whole document, and see why.")
 

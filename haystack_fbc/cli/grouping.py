@@ -11,10 +11,8 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from haystack_fbc.cli.bulk import for_each
-from haystack_fbc.cli.output import results_to
-from haystack_fbc.cli.progress import progress_bar
 from haystack_fbc.cli.querying import Showing, open_searcher
-from haystack_fbc.cli.running import tell
+from haystack_fbc.cli.running import progress_bar, results_to, tell
 from haystack_fbc.cli.upkeep import refuse_unknown
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.requests import Scope

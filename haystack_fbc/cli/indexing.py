@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from haystack_fbc.cli.progress import progress_bar
-from haystack_fbc.cli.running import import_quickly, tell
+from haystack_fbc.cli.running import import_quickly, progress_bar, tell
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.changes import Change, feed_batches
 from haystack_fbc.readers.exports import Export
@@ -21,10 +20,9 @@ from haystack_fbc.readers.opening import suffix_of
 from haystack_fbc.readers.papers.bibtex import BIBTEX_SUFFIXES
 from haystack_fbc.readers.papers.tagged import TAGGED_SUFFIXES
 from haystack_fbc.readers.row import ReadOptions
-from haystack_fbc.stores.changes.tally import Tally
-from haystack_fbc.stores.engines.urls import is_url
-from haystack_fbc.text.cleaning import prose
-from haystack_fbc.text.markup import as_read
+from haystack_fbc.stores.changes.plan import Tally
+from haystack_fbc.stores.engines.connection import is_url
+from haystack_fbc.text.cleaning import as_read, prose
 
 if TYPE_CHECKING:
     from haystack_fbc.stores.changes.indexer import Indexer
@@ -44,8 +42,7 @@ class Target:
 
     def open(self, tally: Tally, if_new: Settings | None = None) -> "closing[Indexer]":
         import_quickly("haystack_fbc.stores.changes.indexer", self.index)
-        from haystack_fbc.stores.changes.indexer import Indexer
-        from haystack_fbc.stores.changes.rebuilding import clear_abandoned
+        from haystack_fbc.stores.changes.indexer import Indexer, clear_abandoned
         from haystack_fbc.stores.opening import open_index
 
         if not is_url(self.index):
@@ -151,7 +148,7 @@ def rebuild_index(target: Target) -> None:
     """Index every stored document again, beside the index, and then swap the result in."""
     if is_url(target.index):
         raise InputError("--rebuild is for a folder. On a server: export the index, and index that under a new name.")
-    from haystack_fbc.stores.changes.rebuilding import rebuild
+    from haystack_fbc.stores.changes.indexer import rebuild
     from haystack_fbc.stores.folder.folder_index import FolderIndex
 
     with closing(FolderIndex(target.index)) as store:

@@ -129,7 +129,7 @@ def scope_of(
     """:param names: The fields' names. Only an index on a search engine can have others than ours."""
     from haystack_fbc.jobs.conditions import parse_conditions
     from haystack_fbc.jobs.requests import Scope
-    from haystack_fbc.stores.engines.urls import is_url
+    from haystack_fbc.stores.engines.connection import is_url
 
     hiding = parse_conditions(standing or [], "--standing-filter")
     fields = names if is_url(index) else {}

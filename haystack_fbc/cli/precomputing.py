@@ -18,15 +18,13 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from haystack_fbc.cli.bulk import for_each
-from haystack_fbc.cli.output import explaining, results_to
-from haystack_fbc.cli.progress import progress_bar
 from haystack_fbc.cli.querying import open_searcher
-from haystack_fbc.cli.running import tell
+from haystack_fbc.cli.running import explaining, progress_bar, results_to, tell
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.requests import QueryOptions, Scope
 from haystack_fbc.readers.opening import open_text
 from haystack_fbc.record import Record
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.views.records import answer_record, extra_fields
 
 if TYPE_CHECKING:

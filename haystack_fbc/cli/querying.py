@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal
 
-from haystack_fbc.cli.output import index_files, refuse_overwriting, results_to
 from haystack_fbc.cli.parameters import Form
-from haystack_fbc.cli.running import import_quickly, tell
+from haystack_fbc.cli.running import import_quickly, index_files, refuse_overwriting, results_to, tell
 from haystack_fbc.cli.upkeep import refuse_unknown, require_if_folder
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.conditions import fields_in
@@ -19,7 +18,7 @@ from haystack_fbc.presets import DEFAULT_PRESET, FindName
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.documents import read_documents
 from haystack_fbc.readers.opening import files_opened, open_text
-from haystack_fbc.readers.papers.bib_entries import as_library
+from haystack_fbc.readers.papers.bibtex import as_library
 from haystack_fbc.readers.row import ReadOptions
 from haystack_fbc.readers.sources import find_sources
 from haystack_fbc.stores.filters import all_of
@@ -107,7 +106,7 @@ def _explain_an_empty_period(searcher: "Searcher", queries: Sequence[Query], wan
 def _one_by_one(
     searcher: "Searcher", queries: Sequence[Query], wanted: QueryOptions, showing: Showing
 ) -> Iterator[Query]:
-    from haystack_fbc.cli.progress import progress_bar
+    from haystack_fbc.cli.running import progress_bar
 
     has_bar = len(queries) > 1 and bool(showing.file or not sys.stdout.isatty())
     with progress_bar("Searching", len(queries), shown=has_bar) as advance:

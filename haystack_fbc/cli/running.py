@@ -1,18 +1,23 @@
-"""Running a command so that a user's mistake ends in one message. Both commands use this."""
+"""Running a command: its process, its errors, its progress bar and its output files. Both commands use this."""
 
 import gc
+import gzip
 import io
 import logging
 import os
 import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
+from typing import IO, Any
 
 import typer
 
-from haystack_fbc.errors import FBCError, cause_of
-from haystack_fbc.stores.engines.urls import is_url
-from haystack_fbc.support.importing import import_without
-from haystack_fbc.support.openmp import allow_two_copies
+from haystack_fbc.errors import FBCError, InputError, cause_of
+from haystack_fbc.stores.engines.connection import is_url
+from haystack_fbc.support.importing import allow_two_copies, import_without
 from haystack_fbc.text.cleaning import printable
 
 
@@ -87,3 +92,76 @@ def run(app: typer.Typer, *loggers: str) -> None:
             raise
         tell(f"Error: {cause}")
         sys.exit(1)
+
+
+_INDEX_FILES = ("index.sqlite*", "vectors.faiss")
+
+
+@contextmanager
+def explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+@contextmanager
+def results_to(path: Path | None) -> Iterator[IO[str]]:
+    """Open ``path`` for the results, or use standard output if there is no path."""
+    if path is None or str(path) in ("-", "/dev/stdout"):
+        yield sys.stdout
+        return
+    with explaining(path):
+        target = path.resolve()
+        # A device or a pipe cannot be replaced.
+        is_plain = target.is_file() or not target.exists()
+        draft = target.with_name(f".{target.name}.{os.getpid()}") if is_plain else target
+        try:
+            opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+            with opener(draft, "wt", encoding="utf-8", errors="replace", newline="\n") as file:
+                yield file
+            draft.replace(target)
+        finally:
+            if is_plain:
+                draft.unlink(missing_ok=True)
+
+
+def index_files(location: str) -> list[Path]:
+    return [file for pattern in _INDEX_FILES for file in Path(location).expanduser().glob(pattern)]
+
+
+def refuse_overwriting(output: Path | None, option: str, inputs: Iterable[Path]) -> None:
+    """Raise an error if ``output`` is one of the inputs, even through a link or another spelling of the path."""
+    if output and output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise InputError(f"{option} names {output}, which this run reads. Name another file.")
+
+
+_SECONDS_BETWEEN_LINES = 1
+
+
+@contextmanager
+def progress_bar(
+    description: str, total: int, *, shown: bool = True, in_logs: bool = False
+) -> Iterator[Callable[[int], None]]:
+    """Show a progress bar, and give a function to call with the number of newly finished items.
+
+    :param in_logs: If there is no terminal, print a line now and then instead.
+    """
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    hidden = not (shown and console.is_terminal)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden) as progress:
+        task, done, next_line = progress.add_task(description, total=total), 0, 0.0
+
+        def advance(more: int) -> None:
+            nonlocal done, next_line
+            progress.advance(task, more)
+            done += more
+            if shown and hidden and in_logs and done < total and time.monotonic() >= next_line:
+                tell(f"{description} {done:,} of {total:,}.")
+                next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+
+        yield advance

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from haystack_fbc.cli.output import explaining
 from haystack_fbc.cli.querying import tell_about
-from haystack_fbc.cli.running import import_haystack, tell
+from haystack_fbc.cli.running import explaining, import_haystack, tell
 from haystack_fbc.cli.upkeep import require_if_folder
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.requests import Scope

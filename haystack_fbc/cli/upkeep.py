@@ -10,13 +10,12 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from haystack_fbc.cli.output import results_to
-from haystack_fbc.cli.running import import_quickly, tell
+from haystack_fbc.cli.running import import_quickly, results_to, tell
 from haystack_fbc.errors import StoreError, UnknownIdError
 from haystack_fbc.readers.changes import deletion_of, exported_row
 from haystack_fbc.readers.row import USUAL, ReadOptions
 from haystack_fbc.stores.access import Admitted, State
-from haystack_fbc.stores.engines.urls import is_url
+from haystack_fbc.stores.engines.connection import is_url
 from haystack_fbc.stores.folder.database import Database, read_provenance, scalar
 from haystack_fbc.stores.overrides import Action
 from haystack_fbc.stores.provenance import Provenance

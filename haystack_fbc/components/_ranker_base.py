@@ -22,6 +22,7 @@ from haystack_fbc.components._common import (
     resolve_token,
 )
 from haystack_fbc.conversion import as_document, plain, to_document, to_documents, to_record, to_rows, to_shortlist
+from haystack_fbc.errors import WarnsOnce
 from haystack_fbc.models.backends.runner import BackendName
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.config import Stage
@@ -31,7 +32,6 @@ from haystack_fbc.ranking.batch import foreign_tower
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.record import Record
-from haystack_fbc.support.warning import WarnsOnce
 from haystack_fbc.text.fields import MetaFields
 
 logger = logging.getLogger(__name__)

@@ -13,8 +13,7 @@ from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.drafts.draft import Passage, Position
 from haystack_fbc.record import Record
-from haystack_fbc.text.authors import is_retracted
-from haystack_fbc.text.mentions import has_typed_citation
+from haystack_fbc.text.authors import has_typed_citation, is_retracted
 
 # A citation fits poorly below a floor plus a share of one paper's chance, since scores run higher in a small library.
 # A title alone often hides why a paper is cited, so its limit is a fraction of that.

@@ -10,10 +10,9 @@ from haystack_fbc.ranking.anchors import place_links
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.drafts.draft import Passage
 from haystack_fbc.record import Record
-from haystack_fbc.text.cleaning import as_literal
+from haystack_fbc.text.cleaning import as_literal, as_read
 from haystack_fbc.text.digest import detected_language
 from haystack_fbc.text.linkable import LinkableSentence, linkable_sentences
-from haystack_fbc.text.markup import as_read
 from haystack_fbc.text.sentences import Span
 
 # Beyond this, a text is no article, and each sentence is compared with each target.

@@ -17,10 +17,9 @@ from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.drafts.draft import Mark, Passage, SourceMap
 from haystack_fbc.readers.drafts.plain_text import draft_of_text
 from haystack_fbc.record import Record, Surroundings
-from haystack_fbc.support.lazy import lazy
-from haystack_fbc.text.cleaning import blank_markup, unfilled
+from haystack_fbc.support.caching import lazy
+from haystack_fbc.text.cleaning import MARKUP_FIELD, as_read, blank_markup, unfilled
 from haystack_fbc.text.fields import MetaFields
-from haystack_fbc.text.markup import MARKUP_FIELD, as_read
 from haystack_fbc.text.sentences import Span, split_sentences
 from haystack_fbc.text.terms import count_words, terms
 

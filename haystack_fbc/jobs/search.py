@@ -10,15 +10,13 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.record import Record
 from haystack_fbc.stores.filters import Filters
-from haystack_fbc.stores.word_search import Clause, Part, TextQuery
+from haystack_fbc.stores.interface import Clause, Part, TextQuery
 from haystack_fbc.text.authors import authors_of
-from haystack_fbc.text.cleaning import blank_markup, squeeze
+from haystack_fbc.text.cleaning import as_read, blank_markup, squeeze
 from haystack_fbc.text.digest import detected_language, digest_meta
 from haystack_fbc.text.fields import as_text
-from haystack_fbc.text.markup import as_read
 from haystack_fbc.text.sentences import Span, split_sentences
-from haystack_fbc.text.spelling import slips_of
-from haystack_fbc.text.terms import STOP_WORDS, terms
+from haystack_fbc.text.terms import STOP_WORDS, slips_of, terms
 from haystack_fbc.text.tokens import PAUSE, Word, as_acronym, forms_of, is_by_character, stem_of, words_in
 
 Order = Literal["best", "newest"]

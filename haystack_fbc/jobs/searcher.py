@@ -24,14 +24,14 @@ from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.ranking.scoring import uses_signals
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.drafts.formats import PasteFormat
-from haystack_fbc.readers.papers.bib_entries import OWN_KEY, citation_key, distinct_keys
+from haystack_fbc.readers.papers.bibtex import OWN_KEY, citation_key, distinct_keys
 from haystack_fbc.record import Record
 from haystack_fbc.retrieval import with_copies
 from haystack_fbc.stores.filters import Filters
 from haystack_fbc.stores.opening import checkpoint_of, open_index
 from haystack_fbc.stores.overrides import links_with
 from haystack_fbc.stores.view import Audience, IndexView
-from haystack_fbc.support.recent import Recent
+from haystack_fbc.support.caching import Recent
 from haystack_fbc.text.fields import MetaFields, as_ids
 
 _KEPT_LOGITS, _KEPT_STORY_LINKS = 50_000, 4_000

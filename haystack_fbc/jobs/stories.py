@@ -17,8 +17,8 @@ from haystack_fbc.query import SHORTLIST, Ranker, Retriever
 from haystack_fbc.ranking.grouping import NEIGHBOURS, Links, group_by_links
 from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.record import Record
-from haystack_fbc.stores.engines.urls import is_url
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.stores.engines.connection import is_url
+from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.fields import MetaFields
 
 _WORTH_KEEPING = 0.01

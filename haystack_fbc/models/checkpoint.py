@@ -24,7 +24,7 @@ from haystack_fbc.models.idf import Idf, IdfTable, TermCounts
 from haystack_fbc.models.token_states import Projection
 from haystack_fbc.models.tower import Tower, read_encoder
 from haystack_fbc.presets import PRESETS, SHIPPED_CHECKPOINTS
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
 
 if TYPE_CHECKING:
     from torch import nn

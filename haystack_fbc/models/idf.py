@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.terms import characters_of, term_keys
 
 BANDS = 5

@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 from haystack_fbc.models.backbone import load_tokenizer
 from haystack_fbc.models.config import BackboneConfig, LightConfig, TowerConfig
 from haystack_fbc.models.idf import BANDS, IdfTable
-from haystack_fbc.support.lazy import lazy
+from haystack_fbc.support.caching import lazy
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import Digest
 from haystack_fbc.text.document import PlainDocument

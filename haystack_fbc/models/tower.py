@@ -25,7 +25,7 @@ from haystack_fbc.models.backbone import (
 )
 from haystack_fbc.models.config import BackboneConfig, DenseConfig, TowerConfig, TowerPooling
 from haystack_fbc.models.token_states import TOKEN_STATES_KEY, Projection
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
 
 if TYPE_CHECKING:
     from torch import nn

@@ -25,7 +25,7 @@ from haystack_fbc.ranking.features import (
 )
 from haystack_fbc.record import Record
 from haystack_fbc.support.arrays import Ragged, are_among
-from haystack_fbc.support.lazy import lazy
+from haystack_fbc.support.caching import lazy
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import Digest, digest_meta, own_digest
 from haystack_fbc.text.document import PlainDocument

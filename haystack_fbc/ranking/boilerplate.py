@@ -14,7 +14,7 @@ from haystack_fbc.models.idf import Idf
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.features import IN_HEADLINE, IS_KEY
 from haystack_fbc.support.arrays import are_among, distinct
-from haystack_fbc.support.lazy import lazy
+from haystack_fbc.support.caching import lazy
 
 _LEAST_DOCUMENTS, _MOST_COMPARED = 3, 8
 # Boilerplate that the query lacks only waters a candidate down, so it is sought only where there is this much.

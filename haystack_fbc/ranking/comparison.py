@@ -10,7 +10,7 @@ from haystack_fbc.models.inputs import Segments
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.duplicates import Duplicates
 from haystack_fbc.ranking.tables import TermTable
-from haystack_fbc.support.lazy import lazy
+from haystack_fbc.support.caching import lazy
 from haystack_fbc.text.cleaning import prose
 
 Embed = Callable[[Sequence[Segments]], np.ndarray]

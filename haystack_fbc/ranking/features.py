@@ -16,10 +16,10 @@ import numpy as np
 
 from haystack_fbc.models.inputs import Segments, SegmentTokenizer
 from haystack_fbc.support.arrays import distinct
+from haystack_fbc.text.cleaning import MARKUP_FIELD
 from haystack_fbc.text.digest import Digest
 from haystack_fbc.text.document import Sentence, SplitText
 from haystack_fbc.text.fields import MetaFields
-from haystack_fbc.text.markup import MARKUP_FIELD
 from haystack_fbc.text.names import calendar_words, is_telling
 from haystack_fbc.text.terms import term_keys, terms
 

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from haystack_fbc.errors import WarnsOnce
 from haystack_fbc.models.backbone import load_tokenizer
 from haystack_fbc.models.backends.embedding import Embedder, sample_documents
 from haystack_fbc.models.backends.runner import NetworkSource, Runner, Runtime
@@ -21,8 +22,7 @@ from haystack_fbc.models.token_states import word_table
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.features import IS_KEY
 from haystack_fbc.ranking.signals import Values
-from haystack_fbc.support.recent import Recent
-from haystack_fbc.support.warning import WarnsOnce
+from haystack_fbc.support.caching import Recent
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import digest_meta
 from haystack_fbc.text.terms import term_keys, terms

@@ -12,14 +12,13 @@ from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.finds import SAME_EVENT, scoring_in
 from haystack_fbc.ranking.scoring import Network, Ranking, add_logits, rank_stage
-from haystack_fbc.support.recent import Recent
-from haystack_fbc.text.authors import authors_of, surname
+from haystack_fbc.support.caching import Recent
+from haystack_fbc.text.authors import Mention, author_mentions, authors_of, quotes_title, short_names, surname
 from haystack_fbc.text.digest import LANGUAGE_KEY, Digest
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.fields import as_text
 from haystack_fbc.text.languages import detect_language
 from haystack_fbc.text.links import address_keys
-from haystack_fbc.text.mentions import Mention, author_mentions, quotes_title, short_names
 from haystack_fbc.text.names import is_telling, spells
 from haystack_fbc.text.terms import count_words
 

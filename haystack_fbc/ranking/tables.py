@@ -7,7 +7,7 @@ from haystack_fbc.models.idf import Idf
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.features import IN_LEAD, IN_TITLE
 from haystack_fbc.support.arrays import Ragged, distinct
-from haystack_fbc.support.lazy import lazy
+from haystack_fbc.support.caching import lazy
 
 _SUBLINEAR = np.append(0, 1 + np.log(np.arange(1, 1 << 16)))
 _BM25_SATURATION, _BM25_LENGTH_WEIGHT = 1.2, 0.75

@@ -26,11 +26,11 @@ from haystack_fbc.readers.row import (
     password_fields,
 )
 from haystack_fbc.support import limits
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
+from haystack_fbc.text.cleaning import markup_field, markup_of_abstract
 from haystack_fbc.text.dates import AmbiguousDateError, iso_date, possible_moments
 from haystack_fbc.text.digest import DIGEST_KEY
 from haystack_fbc.text.fields import as_text, at_path
-from haystack_fbc.text.markup import markup_field, markup_of_abstract
 
 # For each field, the column names that are taken for it, best first.
 _USUAL_NAMES = {

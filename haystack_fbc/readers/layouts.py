@@ -15,10 +15,9 @@ from haystack_fbc.readers.columns import is_as_stored
 from haystack_fbc.readers.papers.csl import from_csl
 from haystack_fbc.readers.row import SOURCE_FIELD, FileRow, ReadOptions, bare_name
 from haystack_fbc.text.authors import authors_of
-from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.cleaning import prose, without_formatting
 from haystack_fbc.text.dates import iso_date
 from haystack_fbc.text.fields import as_text
-from haystack_fbc.text.markup import without_formatting
 
 # A semicolon may part two DOIs, but those of Wiley's older papers end in one, as in ";2-E".
 _DOI = re.compile(r"\b10\.\d{4,9}/[^\s,;\"]*[^\s,;.\"\]](?:;\d-[\w#])?")

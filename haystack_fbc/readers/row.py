@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+from haystack_fbc.text.cleaning import Markup
 from haystack_fbc.text.dates import DateOrder
-from haystack_fbc.text.markup import Markup
 
 _BLANKS = "[\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]*"
 

@@ -15,8 +15,7 @@ from haystack_fbc.readers.built_site import PAGE_SUFFIXES, BuiltSite
 from haystack_fbc.readers.drafts.draft import Reader
 from haystack_fbc.readers.drafts.latex import read_latex
 from haystack_fbc.readers.drafts.markdown import read_markdown
-from haystack_fbc.readers.drafts.pdf import read_pdf
-from haystack_fbc.readers.drafts.plain_text import read_plain_text
+from haystack_fbc.readers.drafts.plain_text import read_pdf, read_plain_text
 from haystack_fbc.readers.drafts.word import read_word
 from haystack_fbc.readers.feeds import XML_SUFFIXES, xml_rows
 from haystack_fbc.readers.json_rows import json_items, json_line, json_rows

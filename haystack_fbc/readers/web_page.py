@@ -19,10 +19,9 @@ from haystack_fbc.readers.front_matter import split_front_matter
 from haystack_fbc.readers.opening import open_bytes, read_text
 from haystack_fbc.support import limits
 from haystack_fbc.support.importing import import_extra
-from haystack_fbc.text.cleaning import BLOCK_TAGS, blank_markup, prose, squeeze
+from haystack_fbc.text.cleaning import BLOCK_TAGS, Tag, blank_markup, markup_in, prose, squeeze
 from haystack_fbc.text.dates import iso_date
 from haystack_fbc.text.links import hrefs_in
-from haystack_fbc.text.markup import Tag, markup_in
 
 Element = Any
 """An element of lxml, which only the ``files`` extra installs."""

@@ -19,7 +19,7 @@ from haystack_fbc.service.guard import PublicFields
 from haystack_fbc.service.schemas import MatchRequest, RelatedQuery, RelatedRequest, SearchQuery, TimelineQuery
 from haystack_fbc.stores.filters import Filters
 from haystack_fbc.stores.overrides import links_with
-from haystack_fbc.support.recent import Recent
+from haystack_fbc.support.caching import Recent
 from haystack_fbc.text.authors import AUTHOR_FIELDS
 from haystack_fbc.views import page
 from haystack_fbc.views.records import (

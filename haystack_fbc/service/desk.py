@@ -29,7 +29,7 @@ from haystack_fbc.service.guard import OwnerToken, PublicFields
 from haystack_fbc.service.schemas import SearchQuery
 from haystack_fbc.service.workers import Kind, Workers
 from haystack_fbc.stores.filters import Filters
-from haystack_fbc.support.recent import Recent
+from haystack_fbc.support.caching import Recent
 from haystack_fbc.text.linkable import AcceptedLink, with_links
 from haystack_fbc.text.terms import count_words
 from haystack_fbc.views import page

@@ -10,7 +10,7 @@ from haystack_fbc.readers.json_rows import json_rows
 from haystack_fbc.readers.row import ReadOptions
 from haystack_fbc.service.schemas import LinkRequest
 from haystack_fbc.stores.changes.indexer import Indexer, batches
-from haystack_fbc.stores.changes.tally import STAYS_DELETED, Tally
+from haystack_fbc.stores.changes.plan import STAYS_DELETED, Tally
 from haystack_fbc.stores.opening import open_index
 from haystack_fbc.stores.overrides import override_links
 

@@ -10,9 +10,8 @@ from haystack_fbc.errors import InputError, ModelError
 from haystack_fbc.models.checkpoint import canonical_name, load_checkpoint, load_tower
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.presets import DEFAULT_PRESET, PRESETS
-from haystack_fbc.stores.engines.connection import engine_of
+from haystack_fbc.stores.engines.connection import engine_of, is_url, store_at
 from haystack_fbc.stores.engines.engine_index import EngineIndex
-from haystack_fbc.stores.engines.urls import is_url, store_at
 from haystack_fbc.stores.folder.folder_index import FolderIndex
 from haystack_fbc.stores.interface import Index
 from haystack_fbc.stores.provenance import Provenance

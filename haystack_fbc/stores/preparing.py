@@ -12,7 +12,7 @@ from haystack_fbc.models.tower import Tower
 from haystack_fbc.models.vector_marks import Vector, mark, tower_of
 from haystack_fbc.ranking.analysis import Analyser
 from haystack_fbc.record import Record
-from haystack_fbc.stores.word_search import search_entries
+from haystack_fbc.stores.interface import search_entries
 from haystack_fbc.text.digest import DIGEST_KEY, Digest, DigestSettings, detected_language, own_digest
 from haystack_fbc.text.fields import MetaFields
 

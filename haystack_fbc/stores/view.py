@@ -11,14 +11,22 @@ from haystack_fbc.errors import InputError, ModelError
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.idf import TermCounts
 from haystack_fbc.ranking.batch import Batch, LazyDocument
-from haystack_fbc.readers.papers.bib_entries import with_references
+from haystack_fbc.readers.papers.bibtex import with_references
 from haystack_fbc.readers.row import PASSWORD_FIELDS, bare_name, password_fields
 from haystack_fbc.record import RESTRICTED_KEY, Record
 from haystack_fbc.stores.access import Admitted, State, state_of
 from haystack_fbc.stores.filters import ORDERINGS, Filters, all_of, at_time, check_filters
-from haystack_fbc.stores.interface import Index, Search, SearchQuery, targets_in_texts
+from haystack_fbc.stores.interface import (
+    Hits,
+    Index,
+    Part,
+    Search,
+    SearchQuery,
+    SearchScope,
+    TextQuery,
+    targets_in_texts,
+)
 from haystack_fbc.stores.overrides import LinkOverride
-from haystack_fbc.stores.word_search import Hits, Part, SearchScope, TextQuery
 from haystack_fbc.text.fields import ADDRESS_FIELDS, MetaFields, as_ids
 from haystack_fbc.text.links import as_link, target_keys
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from haystack_fbc.support.lazy import lazy
+from haystack_fbc.support.caching import lazy
 
 
 class Ragged:

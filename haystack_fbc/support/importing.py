@@ -1,5 +1,6 @@
-"""Importing optional packages, and importing a package without one of its slow optional dependencies."""
+"""Importing libraries that are optional, that are slow to import, or that clash."""
 
+import os
 import sys
 from importlib import import_module
 from types import ModuleType
@@ -25,3 +26,14 @@ def import_extra(name: str, extra: str, purpose: str) -> ModuleType:
         raise InputError(
             f"{purpose} needs the {extra} extra. In this project's folder: pip install '.[{extra}]'"
         ) from error
+
+
+def allow_two_copies() -> None:
+    """Call this before FAISS is imported, and before torch where possible.
+
+    The second copy aborts the process unless it is allowed, and the two crash once either starts threads. See
+    https://github.com/pytorch/pytorch/issues/149201 and https://github.com/neuml/txtai/issues/1009.
+    """
+    if sys.platform == "darwin":
+        os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
+        os.environ.setdefault("OMP_NUM_THREADS", "1")

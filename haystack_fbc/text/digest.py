@@ -10,8 +10,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, field_validator
 
 from haystack_fbc.text.cleaning import blank_markup, prose
 from haystack_fbc.text.document import PlainDocument, Sentence, SplitText
-from haystack_fbc.text.entities import default_entities, load_recogniser
-from haystack_fbc.text.entity_rules import Entity
+from haystack_fbc.text.entities import Entity, default_entities, load_recogniser
 from haystack_fbc.text.key_sentences import Strategy, choose
 from haystack_fbc.text.languages import AUTO, LANGUAGES, detect_language
 from haystack_fbc.text.sentences import Span

@@ -11,8 +11,7 @@ from functools import cache
 from itertools import chain, count, pairwise
 from typing import NamedTuple
 
-from haystack_fbc.support.hashing import fingerprint
-from haystack_fbc.support.lazy import lazy
+from haystack_fbc.support.caching import fingerprint, lazy
 from haystack_fbc.text.cleaning import blank_markup, unfilled
 from haystack_fbc.text.names import MONTH, WEEKDAY
 from haystack_fbc.text.sentences import Span, split_sentences

@@ -1,17 +1,304 @@
-"""Finding entities with spaCy, and choosing between spaCy and the built-in rules."""
+"""Finding entities: by built-in rules on capitals and numbers, which need no download, or with spaCy."""
 
 import re
 import threading
-from collections.abc import Sequence
-from functools import cache
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
 from importlib.util import find_spec
+from itertools import filterfalse, pairwise
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from haystack_fbc.errors import ModelError
-from haystack_fbc.text.document import Sentence
-from haystack_fbc.text.entity_rules import Entity, find_by_rules
+from haystack_fbc.text.document import Chunk, Sentence, chunks_of
 from haystack_fbc.text.languages import LANGUAGES
+from haystack_fbc.text.names import MONTH, WEEKDAY, calendar_words, encodable
+from haystack_fbc.text.sentences import ABBREVIATIONS
+from haystack_fbc.text.terms import ENGLISH_AND_CHINESE, HAN, HANGUL, KANA, KATAKANA, UNSPACED, stop_words
+
+
+class Entity(NamedTuple):
+    text: str
+    kind: str
+
+
+_Run = list[tuple[int, str]]
+"""Capitalised words that stand together, each after its offset in the sentence."""
+
+
+_FIGURES = re.compile(
+    # Looking ahead spares most places all the alternatives.
+    r"(?=[\d$€£ADFJM-OSTW])(?:"
+    r"(?P<TIME>(?<![\d:])\d{1,2}(?::\d\d)? ?(?i:[ap]\.m\.|[ap]m\b)|(?<![\d:])\d{1,2}(?::\d\d|[时点](?:\d{1,2}分)?))"
+    rf"|(?P<DATE>\b{MONTH} \d{{1,2}}(?:st|nd|rd|th)?\b(?:, \d{{4}})?|\b{MONTH}(?!\w)(?: \d{{4}})?"
+    rf"|\b{WEEKDAY}\b|\b\d{{1,3}}-year-old\b"
+    r"|(?:\d{4}年)?\d{1,2}月(?:\d{1,2}[日号])?|\d{4}年|\b(?:19|20)\d\d\b)"
+    r"|(?P<QUANTITY>[$€£]?(?<![A-Za-z\d.,])\d++(?:[.,]\d++)*+(?![A-Za-z])"
+    r"(?: (?:percent|million|billion|trillion)\b|%|[万亿]*(?:美元|元|吨|公里|米|人|名)|[万亿]+)?))"
+)
+_LINKS = frozenset([" ", " of ", " de ", " van ", " von ", " bin "])
+_HONORIFICS = frozenset(
+    "mr mrs ms dr prof sen senator rep gov governor gen lt col capt sgt det rev president mayor judge chief".split()
+)
+_KIND_BY_WORD = {
+    word: kind
+    for kind, words in {
+        "ORG": "agency association authority bank bureau college commission committee company congress corp council "
+        "court department group house inc institute ministry news office party police senate times union university",
+        "FAC": "airport ave avenue blvd boulevard bridge center centre dam drive highway hospital library museum park "
+        "rd road school square stadium station street tower",
+        "EVENT": "championship convention cup festival games hurricane marathon olympics storm summit war",
+        "GPE": "city county district island kingdom province republic state states township",
+    }.items()
+    for word in words.split()
+}
+_PEOPLES = re.compile(r"\w+(?:[ic]ans?|ese|ish|ists?|crats?|cratic)")
+_OPENINGS = ("“", '"', "‘", "(", ": ", "— ", "- ")
+_PLACE_WORDS = ("in ", "near ", "from ", "across ", "outside ")
+
+_HAN = re.compile(f"[{HAN}]")
+
+
+def find_by_rules(sentences: Sequence[Sentence], language: str | None = None) -> list[list[Entity]]:
+    """Return each sentence's entities. The kinds are guesses, which serve only to count kinds (FBC, eq. 2)."""
+    texts = [sentence.text for sentence in sentences]
+    if language not in ENGLISH_AND_CHINESE:
+        return [list(map(Entity._make, names)) for names in _foreign_names(texts, str(language))]
+    entities: list[list[Entity]] = []
+    telling: list[list[Chunk]] = []
+    for sentence in sentences:
+        figures, chunks = _figures(sentence)
+        entities.append(figures)
+        telling.append(chunks if _has_telling_capitals(chunks) else [])
+    inner_words = _inner_words(telling)
+    for own, text, chunks in zip(entities, texts, telling, strict=True):
+        for run in _runs(text, chunks):
+            if name := _name(text, run, inner_words):
+                own.append(name)
+    if _HAN.search("".join(filterfalse(str.isascii, texts))):
+        for own, names in zip(entities, _chinese_names(texts), strict=True):
+            own += map(Entity._make, names)
+    return entities
+
+
+def _figures(sentence: Sentence) -> tuple[list[Entity], list[Chunk]]:
+    """Return a sentence's dates, times and quantities, and its chunks with those masked, so that May is no name."""
+    may_start = [chunk.may_start_figure for chunk in sentence.chunks]
+    if not any(may_start):
+        return [], sentence.chunks
+    first = may_start.index(True)
+    figures: list[Entity] = []
+
+    def mask(figure: re.Match[str]) -> str:
+        figures.append(Entity(figure[0], str(figure.lastgroup)))
+        return "#" * len(figure[0])
+
+    rest = _FIGURES.sub(mask, sentence.text.split(" ", first)[-1])
+    return figures, sentence.chunks[:first] + chunks_of(rest.split(), None)
+
+
+def _has_telling_capitals(chunks: list[Chunk]) -> bool:
+    """Whether a capital may mark a name. In a sentence that is all in capitals or in title case, it does not."""
+    for chunk in chunks:
+        if chunk.has_lower_case:
+            return True
+    return any(_HAN.search(chunk.text) for chunk in chunks)
+
+
+def _inner_words(sentences: list[list[Chunk]]) -> set[str]:
+    """Return the words that stand after a sentence's first. They decide whether a first word is a name."""
+    words: set[str] = set()
+    later_chunks: set[Chunk] = set()
+    for chunks in sentences:
+        for index, chunk in enumerate(chunks):
+            if chunk.words:
+                words.update(chunk.words[1:])
+                later_chunks.update(chunks[index + 1 :])
+                break
+    return words.union(*[chunk.words for chunk in later_chunks])
+
+
+def _runs(text: str, chunks: list[Chunk]) -> list[_Run]:
+    runs: list[_Run] = []
+    chunk_start = 0
+    for chunk in chunks:
+        if chunk.capitalised:
+            for offset, word in chunk.capitalised:
+                start = chunk_start + offset
+                if runs and _continues(text, runs[-1], start):
+                    runs[-1].append((start, word))
+                else:
+                    runs.append([(start, word)])
+        chunk_start += len(chunk.text) + 1
+    return runs
+
+
+def _continues(text: str, run: _Run, start: int) -> bool:
+    last_start, last = run[-1]
+    gap = text[last_start + len(last) : start]
+    return gap in _LINKS or (gap == ". " and (len(last) == 1 or last.lower() in ABBREVIATIONS))
+
+
+def _name(text: str, run: _Run, inner_words: set[str]) -> Entity | None:
+    """Return the name in a run, without its honorifics, and without a first word that only opens a clause."""
+    start, first = run[0]
+    is_unsure = first not in inner_words and first.istitle() and (start == 0 or text.endswith(_OPENINGS, 0, start))
+    if is_unsure and (len(run) == 1 or first.lower() in inner_words):
+        run = run[1:]
+    name_start, has_honorific = None, False
+    for start, word in run:
+        if word.lower() in _HONORIFICS:
+            name_start, has_honorific = None, True
+        elif name_start is None:
+            name_start = start
+    if name_start is None or len(name := text[name_start : start + len(word)]) == 1:
+        return None
+    return Entity(name, "PERSON") if has_honorific else _with_kind(name, text.endswith(_PLACE_WORDS, 0, name_start))
+
+
+@lru_cache(maxsize=4_096)
+def _with_kind(name: str, is_after_place_word: bool) -> Entity:
+    return Entity(name, _guess_kind(name, is_after_place_word))
+
+
+def _guess_kind(name: str, is_after_place_word: bool) -> str:
+    words = name.lower().split()
+    if kinds := [_KIND_BY_WORD[word] for word in words if word in _KIND_BY_WORD]:
+        return kinds[-1]
+    if is_after_place_word:
+        return "GPE"
+    if name.isupper():
+        return "ORG"
+    return "NORP" if _PEOPLES.fullmatch(name) else "PERSON"
+
+
+# Chinese: names from jieba's dictionary.
+
+_KIND_BY_TAG = {"nr": "PERSON", "nrfg": "PERSON", "nrt": "PERSON", "ns": "GPE", "nt": "ORG", "nz": "PRODUCT"}
+_CHINESE_TITLE = re.compile("《([^《》]{1,30})》")
+_KNOWN_PLACE = re.compile("[中美英法德韩泰]国|日本|印度|北京|上海|香港|台湾")
+_BODIES = frozenset("公司 集团 大学 银行 医院 协会 研究院 委员会".split())
+# These say what kind of body it is, and not which.
+_TRADES = frozenset(
+    "科技 技术 芯片 保险 物业 电信 通信 网络 互联网 金融 地产 房地产 航空 上市 上市公司 有限 商业 企业".split()
+)
+
+
+def _chinese_names(sentences: Sequence[str]) -> list[list[tuple[str, str]]]:
+    """Return each sentence's names, with their kinds.
+
+    The dictionary calls many ordinary words of two characters names, so the document must use such a word twice.
+    """
+    import rjieba
+
+    tagged = [list(_tagged_names(rjieba.tag(encodable(each)))) for each in sentences]
+    # A longer name may begin with it, as a company's full name does.
+    uses = Counter(word[:2] for found in tagged for word, _ in found)
+    return [
+        [(title, "WORK_OF_ART") for title in _CHINESE_TITLE.findall(sentence)]
+        + [(word, kind) for word, kind in found if len(word) > 2 or _is_short_name(word, uses[word])]
+        for sentence, found in zip(sentences, tagged, strict=True)
+    ]
+
+
+def _tagged_names(words: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    for (word, tag), (following, _) in pairwise([*words, ("", "")]):
+        if tag in _KIND_BY_TAG:
+            yield word, _KIND_BY_TAG[tag]
+        elif tag == "n" and following in _BODIES and len(word) > 1 and word not in _TRADES:
+            yield word + following, "ORG"
+
+
+def _is_short_name(word: str, uses: int) -> bool:
+    return len(word) == 2 and (uses > 1 or bool(_KNOWN_PLACE.fullmatch(word)))
+
+
+# Other languages: names from capitals, where the script has them.
+
+_LETTER = rf"[^\W\d_{HAN}{KANA}{HANGUL}{UNSPACED}]"
+_FOREIGN_WORD = re.compile(rf"{_LETTER}++(?:[-&]{_LETTER}++)*+")
+_NUMBER = re.compile(r"(?<![\d.,:])\d++(?:[.,:]\d++)*+")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+# Japanese writes foreign names in a script of their own.
+_KATAKANA_WORD = re.compile(f"[{KATAKANA}]{{3,}}")
+_FOREIGN_LINKS = frozenset([" ", *(f" {link} " for link in "da de del della di do du van von al bin".split())])
+_FOREIGN_OPENINGS = (*'“"„«»‘(¿¡', ": ", "— ", "– ", "- ", "« ")
+
+# German gives every noun a capital. A name is what no article or adjective leads, and what stands where names do.
+_GERMAN_LEADS_NOUN = re.compile(r"\d+|[a-zäöüß]+(?:e|e[mnrs])|das|ein|kein|[ia]m|[ia]ns|zu[mr]|vom|beim|sein|ihr")
+_GERMAN_LEADS_NAME = frozenset("sagte sagt erklärte betonte so laut in aus nach".split())
+_GERMAN_NOUN = re.compile(r".*(?:ung|heit|keit|schaft|tion|tät|nis|ent|ister|eur|chef|sprecher)(?:en|in|s)?|.*[^g]en")
+
+
+def _foreign_names(sentences: Sequence[str], language: str) -> list[list[tuple[str, str]]]:
+    """Return each sentence's names and numbers, with guesses at their kinds."""
+    words = [list(_FOREIGN_WORD.finditer(sentence)) for sentence in sentences]
+    inner = {word[0] for found in words for word in found[1:] if not _opens_foreign_clause(word)}
+    runs = [list(_foreign_runs(found, inner, language)) for found in words]
+    if language == "de":
+        runs = _german_names(runs, words)
+    return [
+        [(number, "DATE" if _YEAR.fullmatch(number) else "QUANTITY") for number in _NUMBER.findall(sentence)]
+        + [(name, "PRODUCT") for name in _KATAKANA_WORD.findall(sentence)]
+        + [(sentence[run[0].start() : run[-1].end()], _foreign_kind(run)) for run in found]
+        for sentence, found in zip(sentences, runs, strict=True)
+    ]
+
+
+def _foreign_runs(words: list[re.Match[str]], inner: set[str], language: str) -> Iterator[list[re.Match[str]]]:
+    """Yield the runs of capitalised words. ``inner`` has the words that the document uses inside a clause."""
+    if not any(word[0].islower() for word in words) and all(word[0][0].isupper() for word in words) and len(words) > 3:
+        return
+    run: list[re.Match[str]] = []
+    for word, following in zip(words, [*words[1:], None], strict=False):
+        lower = word[0].casefold()
+        if len(lower) < 2 or not word[0][0].isupper() or lower in calendar_words(language):
+            continue
+        if lower in stop_words(language) and not word[0].isupper():
+            continue
+        if run and word.string[run[-1].end() : word.start()] not in _FOREIGN_LINKS:
+            yield run
+            run = []
+        starts_a_name = following and following[0][0].isupper() and following.start() == word.end() + 1
+        is_unsure = (word is words[0] or _opens_foreign_clause(word)) and word[0].istitle() and word[0] not in inner
+        if not is_unsure or (starts_a_name and lower not in inner):
+            run.append(word)
+    if run:
+        yield run
+
+
+def _german_names(
+    runs: list[list[list[re.Match[str]]]], words: list[list[re.Match[str]]]
+) -> list[list[list[re.Match[str]]]]:
+    before = {word: last[0].lower() for found in words for last, word in pairwise(found)}
+    nouns = {
+        word[0]
+        for word, last in before.items()
+        if last not in _GERMAN_LEADS_NAME and _GERMAN_LEADS_NOUN.fullmatch(last) and not word[0].isupper()
+    }
+
+    def without_nouns(run: list[re.Match[str]]) -> list[re.Match[str]]:
+        is_noun = [bool(_GERMAN_NOUN.fullmatch(word[0])) or word[0] in nouns for word in run]
+        return run[1:] if len(run) > 2 and is_noun[0] else [] if all(is_noun) else run
+
+    def is_sure(run: list[re.Match[str]]) -> bool:
+        if len(run) > 1:
+            return run[0][0] not in nouns and not _GERMAN_NOUN.fullmatch(run[0][0])
+        return run[0][0].isupper() or before.get(run[0]) in _GERMAN_LEADS_NAME
+
+    kept = [[rest for run in found if (rest := without_nouns(run))] for found in runs]
+    known = {word[0] for found in kept for run in found if is_sure(run) for word in run}
+    return [[name for run in found if (name := [word for word in run if word[0] in known])] for found in kept]
+
+
+def _opens_foreign_clause(word: re.Match[str]) -> bool:
+    return word.string.endswith(_FOREIGN_OPENINGS, 0, word.start())
+
+
+def _foreign_kind(run: list[re.Match[str]]) -> str:
+    return "ORG" if run[0][0].isupper() else "PERSON" if len(run) > 1 else "GPE"
+
 
 RULES = "rules"
 SPACY_MODELS = {code: language.spacy_model for code, language in LANGUAGES.items()}

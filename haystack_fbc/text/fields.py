@@ -8,9 +8,9 @@ from datetime import date
 from typing import Any, Self
 
 from haystack_fbc.errors import InputError
+from haystack_fbc.text.cleaning import MARKUP_FIELD, as_read
 from haystack_fbc.text.dates import day_of, day_range
 from haystack_fbc.text.document import PlainDocument
-from haystack_fbc.text.markup import MARKUP_FIELD, as_read
 
 Period = tuple[date, date]
 """The first day of a day, month or year, and the first day after it."""

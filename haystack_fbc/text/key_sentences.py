@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from haystack_fbc.text.document import Sentence
-from haystack_fbc.text.entity_rules import Entity
+from haystack_fbc.text.entities import Entity
 
 Strategy = Literal["lead_entities", "entities", "textrank", "tfidf", "truncate"]
 

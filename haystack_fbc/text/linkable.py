@@ -16,9 +16,8 @@ from typing import Literal, NamedTuple
 from markdown_it import MarkdownIt, rules_inline
 from markdown_it.rules_inline import StateInline
 
-from haystack_fbc.support.lazy import lazy
-from haystack_fbc.text.cleaning import FILLER, blank_markup, squeeze
-from haystack_fbc.text.markup import MARKUP_FIELD, as_read, markup_in
+from haystack_fbc.support.caching import lazy
+from haystack_fbc.text.cleaning import FILLER, MARKUP_FIELD, as_read, blank_markup, markup_in, squeeze
 from haystack_fbc.text.sentences import Span, split_sentences
 from haystack_fbc.text.terms import HAN, is_spaced, located_terms, term_keys
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import regex
 from icu4py.breakers import WordBreaker
 
-from haystack_fbc.text.spelling import plain_letters
-from haystack_fbc.text.terms import HAN, HANGUL, KANA, STOP_WORDS, stemmer_of
+from haystack_fbc.text.terms import HAN, HANGUL, KANA, STOP_WORDS, plain_letters, stemmer_of
 
 PAUSE = "_"
 """It stands between two characters of Chinese, Japanese or Korean that are not side by side."""

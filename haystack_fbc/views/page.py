@@ -18,13 +18,12 @@ from haystack_fbc.jobs.checking import Finding
 from haystack_fbc.jobs.timeline import Timeline
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.record import Record
-from haystack_fbc.text.cleaning import blank_markup, printable, unfilled
+from haystack_fbc.text.cleaning import as_read, blank_markup, printable, unfilled
 from haystack_fbc.text.digest import DigestSettings, digest_meta, digest_of
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.entities import RULES
 from haystack_fbc.text.fields import as_text
 from haystack_fbc.text.linkable import AcceptedLink
-from haystack_fbc.text.markup import as_read
 from haystack_fbc.text.names import name_spans
 from haystack_fbc.views import wording
 from haystack_fbc.views.records import extra_fields

@@ -11,9 +11,8 @@ from haystack_fbc.ranking.scoring import LEVELS
 from haystack_fbc.ranking.signals import SIGNALS
 from haystack_fbc.record import Record
 from haystack_fbc.text.authors import byline, is_retracted, venue_of
-from haystack_fbc.text.cleaning import printable, prose
+from haystack_fbc.text.cleaning import as_read, printable, prose
 from haystack_fbc.text.fields import as_text
-from haystack_fbc.text.markup import as_read
 
 if TYPE_CHECKING:
     from haystack_fbc.jobs.checking import Finding, Kind

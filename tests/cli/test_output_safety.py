@@ -2,8 +2,7 @@
 
 import pytest
 
-from haystack_fbc.readers.papers.bib_entries import as_bibtex
-from haystack_fbc.readers.papers.bibtex import read_bibtex
+from haystack_fbc.readers.papers.bibtex import as_bibtex, read_bibtex
 from tests.helpers import write_rows
 
 

@@ -101,7 +101,7 @@ class Stop:
             os._exit(0)
 
 sys.meta_path.insert(0, Stop)
-haystack_fbc.support.openmp.sys = type("System", (), {"platform": sys.argv[1]})
+haystack_fbc.support.importing.sys = type("System", (), {"platform": sys.argv[1]})
 exec(sys.argv[2])
 """
 

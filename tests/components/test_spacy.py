@@ -18,8 +18,7 @@ from haystack_fbc.stores.changes import digesting
 from haystack_fbc.support import processes
 from haystack_fbc.text.digest import DIGEST_KEY
 from haystack_fbc.text.document import PlainDocument, SplitText
-from haystack_fbc.text.entities import KINDS, SPACY_MODELS, default_entities, load_recogniser
-from haystack_fbc.text.entity_rules import Entity
+from haystack_fbc.text.entities import KINDS, SPACY_MODELS, Entity, default_entities, load_recogniser
 from tests.helpers import found, related, write_rows
 
 pytestmark = pytest.mark.slow

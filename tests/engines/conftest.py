@@ -40,8 +40,7 @@ def plain_url(opensearch, name):
 @pytest.fixture
 def engine(server, name):
     """A connection to an index that does not exist yet."""
-    from haystack_fbc.stores.engines.connection import Connection
-    from haystack_fbc.stores.engines.urls import store_at
+    from haystack_fbc.stores.engines.connection import Connection, store_at
 
     connection = Connection(store_at(f"{server}/{name}"))
     yield connection

@@ -8,8 +8,7 @@ from haystack import Document
 
 from haystack_fbc import EngineWriter
 from haystack_fbc.stores.access import Admitted, state_of
-from haystack_fbc.stores.engines.connection import Connection
-from haystack_fbc.stores.engines.urls import store_at
+from haystack_fbc.stores.engines.connection import Connection, store_at
 from haystack_fbc.stores.opening import open_index
 from tests.engines.stand_in import stand_in
 from tests.engines.test_visibility import holding

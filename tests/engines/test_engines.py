@@ -5,7 +5,7 @@ from haystack import Document, Pipeline
 
 from haystack_fbc import EngineWriter, FaissStore, FBCError, load_pipeline
 from haystack_fbc.record import Record
-from haystack_fbc.stores.engines.urls import store_at
+from haystack_fbc.stores.engines.connection import store_at
 from haystack_fbc.stores.opening import as_index
 from tests.helpers import ROOT, found, related, serving, stored, write_rows
 

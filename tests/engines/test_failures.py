@@ -6,7 +6,7 @@ import urllib3
 from haystack import Document
 
 from haystack_fbc import EngineWriter, FBCError, load_pipeline
-from haystack_fbc.stores.engines.urls import store_at
+from haystack_fbc.stores.engines.connection import store_at
 from tests.engines.stand_in import stand_in
 from tests.helpers import free_port
 

@@ -10,7 +10,7 @@ import trustme
 from haystack import Document, Pipeline
 
 from haystack_fbc import EngineWriter, FBCError
-from haystack_fbc.stores.engines.urls import store_at
+from haystack_fbc.stores.engines.connection import store_at
 from tests.engines.proxy import forward, listening
 from tests.engines.stand_in import stand_in
 from tests.helpers import ROOT, found, related

@@ -5,8 +5,7 @@ from haystack import Document
 
 from haystack_fbc import EngineWriter
 from haystack_fbc.stores.engines import layout, schema
-from haystack_fbc.stores.engines.connection import Connection, RefusedError
-from haystack_fbc.stores.engines.urls import store_at
+from haystack_fbc.stores.engines.connection import Connection, RefusedError, store_at
 from haystack_fbc.stores.opening import as_index, open_store
 from tests.engines.stand_in import stand_in
 from tests.helpers import found, related, searched

@@ -9,7 +9,7 @@ import pytest
 from haystack_fbc import FaissStore
 from haystack_fbc.errors import InputError
 from haystack_fbc.record import Record
-from haystack_fbc.stores.engines.urls import store_at
+from haystack_fbc.stores.engines.connection import store_at
 from haystack_fbc.stores.filters import at_time
 from haystack_fbc.stores.opening import as_index
 from tests.helpers import found, related, searched, serving, write_rows

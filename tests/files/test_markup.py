@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.text.cleaning import prose, unfilled
-from haystack_fbc.text.markup import as_read
+from haystack_fbc.text.cleaning import as_read, prose, unfilled
 from tests.helpers import related, stored, write_rows
 from tests.sites.building import read
 

@@ -25,7 +25,7 @@ from haystack_fbc.cli.upkeep import delete_ids, export_documents
 from haystack_fbc.readers.changes import feed_batches
 from haystack_fbc.readers.row import USUAL
 from haystack_fbc.service.writer import Writer
-from haystack_fbc.stores.changes.tally import Tally
+from haystack_fbc.stores.changes.plan import Tally
 from tests.helpers import write_rows
 
 pytestmark = pytest.mark.slow

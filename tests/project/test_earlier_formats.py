@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from haystack_fbc.stores.folder.schema import FORMAT
+from haystack_fbc.stores.folder.database import FORMAT
 from haystack_fbc.stores.opening import open_index
 from tests.helpers import related, searched, unable_to_write
 from tests.project.stored_indexes import FIXTURES, ROWS

@@ -12,7 +12,7 @@ from haystack_fbc import FaissStore, load_pipeline
 from haystack_fbc.conversion import to_shortlist
 from haystack_fbc.jobs.requests import Scope
 from haystack_fbc.jobs.searcher import Searcher
-from haystack_fbc.stores.folder.schema import FORMAT
+from haystack_fbc.stores.folder.database import FORMAT
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.links import address_keys, link_keys, target_keys
 from tests.helpers import found, related, stored, write_rows

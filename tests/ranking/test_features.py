@@ -15,7 +15,7 @@ from haystack_fbc.ranking.duplicates import Duplicates
 from haystack_fbc.ranking.features import FEATURES_KEY, IS_KEY
 from haystack_fbc.ranking.tables import TermTable
 from haystack_fbc.record import Record
-from haystack_fbc.support.recent import Recent
+from haystack_fbc.support.caching import Recent
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc.text.fields import MetaFields

@@ -7,10 +7,9 @@ from pybtex.database import parse_string
 
 from haystack_fbc import FBCError
 from haystack_fbc.readers.documents import read_documents
-from haystack_fbc.readers.papers.bib_entries import as_bibtex
+from haystack_fbc.readers.papers.bibtex import as_bibtex
 from haystack_fbc.readers.sources import Source
-from haystack_fbc.text.cleaning import prose
-from haystack_fbc.text.markup import as_read
+from haystack_fbc.text.cleaning import as_read, prose
 from tests.helpers import stored
 from tests.readers.test_drafts import write_pdf
 

@@ -7,7 +7,7 @@ import pytest
 
 from haystack_fbc.readers.row import USUAL
 from haystack_fbc.service.writer import Writer
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
 from tests.helpers import stored
 from tests.safety.sources import TEXT, ghost_post, rest_post, save, wxr
 

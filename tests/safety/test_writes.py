@@ -221,7 +221,7 @@ def test_an_emptied_store_takes_its_export_again(index, again, folder):
 
 def test_the_notes_of_earlier_formats_are_honoured(index, again, folder, readable, tmp_path):
     from haystack_fbc.stores.opening import open_index
-    from haystack_fbc.support.hashing import fingerprint
+    from haystack_fbc.support.caching import fingerprint
 
     retracted = {"title": "Sluice", "status": "retracted", "revision": 1}
     rows = [{"id": "a", "content": TEXT} | retracted, ARTICLE | {"id": "b", "status": "retracted"}]

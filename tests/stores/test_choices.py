@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from haystack_fbc import FaissStore
-from haystack_fbc.stores.folder.filtering import Choices
+from haystack_fbc.stores.folder.snapshot import Choices
 
 MOMENTS = ["2025-03-04", "2025-03-04T00:00", "2025-03-04 00:00:00Z", "2025-03-04T01:00+01:00", "2025-03-04T01:00"]
 values = st.recursive(

@@ -22,11 +22,11 @@ BATCH = 3
 
 def run_command(arguments, log, started, file_limit=None):
     """Say when the work begins, so that the kills fall in it and not in the imports."""
-    from haystack_fbc.cli import app, progress
+    from haystack_fbc.cli import app, running
     from haystack_fbc.stores.changes import indexer
     from haystack_fbc.stores.folder.database import Database
 
-    indexer._BATCH_DOCUMENTS, progress._SECONDS_BETWEEN_LINES = BATCH, 0
+    indexer._BATCH_DOCUMENTS, running._SECONDS_BETWEEN_LINES = BATCH, 0
     writing = Database.writing
     Database.writing = lambda database: started.set() or writing(database)
     if file_limit:
@@ -41,7 +41,7 @@ def run(tmp_path, archive):
     """Return a command's exit code, its messages, and how long it wrote for."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        ["haystack_fbc.stores.faiss_store", "haystack_fbc.stores.changes.rebuilding", "haystack_fbc.cli.app", "pytest"]
+        ["haystack_fbc.stores.faiss_store", "haystack_fbc.stores.changes.indexer", "haystack_fbc.cli.app", "pytest"]
     )
 
     def run(*arguments, kill_after=None, file_limit=None):

@@ -18,7 +18,7 @@ from tests.helpers import searched, stored, unable_to_write, write_rows
 
 def test_a_rebuild_catches_up_with_other_writers(command, own_archive, monkeypatch):
     copy, rounds = Indexer.copy, []
-    monkeypatch.setattr("haystack_fbc.stores.changes.rebuilding._FEW_CHANGES", 2)
+    monkeypatch.setattr("haystack_fbc.stores.changes.indexer._FEW_CHANGES", 2)
 
     def disturbed(indexer, documents):
         yield from copy(indexer, documents)
@@ -52,7 +52,7 @@ def test_what_a_killed_rebuild_left_is_cleared_by_the_next_run(command, own_arch
 
 
 def test_a_running_rebuild_is_left_alone(command, own_archive, examples_file):
-    from haystack_fbc.stores.changes.rebuilding import _scratch_in
+    from haystack_fbc.stores.changes.indexer import _scratch_in
 
     with _scratch_in(own_archive) as draft:
         draft.mkdir()

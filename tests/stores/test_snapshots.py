@@ -13,7 +13,7 @@ from haystack import Document
 from haystack_fbc import FaissStore, RelatedRetriever, load_pipeline
 from haystack_fbc.errors import UnavailableError
 from haystack_fbc.record import Record
-from haystack_fbc.stores.folder import filtering, folder_index, snapshot, summaries
+from haystack_fbc.stores.folder import folder_index, snapshot, summaries
 from haystack_fbc.stores.folder.folder_index import FolderIndex
 from haystack_fbc.stores.opening import as_index
 from haystack_fbc.stores.view import Audience, IndexView
@@ -95,7 +95,7 @@ def test_an_open_write_keeps_no_reader_waiting(own_archive):
 
 @pytest.mark.parametrize("field", [None, "title", "story"])
 def test_a_slow_filter_keeps_no_other_reader_waiting(own_archive, field, monkeypatch):
-    store, judge = FaissStore(own_archive), filtering._judge
+    store, judge = FaissStore(own_archive), snapshot._judge
     has_begun, may_end = threading.Event(), threading.Event()
 
     def stalling(comparison, value):
@@ -104,7 +104,7 @@ def test_a_slow_filter_keeps_no_other_reader_waiting(own_archive, field, monkeyp
             assert may_end.wait(2 * PATIENCE)
         return judge(comparison, value)
 
-    monkeypatch.setattr(filtering, "_judge", stalling)
+    monkeypatch.setattr(snapshot, "_judge", stalling)
     retriever, filters = RelatedRetriever(store), field and {"field": f"meta.{field}", "operator": "!=", "value": "x"}
     expected = retriever.run("A ferry burned.", filters)
     with ThreadPoolExecutor(1) as pool:

@@ -5,7 +5,7 @@ from haystack_fbc import FBCRanker, load_pipeline
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import DigestSettings, digest_of
 from haystack_fbc.text.document import PlainDocument, SplitText
-from haystack_fbc.text.entity_rules import find_by_rules
+from haystack_fbc.text.entities import find_by_rules
 from haystack_fbc.text.sentences import split_sentences
 from haystack_fbc.text.terms import terms
 from haystack_fbc.views.page import with_entities

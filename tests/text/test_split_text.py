@@ -11,7 +11,7 @@ from haystack_fbc.text import document
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import DigestSettings, digest_of, make_digest
 from haystack_fbc.text.document import PlainDocument, SplitText, chunks_of
-from haystack_fbc.text.entity_rules import find_by_rules
+from haystack_fbc.text.entities import find_by_rules
 from haystack_fbc.text.terms import located_terms
 from haystack_fbc.text.tokens import forms_of, words_in
 

@@ -10,8 +10,7 @@ from haystack_fbc.text.cleaning import blank_markup, prose
 from haystack_fbc.text.dates import day_of, day_range, iso_date
 from haystack_fbc.text.digest import MAX_TERMS, Digest, DigestSettings, digest_of
 from haystack_fbc.text.document import PlainDocument, SplitText
-from haystack_fbc.text.entities import load_recogniser
-from haystack_fbc.text.entity_rules import Entity, find_by_rules
+from haystack_fbc.text.entities import Entity, find_by_rules, load_recogniser
 from haystack_fbc.text.key_sentences import key_scores
 from haystack_fbc.text.sentences import split_sentences
 from haystack_fbc.text.terms import terms

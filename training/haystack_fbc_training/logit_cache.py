@@ -8,7 +8,7 @@ import numpy as np
 from haystack_fbc.models.config import Stage
 from haystack_fbc.ranking.matcher import Matcher, input_key
 from haystack_fbc.ranking.signals import Values
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
 from haystack_fbc_training.data.lists import CandidateList
 
 

@@ -10,7 +10,7 @@ from haystack_fbc.models.backends.embedding import Embedder
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.inputs import Segments
 from haystack_fbc.models.tower import Tower
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
 
 
 class VectorCache:

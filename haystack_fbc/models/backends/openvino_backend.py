@@ -22,8 +22,7 @@ from haystack_fbc.errors import ModelError
 from haystack_fbc.models.backbone import quiet_transformers
 from haystack_fbc.models.backends.runner import MismatchError, NetworkSource, TorchBackend
 from haystack_fbc.models.inputs import Row, pad
-from haystack_fbc.support.cache import CACHE_VARIABLE, cache_folder
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import CACHE_VARIABLE, cache_folder, fingerprint
 from haystack_fbc.support.importing import import_without
 
 logger = logging.getLogger(__name__)

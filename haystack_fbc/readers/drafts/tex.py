@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from haystack_fbc.readers.drafts.draft import Excerpt, Position
 from haystack_fbc.support import limits
-from haystack_fbc.text.markup import as_script
+from haystack_fbc.text.cleaning import as_script
 
 END_OF_HEADING, END_OF_ASIDE, END_OF_CHAPTER = ENDS = "\0", "\1", "\2"
 """No source holds macros of these names, so they mark where a pushed text ends in the stream."""

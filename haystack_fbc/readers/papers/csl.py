@@ -7,9 +7,9 @@ from typing import Any
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.columns import is_as_stored
 from haystack_fbc.readers.row import FileRow
+from haystack_fbc.text.cleaning import without_formatting
 from haystack_fbc.text.dates import iso_date
 from haystack_fbc.text.fields import as_text
-from haystack_fbc.text.markup import without_formatting
 
 _RENAMED = {"keyword": "keywords", "DOI": "doi", "URL": "url", "container-title": "venue", "page": "pages"}
 _FORMATTED = ("title", "abstract", "venue")

@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.columns import FileDocument
-from haystack_fbc.readers.drafts.pdf import read_pdf
+from haystack_fbc.readers.drafts.plain_text import read_pdf
 from haystack_fbc.readers.drafts.tex import tex_to_text
 from haystack_fbc.readers.layouts import doi
 from haystack_fbc.readers.row import FileRow
 from haystack_fbc.record import Record
 from haystack_fbc.text.authors import is_retracted
+from haystack_fbc.text.cleaning import without_formatting
 from haystack_fbc.text.fields import as_ids, as_text
-from haystack_fbc.text.markup import without_formatting
-from haystack_fbc.text.spelling import folded
+from haystack_fbc.text.terms import folded
 
 logger = logging.getLogger(__name__)
 

@@ -1,15 +1,95 @@
-"""Connecting to Elasticsearch or OpenSearch, and turning their clients' errors into ours."""
+"""Connecting to Elasticsearch or OpenSearch: URLs, certificates, requests, and turning their errors into ours.
 
+Credentials come only from the environment.
+"""
+
+import json
+import os
 import re
+import ssl
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from importlib import import_module
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
-from haystack_fbc.errors import StoreError, UnavailableError
-from haystack_fbc.stores.engines import tls
-from haystack_fbc.stores.engines.urls import CREDENTIALS, TIMEOUT_SECONDS, unreachable
+from haystack_fbc.errors import InputError, StoreError, UnavailableError
+from haystack_fbc.support.importing import import_extra
+
+CREDENTIALS = {"elasticsearch": ("ELASTIC_API_KEY",), "opensearch": ("OPENSEARCH_USERNAME", "OPENSEARCH_PASSWORD")}
+TIMEOUT_SECONDS = 30
+
+_GREETING_SECONDS = 5
+_EXAMPLE = "such as https://search.example.org:9200/articles"
+
+
+def is_url(location: object) -> bool:
+    return isinstance(location, str) and "://" in location
+
+
+def store_at(url: str) -> Any:
+    """Return the store for a URL.
+
+    The server is asked which engine it is, unless a scheme like ``opensearch+https`` says.
+    """
+    # No message repeats the URL before it is known to hold no password.
+    if "@" in url or "?" in url:
+        names = ", or ".join(" and ".join(each) for each in CREDENTIALS.values())
+        raise InputError(f"An index's URL takes no credentials and no query. Set {names}, in the environment.")
+    try:
+        parts = urlsplit(url)
+        engine, _, scheme = parts.scheme.rpartition("+")
+        port = "" if parts.port else ":443" if scheme == "https" else ":80"
+    except ValueError as error:
+        raise InputError(f"The index's URL is malformed. Give one {_EXAMPLE}.") from error
+    prefix, _, name = parts.path.rstrip("/").rpartition("/")
+    if scheme not in ("http", "https") or engine not in ("", *CREDENTIALS) or not (name and parts.hostname):
+        raise InputError(f"{url} is no URL of an index, {_EXAMPLE}.")
+    host = f"{scheme}://{parts.netloc}{port}{prefix}"
+    engine = engine or _ask_engine(host)
+    stores = import_extra(f"haystack_integrations.document_stores.{engine}", engine, url)
+    options: dict[str, Any] = {"hosts": host, "index": unquote(name)}
+    if scheme == "https" and (file := _authority_file()):
+        options["ca_certs"] = file
+    if engine == "elasticsearch":
+        return stores.ElasticsearchDocumentStore(**options)
+    return stores.OpenSearchDocumentStore(**options, use_ssl=scheme == "https", verify_certs=True, create_index=False)
+
+
+def _ask_engine(host: str) -> str:
+    """Ask the server which engine it is. No credentials are sent, since they could be meant for the other engine."""
+    import urllib3
+
+    try:
+        with urllib3.PoolManager(ca_certs=_authority_file() if host.startswith("https") else None) as pool:
+            answer = pool.request("GET", f"{host}/", timeout=_GREETING_SECONDS, retries=False)
+    except urllib3.exceptions.HTTPError as error:
+        raise unreachable(host, error) from None
+    if "X-Elastic-Product" in answer.headers or "ApiKey" in answer.headers.get("WWW-Authenticate", ""):
+        return "elasticsearch"
+    if answer.status in (401, 403):
+        if os.environ.get(CREDENTIALS["opensearch"][0]) or "OpenSearch" in answer.headers.get("WWW-Authenticate", ""):
+            return "opensearch"
+        raise UnavailableError(
+            f"{host} wants a login. For OpenSearch, set {' and '.join(CREDENTIALS['opensearch'])}. For Elasticsearch, "
+            f"set {CREDENTIALS['elasticsearch'][0]}, and begin the URL with elasticsearch+."
+        )
+    try:
+        if json.loads(answer.data)["version"]["distribution"] == "opensearch":
+            return "opensearch"
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise UnavailableError(f"{host} answers with status {answer.status}, and as neither Elasticsearch nor OpenSearch.")
+
+
+def unreachable(host: str, error: Exception) -> UnavailableError:
+    if message := _tls_failure(host, error):
+        return UnavailableError(message)
+    words = f"{type(error).__name__} {error!r} {error}".lower()
+    cause = "did not answer in time" if "timed out" in words else "cannot be reached"
+    return UnavailableError(f"{host} {cause}. Check that the server is running, and the URL's scheme, host and port.")
+
 
 Json = dict[str, Any]
 
@@ -110,7 +190,7 @@ class Connection:
         from haystack.document_stores.errors import DocumentStoreError
 
         store = self._store
-        given = store._kwargs | tls.client_options(store)
+        given = store._kwargs | _tls_options(store)
         try:
             if self.engine == "elasticsearch":
                 own = {"api_key": store._handle_auth(), "headers": store._headers, "request_timeout": TIMEOUT_SECONDS}
@@ -157,3 +237,74 @@ def _reason(answer: Json) -> str:
         return str(error)
     cause = (error.get("root_cause") or [error])[0]
     return f"{cause.get('reason')} ({cause.get('type')})"
+
+
+CA_FILE = "HAYSTACK_FBC_CA_FILE"
+
+_OPENSSL_REASON = re.compile(r"\[SSL[^\]]*\] (.*?)\.? \(_ssl\.c")
+# For an IP address, Elasticsearch's client compares the names itself.
+_WRONG_NAME = re.compile(r"hostname '[^']*' doesn't match [^)]*")
+_OWN_TRUST = ("ca_certs", "ssl_context", "ssl_assert_fingerprint")
+
+
+def _authority_file() -> str | None:
+    """Return the file of a private certificate authority.
+
+    Our own variable is preferred, because ``SSL_CERT_FILE`` also affects the model hub's client.
+    """
+    variable = CA_FILE if os.environ.get(CA_FILE) else "SSL_CERT_FILE"
+    if not (path := os.environ.get(variable)):
+        return None
+    try:
+        ssl.create_default_context(cafile=path)
+    except OSError as error:
+        raise StoreError(f"{variable} names {path}, which cannot be read as PEM certificates: {error}") from None
+    return path
+
+
+def _tls_options(store: Any) -> dict[str, Any]:
+    """Return the options that make a client check the certificate, unless the store says ``verify_certs: false``."""
+    has_own_trust = any(store._kwargs.get(name) for name in _OWN_TRUST)
+    options: dict[str, Any] = {}
+    if is_opensearch := hasattr(store, "_verify_certs"):
+        # OpenSearch's store defaults to None, which its client takes for False. A fingerprint is a check of its own.
+        is_pinned = bool(store._kwargs.get("ssl_assert_fingerprint"))
+        options["verify_certs"] = not is_pinned if store._verify_certs is None else store._verify_certs
+    # Elasticsearch's client refuses an authority for a plain http host.
+    if has_own_trust or not _uses_tls(store) or not (store._kwargs | options).get("verify_certs", True):
+        return options
+    if path := _authority_file():
+        options["ca_certs"] = path
+    elif is_opensearch and os.environ.get("SSL_CERT_DIR"):
+        import certifi
+
+        # OpenSearch's client would open that folder as a file.
+        options["ca_certs"] = ssl.get_default_verify_paths().cafile or certifi.where()
+    return options
+
+
+def _tls_failure(host: str, error: Exception) -> str | None:
+    """Return a message with OpenSSL's reason, if the handshake is what failed."""
+    if mismatch := _WRONG_NAME.search(str(error)):
+        return f"{host} has a certificate that is not trusted (a mismatch of names: {mismatch[0]})."
+    if not (reason := _OPENSSL_REASON.search(f"{error} {error!r}")):
+        return None
+    if not reason[1].startswith("certificate verify failed"):
+        return f"{host} failed the TLS handshake ({reason[1]}). Check the URL's scheme and port."
+    remedy = (
+        f" If a private authority signed it, name the authority's file in {CA_FILE}."
+        if re.search("issuer|self.signed|signature", reason[1])
+        else ""
+    )
+    return f"{host} has a certificate that is not trusted ({reason[1]}).{remedy}"
+
+
+def _uses_tls(store: Any) -> bool:
+    hosts = store._hosts if isinstance(store._hosts, list) else [store._hosts]
+    return bool(getattr(store, "_use_ssl", None) or store._kwargs.get("cloud_id")) or all(map(_is_https, hosts))
+
+
+def _is_https(host: object) -> bool:
+    if isinstance(host, dict):
+        return host.get("scheme") == "https" or bool(host.get("use_ssl"))
+    return str(getattr(host, "scheme", host)).lower().startswith("https")

@@ -15,16 +15,19 @@ from haystack_fbc.models.idf import SAMPLE_SIZE, Sampled, TermCounts
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.record import Record
-from haystack_fbc.stores.engines import foreign, layout, queries
+from haystack_fbc.stores.engines import layout, queries
 from haystack_fbc.stores.engines.connection import Connection, Json, RefusedError, unless_missing
-from haystack_fbc.stores.engines.filters import FilterTranslator
-from haystack_fbc.stores.engines.queries import any_of, none_of
-from haystack_fbc.stores.engines.schema import Schema, warn_of_avoidable_scan, writable_schema
-from haystack_fbc.stores.engines.side_indexes import read_overrides, write_overrides
-from haystack_fbc.stores.interface import SearchQuery, targets_in_texts
+from haystack_fbc.stores.engines.queries import FilterTranslator, any_of, none_of
+from haystack_fbc.stores.engines.schema import (
+    Schema,
+    read_overrides,
+    warn_of_avoidable_scan,
+    writable_schema,
+    write_overrides,
+)
+from haystack_fbc.stores.interface import Hits, Part, SearchQuery, SearchScope, TextQuery, targets_in_texts
 from haystack_fbc.stores.overrides import LinkOverride
 from haystack_fbc.stores.provenance import Provenance, provenance_of
-from haystack_fbc.stores.word_search import Hits, Part, SearchScope, TextQuery
 from haystack_fbc.text.authors import AUTHOR_FIELDS
 from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY
 from haystack_fbc.text.fields import MetaFields, at_path
@@ -62,7 +65,7 @@ class EngineIndex:
 
     def __init__(self, store: Any, index_fields: Mapping[str, str] | None = None) -> None:
         self._connection = Connection(store)
-        self._fields = foreign.named_fields(index_fields)
+        self._fields = layout.named_fields(index_fields)
         self._known: tuple[float, Schema] | None = None
         self._notes_index = f"{self._connection.index}.deleted"
         self._has_checked_scan = False
@@ -113,7 +116,7 @@ class EngineIndex:
         self, query: SearchQuery, count: int, filters: Json | None, options: Json
     ) -> tuple[list[str], list[str]]:
         if not self._schema().notes:
-            return [], self._matching(foreign.like_text(query.text, self._searched_fields()), count, filters)
+            return [], self._matching(layout.like_text(query.text, self._searched_fields()), count, filters)
         # A document that has not been upgraded has no copy key.
         options = {} if self._schema().is_outdated else options
         by_terms = self._matching({"match": {layout.TERMS: " ".join(query.terms)}}, count, filters, options)
@@ -316,7 +319,7 @@ class EngineIndex:
         """Check the user's names for a foreign index's fields, and return those that hold words."""
         kinds = {field: self._translator().mapping_of(name).get("type") for field, name in self._fields.items()}
         for field, name in self._fields.items():
-            is_wanted = field == "body" or name != foreign.USUAL_FIELDS[field]
+            is_wanted = field == "body" or name != layout.USUAL_FIELDS[field]
             if (is_wanted and not kinds[field]) or (field == "body" and kinds[field] != "text"):
                 wanted = "text field" if field == "body" else "field"
                 raise InputError(
@@ -385,7 +388,7 @@ class EngineIndex:
     def _document(self, hit: Json) -> Record:
         if self._schema().notes:
             return layout.from_hit(hit)
-        return foreign.from_source(hit["_id"], hit.get("_source", {}), self._fields, self._schema().properties)
+        return layout.from_source(hit["_id"], hit.get("_source", {}), self._fields, self._schema().properties)
 
 
 # Fetching the sample takes far longer than a query, and a few new documents hardly change it.

@@ -1,24 +1,32 @@
-"""How our documents are stored in a search engine: the mapping, and each document's ``_source``."""
+"""How a search engine stores documents: our mapping and ``_source``, and reading an index that we did not build.
+
+We never write to such an index, and find candidates in it with ``more_like_this``.
+"""
 
 import base64
 import json
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, Literal
 
 import numpy as np
 
+from haystack_fbc.errors import InputError
 from haystack_fbc.models.vector_marks import Vector, tower_of
 from haystack_fbc.ranking.features import copy_key_of, features_in
 from haystack_fbc.readers.row import bare_name
 from haystack_fbc.record import Record, to_json
-from haystack_fbc.stores.access import GUARD_PATHS, fields_for, values_in
+from haystack_fbc.stores.access import GUARD_FIELDS, GUARD_PATHS, fields_for, values_in
 from haystack_fbc.stores.engines.connection import Json
 from haystack_fbc.stores.filters import moment_of
-from haystack_fbc.stores.word_search import FIELDS, search_entries
+from haystack_fbc.stores.interface import FIELDS, search_entries
+from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.dates import iso_date
 from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY, digest_meta
+from haystack_fbc.text.fields import as_text, at_path
 
 VectorKind = Literal["dense_vector", "knn_vector", "script"]
 """How vectors are searched: by Elasticsearch, by OpenSearch's k-NN plugin, or by an exact scan without it."""
@@ -218,3 +226,81 @@ def _codes(vector: Sequence[float]) -> np.ndarray:
 
 def _is_flat(value: Any) -> bool:
     return not any(isinstance(each, dict | list) for each in (value if isinstance(value, list) else [value]))
+
+
+# An index that we did not build.
+
+_HOLDERS = ("meta", "metadata")
+"""Where other programs keep a document's metadata, if not at the top."""
+USUAL_FIELDS = {"title": "title", "body": "content", "date": "date"}
+
+_QUERY_CHARACTERS = 20_000
+_LIKE = {"max_query_terms": 48, "min_term_freq": 1, "min_doc_freq": 1, "minimum_should_match": "1"}
+
+
+def mappings_by_path(properties: Json, prefix: str = "") -> dict[str, Json]:
+    """Return the mapping of every field, also inside objects, by its dotted path."""
+    mappings = {}
+    for name, mapping in properties.items():
+        mappings[prefix + name] = mapping
+        if mapping.get("type") != "nested":
+            mappings |= mappings_by_path(mapping.get("properties", {}), f"{prefix}{name}.")
+    return mappings
+
+
+def rule_path(path: str) -> str:
+    """Return the name by which the rule knows one of an engine's fields."""
+    if path.startswith(GUARD_PREFIX):
+        return path.removeprefix(GUARD_PREFIX).replace("_", ".")
+    holder, _, inner = path.partition(".")
+    return bare_name(inner if inner and holder in _HOLDERS else path)
+
+
+def named_fields(given: Mapping[str, str] | None) -> dict[str, str]:
+    if unknown := [name for name in given or {} if name not in USUAL_FIELDS]:
+        raise InputError(f"index_fields has the unknown key {unknown[0]!r}. Its keys are {', '.join(USUAL_FIELDS)}.")
+    return USUAL_FIELDS | dict(given or {})
+
+
+def like_text(text: str, searched: list[str]) -> Json:
+    like = {"fields": searched, "like": prose(text[: 5 * _QUERY_CHARACTERS])[:_QUERY_CHARACTERS], **_LIKE}
+    return {"more_like_this": like}
+
+
+def from_source(id_: str, source: Json, fields: Mapping[str, str], properties: Json) -> Record:
+    title, body, date = (at_path(source, fields[name]) for name in USUAL_FIELDS)
+    meta = {name: value for name, value in source.items() if name not in (fields["body"], "embedding", "title", "date")}
+    for name, value in _guards_elsewhere(source, properties):
+        if meta.get(name) is None:
+            meta[name] = value
+        elif bare_name(name) == "visibility" and meta[name] != value:
+            meta[name] = [*values_in(meta[name]), *values_in(value)]
+    if title := _joined(title):
+        meta["title"] = title
+    if date is not None:
+        with suppress(InputError):
+            meta["date"] = iso_date(date)
+    return Record(id=id_, content=_joined(body), meta=meta)
+
+
+def _guards_elsewhere(source: Json, properties: Json) -> list[tuple[str, object]]:
+    """Return the fields of the access rule that are not at the top of the source, and that the query reads too.
+
+    Without them, a text that the query admits as restricted would be shown as public.
+    """
+    fields = [field for name in _HOLDERS if isinstance(source.get(name), dict) for field in source[name].items()]
+    for path, mapping in mappings_by_path(properties).items():
+        if mapping.get("type") == "alias":
+            fields.append((rule_path(path), at_path(source, mapping["path"])))
+        elif mapping.get("type") == "constant_keyword" and at_path(source, path) is None:
+            fields.append((rule_path(path), mapping.get("value")))
+    return [
+        (name, value)
+        for name, value in fields
+        if value is not None and name != "date" and bare_name(name) in GUARD_FIELDS
+    ]
+
+
+def _joined(value: object) -> str:
+    """Return a field's value as one text, since any field of a search engine may hold several values."""
+    return "\n\n".join(map(as_text, value if isinstance(value, list) else [value]))

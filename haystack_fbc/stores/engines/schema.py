@@ -1,7 +1,13 @@
-"""Reading and creating a search engine index's mapping. Its ``_meta`` records what we built the index with."""
+"""A search engine index's mapping, and the side indexes that hold its link overrides and a tuned tower's weights.
+
+The mapping's ``_meta`` records what we built the index with.
+"""
 
 import base64
+import json
 import logging
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from functools import cache
 from typing import Self
@@ -9,10 +15,14 @@ from typing import Self
 from haystack_fbc.errors import StoreError
 from haystack_fbc.models.config import TowerConfig
 from haystack_fbc.models.tower import Tower
-from haystack_fbc.stores.engines import layout, side_indexes
+from haystack_fbc.stores.engines import layout
 from haystack_fbc.stores.engines.connection import Connection, Json, RefusedError, unless_missing
+from haystack_fbc.stores.overrides import LinkOverride
 from haystack_fbc.stores.provenance import Provenance
+from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.digest import DIGEST_KEY
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -55,7 +65,7 @@ class Schema:
         config = TowerConfig.model_validate_json(self.notes["tower_config"])
         if "tower_changes" in self.notes:
             return Tower(config, base64.b64decode(self.notes["tower_changes"]))
-        return Tower(config, side_indexes.read_tower(connection, self.notes["tower"]))
+        return Tower(config, read_tower(connection, self.notes["tower"]))
 
     def record(self, connection: Connection, provenance: Provenance, tower: Tower | None = None) -> None:
         notes = self.notes | {name: value for name, value in asdict(provenance).items() if value is not None}
@@ -66,7 +76,7 @@ class Schema:
                 notes["tower_changes"] = ""
             # Up to format 3, the weights themselves were here.
             elif notes.pop("tower_changes", None) or "tower_config" not in self.notes:
-                side_indexes.write_tower(connection, tower)
+                write_tower(connection, tower)
         properties = {}
         if provenance.width and "embedding" not in self.properties:
             properties["embedding"] = layout.vector_mapping(notes["vectors"], provenance.width)
@@ -137,9 +147,6 @@ def _mapping(connection: Connection, has_knn: bool) -> Json:
     return layout.MAPPING | {"_meta": {layout.META_KEY: {"format": layout.FORMAT, "vectors": kind}}}
 
 
-logger = logging.getLogger(__name__)
-
-
 def _warn_of_missing_setting(connection: Connection) -> None:
     _say_once(
         f"Warning: {connection} was made without the setting index.knn, so each query scans every vector. To avoid "
@@ -168,3 +175,62 @@ def warn_of_avoidable_scan(connection: Connection) -> None:
 @cache
 def _say_once(message: str) -> None:
     logger.warning("%s", message)
+
+
+_MOST_FOR_AN_ARTICLE = 1_000
+
+
+def read_overrides(connection: Connection, id_: str | None) -> list[LinkOverride]:
+    """An index that is missing or may not be read is an error, since blocked links would show."""
+    place = {"index": _links_index(connection)}
+    if id_ is None:
+        hits = list(connection.scan({"query": {"match_all": {}}}, **place))
+    else:
+        # A hash is one word to any analyser, so the index needs no mapping of ours.
+        hits = connection.search({"query": {"match": {"article": _word(id_)}}, "size": _MOST_FOR_AN_ARTICLE}, **place)
+    overrides = (LinkOverride(*json.loads(hit["_source"]["ruling"])) for hit in hits)
+    return sorted(overrides, key=lambda each: (each.written, each.link))
+
+
+def write_overrides(connection: Connection, overrides: Sequence[LinkOverride]) -> None:
+    actions = (
+        {
+            "_index": _links_index(connection),
+            "_id": fingerprint(each.id, each.link),
+            "_source": {"article": _word(each.id), "ruling": json.dumps(each)},
+        }
+        for each in overrides
+    )
+    if rejected := connection.bulk(actions):
+        raise StoreError(f"{connection} rejected {len(rejected)} pins or blocks: {next(iter(rejected.values()))}")
+
+
+def _links_index(connection: Connection) -> str:
+    return f"{connection.index}.links"
+
+
+def _word(id_: str) -> str:
+    return f"a{fingerprint(id_)}"
+
+
+def write_tower(connection: Connection, tower: Tower) -> None:
+    """Store a tuned tower's weights. In the mapping, each query would fetch them."""
+    with suppress(RefusedError):
+        # It may exist. Any other cause shows when the weights are written.
+        mappings = {"properties": {"changes": {"type": "binary"}}}
+        connection.call("indices.create", index=_tower_index(connection), body={"mappings": mappings})
+    source = {"changes": base64.b64encode(tower.changes).decode()}
+    if rejected := connection.bulk([{"_index": _tower_index(connection), "_id": tower.identity, "_source": source}]):
+        raise StoreError(
+            f"{connection} could not store its tower in {_tower_index(connection)}: {rejected[tower.identity]}"
+        )
+
+
+def read_tower(connection: Connection, identity: str) -> bytes:
+    if not (hits := connection.search({"query": {"ids": {"values": [identity]}}}, index=_tower_index(connection))):
+        raise StoreError(f"{connection} has lost its tower, which was in {_tower_index(connection)}.")
+    return base64.b64decode(hits[0]["_source"]["changes"])
+
+
+def _tower_index(connection: Connection) -> str:
+    return f"{connection.index}.tower"

@@ -1,6 +1,6 @@
 """The index in a folder, in SQLite and FAISS."""
 
-from haystack_fbc.support.openmp import allow_two_copies
+from haystack_fbc.support.importing import allow_two_copies
 
 # Only this package imports FAISS.
 allow_two_copies()

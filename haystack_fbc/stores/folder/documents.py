@@ -19,9 +19,9 @@ from haystack_fbc.ranking.features import FEATURES_KEY, counted_terms, features_
 from haystack_fbc.record import Record, SearchEntries, to_json
 from haystack_fbc.stores.folder import full_text
 from haystack_fbc.stores.folder.database import get_property
+from haystack_fbc.stores.interface import search_entries
 from haystack_fbc.stores.overrides import LinkOverride
 from haystack_fbc.stores.provenance import Provenance
-from haystack_fbc.stores.word_search import search_entries
 from haystack_fbc.text.authors import AUTHOR_FIELDS
 from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY, digest_meta
 from haystack_fbc.text.fields import MetaFields

@@ -23,6 +23,7 @@ from haystack_fbc.record import Record
 from haystack_fbc.stores.filters import Filters
 from haystack_fbc.stores.folder import documents
 from haystack_fbc.stores.folder.database import (
+    MARK_OUTDATED,
     Connection,
     Database,
     get_property,
@@ -32,13 +33,11 @@ from haystack_fbc.stores.folder.database import (
 )
 from haystack_fbc.stores.folder.full_text import FullText, upgrade_tokens
 from haystack_fbc.stores.folder.postings import PostingWriter
-from haystack_fbc.stores.folder.schema import MARK_OUTDATED
 from haystack_fbc.stores.folder.snapshot import Cache, Snapshot
 from haystack_fbc.stores.folder.summaries import RULE, STORED_FIELDS, summary_of, write_summaries
-from haystack_fbc.stores.interface import SearchQuery
+from haystack_fbc.stores.interface import Hits, SearchQuery, SearchScope, TextQuery, search_entries
 from haystack_fbc.stores.overrides import LinkOverride
 from haystack_fbc.stores.provenance import Provenance, provenance_of
-from haystack_fbc.stores.word_search import Hits, SearchScope, TextQuery, search_entries
 from haystack_fbc.text.digest import detected_language
 from haystack_fbc.text.fields import MetaFields
 

@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from haystack_fbc.stores.folder.database import scalar
-from haystack_fbc.stores.folder.schema import FULL_TEXT, SEARCH_FIELDS
-from haystack_fbc.stores.word_search import Clause, Part, TextQuery
+from haystack_fbc.stores.folder.database import FULL_TEXT, SEARCH_FIELDS, scalar
+from haystack_fbc.stores.interface import Clause, Part, TextQuery
 
 Masked = tuple[np.ndarray, Sequence[Part]]
 """A ``Reach``, with a flag for each row in place of its filter."""

@@ -1,30 +1,211 @@
-"""One revision of a folder's index, as a transaction sees it, and the caches that follow the revisions."""
+"""One revision of a folder's index as a transaction sees it, and the rows that pass a filter in it."""
 
 import itertools
 import json
+import math
+import operator
 import re
+import sqlite3
 import threading
+from array import array
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
-from datetime import date
+from datetime import UTC, date, datetime
 from functools import lru_cache, partial, reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from dateutil.parser import isoparse
 
+from haystack_fbc.errors import BadFilterError
 from haystack_fbc.models.idf import SAMPLE_SIZE, Sampled, TermCounts
-from haystack_fbc.record import to_json
+from haystack_fbc.record import Record, to_json
 from haystack_fbc.stores.access import Admitted
-from haystack_fbc.stores.filters import Filters, check_filters
+from haystack_fbc.stores.filters import Filters, check_filters, moment_of
 from haystack_fbc.stores.folder import documents, full_text
-from haystack_fbc.stores.folder.database import Connection, get_property, read_provenance, scalar
-from haystack_fbc.stores.folder.filtering import Column, haystack_passes
+from haystack_fbc.stores.folder.database import FORMAT, Connection, format_of, get_property, read_provenance, scalar
 from haystack_fbc.stores.folder.postings import TermIndex
-from haystack_fbc.stores.folder.schema import FORMAT, format_of
 from haystack_fbc.stores.folder.summaries import RULE, STORED_FIELDS, Summaries
 from haystack_fbc.stores.folder.vectors import VectorIndex
+from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY
 from haystack_fbc.text.fields import MetaFields
+
+_ISO_DATE = re.compile(r"\d{4}(-\d\d|$)")
+_ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d($|[Tt ])")
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_KEPT_CONDITIONS = 8
+
+
+class Column:
+    """One ``meta`` field of every row, in memory. Each distinct value is stored and tested once.
+
+    Call ``catch_up`` first. Threads may share one: it only grows, and no value is judged while its lock is held.
+    """
+
+    def __init__(self, key: str) -> None:
+        self._lock, self._key = threading.Lock(), key
+        self._numbers: dict[str, int] = {"null": 0}
+        self._values = ["null"]
+        self._rows, self._is_read = np.zeros(1, np.int32), np.zeros(1, bool)
+        self._last_live: np.ndarray | None = None
+        self._on_clock, self._in_utc, self._amounts = array("d"), array("d"), array("d")
+        self._verdicts: dict[str, np.ndarray] = {}
+
+    def catch_up(self, connection: sqlite3.Connection, live: np.ndarray, defaults: np.ndarray | None = None) -> None:
+        """Read the live rows that are new to it. An earlier transaction may see one that a later one did not.
+
+        :param defaults: For each row, the text that counts as its value if it has none.
+        """
+        # Most rows lack a rare field, and SQLite passes over those far more quickly than they can be parsed.
+        name = json.dumps(self._key) if defaults is None else "{"
+        query = "SELECT row, meta FROM documents WHERE row BETWEEN ? AND ? AND instr(meta, ?)"
+        with self._lock:
+            if live is self._last_live:
+                return
+            growth = 0, max(len(live) - len(self._rows), 0)
+            rows, is_read = np.pad(self._rows, growth), np.pad(self._is_read, growth)
+            unread = np.flatnonzero(live & ~is_read[: len(live)])
+            for row, meta in connection.execute(query, (*unread[[0, -1]].tolist(), name)) if len(unread) else ():
+                value = json.loads(meta).get(self._key)
+                text = json.dumps(value if defaults is None else value or defaults[row].decode() or value)
+                rows[row] = number = self._numbers.setdefault(text, len(self._values))
+                if number == len(self._values):
+                    self._values.append(text)
+            is_read[unread] = True
+            self._rows, self._is_read, self._last_live = rows, is_read, live
+
+    def passing(self, comparison: str, value: Any, live: np.ndarray) -> np.ndarray:
+        """Return, for each row number, whether the row passes the comparison."""
+        rows = self._rows[: len(live)]
+        if (
+            comparison in _ORDERINGS
+            and isinstance(value, str)
+            and _ISO_DATE.match(value)
+            and (bound := moment_of(value))
+        ):
+            return _ORDERINGS[comparison](self._times(bound), _seconds(bound))[rows] & live
+        if comparison in _ORDERINGS and isinstance(value, int | float):
+            with self._lock:
+                self._amounts.extend(_amount(json.loads(text)) for text in self._values[len(self._amounts) :])
+                amounts = np.array(self._amounts)
+            return _ORDERINGS[comparison](amounts, value)[rows] & live
+        return self._judged(comparison, value, rows[live])[rows] & live
+
+    def commonest(self, allowed: np.ndarray, most: int) -> list[Any]:
+        counts: Counter[Any] = Counter()
+        for number, count in zip(*np.unique(self._rows[: len(allowed)][allowed], return_counts=True), strict=True):
+            value = json.loads(self._values[number])
+            items = value if isinstance(value, list) else [value]
+            counts.update({each: count for each in items if isinstance(each, str | int | float)})
+        return sorted(counts, key=lambda each: (-counts[each], str(each)))[:most]
+
+    def in_utc(self, rows: np.ndarray) -> np.ndarray:
+        """Return the rows' values as times, or NaN. One with no zone is taken to be in UTC."""
+        return self._times(datetime.fromtimestamp(0, UTC))[self._rows[rows]]
+
+    def _times(self, bound: datetime) -> np.ndarray:
+        """Return the values as times. As in Haystack, a time with no zone takes the zone of ``bound``."""
+        with self._lock:
+            for text in self._values[len(self._on_clock) :]:
+                moment = moment_of(json.loads(text))
+                self._on_clock.append(_seconds(moment) if moment else math.nan)
+                self._in_utc.append(moment.timestamp() if moment and moment.tzinfo else math.nan)
+            on_clock, in_utc = np.array(self._on_clock), np.array(self._in_utc)
+        if (offset := bound.utcoffset()) is None:
+            return on_clock
+        return np.where(np.isnan(in_utc), on_clock, in_utc + offset.total_seconds())
+
+    def _judged(self, comparison: str, value: Any, in_use: np.ndarray) -> np.ndarray:
+        """Return each value's verdict: 1 if it passes the comparison, 0 if it fails, and -1 if it is untested."""
+        name = fingerprint(comparison, value)
+        known = self._verdicts.get(name, np.zeros(0, np.int8))
+        verdicts = np.concatenate([known, np.full(len(self._values) - len(known), -1, np.int8)])
+        judge = _judge(comparison, value)
+        for number in np.unique(in_use[verdicts[in_use] < 0]).tolist():
+            verdicts[number] = judge(json.loads(self._values[number]))
+        others = [entry for entry in self._verdicts.items() if entry[0] != name]
+        self._verdicts = dict([*others, (name, verdicts)][-_KEPT_CONDITIONS:])
+        return verdicts > 0
+
+
+def _judge(comparison: str, value: Any) -> Callable[[Any], bool]:
+    if comparison in _ORDERINGS:
+        return partial(_as_haystack_orders, comparison, value)
+    choices, is_wanted = Choices(value if comparison.endswith("in") else [value]), comparison in ("==", "in")
+
+    def passes(stored: Any) -> bool:
+        # As on a search engine, a list of tags is among some values if one of its items is.
+        items = stored if isinstance(stored, list) and comparison.endswith("in") else ()
+        return any(each in choices for each in (stored, *items)) == is_wanted
+
+    return passes
+
+
+def _as_haystack_orders(comparison: str, value: Any, stored: Any) -> bool:
+    condition = {"field": "meta.x", "operator": comparison, "value": value}
+    return haystack_passes(condition, Record(id="-", meta={"x": stored}))
+
+
+def _amount(value: Any) -> float:
+    """Read a value as a number, even if a spreadsheet gave it as text. Anything else matches no comparison."""
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def _seconds(moment: datetime) -> float:
+    return moment.replace(tzinfo=UTC).timestamp()
+
+
+class Choices:
+    """Tests whether a JSON value is among some values. As in Haystack, two spellings of the same time are equal."""
+
+    def __init__(self, values: Iterable[Any]) -> None:
+        values = list(values)
+        self._plain = set(map(_frozen, values))
+        self._moments = set(filter(None, map(_moment, values)))
+        self._on_clock = {each.replace(tzinfo=None) for each in self._moments}
+
+    def __contains__(self, value: Any) -> bool:
+        if _frozen(value) in self._plain:
+            return True
+        if not (self._moments and (moment := _moment(value))):
+            return False
+        # A time with no zone is in the zone of the one that it is compared with.
+        if moment.tzinfo is None:
+            return moment in self._on_clock
+        return moment in self._moments or moment.replace(tzinfo=None) in self._moments
+
+
+def _frozen(value: Any) -> Hashable:
+    if isinstance(value, dict):
+        return frozenset((name, _frozen(each)) for name, each in value.items())
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def _moment(value: Any) -> datetime | None:
+    try:
+        return isoparse(value) if isinstance(value, str) and _ISO_MOMENT.match(value) else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def haystack_passes(condition: dict[str, Any], document: Record) -> bool:
+    """Leave a rare comparison to Haystack itself. It is imported only for these, since that takes seconds."""
+    from haystack.errors import FilterError
+    from haystack.utils.filters import document_matches_filter
+
+    from haystack_fbc.conversion import to_document
+
+    try:
+        return document_matches_filter(condition, to_document(document))
+    except FilterError as error:
+        raise BadFilterError(str(error)) from error
+
 
 _DOCUMENT_FIELDS = ("id", "content", "blob", "meta", "score", "embedding", "sparse_embedding")
 _CACHED_COLUMNS = 16

@@ -13,7 +13,7 @@ import numpy as np
 from haystack_fbc.ranking.batch import period_ordinals
 from haystack_fbc.stores.access import RULE_VERSION, Admitted, State, access_intervals, reasons
 from haystack_fbc.stores.folder.database import scalar
-from haystack_fbc.support.lazy import lazy
+from haystack_fbc.support.caching import lazy
 from haystack_fbc.text.digest import LANGUAGE_KEY
 from haystack_fbc.text.fields import MetaFields
 

@@ -17,7 +17,7 @@ from haystack_fbc.ranking.duplicates import Duplicates
 from haystack_fbc.ranking.finds import SAME_STORY, SAME_SUBJECT
 from haystack_fbc.ranking.tables import TermTable
 from haystack_fbc.readers.columns import FileDocument
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc.text.fields import as_text
 from haystack_fbc_training.data.first_stage import Collected

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.columns import FileDocument
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc_training.data.mined import Mined, Query, Split
 from haystack_fbc_training.data.pair_files import Pair, is_cnse, read_pairs

@@ -26,7 +26,7 @@ from haystack_fbc.stores.folder.database import FILE_NAME
 from haystack_fbc.stores.folder.folder_index import FolderIndex
 from haystack_fbc.stores.preparing import Preparer
 from haystack_fbc.stores.view import Audience, IndexView
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.digest import DIGEST_KEY, Digest, DigestSettings, digest_of
 from haystack_fbc.text.fields import ADDRESS_FIELDS, MetaFields
 from haystack_fbc_training.data.mined import FIELDS, Mined, Record, batch_of, text_meta

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc.text.languages import AUTO
 from haystack_fbc_training.data.mined import ABOUT_FILE, Mined, Split, load_mined

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.row import FileRow
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
 from haystack_fbc_training.data.mined import Split
 
 USUAL_SHARES: dict[Split, float] = {"test": 0.1, "dev": 0.1}

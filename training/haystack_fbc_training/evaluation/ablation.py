@@ -13,7 +13,7 @@ from pydantic import Field, StringConstraints, ValidationError
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.config import Settings, describe_errors
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
 from haystack_fbc_training.data.mined import Split
 from haystack_fbc_training.data.sources import Data
 from haystack_fbc_training.evaluation.evaluate import FIRST_STAGE, choose_split, evaluate

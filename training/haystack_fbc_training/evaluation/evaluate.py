@@ -18,7 +18,7 @@ from haystack_fbc.ranking.comparison import MIN_LIST
 from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.scoring import Network, Ranking, Scoring, cascade, uses_signals
-from haystack_fbc.support.cache import cache_folder
+from haystack_fbc.support.caching import cache_folder
 from haystack_fbc_training.data.first_stage import Collected
 from haystack_fbc_training.data.lists import CandidateList, ListMaker
 from haystack_fbc_training.data.mined import Mined, Query, Split

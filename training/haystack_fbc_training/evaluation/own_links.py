@@ -10,7 +10,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.conditions import between
 from haystack_fbc.jobs.requests import QueryOptions, Scope
 from haystack_fbc.jobs.searcher import Searcher
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
 from haystack_fbc_training.evaluation.metrics import DEPTH, ndcg_at_10
 from haystack_fbc_training.evaluation.tfidf import tfidf_matrix
 from haystack_fbc_training.evaluation.verdict import Contest, Verdict

@@ -20,7 +20,7 @@ from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.finds import USUAL_FINDS, Find
 from haystack_fbc.ranking.matcher import Matcher
-from haystack_fbc.support.hashing import fingerprint
+from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.digest import Digest, DigestSettings
 from haystack_fbc_training.data.augment import augment_lists
 from haystack_fbc_training.data.lists import CandidateList, ListMaker, apart_from_events

@@ -16,7 +16,7 @@ from haystack_fbc.models.config import Stage
 from haystack_fbc.models.inputs import Row, pad, segment_tokenizer, tower_row
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.matcher import Matcher, PairInputs
-from haystack_fbc.support.lazy import lazy
+from haystack_fbc.support.caching import lazy
 from haystack_fbc_training.data.augment import drop_title_or_body
 from haystack_fbc_training.fitting.examples import Example, sources_of
 from haystack_fbc_training.fitting.losses import pair_loss, r_drop_loss, ranking_loss
