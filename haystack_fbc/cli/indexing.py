@@ -136,7 +136,7 @@ def index_feed(target: Target) -> None:
                     if not has_warned and (doubt := _doubt(changes, tally, target.options)):
                         has_warned = True
                         tell(doubt)
-                    tell(f"Stored up to {changes[-1].document.place}: {tally.summary(with_deleted=True)}")
+                    tell(f"Stored up to {changes[-1].document.location}: {tally.summary(with_deleted=True)}")
         except KeyboardInterrupt:
             tell("Stopped. What was not reported as stored must be sent again.")
         finally:
@@ -225,7 +225,7 @@ def _tell_of_matches(export: Export) -> None:
 
 def _show_first(export: Export) -> None:
     if first := next((change.document for change in export if change.kind == "whole"), None):
-        tell(f"The first document, from {first.place}:")
+        tell(f"The first document, from {first.location}:")
         text = prose(as_read(first.content[: 20 * _CHARACTERS_SHOWN], first.meta))
         known = {"id": first.id, "title": None, "date": None, "text": text}
         for name, value in (known | {name: value for name, value in first.meta.items() if value is not None}).items():
@@ -237,9 +237,9 @@ def _doubt(changes: Sequence[Change], tally: Tally, options: ReadOptions) -> str
     """Return a warning if a field seems to be misnamed. A feed never ends, so this cannot wait for a final report."""
     for change in (change for change in changes if "title" in change.document.meta):
         if "revision" in options.columns and not (change.revision or change.backup):
-            return f"Warning: {change.document.place} lacks the field that --revision-field names."
+            return f"Warning: {change.document.location} lacks the field that --revision-field names."
         if not change.document.content and tally.counts["added"] == tally.counts.total():
-            return f"Warning: {change.document.place} has a title alone. --body-field names the field with its text."
+            return f"Warning: {change.document.location} has a title alone. --body-field names the field with its text."
     return None
 
 

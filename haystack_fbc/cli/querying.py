@@ -67,7 +67,7 @@ def documents_in(path: Path, options: ReadOptions) -> list[FileDocument]:
     if others:
         tell(f"Warning: skipped {len(others):,} of no known kind of file. The first is {others[0]}.")
     documents = [document for source in sources for document in read_documents(source, options)]
-    empty = [document.place for document in documents if document.is_empty]
+    empty = [document.location for document in documents if document.is_empty]
     if len(empty) == len(documents):
         raise InputError(f"{empty[0] if empty else path} has no text and no title.")
     if empty:
@@ -91,7 +91,7 @@ def _read_for(searcher: "Searcher", query: Query) -> Query:
     """Read ``--text`` again, now that the index says what it is a draft of."""
     if isinstance(query, str) or query.source is None:
         return query
-    return pasted(query.source, query.place, searcher.paste_format)
+    return pasted(query.source, query.location, searcher.paste_format)
 
 
 def _explain_an_empty_period(searcher: "Searcher", queries: Sequence[Query], wanted: QueryOptions) -> None:
@@ -112,7 +112,7 @@ def _one_by_one(
     with progress_bar("Searching", len(queries), shown=has_bar) as advance:
         for query in queries:
             if wanted.exclude_cited and not MetaFields().cited(searcher.document(query).meta):
-                name = query if isinstance(query, str) else query.place
+                name = query if isinstance(query, str) else query.location
                 tell(f"Warning: {name} has no references, so --exclude-cited leaves nothing out.")
             yield query
             advance(1)

@@ -67,7 +67,7 @@ def check_draft(searcher: Searcher, draft: FileDocument) -> list[Finding]:
 class _Checker:
     def __init__(self, searcher: Searcher, draft: FileDocument) -> None:
         whole = searcher.document(draft)
-        self._searcher, self._draft = searcher, draft.place
+        self._searcher, self._draft = searcher, draft.location
         self._paragraphs = [(paragraph, sentences_of(paragraph)) for paragraph in passages_of(draft, whole)]
         paragraphs = [paragraph for paragraph, _ in self._paragraphs]
         sentences = [sentence for _, sentences in self._paragraphs for sentence in sentences]

@@ -120,13 +120,13 @@ def refuse_another_site(id_: str, location: str, first: Origin | None, second: O
 
 
 def deletion_of(id_: str) -> Change:
-    return Change(FileDocument(id=id_, content="", meta={}, place=repr(id_)), "deletion")
+    return Change(FileDocument(id=id_, content="", meta={}, location=repr(id_)), "deletion")
 
 
 def removal_of(id_: str, page_saved: float | None = None) -> Change:
     """Return the removal of an id that an export lacks, or whose page, saved at this time, is no article."""
     marks = {} if page_saved is None else {"published": False}
-    return Change(FileDocument(id=id_, content="", meta=marks, place=repr(id_)), "removal", saved=page_saved or 0)
+    return Change(FileDocument(id=id_, content="", meta=marks, location=repr(id_)), "removal", saved=page_saved or 0)
 
 
 def file_changes(documents: Iterable[FileDocument], options: ReadOptions, saved: float) -> Iterator[Change]:
@@ -146,14 +146,16 @@ def file_changes(documents: Iterable[FileDocument], options: ReadOptions, saved:
 def feed_change(row: FileRow, options: ReadOptions) -> Change:
     """Return the change in a row of the feed or the service. It is a correction if it lacks a title or a text."""
     if (ours := in_our_layout(row, options) if layout_of(row.fields) else row) is None:
-        raise InputError(f"{row.place} is an attachment, a comment or a menu, and no document.")
+        raise InputError(f"{row.location} is an attachment, a comment or a menu, and no document.")
     change = _as_change(document := from_row(row, ours, options), options)
     is_whole = bool(document.content.strip()) and "title" in document.meta
     if is_whole or change.kind == "deletion" or document.is_as_stored or change.backup:
         return change
     blanked = blank_fields(ours.fields, options)
     if document.is_empty and document.has_own_id and blanked & {"title", "body"}:
-        raise InputError(f'{row.place}: a title or a text cannot be removed. Send the whole row, or "deleted": true.')
+        raise InputError(
+            f'{row.location}: a title or a text cannot be removed. Send the whole row, or "deleted": true.'
+        )
     meta = {"date": None} | document.meta if "date" in blanked else document.meta
     return replace(change, document=replace(document, meta=meta), kind="correction")
 
@@ -225,11 +227,11 @@ def revision_of(
 def _as_change(document: FileDocument, options: ReadOptions) -> Change:
     is_deletion = not document.is_as_stored and _says_deleted(document, options)
     if is_deletion and not document.has_own_id:
-        raise InputError(f"{document.place}: a deletion needs an id.")
+        raise InputError(f"{document.location}: a deletion needs an id.")
     kind: Literal["deletion", "whole"] = "deletion" if is_deletion else "whole"
     if document.history is not None:
         return Change(document, kind, backup=_backed_up(document))
-    revision = revision_of(document.meta, document.place, options, is_strict=not document.is_as_stored)
+    revision = revision_of(document.meta, document.location, options, is_strict=not document.is_as_stored)
     is_unclear = not (revision or document.is_as_stored) and bool(find_column(document.meta, "revision", options))
     return Change(document, kind, revision, is_unclear)
 
@@ -238,7 +240,7 @@ def _says_deleted(document: FileDocument, options: ReadOptions) -> bool:
     if not (flag := find_column(document.meta, "deleted", options)):
         return False
     if (word := str(flag[1]).strip().lower()) not in (*YES, *NO, *EMPTY):
-        raise InputError(f"{document.place}: {flag[0]} is {flag[1]!r}, and must be true or false.")
+        raise InputError(f"{document.location}: {flag[0]} is {flag[1]!r}, and must be true or false.")
     return word in YES
 
 
@@ -246,7 +248,7 @@ def _backed_up(document: FileDocument) -> History:
     try:
         return History.model_validate(document.history).with_text(document.content)
     except ValidationError as error:
-        raise InputError(f"{document.place}: {HISTORY_COLUMN} is not as export --backup wrote it.") from error
+        raise InputError(f"{document.location}: {HISTORY_COLUMN} is not as export --backup wrote it.") from error
 
 
 def _read_into(stream: IO[bytes], arrived: queue.Queue[tuple[int, bytes] | None]) -> None:

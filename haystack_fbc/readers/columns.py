@@ -67,7 +67,7 @@ class FileDocument:
     id: str
     content: str
     meta: dict[str, Any]
-    place: str
+    location: str
     passages: tuple[Passage, ...] = ()
     """Filled only when the whole file is one document."""
     source: str | None = None
@@ -129,7 +129,7 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
                 meta.pop(column[0], None)
             if isinstance(column[1], dict | list) and field not in ("keywords", "references"):
                 raise InputError(
-                    f"{row.place}: {column[0]} must be text, not a list or an object. "
+                    f"{row.location}: {column[0]} must be text, not a list or an object. "
                     f"--{field}-field names another column, or a part of one, as in {column[0]}.rendered."
                 )
     for name in ("id", "content", "title", "date", DIGEST_KEY):
@@ -140,14 +140,14 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
     meta |= {name: True for name in password_fields(tuple(meta)) if meta[name] not in UNSET}
     meta |= _in_date_order(meta, options)
     content = _storable(values.get("body"))
-    limits.check_length(len(content) + len(as_text(values.get("title"))), row.place)
+    limits.check_length(len(content) + len(as_text(values.get("title"))), row.location)
     if "title" in values:
         meta["title"] = _decoded(_storable(values["title"]).strip())
     markup = markup_of_abstract(content) if _is_abstract(taken.get("body", "")) else row.markup
     meta |= markup_field(markup, content, *([meta.get("title", "")] if markup == "none" else []))
     meta |= {field: values[field] for field in ("keywords", "references") if field in values}
     if "date" in values and not _NO_DATE.fullmatch(str(values["date"]).strip()):
-        meta["date"] = read_date(values["date"], row.place, options)
+        meta["date"] = read_date(values["date"], row.location, options)
     own = _storable(values.get("id")).strip() or id_
     id_ = own or fingerprint(meta.get("title"), content, meta.get("date"))
     is_unread = row.has_unread_text or not ("body" in values or "body" in blank_fields(row.fields, options))
@@ -155,7 +155,7 @@ def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> Fi
         id=id_,
         content=content,
         meta=meta,
-        place=row.place,
+        location=row.location,
         has_own_id=bool(own),
         taken=taken,
         has_unread_text=is_unread,
@@ -168,11 +168,11 @@ def _from_backup(row: FileRow, options: ReadOptions, id_: str) -> FileDocument:
     history, links, kept = (fields.pop(name, None) for name in _BACKUP_COLUMNS)
     are_overrides = isinstance(links, dict) and all(action in ("pin", "block") for action in links.values())
     if LINKS_COLUMN in row.fields and not are_overrides:
-        raise InputError(f"{row.place}: {LINKS_COLUMN} is not as export --backup wrote it.")
+        raise InputError(f"{row.location}: {LINKS_COLUMN} is not as export --backup wrote it.")
     try:
         kept = Kept.model_validate(kept) if KEPT_COLUMN in row.fields else None
     except ValidationError as error:
-        raise InputError(f"{row.place}: {KEPT_COLUMN} is not as export --backup wrote it.") from error
+        raise InputError(f"{row.location}: {KEPT_COLUMN} is not as export --backup wrote it.") from error
     return replace(as_document(replace(row, fields=fields), options, id_), history=history, links=links, kept=kept)
 
 
@@ -186,7 +186,7 @@ def release_id(row: FileRow, options: ReadOptions) -> str | None:
         return _storable(id_).strip()
     with suppress(InputError):
         is_dated = day is not None and not _NO_DATE.fullmatch(str(day).strip())
-        date = read_date(day, row.place, options) if is_dated else None
+        date = read_date(day, row.location, options) if is_dated else None
         return fingerprint(None if title is None else _storable(title).strip(), _storable(body), date)
     return None
 
@@ -248,9 +248,11 @@ def _as_stored(row: FileRow) -> FileDocument:
     meta = dict(row.fields)
     id_, content, clashing = meta.pop("id", None), meta.pop("content", None), meta.pop(_AS_STORED)
     if not (isinstance(id_, str) and isinstance(content, str | None) and isinstance(clashing, dict)):
-        raise InputError(f"{row.place}: the column {_AS_STORED} belongs only in a row that export wrote.")
-    limits.check_length(len(content or ""), row.place)
-    return FileDocument(id=id_, content=_storable(content), meta=meta | clashing, place=row.place, is_as_stored=True)
+        raise InputError(f"{row.location}: the column {_AS_STORED} belongs only in a row that export wrote.")
+    limits.check_length(len(content or ""), row.location)
+    return FileDocument(
+        id=id_, content=_storable(content), meta=meta | clashing, location=row.location, is_as_stored=True
+    )
 
 
 def _flattened(fields: Mapping[str, Any]) -> dict[str, Any]:

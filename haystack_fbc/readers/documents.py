@@ -98,7 +98,9 @@ def _from_rows(source: Source, options: ReadOptions) -> Iterator[FileDocument]:
             )
         if complaint := _complaint_in(first):
             raise InputError(f"{source.path} holds no documents, but a service's error: {complaint}")
-        raise InputError(f"{first.place}: no content or title among the fields {fields}. Name one with --body-field.")
+        raise InputError(
+            f"{first.location}: no content or title among the fields {fields}. Name one with --body-field."
+        )
 
 
 def _complaint_in(row: FileRow) -> str:

@@ -61,7 +61,7 @@ class TakenFields:
 
 class _Winner(NamedTuple):
     number: int
-    place: str
+    location: str
     revision: Revision | None
     saved: float
     is_deletion: bool
@@ -79,7 +79,7 @@ class Export:
         is_strict: bool = False,
     ) -> None:
         """
-        :param skip: Called with the reason and the place of each row or file that will not be stored.
+        :param skip: Called with the reason and the location of each row or file that will not be stored.
         :param dumps: Files of papers, from which to fill in the missing abstracts and references.
         :param exclude: Globs for the ids of files that are not to be read.
         :param is_strict: Stop at a file in a folder that cannot be read. Otherwise it is skipped.
@@ -96,7 +96,7 @@ class Export:
         """The rows' other field names. They are collected only until a row has a text."""
         self.has_text = False
         self.origins: dict[str, tuple[str, Origin]] = {}
-        """The place and the origin of each id whose row has an address."""
+        """The location and the origin of each id whose row has an address."""
         self.backed_up: dict[str, Kept] = {}
         self._newest: float | None = None
         self._options = options
@@ -124,7 +124,7 @@ class Export:
         changes = (change for source in self.sources for change in self._second_reading(source))
         for number, change in enumerate(changes):
             if change.document.id not in self.ids:
-                raise InputError(f"{change.document.place} has changed while it was being read. Run this again.")
+                raise InputError(f"{change.document.location} has changed while it was being read. Run this again.")
             winner = self._winners.get(change.document.id)
             if (winner and winner.number == number) or number in self._passed_on:
                 is_whole = change.kind == "whole" and not change.document.is_as_stored
@@ -177,8 +177,8 @@ class Export:
         document, is_deletion = change.document, change.kind == "deletion"
         self.ids.update(filter(None, (document.id, document.former_id)))
         if origin := Origin.of(document.content, document.meta):
-            first = self.origins.setdefault(document.id, (document.place, origin))[1]
-            refuse_another_site(document.id, document.place, first, origin)
+            first = self.origins.setdefault(document.id, (document.location, origin))[1]
+            refuse_another_site(document.id, document.location, first, origin)
         if document.kept:
             self.backed_up[document.id] = document.kept
         if change.clock == "time":
@@ -190,7 +190,7 @@ class Export:
         if not (self.has_text or is_deletion):
             self.other_fields.update(document.meta.keys() - {"title", "date"})
         if document.is_empty and change.kind == "whole":
-            skip("empty", document.place)
+            skip("empty", document.location)
             return
         self._choose(number, change)
 
@@ -199,7 +199,7 @@ class Export:
         document, revision, saved = change.document, change.revision, change.saved or 0
         earlier, is_older = self._winners.get(document.id), False
         if earlier and earlier.revision and revision:
-            check_comparable(earlier.revision.clock, revision.clock, document.place)
+            check_comparable(earlier.revision.clock, revision.clock, document.location)
             is_older = revision < earlier.revision or (revision == earlier.revision and earlier.is_deletion)
         is_title_alone = change.kind == "whole" and not document.content.strip()
         if is_title_alone and not earlier:
@@ -211,13 +211,13 @@ class Export:
         if change.kind == "correction" or may_correct or change.backup:
             self._passed_on.add(number)
         elif is_older:
-            self._skip("older", document.place)
+            self._skip("older", document.location)
         elif earlier and saved < earlier.saved:
             self._passed_on.add(number)
         else:
             if earlier:
-                self._skip("repeated", earlier.place)
-            self._winners[document.id] = _Winner(number, document.place, revision, saved, change.kind == "deletion")
+                self._skip("repeated", earlier.location)
+            self._winners[document.id] = _Winner(number, document.location, revision, saved, change.kind == "deletion")
 
     def _read(self, source: Source) -> Iterator[Change]:
         return file_changes(read_documents(source, self._options), self._options, source.saved)

@@ -577,7 +577,7 @@ def in_our_layout(row: FileRow, options: ReadOptions) -> FileRow | None:
     for name in named.values():
         if fields.get(name) is None and (value := get(name)) is not None:
             fields[name] = value
-    return FileRow(row.place, fields, origins, markup="html" if origins.get("content") in HTML_FIELDS else None)
+    return FileRow(row.location, fields, origins, markup="html" if origins.get("content") in HTML_FIELDS else None)
 
 
 def _has_empty_text(layout: Layout, get: Callable[[str], Any]) -> bool:

@@ -56,7 +56,7 @@ SOURCE_FIELD = "fbc_source"
 
 @dataclass(frozen=True)
 class FileRow:
-    place: str
+    location: str
     """The file and line, for messages."""
     fields: dict[str, Any]
     origins: Mapping[str, str] = field(default_factory=dict)

@@ -36,7 +36,7 @@ EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 def table_rows(
     path: Path, text: IO[str], columns: Collection[str], delimiter: str | None = None
 ) -> Iterator[tuple[str, Fields]]:
-    """Yield the place and fields of each row below the header, which names one of ``columns``."""
+    """Yield the location and fields of each row below the header, which names one of ``columns``."""
     opening = list(islice(bounded_lines(text, path), LINES_ABOVE_HEADER))
     if opening and "\0" in opening[0]:
         raise wrong_encoding(path, None)
@@ -163,7 +163,7 @@ def _quoted(path: Path, lines: Iterator[str], separator: str, above: int) -> Ite
 
 
 def sheet_rows(path: Path, columns: Collection[str]) -> Iterator[tuple[str, Fields]]:
-    """Yield the place and fields of each row, in every sheet that has a header with one of ``columns``."""
+    """Yield the location and fields of each row, in every sheet that has a header with one of ``columns``."""
     sheets, headless = 0, []
     with open_packed(path, "Excel") as file:
         for sheets, (title, values) in enumerate(_sheets(path, file), start=1):  # noqa: B007

@@ -61,7 +61,7 @@ def test_bibtex_becomes_plain_text(tmp_path, save):
     assert paper.content == "We keep 5% of the edges, and lose 2% of the accuracy."
     assert (paper.meta["journal"], paper.meta["references"]) == ("Journal of Made-up Learning", "oak_2017, elm_2018")
     assert [each.meta.get("date") for each in (paper, oak, soon)] == ["2019-03", "2017-05-02", None]
-    assert paper.place.endswith("line 5")
+    assert paper.location.endswith("line 5")
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_bibtex_becomes_plain_text(tmp_path, save):
 def test_a_broken_entry_is_named_and_the_rest_are_read(tmp_path, logged, broken):
     text = f"@misc{{a, title = {{A}}}}\n@misc{{b, {broken}\n% A remark {{\n@misc{{c,\n% year = 1,\n title = {{C}}}}"
     papers = [paper for paper in read(tmp_path, "library.bib", text) if not paper.is_empty]
-    assert [(paper.id, paper.place[-6:]) for paper in papers] == [("a", "line 1"), ("c", "line 5")]
+    assert [(paper.id, paper.location[-6:]) for paper in papers] == [("a", "line 1"), ("c", "line 5")]
     assert "library.bib, line 2: the entry 'b' is not valid BibTeX" in logged.text
 
 

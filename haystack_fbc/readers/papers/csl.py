@@ -36,7 +36,7 @@ def from_csl(row: FileRow) -> FileRow:
         item["author"] = authors
     if isinstance(item.get("issued"), dict):
         item.setdefault("date", _date(item["issued"]))
-    return FileRow(row.place, item)
+    return FileRow(row.location, item)
 
 
 def _name(parts: dict[str, Any]) -> str:

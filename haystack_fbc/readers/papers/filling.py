@@ -158,7 +158,7 @@ class Attachments:
             if not (text := read_pdf(file, None).row["content"]):
                 raise InputError(f"{file} holds no text. A scan needs OCR first.")
         except (InputError, OSError) as error:
-            self._unread.append(f"{row.place} is read without its PDF: {error}")
+            self._unread.append(f"{row.location} is read without its PDF: {error}")
             return replace(row, has_unread_text=True)
         abstract = as_text(row.fields.get("abstract"))
         return replace(row, fields=row.fields | {"content": f"{abstract}\n\n{text}".strip()})

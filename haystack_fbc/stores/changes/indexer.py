@@ -142,7 +142,7 @@ class Indexer:
 
     def _count(self, plan: Plan, rejected: dict[str, str]) -> None:
         for change, outcome in zip(plan.changes, plan.outcomes, strict=True):
-            id_, place = change.document.id, change.document.place
+            id_, place = change.document.id, change.document.location
             if id_ in rejected:
                 logger.warning("Warning: %s: the server rejected %r: %s", place, id_[:200], rejected[id_])
                 self._tally.add("rejected", place)

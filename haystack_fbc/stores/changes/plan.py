@@ -248,10 +248,10 @@ def _check(change: Change, entry: Entry) -> None:
     given = change.document
     if entry.document and change.kind != "correction":
         origins = (Origin.of(each.content, each.meta) for each in (entry.document, given))
-        refuse_another_site(given.id, given.place, *origins)
-    check_comparable(entry.history.clock, change.clock, given.place)
+        refuse_another_site(given.id, given.location, *origins)
+    check_comparable(entry.history.clock, change.clock, given.location)
     if change.has_unclear_revision and entry.history.latest is not None:
-        raise InputError(f"{given.place}: its revision is no clear time, so it may be older than the stored one.")
+        raise InputError(f"{given.location}: its revision is no clear time, so it may be older than the stored one.")
 
 
 def _why_skipped(change: Change, entry: Entry) -> Outcome:

@@ -62,9 +62,9 @@ def find_labels(
     :param named: The field that holds ``story``, ``related`` or ``references``, if the user has named one.
     """
     if file:
-        rows = [_keyed(row.place, row.fields) for row in read_rows(file, ("id",), encoding)]
+        rows = [_keyed(row.location, row.fields) for row in read_rows(file, ("id",), encoding)]
     else:
-        rows = [_keyed(each.place, each.meta | {"id": each.id}) for each in documents]
+        rows = [_keyed(each.location, each.meta | {"id": each.id}) for each in documents]
     present = {name for row in rows for name, value in row.fields.items() if value not in (None, "", [])}
     usual = ((how, name) for how, names in _USUAL_FIELDS.items() for name in names if name in present)
     how, name = next(iter(named.items()), None) or next(usual, ("", ""))
@@ -90,7 +90,7 @@ def _read(rows: Sequence[FileRow], how: str, name: str, places: dict[str, int]) 
     unknown = 0
     for row in rows:
         if not (id_ := as_text(row.fields.get("id")).strip()):
-            raise InputError(f"{row.place}: a label needs an id.")
+            raise InputError(f"{row.location}: a label needs an id.")
         split, values = split_of(row, row.fields.get("split")), _values(row, name, is_list=how != "story")
         if (place := places.get(id_)) is None:
             unknown += 1
@@ -122,7 +122,7 @@ def _values(row: FileRow, name: str, *, is_list: bool) -> list[str]:
     value = row.fields.get(name)
     items = value if isinstance(value, list) else [value]
     if any(isinstance(item, dict | list) for item in items):
-        raise InputError(f"{row.place}: {name} must hold ids, not lists or objects.")
+        raise InputError(f"{row.location}: {name} must hold ids, not lists or objects.")
     return as_ids(value if is_list else items)
 
 

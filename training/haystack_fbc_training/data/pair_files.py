@@ -61,14 +61,14 @@ def read_pairs(path: Path, documents: Mapping[str, FileDocument], encoding: str 
         if label.lower() not in _LABELS:
             problem = f"the label must be 0 or 1, not {label[:40]!r}" if label else "the pair has no label"
             advice = "" if fields.keys() & _COLUMNS else " To train on a collection, first run: haystack-fbc-train mine"
-            raise InputError(f"{row.place}: {problem}.{advice}")
-        first, second = (_side(row.place, fields, ends, documents) for ends in _SIDES)
+            raise InputError(f"{row.location}: {problem}.{advice}")
+        first, second = (_side(row.location, fields, ends, documents) for ends in _SIDES)
         split = split_of(row, fields.get("split"))
         yield Pair(sides=(first, second), label=_LABELS[label.lower()], split=split) if first and second else None
 
 
 def _side(
-    place: str, fields: dict[str, Any], ends: tuple[str, ...], documents: Mapping[str, FileDocument]
+    location: str, fields: dict[str, Any], ends: tuple[str, ...], documents: Mapping[str, FileDocument]
 ) -> FileDocument | None:
     found = {
         field: fields[name + end]
@@ -77,12 +77,12 @@ def _side(
         for end in ends
         if fields.get(name + end) is not None
     }
-    if not (document := as_document(FileRow(place, found))).is_empty:
+    if not (document := as_document(FileRow(location, found))).is_empty:
         return document
     if "id" not in found:
-        raise InputError(f"{place}: a pair needs text_a and text_b, or id_a and id_b.")
+        raise InputError(f"{location}: a pair needs text_a and text_b, or id_a and id_b.")
     if not documents:
-        raise InputError(f"{place}: the pair names a document by its id. Give the collection with --documents.")
+        raise InputError(f"{location}: the pair names a document by its id. Give the collection with --documents.")
     return documents.get(document.id)
 
 

@@ -66,7 +66,10 @@ def _stored_in(folder: Path) -> list[FileDocument]:
     with closing(FolderIndex(folder)) as index:
         return [
             FileDocument(
-                id=each.id, content=each.content or "", meta=each.meta | {_VECTOR: each.embedding}, place=repr(each.id)
+                id=each.id,
+                content=each.content or "",
+                meta=each.meta | {_VECTOR: each.embedding},
+                location=repr(each.id),
             )
             for each in index.stream()
         ]

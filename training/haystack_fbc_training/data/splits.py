@@ -25,7 +25,7 @@ def split_of(row: FileRow, value: object) -> Split | None:
     if value is None:
         return None
     if (name := str(value).strip().lower()) not in SPLIT_NAMES:
-        raise InputError(f"{row.place}: the split must be train, dev or test, not {value!r}.")
+        raise InputError(f"{row.location}: the split must be train, dev or test, not {value!r}.")
     return SPLIT_NAMES[name]
 
 
