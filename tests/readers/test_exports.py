@@ -11,9 +11,9 @@ from haystack_fbc.readers.sources import find_sources
 from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.authors import byline, venue_of
 from haystack_fbc.text.cleaning import prose
-from tests.files import exports
-from tests.files.exports import ABSTRACT, TEXT
 from tests.helpers import stored, write_rows
+from tests.readers import exports
+from tests.readers.exports import ABSTRACT, TEXT
 
 
 def save(folder, files):
