@@ -97,11 +97,11 @@ def _paragraphs(library: Library) -> Figures:
 
 def _networks(library: Library) -> Figures:
     bare = product.without_networks("citations", library.options.work / "citations-signals")
-    whole, signals = (
+    whole, light, signals = (
         library.collection.ndcg(by_paragraph(library.drafts, library.index, library.file(name), *flags))
-        for name, flags in (("run", ()), ("signals", ("--model", str(bare))))
+        for name, flags in (("run", ()), ("fast", ("--fast",)), ("signals", ("--model", str(bare))))
     )
-    return {"The signals": signals, "The networks add": whole - signals}
+    return {"The signals": signals, "The light matcher adds": light - signals, "FBC adds": whole - light}
 
 
 def citing_sentences(library: Library) -> dict[str, tuple[str, set[str]]]:

@@ -12,7 +12,6 @@ import numpy as np
 from benchmarks import product
 from benchmarks.collection import Collection, read_lines, with_interval
 from benchmarks.running import arguments, kept, print_rows, print_table
-from benchmarks.stages import from_networks
 from benchmarks.thresholds import trust
 from haystack_fbc import FaissStore, FBCRanker
 
@@ -47,7 +46,7 @@ def _ranking(collection: Collection, whole: Path, options: Namespace) -> None:
     for title, folder in (("With dates", whole), ("Without", without_dates(collection, whole))):
         results = _ask(collection, folder)
         ndcg = {"nDCG@10": with_interval(collection.ndcg(product.as_run(results)))}
-        columns[title] = ndcg | from_networks(collection, folder, *product.SAME_STORY) | trust(collection, results)
+        columns[title] = ndcg | trust(collection, results)
     print_table(columns)
 
 

@@ -28,8 +28,8 @@ TRANSLATIONS_FIELD = "translations"
 """The addresses of a page's other versions."""
 
 _SAME_EVENT_LOGIT, _TEMPLATE_LOGIT = -1.0, -3.0
-# Without dates, the days before and after an event look much like it.
-_UNDATED_EVENT_LOGIT = 0.0
+# Without dates, the days before and after an event look much like it. On dev, three in four of those above were right.
+_UNDATED_EVENT_LOGIT = 1.5
 # However alike it is, a later report is a follow-up. Only a copy may come later, and it is not looked for far.
 LONGEST_EVENT_DAYS, _LATEST_COPY_DAYS = 2, 14
 _LONGEST_SENTENCE_WORDS = 60
@@ -46,12 +46,14 @@ def is_same_event(
     comparison: Comparison,
     candidates: np.ndarray,
     networks: Mapping[Stage, Network] | None = None,
+    undated_logit: float = _UNDATED_EVENT_LOGIT,
 ) -> np.ndarray:
     """Flag those of the candidates that report the query's event.
 
     Each pair is judged alone, so the answer does not depend on how much was written about the event.
 
     :param networks: They decide on the likeliest of the pairs that lack a date.
+    :param undated_logit: What such a pair has to reach.
     """
     same, duplicates = np.zeros(len(candidates), bool), comparison.duplicates
     is_among = np.zeros(comparison.size, bool)
@@ -71,7 +73,7 @@ def is_same_event(
             add_logits(values, read, network(candidates[near][read]))
         decided = rank_stage(scoring, "fbc", values, read)
         logits[decided.candidates] = decided.logits
-    same[near] = logits >= np.where(is_undated, _UNDATED_EVENT_LOGIT, _SAME_EVENT_LOGIT)
+    same[near] = logits >= np.where(is_undated, undated_logit, _SAME_EVENT_LOGIT)
     return same
 
 
@@ -82,7 +84,9 @@ def group_events(checkpoint: Checkpoint, comparison: Comparison, rows: np.ndarra
         leader, others = int(rows[0]), rows[1:]
         joins = ~(np.abs(days[others] - days[leader]) > _LATEST_COPY_DAYS)
         if joins.any():
-            joins[joins] = is_same_event(checkpoint, comparison.pairs(leader, others[joins]), np.arange(joins.sum()))
+            # An event that is listed twice is worse than a report that is folded into its neighbour.
+            pairs = comparison.pairs(leader, others[joins])
+            joins[joins] = is_same_event(checkpoint, pairs, np.arange(pairs.size), undated_logit=_SAME_EVENT_LOGIT)
         yield [leader, *others[joins].tolist()]
         rows = others[~joins]
 

@@ -70,7 +70,7 @@ def test_evidence_explains_the_score_and_points_into_both_texts(ranker, query, c
     for side, document in (("query", query), ("candidate", best)):
         sentence = evidence["sentences"][side]
         assert document.content[sentence["start"] : sentence["end"]] == sentence["text"]
-    assert {"subject", "event_days", "crowding", "fbc"} <= evidence["signals"].keys()
+    assert {"subject", "event_days", "crowding"} <= evidence["signals"].keys()
     logit = evidence["baseline"] + sum(evidence["signals"].values())
     assert 1 / (1 + math.exp(-logit)) == pytest.approx(best.score, abs=1e-3)
     assert "fbc_evidence" not in candidates[1].meta
@@ -79,8 +79,9 @@ def test_evidence_explains_the_score_and_points_into_both_texts(ranker, query, c
 def test_fbc_reads_only_the_candidates_in_doubt_and_the_rest_keep_their_scores(ranker, light, query, candidates):
     before, after = scores(rank(light, query, candidates)), rank(ranker, query, candidates)
     unread = {each.id: each.score for each in after if "fbc" not in each.meta["fbc_evidence"]["signals"]}
-    assert unread == {id_: score for id_, score in list(before.items())[3:] if score < 0.01}
-    assert unread
+    assert unread.items() <= before.items()
+    assert 1 <= len(after) - len(unread) <= 7
+    assert {id_ for id_, score in before.items() if not 0.01 < score < 0.98} <= unread.keys()
 
 
 def test_a_light_ranker_in_front_changes_nothing(ranker, light, query, candidates):

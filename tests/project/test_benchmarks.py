@@ -35,7 +35,7 @@ BENCHMARKS = {
     "languages": (["--sets", "news-languages"], "All pairs"),
     "later_stories": (FITTING, "B-cubed F1"),
     "left_out": (FITTING, "links-rust"),
-    "libraries": ([], "The networks add"),
+    "libraries": ([], "FBC adds"),
     "links": ([*FITTING, "--sets", "links-spotlight-pa"], "Mean in English"),
     "memory": (["--texts", "2"], "After 2 texts"),
     "pair_cosines": ([], "TF-IDF"),
@@ -43,7 +43,7 @@ BENCHMARKS = {
     "release": (["--release", ROOT, "--queries", "4", "--articles", "8", "--networks-off"], "A chapter"),
     "scale": (["--small", "50", "--large", "300", "--queries", "2"], "with 11 copies"),
     "speed": (["--queries", "1", "--articles", "20"], "haystack-fbc index"),
-    "stages": (["--sets", "news-politics"], "text only"),
+    "stages": (["--mined", "mined/duplicates-cooking", "--marks", "news-politics"], "Marked results"),
     "stories": ([], "in ten runs"),
     "thresholds": ([], "Calibration error"),
 }
