@@ -87,12 +87,12 @@ def test_going_on_from_a_checkpoint_changes_only_what_the_recipe_names(train, ti
 
 def test_a_checkpoint_is_replaced_only_when_asked_and_a_seed_repeats_it(train, paper_recipe, pairs):
     fit = ("fit", paper_recipe, "--data", pairs, *TORCH, "--output")
-    assert train(*fit, "first")[0] == train(*fit, "second")[0] == 0
+    assert all(f"Wrote {name}." in train(*fit, name)[2] for name in ("first", "second"))
     weights = Path("first/fbc.safetensors").read_bytes()
     assert Path("second/fbc.safetensors").read_bytes() == weights
     assert "--overwrite" in train(*fit, "first", "--set", "seed=1")[2]
     assert Path("first/fbc.safetensors").read_bytes() == weights
-    assert train(*fit, "first", "--set", "seed=1", "--overwrite")[0] == 0
+    assert "Wrote first." in train(*fit, "first", "--set", "seed=1", "--overwrite")[2]
     assert Path("first/fbc.safetensors").read_bytes() != weights
     assert "holds something else" in train(*fit, pairs, "--overwrite")[2]
 
@@ -100,7 +100,7 @@ def test_a_checkpoint_is_replaced_only_when_asked_and_a_seed_repeats_it(train, p
 def test_two_processes_train_as_one_does(train, paper_recipe, pairs, monkeypatch):
     still = ["fbc.training.encoder_dropout=false", "fbc.network.dropout=0", "fbc.training.backbone=frozen"]
     fit = ["fit", paper_recipe, "--data", pairs, *TORCH, *(f"--set={each}" for each in still), "--output"]
-    assert train(*fit, "one")[0] == 0
+    assert "Wrote one." in train(*fit, "one")[2]
     # Each process would need a GPU of its own.
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]

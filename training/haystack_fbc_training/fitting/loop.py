@@ -95,7 +95,8 @@ class Trainer:
             spent = self._mean((monotonic() - started) / seconds) if seconds else 0
             progress = min(1, max((step + 1) / steps, spent))
             self._step(drawn[within * training.batch_size :][: training.batch_size], step, progress)
-            state |= {"step": step + 1, "done": progress == 1}
+            is_late = seconds is not None and self._mean(monotonic() - started) >= seconds
+            state |= {"step": step + 1, "done": progress == 1 or is_late}
             if state["done"] or within == per_epoch - 1:
                 self._end_epoch(epoch + 1, dev, _DEV_SHARE * (seconds or math.inf))
             if state["done"] or monotonic() - saved > _SECONDS_BETWEEN_SAVES:
