@@ -39,7 +39,7 @@ from haystack_fbc.ranking.features import counted_terms
 from haystack_fbc.ranking.finds import SAME_EVENT, SAME_STORY, Find, chosen_find, find_named
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.options import RankOptions
-from haystack_fbc.ranking.scoring import Network, Ranking, Scoring, cascade, rank_stage
+from haystack_fbc.ranking.scoring import Network, Ranking, Scoring, cascade, rank_stage, uses_signals
 from haystack_fbc.ranking.signals import Values
 from haystack_fbc.ranking.tables import TermTable
 from haystack_fbc.record import Record, Surroundings
@@ -363,7 +363,10 @@ class Ranker:
 
     def _networks(self, comparison: Comparison, find: Find, options: RankOptions) -> dict[Stage, Network]:
         """Return the networks that may read this list. A whole site's boxes would take them too long."""
-        return {stage: partial(self._logits, stage, comparison, find) for stage in self._stages if not options.as_box}
+        # A checkpoint without signals has nothing else to score by.
+        if options.as_box and uses_signals(self._chosen(options)[1]):
+            return {}
+        return {stage: partial(self._logits, stage, comparison, find) for stage in self._stages}
 
     def _logits(self, stage: Stage, comparison: Comparison, find: Find, candidates: np.ndarray) -> Values:
         sentences = find.chosen_sentences(comparison) if self.checkpoint.config.reads_excerpts else None

@@ -14,14 +14,13 @@ from haystack_fbc.jobs.requests import Query, QueryOptions, Scope
 from haystack_fbc.jobs.stories import links_of
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.models.config import CheckpointConfig, Stage
+from haystack_fbc.models.config import CheckpointConfig
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
 from haystack_fbc.query import SHORTLIST, Ranked, Ranker, Retriever, Shortlist, candidates_for
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.options import RankOptions
-from haystack_fbc.ranking.scoring import uses_signals
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.drafts.formats import PasteFormat
 from haystack_fbc.readers.papers.bibtex import OWN_KEY, citation_key, distinct_keys
@@ -60,17 +59,12 @@ class Answer:
 
 
 class _Stages:
-    """The first stage and the rankers of one checkpoint. A ranker loads its networks when it is first needed."""
+    """The first stage and the rankers of one checkpoint."""
 
     def __init__(self, index: IndexView, model: str) -> None:
         self.model, self.retriever = model, Retriever(index, model, Runtime())
-        self.matcher = Matcher(load_checkpoint(model), Runtime(), cached_logits=_KEPT_LOGITS)
-        self._rankers: dict[Stage, Ranker] = {}
-
-    def ranker(self, last: Stage) -> Ranker:
-        if last not in self._rankers:
-            self._rankers[last] = Ranker(self.matcher, last)
-        return self._rankers[last]
+        matcher = Matcher(load_checkpoint(model), Runtime(), cached_logits=_KEPT_LOGITS)
+        self.light, self.fbc = Ranker(matcher, "light"), Ranker(matcher, "fbc")
 
 
 class Searcher:
@@ -90,7 +84,7 @@ class Searcher:
 
     @property
     def ranker(self) -> Ranker:
-        return self._stages().ranker("light" if self._scope.fast else "fbc")
+        return self._stages().light if self._scope.fast else self._stages().fbc
 
     @property
     def holds_papers(self) -> bool:
@@ -143,13 +137,12 @@ class Searcher:
 
     def ranked(self, prepared: Record, wanted: QueryOptions) -> Ranked | None:
         """Find and order a query's candidates. For a box no network runs, and no threshold applies yet."""
-        stages = self._stages()
-        find, scoring = chosen_find(stages.matcher.checkpoint.config, self.find_for(wanted))
+        ranker = self.ranker
+        find = chosen_find(ranker.checkpoint.config, self.find_for(wanted))[0]
         options = replace(wanted, find=find.name, min_score=None if wanted.is_readers_box else wanted.min_score)
         count = candidates_for(wanted.top_k, boxes.SHORTLIST if wanted.is_readers_box else SHORTLIST)
         is_whole = prepared.surroundings is None
-        shortlist = stages.retriever.search(prepared, count, wanted.filters, find.name, overrides=is_whole)
-        ranker = stages.ranker("signals") if wanted.is_readers_box and uses_signals(scoring) else self.ranker
+        shortlist = self._stages().retriever.search(prepared, count, wanted.filters, find.name, overrides=is_whole)
         return ranker.rank(prepared, shortlist, options)
 
     def scores(self, prepared: Record, ids: Sequence[str]) -> dict[str, float]:
@@ -163,7 +156,7 @@ class Searcher:
     def story_links(self, document: Record) -> dict[str, float]:
         """Return a document's nearest neighbours, with their scores for ``same-story``."""
         stages = self._stages()
-        return links_of(stages.retriever.prepare(document), stages.retriever, stages.ranker("light"))
+        return links_of(stages.retriever.prepare(document), stages.retriever, stages.light)
 
     def kept_story_links(self, id_: str, state: str) -> dict[str, float]:
         """Return a stored article's ``story_links``, which are cached while the index is in this ``state``."""
