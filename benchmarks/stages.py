@@ -46,9 +46,10 @@ def _marks(collection: Collection, work: Path, *flags: str) -> dict[str, str]:
         for hit in results
     ]
     is_marked, is_labelled = np.array(hits).T
+    right = 100 * (is_marked & is_labelled).sum()
     return {
-        "Marked results that are labelled so, %": f"{100 * (is_marked & is_labelled).sum() / max(is_marked.sum(), 1):.1f}",
-        "Labelled results that are marked, %": f"{100 * is_marked[is_labelled].mean():.1f}",
+        "Marked results that are labelled so, %": f"{right / max(is_marked.sum(), 1):.1f}",
+        "Labelled results that are marked, %": f"{right / is_labelled.sum():.1f}",
     }
 
 
