@@ -11,8 +11,7 @@ from benchmarks import product
 from benchmarks.collection import Collection, read_lines, with_interval
 from benchmarks.running import arguments, kept, print_table
 from benchmarks.thresholds import trust
-from haystack_fbc_training.data.pair_files import Pair
-from haystack_fbc_training.data.pairs import read_pair_set
+from haystack_fbc_training.data.pairs import Pair, read_pair_set
 
 _RESAMPLES = 1_000
 

@@ -21,10 +21,9 @@ from haystack_fbc.models.config import Scorer
 from haystack_fbc.ranking.finds import FINDS, SAME_ISSUE, SAME_STORY, SAME_SUBJECT, Find
 from haystack_fbc.ranking.scoring import LinearScoring, is_list, rank_stage
 from haystack_fbc.support.caching import fingerprint
-from haystack_fbc_training.data.augment import augment_lists
+from haystack_fbc_training.data.augment import augment_lists, out_of_domain_lists
 from haystack_fbc_training.data.lists import CandidateList, ListMaker
 from haystack_fbc_training.data.mined import Mined, load_mined
-from haystack_fbc_training.data.out_of_domain import out_of_domain_lists
 from haystack_fbc_training.data.preparing import with_features
 from haystack_fbc_training.fitting.linear import Labelled
 from haystack_fbc_training.fitting.stages import fit_signals, with_scorer
@@ -189,7 +188,7 @@ def ndcg(scorer: Scorer, asked: Asked, case: str) -> float:
 def _measure(mined: Mined, checkpoint: Checkpoint) -> tuple[object, ...]:
     find = mined.find_for("story")
     maker = ListMaker(with_features(mined, checkpoint), checkpoint, find, signals=True)
-    train = sorted(mined.of("train"), key=lambda each: fingerprint(mined.records[each.place].id))
+    train = sorted(mined.of("train"), key=lambda each: fingerprint(mined.records[each.position].id))
     train = train if "stories" in mined.name else train[:_FITTED_QUERIES]
     others = [] if mined.name == "news-politics-stories" else [*mined.of("dev"), *mined.of("test")]
     training, asked = [], []

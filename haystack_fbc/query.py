@@ -162,9 +162,9 @@ class Retriever:
             pinned=pinned,
         )
 
-    def _misleading_boilerplate(self, query: Batch, found: Batch, idf: Idf, *, is_full: bool) -> frozenset[int]:
+    def _misleading_boilerplate(self, query: Batch, nearest: Batch, idf: Idf, *, is_full: bool) -> frozenset[int]:
         """Return the boilerplate of the nearest documents, if the query has enough of it to have misled the search."""
-        witnesses = self._completed(query + found.take(range(min(len(found), _BOILERPLATE_WITNESSES))))
+        witnesses = self._completed(query + nearest.take(range(min(len(nearest), _BOILERPLATE_WITNESSES))))
         if most_shared_with_query(witnesses) <= _MISLEADING_SHARE:
             return frozenset()
         if not is_full:
@@ -196,9 +196,9 @@ class Retriever:
         if built.width and own.width == built.width and own.tower == built.tower:
             return query.embedding
         if built.width:
-            found = f"one {own.width} wide, by another embedder" if own.width else "none"
+            brought = f"one {own.width} wide, by another embedder" if own.width else "none"
             self._warn(
-                f"only words are searched, since the index has vectors {built.width} wide and the query has {found}. "
+                f"only words are searched, since the index has vectors {built.width} wide and the query has {brought}. "
                 "Give the query as a Document, with an embedding by the index's embedder."
             )
         return None
@@ -411,8 +411,8 @@ class Ranked:
         explained = list(zip(rows, all_evidence, strict=True))[: 0 if restricted[0] else self.options.explained]
         by_row = {row: own for row, own in explained if not restricted[row]}
         words = evidence.shared_words(comparison, list(by_row), by_sentence=self.find.by_sentence)
-        for own, found in zip(by_row.values(), words, strict=True):
-            own |= found
+        for own, shared in zip(by_row.values(), words, strict=True):
+            own |= shared
         if self.find.spans_events:
             are_same = self.is_same_event(best.candidates).tolist()
             for row, own, is_same in zip(rows, all_evidence, are_same, strict=True):

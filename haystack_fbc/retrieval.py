@@ -57,26 +57,26 @@ class CandidateSearch:
 
     def add_sentence_matches(self) -> None:
         """Add what a writer would link to: the matches for one of the query's sentences, and those of its weeks."""
-        if found := self._search.by_sentence(self._depth + 1):
-            self.scores = _fused(self.scores, self._others(found), _SENTENCE_WEIGHT, self._depth)
+        if matches := self._search.by_sentence(self._depth + 1):
+            self.scores = _fused(self.scores, self._others(matches), _SENTENCE_WEIGHT, self._depth)
         if day := self._query.day(0):
             nearby = self._hybrid(self._depth, self._between(day - _NEARBY_DAYS, day + _NEARBY_DAYS + 1))
             self.scores = _fused(self.scores, nearby, _NEARBY_WEIGHT, self._depth)
 
     def collapse_copies(self) -> None:
         """If most of a full list repeats a few texts, keep its better half, and fill the rest with other texts."""
-        found = self.batch()
-        keys = _copy_keys(found)
-        if len(found) < self._depth or 2 * len(set(keys)) >= len(found):
+        candidates = self.batch()
+        keys = _copy_keys(candidates)
+        if len(candidates) < self._depth or 2 * len(set(keys)) >= len(candidates):
             return
-        kept = {row: self.scores[row] for row in found.rows[: self._depth // 2]}
+        kept = {row: self.scores[row] for row in candidates.rows[: self._depth // 2]}
         seen, lowest = set(keys[: len(kept)]), min(kept.values(), default=0)
         others = self._batch_of(list(self._hybrid(self._depth, one_of_each_text=True)))
-        for row, key in zip([*found.rows, *others.rows], [*keys, *_copy_keys(others)], strict=True):
+        for row, key in zip([*candidates.rows, *others.rows], [*keys, *_copy_keys(others)], strict=True):
             if len(kept) < self._depth and key not in seen:
                 seen.add(key)
                 kept[row] = lowest = min(self.scores.get(row, lowest), lowest)
-        spare = [row for row in found.rows if row not in kept][: self._depth - len(kept)]
+        spare = [row for row in candidates.rows if row not in kept][: self._depth - len(kept)]
         self.scores = kept | dict.fromkeys(spare, lowest)
 
     def add_other_periods(self) -> None:
@@ -95,15 +95,15 @@ class CandidateSearch:
         wanted: Scores = {}
         for first, end in _periods(own_day):
             if ((first <= days) & (days < end)).sum() < _FROM_A_PERIOD:
-                found = self._hybrid(_FROM_A_PERIOD, self._between(first, end))
-                wanted |= {row: self.scores.get(row, lowest) for row in found}
+                of_period = self._hybrid(_FROM_A_PERIOD, self._between(first, end))
+                wanted |= {row: self.scores.get(row, lowest) for row in of_period}
         kept = [row for row in self.scores if row not in wanted][: max(count - len(wanted), count // 2)]
         self.scores = _best_first({row: self.scores[row] for row in kept} | wanted)
 
     def citing(self) -> Batch:
         """Return those of the rows that have references."""
-        found = self.batch()
-        return found.take([row for row, references in enumerate(found.references) if references])
+        candidates = self.batch()
+        return candidates.take([row for row, references in enumerate(candidates.references) if references])
 
     def add_most_cited(self, work_and_citing: Batch) -> None:
         """Add what the nearest documents cite most.

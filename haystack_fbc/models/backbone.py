@@ -53,9 +53,9 @@ def load_tokenizer(backbone: BackboneConfig, token: str | None = None) -> Tokeni
 def checked_weights(backbone: BackboneConfig, file: str, sha256: str, token: str | None) -> Path:
     weights = fetch(backbone.name, backbone.revision, file, token)
     check_weights(weights)
-    if (found := file_hash(weights)) != sha256:
+    if (actual := file_hash(weights)) != sha256:
         raise ModelError(
-            f"{backbone.name} has weights {found[:12]}, but the checkpoint was trained on {sha256[:12]}. "
+            f"{backbone.name} has weights {actual[:12]}, but the checkpoint was trained on {sha256[:12]}. "
             f"{how_to_restore(weights.parent)} If the weights were changed on purpose, train the checkpoint again."
         )
     return weights

@@ -199,7 +199,7 @@ class CheckpointConfig(CaseScoring):
 def describe_errors(error: ValidationError) -> str:
     """Return what is wrong on one line, naming each key."""
     problems = []
-    for each in error.errors():
-        what = "unknown key" if each["type"] == "extra_forbidden" else each["msg"].removeprefix("Value error, ")
-        problems.append(f"{'.'.join(map(str, each['loc']))}: {what}" if each["loc"] else what)
+    for problem in error.errors():
+        what = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
+        problems.append(f"{'.'.join(map(str, problem['loc']))}: {what}" if problem["loc"] else what)
     return "; ".join(problems)

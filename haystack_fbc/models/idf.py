@@ -48,10 +48,10 @@ class TermCounts:
         for language, keys in sample:
             by_language[language].append(keys)
         self.languages = [
-            LanguageCounts(language, len(found), *np.unique(np.concatenate(found), return_counts=True))
-            for language, found in by_language.items()
+            LanguageCounts(language, len(key_arrays), *np.unique(np.concatenate(key_arrays), return_counts=True))
+            for language, key_arrays in by_language.items()
         ]
-        self.documents = sum(each.documents for each in self.languages)
+        self.documents = sum(language.documents for language in self.languages)
 
 
 class IdfTable:
@@ -66,7 +66,7 @@ class IdfTable:
         counts: Counter[str] = Counter()
         total = 0
         for terms in documents:
-            counts.update({each for term in terms for each in (term, *characters_of(term))})
+            counts.update({part for term in terms for part in (term, *characters_of(term))})
             total += 1
         return cls(total, {term: count for term, count in sorted(counts.items()) if count >= min_frequency})
 
@@ -135,7 +135,7 @@ class JoinedIdf:
     ) -> None:
         # An archive keeps no count of single characters.
         self.character_weights = shipped.weights
-        common = [each.keys[each.frequencies > free_uses] for each in archive.languages]
+        common = [language.keys[language.frequencies > free_uses] for language in archive.languages]
         keys = np.unique(np.concatenate([shipped_keys, *common]))
         prior = _SHIPPED_WEIGHT * np.exp(-shipped.weights_by_key(keys))
         shares = prior / (archive.documents + _SHIPPED_WEIGHT)
@@ -156,5 +156,5 @@ Idf = IdfTable | JoinedIdf
 
 def _looked_up(keys: np.ndarray, known: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The last of ``known`` ends any search, and the last of ``weights`` is that of an unseen term."""
-    places = known[:-1].searchsorted(keys)
-    return np.where(known[places] == keys, weights[places], weights[-1])
+    positions = known[:-1].searchsorted(keys)
+    return np.where(known[positions] == keys, weights[positions], weights[-1])

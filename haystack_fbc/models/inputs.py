@@ -68,7 +68,7 @@ class Tokens(NamedTuple):
     lengths: tuple[int, ...]
     """The number of tokens in each of the three segments."""
 
-    def places(self, kept: Sequence[int]) -> np.ndarray:
+    def positions(self, kept: Sequence[int]) -> np.ndarray:
         """Return where the first ``kept`` tokens of each segment are."""
         starts = accumulate(self.lengths, initial=0)
         return np.concatenate([np.arange(start, start + count) for count, start in zip(kept, starts, strict=False)])
@@ -93,13 +93,13 @@ class SegmentTokenizer:
 
     def __call__(self, segments: Segments, language: str | None = None) -> Tokens:
         """No tokenizer joins across a space, so a word that was met before needs no work."""
-        found = []
+        by_segment = []
         for text in segments:
             words = _SPACED_WORD.findall(text[:MAX_SEGMENT_CHARACTERS])
             tokenize = self._cached_word if max(map(len, words), default=0) <= _LONGEST_CACHED_WORD else self._any_word
-            found.append(list(chain.from_iterable(map(tokenize, words, repeat(language))))[: 2 * _MOST_TOKENS])
-        ids, keys = np.array(list(chain.from_iterable(found)), np.uint32).reshape(-1, 2).T
-        return Tokens(ids, keys, tuple(len(numbers) // 2 for numbers in found))
+            by_segment.append(list(chain.from_iterable(map(tokenize, words, repeat(language))))[: 2 * _MOST_TOKENS])
+        ids, keys = np.array(list(chain.from_iterable(by_segment)), np.uint32).reshape(-1, 2).T
+        return Tokens(ids, keys, tuple(len(numbers) // 2 for numbers in by_segment))
 
     def _any_word(self, text: str, language: str | None) -> list[int]:
         return (self._cached_word if len(text) <= _LONGEST_CACHED_WORD else self._word)(text, language)
@@ -127,10 +127,10 @@ def share_budget(lengths: Sequence[int], shares: Sequence[int], budget: int) -> 
     """Return how much of each segment to keep. What a short segment leaves unused goes to the others."""
     kept = [0] * len(lengths)
     waiting = sum(shares)
-    for place in sorted(range(len(lengths)), key=lambda place: lengths[place] / shares[place]):
-        kept[place] = min(lengths[place], budget * shares[place] // waiting)
-        budget -= kept[place]
-        waiting -= shares[place]
+    for position in sorted(range(len(lengths)), key=lambda position: lengths[position] / shares[position]):
+        kept[position] = min(lengths[position], budget * shares[position] // waiting)
+        budget -= kept[position]
+        waiting -= shares[position]
     return kept
 
 
@@ -197,9 +197,9 @@ class InputMaker:
         end = np.array([] if config.layers == 0 else [self._sep], np.int64)
         title, keywords, sentences = tokens.lengths
         kept = share_budget([title, keywords * config.keywords, sentences], _SHARES, config.max_tokens - 1 - len(end))
-        places = tokens.places(kept)
-        bands = np.concatenate([[0], self._idf.bands(tokens.keys[places]), 0 * end])
-        return {side: np.concatenate([[self._cls], tokens.ids[places], end]), f"{side}_bands": bands + 1}
+        positions = tokens.positions(kept)
+        bands = np.concatenate([[0], self._idf.bands(tokens.keys[positions]), 0 * end])
+        return {side: np.concatenate([[self._cls], tokens.ids[positions], end]), f"{side}_bands": bands + 1}
 
     def state_row(self, side: str, words: np.ndarray, config: LightConfig) -> Row:
         """A blank word, and then a ``word_table``'s states end to end. A title's bands come after the text's.
@@ -216,9 +216,9 @@ class InputMaker:
         kept = share_budget(lengths, _SHARES * 2, max_tokens - 1 - len(lengths))
         ids, overlap = [], []
         for own, other, counts in ((first, second, kept[:3]), (second, first, kept[3:])):
-            places = own.tokens.places(counts)
-            keys = own.tokens.keys[places]
-            ids.append(own.tokens.ids[places].astype(np.int64))
+            positions = own.tokens.positions(counts)
+            keys = own.tokens.keys[positions]
+            ids.append(own.tokens.ids[positions].astype(np.int64))
             overlap.append(self._idf.bands(keys) + BANDS * np.isin(keys, other.terms))
         markers = np.cumsum([0, *kept])
         return {

@@ -133,7 +133,7 @@ class StateAligner(_Matcher):
         self.word_weights = nn.Buffer(
             torch.tensor([0, 0.01, *range(1, BANDS + 1), *range(1, BANDS + 1)]), persistent=False
         )
-        nn.init.zeros_(self.head[-1].weight)
+        nn.init.zeros_(self.head.get_parameter("2.weight"))
 
     def forward(self, left: Tensor, left_bands: Tensor, right: Tensor, right_bands: Tensor) -> Tensor:
         cosines = self._states(left) @ self._states(right).transpose(1, 2)

@@ -72,7 +72,7 @@ class Tower:
 
     def states_in(self, digest: Mapping[str, Any]) -> np.ndarray | None:
         """Return the token states that a digest holds, if they are this tower's."""
-        return self.projection and self.projection.unpacked(digest.get(TOKEN_STATES_KEY), self.identity)
+        return self.projection.unpacked(digest.get(TOKEN_STATES_KEY), self.identity) if self.projection else None
 
     def misses_states(self, digest: Mapping[str, Any]) -> bool:
         return self.projection is not None and self.states_in(digest) is None

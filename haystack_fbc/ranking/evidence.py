@@ -176,19 +176,19 @@ def _shared_entities(table: TermTable, rows: list[int]) -> Iterator[list[str]]:
     for row, first_number, in_row in zip(rows, names.starts[1:-1].tolist(), in_rows, strict=True):
         # Another language gives the same name other stems.
         candidate, differs = _Names.of(batch, row, first_number), batch.languages[row] != batch.languages[0]
-        found: dict[str, float] = defaultdict(float)
+        weight_of: dict[str, float] = defaultdict(float)
         for own, other, may_have in ((query, candidate, in_row), (candidate, query, in_query)):
             for name, number in own.numbers.items():
                 if (differs or may_have[number]) and (name in other.numbers or spells(other.prose, name)):
-                    found[name] += weights[number]
+                    weight_of[name] += weights[number]
         shown, covered, numbers = [], set[int](), candidate.numbers | query.numbers
         # Of "Oduya" and "Marta Oduya", the fuller name is shown.
-        for name in sorted(found, key=len, reverse=True):
+        for name in sorted(weight_of, key=len, reverse=True):
             parts = set(keys[bounds[numbers[name]] : bounds[numbers[name] + 1]])
             if not (parts <= covered or (" " not in name and _is_ordinary(name, query.prose, candidate.prose))):
                 shown.append(name)
                 covered |= parts
-        yield sorted(shown, key=found.__getitem__, reverse=True)[:_MAX_ENTITIES]
+        yield sorted(shown, key=weight_of.__getitem__, reverse=True)[:_MAX_ENTITIES]
 
 
 def _is_ordinary(word: str, first: str, second: str) -> bool:

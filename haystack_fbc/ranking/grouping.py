@@ -43,11 +43,11 @@ def group_by_links(links: Links, placed: Mapping[str, str], joins_at: float = _J
             if other in group_of:
                 group_of[id_].sums[group_of[other]] += score
                 group_of[other].sums[group_of[id_]] += score
-    places = {group: place for place, group in enumerate(groups)}
+    positions = {group: position for position, group in enumerate(groups)}
 
     def offers(group: Group) -> list[tuple[float, int, int]]:
-        found = ((_linkage(group, other), places[other]) for other in group.sums)
-        return [(-linkage, places[group], other) for linkage, other in found if linkage >= joins_at]
+        linkages = ((_linkage(group, other), positions[other]) for other in group.sums)
+        return [(-linkage, positions[group], other) for linkage, other in linkages if linkage >= joins_at]
 
     heapq.heapify(waiting := [offer for group in groups for offer in offers(group)])
     while waiting:

@@ -151,9 +151,9 @@ class Matcher:
         heads, keys = len(self.checkpoint.config.logit_names(stage)), [self._key(stage, row) for row in rows]
         logits = {key: known for key in keys if (known := self._logits.get(key)) is not None}
         new = {key: row for key, row in zip(keys, rows, strict=True) if row and key not in logits}
-        for key, found in zip(new, np.reshape(self._run(stage, list(new.values())), (-1, heads)), strict=True):
-            logits[key] = found
-            self._logits.put(key, found)
+        for key, output in zip(new, np.reshape(self._run(stage, list(new.values())), (-1, heads)), strict=True):
+            logits[key] = output
+            self._logits.put(key, output)
         return np.array([logits.get(key, [np.nan] * heads) for key in keys], float).reshape(-1, heads)
 
     def embed(self, texts: Sequence[Segments]) -> np.ndarray:

@@ -158,7 +158,7 @@ class TermTable(SparseTable):
         matrix = csr_array((weights, cells, rows.searchsorted(np.arange(height + 1))), shape=(height, width))
         heads = self.unit(self.flagged_idf(IN_TITLE)) + self.unit(self.flagged_idf(IN_LEAD))
         covered, opened = matrix @ self.in_query_columns(self._saturated()), matrix @ self.in_query_columns(heads)
-        sums, squares = (np.bincount(rows, each, height)[:, None] for each in (weights, weights * weights))
+        sums, squares = (np.bincount(rows, powers, height)[:, None] for powers in (weights, weights * weights))
         return covered / (sums + _SPARE_WEIGHT) + opened / np.sqrt(squares + _SPARE_SQUARES)
 
     @lazy

@@ -18,8 +18,13 @@ from haystack_fbc_training.evaluation import metrics
 from haystack_fbc_training.fitting.examples import Example, sources_of
 from haystack_fbc_training.fitting.linear import Labelled, Table, fit_order, fit_pairs
 from haystack_fbc_training.fitting.loop import rate_factor
-from haystack_fbc_training.fitting.losses import consistency_loss, pair_loss, r_drop_loss, ranking_loss
-from haystack_fbc_training.fitting.objectives import in_batch_labels
+from haystack_fbc_training.fitting.objectives import (
+    consistency_loss,
+    in_batch_labels,
+    pair_loss,
+    r_drop_loss,
+    ranking_loss,
+)
 from haystack_fbc_training.recipe import Training
 
 

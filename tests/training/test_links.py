@@ -35,8 +35,8 @@ def chain(tmp_path, articles):
 def test_a_link_joins_two_articles_and_no_more_and_too_few_are_refused(train, tiny_recipe, chain):
     assert train("mine", chain(30), "--recipe", tiny_recipe, *MINING)[0] == 0
     mined = load_mined(Path("data"))
-    assert {each.place: each.related for each in mined.queries} == {at: [at - 1] for at in range(1, 30)}
-    assert all(place < each.place for each in mined.queries for place in each.candidates)
+    assert {each.position: each.related for each in mined.queries} == {at: [at - 1] for at in range(1, 30)}
+    assert all(place < each.position for each in mined.queries for place in each.candidates)
     code, _, messages = train("fit", "weights", "--data", "data", "--output", "model")
     assert (code, "articles with links, and needs 50" in messages) == (1, True)
 

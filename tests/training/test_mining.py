@@ -33,7 +33,7 @@ def unlabelled(rows):
 
 
 def partners(mined):
-    return {mined.records[query.place].id: {mined.records[at].id for at in query.related} for query in mined.queries}
+    return {mined.records[query.position].id: {mined.records[at].id for at in query.related} for query in mined.queries}
 
 
 def test_no_story_lies_in_two_splits_and_training_sees_no_other(mine, examples_file, articles):
@@ -41,7 +41,7 @@ def test_no_story_lies_in_two_splits_and_training_sees_no_other(mine, examples_f
     stories = [articles[record.id].meta["story"] for record in mined.records]
     splits = defaultdict(set)
     for query in mined.queries:
-        splits[query.split].add(stories[query.place])
+        splits[query.split].add(stories[query.position])
     assert sum(map(len, splits.values())) == len(set().union(*splits.values()))
     assert splits.keys() == {"train", "dev", "test"}
     seen = {stories[at] for query in mined.of("train") for at in query.candidates}
@@ -67,7 +67,7 @@ def test_no_partner_or_copy_of_one_becomes_a_negative(mine, rows, write):
     labelled = [row | {"story": "big" if row["id"] in story else row["story"], "split": "train"} for row in rows]
     copy = {"id": "wire", "title": "Rescue at sea", "content": rows[1]["content"] + " Reporting by the night desk."}
     mined = mine(write([*labelled, copy]))
-    query = next(query for query in mined.queries if query.place == 0)
+    query = next(query for query in mined.queries if query.position == 0)
     negatives = {mined.records[at].id for at in query.candidates if at not in query.related}
     assert len(query.related) == 5
     assert negatives == {row["id"] for row in rows[6:]}
@@ -75,7 +75,7 @@ def test_no_partner_or_copy_of_one_becomes_a_negative(mine, rows, write):
 
 def test_a_story_given_in_two_splits_moves_to_one(mine, rows, write, logged):
     mined = mine(write([row | {"split": "test" if row["id"] == "tram-vote" else "train"} for row in rows]))
-    assert {mined.records[query.place].id for query in mined.of("test")} == {
+    assert {mined.records[query.position].id for query in mined.of("test")} == {
         "tram-vote",
         "tram-shops",
         "tram-explained",
@@ -91,11 +91,13 @@ def test_references_point_one_way_and_back_in_time(mine, rows, write):
     mined = mine(write(papers))
     assert (mined.kind, partners(mined)["7"]) == ("references", {"5"})
     years = {
-        split: [mined.records[query.place].year for query in mined.of(split)] for split in ("train", "dev", "test")
+        split: [mined.records[query.position].year for query in mined.of(split)] for split in ("train", "dev", "test")
     }
     assert max(years["train"]) <= min(years["dev"]) <= max(years["dev"]) <= min(years["test"])
     assert all(
-        mined.records[at].year <= mined.records[query.place].year for query in mined.queries for at in query.candidates
+        mined.records[at].year <= mined.records[query.position].year
+        for query in mined.queries
+        for at in query.candidates
     )
 
 

@@ -14,7 +14,7 @@ from haystack_fbc.cli.parameters import Encoding, Json
 from haystack_fbc.cli.running import new_app, run, tell
 from haystack_fbc.errors import InputError
 from haystack_fbc.presets import FindName
-from haystack_fbc_training.progress import Deadline
+from haystack_fbc_training.console import Deadline
 
 app = new_app("Train a haystack-fbc checkpoint on your own data, and measure it.")
 
@@ -68,10 +68,9 @@ def mine(
     _check_output(output, "mined.json", overwrite)
     from haystack_fbc.models.backends.runner import Runtime
     from haystack_fbc.ranking.finds import SAME_SUBJECT, find_named
-    from haystack_fbc_training.data.labels import find_labels
+    from haystack_fbc_training.data.labels import find_labels, halve
     from haystack_fbc_training.data.mining import mine as mine_collection
     from haystack_fbc_training.data.preparing import cut_to_titles, read_collection, with_links
-    from haystack_fbc_training.data.weak import halve
     from haystack_fbc_training.fitting.start import digest_settings, starting_point
     from haystack_fbc_training.recipe import load_recipe, parse_change
 
@@ -81,21 +80,21 @@ def mine(
     documents, start = cut_to_titles(documents, title_only) + asking, starting_point(settings)
     meant = find_named(find, start.config.relation)
     documents = with_links(documents) if meant is SAME_SUBJECT else documents
-    if weak or not (found := find_labels(documents, labels, named, encoding, meant)):
+    if weak or not (labelled := find_labels(documents, labels, named, encoding, meant)):
         if meant.spans_events or meant.has_partial_labels:
             raise InputError(f"--find {find} needs labels. Name their field with --story or --related.")
         tell("With no labels, the two halves of each document make a weak pair.")
-        documents, found = halve(documents)
+        documents, labelled = halve(documents)
     mined = mine_collection(
         documents,
-        found,
+        labelled,
         digest_settings(settings, start),
         start,
         Runtime(),
         output.resolve().name,
         find=find,
         max_queries=max_queries,
-        drafts={each.id: str(each.meta.get("draft") or each.id) for each in asking},
+        drafts={passage.id: str(passage.meta.get("draft") or passage.id) for passage in asking},
     )
     mined.save(output)
     tell(f"Wrote {output}: {mined.summary()}.")
@@ -125,14 +124,14 @@ def fit(
     from haystack_fbc_training.recipe import load_recipe, parse_change
 
     settings = load_recipe(recipe, list(map(parse_change, changes or [])))
-    given, text = read_data(data, documents or [], encoding), read_collection(background or [], encoding)
+    labelled, text = read_data(data, documents or [], encoding), read_collection(background or [], encoding)
     from haystack_fbc_training.fitting.job import fit_into
 
     if settings.trainings and minutes and minutes < _MINUTES_WORTH_CONVERTING:
         backend = backend or "torch"
     if not (
         outcome := fit_into(
-            output, settings, given, background=text, deadline=deadline, runtime=Runtime(backend=backend)
+            output, settings, labelled, background=text, deadline=deadline, runtime=Runtime(backend=backend)
         )
     ):
         return

@@ -131,7 +131,7 @@ class Recipe(Settings):
             raise ValueError("give either backbone or start_from. The recipes news and fbc start from a backbone")
         if not (self.signals or self.light or self.fbc or self.start_from):
             raise ValueError("nothing would score a pair: give signals, light or fbc")
-        if not (self.teacher or self.start_from) and any(each.teacher_loss for each in self.trainings.values()):
+        if not (self.teacher or self.start_from) and any(training.teacher_loss for training in self.trainings.values()):
             raise ValueError("teacher_loss needs start_from or teacher, which names the teacher")
         if self.trainings and self.held_out == 1:
             raise ValueError("held_out is 1, which leaves the networks nothing to train on")

@@ -59,7 +59,7 @@ class Embedder:
         return embedded
 
     def _rows(self, documents: Sequence[Segments], *, as_queries: bool = False) -> list[Row]:
-        return [tower_row(self._tokenizer, each, self.tower.config, is_query=as_queries) for each in documents]
+        return [tower_row(self._tokenizer, document, self.tower.config, is_query=as_queries) for document in documents]
 
     def _samples(self) -> list[Row]:
         return [pad([row]) for row in self._rows([Segments.of(*sample) for sample in sample_documents()])]

@@ -115,11 +115,11 @@ class Runner:
         constant = pad([shared]) if shared else {}
         size = self._runtime.batch_size
         outputs: list[np.ndarray] = []
-        for _, places in groupby(order, key=lambda place: 0 if backend.pads else lengths[place]):
-            group = [rows[place] for place in places]
+        for _, positions in groupby(order, key=lambda position: 0 if backend.pads else lengths[position]):
+            group = [rows[position] for position in positions]
             for at in range(0, len(group), size):
                 outputs.extend(backend(constant | pad(group[at : at + size])))
-        return [outputs[place] for place in np.argsort(order)]
+        return [outputs[position] for position in np.argsort(order)]
 
 
 @cache

@@ -9,15 +9,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from haystack_fbc.models.checkpoint import Checkpoint
 from haystack_fbc.models.inputs import SegmentTokenizer
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.comparison import MIN_LIST, Comparison
 from haystack_fbc.ranking.features import pack
+from haystack_fbc.ranking.finds import SAME_SUBJECT, Find
 from haystack_fbc.text.digest import Digest, DigestSettings, make_digest, split_text
 from haystack_fbc.text.document import PlainDocument, SplitText
-from haystack_fbc_training.data.lists import CandidateList, undated
-from haystack_fbc_training.data.mined import Record, batch_of
-from haystack_fbc_training.progress import track
+from haystack_fbc_training.console import track
+from haystack_fbc_training.data.first_stage import FirstStage
+from haystack_fbc_training.data.lists import CandidateList, ListMaker, undated
+from haystack_fbc_training.data.mined import Mined, Query, Record, batch_of
 from haystack_fbc_training.recipe import Training
 
 _STOCK_LISTS, _SMALL_ARCHIVES = (MIN_LIST, 33), (MIN_LIST, 60)
@@ -42,17 +45,17 @@ def _augment_list(full: CandidateList, random: np.random.Generator) -> Iterator[
     likeliest = np.argsort(-np.where(whole.is_foreign, by_meaning, whole.terms.query_cosine), kind="stable")
     sizes = [full]
     if len(likeliest) >= MIN_LIST:
-        sizes.append(_behind_another(full, likeliest[: random.integers(3, MIN_LIST)]))
+        sizes.append(_from_another_retriever(full, likeliest[: random.integers(3, MIN_LIST)]))
     if len(likeliest) > _STOCK_LISTS[1]:
-        sizes.append(_behind_another(full, likeliest[: random.integers(*_STOCK_LISTS)]))
+        sizes.append(_from_another_retriever(full, likeliest[: random.integers(*_STOCK_LISTS)]))
     if len(likeliest) > _SMALL_ARCHIVES[1] and random.random() < _SOMETIMES:
         sizes.append(_in_small_archive(full, random))
     for sized in filter(lambda each: len(each.candidates), sizes):
         comparison = whole if sized is full else sized.comparison()
-        yield from _with_less_known(sized, comparison, random)
+        yield from _with_fields_removed(sized, comparison, random)
 
 
-def _with_less_known(
+def _with_fields_removed(
     sized: CandidateList, comparison: Comparison, random: np.random.Generator
 ) -> Iterator[CandidateList]:
     """All that it yields share the ``TermTable`` of ``given``, since their texts are the same."""
@@ -84,8 +87,8 @@ def _misdated(batch: Batch, row: int, random: np.random.Generator) -> Sequence[i
     return day, day + 1
 
 
-def _behind_another(full: CandidateList, places: np.ndarray) -> CandidateList:
-    return replace(full.select(places), idf=full.shipped_idf)
+def _from_another_retriever(full: CandidateList, positions: np.ndarray) -> CandidateList:
+    return replace(full.select(positions), idf=full.shipped_idf)
 
 
 def _in_small_archive(full: CandidateList, random: np.random.Generator) -> CandidateList:
@@ -125,3 +128,38 @@ def drop_title_or_body(
         metas[row], documents[row] = cut.metas[0], cut.documents[0]
         features[row] = pack(text, digest, tokenizer, checksums=(0, 0))
     return replace(batch, metas=metas, documents=documents, features=features)
+
+
+_FOR_AN_ARCHIVE = 100
+
+
+def out_of_domain_lists(
+    archives: Sequence[Mined], checkpoint: Checkpoint, find: Find = SAME_SUBJECT
+) -> list[CandidateList]:
+    """Return lists for out-of-domain queries.
+
+    Each is given the date of one of the archive's own queries, so that its date tells nothing.
+    """
+    if len(archives) < 2:
+        return []
+    random, lists = np.random.default_rng(0), []
+    for own in archives:
+        maker, first_stage = ListMaker(own, checkpoint, find, signals=True), FirstStage(own, checkpoint, find)
+        others = [archive for archive in archives if archive is not own and archive.of("train")]
+        for turn in track(range(_FOR_AN_ARCHIVE if others and own.of("train") else 0), f"Asking {own.name}"):
+            other = others[turn % len(others)]
+            position, like = (
+                some[random.integers(len(some))].position for some in (other.of("train"), own.of("train"))
+            )
+            day = own.records[like].day
+            candidates, boilerplate = first_stage.out_of_domain_candidates(other, position, day)
+            if candidates:
+                assert other.vectors is not None
+                row = batch_of(
+                    [replace(other.records[position], day=day, year=None)], other.vectors[position : position + 1]
+                )
+                query = Query(
+                    position=like, split="train", story=0, related=[], candidates=candidates, boilerplate=boilerplate
+                )
+                lists.append(maker.list_of(query, row))
+    return lists

@@ -15,8 +15,8 @@ from haystack_fbc.ranking.features import counted_terms
 from haystack_fbc.ranking.finds import ALWAYS_MEASURED, Find
 from haystack_fbc.ranking.signals import Values
 from haystack_fbc.ranking.tables import TermTable
+from haystack_fbc_training.console import track
 from haystack_fbc_training.data.mined import Mined, Query, Split, batch_of
-from haystack_fbc_training.progress import track
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,15 +94,15 @@ class CandidateList:
     def without_references(self) -> "CandidateList":
         return replace(self, shows_references=np.zeros(len(self.candidates), bool))
 
-    def select(self, places: np.ndarray) -> "CandidateList":
+    def select(self, positions: np.ndarray) -> "CandidateList":
         """Keep some candidates, with the signals that they had in the whole list."""
         return replace(
             self,
-            candidates=self.candidates[places],
-            shows_references=self.shows_references[places],
-            labels=self.labels[places],
-            values={name: column[places] for name, column in self.values.items()},
-            chosen=None if self.chosen is None else self.chosen[places],
+            candidates=self.candidates[positions],
+            shows_references=self.shows_references[positions],
+            labels=self.labels[positions],
+            values={name: column[positions] for name, column in self.values.items()},
+            chosen=None if self.chosen is None else self.chosen[positions],
         )
 
 
@@ -135,10 +135,10 @@ class ListMaker:
     def list_of(self, query: Query, out_of_domain: Batch | None = None) -> CandidateList:
         """:param out_of_domain: The query's row, if it is of another collection."""
         records, collection = self._mined.records, self._collection
-        own = out_of_domain or collection.take([query.place])
+        own = out_of_domain or collection.take([query.position])
         if self._signals:
-            found = find_boilerplate(own + collection.take(query.candidates), self._idf)
-            own = replace(own, boilerplate=found.union(query.boilerplate))
+            boilerplate = find_boilerplate(own + collection.take(query.candidates), self._idf)
+            own = replace(own, boilerplate=boilerplate.union(query.boilerplate))
         return CandidateList(
             set_name=self._mined.name,
             split=query.split,
@@ -149,10 +149,10 @@ class ListMaker:
             shows_references=np.array([bool(records[row].cites(query.horizon)) for row in query.candidates], bool),
             labels=np.isin(query.candidates, query.related),
             partners=len(query.related),
-            kin=[query.place, *query.related, *query.doubtful],
+            kin=[query.position, *query.related, *query.doubtful],
             archive=self._archive,
-            draft=[row for row in self._drafts.get(records[query.place].draft, ()) if row != query.place],
-            paragraph=self._vectors.get(records[query.place].paragraph),
+            draft=[row for row in self._drafts.get(records[query.position].draft, ()) if row != query.position],
+            paragraph=self._vectors.get(records[query.position].paragraph),
             is_pair=self._mined.kind == "pairs",
             find=self._find,
             idf=self._idf,
@@ -169,17 +169,19 @@ def apart_from_events(lists: Sequence[CandidateList], data: Sequence[Mined]) -> 
     Events and stories are split separately, so such a pair could teach a network an event that is kept for testing.
     """
     events = {
-        (mined.records[query.place].id, mined.records[other].id)
+        (mined.records[query.position].id, mined.records[other].id)
         for mined in data
         if mined.find in (None, "same-event")
         for query in mined.queries
         for other in query.related
     }
     return [
-        each.select(
-            np.flatnonzero([(each.query.ids[0], each.collection.ids[row]) not in events for row in each.candidates])
+        source.select(
+            np.flatnonzero(
+                [(source.query.ids[0], source.collection.ids[row]) not in events for row in source.candidates]
+            )
         )
-        if each.find.spans_events
-        else each
-        for each in lists
+        if source.find.spans_events
+        else source
+        for source in lists
     ]

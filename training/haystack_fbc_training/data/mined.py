@@ -97,7 +97,7 @@ def batch_of(records: Sequence[Record], vectors: np.ndarray | None = None) -> Ba
 class Query:
     """A query with its candidates, identified by their positions. A labelled pair is a query with one candidate."""
 
-    place: int
+    position: int
     split: Split
     story: int
     related: list[int]
@@ -132,12 +132,12 @@ class Mined:
 
     def drafts(self) -> dict[str | None, list[int]]:
         """Return the places of each draft's parts. The record with the draft's own id, if there is one, comes first."""
-        places = {record.id: place for place, record in enumerate(self.records)}
+        positions = {record.id: position for position, record in enumerate(self.records)}
         parts: dict[str | None, list[int]] = {}
-        for place, record in enumerate(self.records):
+        for position, record in enumerate(self.records):
             if record.draft:
-                opening = [places[record.draft]] if record.draft in places else []
-                parts.setdefault(record.draft, opening).extend([place] * (record.id != record.draft))
+                opening = [positions[record.draft]] if record.draft in positions else []
+                parts.setdefault(record.draft, opening).extend([position] * (record.id != record.draft))
         return parts
 
     def find_for(self, relation: Relation) -> Find:
@@ -148,7 +148,7 @@ class Mined:
 
     def summary(self) -> str:
         # A query whose references are all hidden is the second list of one that is already counted.
-        sizes = (sum(each.horizon != 0 for each in self.of(split)) for split in ("train", "dev", "test"))
+        sizes = (sum(query.horizon != 0 for query in self.of(split)) for split in ("train", "dev", "test"))
         counts = " / ".join(f"{size:,}" for size in sizes)
         what = "pairs" if self.kind == "pairs" else "queries"
         return f"{len(self.records):,} documents; {counts} {what} in train / dev / test"
@@ -196,7 +196,8 @@ def load_mined(folder: Path) -> Mined:
 
 
 def _query(row: dict[str, Any]) -> Query:
-    """Some folders hold the boilerplate as text."""
+    """Some folders hold the boilerplate as text, and call the position its place."""
+    row = {"position" if name == "place" else name: value for name, value in row.items()}
     sentences = row.get("boilerplate", ())
     hashes = {sentence_hash(squeeze(sentence)) if isinstance(sentence, str) else sentence for sentence in sentences}
     return replace(Query(**row), boilerplate=sorted(hashes - {0}))

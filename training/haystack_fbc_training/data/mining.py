@@ -20,12 +20,12 @@ from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc.text.fields import as_text
-from haystack_fbc_training.data.first_stage import Collected
+from haystack_fbc_training.console import track
+from haystack_fbc_training.data.first_stage import FirstStage
 from haystack_fbc_training.data.labels import Labels
 from haystack_fbc_training.data.mined import Mined, Query, Record, Split, batch_of
 from haystack_fbc_training.data.preparing import prepared
 from haystack_fbc_training.data.splits import USUAL_SHARES, connect, divide
-from haystack_fbc_training.progress import track
 
 logger = logging.getLogger(__name__)
 
@@ -57,15 +57,19 @@ def mine(
     if drafts and max_queries:
         documents, labels = _with_fewer_drafts(documents, labels, drafts, max_queries)
     mined = Mined(name=name, kind=labels.kind, find=find, records=[], queries=[], tower=start.tower.identity)
-    meant, (records, vectors) = (
+    wanted, (records, vectors) = (
         mined.find_for(start.config.relation),
         prepared(documents, settings, start, runtime),
     )
     if drafts:
-        within = {each.id: as_text(each.meta.get("paragraph")) or None for each in documents if each.id in drafts}
-        records = [replace(each, draft=drafts.get(each.id), paragraph=within.get(each.id)) for each in records]
-    takes_votes = meant.looks_back and any(record.references for record in records)
-    if meant is SAME_SUBJECT:
+        within = {
+            document.id: as_text(document.meta.get("paragraph")) or None
+            for document in documents
+            if document.id in drafts
+        }
+        records = [replace(record, draft=drafts.get(record.id), paragraph=within.get(record.id)) for record in records]
+    takes_votes = wanted.looks_back and any(record.references for record in records)
+    if wanted is SAME_SUBJECT:
         records, labels = _as_links(records, labels)
     mined = replace(mined, records=records, vectors=vectors)
     if not start.idf.documents:
@@ -74,40 +78,40 @@ def mine(
     # Authors reuse their paragraphs, which would chain many drafts into one story.
     links = [pair for pair in copies if not any(records[at].draft for at in pair)]
     if labels.kind != "references":
-        links += [(place, other) for place, others in labels.related.items() for other in others]
-    names = {at: each.draft or each.id for at, each in enumerate(records)} if drafts else labels.names
+        links += [(position, other) for position, others in labels.related.items() for other in others]
+    names = {at: record.draft or record.id for at, record in enumerate(records)} if drafts else labels.names
     firsts: dict[str, int] = {}
     links += [(at, firsts.setdefault(name, at)) for at, name in names.items() if drafts]
     # Citations would link a whole field into one story, so here a story is only a paper with its near-duplicates.
-    stories = _named(connect(len(records), links), records, names if meant is SAME_STORY or drafts else {})
+    stories = _story_numbers(connect(len(records), links), records, names if wanted is SAME_STORY or drafts else {})
     splits = _split_stories(labels, stories, records)
-    reserved = {place for place, story in enumerate(stories) if splits.get(story, "train") != "train"}
-    first_stage = Collected(mined, start, meant, reserved)
-    asking = _few_of_each(labels.related, stories, records) if meant is SAME_STORY else labels.related
-    chosen = _sample({place: splits[stories[place]] for place in asking}, records, max_queries)
+    reserved = {position for position, story in enumerate(stories) if splits.get(story, "train") != "train"}
+    first_stage = FirstStage(mined, start, wanted, reserved)
+    asking = _few_of_each_story(labels.related, stories, records) if wanted is SAME_STORY else labels.related
+    chosen = _sample({position: splits[stories[position]] for position in asking}, records, max_queries)
     queries = []
-    for place in track(chosen, "Searching"):
-        related, for_training = labels.related[place], place not in reserved
-        horizons = _horizons(records[place]) if for_training and takes_votes else [None]
-        kin = {stories[each] for each in (place, *related)}
+    for position in track(chosen, "Searching"):
+        related, for_training = labels.related[position], position not in reserved
+        horizons = _horizons(records[position]) if for_training and takes_votes else [None]
+        kin = {stories[row] for row in (position, *related)}
         for horizon in horizons:
-            found, boilerplate = first_stage.candidates(place, horizon, for_training=for_training)
-            doubtful = [each for each in found if stories[each] in kin and each not in related]
+            candidates, boilerplate = first_stage.candidates(position, horizon, for_training=for_training)
+            doubtful = [row for row in candidates if stories[row] in kin and row not in related]
             if labels.kind == "weak":
-                doubtful += [each for each in found if stories[each] not in kin][:_UNSURE_NEIGHBOURS]
+                doubtful += [row for row in candidates if stories[row] not in kin][:_UNSURE_NEIGHBOURS]
             queries.append(
                 Query(
-                    place=place,
-                    split=splits[stories[place]],
-                    story=stories[place],
+                    position=position,
+                    split=splits[stories[position]],
+                    story=stories[position],
                     related=related,
-                    candidates=[each for each in found if each not in doubtful],
+                    candidates=[row for row in candidates if row not in doubtful],
                     doubtful=doubtful,
                     boilerplate=boilerplate,
                     horizon=horizon,
                 )
             )
-    return replace(mined, queries=sorted(queries, key=lambda query: query.place))
+    return replace(mined, queries=sorted(queries, key=lambda query: query.position))
 
 
 def _find_copies(collection: Batch, vectors: np.ndarray, idf: Idf) -> Iterator[tuple[int, int]]:
@@ -134,7 +138,7 @@ def _with_fewer_drafts(
         if sizes[labels.splits.get(at)] < wanted:
             chosen.add(owners[at])
         sizes[labels.splits.get(at)] += 1
-    kept = [at for at, each in enumerate(documents) if each.id not in drafts or drafts[each.id] in chosen]
+    kept = [at for at, document in enumerate(documents) if document.id not in drafts or drafts[document.id] in chosen]
     return [documents[at] for at in kept], labels.only(kept)
 
 
@@ -142,9 +146,10 @@ def _as_links(records: Sequence[Record], labels: Labels) -> tuple[list[Record], 
     """The labels are the archive's own links. Only those to what had appeared are asked for."""
     linking = [
         replace(
-            each, references=tuple(sorted({*each.references, *(records[to].id for to in labels.related.get(at, ()))}))
+            record,
+            references=tuple(sorted({*record.references, *(records[to].id for to in labels.related.get(at, ()))})),
         )
-        for at, each in enumerate(records)
+        for at, record in enumerate(records)
     ]
     earlier = {
         at: [to for to in targets if (records[to].day or 0) <= (records[at].day or math.inf)]
@@ -153,17 +158,19 @@ def _as_links(records: Sequence[Record], labels: Labels) -> tuple[list[Record], 
     return linking, replace(labels, related={at: targets for at, targets in earlier.items() if targets})
 
 
-def _few_of_each(places: Iterable[int], stories: Sequence[int], records: Sequence[Record]) -> list[int]:
+def _few_of_each_story(positions: Iterable[int], stories: Sequence[int], records: Sequence[Record]) -> list[int]:
     """Limit the queries of each story, since one long story would otherwise be most of what is learnt."""
     members: dict[int, list[int]] = defaultdict(list)
-    for place in sorted(places, key=lambda place: fingerprint("few", records[place].id)):
-        members[stories[place]].append(place)
-    return [place for each in members.values() for place in each[:_QUERIES_A_STORY]]
+    for position in sorted(positions, key=lambda position: fingerprint("few", records[position].id)):
+        members[stories[position]].append(position)
+    return [position for own in members.values() for position in own[:_QUERIES_A_STORY]]
 
 
 def _sample(splits: dict[int, Split], records: Sequence[Record], size: int | None) -> list[int]:
-    shuffled = sorted(splits, key=lambda place: fingerprint("sample", records[place].id))
-    return [place for split in _STRICTEST_FIRST for place in [at for at in shuffled if splits[at] == split][:size]]
+    shuffled = sorted(splits, key=lambda position: fingerprint("sample", records[position].id))
+    return [
+        position for split in _STRICTEST_FIRST for position in [at for at in shuffled if splits[at] == split][:size]
+    ]
 
 
 def _horizons(query: Record) -> list[int | None]:
@@ -172,24 +179,29 @@ def _horizons(query: Record) -> list[int | None]:
     return [0, query.year + 1 - years_behind if query.year else None]
 
 
-def _named(groups: list[int], records: Sequence[Record], given: Mapping[int, str]) -> list[int]:
+def _story_numbers(groups: list[int], records: Sequence[Record], stated: Mapping[int, str]) -> list[int]:
     """Number each story after its ``given`` name or first id, so that the same ones are held out as data grows."""
     names: dict[int, int] = {}
-    for place in sorted(range(len(records)), key=lambda at: (at not in given, given.get(at, records[at].id))):
-        names.setdefault(groups[place], int(fingerprint(given.get(place, records[place].id)), 16))
+    for position in sorted(range(len(records)), key=lambda at: (at not in stated, stated.get(at, records[at].id))):
+        names.setdefault(groups[position], int(fingerprint(stated.get(position, records[position].id)), 16))
     return [names[group] for group in groups]
 
 
 def _split_stories(labels: Labels, stories: list[int], records: Sequence[Record]) -> dict[int, Split]:
     if not labels.splits:
         # Authors cite the past, so the youngest papers are the fair test.
-        ages = {stories[place]: -(records[place].day or 365 * (records[place].year or 0)) for place in labels.related}
-        groups = [stories[place] for place in labels.related]
+        ages = {
+            stories[position]: -(records[position].day or 365 * (records[position].year or 0))
+            for position in labels.related
+        }
+        groups = [stories[position] for position in labels.related]
         return divide(groups, USUAL_SHARES, ages if labels.kind == "references" else None)
-    given: dict[int, set[Split]] = defaultdict(set)
-    for place, split in labels.splits.items():
-        given[stories[place]].add(split)
-    if torn := sum(len(splits) > 1 for splits in given.values()):
+    stated: dict[int, set[Split]] = defaultdict(set)
+    for position, split in labels.splits.items():
+        stated[stories[position]].add(split)
+    if torn := sum(len(splits) > 1 for splits in stated.values()):
         logger.warning("Warning: %d stories or their copies lay in two splits. Each now lies in the later one.", torn)
-    settled = {story: min(splits, key=_STRICTEST_FIRST.index) for story, splits in given.items()}
-    return {stories[place]: settled.get(stories[place], "train") for place in (*labels.related, *labels.splits)}
+    settled = {story: min(splits, key=_STRICTEST_FIRST.index) for story, splits in stated.items()}
+    return {
+        stories[position]: settled.get(stories[position], "train") for position in (*labels.related, *labels.splits)
+    }

@@ -29,8 +29,8 @@ from haystack_fbc.stores.view import Audience, IndexView
 from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.digest import DIGEST_KEY, Digest, DigestSettings, digest_of
 from haystack_fbc.text.fields import ADDRESS_FIELDS, MetaFields
+from haystack_fbc_training.console import track
 from haystack_fbc_training.data.mined import FIELDS, Mined, Record, batch_of, text_meta
-from haystack_fbc_training.progress import track
 
 _EMBEDDING_BATCH = 256
 _VECTOR = "fbc_vector"
@@ -46,16 +46,16 @@ def read_collection(paths: Sequence[Path], encoding: str | None = None) -> list[
         for source in sources
         for document in read_documents(source, ReadOptions(encoding=encoding))
     }
-    by_id |= {each.id: each for path in indexes for each in _stored_in(path)}
+    by_id |= {document.id: document for path in indexes for document in _stored_in(path)}
     return [document for document in by_id.values() if not document.is_empty]
 
 
 def with_links(documents: Sequence[FileDocument]) -> list[FileDocument]:
     """Add the articles that each one's text links to, to its references."""
     index = FolderIndex(None)
-    index.apply(stored.Record(id=each.id, meta=_addresses(each)) for each in documents)
+    index.apply(stored.Record(id=document.id, meta=_addresses(document)) for document in documents)
     linked = IndexView(index, Audience(unpublished=True)).with_links(list(map(as_record, documents)))
-    return [replace(each, meta=other.meta) for each, other in zip(documents, linked, strict=True)]
+    return [replace(document, meta=other.meta) for document, other in zip(documents, linked, strict=True)]
 
 
 def _addresses(document: FileDocument) -> dict[str, object]:
@@ -66,12 +66,12 @@ def _stored_in(folder: Path) -> list[FileDocument]:
     with closing(FolderIndex(folder)) as index:
         return [
             FileDocument(
-                id=each.id,
-                content=each.content or "",
-                meta=each.meta | {_VECTOR: each.embedding},
-                location=repr(each.id),
+                id=record.id,
+                content=record.content or "",
+                meta=record.meta | {_VECTOR: record.embedding},
+                location=repr(record.id),
             )
-            for each in index.stream()
+            for record in index.stream()
         ]
 
 
@@ -83,11 +83,13 @@ def prepared(
     records, vectors = [], []
     for at in track(range(0, len(documents), _EMBEDDING_BATCH), "Digesting and embedding"):
         batch = documents[at : at + _EMBEDDING_BATCH]
-        for each in preparer.prepare(list(map(_with_plain_text, batch)), settings):
-            digest = each.meta[DIGEST_KEY]
-            record = replace(_record(each, Digest.from_meta(digest)), features=features_in(digest, each.content))
+        for document in preparer.prepare(list(map(_with_plain_text, batch)), settings):
+            digest = document.meta[DIGEST_KEY]
+            record = replace(
+                _record(document, Digest.from_meta(digest)), features=features_in(digest, document.content)
+            )
             records.append(replace(record, token_states=digest.get(TOKEN_STATES_KEY, "")))
-            vectors.append(np.array(each.embedding, np.float32))
+            vectors.append(np.array(document.embedding, np.float32))
     return records, np.array(vectors)
 
 
@@ -101,16 +103,18 @@ def _with_plain_text(document: FileDocument) -> stored.Record:
 
 def cut_to_titles(documents: Sequence[FileDocument], share: float) -> list[FileDocument]:
     return [
-        replace(each, content="") if "title" in each.meta and zlib.crc32(each.id.encode()) / 2**32 < share else each
-        for each in documents
+        replace(document, content="")
+        if "title" in document.meta and zlib.crc32(document.id.encode()) / 2**32 < share
+        else document
+        for document in documents
     ]
 
 
 def digest_all(documents: Sequence[FileDocument], settings: DigestSettings) -> list[Record]:
     plain = MetaFields().plain
     return [
-        _record(as_record(each), digest_of(plain(each.content, each.meta), settings))
-        for each in track(documents, "Digesting")
+        _record(as_record(document), digest_of(plain(document.content, document.meta), settings))
+        for document in track(documents, "Digesting")
     ]
 
 
@@ -147,8 +151,8 @@ def with_digests(mined: Mined, settings: DigestSettings) -> Mined:
     entities = settings.entities or DigestSettings.from_fingerprint(made_with).entities
     settings = settings.model_copy(update={"entities": entities})
     records = [
-        replace(each, digest=digest_of(each.document, settings), features=b"")
-        for each in track(mined.records, "Digesting")
+        replace(record, digest=digest_of(record.document, settings), features=b"")
+        for record in track(mined.records, "Digesting")
     ]
     return replace(mined, records=records, tower=None)
 

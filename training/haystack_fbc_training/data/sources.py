@@ -9,8 +9,7 @@ from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc.text.languages import AUTO
 from haystack_fbc_training.data.mined import ABOUT_FILE, Mined, Split, load_mined
-from haystack_fbc_training.data.pair_files import Pair
-from haystack_fbc_training.data.pairs import as_mined, read_pair_set, split_named
+from haystack_fbc_training.data.pairs import Pair, as_mined, read_pair_set, split_named
 from haystack_fbc_training.data.preparing import read_collection, with_digests
 
 
@@ -23,10 +22,13 @@ class Data:
     pairs_name: str
 
     def count(self, split: Split) -> int:
-        return sum(len(each.of(split)) for each in self.collections) + sum(pair.split == split for pair in self.pairs)
+        return sum(len(mined.of(split)) for mined in self.collections) + sum(pair.split == split for pair in self.pairs)
 
     def identity(self) -> str:
-        mined = [[(each.records[q.place].digest.source, asdict(q)) for q in each.queries] for each in self.collections]
+        mined = [
+            [(mined.records[query.position].digest.source, asdict(query)) for query in mined.queries]
+            for mined in self.collections
+        ]
         return fingerprint(mined, [([side.id for side in pair.sides], pair.label, pair.split) for pair in self.pairs])
 
     def digested(
@@ -35,8 +37,8 @@ class Data:
         """:param in_own_languages: The sets that keep their documents' languages, if those were detected."""
         detecting = settings.model_copy(update={"language": AUTO})
         sets = [
-            with_digests(each, detecting if each.name in in_own_languages and each.has_languages else settings)
-            for each in self.collections
+            with_digests(mined, detecting if mined.name in in_own_languages and mined.has_languages else settings)
+            for mined in self.collections
         ]
         if any(pair.split in splits for pair in self.pairs):
             sets.append(as_mined(self.pairs, splits, settings, self.pairs_name))
@@ -52,8 +54,8 @@ def read_data(paths: Sequence[Path], documents: Sequence[Path] = (), encoding: s
         names.append(path.resolve().name)
         if not path.is_dir():
             files.append(path)
-        elif found := [file for file in sorted(path.glob("[!.]*")) if file.is_file() and split_named(file)]:
-            files += found
+        elif pair_files := [file for file in sorted(path.glob("[!.]*")) if file.is_file() and split_named(file)]:
+            files += pair_files
         else:
             raise InputError(
                 f"{path} holds no files of pairs named train, dev or test. "

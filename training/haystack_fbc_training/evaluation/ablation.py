@@ -14,15 +14,14 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.config import Settings, describe_errors
 from haystack_fbc.support.caching import fingerprint
+from haystack_fbc_training.console import Deadline, markdown_table
 from haystack_fbc_training.data.mined import Split
 from haystack_fbc_training.data.sources import Data
 from haystack_fbc_training.evaluation.evaluate import FIRST_STAGE, choose_split, evaluate
 from haystack_fbc_training.evaluation.metrics import Estimate
 from haystack_fbc_training.evaluation.report import MEASURES
 from haystack_fbc_training.fitting.job import fit_into
-from haystack_fbc_training.progress import Deadline
 from haystack_fbc_training.recipe import Recipe, Tree, beside, load_recipe, read_yaml
-from haystack_fbc_training.tables import markdown_table
 
 logger = logging.getLogger(__name__)
 
@@ -40,12 +39,12 @@ class Variants(Settings):
 def load_variants(name: str, changes: Sequence[Tree]) -> dict[str, Recipe]:
     path, tree = read_yaml(name, "ablations")
     try:
-        given = Variants.model_validate(tree)
+        listed = Variants.model_validate(tree)
     except ValidationError as error:
         raise InputError(f"{path}: {describe_errors(error)}") from error
     return {
-        each: load_recipe(beside(path, given.recipe), [given.set, own, *changes])
-        for each, own in given.variants.items()
+        name: load_recipe(beside(path, listed.recipe), [listed.set, own, *changes])
+        for name, own in listed.variants.items()
     }
 
 
@@ -90,11 +89,15 @@ def _run_variant(recipe: Recipe, data: Data, split: Split, minutes: float | None
             stages = result.ranking or result.classifying
             ends = {"handed": stages.get(FIRST_STAGE, {}), "figures": list(stages.values())[-1]}
             sets[f"{mined.name}, {split}: {len(result.queries):,} {'queries' if result.ranking else 'pairs'}"] = {
-                end: {name: [each.value, *each.resampled.tolist()] for name, each in list(figures.items())[:2]}
+                end: {
+                    name: [estimate.value, *estimate.resampled.tolist()] for name, estimate in list(figures.items())[:2]
+                }
                 for end, figures in ends.items()
             }
     draft = output.with_suffix(".draft")
-    draft.write_text(json.dumps({"steps": sum(each.steps for each in fitted.trained.values()), "sets": sets}), "utf-8")
+    draft.write_text(
+        json.dumps({"steps": sum(trained.steps for trained in fitted.trained.values()), "sets": sets}), "utf-8"
+    )
     draft.replace(output.with_suffix(".json"))
 
 

@@ -19,7 +19,9 @@ from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.scoring import Network, Ranking, Scoring, cascade, uses_signals
 from haystack_fbc.support.caching import cache_folder
-from haystack_fbc_training.data.first_stage import Collected
+from haystack_fbc_training.caches import LogitCache, VectorCache
+from haystack_fbc_training.console import NO_DEADLINE, Deadline
+from haystack_fbc_training.data.first_stage import FirstStage
 from haystack_fbc_training.data.lists import CandidateList, ListMaker
 from haystack_fbc_training.data.mined import Mined, Query, Split
 from haystack_fbc_training.data.preparing import with_features, with_vectors
@@ -34,9 +36,6 @@ from haystack_fbc_training.evaluation.metrics import (
     pair_figures,
     ranking_figures,
 )
-from haystack_fbc_training.logit_cache import LogitCache
-from haystack_fbc_training.progress import NO_DEADLINE, Deadline
-from haystack_fbc_training.vector_cache import VectorCache
 
 logger = logging.getLogger(__name__)
 
@@ -127,13 +126,13 @@ def evaluate(
     queries = [query for query in mined.of(split) if query.candidates]
     if not any(query.related for query in queries):
         raise InputError(f"The {split} split of {mined.name} holds no related pair, so there is nothing to measure.")
-    collected = Collected(mined, checkpoint, find) if search else None
+    first_stage = FirstStage(mined, checkpoint, find) if search else None
     maker = ListMaker(mined, checkpoint, find, signals=signals, embed=VectorCache(checkpoint.tower, runtime, cache))
     matcher = Matcher(checkpoint, runtime)
     caches = {stage: LogitCache(matcher, stage, cache) for stage in checkpoint.networks}
 
     def ranked(query: Query, case: str) -> _Ranked:
-        source = maker.list_of(_searched(collected, query, 0 if case == _UNCITED else None) if collected else query)
+        source = maker.list_of(_searched(first_stage, query, 0 if case == _UNCITED else None) if first_stage else query)
         source = source.without_dates() if case == _UNDATED else source
         source = source.measured(names=scoring.signal_names(in_list=len(source.labels) >= MIN_LIST))
         return _run_stages(scoring, query, source, caches)
@@ -150,9 +149,9 @@ def evaluate(
     return results
 
 
-def _searched(collected: Collected, query: Query, horizon: int | None) -> Query:
+def _searched(first_stage: FirstStage, query: Query, horizon: int | None) -> Query:
     """Return the query with the checkpoint's own candidates, less those that are neither partners nor negatives."""
-    candidates, boilerplate = collected.candidates(query.place, horizon)
+    candidates, boilerplate = first_stage.candidates(query.position, horizon)
     candidates = [row for row in candidates if row not in query.doubtful] or query.candidates
     return replace(query, candidates=candidates, boilerplate=boilerplate, horizon=horizon)
 

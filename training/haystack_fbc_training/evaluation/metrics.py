@@ -90,7 +90,7 @@ def pair_figures(scores: np.ndarray, labels: np.ndarray, stories: Sequence[int] 
     """Accuracy and F1 are the light matcher's equations 16 and 17; Acc_pos and Acc_neg are FBC's table 7."""
     bootstrap, said = Bootstrap(stories), scores >= THRESHOLD
     bins = np.minimum(scores * _BINS, _BINS - 1).astype(int)
-    gaps = [(scores - labels) * (bins == each) for each in range(_BINS)]
+    gaps = [(scores - labels) * (bins == bin_) for bin_ in range(_BINS)]
     return {
         "accuracy": bootstrap.ratio(said == labels, np.ones(len(labels))),
         "f1": bootstrap.ratio(2 * (said & labels), said.astype(int) + labels),

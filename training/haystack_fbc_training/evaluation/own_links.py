@@ -11,11 +11,10 @@ from haystack_fbc.jobs.conditions import between
 from haystack_fbc.jobs.requests import QueryOptions, Scope
 from haystack_fbc.jobs.searcher import Searcher
 from haystack_fbc.support.caching import fingerprint
+from haystack_fbc_training.console import markdown_table, track
 from haystack_fbc_training.evaluation.metrics import DEPTH, ndcg_at_10
 from haystack_fbc_training.evaluation.tfidf import tfidf_matrix
 from haystack_fbc_training.evaluation.verdict import Contest, Verdict
-from haystack_fbc_training.progress import track
-from haystack_fbc_training.tables import markdown_table
 
 _MOST_QUERIES, _READ_AT_ONCE, _IN_A_BOX = 500, 500, 5
 _COST_OF_A_LOG_DAY = 0.02
@@ -29,11 +28,11 @@ def evaluate_index(model: str, index: str, against: str | None = None) -> dict[s
             for name in filter(None, (model, against))
         }
         ids, texts, days, references = _read(searcher := searchers[model])
-        places = {id_: at for at, id_ in enumerate(ids)}
+        positions = {id_: at for at, id_ in enumerate(ids)}
         links = {
             at: earlier
             for at, cited in enumerate(references)
-            if (earlier := {to for id_ in cited if (to := places.get(id_, at)) != at and not days[to] > days[at]})
+            if (earlier := {to for id_ in cited if (to := positions.get(id_, at)) != at and not days[to] > days[at]})
         }
         if not links:
             advice = (
@@ -47,7 +46,7 @@ def evaluate_index(model: str, index: str, against: str | None = None) -> dict[s
             later = None if np.isnan(days[at]) else between(date.fromordinal(int(days[at]) + 1).isoformat(), None)
             wanted = QueryOptions(top_k=DEPTH, filters=later and {"operator": "NOT", "conditions": [later]})
             ours = {
-                name: [places[result.id] for result in own.related(ids[at], wanted).related]
+                name: [positions[result.id] for result in own.related(ids[at], wanted).related]
                 for name, own in searchers.items()
             }
             cosines = np.where(days > days[at], -np.inf, matrix @ matrix[[at]].toarray().ravel())
@@ -70,7 +69,7 @@ def evaluate_index(model: str, index: str, against: str | None = None) -> dict[s
 
 def as_table(figures: dict[str, Any]) -> str:
     rows = [
-        [name, *(f"{100 * each['value']:.1f} ± {100 * each['margin']:.1f}" for each in measures.values())]
+        [name, *(f"{100 * figure['value']:.1f} ± {100 * figure['margin']:.1f}" for figure in measures.values())]
         for name, measures in figures["systems"].items()
     ]
     table = markdown_table(["", "nDCG@10", "A writer's link is in the best five, %"], rows)
@@ -92,7 +91,7 @@ def _read(searcher: Searcher) -> tuple[list[str], list[str], np.ndarray, list[fr
 
 
 def _measured(order: list[int], links: set[int]) -> tuple[float, float]:
-    hits = np.array([place in links for place in order], bool)
+    hits = np.array([position in links for position in order], bool)
     return ndcg_at_10(hits, len(links)), float(hits[:_IN_A_BOX].any())
 
 

@@ -1,5 +1,7 @@
 """Results as text, as JSON and as a page."""
 
+import base64
+import io
 import json
 from collections.abc import Sequence
 from importlib.resources import files
@@ -8,12 +10,15 @@ from typing import Any
 
 import numpy as np
 from jinja2 import Template
+from matplotlib.figure import Figure
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import precision_recall_curve
 
 from haystack_fbc.text.cleaning import printable
+from haystack_fbc_training.console import markdown_table
 from haystack_fbc_training.evaluation.evaluate import Figures, Result
 from haystack_fbc_training.evaluation.metrics import THRESHOLD
 from haystack_fbc_training.evaluation.verdict import Verdict
-from haystack_fbc_training.tables import markdown_table
 
 MEASURES = {
     "ndcg@10": "nDCG@10",
@@ -59,8 +64,6 @@ def as_text(results: Sequence[Result], verdict: Verdict | None) -> str:
 
 
 def write(model: str, results: Sequence[Result], verdict: Verdict | None, folder: Path) -> None:
-    from haystack_fbc_training.evaluation.plots import calibration_plot, precision_recall_plot
-
     sections = [
         {
             "heading": _heading(result),
@@ -96,13 +99,42 @@ def _table(figures: Figures) -> tuple[list[str], list[list[str]]]:
 
 def _mistakes(result: Result, *, related: bool) -> list[dict[str, Any]]:
     wrong = np.flatnonzero((result.labels == related) & ((result.scores >= THRESHOLD) != related))
-    found: dict[frozenset[str], dict[str, Any]] = {}
+    mistakes: dict[frozenset[str], dict[str, Any]] = {}
     for at in wrong[np.argsort(-np.abs(result.scores[wrong] - related))]:
         # In a collection, each of a pair is the other's candidate.
         source, candidate = result.pairs[at]
         batch = source.select(np.array([candidate])).batch()
         pair = frozenset(batch.headers["source"].tolist())
-        found.setdefault(pair, {"score": result.scores[at], "sides": [batch.segments(0), batch.segments(1)]})
-        if len(found) == _MISTAKES:
+        mistakes.setdefault(pair, {"score": result.scores[at], "sides": [batch.segments(0), batch.segments(1)]})
+        if len(mistakes) == _MISTAKES:
             break
-    return list(found.values())
+    return list(mistakes.values())
+
+
+_LIMITS = (-0.02, 1.02)
+
+
+def precision_recall_plot(scores: np.ndarray, labels: np.ndarray) -> str:
+    precision, recall, _ = precision_recall_curve(labels, scores)
+    figure = Figure(figsize=(4.2, 3.8), layout="constrained")
+    axes = figure.add_subplot(title="Precision and recall", xlabel="Recall", ylabel="Precision")
+    axes.step(recall, precision, where="post", label="Model")
+    axes.axhline(labels.mean(), color="grey", linestyle="--", label="Chance")
+    return _data_url(figure)
+
+
+def calibration_plot(scores: np.ndarray, labels: np.ndarray) -> str:
+    related, said = calibration_curve(labels, scores, n_bins=10)
+    figure = Figure(figsize=(4.2, 3.8), layout="constrained")
+    axes = figure.add_subplot(title="Calibration", xlabel="Score", ylabel="Share that is related")
+    axes.plot(said, related, marker="o", label="Model")
+    axes.plot([0, 1], [0, 1], color="grey", linestyle="--", label="Perfect")
+    return _data_url(figure)
+
+
+def _data_url(figure: Figure) -> str:
+    (axes,) = figure.axes
+    axes.set(xlim=_LIMITS, ylim=_LIMITS)
+    axes.legend()
+    figure.savefig(image := io.BytesIO(), format="png", dpi=160)
+    return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"

@@ -28,9 +28,9 @@ def ranked_labels(mined: Mined, find: Find, queries: Sequence[Query]) -> list[np
     periods = {name: np.array([getattr(record, name) or 0 for record in records]) for name in ("day", "year")}
     ids, is_passage = np.array([record.id for record in records]), np.array([bool(record.draft) for record in records])
     for query in queries:
-        record, cosines = records[query.place], matrix @ matrix[[query.place]].toarray().ravel()
+        record, cosines = records[query.position], matrix @ matrix[[query.position]].toarray().ravel()
         is_eligible = ~is_passage & (ids != record.draft)
-        is_eligible[[query.place, *query.doubtful]] = False
+        is_eligible[[query.position, *query.doubtful]] = False
         if period := searched_up_to(mined, find, record):
             is_eligible &= periods[period] <= getattr(record, period)
         rows = np.flatnonzero(is_eligible)
@@ -41,7 +41,7 @@ def ranked_labels(mined: Mined, find: Find, queries: Sequence[Query]) -> list[np
 def pair_scores(mined: Mined, pairs: Sequence[Query]) -> np.ndarray:
     """Return the cosines as probabilities. They are calibrated on these very pairs, which flatters TF-IDF a little."""
     matrix, labels = _matrix_of(mined), [bool(pair.related) for pair in pairs]
-    first, second = matrix[[pair.place for pair in pairs]], matrix[[pair.candidates[0] for pair in pairs]]
+    first, second = matrix[[pair.position for pair in pairs]], matrix[[pair.candidates[0] for pair in pairs]]
     cosines = np.sqrt((first * second).sum(1))[:, None]
     if len(set(labels)) < 2:
         return np.array(labels, float)

@@ -11,10 +11,10 @@ from sklearn.metrics import roc_auc_score
 
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint
+from haystack_fbc_training.console import Deadline
 from haystack_fbc_training.data.mined import Mined
 from haystack_fbc_training.evaluation.evaluate import TFIDF, Result, evaluate
 from haystack_fbc_training.evaluation.metrics import THRESHOLD, Bootstrap, Estimate
-from haystack_fbc_training.progress import Deadline
 
 _CHANCE_AUC, _WEAK_AUC = 0.5, 0.6
 
@@ -49,7 +49,7 @@ def contest(
         return evaluate(model, data, "dev", runtime, search=searches, all_cases=False, cache=cache, deadline=until)[0]
 
     result = asked(checkpoint, mined, deadline)
-    return Contest.of(result, rival and asked(rival, replace(mined, queries=list(result.queries)), Deadline()))
+    return Contest.of(result, asked(rival, replace(mined, queries=list(result.queries)), Deadline()) if rival else None)
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,8 @@ class Verdict:
             bootstrap = Bootstrap([story for own in contests for story in own.stories])
             merits = np.concatenate([(own.merits, own.rival_merits) for own in contests], axis=1)
             estimates.append([bootstrap.ratio(row, np.ones(len(row))) for row in merits])
-        own, rival = map(Estimate.mean, zip(*estimates, strict=True))
-        return own, rival
+        first, second = map(Estimate.mean, zip(*estimates, strict=True))
+        return first, second
 
     @property
     def is_useless(self) -> bool:

@@ -42,8 +42,8 @@ class Example:
         """Return a new batch of the query and its candidates."""
         return self.query + self.collection.take(self.candidates)
 
-    def only(self, places: Sequence[int]) -> "Example":
-        kept = np.array(places, int)
+    def only(self, positions: Sequence[int]) -> "Example":
+        kept = np.array(positions, int)
         return replace(
             self,
             candidates=self.candidates[kept],
@@ -101,10 +101,12 @@ def draw_epoch(examples: Sequence[Example], negatives: int, random: np.random.Ge
 
 
 def _draw(example: Example, negatives: int, random: np.random.Generator) -> Example:
-    def best(places: np.ndarray, preference: np.ndarray, count: int) -> list[int]:
-        noisy = example.favours_hard * preference[places] / _NEGATIVE_TEMPERATURE + random.gumbel(size=len(places))
-        return places[np.argsort(-noisy)[:count]].tolist()
+    def best(positions: np.ndarray, preference: np.ndarray, count: int) -> list[int]:
+        noisy = example.favours_hard * preference[positions] / _NEGATIVE_TEMPERATURE + random.gumbel(
+            size=len(positions)
+        )
+        return positions[np.argsort(-noisy)[:count]].tolist()
 
     partner = best(np.flatnonzero(example.labels), -example.offsets, 1)
-    places = partner + best(np.flatnonzero(~example.labels), example.offsets, negatives)
-    return replace(example.only(places), seed=int(random.integers(2**32)))
+    positions = partner + best(np.flatnonzero(~example.labels), example.offsets, negatives)
+    return replace(example.only(positions), seed=int(random.integers(2**32)))

@@ -22,10 +22,11 @@ from haystack_fbc.ranking.finds import USUAL_FINDS, Find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.digest import Digest, DigestSettings
-from haystack_fbc_training.data.augment import augment_lists
+from haystack_fbc_training.caches import LogitCache, VectorCache
+from haystack_fbc_training.console import NO_DEADLINE, Deadline, track
+from haystack_fbc_training.data.augment import augment_lists, out_of_domain_lists
 from haystack_fbc_training.data.lists import CandidateList, ListMaker, apart_from_events
 from haystack_fbc_training.data.mined import Mined, Query
-from haystack_fbc_training.data.out_of_domain import out_of_domain_lists
 from haystack_fbc_training.data.preparing import with_vectors
 from haystack_fbc_training.data.splits import is_held_out
 from haystack_fbc_training.fitting.examples import Example, examples_for, whole_example
@@ -43,10 +44,7 @@ from haystack_fbc_training.fitting.stages import (
 )
 from haystack_fbc_training.fitting.start import ready_for_stories
 from haystack_fbc_training.fitting.tuning import export_changes
-from haystack_fbc_training.logit_cache import LogitCache
-from haystack_fbc_training.progress import NO_DEADLINE, Deadline, track
 from haystack_fbc_training.recipe import Recipe
-from haystack_fbc_training.vector_cache import VectorCache
 
 logger = logging.getLogger(__name__)
 
@@ -69,8 +67,10 @@ class Fitted:
 
 def count_terms(data: Sequence[Mined], min_frequency: int) -> IdfTable:
     """Count the IDF table over the documents that training sees."""
-    seen = ((mined, {at for query in mined.of("train") for at in (query.place, *query.candidates)}) for mined in data)
-    return count_by_language([mined.records[at].digest for mined, places in seen for at in places], min_frequency)
+    seen = (
+        (mined, {at for query in mined.of("train") for at in (query.position, *query.candidates)}) for mined in data
+    )
+    return count_by_language([mined.records[at].digest for mined, positions in seen for at in positions], min_frequency)
 
 
 def count_by_language(digests: Sequence[Digest], min_frequency: int) -> IdfTable:
@@ -78,13 +78,13 @@ def count_by_language(digests: Sequence[Digest], min_frequency: int) -> IdfTable
     for digest in digests:
         by_language[digest.language].append(digest.term_counts)
     # Among a few documents, any word that several have would seem common.
-    groups = [each for each in by_language.values() if len(each) >= _LEAST_OF_A_LANGUAGE]
+    groups = [group for group in by_language.values() if len(group) >= _LEAST_OF_A_LANGUAGE]
     groups = groups or [[digest.term_counts for digest in digests]]
-    return IdfTable.of_languages([IdfTable.count(each, min_frequency) for each in groups])
+    return IdfTable.of_languages([IdfTable.count(group, min_frequency) for group in groups])
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fitting:
+class TrainingRun:
     """One training run. Finished steps are saved in ``work``, so that a second run can resume."""
 
     recipe: Recipe
@@ -97,7 +97,7 @@ class Fitting:
     def run(self, start: Checkpoint) -> Fitted | None:
         """Train the checkpoint. With several processes, all of them train, but only the first returns the result."""
         recipe, accelerator = self.recipe, make_accelerator()
-        names = [each.name for each in self.data]
+        names = [mined.name for mined in self.data]
         if unknown := recipe.roles.keys() - names:
             raise InputError(f"The recipe names the set {min(unknown)}, but the sets in --data are {', '.join(names)}.")
         finds = self._finds(start)
@@ -106,13 +106,17 @@ class Fitting:
         with accelerator.main_process_first():
             lists = self._lists(start, self.data)
         seen, held_out = self._divide(lists)
-        weighing = [each for each in lists if each.split == "train" and recipe.roles.get(each.set_name) != "networks"]
+        weighing = [
+            source for source in lists if source.split == "train" and recipe.roles.get(source.set_name) != "networks"
+        ]
         checkpoint = self._with_signals(start, start, weighing)
-        teaching = [each for each in lists if each.teaches and recipe.roles.get(each.set_name) != "weights"]
-        trained = self._train_all(checkpoint, seen, [each for each in teaching if each.split == "dev"])
+        teaching = [source for source in lists if source.teaches and recipe.roles.get(source.set_name) != "weights"]
+        trained = self._train_all(checkpoint, seen, [mined for mined in teaching if mined.split == "dev"])
         if not accelerator.is_main_process:
             return None
-        changes = {name: export_changes(each.parameters, start.changes.get(name)) for name, each in trained.items()}
+        changes = {
+            name: export_changes(network.parameters, start.changes.get(name)) for name, network in trained.items()
+        }
         checkpoint = replace(checkpoint, changes=start.changes | changes)
         if "tower" in trained:
             tower = checkpoint.config.tower.model_copy(update={"tuned": True})
@@ -120,7 +124,9 @@ class Fitting:
             # The tuned tower overrates the pairs that it trained on, so the signals are fitted again on unseen ones.
             held_out = self._lists(checkpoint, self._unseen()) if recipe.signals else held_out
             checkpoint = self._with_signals(checkpoint, start, held_out)
-        sample = [each for some in _by_find(held_out).values() for each in self._sample(some, recipe.held_out_queries)]
+        sample = [
+            source for some in _by_find(held_out).values() for source in self._sample(some, recipe.held_out_queries)
+        ]
         checkpoint, gains = self._with_networks(checkpoint, sample)
         checkpoint = self._recalibrated(checkpoint)
         recogniser = DigestSettings.from_fingerprint(self.data[0].records[0].digest.settings).entities
@@ -129,8 +135,8 @@ class Fitting:
 
     def _finds(self, start: Checkpoint) -> set[Find]:
         """Return what the data teaches. The checkpoint keeps whatever else it can find."""
-        teaching = self._teaching_sets(self.data)
-        finds = {each.find_for(start.config.relation) for each in teaching}
+        teaching = self._training_sets(self.data)
+        finds = {mined.find_for(start.config.relation) for mined in teaching}
         if any(find.head for find in finds) and not self.recipe.signals:
             raise InputError("Running stories, links and similar documents need a recipe with signals: true.")
         if finds.isdisjoint(USUAL_FINDS.values()) and not (start.config.stages or start.config.scorers):
@@ -143,8 +149,8 @@ class Fitting:
     def _unseen(self) -> list[Mined]:
         """Return the data with only the queries that no network trains on."""
         return [
-            replace(each, queries=[query for query in each.queries if self._weighs(query, each.name)])
-            for each in self.data
+            replace(mined, queries=[query for query in mined.queries if self._is_for_weights(query, mined.name)])
+            for mined in self.data
         ]
 
     def _sample(self, lists: Sequence[CandidateList], size: int | None) -> list[CandidateList]:
@@ -156,7 +162,7 @@ class Fitting:
                 kept.append(at)
         return [lists[at] for at in sorted(kept)]
 
-    def _weighs(self, query: Query | CandidateList, set_name: str) -> bool:
+    def _is_for_weights(self, query: Query | CandidateList, set_name: str) -> bool:
         """Whether this query is used to fit the networks' weights in the score."""
         if (role := self.recipe.roles.get(set_name)) == "networks":
             return False
@@ -166,9 +172,9 @@ class Fitting:
 
     def _lists(self, checkpoint: Checkpoint, data: Sequence[Mined]) -> list[CandidateList]:
         return [
-            each
-            for mined in self._teaching_sets(data)
-            for each in self._maker(mined, checkpoint).lists(["train", "dev"])
+            source
+            for mined in self._training_sets(data)
+            for source in self._maker(mined, checkpoint).lists(["train", "dev"])
         ]
 
     def _maker(self, mined: Mined, checkpoint: Checkpoint) -> ListMaker:
@@ -180,8 +186,8 @@ class Fitting:
             embed=VectorCache(checkpoint.tower, self.runtime, self.work),
         )
 
-    def _teaching_sets(self, data: Sequence[Mined]) -> list[Mined]:
-        return [each for each in data if each.of("train") or self.recipe.roles.get(each.name) != "calibration"]
+    def _training_sets(self, data: Sequence[Mined]) -> list[Mined]:
+        return [mined for mined in data if mined.of("train") or self.recipe.roles.get(mined.name) != "calibration"]
 
     def _with_vectors(self, mined: Mined, checkpoint: Checkpoint) -> Mined:
         return with_vectors(mined, checkpoint.tower, self.runtime, self.work)
@@ -190,10 +196,12 @@ class Fitting:
         """Return what the networks train on, and what their weights are fitted on."""
         seen, held_out = [], []
         for some in _by_find(lists).values():
-            share, training = self.recipe.held_out, [each for each in some if each.split == "train"]
+            share, training = self.recipe.held_out, [source for source in some if source.split == "train"]
             _require_both_classes(training, "The train split", "")
-            seen += [each for each in training if each.teaches and not self._weighs(each, each.set_name)]
-            held_out += (own := [each for each in some if self._weighs(each, each.set_name)])
+            seen += [
+                source for source in training if source.teaches and not self._is_for_weights(source, source.set_name)
+            ]
+            held_out += (own := [source for source in some if self._is_for_weights(source, source.set_name)])
             if share:
                 _require_both_classes(own, "The held-out part of the train split", " Raise held_out, or add stories.")
             else:
@@ -215,7 +223,7 @@ class Fitting:
                 scorer = without_networks(earlier)
             elif recipe.signals:
                 some = self._sample(some, recipe.signal_queries)
-                archives = [self._with_vectors(each, checkpoint) for each in self.data if each.find == find.name]
+                archives = [self._with_vectors(mined, checkpoint) for mined in self.data if mined.find == find.name]
                 out_of_domain = out_of_domain_lists(archives, checkpoint, find) if find.has_partial_labels else []
                 scorer = fit_signals(find, self._labelled(some), earlier, self._labelled(out_of_domain))
             else:
@@ -224,7 +232,9 @@ class Fitting:
         return replace(checkpoint, config=config)
 
     def _labelled(self, lists: Sequence[CandidateList]) -> list[Labelled]:
-        return [Labelled(each.set_name, each.values, each.labels) for each in augment_lists(lists, self.recipe.seed)]
+        return [
+            Labelled(source.set_name, source.values, source.labels) for source in augment_lists(lists, self.recipe.seed)
+        ]
 
     def _with_networks(
         self, checkpoint: Checkpoint, lists: Sequence[CandidateList]
@@ -248,13 +258,13 @@ class Fitting:
 
     def _recalibrated(self, checkpoint: Checkpoint) -> Checkpoint:
         config, lists = checkpoint.config, []
-        for mined in (each for each in self.data if self.recipe.roles.get(each.name) == "calibration"):
+        for mined in (mined for mined in self.data if self.recipe.roles.get(mined.name) == "calibration"):
             lists += self._maker(mined, checkpoint).lists(["dev"])
         for find, some in _by_find(self._sample(lists, self.recipe.signal_queries)).items():
             config = with_scorer(config, find, recalibrated(scorer_of(config, find), self._labelled(some)))
         return replace(checkpoint, config=config)
 
-    def _teaching(self, stage: Stage, seen: Sequence[Example]) -> tuple[Matcher | None, list[float]]:
+    def _teacher(self, stage: Stage, seen: Sequence[Example]) -> tuple[Matcher | None, list[float]]:
         """Return the teacher, and how much each of its logits counts.
 
         A head that the data has no labels for is held to what it said before, while the layers beneath it change.
@@ -262,7 +272,7 @@ class Fitting:
         name = self.recipe.teacher or self.recipe.start_from
         if not name or stage not in (teacher := load_checkpoint(name)).networks:
             return None, []
-        weight, labelled = self.recipe.trainings[stage].teacher_loss, {each.head for each in seen}
+        weight, labelled = self.recipe.trainings[stage].teacher_loss, {source.head for source in seen}
         heads = range(len(teacher.config.logit_names(stage)))
         weights = [weight if head in labelled else max(weight, _HOLDING_LOSS) for head in heads]
         return Matcher(teacher, self.runtime) if any(weights) else None, weights
@@ -272,9 +282,9 @@ class Fitting:
     ) -> dict[str, Trained]:
         if not (trainings := self.recipe.trainings):
             return {}
-        sizes = [each.dev_examples or len(dev) for each in trainings.values()]
+        sizes = [training.dev_examples or len(dev) for training in trainings.values()]
         training, checking = (
-            [whole_example(each, checkpoint.config) for each in track(lists, "Ordering by the signals")]
+            [whole_example(source, checkpoint.config) for source in track(lists, "Ordering by the signals")]
             for lists in (seen, self._sample(dev, max(sizes)))
         )
         unit = self.deadline.share(_TRAINING_SHARE).seconds_left / sum(_TIME_SHARES[name] for name in trainings)
@@ -290,12 +300,12 @@ class Fitting:
         torch.manual_seed(recipe.seed)
         objective: Objective
         if name == "tower":
-            seen, dev = ([each for each in lists if each.labels.any()] for lists in (seen, dev))
+            seen, dev = ([source for source in lists if source.labels.any()] for lists in (seen, dev))
             network, objective = checkpoint.tower.build(), TowerObjective(checkpoint=checkpoint, training=training)
         else:
             stage: Stage = "light" if name == "light" else "fbc"
             network = checkpoint.build(stage)
-            teacher, taught = self._teaching(stage, seen)
+            teacher, taught = self._teacher(stage, seen)
             objective = MatchingObjective(
                 checkpoint=checkpoint,
                 stage=stage,
@@ -313,19 +323,19 @@ class Fitting:
             recipe.model_dump(include={name, "seed", "signals", "teacher"}),
             config.model_dump(include={"digest", "backbone", "symmetric"}),
             [checkpoint.idf.identity, checkpoint.changes.get(name, b"").hex(), math.isfinite(seconds), len(dev)],
-            [(zlib.crc32(each.query.features[0]), int(each.labels.sum())) for each in seen],
+            [(zlib.crc32(source.query.features[0]), int(source.labels.sum())) for source in seen],
         )
         trainer = Trainer(network, objective, training, recipe.seed, self.work / f"{name}-{run[:8]}")
         return trainer.train(examples, dev_examples, max(seconds, 1e-3) if math.isfinite(seconds) else None)
 
 
 def _by_find(lists: Sequence[CandidateList]) -> dict[Find, list[CandidateList]]:
-    finds = dict.fromkeys(each.find for each in lists)
-    return {find: [each for each in lists if each.find is find] for find in finds}
+    finds = dict.fromkeys(source.find for source in lists)
+    return {find: [source for source in lists if source.find is find] for find in finds}
 
 
 def _require_both_classes(lists: Sequence[CandidateList], what: str, advice: str) -> None:
-    classes = {label for each in lists for label in np.unique(each.labels).tolist()}
+    classes = {label for source in lists for label in np.unique(source.labels).tolist()}
     if len(classes) < 2:
-        found = "no pairs" if not classes else "only related pairs" if classes.pop() else "only unrelated pairs"
-        raise InputError(f"{what} has {found}, and needs both related and unrelated ones.{advice}")
+        content = "no pairs" if not classes else "only related pairs" if classes.pop() else "only unrelated pairs"
+        raise InputError(f"{what} has {content}, and needs both related and unrelated ones.{advice}")

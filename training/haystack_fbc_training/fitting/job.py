@@ -1,4 +1,4 @@
-"""One run of ``fit``, from its arguments to a finished folder."""
+"""One run of ``fit``, from its arguments to a finished folder with its model card, and a verdict."""
 
 import random
 import shutil
@@ -7,19 +7,20 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import yaml
+
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.ranking.finds import SAME_SUBJECT, scoring_in
 from haystack_fbc.readers.columns import FileDocument
+from haystack_fbc_training.console import NO_DEADLINE, Deadline, markdown_table
 from haystack_fbc_training.data.mined import Mined
 from haystack_fbc_training.data.preparing import digest_all, fitted_projection, with_features
 from haystack_fbc_training.data.sources import Data
 from haystack_fbc_training.evaluation.verdict import Contest, Verdict, contest
-from haystack_fbc_training.fitting.card import CARD_FILE, model_card
-from haystack_fbc_training.fitting.fit import Fitted, Fitting, count_by_language, count_terms
+from haystack_fbc_training.fitting.fit import Fitted, TrainingRun, count_by_language, count_terms
 from haystack_fbc_training.fitting.start import digest_settings, starting_point
-from haystack_fbc_training.progress import NO_DEADLINE, Deadline
 from haystack_fbc_training.recipe import Recipe
 
 _LEAST_LINKING = 50
@@ -34,7 +35,7 @@ def _all_for_weights(mined: Mined, recipe: Recipe) -> Mined:
     """A set that is kept from the networks, and has only a dev split, gives that to the weights."""
     if mined.name not in recipe.sets_for("weights") or mined.of("train"):
         return mined
-    return replace(mined, queries=[replace(each, split="train") for each in mined.of("dev")])
+    return replace(mined, queries=[replace(query, split="train") for query in mined.of("dev")])
 
 
 def fit_into(
@@ -68,7 +69,7 @@ def fit_into(
         projection = fitted_projection(sets, start.tower, light.width, runtime)
         start = replace(start, changes=start.changes | {"projection": projection.file})
     work.mkdir(parents=True, exist_ok=True)
-    fitting = Fitting(recipe=recipe, data=sets, work=work, deadline=deadline, runtime=runtime)
+    fitting = TrainingRun(recipe=recipe, data=sets, work=work, deadline=deadline, runtime=runtime)
     if not (fitted := fitting.run(start)):
         return None
     verdict = _verdict(str(output), fitting, start, fitted.checkpoint) if judges else None
@@ -96,7 +97,7 @@ def _require_enough_links(data: Sequence[Mined]) -> None:
         )
 
 
-def _verdict(name: str, fitting: Fitting, start: Checkpoint, fitted: Checkpoint) -> Verdict | None:
+def _verdict(name: str, fitting: TrainingRun, start: Checkpoint, fitted: Checkpoint) -> Verdict | None:
     """Judge on dev. If only weights were fitted and the queries are few, judge on all of them by cross-validation."""
     recipe, runtime = fitting.recipe, fitting.runtime
     sets = [mined for mined in fitting.data if recipe.roles.get(mined.name) not in ("networks", "calibration")]
@@ -115,7 +116,7 @@ def _verdict(name: str, fitting: Fitting, start: Checkpoint, fitted: Checkpoint)
     if not recipe.trainings and recipe.held_out and dev < _FEW_DEV_QUERIES and dev + train <= _MOST_CROSS_VALIDATED:
         # A fold may have nothing to learn from.
         with suppress(InputError):
-            folds = []
+            folds: list[Contest] = []
             for fold in range(_FOLDS):
                 data, deadline = (
                     [_with_fold_as_dev(mined, fold) for mined in sets],
@@ -147,3 +148,51 @@ def _with_fold_as_dev(mined: Mined, fold: int) -> Mined:
     return replace(
         mined, queries=[replace(query, split="dev" if folds[query.story] == fold else "train") for query in queries]
     )
+
+
+CARD_FILE = "README.md"
+
+
+def model_card(name: str, recipe: Recipe, data: Sequence[Mined], fitted: Fitted) -> str:
+    config = fitted.checkpoint.config
+    header = {"base_model": config.backbone.name, "language": config.digest.language, "library_name": "haystack-fbc"}
+    origin = f"going on from `{recipe.start_from}`" if recipe.start_from else f"on `{config.backbone.name}`"
+    sections = [
+        f"---\n{yaml.safe_dump(header)}---",
+        f"# {name}",
+        f"A haystack-fbc checkpoint, trained {origin}. It scores how well two documents belong together. "
+        "Give its name or folder to `haystack-fbc index --model` or to `FBCRanker(model=...)`.",
+        recipe.notes.strip(),
+        "## Data",
+        markdown_table(["Set", "Labels", "Size"], [[mined.name, mined.kind, mined.summary()] for mined in data]),
+        "## Training",
+        _training(fitted),
+        f"The last weights and the calibration were fitted on {fitted.weighed_on:,} queries or pairs of "
+        f"{'train' if recipe.held_out else 'dev'} that this run's networks did not train on.",
+        _gains(fitted),
+        "## Recipe",
+        f"```yaml\n{yaml.safe_dump(recipe.model_dump(exclude={'notes'}, exclude_unset=True), sort_keys=False)}```",
+    ]
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def _training(fitted: Fitted) -> str:
+    rows = [
+        [
+            name,
+            f"{network.steps:,}",
+            str(network.best_epoch),
+            f"{network.dev['loss']:.3f}" if network.dev else "no dev split",
+        ]
+        for name, network in fitted.trained.items()
+    ]
+    return (
+        markdown_table(["Network", "Steps", "Epoch kept", "Its loss on dev"], rows)
+        if rows
+        else "No network was changed."
+    )
+
+
+def _gains(fitted: Fitted) -> str:
+    rows = [[find, stage, f"{gain:.2f}"] for (find, stage), gain in fitted.gains.items()]
+    return markdown_table(["Find", "Network", "What it adds to nDCG@10 there"], rows) if rows else ""

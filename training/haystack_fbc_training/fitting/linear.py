@@ -30,20 +30,20 @@ class Table:
     """The candidates of many lists, a row each. A signal is in units of its usual distance from its neutral value."""
 
     def __init__(self, lists: Sequence[Labelled], names: Sequence[str], neutral: Mapping[str, float]) -> None:
-        self.names, self.lengths = list(names), np.array([len(each.labels) for each in lists])
+        self.names, self.lengths = list(names), np.array([len(source.labels) for source in lists])
         self.starts = np.cumsum(self.lengths) - self.lengths
-        self.labels = np.concatenate([each.labels for each in lists]).astype(float)
+        self.labels = np.concatenate([source.labels for source in lists]).astype(float)
         self.features = np.zeros((len(self.labels), len(names)), np.float32, order="F")
         self.scales = np.ones(len(names))
         for at, name in enumerate(names):
-            column = np.concatenate([each.values.get(name, np.full(len(each.labels), np.nan)) for each in lists])
+            column = np.concatenate([source.values.get(name, np.full(len(source.labels), np.nan)) for source in lists])
             if len(known := column[~np.isnan(column)] - neutral.get(name, 0)):
                 self.scales[at] = max(np.sqrt((known**2).mean()), 1e-3)
                 self.features[~np.isnan(column), at] = known / self.scales[at]
-        sizes = Counter(each.collection for each in lists)
-        self.shares = np.array([1 / sizes[each.collection] / len(sizes) for each in lists])
-        listed = {each.collection for each in lists if len(each.labels) > 1}
-        self.is_pair = np.repeat([each.collection not in listed for each in lists], self.lengths)
+        sizes = Counter(source.collection for source in lists)
+        self.shares = np.array([1 / sizes[source.collection] / len(sizes) for source in lists])
+        listed = {source.collection for source in lists if len(source.labels) > 1}
+        self.is_pair = np.repeat([source.collection not in listed for source in lists], self.lengths)
         self.pull = max(_LEAST_PULL, _PRIOR_LISTS / len(lists))
 
     def logits(self, weights: Mapping[str, float]) -> np.ndarray:
@@ -68,8 +68,8 @@ def fit_order(table: Table, prior: Mapping[str, float]) -> dict[str, float]:
         logits -= np.repeat(np.log(np.add.reduceat(np.exp(logits), table.starts)), table.lengths)
         return -(shares * wanted) @ logits, shares * (np.exp(logits) - wanted)
 
-    found = _minimised(table.features, loss, table.scaled(prior), list(map(_sign, table.names)), table.pull)
-    return dict(zip(table.names, found / table.scales, strict=True))
+    fitted = _minimised(table.features, loss, table.scaled(prior), list(map(_sign, table.names)), table.pull)
+    return dict(zip(table.names, fitted / table.scales, strict=True))
 
 
 def fit_pairs(table: Table, prior: Weights) -> Weights:
@@ -81,8 +81,8 @@ def fit_pairs(table: Table, prior: Weights) -> Weights:
         counts[table.is_pair] *= counts[~table.is_pair].sum() / counts[table.is_pair].sum()
     loss = _pair_loss(table.labels, counts)
     start, signs = np.append(prior.bias, table.scaled(prior.weights)), [0, *map(_sign, table.names)]
-    bias, *found = _minimised(features, loss, start, signs, table.pull)
-    return rounded(bias, dict(zip(table.names, found / table.scales, strict=True)))
+    bias, *fitted = _minimised(features, loss, start, signs, table.pull)
+    return rounded(bias, dict(zip(table.names, fitted / table.scales, strict=True)))
 
 
 def _best_ten(table: Table, ranks: np.ndarray) -> np.ndarray:
@@ -104,17 +104,17 @@ def calibrated(
     order = {name: weight for name, weight in order.items() if not is_level(name)}
     if "signals" not in order and is_list(lists[0].values):
         levels += LEVELS
-        lists = [each._replace(values=each.values | levels_of(each.values, order, neutral)) for each in lists]
+        lists = [source._replace(values=source.values | levels_of(source.values, order, neutral)) for source in lists]
     table = Table(lists, [*levels, *order], neutral)
     counts = counting(table, table.ranks(logits := table.logits(order)))
     features = np.column_stack([np.ones(len(logits), np.float32), logits, table.features[:, : len(levels)]])[counts > 0]
     start = np.array([prior.bias, 1, *table.scaled(prior.weights)[: len(levels)]])
     loss = _pair_loss(table.labels[counts > 0], counts[counts > 0])
-    bias, scale, *found = _minimised(features, loss, start, [0, 1, *[0] * len(levels)], table.pull)
+    bias, scale, *fitted = _minimised(features, loss, start, [0, 1, *[0] * len(levels)], table.pull)
     # The scale is part of the sum that ``LEVELS`` are taken of.
     units = table.scales[: len(levels)] * [max(scale, 1e-3) if name in LEVELS else 1 for name in levels]
     return rounded(
-        bias, {name: scale * each for name, each in order.items()} | dict(zip(levels, found / units, strict=True))
+        bias, {name: scale * weight for name, weight in order.items()} | dict(zip(levels, fitted / units, strict=True))
     )
 
 

@@ -17,10 +17,10 @@ from torch.utils.tensorboard import SummaryWriter
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.backends.runner import default_device
+from haystack_fbc_training.console import track
 from haystack_fbc_training.fitting.examples import Example, draw_epoch
 from haystack_fbc_training.fitting.objectives import Objective
 from haystack_fbc_training.fitting.tuning import BACKBONE, make_trainable, trainable_state
-from haystack_fbc_training.progress import track
 from haystack_fbc_training.recipe import Training
 
 logger = logging.getLogger(__name__)

@@ -1,8 +1,9 @@
 """Weighing each network against the stage before it, on whole lists that it did not train on."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.linear_model import Ridge
 from haystack_fbc.models.config import Reading, Scorer, Stage, Weights
 from haystack_fbc.ranking.scoring import (
     LinearScoring,
+    Network,
     Ranking,
     add_logits,
     cascade,
@@ -21,15 +23,14 @@ from haystack_fbc.ranking.scoring import (
     to_read,
     weighted_sum,
 )
-from haystack_fbc.ranking.signals import Values
+from haystack_fbc_training.caches import LogitCache
+from haystack_fbc_training.console import NO_DEADLINE, Deadline
 from haystack_fbc_training.data.lists import CandidateList
 from haystack_fbc_training.evaluation.metrics import DEPTH, ndcg_at_10
 from haystack_fbc_training.fitting.linear import Labelled, Table, fit_order, fit_pairs, rounded
 from haystack_fbc_training.fitting.stages import neutral_of
-from haystack_fbc_training.logit_cache import LogitCache
-from haystack_fbc_training.progress import NO_DEADLINE, Deadline
 
-_AS_BEFORE = Weights(bias=0, weights={"signals": 1})
+_SIGNALS_ALONE = Weights(bias=0, weights={"signals": 1})
 # The shares of its fitted weight that a network is tried with, until it does no harm.
 _SHARES = (1, 1 / 2, 1 / 4)
 # If each does, it gets this weight, with which it only breaks near ties.
@@ -77,12 +78,10 @@ def add_network(
 def _ranking(scorer: Scorer, source: CandidateList) -> Ranking:
     """Rank a list as a query does. The logits are among its values already, so no network runs."""
     scoring = LinearScoring(scorer)
-    networks = {stage: _already_read for stage in scoring.stages(source.values) if stage != "signals"}
+    networks: dict[Stage, Network] = {
+        stage: lambda _: {} for stage in scoring.stages(source.values) if stage != "signals"
+    }
     return cascade(scoring, source.values, np.arange(len(source.labels)), networks, DEPTH)
-
-
-def _already_read(candidates: np.ndarray) -> Values:
-    raise AssertionError
 
 
 def _with_min_doubt(reading: Reading, rankings: Sequence[Ranking]) -> Reading:
@@ -109,8 +108,8 @@ def _fit_alone(scorer: Scorer, stage: Stage, lists: Sequence[CandidateList]) -> 
     )
     if lists[0].find.has_partial_labels:
         # A link's score is no probability of its label, so the signals keep the scale that they were given.
-        return rounded(0, {"signals": 1} | _beside_the_signals(table))
-    return fit_pairs(table, _AS_BEFORE)
+        return rounded(0, _SIGNALS_ALONE.weights | _beside_the_signals(table))
+    return fit_pairs(table, _SIGNALS_ALONE)
 
 
 def _add_to_lists(
@@ -127,7 +126,7 @@ def _add_to_lists(
         }
         labelled.append(Labelled(source.set_name, beyond | {"signals": ranking.logits}, source.labels[order]))
     weights, earlier = _beside_the_signals(Table(labelled, ["signals", *names], {})), list(scorer.in_list.values())[-1]
-    kept = earlier.weights if len(scorer.in_list) > 1 else _AS_BEFORE.weights
+    kept = earlier.weights if len(scorer.in_list) > 1 else _SIGNALS_ALONE.weights
     trials = [{name: share * weight for name, weight in weights.items()} for share in _SHARES if any(weights.values())]
     for trial in [*trials, {names[min(lists[0].find.head, len(names) - 1)]: _LEAST_WEIGHT}]:
         in_list = scorer.in_list | {stage: (own := rounded(0, kept | trial))}
@@ -148,9 +147,9 @@ def _expected(scorer: Scorer, name: str, lists: Sequence[CandidateList]) -> Weig
     return rounded(ridge.intercept_, dict(zip(table.names, ridge.coef_ / table.scales, strict=True)))
 
 
-def _beside_the_signals(table: Table) -> Mapping[str, float]:
+def _beside_the_signals(table: Table) -> dict[str, float]:
     """Return the logits' weights that order the lists best, where the signals' sum weighs 1."""
-    order = fit_order(table, _AS_BEFORE.weights)
+    order = fit_order(table, _SIGNALS_ALONE.weights)
     scale = max(order.pop("signals"), 0.1)
     return {name: round(weight / scale, 4) for name, weight in order.items()}
 
@@ -162,4 +161,4 @@ def _gain(scorer: Scorer, lists: Sequence[CandidateList], before: Sequence[Ranki
             orders = _ranking(scorer, source).candidates, earlier.candidates
             new, old = (ndcg_at_10(source.labels[order], source.partners) for order in orders)
             gains[source.set_name].append(new - old)
-    return 100 * float(np.mean([np.mean(own) for own in gains.values()] or [0]))
+    return 100 * fmean(map(fmean, gains.values())) if gains else 0

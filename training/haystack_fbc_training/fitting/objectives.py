@@ -1,4 +1,4 @@
-"""The training objectives, each of which computes a network's loss on a batch of examples."""
+"""The losses, and the objectives that compute a network's loss on a batch of examples."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,8 +19,40 @@ from haystack_fbc.ranking.matcher import Matcher, PairInputs
 from haystack_fbc.support.caching import lazy
 from haystack_fbc_training.data.augment import drop_title_or_body
 from haystack_fbc_training.fitting.examples import Example, sources_of
-from haystack_fbc_training.fitting.losses import pair_loss, r_drop_loss, ranking_loss
 from haystack_fbc_training.recipe import Training
+
+
+def pair_loss(logits: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
+    """The cross-entropy of each pair under ``mask``, averaged.
+
+    Shapes: ``(lists, candidates)`` three times, the last two boolean, to a scalar.
+    """
+    return functional.binary_cross_entropy_with_logits(logits[mask], labels[mask].to(logits.dtype))
+
+
+def ranking_loss(logits: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
+    """``-log softmax`` of each partner against its list's negatives, averaged within and then over lists.
+
+    Shapes: ``(lists, candidates)`` three times, the last two boolean, to a scalar.
+    """
+    negatives = logits.masked_fill(labels | ~mask, torch.finfo(logits.dtype).min / 2).logsumexp(1, keepdim=True)
+    partners = labels & mask
+    losses = functional.softplus(negatives - logits) * partners
+    return (losses.sum(1) / partners.sum(1).clamp(min=1)).mean()
+
+
+def consistency_loss(first: Tensor, second: Tensor) -> Tensor:
+    """``(KL(p || q) + KL(q || p)) / 2`` between two passes' predictions, averaged (FBC, eq. 13).
+
+    Shapes: logits ``(pairs,)`` twice, to a scalar.
+    """
+    return ((first.sigmoid() - second.sigmoid()) * (first - second)).mean() / 2
+
+
+def r_drop_loss(first_loss: Tensor, second_loss: Tensor, first: Tensor, second: Tensor, alpha: float) -> Tensor:
+    """The sum of two passes' losses, and ``alpha`` times their disagreement (FBC, eq. 12 and 14)."""
+    return first_loss + second_loss + alpha * consistency_loss(first, second)
+
 
 # A GPU waits for each call, and a CPU pays for the padding.
 _ROWS_AT_ONCE = {"cpu": 32, "cuda": 512}
@@ -69,14 +101,14 @@ class MatchingObjective:
         def table(arrays: Sequence[np.ndarray]) -> Tensor:
             return pad_sequence([torch.from_numpy(array) for array in arrays], batch_first=True).to(outputs[0].device)
 
-        labels, mask = table([each.labels for each in examples]), table([np.ones(size, bool) for size in sizes])
+        labels, mask = table([example.labels for example in examples]), table([np.ones(size, bool) for size in sizes])
         # Apple's GPUs have no float64.
-        offsets = self.training.signal_offset * table([each.offsets.astype(np.float32) for each in examples])
+        offsets = self.training.signal_offset * table([example.offsets.astype(np.float32) for example in examples])
         logits = [pad_sequence(list(output.split(sizes)), batch_first=True) + offsets for output in outputs]
         loss, *again = (
-            self.training.pair_loss * pair_loss(each, labels, mask)
-            + self.training.ranking_loss * ranking_loss(each, labels, mask)
-            for each in logits
+            self.training.pair_loss * pair_loss(own, labels, mask)
+            + self.training.ranking_loss * ranking_loss(own, labels, mask)
+            for own in logits
         )
         if again:
             loss = r_drop_loss(loss, again[0], logits[0][mask], logits[1][mask], self.training.r_drop)
@@ -114,7 +146,8 @@ class TowerObjective:
     def __call__(self, network: nn.Module, examples: Sequence[Example]) -> Outcome:
         config = self.checkpoint.config.tower
         batches = [
-            _augmented(each, self.checkpoint, self.training, np.random.default_rng(each.seed)) for each in examples
+            _augmented(example, self.checkpoint, self.training, np.random.default_rng(example.seed))
+            for example in examples
         ]
         texts = [batch.segments(0) for batch in batches]
         texts += [batch.segments(row) for batch in batches for row in range(1, len(batch))]
@@ -143,6 +176,6 @@ def _run(network: nn.Module, rows: Sequence[Row]) -> Tensor:
     order = np.argsort([sum(map(len, row.values())) for row in rows], kind="stable")
     outputs, size = [], _ROWS_AT_ONCE.get(device.type, _ROWS_AT_ONCE["cpu"])
     for at in range(0, len(rows), size):
-        batch = pad([rows[place] for place in order[at : at + size]])
+        batch = pad([rows[position] for position in order[at : at + size]])
         outputs.append(network(**{name: torch.from_numpy(array).to(device) for name, array in batch.items()}).float())
     return torch.cat(outputs)[torch.from_numpy(np.argsort(order))]

@@ -55,9 +55,11 @@ def fit_signals(
     fitted: dict[bool, dict[Stage, Weights]] = {}
     for in_list, before in ((True, earlier.in_list), (False, earlier.alone)):
         names = find.signal_names(in_list=in_list)
-        own, others = ([each for each in some if is_list(each.values) == in_list] for some in (lists, out_of_domain))
+        own, others = (
+            [source for source in some if is_list(source.values) == in_list] for some in (lists, out_of_domain)
+        )
         prior = before.get("signals", _NONE)
-        if not any(each.labels.any() for each in own):
+        if not any(source.labels.any() for source in own):
             fitted[in_list] = {"signals": prior} if before else {}
         elif find.has_partial_labels:
             fitted[in_list] = {"signals": _fit_links(own, others, names, neutral, prior)}
@@ -66,7 +68,7 @@ def fit_signals(
             fitted[in_list] = {"signals": calibrated(add_lists_without_positives(own), order, neutral, prior)}
         else:
             fitted[in_list] = {"signals": fit_pairs(Table(own, names, neutral), prior)}
-    used = {name for stages in fitted.values() for each in stages.values() for name in each.weights}
+    used = {name for stages in fitted.values() for linear in stages.values() for name in linear.weights}
     neutral = {name: value for name, value in neutral.items() if name in used}
     return Scorer(reading=earlier.reading, neutral=neutral, in_list=fitted[True], alone=fitted[False])
 
@@ -74,14 +76,14 @@ def fit_signals(
 def recalibrated(scorer: Scorer, lists: Sequence[Labelled]) -> Scorer:
     """Return the scorer with its lists in the same order, and scores that suit these."""
     earlier = scorer.in_list["signals"]
-    own = add_lists_without_positives([each for each in lists if is_list(each.values)])
+    own = add_lists_without_positives([source for source in lists if is_list(source.values)])
     weights = calibrated(own, earlier.weights, scorer.neutral, earlier)
     return scorer.model_copy(update={"in_list": {"signals": weights}, "expected": {}})
 
 
 def add_lists_without_positives(lists: Sequence[Labelled]) -> list[Labelled]:
-    mixed = (each for each in lists[::_WITHOUT_POSITIVES_EVERY] if each.labels.any() and not each.labels.all())
-    return [*lists, *(_only(each, np.flatnonzero(~each.labels)) for each in mixed)]
+    mixed = (source for source in lists[::_WITHOUT_POSITIVES_EVERY] if source.labels.any() and not source.labels.all())
+    return [*lists, *(_only(source, np.flatnonzero(~source.labels)) for source in mixed)]
 
 
 def _fit_links(
@@ -100,7 +102,9 @@ def _fit_links(
     if not out_of_domain and prior.weights:
         # One archive has no out-of-domain queries. On average, its links keep the scores of the earlier weights.
         kept = order | {name: weight for name, weight in prior.weights.items() if is_level(name)}
-        new, old = (_mean_of_links(lists, Weights(bias=0, weights=each), neutral) for each in (kept, prior.weights))
+        new, old = (
+            _mean_of_links(lists, Weights(bias=0, weights=weights), neutral) for weights in (kept, prior.weights)
+        )
         return rounded(prior.bias + old - new, kept)
     if not out_of_domain:
         return calibrated(lists, order, neutral, prior)
@@ -111,25 +115,24 @@ def _fit_links(
         links, others = shares * table.labels * (ranks < _IN_A_BOX), shares * is_out_of_domain * (ranks == 0)
         outside = shares * ~is_out_of_domain * (1 - table.labels) * (ranks // _IN_A_BOX == 1)
         groups = (1, links), (_OUT_OF_DOMAIN_WEIGHT, others), (_OUTSIDE_WEIGHT, outside)
-        return np.sum([weight * each / each.sum() for weight, each in groups if each.any()], axis=0)
+        return np.sum([weight * group / group.sum() for weight, group in groups if group.any()], axis=0)
 
     return calibrated([*lists, *out_of_domain], order, neutral, prior, sample_weights)
 
 
 def _mean_of_links(lists: Sequence[Labelled], weights: Weights, neutral: Mapping[str, float]) -> float:
     scoring = LinearScoring(Scorer(neutral=dict(neutral), in_list={"signals": weights}))
-    ranked = (rank_stage(scoring, "signals", each.values, np.flatnonzero(each.labels)) for each in lists)
-    return float(np.concatenate([each.logits for each in ranked]).mean())
+    ranked = (rank_stage(scoring, "signals", source.values, np.flatnonzero(source.labels)) for source in lists)
+    return float(np.concatenate([ranking.logits for ranking in ranked]).mean())
 
 
-def _only(each: Labelled, places: np.ndarray) -> Labelled:
-    return Labelled(
-        each.collection, {name: column[places] for name, column in each.values.items()}, each.labels[places]
-    )
+def _only(source: Labelled, positions: np.ndarray) -> Labelled:
+    values = {name: column[positions] for name, column in source.values.items()}
+    return Labelled(source.collection, values, source.labels[positions])
 
 
 def neutral_of(lists: Sequence[Labelled], name: str) -> float | None:
     """Return a signal's mean. One that only marks a case has none, and counts in full."""
-    values = np.concatenate([np.zeros(0), *(each.values[name] for each in lists if name in each.values)])
+    values = np.concatenate([np.zeros(0), *(source.values[name] for source in lists if name in source.values)])
     known = values[~np.isnan(values)]
     return None if (known == 1).all() else round(float(known.mean()), 4)

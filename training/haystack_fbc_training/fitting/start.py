@@ -16,7 +16,7 @@ from haystack_fbc_training.recipe import Recipe
 def starting_point(recipe: Recipe) -> Checkpoint:
     """Return the checkpoint to train. If the recipe starts from a backbone, its IDF table is still empty."""
     if recipe.start_from:
-        return _going_on(load_checkpoint(recipe.start_from), recipe)
+        return _continued(load_checkpoint(recipe.start_from), recipe)
     backbone = identify(str(recipe.backbone), recipe.revision)
     config = CheckpointConfig(
         digest=recipe.digest.model_copy(update={"entities": None}),
@@ -57,7 +57,7 @@ def _stated_at_query_time(recipe: Recipe) -> dict[str, object]:
     return recipe.model_dump(include={"embeds_up_to", "free_uses"}, exclude_none=True)
 
 
-def _going_on(base: Checkpoint, recipe: Recipe) -> Checkpoint:
+def _continued(base: Checkpoint, recipe: Recipe) -> Checkpoint:
     config = base.config
     stated = {name: getattr(recipe.digest, name) for name in recipe.digest.model_fields_set - {"entities"}}
     changed: dict[str, object] = {"digest": config.digest.model_copy(update=stated)}

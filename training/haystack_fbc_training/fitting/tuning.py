@@ -6,10 +6,10 @@ import torch
 from peft import LoraConfig, inject_adapter_in_model
 from safetensors.torch import load, save
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 from haystack_fbc.models.backbone import LOW_RANK_DOWN, LOW_RANK_UP
 from haystack_fbc.models.light_network import LightNetwork
-from haystack_fbc_training.fitting.frozen import FrozenEncoder
 from haystack_fbc_training.recipe import Training
 
 BACKBONE = "encoder."
@@ -66,3 +66,31 @@ def with_story_head(changes: bytes) -> bytes:
     return save(
         tensors | {f"story_{name}": value.clone() for name, value in tensors.items() if name.startswith("head.")}
     )
+
+
+_MAX_BYTES = 4 << 30
+
+
+class FrozenEncoder(nn.Module):
+    """Stands in for the light matcher's encoder while the rest of it trains."""
+
+    def __init__(self, encoder: nn.Module) -> None:
+        super().__init__()
+        self.encoder = encoder.requires_grad_(False)
+        self._states: dict[tuple[int, ...], Tensor] = {}
+        self._bytes = 0
+
+    def forward(self, ids: Tensor, attention_mask: Tensor) -> tuple[Tensor]:
+        """Shapes: ``(batch, length)`` twice, to ``(batch, length, width)``."""
+        keys = [tuple(row[:length]) for row, length in zip(ids.tolist(), attention_mask.sum(1).tolist(), strict=True)]
+        known = {key: self._states[key] for key in keys if key in self._states}
+        if new := [at for at, key in enumerate(keys) if key not in known]:
+            length = max(len(keys[at]) for at in new)
+            with torch.no_grad():
+                states = self.encoder.eval()(ids[new, :length], attention_mask=attention_mask[new, :length])[0]
+            for at, state in zip(new, states, strict=True):
+                known[keys[at]] = kept = state[: len(keys[at])].to("cpu", torch.float16)
+                if self._bytes < _MAX_BYTES:
+                    self._states[keys[at]] = kept
+                    self._bytes += kept.nbytes
+        return (pad_sequence([known[key] for key in keys], batch_first=True).to(ids.device, torch.float32),)

@@ -1,4 +1,4 @@
-"""A run's progress, as a bar on a terminal or a line now and then in a log, and the time that it has left."""
+"""What a run shows while it works: its progress, within the time that it has, and its tables."""
 
 import logging
 import math
@@ -59,3 +59,10 @@ def track(items: Sequence[T], description: str) -> Iterator[T]:
             logger.info("%s: %d of %d", description, done, len(items))
             last = time.monotonic()
         yield item
+
+
+def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [[cell.replace("|", "\\|") for cell in line] for line in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

@@ -1,11 +1,17 @@
-"""Running a checkpoint's networks on each pair once, also across runs."""
+"""Running each network on each input once, also across runs."""
 
 import json
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from haystack_fbc.models.backends.embedding import Embedder
+from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.config import Stage
+from haystack_fbc.models.inputs import Segments
+from haystack_fbc.models.tower import Tower
 from haystack_fbc.ranking.matcher import Matcher, input_key
 from haystack_fbc.ranking.signals import Values
 from haystack_fbc.support.caching import fingerprint
@@ -34,3 +40,16 @@ class LogitCache:
                 file.writelines(json.dumps(entry) + "\n" for entry in logits.items())
         table = np.array([self._logits[key] for key in keys]).reshape(-1, len(self._names))
         return dict(zip(self._names, table.T, strict=True))
+
+
+class VectorCache:
+    def __init__(self, tower: Tower, runtime: Runtime, folder: Path) -> None:
+        self._embedder, self._folder = Embedder(tower, runtime), folder / f"sentences-{tower.identity}"
+
+    def __call__(self, texts: Sequence[Segments]) -> np.ndarray:
+        if not (file := self._folder / f"{fingerprint(texts)}.npy").exists():
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as draft:
+                np.save(draft, self._embedder.embed(texts))
+            Path(draft.name).replace(file)
+        return np.load(file)
