@@ -72,7 +72,8 @@ def fit_into(
     fitting = TrainingRun(recipe=recipe, data=sets, work=work, deadline=deadline, runtime=runtime)
     if not (fitted := fitting.run(start)):
         return None
-    verdict = _verdict(str(output), fitting, start, fitted.checkpoint) if judges else None
+    # The output may be about to replace it.
+    rival = load_checkpoint(recipe.start_from) if recipe.start_from else None
     draft, replaced = work / "draft", work / "replaced"
     shutil.rmtree(draft, ignore_errors=True)
     fitted.checkpoint.save(draft)
@@ -84,6 +85,7 @@ def fit_into(
     for curves in work.glob("*/events.*"):
         (folder / "curves" / curves.parent.name).mkdir(parents=True, exist_ok=True)
         curves.rename(folder / "curves" / curves.parent.name / curves.name)
+    verdict = _verdict(str(output), fitting, start, fitted.checkpoint, rival) if judges else None
     shutil.rmtree(work)
     return fitted, verdict
 
@@ -97,41 +99,38 @@ def _require_enough_links(data: Sequence[Mined]) -> None:
         )
 
 
-def _verdict(name: str, fitting: TrainingRun, start: Checkpoint, fitted: Checkpoint) -> Verdict | None:
+def _verdict(
+    name: str, run: TrainingRun, start: Checkpoint, fitted: Checkpoint, rival: Checkpoint | None
+) -> Verdict | None:
     """Judge on dev. If only weights were fitted and the queries are few, judge on all of them by cross-validation."""
-    recipe, runtime = fitting.recipe, fitting.runtime
-    sets = [mined for mined in fitting.data if recipe.roles.get(mined.name) not in ("networks", "calibration")]
-    rival = load_checkpoint(recipe.start_from) if recipe.start_from else None
+    recipe = run.recipe
+    sets = [mined for mined in run.data if recipe.roles.get(mined.name, "weights") == "weights"]
     if rival and not all(scoring_in(rival.config, mined.find_for(rival.config.relation)) for mined in sets):
         rival = None
-
-    def contests(checkpoint: Checkpoint, data: Sequence[Mined], deadline: Deadline) -> Iterator[Contest]:
-        judged = [mined for mined in data if any(query.related for query in mined.of("dev"))]
-        for left, mined in enumerate(judged):
-            share = deadline.share(_JUDGING_SHARE / (len(judged) - left))
-            yield contest(checkpoint, rival, _with_dev_sample(mined), runtime, fitting.work, share)
-
-    dev, train = (sum(len(mined.of(split)) for mined in sets) for split in ("dev", "train"))
     rival_name = recipe.start_from if rival else None
-    if not recipe.trainings and recipe.held_out and dev < _FEW_DEV_QUERIES and dev + train <= _MOST_CROSS_VALIDATED:
+    dev, train = (sum(len(mined.of(split)) for mined in sets) for split in ("dev", "train"))
+    is_few = dev < _FEW_DEV_QUERIES and dev + train <= _MOST_CROSS_VALIDATED
+    if is_few and recipe.held_out and not recipe.trainings and len(sets) == len(run.data):
         # A fold may have nothing to learn from.
         with suppress(InputError):
-            folds: list[Contest] = []
-            for fold in range(_FOLDS):
-                data, deadline = (
-                    [_with_fold_as_dev(mined, fold) for mined in sets],
-                    fitting.deadline.share(1 / (_FOLDS - fold)),
-                )
-                others = [
-                    mined
-                    for mined in fitting.data
-                    if mined.name in recipe.roles and recipe.roles[mined.name] != "weights"
-                ]
-                refitted = replace(fitting, data=data + others, deadline=deadline).run(start)
-                folds += contests(refitted.checkpoint, data, deadline) if refitted else ()
-            return Verdict(name, rival_name, "cross-validated", folds)
-    on_dev = list(contests(fitted, sets, fitting.deadline))
-    return Verdict(name, rival_name, "dev", on_dev) if on_dev else None
+            return Verdict(name, rival_name, "cross-validated", list(_cross_validated(run, start, rival)))
+    contests = list(_on_dev(replace(run, data=sets), fitted, rival))
+    return Verdict(name, rival_name, "dev", contests) if contests else None
+
+
+def _cross_validated(run: TrainingRun, start: Checkpoint, rival: Checkpoint | None) -> Iterator[Contest]:
+    for fold in range(_FOLDS):
+        data = [_with_fold_as_dev(mined, fold) for mined in run.data]
+        again = replace(run, data=data, deadline=run.deadline.share(1 / (_FOLDS - fold)))
+        if fitted := again.run(start):
+            yield from _on_dev(again, fitted.checkpoint, rival)
+
+
+def _on_dev(run: TrainingRun, checkpoint: Checkpoint, rival: Checkpoint | None) -> Iterator[Contest]:
+    samples = [mined for mined in map(_with_dev_sample, run.data) if any(query.related for query in mined.queries)]
+    for done, sample in enumerate(samples):
+        deadline = run.deadline.share(_JUDGING_SHARE / (len(samples) - done))
+        yield contest(checkpoint, rival, sample, run.runtime, run.work, deadline)
 
 
 def _with_dev_sample(mined: Mined) -> Mined:
