@@ -46,7 +46,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-checkpoints: runs/news-finds runs/news-multilingual-finds runs/news-zh-finds runs/citations
+checkpoints: runs/news-close-calls runs/news-multilingual-finds runs/news-zh-finds runs/citations-light
 
 # Each checkpoint is one run of its recipe, on these sets.
 mined = $(patsubst %,runs/mined/$(1)/%/mined.json,$(2))
@@ -81,6 +81,11 @@ runs/news-multilingual-finds runs/news-zh-finds: runs/%-finds: \
 		$(call mined,multilingual,$(SITES) $(OTHER_SITES) $(TRACKERS)) | runs/%
 	$(call ADD_FINDS,finds-multilingual)
 
+# A third weighs the networks of news for every find.
+runs/news-close-calls: $(call mined,news,news-politics news-local news-events news-stories links-spotlight-pa \
+		duplicates-xamarin duplicates-english tags-based-cooking tags-chan-books seealso-suttas) | runs/news-finds
+	$(FIT) --set start_from=runs/news-finds
+
 FOR_WEIGHTS = $(addprefix library-,archaeology asteroseismology chemistry cognitive-neuroscience economics geodynamics \
 	glaciology neuroimaging soil-science statistics)
 FOR_NETWORKS = $(addprefix library-,arabic-studies conversation ecology global-health history-of-phonology \
@@ -89,12 +94,18 @@ mined-papers runs/citations: $(call mined,papers,$(FOR_WEIGHTS) $(FOR_NETWORKS) 
 runs/citations:
 	$(FIT)
 
+FOR_LIGHT = $(addprefix library-,archaeology chemistry conversation economics geodynamics global-health neuroimaging \
+	proteomics statistics)
+runs/citations-light: $(call mined,light,$(FOR_LIGHT)) | runs/citations
+	$(FIT) --set start_from=runs/citations
+
 SET = $(DATA)/$(notdir $(@D))
 MINE = $(BIN)/haystack-fbc-train mine --recipe $(RECIPE) $(MINING) --output $(@D)
 RECIPE = news
 runs/mined/multilingual/%: RECIPE = news-multilingual
 runs/mined/zh/%: RECIPE = news-zh
 runs/mined/papers/%: RECIPE = citations
+runs/mined/light/%: RECIPE = citations
 %/news-stories/mined.json: MINING = --find same-story
 %/news-stories-zh/mined.json: MINING = --find same-story --max-queries 600
 $(addprefix %/,$(ARCHIVES:=/mined.json)): MINING = --find same-subject --max-queries 600
@@ -102,7 +113,7 @@ runs/mined/multilingual/news-politics%: MINING = --max-queries 720
 $(addprefix %/,$(TRACKERS:=/mined.json)): MINING = --find same-issue --max-queries 400
 %/papers-ml/mined.json: MINING = --max-queries 1000
 %/passages-acl/mined.json: MINING = --passages $(SET)/passages.jsonl.gz --passages $(SET)/drafts.jsonl.gz --max-queries 800
-$(call mined,papers,$(FOR_WEIGHTS)): SENTENCES = --most 130 --paragraphs
+$(call mined,papers,$(FOR_WEIGHTS)) $(call mined,light,$(FOR_LIGHT)): SENTENCES = --most 130 --paragraphs
 
 runs/mined/%/news-politics-stories/mined.json: | .venv/installed-dev
 	mkdir -p runs && $(BIN)/python -m benchmarks.story_labels $(DATA) > runs/story-labels.jsonl
@@ -113,10 +124,10 @@ $(foreach group,news multilingual,$(call mined,$(group),$(SITES) $(OTHER_SITES))
 	mkdir -p $(dir $(@D)) && gzip -dc $(SET)/labels.jsonl.gz | sed 's/"split": "test"/"split": "train"/' > $(@D).jsonl
 	$(MINE) $(SET)/documents.jsonl.gz --labels $(@D).jsonl --find similar --max-queries 400
 
-runs/mined/papers/library-%/mined.json: | .venv/installed-dev
-	$(BIN)/python -m benchmarks.citing_sentences $(SET) runs/sentences/$* $(SENTENCES)
-	$(MINE) $(SET)/documents.jsonl.gz --labels runs/sentences/$*/labels.jsonl \
-		--passages runs/sentences/$*/passages.jsonl --passages $(SET)/drafts.jsonl.gz
+$(call mined,papers,$(FOR_WEIGHTS) $(FOR_NETWORKS)) $(call mined,light,$(FOR_LIGHT)): | .venv/installed-dev
+	$(BIN)/python -m benchmarks.citing_sentences $(SET) $(@D).sentences $(SENTENCES)
+	$(MINE) $(SET)/documents.jsonl.gz --labels $(@D).sentences/labels.jsonl \
+		--passages $(@D).sentences/passages.jsonl --passages $(SET)/drafts.jsonl.gz
 
 runs/mined/%/mined.json: | .venv/installed-dev
 	$(MINE) $(SET)/documents.jsonl.gz --labels $(SET)/labels.jsonl.gz

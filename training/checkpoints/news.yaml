@@ -49,6 +49,7 @@ notes: |
 
   - Its networks have seen events only of US politics and of local shootings, and stories only of US politics. On other
     events, FBC has shown no gain.
+  - Neither network has trained on tickets, questions or evergreen pages.
   - Scores are calibrated for archives of a few thousand articles in which most have a partner.
   - Without dates, another event with the same people and places can score as high as the same event.
   - With dates, scores for the same event may run low where many articles cover one. The set that taught this has none.
