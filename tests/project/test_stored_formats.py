@@ -116,6 +116,16 @@ def test_a_checkpoint_of_format_3_scores_each_find_with_its_own_weights(articles
     assert found == [pytest.approx(each, abs=5e-3) for each in expected]
 
 
+def test_a_checkpoint_of_format_4_aligns_token_states_and_reads_its_close_calls(articles):
+    model = FIXTURES / "checkpoint-4"
+    documents = LightEmbedder(model, backend="torch").run(list(articles.values()))["documents"]
+    ranked = FBCRanker(model, backend="torch", scale_score=False, top_k=5).run(documents[0], documents)["documents"]
+    assert [each.score for each in ranked] == pytest.approx([5.137, 4.537, -2.515, -3.954, -8.418], abs=5e-3)
+    signals = [each.meta["fbc_evidence"]["signals"] for each in ranked]
+    assert signals[-1]["light"] == pytest.approx(0.136, abs=5e-3)
+    assert ["fbc" in each for each in signals] == [True, True, True, True, False]
+
+
 def test_a_checkpoint_of_format_2_runs_its_two_layers_on_its_two_candidates():
     ranker = FBCRanker(FIXTURES / "checkpoint-2", backend="torch", scale_score=False, top_k=3)
     digested = KeySentenceExtractor(entities="rules").run(list(map(Document.from_dict, ROWS.values())))
