@@ -55,6 +55,8 @@ def cause_of(error: BaseException, kind: type[Error]) -> Error | None:
 
 
 class WarnsOnce:
+    """Logs each warning once, which would otherwise be repeated for every query."""
+
     def __init__(self, logger: logging.Logger) -> None:
         self._logger, self._said = logger, set[str]()
 

@@ -128,7 +128,7 @@ def related(
     after: common.After = None,
     before: common.Before = None,
     where: common.Where = None,
-    standing_filter: common.Standing = None,
+    standing_filter: common.StandingFilter = None,
     unpublished: common.Unpublished = False,
     distinct: Annotated[bool, narrowing("--distinct", help="Show only one of several copies of a text.")] = False,
     one_per_event: Annotated[
@@ -158,12 +158,13 @@ def related(
     from haystack_fbc.readers.opening import files_opened
     from haystack_fbc.views.records import check_fields
 
-    if sum(given is not None for given in (id_, ids, text, file)) + all_ != 1:
+    if sum(source is not None for source in (id_, ids, text, file)) + all_ != 1:
         raise typer.BadParameter("Give one of --id, --ids, --text, --file and --all.")
     form = common.one_form(json=as_json, bibtex=bibtex, html=html)
     at_most_one(all=all_, bibtex=bibtex, html=html)
     at_most_one(all=all_, by=by != "document")
-    together = len(chosen := list(dict.fromkeys(id_ or []))) > 1
+    chosen = list(dict.fromkeys(id_ or []))
+    together = len(chosen) > 1
     if together and by != "document":
         raise typer.BadParameter("--by goes with one --id.")
     if not all_ and (shard or changed_since or output or boxes):
@@ -175,7 +176,7 @@ def related(
     check_fields(extra := common.names_in(fields), "--fields")
     names = named(title=title_field, body=body_field, date=date_field)
     scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast, unpublished=unpublished)
-    wanted = QueryOptions(
+    options = QueryOptions(
         top_k=top_k,
         min_score=min_score,
         filters=common.filters_of(after, before, where),
@@ -188,14 +189,14 @@ def related(
         from haystack_fbc.cli.precomputing import write_boxes
 
         refuse_overwriting(boxes, "--boxes", index_files(index))
-        write_boxes(scope, wanted, extra, boxes)
+        write_boxes(scope, options, extra, boxes)
         return
     if all_:
         from haystack_fbc.cli.precomputing import Job, precompute
 
         refuse_overwriting(output, "--output", index_files(index))
         since = common.parse_time(changed_since) if changed_since else None
-        precompute(Job(scope=scope, wanted=wanted, fields=extra, shard=common.parse_shard(shard), since=since), output)
+        precompute(Job(scope=scope, wanted=options, fields=extra, shard=common.parse_shard(shard), since=since), output)
         return
     queries: list[Query] = [*chosen]
     with files_opened() as inputs:
@@ -208,8 +209,8 @@ def related(
         elif text is not None:
             queries.append(pasted(text, "--text"))
     refuse_overwriting(html, "--html", [*inputs, *index_files(index)])
-    showing = querying.Showing(form=form, file=html, fields=extra, by=by, together=together)
-    querying.show_related(scope, queries, wanted, showing)
+    display = querying.DisplayOptions(form=form, file=html, fields=extra, by=by, together=together)
+    querying.show_related(scope, queries, options, display)
 
 
 @app.command()
@@ -222,7 +223,7 @@ def search(
     after: common.After = None,
     before: common.Before = None,
     where: common.Where = None,
-    standing_filter: common.Hiding = None,
+    standing_filter: common.StandingFilter = None,
     unpublished: common.Unpublished = False,
     as_json: common.Json = False,
     fields: common.Fields = "",
@@ -231,19 +232,13 @@ def search(
     date_field: common.DateField = None,
 ) -> None:
     """Find the documents whose title or text has some words."""
-    from haystack_fbc.cli.querying import Showing, show_search
+    from haystack_fbc.cli.querying import DisplayOptions, show_search
 
-    scope = scope_of(
-        index,
-        None,
-        standing_filter,
-        named(title=title_field, body=body_field, date=date_field),
-        fast=True,
-        unpublished=unpublished,
-    )
-    showing = Showing(form=common.one_form(json=as_json), fields=common.names_in(fields))
+    names = named(title=title_field, body=body_field, date=date_field)
+    scope = scope_of(index, None, standing_filter, names, fast=True, unpublished=unpublished)
+    display = DisplayOptions(form=common.one_form(json=as_json), fields=common.names_in(fields))
     filters = common.filters_of(after, before, where)
-    show_search(scope, " ".join(words), showing, order=order, top_k=top_k, page=page, filters=filters)
+    show_search(scope, " ".join(words), display, order=order, top_k=top_k, page=page, filters=filters)
 
 
 @app.command()
@@ -263,12 +258,12 @@ def match(
     date_field: common.DateField = None,
 ) -> None:
     """Score how well two documents belong together. For citations, A is the one that would cite B."""
-    from haystack_fbc.cli.querying import Showing, show_match
+    from haystack_fbc.cli.querying import DisplayOptions, show_match
 
     form = common.one_form(json=as_json, html=html)
     options = read_options(encoding, date_order, title=title_field, body=body_field, date=date_field)
-    showing = Showing(form=form, file=html)
-    show_match([first, second], options, showing, model=one_model(preset, model), entities=entities, find=find)
+    display = DisplayOptions(form=form, file=html)
+    show_match([first, second], options, display, model=one_model(preset, model), entities=entities, find=find)
 
 
 @app.command()
@@ -283,12 +278,12 @@ def check(
     encoding: common.Encoding = None,
 ) -> None:
     """Check a draft's citations against a library. It exits with 1 if the library lacks a key."""
-    from haystack_fbc.cli.querying import Showing, show_check
+    from haystack_fbc.cli.querying import DisplayOptions, show_check
 
     form = common.one_form(json=as_json, html=html)
     scope = scope_of(index, one_model(preset, model), None, {}, fast=fast)
-    showing = Showing(form=form, file=html)
-    if not show_check(scope, draft, read_options(encoding, None), showing):
+    display = DisplayOptions(form=form, file=html)
+    if not show_check(scope, draft, read_options(encoding, None), display):
         raise typer.Exit(1)
 
 
@@ -300,7 +295,7 @@ def stories(
     ] = None,
     preset: common.Preset = None,
     model: common.Model = None,
-    standing_filter: common.Hiding = None,
+    standing_filter: common.StandingFilter = None,
     unpublished: common.Unpublished = False,
     as_json: common.Json = False,
     title_field: common.TitleField = None,
@@ -312,11 +307,8 @@ def stories(
 
     refuse_overwriting(state, "--state", index_files(index))
     names = named(title=title_field, body=body_field, date=date_field)
-    show_stories(
-        scope_of(index, one_model(preset, model), standing_filter, names, fast=True, unpublished=unpublished),
-        state,
-        as_json=as_json,
-    )
+    scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=True, unpublished=unpublished)
+    show_stories(scope, state, as_json=as_json)
 
 
 @app.command()
@@ -327,7 +319,7 @@ def timeline(
     preset: common.Preset = None,
     model: common.Model = None,
     top_k: Annotated[int, narrowing(min=1, metavar="N", help="The most events to show.")] = 12,
-    standing_filter: common.Hiding = None,
+    standing_filter: common.StandingFilter = None,
     unpublished: common.Unpublished = False,
     as_json: common.Json = False,
     html: Annotated[Path | None, printing(metavar="FILE", help="Draw it on a page.")] = None,
@@ -338,20 +330,20 @@ def timeline(
 ) -> None:
     """Show an article's running story as its key events, in order."""
     from haystack_fbc.cli.grouping import show_timeline
-    from haystack_fbc.cli.querying import Showing
+    from haystack_fbc.cli.querying import DisplayOptions
 
     form = common.one_form(json=as_json, html=html)
     refuse_overwriting(html, "--html", index_files(index))
     names = named(title=title_field, body=body_field, date=date_field)
     scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast, unpublished=unpublished)
-    showing = Showing(form=form, file=html, fields=common.names_in(fields))
-    show_timeline(scope, id_, top_k, showing)
+    display = DisplayOptions(form=form, file=html, fields=common.names_in(fields))
+    show_timeline(scope, id_, top_k, display)
 
 
 @app.command()
 def duplicates(
     index: common.Index,
-    standing_filter: common.Hiding = None,
+    standing_filter: common.StandingFilter = None,
     unpublished: common.Unpublished = False,
     as_json: common.Json = False,
     title_field: common.TitleField = None,
@@ -386,7 +378,7 @@ def serve(
     fast: common.Fast = False,
     preset: common.Preset = None,
     model: common.Model = None,
-    standing_filter: common.Standing = None,
+    standing_filter: common.StandingFilter = None,
     unpublished: common.Unpublished = False,
     title_field: common.TitleField = None,
     body_field: common.BodyField = None,
@@ -424,7 +416,7 @@ def mcp(
     fast: common.Fast = False,
     preset: common.Preset = None,
     model: common.Model = None,
-    standing_filter: common.Hiding = None,
+    standing_filter: common.StandingFilter = None,
     unpublished: common.Unpublished = False,
 ) -> None:
     """Give an agent the tools related, search and timeline, as an MCP server on standard input and output."""
@@ -466,12 +458,12 @@ def links(
     from haystack_fbc.cli.upkeep import change_links, show_links
 
     at_most_one(pin=pin, block=block, clear=clear)
-    if not (ruled := pin or block or clear):
+    if not (targets := pin or block or clear):
         show_links(index, id_, as_json=as_json)
     elif id_ is None:
         raise typer.BadParameter("Name the article with --id.")
     else:
-        change_links(index, id_, ruled, "pin" if pin else "block" if block else "clear")
+        change_links(index, id_, targets, "pin" if pin else "block" if block else "clear")
 
 
 @app.command()
@@ -489,8 +481,8 @@ def export(
     export_documents(index, output, backup=backup)
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
+def _show_version(is_set: bool) -> None:
+    if is_set:
         from importlib.metadata import version
 
         print(version("haystack-fbc"))

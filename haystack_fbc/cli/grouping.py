@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from haystack_fbc.cli.bulk import for_each
-from haystack_fbc.cli.querying import Showing, open_searcher
+from haystack_fbc.cli.querying import DisplayOptions, open_searcher
 from haystack_fbc.cli.running import progress_bar, results_to, tell
 from haystack_fbc.cli.upkeep import refuse_unknown
 from haystack_fbc.errors import InputError
@@ -81,26 +81,27 @@ def _bring_up_to_date(state: "StoryState", file: Path, searcher: "Searcher", sco
         for links in for_each(ids, searcher, scope, Searcher.story_links, "Run it again to go on."):
             state.links |= links
             advance(len(links))
-            saved = save() if time.monotonic() > saved + _SECONDS_BETWEEN_SAVES else saved
+            if time.monotonic() > saved + _SECONDS_BETWEEN_SAVES:
+                saved = save()
     state.finish()
     save()
     return kept
 
 
-def show_timeline(scope: Scope, id_: str, most: int, showing: Showing) -> None:
+def show_timeline(scope: Scope, id_: str, most: int, display: DisplayOptions) -> None:
     with open_searcher(scope) as searcher:
         from haystack_fbc.jobs.timeline import timeline_of
         from haystack_fbc.views import page, terminal
 
         refuse_unknown(searcher.unknown([id_]), scope.index)
         timeline = timeline_of(searcher, id_, most)
-    if showing.form == "html":
-        with results_to(showing.file) as file:
-            file.writelines(page.render_timeline(timeline, showing.fields))
-    elif showing.form == "json":
-        print(json.dumps(records.timeline_record(timeline, showing.fields)))
+    if display.form == "html":
+        with results_to(display.file) as file:
+            file.writelines(page.render_timeline(timeline, display.fields))
+    elif display.form == "json":
+        print(json.dumps(records.timeline_record(timeline, display.fields)))
     else:
-        terminal.print_timeline(timeline, showing.fields)
+        terminal.print_timeline(timeline, display.fields)
 
 
 def show_duplicates(scope: Scope, *, as_json: bool) -> None:
@@ -112,9 +113,9 @@ def show_duplicates(scope: Scope, *, as_json: bool) -> None:
         ids = searcher.index.ids()
         copies: dict[str, list[str]] = {}
         with progress_bar("Compared", len(ids), in_logs=True) as advance:
-            for found in for_each(ids, searcher, scope, copies_of, "Run it again."):
-                copies |= found
-                advance(len(found))
+            for batch in for_each(ids, searcher, scope, copies_of, "Run it again."):
+                copies |= batch
+                advance(len(batch))
         groups = groups_of(copies)
         for documents in filter(None, (by_date(searcher.index.fetch(group), MetaFields()) for group in groups)):
             if as_json:

@@ -35,10 +35,10 @@ def _known_encoding(name: str | None) -> str | None:
         raise typer.BadParameter(f"{name!r} is not an encoding.") from error
 
 
-def _one_character(given: str | None) -> str | None:
-    mark = "\t" if given in ("tab", "\\t") else given
+def _one_character(text: str | None) -> str | None:
+    mark = "\t" if text in ("tab", "\\t") else text
     if mark is not None and (len(mark) != 1 or mark in '"\r\n'):
-        raise typer.BadParameter(f"{given!r} is neither one character nor tab.")
+        raise typer.BadParameter(f"{text!r} is neither one character nor tab.")
     return mark
 
 
@@ -67,13 +67,11 @@ Relation = Annotated[
 Preset = Annotated[str | None, Option(callback=_known_preset, metavar="NAME", help=f"One of: {', '.join(PRESETS)}.")]
 Model = Annotated[str | None, Option(metavar="FOLDER", help="Your own checkpoint, as a folder or a hub id.")]
 Entities = Annotated[str | None, Option(metavar="rules|SPACY_MODEL", help="What finds the entities.")]
-Standing = Annotated[
+StandingFilter = Annotated[
     list[str] | None,
-    narrowing(metavar="CONDITION", help="As --where, and what fails it cannot be looked up either. May be repeated."),
-]
-Hiding = Annotated[
-    list[str] | None,
-    narrowing(metavar="CONDITION", help="Hide what fails it, such as desk=sport. May be repeated."),
+    narrowing(
+        metavar="CONDITION", help="Hide what fails it, even when asked for by id. Such as desk=sport. May be repeated."
+    ),
 ]
 Unpublished = Annotated[
     bool, narrowing("--unpublished", help="Also show drafts, embargoed articles, members' texts and the like.")
@@ -126,7 +124,10 @@ def scope_of(
     fast: bool,
     unpublished: bool = False,
 ) -> "Scope":
-    """:param names: The fields' names. Only an index on a search engine can have others than ours."""
+    """Return the index and the audience that the options name.
+
+    :param names: The fields' names. Only an index on a search engine can have others than ours.
+    """
     from haystack_fbc.jobs.conditions import parse_conditions
     from haystack_fbc.jobs.requests import Scope
     from haystack_fbc.stores.engines.connection import is_url
@@ -143,14 +144,18 @@ def filters_of(after: str | None, before: str | None, where: list[str] | None) -
     return all_of(between(after, before, "--"), parse_conditions(where or [], "--where"))
 
 
-def at_most_one(**given: object) -> None:
-    if len(names := [f"--{name.replace('_', '-')}" for name, value in given.items() if value]) > 1:
+def at_most_one(**options: object) -> None:
+    if len(names := [f"--{name.replace('_', '-')}" for name, value in options.items() if value]) > 1:
         raise typer.BadParameter(f"Give {names[0]} or {names[1]}, not both.")
 
 
 def one_form(*, json: bool, bibtex: bool = False, html: Path | None = None) -> Form:
     at_most_one(json=json, bibtex=bibtex, html=html)
-    return "json" if json else "bibtex" if bibtex else "html" if html else "view"
+    if html:
+        return "html"
+    if bibtex:
+        return "bibtex"
+    return "json" if json else "view"
 
 
 def one_model(preset: str | None, model: str | None) -> str | None:

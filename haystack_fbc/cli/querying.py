@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal
 
 from haystack_fbc.cli.parameters import Form
-from haystack_fbc.cli.running import import_quickly, index_files, refuse_overwriting, results_to, tell
+from haystack_fbc.cli.running import import_quickly, index_files, progress_bar, refuse_overwriting, results_to, tell
 from haystack_fbc.cli.upkeep import refuse_unknown, require_if_folder
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.conditions import fields_in
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Showing:
+class DisplayOptions:
     form: Form
     file: Path | None = None
     fields: Sequence[str] = ()
@@ -75,16 +75,16 @@ def documents_in(path: Path, options: ReadOptions) -> list[FileDocument]:
     return [document for document in documents if not document.is_empty]
 
 
-def show_related(scope: Scope, queries: Sequence[Query], wanted: QueryOptions, showing: Showing) -> None:
-    with open_searcher(scope) as searcher, results_to(showing.file) as file:
+def show_related(scope: Scope, queries: Sequence[Query], options: QueryOptions, display: DisplayOptions) -> None:
+    with open_searcher(scope) as searcher, results_to(display.file) as file:
         refuse_unknown(searcher.unknown([query for query in queries if isinstance(query, str)]), scope.index)
         queries = [_read_for(searcher, query) for query in queries]
-        if wanted.filters and not searcher.index.has_any(wanted.filters):
+        if options.filters and not searcher.index.has_any(options.filters):
             tell("Warning: no document passes the filters. Names and values must match in letter case.")
-        _explain_an_empty_period(searcher, queries, wanted)
-        wanted = replace(wanted, explained=0) if showing.form == "bibtex" else wanted
-        show = _show_answers if showing.by == "document" else _show_passages
-        show(searcher, _one_by_one(searcher, queries, wanted, showing), wanted, showing, file)
+        _explain_an_empty_period(searcher, queries, options)
+        options = replace(options, explained=0) if display.form == "bibtex" else options
+        show = _show_answers if display.by == "document" else _show_passages
+        show(searcher, _one_by_one(searcher, queries, options, display), options, display, file)
 
 
 def _read_for(searcher: "Searcher", query: Query) -> Query:
@@ -94,24 +94,22 @@ def _read_for(searcher: "Searcher", query: Query) -> Query:
     return pasted(query.source, query.location, searcher.paste_format)
 
 
-def _explain_an_empty_period(searcher: "Searcher", queries: Sequence[Query], wanted: QueryOptions) -> None:
-    if wanted.find == "similar" or not wanted.filters or "meta.date" not in fields_in(wanted.filters):
+def _explain_an_empty_period(searcher: "Searcher", queries: Sequence[Query], options: QueryOptions) -> None:
+    if options.find == "similar" or not options.filters or "meta.date" not in fields_in(options.filters):
         return
     if searcher.holds_papers and (period := MetaFields().period(searcher.document(queries[0]).meta)):
         later = {"field": "meta.date", "operator": ">=", "value": period[1].isoformat()}
-        if searcher.index.has_any(all_of(wanted.filters, later)):
+        if searcher.index.has_any(all_of(options.filters, later)):
             tell(f"A paper of {period[0].year} can cite nothing later, so those are left out. Try --find similar.")
 
 
 def _one_by_one(
-    searcher: "Searcher", queries: Sequence[Query], wanted: QueryOptions, showing: Showing
+    searcher: "Searcher", queries: Sequence[Query], options: QueryOptions, display: DisplayOptions
 ) -> Iterator[Query]:
-    from haystack_fbc.cli.running import progress_bar
-
-    has_bar = len(queries) > 1 and bool(showing.file or not sys.stdout.isatty())
+    has_bar = len(queries) > 1 and bool(display.file or not sys.stdout.isatty())
     with progress_bar("Searching", len(queries), shown=has_bar) as advance:
         for query in queries:
-            if wanted.exclude_cited and not MetaFields().cited(searcher.document(query).meta):
+            if options.exclude_cited and not MetaFields().cited(searcher.document(query).meta):
                 name = query if isinstance(query, str) else query.location
                 tell(f"Warning: {name} has no references, so --exclude-cited leaves nothing out.")
             yield query
@@ -119,77 +117,81 @@ def _one_by_one(
 
 
 def _show_answers(
-    searcher: "Searcher", queries: Iterator[Query], wanted: QueryOptions, showing: Showing, file: IO[str]
+    searcher: "Searcher", queries: Iterator[Query], options: QueryOptions, display: DisplayOptions, file: IO[str]
 ) -> None:
     from haystack_fbc.views import page, terminal
 
-    answers = (searcher.related(query, wanted) for query in queries)
-    if showing.together:
-        answers = (searcher.related_to_all(ids, wanted) for ids in [list(map(str, queries))])
-    if showing.form == "html":
-        file.writelines(page.render(answers=answers, fields=showing.fields))
-    elif showing.form == "bibtex":
+    if display.together:
+        answers = iter([searcher.related_to_all(list(map(str, queries)), options)])
+    else:
+        answers = (searcher.related(query, options) for query in queries)
+    if display.form == "html":
+        file.writelines(page.render(answers=answers, fields=display.fields))
+    elif display.form == "bibtex":
         file.write(as_library(paper for answer in answers for paper in answer.related))
-    for answer in answers:
-        if showing.form == "json":
-            print(json.dumps(records.answer_record(answer, showing.fields)), file=file, flush=True)
-        else:
-            terminal.print_related(answer, showing.fields)
+    elif display.form == "json":
+        for answer in answers:
+            print(json.dumps(records.answer_record(answer, display.fields)), file=file, flush=True)
+    else:
+        for answer in answers:
+            terminal.print_related(answer, display.fields)
 
 
 def _show_passages(
-    searcher: "Searcher", queries: Iterator[Query], wanted: QueryOptions, showing: Showing, file: IO[str]
+    searcher: "Searcher", queries: Iterator[Query], options: QueryOptions, display: DisplayOptions, file: IO[str]
 ) -> None:
     from haystack_fbc.jobs.passages import by_passage
     from haystack_fbc.views import page, terminal
 
-    assert showing.by != "document"
-    drafts = (by_passage(searcher, query, wanted, showing.by) for query in queries)
-    if showing.form == "html":
-        file.writelines(page.render(drafts=drafts, fields=showing.fields))
-    elif showing.form == "bibtex":
+    assert display.by != "document"
+    drafts = (by_passage(searcher, query, options, display.by) for query in queries)
+    if display.form == "html":
+        file.writelines(page.render(drafts=drafts, fields=display.fields))
+        return
+    if display.form == "bibtex":
         file.write(as_library(paper for draft in drafts for part in draft.passages for paper in part.related or []))
+        return
     for draft in drafts:
         linked = []
         for part in (part for part in draft.passages if part.related is not None):
             linked.append(part.links)
-            if showing.form == "json":
-                print(json.dumps(records.passage_record(draft.name, part, showing.fields)), file=file, flush=True)
+            if display.form == "json":
+                print(json.dumps(records.passage_record(draft.name, part, display.fields)), file=file, flush=True)
             else:
-                terminal.print_suggestions(part, showing.fields)
+                terminal.print_suggestions(part, display.fields)
         if all(links == {} for links in linked):
             tell(f"Found nothing more for {draft.name or 'the text'} to link to.")
 
 
-def show_search(scope: Scope, words: str, showing: Showing, **options: Any) -> None:
+def show_search(scope: Scope, words: str, display: DisplayOptions, **options: Any) -> None:
     with open_searcher(scope) as searcher:
         from haystack_fbc.jobs.search import Search, search
         from haystack_fbc.views import terminal
 
         hits = search(searcher, Search(words=words, **options))
-        if showing.form == "json":
-            print(json.dumps(records.search_record(hits, showing.fields)))
+        if display.form == "json":
+            print(json.dumps(records.search_record(hits, display.fields)))
         else:
-            terminal.print_found(hits, showing.fields, of_papers=searcher.holds_papers)
+            terminal.print_found(hits, display.fields, of_papers=searcher.holds_papers)
 
 
-def show_check(scope: Scope, path: Path, options: ReadOptions, showing: Showing) -> bool:
+def show_check(scope: Scope, path: Path, options: ReadOptions, display: DisplayOptions) -> bool:
     """Return whether the library has every key that the draft cites."""
     with files_opened() as inputs:
         drafts = documents_in(path, options)
-    refuse_overwriting(showing.file, "--html", [*inputs, *index_files(scope.index)])
-    with open_searcher(scope) as searcher, results_to(showing.file) as file:
+    refuse_overwriting(display.file, "--html", [*inputs, *index_files(scope.index)])
+    with open_searcher(scope) as searcher, results_to(display.file) as file:
         from haystack_fbc.jobs.checking import check_draft
         from haystack_fbc.views import page, terminal, wording
 
         checked = [(draft.id, finding) for draft in drafts for finding in check_draft(searcher, draft)]
         findings = [finding for _, finding in checked]
-        if showing.form == "view":
+        if display.form == "view":
             terminal.print_findings(findings)
         else:
             lines = ({"query": id_} | records.finding_record(finding) for id_, finding in checked)
             as_json = (json.dumps(line) + "\n" for line in lines)
-            file.writelines(page.render_findings(path.name, findings) if showing.form == "html" else as_json)
+            file.writelines(page.render_findings(path.name, findings) if display.form == "html" else as_json)
             tell(wording.findings_summary(findings))
     return all(finding.kind != "unknown-key" for finding in findings)
 
@@ -197,7 +199,7 @@ def show_check(scope: Scope, path: Path, options: ReadOptions, showing: Showing)
 def show_match(
     paths: Sequence[Path],
     options: ReadOptions,
-    showing: Showing,
+    display: DisplayOptions,
     *,
     model: str | None,
     entities: str | None,
@@ -209,7 +211,7 @@ def show_match(
             if len(documents := documents_in(path, options)) > 1:
                 raise InputError(f"{path} holds {len(documents)} documents, and match compares one with one.")
             pair += documents
-    refuse_overwriting(showing.file, "--html", inputs)
+    refuse_overwriting(display.file, "--html", inputs)
     import_quickly("haystack_fbc.jobs.matching")
     from haystack_fbc.jobs.matching import match
     from haystack_fbc.jobs.searcher import as_record
@@ -221,10 +223,10 @@ def show_match(
 
     ranker = Ranker(Matcher(load_checkpoint(model or DEFAULT_PRESET), Runtime()), "fbc", entities=entities)
     answer = match(ranker, as_record(pair[0]), as_record(pair[1]), find)
-    if showing.form == "html":
-        with results_to(showing.file) as file:
+    if display.form == "html":
+        with results_to(display.file) as file:
             file.writelines(page.render(answers=[answer]))
-    elif showing.form == "json":
+    elif display.form == "json":
         print(json.dumps(records.match_record(answer)))
     else:
         terminal.print_match(answer)

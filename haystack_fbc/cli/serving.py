@@ -1,4 +1,4 @@
-"""The ``serve`` subcommand. It starts listening only after it has answered a trial query."""
+"""The ``serve`` and ``mcp`` subcommands. The service starts listening only after it has answered a trial query."""
 
 import ipaddress
 import logging
@@ -46,8 +46,7 @@ def serve_index(
     answerer = Answerer(scope, PublicFields(public_fields))
     if public_fields is None:
         answerer.searcher.ranker.load()
-        of_papers = answerer.searcher.holds_papers
-        answerer.public = PublicFields.as_our_views_show(of_papers=of_papers)
+        answerer.public = PublicFields.as_our_views_show(of_papers=answerer.searcher.holds_papers)
     tell_about(answerer.searcher)
     names = {name.lower() for name in (*hosts, host, "localhost", "127.0.0.1", "::1")}
     writing = (keys.write, opened.enter_context(closing(Writer(scope.index, options)))) if keys.write else None

@@ -17,7 +17,7 @@ from haystack_fbc.readers.row import USUAL, ReadOptions
 from haystack_fbc.stores.access import Admitted, State
 from haystack_fbc.stores.engines.connection import is_url
 from haystack_fbc.stores.folder.database import Database, read_provenance, scalar
-from haystack_fbc.stores.overrides import Action
+from haystack_fbc.stores.overrides import Action, override_links
 from haystack_fbc.stores.provenance import Provenance
 from haystack_fbc.text.cleaning import printable
 from haystack_fbc.text.digest import DigestSettings
@@ -70,8 +70,8 @@ def show_info(location: str, *, as_json: bool) -> None:
             print(printable(f"{name.replace('_', ' '):<13}{value:{',' if isinstance(value, int) else ''}}"))
 
 
-def delete_ids(location: str, given: Sequence[str], options: ReadOptions = USUAL) -> None:
-    ids = list(dict.fromkeys(given))
+def delete_ids(location: str, named: Sequence[str], options: ReadOptions = USUAL) -> None:
+    ids = list(dict.fromkeys(named))
     with _opened(location) as index, index.exclusive():
         from haystack_fbc.stores.changes.plan import Plan
 
@@ -91,26 +91,29 @@ def export_documents(location: str, output: Path | None, *, backup: bool) -> Non
 
             rows = backup_rows(index, location)
         else:
-            rows = (exported_row(each.id, each.content, each.meta) for each in index.stream())
+            rows = (exported_row(record.id, record.content, record.meta) for record in index.stream())
         for row in rows:
             print(json.dumps(row), file=file)
-            count, others = count + ("content" in row), others + ("content" not in row)
-    tell(f"Exported {count:,}{f', and the revisions of {others:,} ids that are not stored' if others else ''}.")
+            if "content" in row:
+                count += 1
+            else:
+                others += 1
+    remembered = f", and the revisions of {others:,} ids that are not stored" if others else ""
+    tell(f"Exported {count:,}{remembered}.")
 
 
 def change_links(location: str, id_: str, links: Sequence[str], action: Action) -> None:
     with _opened(location) as index:
-        from haystack_fbc.stores.overrides import override_links
-
         override_links(index, id_, links, action)
     tell(f"{_DONE[action]} {len(set(links))}.")
 
 
 def show_links(location: str, id_: str | None, *, as_json: bool) -> None:
     with _opened(location) as index:
-        for each in (each for each in index.overrides(id_) if each.action != "clear"):
-            row = {"id": each.id, "link": each.link, "action": each.action}
-            print(json.dumps(row) if as_json else printable(f"{each.id}  {_DONE[each.action].lower()}  {each.link}"))
+        for article, link, action, _ in index.overrides(id_):
+            if action != "clear":
+                row = {"id": article, "link": link, "action": action}
+                print(json.dumps(row) if as_json else printable(f"{article}  {_DONE[action].lower()}  {link}"))
 
 
 def _opened(location: str) -> "closing[Index]":
@@ -131,19 +134,19 @@ def _folder_facts(connection: sqlite3.Connection) -> dict[str, Any]:
     }
 
 
-def _facts(documents: int, states: Mapping[State, int], built: Provenance) -> dict[str, Any]:
+def _facts(documents: int, states: Mapping[State, int], provenance: Provenance) -> dict[str, Any]:
     unseen = {state: states[state] for state in _UNSEEN}
     if any(unseen.values()):
         from haystack_fbc.stores.view import is_library
 
-        if is_library(built.model):
+        if is_library(provenance.model):
             unseen = dict.fromkeys(_UNSEEN, 0)
-    settings = DigestSettings.from_fingerprint(built.digest) if built.digest else None
+    settings = DigestSettings.from_fingerprint(provenance.digest) if provenance.digest else None
     return {
         "documents": documents,
         **{str(state): count for state, count in unseen.items()},
-        "model": built.model,
+        "model": provenance.model,
         "language": settings and settings.language,
         "entities": settings and settings.entities,
-        "vector_width": built.width,
+        "vector_width": provenance.width,
     }

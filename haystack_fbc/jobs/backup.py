@@ -20,35 +20,37 @@ Row = dict[str, Any]
 def backup_rows(index: Index, location: str) -> Iterator[Row]:
     """Yield a row for each document, and then one for each id of which only something is remembered."""
     notes, kept, links = index.notes(), _kept(index, location), defaultdict[str, dict[str, str]](dict)
-    for each in index.overrides():
-        kept[each.id].ruled[each.link] = each.written
-        if each.action != "clear":
-            links[each.id][each.link] = each.action
-    built, tower = index.provenance(), chosen_tower(index)
+    for override in index.overrides():
+        kept[override.id].ruled[override.link] = override.written
+        if override.action != "clear":
+            links[override.id][override.link] = override.action
+    provenance, tower = index.provenance(), chosen_tower(index)
     encoder = tower.config.backbone.name if tower else None
-    settings = Settings(model=built.model, digest=built.digest, encoder=encoder) if built.model else None
+    settings = Settings(model=provenance.model, digest=provenance.digest, encoder=encoder) if provenance.model else None
 
     def completed(row: Row, history: History, *, is_stored: bool) -> Row:
         nonlocal settings
         own = kept.pop(row["id"], Kept()).model_copy(update={"settings": settings}).model_dump(exclude_defaults=True)
-        columns, settings = {LINKS_COLUMN: links.pop(row["id"], None), KEPT_COLUMN: own}, None
+        # Only the first row carries the settings.
+        settings = None
+        columns = {LINKS_COLUMN: links.pop(row["id"], None), KEPT_COLUMN: own}
         row = row | {HISTORY_COLUMN: history.as_json(is_stored=is_stored)}
         return row | {name: value for name, value in columns.items() if value}
 
     for document in index.stream():
         history = history_in(notes.pop(document.id, None), document, USUAL)
         yield completed(exported_row(document.id, document.content, document.meta), history, is_stored=True)
-    for id_ in dict.fromkeys([*notes, *(id_ for id_, each in kept.items() if each.ruled)]):
+    for id_ in dict.fromkeys([*notes, *(id_ for id_, extras in kept.items() if extras.ruled)]):
         yield completed({"id": id_, "deleted": True}, history_in(notes.get(id_), None, USUAL), is_stored=False)
 
 
 def restore_stories(kept: Mapping[str, Kept], location: str) -> None:
-    """Stories that the index already has are newer than a backup's, and stay."""
+    """Write the backup's stories. Those that the index already has are newer, and stay."""
     states: dict[str, StoryState] = {}
-    for id_, each in kept.items():
-        for view, story in (each.stories | each.former_stories).items():
+    for id_, extras in kept.items():
+        for view, story in (extras.stories | extras.former_stories).items():
             state = states.setdefault(view, StoryState(format=1, view=view, since=time.time()))
-            (state.placed if view in each.stories else state.former)[id_] = story
+            (state.placed if view in extras.stories else state.former)[id_] = story
     for view, state in states.items():
         if not (file := file_of_view(location, view)).exists():
             state.write(file)

@@ -76,7 +76,7 @@ class DraftAnswer:
 def by_passage(
     searcher: Searcher,
     query: Query,
-    wanted: QueryOptions,
+    options: QueryOptions,
     unit: Unit | Literal["gap"] = "paragraph",
     only: slice = _ALL,
 ) -> DraftAnswer:
@@ -85,7 +85,7 @@ def by_passage(
     :param only: Which of the parts to answer.
     """
     if unit == "sentence" and not searcher.holds_papers:
-        return _with_links(searcher, query, wanted)
+        return _with_links(searcher, query, options)
     whole = searcher.document(query)
     around = parts_of(passages_of(query, whole), "paragraph" if unit == "paragraph" else "sentence")
     parts = [part for part in around if unit != "gap" or part.gap is not None]
@@ -93,11 +93,11 @@ def by_passage(
         raise InputError(f"{name_of(query) or 'The text'} marks no gap. Mark one with \\cite{{}}, [CITE] or [@?].")
     if unit != "gap" and not any(part.words for part in parts):
         raise InputError(f"{name_of(query) or 'The text'} has no {unit} of {_FEWEST_WORDS[unit]} words or more.")
-    return DraftAnswer(name_of(query), whole, _suggestions(searcher, whole, parts[only], around, wanted), len(parts))
+    return DraftAnswer(name_of(query), whole, _suggestions(searcher, whole, parts[only], around, options), len(parts))
 
 
-def _with_links(searcher: Searcher, query: Query, wanted: QueryOptions) -> DraftAnswer:
-    answer, sentences = suggest_links(searcher, query, wanted)
+def _with_links(searcher: Searcher, query: Query, options: QueryOptions) -> DraftAnswer:
+    answer, sentences = suggest_links(searcher, query, options)
     passages = (
         Suggestions(
             passage, [link.target for link in links], frozenset(), links={link.target.id: link for link in links}
@@ -152,14 +152,14 @@ class DraftQueries:
 
 
 def _suggestions(
-    searcher: Searcher, whole: Record, parts: Sequence[Part], around: Sequence[Part], wanted: QueryOptions
+    searcher: Searcher, whole: Record, parts: Sequence[Part], around: Sequence[Part], options: QueryOptions
 ) -> Iterator[Suggestions]:
     by_key = cited_ids(searcher.index, [part.passage for part in around])
     cited = MetaFields().cited(whole.meta) | frozenset(by_key.values())
     queries = DraftQueries(searcher, replace(whole, meta=whole.meta | {"references": sorted(cited)}), around)
     for part in parts:
         if part.words:
-            answer = searcher.answer(queries(part), wanted)
+            answer = searcher.answer(queries(part), options)
             yield Suggestions(part.passage, answer.related, cited, part.gap, answer.citing, answer.of_papers)
         else:
             yield Suggestions(part.passage, None, cited)

@@ -16,14 +16,14 @@ from haystack_fbc.text.cleaning import as_read, blank_markup, squeeze
 from haystack_fbc.text.digest import detected_language, digest_meta
 from haystack_fbc.text.fields import as_text
 from haystack_fbc.text.sentences import Span, split_sentences
-from haystack_fbc.text.terms import STOP_WORDS, slips_of, terms
+from haystack_fbc.text.terms import STOP_WORDS, single_edits, terms
 from haystack_fbc.text.tokens import PAUSE, Word, as_acronym, forms_of, is_by_character, stem_of, words_in
 
 Order = Literal["best", "newest"]
 
 _QUOTED = re.compile(r'["“„«]([^"“”„«»]*)["”“»]')
 _MOST_CLAUSES, _MOST_LANGUAGES = 40, 12
-_MOST_CORRECTED, _SLIPS_TRIED = 4, 8
+_MOST_CORRECTED, _EDITS_TRIED = 4, 8
 _CORRECTED_LENGTHS = range(4, 25)
 # A paper is asked for as it is cited, and its list of authors has none of these words.
 _BETWEEN_AUTHORS = re.compile(r"\b(?:et\.? al|and (?:colleagues|co-?workers|others)|and)\b|(?<=\w)['’]s\b")
@@ -54,7 +54,7 @@ class Match:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Found:
+class SearchResults:
     search: Search
     total: int
     matches: list[Match]
@@ -66,26 +66,28 @@ class Found:
         return (self.search.page - 1) * self.search.top_k
 
 
-def search(searcher: Searcher, asked: Search) -> Found:
+def search(searcher: Searcher, request: Search) -> SearchResults:
     """Find the documents that have all the words. If none has, try again with the typing slips corrected."""
-    index, count = searcher.index, asked.page * asked.top_k
-    has_authors = asked.finds_authors and searcher.holds_papers
+    index, count = searcher.index, request.page * request.top_k
+    has_authors = request.finds_authors and searcher.holds_papers
     parts: tuple[Part, ...] = ("title", "text", "about") if has_authors else ("title", "text")
 
     def total_of(query: TextQuery) -> int:
         return index.find(query, parts, None, 0).total
 
     counted = sorted(index.term_counts().languages, key=lambda count: -count.documents)
-    query = _read_search(asked.words, [count.language for count in counted] or [None], has_authors=has_authors)
-    query, slips = replace(query, is_newest_first=asked.order == "newest"), {}
-    hits = index.find(query, parts, asked.filters, count)
-    is_nowhere = not hits.total and not (asked.filters and total_of(query))
-    if is_nowhere and (slips := _corrected(query, partial(index.frequencies, parts=parts), total_of)):
-        hits = index.find(query := _with_corrections(query, slips), parts, asked.filters, count)
-    documents = index.fetch(hits.ids[count - asked.top_k :])
-    matches = [_match(document, query, any_sentence=asked.shows_any_sentence) for document in documents]
-    corrections = {word: _as_written(token, matches) for word, token in slips.items()}
-    return Found(search=asked, total=hits.total, matches=matches, corrections=corrections)
+    query = _read_search(request.words, [count.language for count in counted] or [None], has_authors=has_authors)
+    query = replace(query, is_newest_first=request.order == "newest")
+    typos: dict[str, str] = {}
+    hits = index.find(query, parts, request.filters, count)
+    is_nowhere = not hits.total and not (request.filters and total_of(query))
+    if is_nowhere and (typos := _corrected(query, partial(index.frequencies, parts=parts), total_of)):
+        query = _with_corrections(query, typos)
+        hits = index.find(query, parts, request.filters, count)
+    documents = index.fetch(hits.ids[count - request.top_k :])
+    matches = [_match(document, query, any_sentence=request.shows_any_sentence) for document in documents]
+    corrections = {word: _as_written(token, matches) for word, token in typos.items()}
+    return SearchResults(search=request, total=hits.total, matches=matches, corrections=corrections)
 
 
 def _match(document: Record, query: TextQuery, *, any_sentence: bool) -> Match:
@@ -106,7 +108,7 @@ def _match(document: Record, query: TextQuery, *, any_sentence: bool) -> Match:
         start = passage.rfind(" ", max(start - _BEFORE_A_MATCH, 0), start) + 1 or start
         end = start + _PASSAGE_CHARACTERS
         ending = passage[start:] if end >= len(passage) else f"{passage[start:end].rsplit(' ', 1)[0]}…"
-        passage = "…" * bool(start) + ending
+        passage = f"…{ending}" if start else ending
     return Match(document, passage, _marks(passage, query, language))
 
 
@@ -182,17 +184,17 @@ def _corrected(
     query: TextQuery, counts_of: Callable[[Sequence[str]], dict[str, int]], total_of: Callable[[TextQuery], int]
 ) -> dict[str, str]:
     """Return, for each word that no document has, the word one slip away that goes best with the others."""
-    plain = {clause.phrases[0][0]: clause.written for clause in query.clauses if _may_be_a_slip(clause)}
+    plain = {clause.phrases[0][0]: clause.written for clause in query.clauses if _may_be_a_typo(clause)}
     known = counts_of(list(plain)) if plain else {}
     unknown = [token for token in plain if token not in known][:_MOST_CORRECTED]
-    nearby = {token: counts_of(sorted(slips_of(token))) for token in unknown}
+    nearby = {token: counts_of(sorted(single_edits(token))) for token in unknown}
     others = tuple(clause for clause in query.clauses if not (clause.phrases and clause.phrases[0][0] in unknown))
     corrections = {}
     for token, counts in ((token, counts) for token, counts in nearby.items() if counts):
         at = query.together.index(token)
         before, after = query.together[:at][-1:], query.together[at + 1 :][:1]
         fits = {}
-        for meant in sorted(counts, key=lambda word: -counts[word])[:_SLIPS_TRIED]:
+        for meant in sorted(counts, key=lambda word: -counts[word])[:_EDITS_TRIED]:
             pairs = tuple(pair for pair in ((*before, meant), (meant, *after)) if len(pair) > 1)
             trials = [Clause(meant, pairs or ((meant,),))], [Clause(meant, ((meant,),)), *others]
             fits[meant] = [*(total_of(TextQuery(clauses=tuple(clauses))) for clauses in trials), counts[meant]]
@@ -215,7 +217,7 @@ def _with_corrections(query: TextQuery, corrections: dict[str, str]) -> TextQuer
     )
 
 
-def _may_be_a_slip(clause: Clause) -> bool:
+def _may_be_a_typo(clause: Clause) -> bool:
     is_one_word = bool(clause.forms) and [len(phrase) for phrase in clause.phrases] == [1]
     return is_one_word and clause.written.isalpha() and len(clause.written) in _CORRECTED_LENGTHS
 
@@ -248,7 +250,7 @@ def _formula_spellings(tokens: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
 
 
 def _runs(text: str) -> list[list[Word]]:
-    """Words with nothing between them, as in Chinese, must stand together."""
+    """Group the words that have nothing between them, as in Chinese. Each group is sought as a phrase."""
     runs: list[list[Word]] = []
     for word in (word for word in words_in(text) if word.tokens != (PAUSE,)):
         if runs and runs[-1][-1].end == word.start:

@@ -12,7 +12,7 @@ from haystack_fbc.jobs.conditions import fields_in
 from haystack_fbc.jobs.matching import match
 from haystack_fbc.jobs.passages import by_passage
 from haystack_fbc.jobs.requests import Query, QueryOptions, Scope, pasted
-from haystack_fbc.jobs.search import Found, Search, search
+from haystack_fbc.jobs.search import Search, SearchResults, search
 from haystack_fbc.jobs.searcher import Answer, Searcher
 from haystack_fbc.jobs.timeline import timeline_of
 from haystack_fbc.service.guard import PublicFields
@@ -91,7 +91,7 @@ class Answerer:
             return self._cache.kept(self._question(asked), filters)
         return None
 
-    def hits(self, asked: SearchQuery) -> Found:
+    def hits(self, asked: SearchQuery) -> SearchResults:
         if asked.order == "newest":
             self.public.require(["date"], "order")
         options = Search(

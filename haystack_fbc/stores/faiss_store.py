@@ -62,8 +62,8 @@ class FaissStore:
 
         :param filters: Haystack filters. With ``None``, every document is returned.
         """
-        with haystacks_filter_errors(), closing(self._index.stream(filters or None)) as found:
-            return list(map(to_document, found))
+        with haystacks_filter_errors(), closing(self._index.stream(filters or None)) as records:
+            return list(map(to_document, records))
 
     def write_documents(self, documents: list[Document], policy: DuplicatePolicy = DuplicatePolicy.NONE) -> int:
         """Store the documents in one transaction, and return how many were written.
@@ -106,9 +106,9 @@ class FaissStore:
         :param filters: Haystack filters.
         :param meta: The fields to add or replace.
         """
-        with haystacks_filter_errors(), self._index.exclusive(), closing(self._index.stream(filters)) as found:
+        with haystacks_filter_errors(), self._index.exclusive(), closing(self._index.stream(filters)) as records:
             count = len(self._index.ids(filters))
-            self._index.apply(replace(each, meta=each.meta | meta) for each in found)
+            self._index.apply(replace(record, meta=record.meta | meta) for record in records)
         return count
 
     def close(self) -> None:
@@ -144,7 +144,7 @@ class FaissStore:
         await asyncio.to_thread(self.delete_documents, document_ids)
 
     def _new_among(self, documents: list[Document], policy: DuplicatePolicy) -> list[Document]:
-        taken, new = set(self._index.rows_of([each.id for each in documents], None)), []
+        taken, new = set(self._index.rows_of([document.id for document in documents], None)), []
         for document in documents:
             if document.id not in taken:
                 taken.add(document.id)

@@ -16,11 +16,11 @@ NOW = re.compile(r"now(?:-(\d{1,5})d)?")
 """The time of the query, or so many days before it."""
 
 _COMPARISONS = ("==", "!=", *ORDERINGS, "in", "not in")
-_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def all_of(*filters: Filters) -> Filters:
-    conditions = [each for each in filters if each]
+    conditions = [condition for condition in filters if condition]
     return {"operator": "AND", "conditions": conditions} if len(conditions) > 1 else next(iter(conditions), None)
 
 
@@ -29,7 +29,7 @@ def at_time(filters: Any, moment: datetime | None = None) -> Any:
     if not isinstance(filters, dict):
         return filters
     if isinstance(filters.get("conditions"), list):
-        return filters | {"conditions": [at_time(each, moment) for each in filters["conditions"]]}
+        return filters | {"conditions": [at_time(condition, moment) for condition in filters["conditions"]]}
     if filters.get("operator") in ORDERINGS and (relative := NOW.fullmatch(str(filters.get("value")))):
         earlier = (moment or datetime.now()).astimezone() - timedelta(days=int(relative[1] or 0))
         return filters | {"value": earlier.isoformat()}
@@ -69,7 +69,7 @@ def moment_of(value: object) -> datetime | None:
 
     A year or month counts as its first day, whereas Haystack would fill in the rest from today's date.
     """
-    if isinstance(value, str) and _ISO_DAY.match(value):
+    if isinstance(value, str) and ISO_DAY.match(value):
         with suppress(ValueError):
             return datetime.fromisoformat(value)
     try:

@@ -62,9 +62,9 @@ def search_entries(document: Record, text: SplitText | None = None) -> SearchEnt
     """
     text = text or SplitText(MetaFields().plain(document.content, document.meta), detected_language(document.meta))
     (title, title_forms), (body, forms) = text.search_tokens()
-    people = [each.written for each in people_of(document.meta) or people_of(document.meta, EDITOR_FIELDS)]
+    people = [person.written for person in people_of(document.meta) or people_of(document.meta, EDITOR_FIELDS)]
     known = [*people, as_text(document.meta.get("date"))[:4], document.id]
-    about = "".join(f"{tokens_and_forms(each, None)[0]} {PAUSE} " for each in known)
+    about = "".join(f"{tokens_and_forms(name, None)[0]} {PAUSE} " for name in known)
     # A pipeline may keep the title under another name. The digest has its terms.
     digest_terms = digest_meta(document.meta).get("terms", "").split()
     forms = " ".join([forms, *(() if text.document.title else filter(str.isascii, digest_terms))])

@@ -44,19 +44,24 @@ def as_index(store: "DocumentStore", index_fields: Mapping[str, str] | None = No
     return index
 
 
-def checkpoint_of(built: Provenance, model: str | None) -> str | None:
+def checkpoint_of(provenance: Provenance, model: str | None) -> str | None:
     """Return the checkpoint that the user names, or else the one that the index was built with."""
-    if model is None and built.model and Path(built.model).is_absolute() and not Path(built.model).exists():
+    if (
+        model is None
+        and provenance.model
+        and Path(provenance.model).is_absolute()
+        and not Path(provenance.model).exists()
+    ):
         raise ModelError(
-            f"The index was built with the checkpoint {built.model}, which is gone. Name its new folder with --model. "
-            "haystack-fbc index --rebuild --model FOLDER records it in the index."
+            f"The index was built with the checkpoint {provenance.model}, which is gone. "
+            "Name its new folder with --model. haystack-fbc index --rebuild --model FOLDER records it in the index."
         )
-    return built.model if model is None else model
+    return provenance.model if model is None else model
 
 
-def digest_settings(built: Provenance, model: str | None) -> DigestSettings:
-    if built.digest:
-        return DigestSettings.from_fingerprint(built.digest)
+def digest_settings(provenance: Provenance, model: str | None) -> DigestSettings:
+    if provenance.digest:
+        return DigestSettings.from_fingerprint(provenance.digest)
     return load_checkpoint(model or DEFAULT_PRESET).config.digest
 
 
@@ -65,20 +70,18 @@ def tower_for(index: Index | None, model: str, token: str | None = None, encoder
 
     :param encoder: What the user names in place of the checkpoint's tower.
     """
-    own, built = load_checkpoint(model, token).tower, index.provenance() if index else Provenance()
-    kept = index.kept_tower() if index and built.tower not in (None, own.identity) else None
+    own, provenance = load_checkpoint(model, token).tower, index.provenance() if index else Provenance()
+    kept = index.kept_tower() if index and provenance.tower not in (None, own.identity) else None
     if encoder is None:
-        return kept if kept and (kept.config.is_chosen or (model in PRESETS and built.model == model)) else own
+        return kept if kept and (kept.config.is_chosen or (model in PRESETS and provenance.model == model)) else own
     # The index has pinned the encoder's revision, which the hub may have left behind.
     if kept and kept.config.is_chosen and kept.config.backbone.name == canonical_name(encoder):
         return kept
     named = load_tower(encoder, token)
-    return own if named.identity == own.identity else _as_chosen(named)
+    if named.identity == own.identity:
+        return own
+    return replace(named, config=named.config.model_copy(update={"is_chosen": True}))
 
 
 def chosen_tower(index: Index) -> Tower | None:
     return kept if (kept := index.kept_tower()) and kept.config.is_chosen else None
-
-
-def _as_chosen(tower: Tower) -> Tower:
-    return replace(tower, config=tower.config.model_copy(update={"is_chosen": True}))

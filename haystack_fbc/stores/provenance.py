@@ -31,10 +31,10 @@ class Provenance:
     def admit(self, incoming: "Provenance", index: str) -> Self:
         """Return what the index is built with once ``incoming`` is written, or raise if the two disagree."""
         settled = {name: value for name in _NAMES if (value := getattr(incoming, name)) is not None}
-        for name, given in settled.items():
-            if (stored := getattr(self, name)) not in (None, given):
+        for name, new in settled.items():
+            if (stored := getattr(self, name)) not in (None, new):
                 raise StoreError(
-                    f"{index} was built with {_NAMES[name]} {stored}, not {given}. "
+                    f"{index} was built with {_NAMES[name]} {stored}, not {new}. "
                     "Index into a new folder, or move this one over: give haystack-fbc index the new settings "
                     "together with --rebuild."
                 )

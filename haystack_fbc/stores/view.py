@@ -35,6 +35,8 @@ _SEEN: tuple[State, ...] = ("public", "restricted")
 
 @dataclass(frozen=True, kw_only=True)
 class Audience:
+    """Who reads an index, and so which documents are visible."""
+
     unpublished: bool = False
     """Whether it also sees what is hidden or restricted."""
     standing: Filters = None
@@ -68,7 +70,7 @@ class IndexView:
 
     @property
     def follows_rule(self) -> bool:
-        """A library's drafts and forthcoming papers are its author's own."""
+        """Whether the access rule applies. A library's drafts and forthcoming papers are its author's own."""
         return not (self._audience.unpublished or self._is_library)
 
     def search(self, query: SearchQuery, filters: Filters) -> ViewSearch:
@@ -110,7 +112,7 @@ class IndexView:
         return self.whole.frequencies(tokens, self._scopes(parts, None))
 
     def values(self, field: str, most: int) -> list[Any]:
-        """References could tell of a hidden document, so they have none."""
+        """Return a field's commonest values. Passwords and references have none, lest they reveal a secret."""
         is_secret = field == self.fields.references or bare_name(field) in PASSWORD_FIELDS
         return [] if is_secret else self.whole.values(field, self._narrowed(None, ("public",)), most)
 
@@ -128,8 +130,8 @@ class IndexView:
 
     def passing(self, ids: Sequence[str], filters: Filters = None) -> list[str]:
         """Return those of the ids that may be seen, and that pass ``filters``."""
-        found = self.rows_of(ids, filters)
-        return [id_ for id_ in ids if id_ in found]
+        rows = self.rows_of(ids, filters)
+        return [id_ for id_ in ids if id_ in rows]
 
     def has_any(self, filters: Filters = None) -> bool:
         return self.whole.has_any(self._narrowed(filters))
@@ -140,7 +142,10 @@ class IndexView:
     def ids(
         self, filters: Filters = None, *, as_of: datetime | None = None, written_since: datetime | None = None
     ) -> list[str]:
-        """:param as_of: The time at which the rule and the filters are applied."""
+        """Return the ids that may be seen, and that pass ``filters``.
+
+        :param as_of: The time at which the rule and the filters are applied.
+        """
         since = written_since.timestamp() if written_since else None
         return self.whole.ids(self._narrowed(filters, as_of=as_of), since)
 
@@ -167,15 +172,16 @@ class IndexView:
     def _narrowed(
         self, filters: Filters = None, states: tuple[State, ...] = _SEEN, as_of: datetime | None = None
     ) -> Filters:
+        """Return ``filters`` joined with the access rule and the standing filter."""
         if filters:
             check_filters(filters)
             filters = self._on_references(filters)
         admitted = Admitted(states, self.fields.date, as_of.timestamp() if as_of else time.time())
-        given = at_time(all_of(self._audience.standing, filters), as_of)
-        return all_of(admitted.as_filter() if self.follows_rule else None, given)
+        conditions = at_time(all_of(self._audience.standing, filters), as_of)
+        return all_of(admitted.as_filter() if self.follows_rule else None, conditions)
 
     def _scopes(self, parts: tuple[Part, ...], filters: Filters) -> list[SearchScope]:
-        """Of a restricted document, only the title is searched."""
+        """Return what a search may read: a public document's ``parts``, and a restricted one's title."""
         titles = [SearchScope(self._narrowed(filters, ("restricted",)), ("title",))] if self.follows_rule else []
         return [SearchScope(self._narrowed(filters, ("public",)), parts), *titles]
 
@@ -202,14 +208,14 @@ class IndexView:
         if operator in ORDERINGS:
             raise InputError("References are ids, and a filter cannot order them.")
         values, is_wanted = value if operator.endswith("in") else [value], operator in ("==", "in")
-        named = {id_ for each in values for id_ in as_ids(each)}
+        named = {id_ for item in values for id_ in as_ids(item)}
         hidden = self._unmentionable(named) if self._hides_any else set()
-        if len(kept := [each for each in values if hidden.isdisjoint(as_ids(each))]) < len(values):
+        if len(kept := [item for item in values if hidden.isdisjoint(as_ids(item))]) < len(values):
             filters = filters | {"operator": "in" if is_wanted else "not in", "value": kept}
-        keys = [as_link(key) for each in self.whole.fetch(named - hidden) for key in target_keys(each.id, each.meta)]
-        if not (
-            linking := sorted({id_ for ids in self.whole.keyed(keys, None).values() for id_ in ids} if keys else ())
-        ):
+        targets = self.whole.fetch(named - hidden)
+        keys = [as_link(key) for target in targets for key in target_keys(target.id, target.meta)]
+        linking = sorted({id_ for ids in self.whole.keyed(keys, None).values() for id_ in ids}) if keys else []
+        if not linking:
             return filters
         by_link = {"field": "id", "operator": "in" if is_wanted else "not in", "value": linking}
         return {"operator": "OR" if is_wanted else "AND", "conditions": [filters, by_link]}
@@ -241,7 +247,7 @@ def _with_references(document: Record, references: Collection[str], fields: Meta
 
 
 def _without_password(document: Record) -> Record:
-    """A pipeline may have stored one."""
+    """Drop the password fields, which a pipeline may have stored."""
     if not (secret := password_fields(tuple(document.meta))):
         return document
     return replace(document, meta={name: value for name, value in document.meta.items() if name not in secret})

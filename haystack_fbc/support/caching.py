@@ -27,7 +27,7 @@ Value = TypeVar("Value")
 
 
 class lazy(Generic[Value]):
-    """As ``functools.cached_property``, whose lock on Python 3.11 makes all threads and instances take turns."""
+    """A cached property. ``functools.cached_property`` has a lock on Python 3.11, which all instances share."""
 
     def __init__(self, function: Callable[[Any], Value]) -> None:
         self._function = function
@@ -42,6 +42,8 @@ Key = TypeVar("Key")
 
 
 class Recent(Generic[Key, Value]):
+    """An LRU cache, bounded by the sizes of its entries. Threads may share it."""
+
     def __init__(self, capacity: int) -> None:
         """:param capacity: The most that the entries' sizes add up to."""
         self._capacity = capacity

@@ -9,6 +9,7 @@ from haystack_fbc.errors import InputError
 
 
 def import_without(name: str, hidden: str) -> ModuleType:
+    """Import a module as if the package ``hidden`` were not installed."""
     loaded = sys.modules.get(hidden)
     sys.modules[hidden] = None  # type: ignore[assignment]
     try:
@@ -29,7 +30,9 @@ def import_extra(name: str, extra: str, purpose: str) -> ModuleType:
 
 
 def allow_two_copies() -> None:
-    """Call this before FAISS is imported, and before torch where possible.
+    """Let torch and FAISS each load their own OpenMP on macOS.
+
+    Call this before FAISS is imported, and before torch where possible.
 
     The second copy aborts the process unless it is allowed, and the two crash once either starts threads. See
     https://github.com/pytorch/pytorch/issues/149201 and https://github.com/neuml/txtai/issues/1009.

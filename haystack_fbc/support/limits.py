@@ -10,24 +10,24 @@ EXPANSION = 200
 FREE_EXPANSION_BYTES = 32_000_000
 
 
-def check_length(length: int, place: object, limit: int = DOCUMENT_CHARACTERS) -> None:
+def check_length(length: int, source: object, limit: int = DOCUMENT_CHARACTERS) -> None:
     if length > limit:
-        raise InputError(f"{place} is over the limit of {limit:,} characters. Split it into several documents.")
+        raise InputError(f"{source} is over the limit of {limit:,} characters. Split it into several documents.")
 
 
-def check_expansion(expanded: int, packed: int, place: object) -> None:
+def check_expansion(expanded: int, packed: int, source: object) -> None:
     if expanded > FREE_EXPANSION_BYTES + EXPANSION * packed:
-        raise InputError(f"{place} expands to over {EXPANSION} times its size, which is the limit.")
+        raise InputError(f"{source} expands to over {EXPANSION} times its size, which is the limit.")
 
 
-def check_nesting(value: object, place: object) -> None:
+def check_nesting(value: object, source: object) -> None:
     level = [value]
     for _ in range(NESTING + 1):
-        if not (holders := [each for each in level if isinstance(each, dict | list)]):
+        if not (holders := [item for item in level if isinstance(item, dict | list)]):
             return
-        level = [item for each in holders for item in (each.values() if isinstance(each, dict) else each)]
-    raise too_deep(place)
+        level = [item for holder in holders for item in (holder.values() if isinstance(holder, dict) else holder)]
+    raise too_deep(source)
 
 
-def too_deep(place: object) -> InputError:
-    return InputError(f"{place} is nested deeper than the limit of {NESTING} levels.")
+def too_deep(source: object) -> InputError:
+    return InputError(f"{source} is nested deeper than the limit of {NESTING} levels.")

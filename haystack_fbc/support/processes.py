@@ -16,6 +16,7 @@ def cores() -> list[int]:
 
 
 def pool(size: int, prepare: Callable[[], None] | None = None) -> ProcessPoolExecutor:
+    """Return a pool of spawned processes that ignore Ctrl-C, and exit when their parent does."""
     return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), _start, (prepare,))
 
 

@@ -26,12 +26,12 @@ class Person(NamedTuple):
     def family(self) -> str:
         if self.is_literal:
             return self.written
-        family, comma, given = self.written.partition(",")
-        return family if comma and given.strip() not in _SUFFIXES else surname(self.written)
+        family, comma, given_name = self.written.partition(",")
+        return family if comma and given_name.strip() not in _SUFFIXES else surname(self.written)
 
 
 def people_of(meta: Mapping[str, Any], fields: Sequence[str] = AUTHOR_FIELDS) -> list[Person]:
-    """A list of names has been parsed by its source, so it goes before a text."""
+    """Return the authors, or the people in other ``fields``. A list of names is preferred to a text."""
     values = [value for value in map(meta.get, fields) if value]
     if lists := [value for value in values if isinstance(value, list)]:
         people = [Person(_name(name).strip(), isinstance(name, Mapping) and "literal" in name) for name in lists[0]]
@@ -77,7 +77,7 @@ def _name(value: object) -> str:
 
 
 def _split(text: str) -> list[str]:
-    """A comma parts a family name from a given one, unless there is a whole name on each side of it."""
+    """Split a text into names. A comma separates two only if there is a whole name on each side of it."""
     names = []
     for group in _BETWEEN_NAMES.split(text):
         parts = [part.strip() for part in group.split(",") if part.strip()]

@@ -90,7 +90,7 @@ def printable(text: str) -> str:
 def without_tag(tag: str, text: str) -> str:
     """Return what stands for one tag of ``text``: a line break, nothing, or the tag itself if it is no markup."""
     blanked = _MARKUP.sub(partial(_blank_tag, _tags_in(text)), tag)
-    return blanked.strip() or "\n" * ("\n" in blanked)
+    return blanked.strip() or ("\n" if "\n" in blanked else "")
 
 
 @lru_cache(maxsize=1)
@@ -99,7 +99,7 @@ def _tags_in(text: str) -> frozenset[str]:
 
 
 def _blank_tag(tags: frozenset[str], match: re.Match[str]) -> str:
-    """``<unk>`` and ``List<String>`` are words: HTML has no such element, and nothing closes them."""
+    """Blank a tag out, unless it is a word such as ``<unk>``: no element of HTML, and never closed."""
     name = match[2] or ""
     is_element = name.lower() in _ELEMENTS and (name.islower() or (name.isupper() and (len(name) > 1 or name == "P")))
     if name and not (is_element or "=" in match[0] or "/>" in match[0] or {name, f"/{name}"} <= tags):
@@ -146,7 +146,9 @@ class Tag(NamedTuple):
 def as_read(text: str | None, meta: Mapping[str, Any]) -> str:
     """Return a document's text at its own length, in a form that ``blank_markup`` reads as the source means it."""
     markup = meta.get(MARKUP_FIELD)
-    return _without_tags(text or "") if markup == "html" else as_literal(text or "") if markup == "none" else text or ""
+    if markup == "html":
+        return _without_tags(text or "")
+    return as_literal(text or "") if markup == "none" else text or ""
 
 
 def markup_field(markup: Markup | None, *texts: str) -> dict[str, Markup]:
@@ -159,7 +161,7 @@ def markup_field(markup: Markup | None, *texts: str) -> dict[str, Markup]:
 
 
 def markup_of_abstract(text: str) -> Markup | None:
-    """An abstract is plain text, though some exports keep its italics and subscripts as tags."""
+    """Return "none" for an abstract in plain text, and ``None`` for one that has kept tags or entities."""
     return None if _FORMATTING.search(text) or "&amp;" in text else "none"
 
 
@@ -189,15 +191,15 @@ def markup_in(html: str) -> Iterator[Tag]:
     """
     # Whatever begins before the last ">" finds an end, so no search fails after reading all the rest.
     limit, last_comment_end, at = html.rfind(">") + 1, html.rfind("-->"), 0
-    while found := _HTML_TAG.search(html, at, limit):
-        start, at = found.span()
-        name = (found["name"] or "").lower()
+    while match := _HTML_TAG.search(html, at, limit):
+        start, at = match.span()
+        name = (match["name"] or "").lower()
         if html.startswith("<!--", start):
             if last_comment_end < start + len("<!"):
                 continue
             at = html.index("-->", start + len("<!")) + len("-->")
-        yield Tag(start, at, name, is_end=bool(found["slash"]))
-        if name in _CODE_ENDS and not (found["slash"] or found[0].endswith("/>")):
+        yield Tag(start, at, name, is_end=bool(match["slash"]))
+        if name in _CODE_ENDS and not (match["slash"] or match[0].endswith("/>")):
             closing = _CODE_ENDS[name].search(html, at)
             start, at = at, closing.start() if closing else len(html)
             yield Tag(start, at, "", is_end=False)

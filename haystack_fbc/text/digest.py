@@ -110,8 +110,8 @@ class Digest:
 
 def digest_meta(meta: Mapping[str, Any]) -> dict[str, Any]:
     """Return the digest in a document's ``meta``; empty if there is none, or something else has its key."""
-    found = meta.get(DIGEST_KEY)
-    return found if isinstance(found, dict) and found.keys() >= _META_KEYS else {}
+    digest = meta.get(DIGEST_KEY)
+    return digest if isinstance(digest, dict) and digest.keys() >= _META_KEYS else {}
 
 
 def detected_language(meta: Mapping[str, Any]) -> str | None:

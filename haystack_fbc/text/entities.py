@@ -15,7 +15,16 @@ from haystack_fbc.text.document import Chunk, Sentence, chunks_of
 from haystack_fbc.text.languages import LANGUAGES
 from haystack_fbc.text.names import MONTH, WEEKDAY, calendar_words, encodable
 from haystack_fbc.text.sentences import ABBREVIATIONS
-from haystack_fbc.text.terms import ENGLISH_AND_CHINESE, HAN, HANGUL, KANA, KATAKANA, UNSPACED, stop_words
+from haystack_fbc.text.terms import (
+    ENGLISH_AND_CHINESE,
+    HAN,
+    HAN_CHARACTER,
+    HANGUL,
+    KANA,
+    KATAKANA,
+    UNSPACED,
+    stop_words,
+)
 
 
 class Entity(NamedTuple):
@@ -57,8 +66,6 @@ _PEOPLES = re.compile(r"\w+(?:[ic]ans?|ese|ish|ists?|crats?|cratic)")
 _OPENINGS = ("“", '"', "‘", "(", ": ", "— ", "- ")
 _PLACE_WORDS = ("in ", "near ", "from ", "across ", "outside ")
 
-_HAN = re.compile(f"[{HAN}]")
-
 
 def find_by_rules(sentences: Sequence[Sentence], language: str | None = None) -> list[list[Entity]]:
     """Return each sentence's entities. The kinds are guesses, which serve only to count kinds (FBC, eq. 2)."""
@@ -76,7 +83,7 @@ def find_by_rules(sentences: Sequence[Sentence], language: str | None = None) ->
         for run in _runs(text, chunks):
             if name := _name(text, run, inner_words):
                 own.append(name)
-    if _HAN.search("".join(filterfalse(str.isascii, texts))):
+    if HAN_CHARACTER.search("".join(filterfalse(str.isascii, texts))):
         for own, names in zip(entities, _chinese_names(texts), strict=True):
             own += map(Entity._make, names)
     return entities
@@ -103,7 +110,7 @@ def _has_telling_capitals(chunks: list[Chunk]) -> bool:
     for chunk in chunks:
         if chunk.has_lower_case:
             return True
-    return any(_HAN.search(chunk.text) for chunk in chunks)
+    return any(HAN_CHARACTER.search(chunk.text) for chunk in chunks)
 
 
 def _inner_words(sentences: list[list[Chunk]]) -> set[str]:
@@ -154,14 +161,10 @@ def _name(text: str, run: _Run, inner_words: set[str]) -> Entity | None:
             name_start = start
     if name_start is None or len(name := text[name_start : start + len(word)]) == 1:
         return None
-    return Entity(name, "PERSON") if has_honorific else _with_kind(name, text.endswith(_PLACE_WORDS, 0, name_start))
+    return Entity(name, "PERSON" if has_honorific else _guess_kind(name, text.endswith(_PLACE_WORDS, 0, name_start)))
 
 
 @lru_cache(maxsize=4_096)
-def _with_kind(name: str, is_after_place_word: bool) -> Entity:
-    return Entity(name, _guess_kind(name, is_after_place_word))
-
-
 def _guess_kind(name: str, is_after_place_word: bool) -> str:
     words = name.lower().split()
     if kinds := [_KIND_BY_WORD[word] for word in words if word in _KIND_BY_WORD]:
@@ -192,13 +195,13 @@ def _chinese_names(sentences: Sequence[str]) -> list[list[tuple[str, str]]]:
     """
     import rjieba
 
-    tagged = [list(_tagged_names(rjieba.tag(encodable(each)))) for each in sentences]
+    tagged = [list(_tagged_names(rjieba.tag(encodable(sentence)))) for sentence in sentences]
     # A longer name may begin with it, as a company's full name does.
-    uses = Counter(word[:2] for found in tagged for word, _ in found)
+    uses = Counter(word[:2] for names in tagged for word, _ in names)
     return [
         [(title, "WORK_OF_ART") for title in _CHINESE_TITLE.findall(sentence)]
-        + [(word, kind) for word, kind in found if len(word) > 2 or _is_short_name(word, uses[word])]
-        for sentence, found in zip(sentences, tagged, strict=True)
+        + [(word, kind) for word, kind in names if len(word) > 2 or _is_short_name(word, uses[word])]
+        for sentence, names in zip(sentences, tagged, strict=True)
     ]
 
 
@@ -234,15 +237,15 @@ _GERMAN_NOUN = re.compile(r".*(?:ung|heit|keit|schaft|tion|tät|nis|ent|ister|eu
 def _foreign_names(sentences: Sequence[str], language: str) -> list[list[tuple[str, str]]]:
     """Return each sentence's names and numbers, with guesses at their kinds."""
     words = [list(_FOREIGN_WORD.finditer(sentence)) for sentence in sentences]
-    inner = {word[0] for found in words for word in found[1:] if not _opens_foreign_clause(word)}
-    runs = [list(_foreign_runs(found, inner, language)) for found in words]
+    inner = {word[0] for own_words in words for word in own_words[1:] if not _opens_foreign_clause(word)}
+    runs = [list(_foreign_runs(own_words, inner, language)) for own_words in words]
     if language == "de":
         runs = _german_names(runs, words)
     return [
         [(number, "DATE" if _YEAR.fullmatch(number) else "QUANTITY") for number in _NUMBER.findall(sentence)]
         + [(name, "PRODUCT") for name in _KATAKANA_WORD.findall(sentence)]
-        + [(sentence[run[0].start() : run[-1].end()], _foreign_kind(run)) for run in found]
-        for sentence, found in zip(sentences, runs, strict=True)
+        + [(sentence[run[0].start() : run[-1].end()], _foreign_kind(run)) for run in own_runs]
+        for sentence, own_runs in zip(sentences, runs, strict=True)
     ]
 
 
@@ -271,7 +274,7 @@ def _foreign_runs(words: list[re.Match[str]], inner: set[str], language: str) ->
 def _german_names(
     runs: list[list[list[re.Match[str]]]], words: list[list[re.Match[str]]]
 ) -> list[list[list[re.Match[str]]]]:
-    before = {word: last[0].lower() for found in words for last, word in pairwise(found)}
+    before = {word: last[0].lower() for own_words in words for last, word in pairwise(own_words)}
     nouns = {
         word[0]
         for word, last in before.items()
@@ -280,16 +283,18 @@ def _german_names(
 
     def without_nouns(run: list[re.Match[str]]) -> list[re.Match[str]]:
         is_noun = [bool(_GERMAN_NOUN.fullmatch(word[0])) or word[0] in nouns for word in run]
-        return run[1:] if len(run) > 2 and is_noun[0] else [] if all(is_noun) else run
+        if len(run) > 2 and is_noun[0]:
+            return run[1:]
+        return [] if all(is_noun) else run
 
     def is_sure(run: list[re.Match[str]]) -> bool:
         if len(run) > 1:
             return run[0][0] not in nouns and not _GERMAN_NOUN.fullmatch(run[0][0])
         return run[0][0].isupper() or before.get(run[0]) in _GERMAN_LEADS_NAME
 
-    kept = [[rest for run in found if (rest := without_nouns(run))] for found in runs]
-    known = {word[0] for found in kept for run in found if is_sure(run) for word in run}
-    return [[name for run in found if (name := [word for word in run if word[0] in known])] for found in kept]
+    kept = [[rest for run in own_runs if (rest := without_nouns(run))] for own_runs in runs]
+    known = {word[0] for own_runs in kept for run in own_runs if is_sure(run) for word in run}
+    return [[name for run in own_runs if (name := [word for word in run if word[0] in known])] for own_runs in kept]
 
 
 def _opens_foreign_clause(word: re.Match[str]) -> bool:
@@ -299,6 +304,8 @@ def _opens_foreign_clause(word: re.Match[str]) -> bool:
 def _foreign_kind(run: list[re.Match[str]]) -> str:
     return "ORG" if run[0][0].isupper() else "PERSON" if len(run) > 1 else "GPE"
 
+
+# Choosing between the rules and spaCy.
 
 RULES = "rules"
 SPACY_MODELS = {code: language.spacy_model for code, language in LANGUAGES.items()}

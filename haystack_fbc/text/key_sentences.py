@@ -19,40 +19,40 @@ _TEXTRANK_ROUNDS = 30
 
 
 def key_scores(entities: Sequence[Sequence[Entity]]) -> list[float]:
-    """Score each sentence from its entities and its place (FBC, eq. 1 to 4).
+    """Score each sentence from its entities and its position (FBC, eq. 1 to 4).
 
     ``0.6 * num(s) / num(d) + 0.3 * type(s) / type(d) + 0.1 * max(i, n - i + 1) / n``, with ``i`` from 1.
     """
     sentences = len(entities)
     mentions = sum(map(len, entities)) or 1
-    kinds = len({entity.kind for found in entities for entity in found}) or 1
+    kinds = len({entity.kind for own in entities for entity in own}) or 1
     return [
-        _COUNT_WEIGHT * len(found) / mentions
-        + _KIND_WEIGHT * len({entity.kind for entity in found}) / kinds
-        + _POSITION_WEIGHT * max(place, sentences - place + 1) / sentences
-        for place, found in enumerate(entities, start=1)
+        _COUNT_WEIGHT * len(own) / mentions
+        + _KIND_WEIGHT * len({entity.kind for entity in own}) / kinds
+        + _POSITION_WEIGHT * max(position, sentences - position + 1) / sentences
+        for position, own in enumerate(entities, start=1)
     ]
 
 
 def choose(
     sentences: Sequence[Sentence], entities: Sequence[Sequence[Entity]], strategy: Strategy, max_words: int
 ) -> list[int]:
-    """Return the places of the key sentences, in document order. The last one taken may pass ``max_words``."""
+    """Return the indexes of the key sentences, in document order. The last one taken may pass ``max_words``."""
     order = list(range(len(sentences)))
     if sentences and strategy != "truncate":
         lead = _fill(sentences, order, _LEAD_SHARE * max_words) if strategy == "lead_entities" else []
         scores = _score(sentences, entities, strategy)
-        order = lead + sorted(order[len(lead) :], key=lambda place: -scores[place])
+        order = lead + sorted(order[len(lead) :], key=lambda index: -scores[index])
     return sorted(_fill(sentences, order, max_words))
 
 
 def _fill(sentences: Sequence[Sentence], order: list[int], budget: float) -> list[int]:
     taken = []
-    for place in order:
+    for index in order:
         if budget <= 0:
             break
-        taken.append(place)
-        budget -= sentences[place].word_count
+        taken.append(index)
+        budget -= sentences[index].word_count
     return taken
 
 

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from haystack_fbc.text.cleaning import prose
-from haystack_fbc.text.terms import HAN
+from haystack_fbc.text.terms import HAN, HAN_CHARACTER
 
 logger = logging.getLogger(__name__)
 
@@ -19,7 +19,6 @@ OTHER = "other"
 
 _SAMPLE_CHARACTERS, _SAMPLE_TEXTS = 2_000, 16
 _WORD = re.compile(rf"[{HAN}]|[^\W\d_{HAN}]+")
-_HAN = re.compile(f"[{HAN}]")
 _KANA = re.compile("[\u3040-\u30ff]")
 _ENGLISH = frozenset("the and of to that with for is are was were from this by has have it we he she".split())
 # A headline may have none of those words, so a short text tells only that it is Chinese.
@@ -53,7 +52,7 @@ def _is_chinese(words: Sequence[str]) -> bool:
 
 
 def _han_if_most(words: Sequence[str]) -> int:
-    han = len(_HAN.findall("".join(words)))
+    han = len(HAN_CHARACTER.findall("".join(words)))
     return han if han >= _LEAST_CHARACTERS and 2 * han > len(words) else 0
 
 
@@ -104,7 +103,7 @@ def guess_language(text: str) -> str | None:
 
 
 def _confirmed_guess(text: str) -> str | None:
-    """Technical English has few common words, so the detector is asked before a text counts as foreign."""
+    """Guess the language. Technical English has few common words, so the detector must confirm ``OTHER``."""
     guess = guess_language(text)
     return "en" if guess == OTHER and detect_language("", text) == "en" else guess
 
@@ -124,10 +123,10 @@ class LanguageCheck:
         for guess, count in guesses.most_common(1):
             if guess != self._code and 2 * count > guesses.total():
                 self._has_warned = True
-                found, served = LANGUAGES.get(guess), sorted(each.name for each in LANGUAGES.values())
+                guessed, served = LANGUAGES.get(guess), sorted(language.name for language in LANGUAGES.values())
                 logger.warning(
                     "Warning: this text looks like %s, and the settings are for %s. %s",
-                    found.name if found else f"neither {' nor '.join(reversed(served))}",
+                    guessed.name if guessed else f"neither {' nor '.join(reversed(served))}",
                     LANGUAGES[self._code].name,
-                    found.advice if found else _ANY_LANGUAGE,
+                    guessed.advice if guessed else _ANY_LANGUAGE,
                 )

@@ -8,9 +8,8 @@ from itertools import accumulate
 
 from icu4py.messageformat import MessageFormat
 
-from haystack_fbc.text.terms import HAN, KANA
+from haystack_fbc.text.terms import ENGLISH_AND_CHINESE, HAN, HAN_CHARACTER, KANA
 
-_HAN = re.compile(f"[{HAN}]")
 _LETTER = rf"[^\W{HAN}{KANA}]"
 _INSIDE_A_WORD = re.compile(f"(?<={_LETTER}){_LETTER}")
 _BARE_NUMBER = re.compile(r"[\d.,:]+|\d{4}年|\d+月")
@@ -31,7 +30,7 @@ january february march april may june july august september october november dec
 @cache
 def calendar_words(language: str | None) -> frozenset[str]:
     """Return the words for weekdays and months in lower case, as a date has them and as they stand alone."""
-    if language in (None, "en", "zh"):
+    if language in ENGLISH_AND_CHINESE:
         return frozenset(_ENGLISH_CALENDAR)
     names = MessageFormat("{day, date, EEEE cccc MMMM LLLL}", str(language))
     days = (date(2001, 1, 1) + timedelta(10 * step) for step in range(37))
@@ -40,7 +39,7 @@ def calendar_words(language: str | None) -> frozenset[str]:
 
 @lru_cache(maxsize=16_384)
 def is_telling(name: str, language: str | None) -> bool:
-    """Neither "Tuesday" nor "2019" tells anything, and "Despite" has a capital only where it opens a clause."""
+    """Whether a name is worth showing. "Tuesday", "2019" and a capitalised "Despite" are not."""
     lower = name.casefold().rstrip(".")
     is_ordinary = language in (None, "en") and name.istitle() and lower in _ordinary_words()
     return not (is_ordinary or lower in calendar_words(language) or _BARE_NUMBER.fullmatch(name))
@@ -68,7 +67,7 @@ def name_spans(text: str, names: Sequence[str]) -> list[tuple[int, int]]:
 def _is_whole(text: str, start: int, end: int) -> bool:
     if _INSIDE_A_WORD.match(text, start) or _INSIDE_A_WORD.match(text, end):
         return False
-    if not _HAN.search(text, start, end):
+    if not HAN_CHARACTER.search(text, start, end):
         return True
     first = max(0, start - _CONTEXT)
     return {start - first, end - first} <= _chinese_word_boundaries(text[first : end + _CONTEXT])

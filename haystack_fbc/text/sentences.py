@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from haystack_fbc.text.cleaning import FILLER
-from haystack_fbc.text.terms import HAN, STOP_WORDS, count_words, is_spaced, word_ends
+from haystack_fbc.text.terms import HAN, HAN_CHARACTER, STOP_WORDS, count_words, is_spaced, word_ends
 
 
 class Span(NamedTuple):
@@ -35,7 +35,6 @@ _BREAK = re.compile(
 _NEXT_WORD = re.compile(r"\s*+[“‘\"'(\[]*+(\w{0,20})")
 _LAST_WORD = re.compile(r"(?<![\w'’])[A-Za-z.]++\Z")
 _INITIALS = re.compile(r"(?:[A-Za-z]\.)+[A-Za-z]")
-_HAN = re.compile(f"[{HAN}]")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 # As in "am 3. Oktober".
 _ORDINALS_WITH_A_STOP = frozenset("bs cs da de et fi hr hu is lv no pl sk sl sr tr".split())
@@ -76,7 +75,7 @@ def _next_word(text: str, position: int) -> str:
 
 
 def _ends_line(line: str, text: str, next_line: int) -> bool:
-    if _HAN.search(line):
+    if HAN_CHARACTER.search(line):
         return True
     return len(line.strip()) not in _WRAPPED_LINE and not _next_word(text, next_line)[:1].islower()
 

@@ -45,16 +45,13 @@ def plain_letters(word: str) -> str:
     return unicodedata.normalize("NFC", bare).translate(_UNSTRUCK)
 
 
-def _alphabet_of(letter: str) -> str:
-    return next((alphabet for alphabet in _ALPHABETS if letter in alphabet), "")
-
-
-def slips_of(word: str) -> set[str]:
+def single_edits(word: str) -> set[str]:
     """Return the words that differ from this one by a letter that is dropped, added, changed or swapped."""
     word = folded(word)
-    cuts, letters = [(word[:at], word[at:]) for at in range(len(word) + 1)], _alphabet_of(word[0])
-    slips = {start + rest[1:] for start, rest in cuts} | {start + rest[1::-1] + rest[2:] for start, rest in cuts}
-    return slips | {start + letter + end for start, rest in cuts for letter in letters for end in (rest, rest[1:])}
+    cuts = [(word[:at], word[at:]) for at in range(len(word) + 1)]
+    letters = next((alphabet for alphabet in _ALPHABETS if word[0] in alphabet), "")
+    edits = {start + rest[1:] for start, rest in cuts} | {start + rest[1::-1] + rest[2:] for start, rest in cuts}
+    return edits | {start + letter + end for start, rest in cuts for letter in letters for end in (rest, rest[1:])}
 
 
 # The scripts that need more than spaces to find their words, as ranges for a character class.
@@ -83,7 +80,7 @@ _WORD = re.compile(rf"([{HAN}]+)|\d+(?:[.,:]\d+)+|(?:[^\W_{HAN}]|[\u0300-\u036f]
 # The same, and much quicker, for a text with no Chinese and no combining marks.
 _PLAIN_WORD = re.compile(r"\d++(?:[.,:]\d++)++|[^\W_]++")
 _HAN_OR_MARK = re.compile(f"[{HAN}\u0300-\u036f]")
-_HAN = re.compile(f"[{HAN}]")
+HAN_CHARACTER = re.compile(f"[{HAN}]")
 # A longer run of characters counts as several words.
 _LONGEST_UNIT = 24
 _LENGTH_UNIT = re.compile(rf"[{HAN}{KANA}]{{1,2}}|[{UNSPACED}]{{1,5}}|[^\s{HAN}{KANA}{UNSPACED}]{{1,{_LONGEST_UNIT}}}")
@@ -140,9 +137,9 @@ def term_key(term: str) -> int:
     return zlib.crc32(term.encode())
 
 
-def term_keys(found: Iterable[str]) -> np.ndarray:
-    """Return the ``term_key`` of each, with no Python call for any."""
-    return np.fromiter(map(zlib.crc32, map(str.encode, found)), np.uint32)
+def term_keys(terms: Iterable[str]) -> np.ndarray:
+    """Return the ``term_key`` of every term. ``map`` over built-ins spares a Python call for each."""
+    return np.fromiter(map(zlib.crc32, map(str.encode, terms)), np.uint32)
 
 
 def characters_of(term: str) -> str:
@@ -150,7 +147,7 @@ def characters_of(term: str) -> str:
 
     They are compared singly, since an abbreviation keeps only some of a name's.
     """
-    return term if _HAN.match(term) else ""
+    return term if HAN_CHARACTER.match(term) else ""
 
 
 def count_words(text: str) -> int:
@@ -211,7 +208,7 @@ def stop_words(language: str) -> frozenset[str]:
 def _number_term(text: str) -> str:
     """Spell a number as English terms do, so that it matches across languages."""
     digits = _NOT_DIGIT.sub(".", _THOUSANDS_MARK.sub("", text))
-    return "".join(str(unicodedata.digit(each, each)) for each in digits)
+    return "".join(str(unicodedata.digit(digit, digit)) for digit in digits)
 
 
 @lru_cache(maxsize=65_536)

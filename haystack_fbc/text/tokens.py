@@ -9,7 +9,7 @@ from typing import NamedTuple
 import regex
 from icu4py.breakers import WordBreaker
 
-from haystack_fbc.text.terms import HAN, HANGUL, KANA, STOP_WORDS, plain_letters, stemmer_of
+from haystack_fbc.text.terms import ENGLISH_AND_CHINESE, HAN, HANGUL, KANA, STOP_WORDS, plain_letters, stemmer_of
 
 PAUSE = "_"
 """It stands between two characters of Chinese, Japanese or Korean that are not side by side."""
@@ -49,10 +49,13 @@ def words_in(text: str) -> Iterator[Word]:
         at, is_single = chunk.start(), bool(_BY_CHARACTER.match(chunk[0]))
         if is_single and last_end not in (None, at):
             yield Word(at, at, (PAUSE,))
-        found = _words_of_chunk(chunk[0])
-        for word in found:
+        words = _words_of_chunk(chunk[0])
+        for word in words:
             yield Word(at + word.start, at + word.end, word.tokens, word.is_acronym)
-        last_end = chunk.end() if is_single else None if found else last_end
+        if is_single:
+            last_end = chunk.end()
+        elif words:
+            last_end = None
 
 
 def tokens_and_forms(text: str, language: str | None) -> tuple[str, str]:
@@ -85,12 +88,12 @@ def has_character_tokens(text: str) -> bool:
 @lru_cache(maxsize=65_536)
 def forms_of(tokens: tuple[str, ...], is_acronym: bool, language: str | None) -> frozenset[str]:
     """Return the stems of a word's parts, the stem of those written as one, and a mark if it is an acronym."""
-    stems = {stem_of(each, language) for each in (*tokens, "".join(tokens)) if not is_by_character(each)}
+    stems = {stem_of(token, language) for token in (*tokens, "".join(tokens)) if not is_by_character(token)}
     return frozenset(stems | ({as_acronym(tokens[0])} if is_acronym else set()))
 
 
 def stem_of(token: str, language: str | None) -> str:
-    is_english = language in (None, "en", "zh")
+    is_english = language in ENGLISH_AND_CHINESE
     if not token.isalpha() or (is_english and token in STOP_WORDS):
         return token
     return stemmer_of("en" if is_english else str(language))(token) or token
@@ -106,11 +109,12 @@ def is_by_character(token: str) -> bool:
 
 @lru_cache(maxsize=131_072)
 def _words_of_chunk(chunk: str) -> tuple[Word, ...]:
-    """:param chunk: It has no white space."""
+    """Return the words of a text that has no white space."""
     words: list[Word] = []
-    narrow = _ASTRAL.sub(lambda found: "a" if found[0].isalpha() else " ", chunk)
+    narrow = _ASTRAL.sub(lambda match: "a" if match[0].isalpha() else " ", chunk)
     for first, last in WordBreaker(narrow, "en").segments():
-        last -= 2 * bool(_POSSESSIVE.search(chunk, first + 1, last))
+        if _POSSESSIVE.search(chunk, first + 1, last):
+            last -= len("'s")
         for part in _PART.finditer(chunk, first, last):
             signs = _SIGNS.match(chunk, part.end()) if part[0].isalpha() else None
             end, written = signs.end() if signs else part.end(), _THOUSANDS.sub("", part[0])

@@ -15,7 +15,7 @@ from haystack_fbc.text.fields import MetaFields, as_text, at_path
 if TYPE_CHECKING:
     from haystack_fbc.jobs.checking import Finding
     from haystack_fbc.jobs.passages import Suggestions
-    from haystack_fbc.jobs.search import Found
+    from haystack_fbc.jobs.search import SearchResults
     from haystack_fbc.jobs.searcher import Answer
     from haystack_fbc.jobs.stories import Story
     from haystack_fbc.jobs.timeline import Timeline
@@ -87,7 +87,7 @@ def passage_record(
     return {"query": name, **passage, "gap": suggestions.gap, "related": related}
 
 
-def search_record(hits: "Found", fields: Sequence[str] = ()) -> dict[str, Any]:
+def search_record(hits: "SearchResults", fields: Sequence[str] = ()) -> dict[str, Any]:
     results = [
         {"id": match.document.id, "title": _title(match.document), "passage": match.passage}
         | extra_fields(match.document, [f"meta.{name}" if name == "passage" else name for name in fields])

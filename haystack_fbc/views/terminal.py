@@ -10,7 +10,7 @@ from rich.text import Text
 
 from haystack_fbc.jobs.checking import Finding
 from haystack_fbc.jobs.passages import Suggestions
-from haystack_fbc.jobs.search import Found
+from haystack_fbc.jobs.search import SearchResults
 from haystack_fbc.jobs.searcher import Answer
 from haystack_fbc.jobs.stories import Story
 from haystack_fbc.jobs.timeline import Timeline
@@ -107,7 +107,7 @@ def _print_links(suggestions: Suggestions, fields: Sequence[str]) -> None:
     print_blocks(Text(printable(suggestions.passage.place), "cyan"), sentence, *results, "")
 
 
-def print_found(hits: Found, fields: Sequence[str], *, of_papers: bool) -> None:
+def print_found(hits: SearchResults, fields: Sequence[str], *, of_papers: bool) -> None:
     for number, match in enumerate(hits.matches, start=hits.skipped + 1):
         document, table, passage = match.document, grid(), Text(match.passage)
         for start, end in match.marks:

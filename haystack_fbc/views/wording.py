@@ -16,7 +16,7 @@ from haystack_fbc.text.fields import as_text
 
 if TYPE_CHECKING:
     from haystack_fbc.jobs.checking import Finding, Kind
-    from haystack_fbc.jobs.search import Found
+    from haystack_fbc.jobs.search import SearchResults
     from haystack_fbc.jobs.timeline import Event, Timeline
 
 _NETWORKS, _NAMED = "close reading", "named outright"
@@ -120,7 +120,7 @@ def narrowing_note(field: str, value: str, values: Sequence[str]) -> str:
     return f"Nothing has “{value}” as its {field}. Choose one of its values."
 
 
-def search_note(hits: "Found") -> str:
+def search_note(hits: "SearchResults") -> str:
     first, last = hits.skipped + 1, hits.skipped + len(hits.matches)
     note = f"{counted(hits.total, 'result')}." if hits.total else "Nothing has all of these words."
     if hits.matches and len(hits.matches) < hits.total:

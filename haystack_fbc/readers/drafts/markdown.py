@@ -88,13 +88,14 @@ def _formula(state: "StateInline", is_probing: bool) -> bool:
 
 def _wiki_link(state: "StateInline", is_probing: bool) -> bool:
     """Read ``[[name|words]]`` as a link. With ``!`` before it, it embeds a file and has no words."""
-    start = state.pos + state.src.startswith("!", state.pos)
+    is_embed = state.src.startswith("!", state.pos)
+    start = state.pos + 1 if is_embed else state.pos
     match = WIKI_LINK.match(state.src, start, state.posMax)
     # A matrix, a note's number and an index into a list are written like that too.
-    if not match or _NUMBERS.fullmatch(match["name"]) or (start == state.pos and _INDEXED.match(state.src, start)):
+    if not match or _NUMBERS.fullmatch(match["name"]) or (not is_embed and _INDEXED.match(state.src, start)):
         return False
     if not is_probing:
-        words = "" if start > state.pos else match["words"] or match["name"].replace("#", " ").strip()
+        words = "" if is_embed else match["words"] or match["name"].replace("#", " ").strip()
         state.push("link_open", "a", 1).attrSet("href", by_name(match["name"]))
         state.push("text", "", 0).content = words
         state.push("link_close", "a", -1)

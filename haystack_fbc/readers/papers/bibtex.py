@@ -244,7 +244,7 @@ def blocks_in(text: str, name: str) -> Iterator[Block]:
 
 
 def _with_readable_names(text: str) -> str:
-    """Scopus puts spaces and commas into keys, and spaces into fields' names. Mendeley may write no key at all."""
+    """Mend what the parser refuses: Scopus's spaces and commas in names, and Mendeley's missing keys."""
     text = _NO_KEY.sub(rf"\1{_EMPTY}", text)
     text = _KEY_LINE.sub(lambda line: line[1] + line[2].strip().translate(_HIDDEN) + ",", text)
     return _NUMBERED_FIELD.sub(r"\1_\2", text)
@@ -258,7 +258,9 @@ def _without_remarks(text: str) -> str:
         nonlocal depth
         if match["start"]:
             depth = 0
-        elif match[0] not in "{}" and depth <= (match[0] != "@"):
+        elif match[0] == "@":
+            return "@" if depth else ""
+        elif match[0] not in "{}" and depth <= 1:
             return ""
         depth = max(0, depth + match[0].count("{") - match[0].count("}"))
         return match[0]
@@ -280,6 +282,8 @@ class _Strings(dict[str, str]):
         self.used.add(name.lower())
         return self.get(name.lower(), name)
 
+
+# Writing entries.
 
 OWN_KEY = "fbc_key"
 """Where a result's ``meta`` holds its key, if another paper's id would give the same one."""
@@ -341,7 +345,7 @@ def as_bibtex(id_: str, meta: Mapping[str, Any], public: Container[str] | None =
 
 
 def as_library(documents: Iterable[Record]) -> str:
-    """Return the same for several. BibTeX refuses a key that comes twice, and wants a ``crossref`` after its parts."""
+    """Return the entries of several documents. Each key comes once, and a ``crossref`` after its parts."""
     definitions: dict[str, Block] = {}
     entries: dict[str, Block] = {}
     parents: dict[str, Block] = {}
@@ -389,7 +393,7 @@ def _as_text(blocks: Iterable[Block]) -> str:
 
 
 def _blocks_of(id_: str, meta: Mapping[str, Any]) -> list[Block]:
-    """A column that merely has the name ``bibtex`` is passed on only if it holds nothing for TeX to run."""
+    """Return a document's stored blocks if they hold nothing for TeX to run, or else an entry made of its fields."""
     blocks = _source(meta)
     # No style prints the path of a file.
     printed = " ".join(value for block in blocks for name, value in block.fields.items() if name != "file")
@@ -443,10 +447,7 @@ def _from_meta(id_: str, meta: Mapping[str, Any]) -> Block:
     fields["author"] = " and ".join(f"{{{name}}}" if is_literal and " " in name else name for name, is_literal in names)
     # A second pair of braces keeps a title's capitals.
     fields["title"] = fields["title"] and f"{{{fields['title']}}}"
-    links = {
-        name: " ".join(as_text(meta.get(name) or meta.get(name.upper()) or meta.get(name.title())).split()).translate(
-            _VERBATIM_ESCAPES
-        )
-        for name in ("doi", "url")
-    }
-    return entry_of(kind, key_of(id_, meta), fields | links)
+    for name in ("doi", "url"):
+        link = as_text(meta.get(name) or meta.get(name.upper()) or meta.get(name.title()))
+        fields[name] = " ".join(link.split()).translate(_VERBATIM_ESCAPES)
+    return entry_of(kind, key_of(id_, meta), fields)

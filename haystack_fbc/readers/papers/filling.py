@@ -67,7 +67,7 @@ class Library:
             self._by_title[title].append(_Item(document.id, _year_of(document), bool(number)))
 
     def fill_from(self, dump: Iterable[FileDocument]) -> None:
-        """Only what matches is kept, so a dump may be far larger than memory."""
+        """Collect what a dump has on the library's papers. Nothing else is kept, so it may exceed the memory."""
         for work in dump:
             for id_, how in self._matches(work):
                 self._by_dump_id[work.id] = id_
@@ -80,7 +80,7 @@ class Library:
                 self._references.setdefault(id_, []).extend(as_ids(work.meta.get("references")))
 
     def completed(self, document: FileDocument) -> FileDocument:
-        """Its own abstract and references stay. Of the dump's references, only those in the library are added."""
+        """Add the dump's abstract if the document has none, and those of its references that the library holds."""
         own = as_ids(document.meta.get("references")) if self._by_doi or self.matched else []
         ids = (self._by_dump_id.get(work) or self._by_doi.get(work) for work in self._references.get(document.id, ()))
         cited = [id_ for id_ in ids if id_ and id_ != document.id]

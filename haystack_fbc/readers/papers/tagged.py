@@ -85,7 +85,7 @@ def _records(lines: Iterator[str], kind: Kind) -> Iterator[tuple[int, list[str]]
 
 
 def _tidied(line: str) -> str:
-    """Files that were joined keep their byte order marks, and a record copied from a page has its spaces and dashes."""
+    """Remove the byte order marks of joined files, and the odd spaces and dashes of a record copied from a page."""
     line = line.lstrip("\ufeff").replace("\xa0", " ").rstrip()
     return line[:_TAG_WIDTH].replace("–", "-").replace("—", "-") + line[_TAG_WIDTH:]
 
@@ -97,8 +97,10 @@ def _parser(kind: Kind) -> Any:
         START_TAG = _STARTS[kind]
 
         def parse_line(self, line: str) -> tuple[str | None, str]:
+            if line == _END:
+                return "ER", ""
             tagged = _TAGGED_LINES[kind].match(line)
-            return ("ER", "") if line == _END else (tagged[1], tagged[2].strip()) if tagged else (None, line.strip())
+            return (tagged[1], tagged[2].strip()) if tagged else (None, line.strip())
 
     return Parser(mapping=_AnyTag(), list_tags=_AnyTag(), delimiter_tags_mapping={})
 

@@ -59,15 +59,18 @@ class Indexer:
         options: ReadOptions = USUAL,
         if_new: Settings | None = None,
     ) -> None:
-        """:param if_new: The settings for a new index, unless ``model`` names others."""
+        """Check the settings against the index's own.
+
+        :param if_new: The settings for a new index, unless ``model`` names others.
+        """
         self.index = index
         self._tally, self._options = tally, options
-        built = self.index.provenance()
-        _refuse_other_settings(built, model, entities, str(self.index))
-        if if_new and not (built.model or built.digest or model):
-            built, encoder = Provenance(model=if_new.model, digest=if_new.digest), encoder or if_new.encoder
-        self._model = checkpoint_of(built, model) or DEFAULT_PRESET
-        self._given_settings = digest_settings(built, self._model).model_copy(
+        provenance = self.index.provenance()
+        _refuse_other_settings(provenance, model, entities, str(self.index))
+        if if_new and not (provenance.model or provenance.digest or model):
+            provenance, encoder = Provenance(model=if_new.model, digest=if_new.digest), encoder or if_new.encoder
+        self._model = checkpoint_of(provenance, model) or DEFAULT_PRESET
+        self._given_settings = digest_settings(provenance, self._model).model_copy(
             update={"entities": entities} if entities else {}
         )
         if entities:
@@ -76,7 +79,7 @@ class Indexer:
         self._language = LanguageCheck(self._given_settings.language)
         self._tower = tower_for(index, self._model, encoder=encoder) if isinstance(encoder, str) else encoder
         if self._tower:
-            built.admit(Provenance(tower=self._tower.identity), str(index))
+            provenance.admit(Provenance(tower=self._tower.identity), str(index))
 
     def warm_up(self) -> None:
         """Load the models and make the index, so that a first row waits for neither."""
@@ -93,15 +96,18 @@ class Indexer:
 
         for documents in planned() if dry_run else self._analysed(planned()):
             plan = waiting.popleft()
-            self._count(*((plan, {}) if dry_run else self._commit(plan, documents)))
+            if dry_run:
+                self._count(plan, {})
+            else:
+                self._count(*self._commit(plan, documents))
             yield len(plan.changes)
 
     def refuse_other_sites(self, origins: Mapping[str, tuple[str, Origin]]) -> None:
         """Raise an error if any of these ids is stored for another site's article."""
         for ids in batches(origins, len):
             for stored in self.index.fetch(ids):
-                place, origin = origins[stored.id]
-                refuse_another_site(stored.id, place, Origin.of(stored.content, stored.meta), origin)
+                location, origin = origins[stored.id]
+                refuse_another_site(stored.id, location, Origin.of(stored.content, stored.meta), origin)
 
     def store_now(self, changes: Sequence[Change]) -> None:
         self._count(*self.apply(changes))
@@ -113,7 +119,7 @@ class Indexer:
 
     def copy(self, documents: Iterable[Record]) -> Iterator[int]:
         """Store documents as they are, with new digests and vectors where the settings ask for them."""
-        for batch in self._analysed(batches(documents, lambda each: len(each.content or ""))):
+        for batch in self._analysed(batches(documents, lambda document: len(document.content or ""))):
             self.index.apply(self._prepared(batch))
             yield len(batch)
 
@@ -136,21 +142,23 @@ class Indexer:
                 rejected = self.index.apply(ready, plan.deletions, plan.notes)
                 if plan.moved and (moved := moved_overrides(self.index.overrides(), plan.moved)):
                     self.index.put_overrides(moved)
-        if restored := [each for change in plan.changes for each in restored_overrides(change.document, self.index)]:
+        if restored := [
+            override for change in plan.changes for override in restored_overrides(change.document, self.index)
+        ]:
             self.index.put_overrides(restored)
         return plan, rejected
 
     def _count(self, plan: Plan, rejected: dict[str, str]) -> None:
         for change, outcome in zip(plan.changes, plan.outcomes, strict=True):
-            id_, place = change.document.id, change.document.location
+            id_, location = change.document.id, change.document.location
             if id_ in rejected:
-                logger.warning("Warning: %s: the server rejected %r: %s", place, id_[:200], rejected[id_])
-                self._tally.add("rejected", place)
+                logger.warning("Warning: %s: the server rejected %r: %s", location, id_[:200], rejected[id_])
+                self._tally.add("rejected", location)
             elif isinstance(outcome, InputError):
                 logger.warning("Warning: %s", outcome)
-                self._tally.add("bad", place)
+                self._tally.add("bad", location)
             else:
-                self._tally.add(outcome, place)
+                self._tally.add(outcome, location)
         if not is_library(self._model):
             for document in plan.standing:
                 if document.id not in rejected:
@@ -162,7 +170,7 @@ class Indexer:
     def _prepared(self, documents: list[Record]) -> list[Record]:
         if not documents:
             return []
-        self._language.check([each.content for each in documents])
+        self._language.check([document.content for document in documents])
         # A mistaken recogniser is found out before a new index is made.
         load_recogniser(str(self._settings().entities))
         prepared = self._preparer.prepare(documents, self._settings())
@@ -192,12 +200,14 @@ def batches(items: Iterable[Item], length: Callable[[Item], int]) -> Iterator[li
         yield batch
 
 
-def _refuse_other_settings(built: Provenance, model: str | None, entities: str | None, index: str) -> None:
+def _refuse_other_settings(provenance: Provenance, model: str | None, entities: str | None, index: str) -> None:
     """Raise an error if the settings differ from the index's. The index would notice only at the first write."""
     digest = None
-    if built.digest and entities:
-        digest = DigestSettings.from_fingerprint(built.digest).model_copy(update={"entities": entities}).fingerprint
-    built.admit(Provenance(model=model and canonical_name(model), digest=digest), index)
+    if provenance.digest and entities:
+        digest = (
+            DigestSettings.from_fingerprint(provenance.digest).model_copy(update={"entities": entities}).fingerprint
+        )
+    provenance.admit(Provenance(model=model and canonical_name(model), digest=digest), index)
 
 
 _SCRATCH = ".rebuild-"
@@ -217,13 +227,15 @@ def rebuild(
 
     :param advance: Called with the number of newly finished documents.
     """
-    built = store.provenance()
-    entities = entities or (built.digest and DigestSettings.from_fingerprint(built.digest).entities)
+    provenance = store.provenance()
+    entities = entities or (provenance.digest and DigestSettings.from_fingerprint(provenance.digest).entities)
     assert store.folder
     with _scratch_in(store.folder) as scratch:
         draft = FolderIndex(scratch)
         tower = encoder or chosen_tower(store)
-        with closing(Indexer(draft, Tally(), model=model or built.model, entities=entities, encoder=tower)) as indexer:
+        with closing(
+            Indexer(draft, Tally(), model=model or provenance.model, entities=entities, encoder=tower)
+        ) as indexer:
             copied: dict[str, int] = {}
             for _ in range(_MOST_ROUNDS):
                 if _catch_up(store, indexer, copied, advance) <= _FEW_CHANGES:

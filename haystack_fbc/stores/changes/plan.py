@@ -86,13 +86,13 @@ class Plan:
 
     def _read(self, index: Index) -> tuple[dict[str, Record], dict[str, Note]]:
         with index.one_view():
-            return {each.id: each for each in index.fetch(self._ids)}, index.notes(self._ids)
+            return {document.id: document for document in index.fetch(self._ids)}, index.notes(self._ids)
 
     def _outcome(self, change: Change) -> Outcome | InputError:
         change = replace(change, document=self._in_place_of_former(change.document))
-        given = change.document
-        before = Entry(given.id, self._stored[given.id], self._histories[given.id])
-        if given.is_empty and not before.document and (change.kind == "whole" or not given.has_own_id):
+        incoming = change.document
+        before = Entry(incoming.id, self._stored[incoming.id], self._histories[incoming.id])
+        if incoming.is_empty and not before.document and (change.kind == "whole" or not incoming.has_own_id):
             return "empty"
         try:
             _check(change, before)
@@ -101,34 +101,32 @@ class Plan:
         if (after := _applied(change, before)) is None:
             return _why_skipped(change, before)
 
-        outcome = self._put(given.id, after.document)
+        outcome = self._put(incoming.id, after.document)
         if outcome != "unchanged" or not _is_repeat(change, before, after):
-            self._histories[given.id] = after.history.but(clock=before.history.clock or change.clock)
-            self._noted.add(given.id)
+            self._histories[incoming.id] = after.history.but(clock=before.history.clock or change.clock)
+            self._noted.add(incoming.id)
         if outcome == "absent" and change.backup:
             return "remembered"
-        is_overruled = any(not each.age.has_own_revision for each in after.history.corrections.values())
+        is_overruled = any(not correction.age.has_own_revision for correction in after.history.corrections.values())
         if outcome == "unchanged" and change.kind == "whole" and is_overruled:
             return _why_skipped(change, before)
         return outcome
 
-    def _in_place_of_former(self, given: FileDocument) -> FileDocument:
+    def _in_place_of_former(self, incoming: FileDocument) -> FileDocument:
         """Move what an earlier release stored under a hash to the row's own id, and keep that hash with it."""
-        if given.former_id and (former := self._stored[given.former_id]):
+        if incoming.former_id and (former := self._stored[incoming.former_id]):
             self._put(former.id, None)
-            self.moved[former.id] = given.id
-            if not self._stored[given.id] and self._histories[given.id] == History():
-                self._histories[given.id] = self._histories[former.id]
+            self.moved[former.id] = incoming.id
+            if not self._stored[incoming.id] and self._histories[incoming.id] == History():
+                self._histories[incoming.id] = self._histories[former.id]
             self._histories[former.id] = History()
-            self._noted |= {former.id, given.id}
-            moved = replace(former, id=given.id, meta=former.meta | {FORMER_ID: former.id})
-            self._stored[given.id] = self._written[given.id] = self._stored[given.id] or moved
-        old = self._stored[given.id]
-        return (
-            replace(given, meta=given.meta | {FORMER_ID: old.meta[FORMER_ID]})
-            if old and FORMER_ID in old.meta
-            else given
-        )
+            self._noted |= {former.id, incoming.id}
+            moved = replace(former, id=incoming.id, meta=former.meta | {FORMER_ID: former.id})
+            self._stored[incoming.id] = self._written[incoming.id] = self._stored[incoming.id] or moved
+        old = self._stored[incoming.id]
+        if old and FORMER_ID in old.meta:
+            return replace(incoming, meta=incoming.meta | {FORMER_ID: old.meta[FORMER_ID]})
+        return incoming
 
     def _put(self, id_: str, new: Record | None) -> Outcome:
         old = self._stored[id_]
@@ -205,60 +203,60 @@ def history_in(note: Mapping[str, Any] | None, document: Record | None, options:
 
 
 def _applied(change: Change, entry: Entry) -> Entry | None:
-    given, age = change.document, change.age(time.time())
+    incoming, age = change.document, change.age(time.time())
     if change.backup:
-        row = Record(id=given.id, content=given.content, meta=given.meta) if change.kind == "whole" else None
+        row = Record(id=incoming.id, content=incoming.content, meta=incoming.meta) if change.kind == "whole" else None
         return rule.with_backup(entry, row, change.backup)
     if change.kind == "removal":
-        return rule.with_removal(entry, age, given.meta)
+        return rule.with_removal(entry, age, incoming.meta)
     if change.kind == "deletion":
         return rule.with_deletion(entry, age, change.channel)
     if change.kind == "correction":
         return rule.with_correction(entry, corrected_fields(change), age, change.channel)
     if _leaves_the_text(change, entry):
-        fields = corrected_fields(replace(change, document=replace(given, content="")))
+        fields = corrected_fields(replace(change, document=replace(incoming, content="")))
         return rule.with_correction(entry, fields, age, change.channel)
-    return rule.with_row(entry, _whole_row(given, entry), age, change.channel)
+    return rule.with_row(entry, _whole_row(incoming, entry), age, change.channel)
 
 
 def _leaves_the_text(change: Change, entry: Entry) -> bool:
     """Whether a row brings no text of its own, and so only corrects a stored, deleted or coming one."""
-    given, old = change.document, entry.document
+    incoming, old = change.document, entry.document
     if old and entry.has_own_text:
         # A row whose file cannot be read has only the abstract, with which the stored text begins.
-        return given.has_unread_text and (old.content or "").startswith(given.content)
+        return incoming.has_unread_text and (old.content or "").startswith(incoming.content)
     if old and old.meta.get(FILLED):
         return False
     has_revisions = change.revision is not None or entry.history.latest is not None
     return change.lacks_text and (has_revisions or (not old and entry.history.had_text))
 
 
-def _whole_row(given: FileDocument, entry: Entry) -> Record:
+def _whole_row(incoming: FileDocument, entry: Entry) -> Record:
     """Return the document to store. It keeps what a dump filled in and, with no text of its own, what guards it."""
-    if not given.is_as_stored and not given.content.strip():
-        named = set(map(bare_name, given.meta))
+    if not incoming.is_as_stored and not incoming.content.strip():
+        named = set(map(bare_name, incoming.meta))
         guards = {name: value for name, value in rule.guards_in(entry.meta).items() if bare_name(name) not in named}
-        given = replace(given, meta=given.meta | guards)
-    if entry.document and not given.is_as_stored:
-        given = with_earlier_filling(given, entry.document)
-    return Record(id=given.id, content=given.content, meta=given.meta)
+        incoming = replace(incoming, meta=incoming.meta | guards)
+    if entry.document and not incoming.is_as_stored:
+        incoming = with_earlier_filling(incoming, entry.document)
+    return Record(id=incoming.id, content=incoming.content, meta=incoming.meta)
 
 
 def _check(change: Change, entry: Entry) -> None:
-    given = change.document
+    incoming = change.document
     if entry.document and change.kind != "correction":
-        origins = (Origin.of(each.content, each.meta) for each in (entry.document, given))
-        refuse_another_site(given.id, given.location, *origins)
-    check_comparable(entry.history.clock, change.clock, given.location)
+        origins = (Origin.of(document.content, document.meta) for document in (entry.document, incoming))
+        refuse_another_site(incoming.id, incoming.location, *origins)
+    check_comparable(entry.history.clock, change.clock, incoming.location)
     if change.has_unclear_revision and entry.history.latest is not None:
-        raise InputError(f"{given.location}: its revision is no clear time, so it may be older than the stored one.")
+        raise InputError(f"{incoming.location}: its revision is no clear time, so it may be older than the stored one.")
 
 
 def _why_skipped(change: Change, entry: Entry) -> Outcome:
-    given, old, history = change.document, entry.document, entry.history
+    incoming, old, history = change.document, entry.document, entry.history
     if change.kind == "deletion" and not old:
         return "remembered" if change.backup else "absent"
-    if old and change.kind == "whole" and _identity(old) == _identity(given):
+    if old and change.kind == "whole" and _identity(old) == _identity(incoming):
         return "unchanged"
     if change.backup:
         return "outdated"
@@ -332,15 +330,17 @@ _LABELS_SHOWN = 12
 
 
 class Tally:
+    """Counts what became of each row, so that none is dropped in silence."""
+
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self._first: dict[str, object] = {}
         self._unseen: dict[str, Counter[str]] = {"hidden": Counter(), "restricted": Counter()}
         self._other_statuses: Counter[str] = Counter()
 
-    def add(self, outcome: str, place: object) -> None:
+    def add(self, outcome: str, location: object) -> None:
         self.counts[outcome] += 1
-        self._first.setdefault(outcome, place)
+        self._first.setdefault(outcome, location)
 
     def add_access(self, meta: Mapping[str, Any]) -> None:
         """Count who may see a stored news document."""
@@ -349,7 +349,7 @@ class Tally:
             self._unseen[state][label] += 1
             return
         statuses = {as_text(value).strip().lower() for name, value in meta.items() if bare_name(name) in STATUS_FIELDS}
-        self._other_statuses.update(f"with the status {each}" for each in statuses.difference(_PLAINLY_PUBLIC))
+        self._other_statuses.update(f"with the status {status}" for status in statuses.difference(_PLAINLY_PUBLIC))
 
     def access(self) -> list[str]:
         """Say how many documents readers will not see, and why."""

@@ -98,7 +98,7 @@ def with_row(entry: Entry, row: Record, age: Age, channel: Channel) -> Entry | N
         against = compare(age, channel, correction.age, follows_its_row=True)
         return against == "older" or (against == "unclear" and not _only_reveals(row, {name: correction}))
 
-    kept = {name: each for name, each in history.corrections.items() if outlasts_the_row(name, each)}
+    kept = {name: correction for name, correction in history.corrections.items() if outlasts_the_row(name, correction)}
     document = _corrected(row, kept)
     if order == "unclear" and reveals(entry.meta, document.meta):
         return None
@@ -129,7 +129,7 @@ def with_deletion(entry: Entry, age: Age, channel: Channel) -> Entry | None:
         is_tie = _have_revisions(age, stored) and age.revision == stored.revision
         return not is_tie and compare(age, channel, stored) == "older"
 
-    kept = {name: each for name, each in history.corrections.items() if is_outranked_by(each.age)}
+    kept = {name: correction for name, correction in history.corrections.items() if is_outranked_by(correction.age)}
     # A later text may have brought the article back. Only revisions tell for sure that the rest of it should go.
     rewritten = kept.get(TEXT if entry.has_own_text else "title")
     if is_outranked_by(history.age) or (rewritten and not _have_revisions(age, rewritten.age)):
@@ -158,7 +158,7 @@ def with_removal(entry: Entry, age: Age, marks: Mapping[str, Any]) -> Entry:
     removal = history.but(
         age=row,
         synced=age.after(history.ages).but(made=0),
-        corrections={name: each for name, each in history.corrections.items() if _is_guard(name)},
+        corrections={name: correction for name, correction in history.corrections.items() if _is_guard(name)},
         guards=guards_in({**entry.meta, **marks}),
     )
     return Entry(entry.id, None, removal)
@@ -198,7 +198,9 @@ def _with_backups_row(entry: Entry, row: Record | None, backup: History) -> Entr
 def _newer(history: History, backup: History) -> dict[str, Correction]:
     """Return the corrections that a backup's row does not replace."""
     corrections = history.corrections.items()
-    return {name: each for name, each in corrections if compare(backup.age, "backup", each.age) != "newer"}
+    return {
+        name: correction for name, correction in corrections if compare(backup.age, "backup", correction.age) != "newer"
+    }
 
 
 def _with_fields(
@@ -213,8 +215,8 @@ def _with_fields(
     for name, correction in corrections.items():
         fields = [name, *implied_by_correction(current.meta, name, correction.value)]
         rivals = {
-            other: each.age
-            for other, each in entry.history.corrections.items()
+            other: earlier.age
+            for other, earlier in entry.history.corrections.items()
             if other in standing and other not in taken and any(_is_same_field(field, other) for field in fields)
         }
         orders = {order, *(compare(age, channel, rival) for rival in rivals.values())}
@@ -256,7 +258,7 @@ def _corrected(document: Record, corrections: Mapping[str, Correction]) -> Recor
         else:
             meta |= implied_by_correction(meta, name, correction.value)
             # A filter knows the field by its stored spelling.
-            spellings = [each for each in meta if bare_name(each) == bare_name(name)]
+            spellings = [field for field in meta if bare_name(field) == bare_name(name)]
             meta |= dict.fromkeys([name] if name in meta or not spellings else spellings, correction.value)
     return Record(id=document.id, content=content, meta=meta)
 

@@ -35,12 +35,13 @@ def store_at(url: str) -> Any:
     """
     # No message repeats the URL before it is known to hold no password.
     if "@" in url or "?" in url:
-        names = ", or ".join(" and ".join(each) for each in CREDENTIALS.values())
+        names = ", or ".join(" and ".join(variables) for variables in CREDENTIALS.values())
         raise InputError(f"An index's URL takes no credentials and no query. Set {names}, in the environment.")
     try:
         parts = urlsplit(url)
         engine, _, scheme = parts.scheme.rpartition("+")
-        port = "" if parts.port else ":443" if scheme == "https" else ":80"
+        usual_port = ":443" if scheme == "https" else ":80"
+        port = "" if parts.port else usual_port
     except ValueError as error:
         raise InputError(f"The index's URL is malformed. Give one {_EXAMPLE}.") from error
     prefix, _, name = parts.path.rstrip("/").rpartition("/")
@@ -116,11 +117,10 @@ def unless_missing() -> Iterator[None]:
 
 
 def engine_of(store: object) -> str | None:
-    modules = (kind.__module__ for kind in type(store).__mro__)
-    found = (
-        re.match(r"haystack_integrations\.document_stores\.(elasticsearch|opensearch)\.", each) for each in modules
-    )
-    return next((match[1] for match in found if match), None)
+    for kind in type(store).__mro__:
+        if match := re.match(r"haystack_integrations\.document_stores\.(elasticsearch|opensearch)\.", kind.__module__):
+            return match[1]
+    return None
 
 
 class Connection:
@@ -145,9 +145,8 @@ class Connection:
         """Call a method that both clients have, such as ``indices.create``, on the index."""
         with self._explaining():
             group, _, name = method.rpartition(".")
-            answer = getattr(getattr(self._client, group) if group else self._client, name)(
-                **{"index": self.index} | arguments
-            )
+            client = getattr(self._client, group) if group else self._client
+            answer = getattr(client, name)(**{"index": self.index} | arguments)
             return getattr(answer, "body", answer)
 
     def search(self, body: Json, **arguments: Any) -> list[Json]:
@@ -190,14 +189,14 @@ class Connection:
         from haystack.document_stores.errors import DocumentStoreError
 
         store = self._store
-        given = store._kwargs | _tls_options(store)
+        options = store._kwargs | _tls_options(store)
         try:
             if self.engine == "elasticsearch":
                 own = {"api_key": store._handle_auth(), "headers": store._headers, "request_timeout": TIMEOUT_SECONDS}
-                return self._library.Elasticsearch(store._hosts, **own | given)
+                return self._library.Elasticsearch(store._hosts, **own | options)
             own = {"use_ssl": store._use_ssl, "pool_maxsize": 16}
             own |= {"http_auth": store._resolve_http_auth(), "timeout": store._timeout or TIMEOUT_SECONDS}
-            return self._library.OpenSearch(store._hosts, **own | given)
+            return self._library.OpenSearch(store._hosts, **own | options)
         except (ValueError, DocumentStoreError) as error:
             raise StoreError(f"{self} cannot be opened: {error}") from None
 

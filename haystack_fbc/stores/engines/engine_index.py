@@ -47,6 +47,8 @@ _FOREIGN_STATE_SECONDS = 60
 
 @dataclass(frozen=True)
 class EngineSearch:
+    """One query's searches on a server."""
+
     index: "EngineIndex"
     query: SearchQuery
 
@@ -76,17 +78,15 @@ class EngineIndex:
         return str(self._connection)
 
     def count_documents(self, filters: Json | None = None) -> int:
-        if filters:
-            return self._filtered(filters, lambda allowed: self._connection.call("count", body={"query": allowed}))[
-                "count"
-            ]
-        return self._connection.call("count")["count"]
+        if not filters:
+            return self._connection.call("count")["count"]
+        return self._filtered(filters, lambda allowed: self._connection.call("count", body={"query": allowed})["count"])
 
     def close(self) -> None:
         self._connection.close()
 
     def require(self) -> None:
-        if not self._schema().notes:
+        if not self._is_ours:
             self._searched_fields()
 
     def provenance(self) -> Provenance:
@@ -115,7 +115,7 @@ class EngineIndex:
     def by_text(
         self, query: SearchQuery, count: int, filters: Json | None, options: Json
     ) -> tuple[list[str], list[str]]:
-        if not self._schema().notes:
+        if not self._is_ours:
             return [], self._matching(layout.like_text(query.text, self._searched_fields()), count, filters)
         # A document that has not been upgraded has no copy key.
         options = {} if self._schema().is_outdated else options
@@ -123,9 +123,10 @@ class EngineIndex:
         return self._nearest(query.vector, min(count, _MOST_HITS), filters, options), by_terms
 
     def by_sentence(self, query: SearchQuery, count: int, filters: Json | None) -> list[str]:
-        queries = [{"match": {layout.TERMS: " ".join(group)}} for group in query.groups]
-        is_possible = queries and self._schema().notes
-        return self._matching({"dis_max": {"queries": queries}}, count, filters) if is_possible else []
+        if not (query.groups and self._is_ours):
+            return []
+        by_group = [{"match": {layout.TERMS: " ".join(group)}} for group in query.groups]
+        return self._matching({"dis_max": {"queries": by_group}}, count, filters)
 
     def batch(self, rows: Sequence[Hashable], fields: MetaFields) -> Batch:
         return Batch.of(self.fetch(list(map(str, rows))), fields)
@@ -134,60 +135,60 @@ class EngineIndex:
         return targets_in_texts(self, [document.record for document in batch.documents], filters)
 
     def keyed(self, keys: Collection[str], filters: Json | None) -> dict[str, list[str]]:
-        wanted, found = set(keys), dict[str, list[str]]()
+        key_set, ids_by_key = set(keys), dict[str, list[str]]()
 
         def listed(allowed: Json) -> list[Json]:
-            query = {"bool": {"filter": [{"terms": {layout.LINK_KEYS: sorted(wanted)[:_MOST_TERMS]}}, allowed]}}
+            query = {"bool": {"filter": [{"terms": {layout.LINK_KEYS: sorted(key_set)[:_MOST_TERMS]}}, allowed]}}
             return self._connection.search({"query": query, "_source": [layout.LINK_KEYS], "size": _MOST_HITS})
 
-        for hit in self._filtered(filters, listed) if self._schema().notes else ():
-            for key in wanted.intersection(at_path(hit["_source"], layout.LINK_KEYS)):
-                found.setdefault(key, []).append(hit["_id"])
-        return found
+        for hit in self._filtered(filters, listed) if self._is_ours else ():
+            for key in key_set.intersection(at_path(hit["_source"], layout.LINK_KEYS)):
+                ids_by_key.setdefault(key, []).append(hit["_id"])
+        return ids_by_key
 
     def term_counts(self, among: Json | None = None) -> TermCounts:
-        if not self._schema().notes:
+        if not self._is_ours:
             return TermCounts([])
         return self._sample.counts(self.count_documents(among), self._translator().query(among))
 
     def find(self, query: TextQuery, scopes: Sequence[SearchScope], count: int, among: Json | None = None) -> Hits:
-        if self._has_tokens():
+        if self._schema().has_tokens:
             having = partial(queries.with_our_tokens, query)
         else:
-            names = ["content", "title"] if self._schema().notes else self._searched_fields()
+            names = ["content", "title"] if self._is_ours else self._searched_fields()
             having = partial(queries.as_the_engine_reads, query, fields=dict(zip(_PARTS, names, strict=False)))
         order: list[Any] = [*(self._newest_first() if query.is_newest_first else ()), "_score"]
         for scope in scopes[:1]:
             # It explains a filter that the engine refuses.
             self.has_any(scope.filters)
         body = {"query": self._within(scopes, having), "sort": order, "_source": False}
-        found = self._connection.hits(body | {"size": min(count, _MOST_HITS), "track_total_hits": True})
-        return Hits(found["total"]["value"], [hit["_id"] for hit in found["hits"]])
+        hits = self._connection.hits(body | {"size": min(count, _MOST_HITS), "track_total_hits": True})
+        return Hits(hits["total"]["value"], [hit["_id"] for hit in hits["hits"]])
 
     def frequencies(self, tokens: Sequence[str], scopes: Sequence[SearchScope]) -> dict[str, int]:
-        if not self._has_tokens():
+        if not self._schema().has_tokens:
             return dict.fromkeys(tokens, 1)
         counts = Counter[str]()
         for filters, parts in scopes:
             for some in (tokens[at : at + _COUNTED_AT_ONCE] for at in range(0, len(tokens), _COUNTED_AT_ONCE)):
                 buckets = self._aggregated(queries.counting(some, parts), filters)["tokens"]["buckets"]
-                counts.update({token: each["doc_count"] for token, each in buckets.items()})
+                counts.update({token: bucket["doc_count"] for token, bucket in buckets.items()})
         return dict(+counts)
 
     def values(self, field: str, filters: Json | None, most: int) -> list[Any]:
         if not (name := self._translator().exact_field(field)):
             return []
-        found = self._aggregated({"values": {"terms": {"field": name, "size": most}}}, filters)
-        return [each.get("key_as_string", each["key"]) for each in found["values"]["buckets"]]
+        result = self._aggregated({"values": {"terms": {"field": name, "size": most}}}, filters)
+        return [bucket.get("key_as_string", bucket["key"]) for bucket in result["values"]["buckets"]]
 
     def state(self, filters: Json | None) -> str:
-        if not (notes := self._schema().notes):
+        if not (meta := self._schema().meta):
             return str(time.time() // _FOREIGN_STATE_SECONDS)
         passing = self._aggregated({"written": {"stats": {"field": layout.WRITTEN}}}, filters)["written"]
-        return f"{passing['count']} {passing['max']} {self.count_documents()} {notes.get('last_ruling')}"
+        return f"{passing['count']} {passing['max']} {self.count_documents()} {meta.get('last_ruling')}"
 
     def overrides(self, id_: str | None = None) -> list[LinkOverride]:
-        has_overrides = (schema := self._schema_if_any()) and "last_ruling" in schema.notes
+        has_overrides = (schema := self._schema_if_any()) and "last_ruling" in schema.meta
         return read_overrides(self._connection, id_) if has_overrides else []
 
     def put_overrides(self, overrides: Sequence[LinkOverride]) -> None:
@@ -208,23 +209,23 @@ class EngineIndex:
     def rows_of(self, ids: Sequence[str], filters: Json | None) -> dict[str, str]:
         if not self._schema_if_any():
             return {}
-        found = self._filtered(filters, lambda allowed: self._by_id(ids, {"_source": False}, allowed))
-        return {id_: id_ for id_ in ids if id_ in found}
+        hits = self._filtered(filters, lambda allowed: self._by_id(ids, {"_source": False}, allowed))
+        return {id_: id_ for id_ in ids if id_ in hits}
 
     def has_any(self, filters: Json | None) -> bool:
         return bool(self._matching({"match_all": {}}, 1, filters))
 
     def fetch(self, ids: Collection[str]) -> list[Record]:
-        found = self._by_id(list(ids), self._whole(), {"match_all": {}}) if self._schema_if_any() else {}
-        return [self._document(found[id_]) for id_ in ids if id_ in found]
+        hits = self._by_id(list(ids), self._whole(), {"match_all": {}}) if self._schema_if_any() else {}
+        return [self._document(hits[id_]) for id_ in ids if id_ in hits]
 
     def ids(self, filters: Json | None = None, written_since: float | None = None) -> list[str]:
         if not (schema := self._schema_if_any()):
             return []
         # An index that we did not build does not record when a document changed, so any of them may have.
-        recent = (
-            [] if written_since is None or not schema.notes else [{"range": {layout.WRITTEN: {"gte": written_since}}}]
-        )
+        recent = []
+        if written_since is not None and schema.meta:
+            recent.append({"range": {layout.WRITTEN: {"gte": written_since}}})
 
         def listed(allowed: Json) -> list[str]:
             hits = self._connection.scan({"query": {"bool": {"filter": [allowed, *recent]}}, "_source": False})
@@ -257,22 +258,23 @@ class EngineIndex:
         schema.record(self._connection, provenance)
         self._known = None
         # One such id would make the server refuse the whole request.
-        ids = (*(each.id for each in documents), *deletions, *(notes or ()))
+        ids = (*(document.id for document in documents), *deletions, *(notes or ()))
         rejected = {id_: "its id is over 512 bytes" for id_ in ids if len(id_.encode()) > _LONGEST_ID_BYTES}
-        rejected |= {"": "its id is empty"} if "" in ids else {}
+        if "" in ids:
+            rejected[""] = "its id is empty"
         # If the server is busy, a retried deletion could land after the write that was meant to follow it.
-        written = {each.id for each in documents}
+        written = {document.id for document in documents}
         actions: list[Json] = [{"_op_type": "delete", "_id": id_} for id_ in deletions if id_ not in written]
         for id_, note in (notes or {}).items():
             action = {"_source": layout.as_note(note)} if note else {"_op_type": "delete"}
             actions.append({"_index": self._notes_index, "_id": id_} | action)
         for document in documents:
             try:
-                actions.append({"_id": document.id, "_source": layout.as_source(document, schema.notes["vectors"])})
+                actions.append({"_id": document.id, "_source": layout.as_source(document, schema.meta["vectors"])})
             except (TypeError, ValueError) as error:
                 rejected[document.id] = str(error)
         index = {"_index": self._connection.index}
-        return rejected | self._connection.bulk(index | each for each in actions if each["_id"] not in rejected)
+        return rejected | self._connection.bulk(index | action for action in actions if action["_id"] not in rejected)
 
     def is_outdated(self) -> bool:
         return bool((schema := self._schema_if_any()) and schema.is_outdated)
@@ -300,20 +302,21 @@ class EngineIndex:
             return schema
         raise StoreError(f"{self} does not exist. Make it with: haystack-fbc index FILE --index URL")
 
-    def _has_tokens(self) -> bool:
-        return self._schema().has_tokens
+    @property
+    def _is_ours(self) -> bool:
+        return bool(self._schema().meta)
 
     def _within(self, scopes: Sequence[SearchScope], having: Callable[[Sequence[Part]], Json]) -> Json:
         allowed = self._translator().query
         return any_of([{"bool": {"must": having(parts), "filter": allowed(filters)}} for filters, parts in scopes])
 
     def _newest_first(self) -> list[Json]:
-        name = "date.as_date" if self._schema().notes else self._translator().exact_field(self._fields["date"])
+        name = "date.as_date" if self._is_ours else self._translator().exact_field(self._fields["date"])
         return [{name: {"order": "desc", "missing": "_last", "unmapped_type": "date"}}] if name else []
 
     def _translator(self) -> FilterTranslator:
         schema = self._schema()
-        return FilterTranslator(schema.properties, {} if schema.notes else self._fields, is_ours=bool(schema.notes))
+        return FilterTranslator(schema.properties, {} if schema.meta else self._fields, is_ours=bool(schema.meta))
 
     def _searched_fields(self) -> list[str]:
         """Check the user's names for a foreign index's fields, and return those that hold words."""
@@ -321,9 +324,9 @@ class EngineIndex:
         for field, name in self._fields.items():
             is_wanted = field == "body" or name != layout.USUAL_FIELDS[field]
             if (is_wanted and not kinds[field]) or (field == "body" and kinds[field] != "text"):
-                wanted = "text field" if field == "body" else "field"
+                expected = "text field" if field == "body" else "field"
                 raise InputError(
-                    f"{self} has no {wanted} {name!r}. Name the one that holds the {field} "
+                    f"{self} has no {expected} {name!r}. Name the one that holds the {field} "
                     f"with --{field}-field. Its fields are {', '.join(list(self._schema().properties)[:20])}."
                 )
         return [self._fields[field] for field in ("body", "title") if kinds[field] == "text"]
@@ -357,16 +360,16 @@ class EngineIndex:
         return self._filtered(filters, ask)
 
     def _nearest(self, vector: Sequence[float] | None, top_k: int, filters: Json | None, options: Json) -> list[str]:
-        notes = self._schema().notes
+        meta = self._schema().meta
         # Zeros have no cosine, and either engine would refuse them.
-        if vector is None or not any(vector) or not notes.get("width"):
+        if vector is None or not any(vector) or not meta.get("width"):
             return []
-        if notes["vectors"] == "script" and not self._has_checked_scan:
+        if meta["vectors"] == "script" and not self._has_checked_scan:
             self._has_checked_scan = True
             warn_of_avoidable_scan(self._connection)
         return self._filtered(
             filters,
-            lambda allowed: self._best(layout.vector_search(notes["vectors"], vector, top_k, allowed) | options, top_k),
+            lambda allowed: self._best(layout.vector_search(meta["vectors"], vector, top_k, allowed) | options, top_k),
         )
 
     def _best(self, body: Json, top_k: int) -> list[str]:
@@ -374,19 +377,19 @@ class EngineIndex:
         return [hit["_id"] for hit in hits]
 
     def _whole(self) -> Json:
-        return layout.whole_documents(self._schema().notes.get("vectors"))
+        return layout.whole_documents(self._schema().meta.get("vectors"))
 
     def _by_id(self, ids: Sequence[str], options: Json, allowed: Json, **arguments: Any) -> dict[str, Json]:
-        found: dict[str, Json] = {}
+        hits: dict[str, Json] = {}
         # An empty id would make the server refuse the whole request.
         ids = [id_ for id_ in ids if id_]
         for some in (list(ids[at : at + _IDS_AT_ONCE]) for at in range(0, len(ids), _IDS_AT_ONCE)):
             body = {"query": {"bool": {"filter": [{"ids": {"values": some}}, allowed]}}, "size": len(some)} | options
-            found |= {hit["_id"]: hit for hit in self._connection.search(body, **arguments)}
-        return found
+            hits |= {hit["_id"]: hit for hit in self._connection.search(body, **arguments)}
+        return hits
 
     def _document(self, hit: Json) -> Record:
-        if self._schema().notes:
+        if self._is_ours:
             return layout.from_hit(hit)
         return layout.from_source(hit["_id"], hit.get("_source", {}), self._fields, self._schema().properties)
 
@@ -406,16 +409,19 @@ class TermSample:
         self._counts, self._documents, self._fetched = TermCounts([]), 0, 0.0
 
     def counts(self, documents: int, among: Json) -> TermCounts:
-        """:param documents: How many the query ``among`` finds now."""
+        """Return the term counts, which are fetched again when they are old or the index has grown.
+
+        :param documents: How many the query ``among`` finds now.
+        """
         with self._lock:
             has_grown = abs(documents - self._documents) > _TOLERATED_GROWTH * documents
             if has_grown or time.monotonic() - self._fetched > _KEPT_SECONDS:
                 hits = self._connection.search(_SAMPLE | {"query": {"function_score": _AT_RANDOM | {"query": among}}})
                 digests = (hit.get("_source", {}).get(DIGEST_KEY, {}) for hit in hits)
                 self._counts = TermCounts(
-                    Sampled(each.get(LANGUAGE_KEY), term_keys(each["terms"].split()))
-                    for each in digests
-                    if each.get("terms")
+                    Sampled(digest.get(LANGUAGE_KEY), term_keys(digest["terms"].split()))
+                    for digest in digests
+                    if digest.get("terms")
                 )
                 self._documents, self._fetched = documents, time.monotonic()
             return self._counts

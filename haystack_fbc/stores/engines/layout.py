@@ -225,7 +225,7 @@ def _codes(vector: Sequence[float]) -> np.ndarray:
 
 
 def _is_flat(value: Any) -> bool:
-    return not any(isinstance(each, dict | list) for each in (value if isinstance(value, list) else [value]))
+    return not any(isinstance(item, dict | list) for item in (value if isinstance(value, list) else [value]))
 
 
 # An index that we did not build.
@@ -256,10 +256,10 @@ def rule_path(path: str) -> str:
     return bare_name(inner if inner and holder in _HOLDERS else path)
 
 
-def named_fields(given: Mapping[str, str] | None) -> dict[str, str]:
-    if unknown := [name for name in given or {} if name not in USUAL_FIELDS]:
+def named_fields(names: Mapping[str, str] | None) -> dict[str, str]:
+    if unknown := [name for name in names or {} if name not in USUAL_FIELDS]:
         raise InputError(f"index_fields has the unknown key {unknown[0]!r}. Its keys are {', '.join(USUAL_FIELDS)}.")
-    return USUAL_FIELDS | dict(given or {})
+    return USUAL_FIELDS | dict(names or {})
 
 
 def like_text(text: str, searched: list[str]) -> Json:

@@ -5,7 +5,7 @@ A filter that cannot be translated exactly is refused.
 
 import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal
 
@@ -48,16 +48,29 @@ def in_time(name: str, bound: str, moment: datetime) -> Json:
     return {"range": {name: {bound: moment.isoformat(timespec="milliseconds"), "format": DATE_FORMAT}}}
 
 
-_FOR_THE_TITLE = 2
+def _in_our_columns(
+    name: str, mapping_of: Callable[[str], Json | None], bound: str, if_zoned: datetime, if_naive: datetime
+) -> list[Json]:
+    """Return the alternatives that compare one of our fields with a moment, by whether its time has a zone."""
+    zoned = {"term": {ZONED: name}}
+    columns = [f"{column}.as_date" for column in (name, iso_column(name)) if mapping_of(column)]
+    cases = ((zoned, if_zoned), (none_of([zoned]), if_naive))
+    return [all_of([case, in_time(column, bound, moment)]) for case, moment in cases for column in columns]
+
+
+# Searching for words.
+
+_TITLE_BOOST = 2
 
 
 def with_our_tokens(query: TextQuery, parts: Sequence[Part]) -> Json:
+    """Return the query for an index that holds our search tokens."""
     together = _alternatives(Clause("", (query.together,)), parts) if len(query.together) > 1 else []
-    return {"bool": {"must": [any_of(_alternatives(each, parts)) for each in query.clauses], "should": together}}
+    return {"bool": {"must": [any_of(_alternatives(clause, parts)) for clause in query.clauses], "should": together}}
 
 
 def as_the_engine_reads(query: TextQuery, parts: Sequence[Part], fields: Mapping[Part, str]) -> Json:
-    """An index that lacks our tokens is searched through its own analyzers, and the engine itself forgives a slip."""
+    """Return the query for an index that lacks our tokens. It uses the engine's analyzers and fuzziness."""
 
     def having(clause: Clause, field: str) -> Json:
         if not clause.forms or len(clause.phrases) != 1:
@@ -65,23 +78,26 @@ def as_the_engine_reads(query: TextQuery, parts: Sequence[Part], fields: Mapping
         return {"match": {field: {"query": clause.written, "operator": "and", "fuzziness": "AUTO:6,12"}}}
 
     searched = [fields[part] for part in parts if part in fields]
-    return {"bool": {"must": [any_of([having(each, field) for field in searched]) for each in query.clauses]}}
+    return {"bool": {"must": [any_of([having(clause, field) for field in searched]) for clause in query.clauses]}}
 
 
 def counting(tokens: Sequence[str], parts: Sequence[Part]) -> Json:
+    """Return the aggregation that counts the documents which have each token."""
     having = {token: any_of([{"term": {f"{WORDS}.{part}": token}} for part in parts]) for token in tokens}
     return {"tokens": {"filters": {"filters": having}}}
 
 
 def _alternatives(clause: Clause, parts: Sequence[Part]) -> list[Json]:
-    found: list[Json] = []
+    matches: list[Json] = []
     for part in parts:
-        field, boost = f"{WORDS}.{part}", _FOR_THE_TITLE if part == "title" else 1
-        found += [{"match_phrase": {field: {"query": " ".join(each), "boost": boost}}} for each in clause.phrases]
+        field, boost = f"{WORDS}.{part}", _TITLE_BOOST if part == "title" else 1
+        matches += [{"match_phrase": {field: {"query": " ".join(phrase), "boost": boost}}} for phrase in clause.phrases]
         if clause.forms and part != "about":
-            found.append({"match": {f"{field}_forms": {"query": " ".join(clause.forms), "boost": boost}}})
-    return found
+            matches.append({"match": {f"{field}_forms": {"query": " ".join(clause.forms), "boost": boost}}})
+    return matches
 
+
+# The access rule.
 
 Bound = Literal["gt", "lte"]
 
@@ -98,6 +114,8 @@ _ANY_DAY, _ANY_MONTH, _SLASH = "(0?[1-9]|[12][0-9]|3[01])", "(0?[1-9]|1[0-2])", 
 
 
 class AccessQuery:
+    """Turns the access rule into a query on the fields that one index has."""
+
     def __init__(self, properties: Json, *, is_ours: bool) -> None:
         self._is_ours = is_ours
         self._mappings = mappings_by_path(properties)
@@ -171,10 +189,7 @@ class AccessQuery:
         """Return the query for a time after ``now`` (``gt``), or up to it (``lte``)."""
         kind, local = self._mappings[name].get("type", ""), now + timedelta(seconds=zone)
         if self._is_ours:
-            zoned = {"term": {ZONED: name}}
-            columns = [f"{column}.as_date" for column in (name, iso_column(name)) if column in self._mappings]
-            cases = ((zoned, now), (none_of([zoned]), local))
-            read = [all_of([case, in_time(column, bound, at)]) for case, at in cases for column in columns]
+            read = _in_our_columns(name, self._mappings.get, bound, now, local)
             # An ambiguous date, or one with a short year, is stored only as it was written.
             unread = none_of([{"exists": {"field": iso_column(name)}}])
             return any_of([*read, all_of([_regexp(name, _day_in_figures(bound, local.date())), unread])])
@@ -189,8 +204,8 @@ class AccessQuery:
     def _keyword(self, name: str) -> str | None:
         """Return the field that holds this one's whole values, if there is one."""
         mapping = self._mappings[name]
-        inner = {f"{name}.{key}": each for key, each in mapping.get("fields", {}).items()}
-        return next((key for key, each in ({name: mapping} | inner).items() if each.get("type") in _KEYWORDS), None)
+        inner = {f"{name}.{key}": field for key, field in mapping.get("fields", {}).items()}
+        return next((key for key, field in ({name: mapping} | inner).items() if field.get("type") in _KEYWORDS), None)
 
 
 def _regexp(name: str, pattern: str) -> Json:
@@ -261,10 +276,14 @@ def _any_year(years: range) -> str:
     return f"({'|'.join([f'<{years[0]}-{years[-1]}>', *short])})"
 
 
+# Haystack's filters.
+
 _RANGES = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
 
 
 class FilterTranslator:
+    """Turns Haystack's filters into queries on the fields that one index has."""
+
     def __init__(self, properties: Json, names: Mapping[str, str], *, is_ours: bool) -> None:
         """:param names: For our field names, the names that this index uses instead."""
         self._properties, self._names, self._is_ours = properties, names, is_ours
@@ -287,7 +306,7 @@ class FilterTranslator:
         if mapping.get("type") != "text":
             return name if "type" in mapping and (is_column(name) or not self._is_ours) else None
         return next(
-            (f"{name}.{key}" for key, each in mapping.get("fields", {}).items() if each["type"] == "keyword"), None
+            (f"{name}.{key}" for key, field in mapping.get("fields", {}).items() if field["type"] == "keyword"), None
         )
 
     def _translated(self, filters: Json) -> Json:
@@ -305,15 +324,15 @@ class FilterTranslator:
         if operator in ("!=", "not in"):
             return none_of([self._comparison(field, "==" if operator == "!=" else "in", value)])
         values = value if operator == "in" else [value]
-        for each in values:
-            _check_value(field, each)
+        for item in values:
+            _check_value(field, item)
         if field == "id" and operator not in _RANGES:
             # An empty id would make the engine refuse the whole request.
-            return _among("_id", [each for each in values if each != ""])
-        asked = field.removeprefix("meta.")
-        name = self._names.get(asked, asked)
+            return _among("_id", [item for item in values if item != ""])
+        our_name = field.removeprefix("meta.")
+        name = self._names.get(our_name, our_name)
         mapping = self.mapping_of(name)
-        if not (is_column(name) if self._is_ours else "type" in mapping or asked == "date"):
+        if not (is_column(name) if self._is_ours else "type" in mapping or our_name == "date"):
             raise InputError(f"The index has no field {name!r} that a filter can use.")
         if mapping.get("type") == "text":
             if not (exact := self.exact_field(name)):
@@ -321,10 +340,10 @@ class FilterTranslator:
             name = exact
         if operator in _RANGES:
             return self._range(name, mapping, _RANGES[operator], value)
-        values = [each for each in values if mapping.get("type") != "boolean" or not isinstance(each, str)] or values
+        values = [item for item in values if mapping.get("type") != "boolean" or not isinstance(item, str)] or values
         if self._is_ours:
             # A keyword holds a number as we wrote it, and the engine would spell 1e+20 as 1.0E20.
-            values = [json.dumps(each) if isinstance(each, float) else each for each in values]
+            values = [json.dumps(item) if isinstance(item, float) else item for item in values]
         missing = [none_of([{"exists": {"field": name}}])] if None in values else []
         return any_of([_among(name, values), *missing])
 
@@ -340,10 +359,7 @@ class FilterTranslator:
         if not self._is_ours:
             return in_time(name, bound, moment)
         # As in a folder, a time with no zone is in the zone of the one that it is compared with.
-        zoned = {"term": {ZONED: name}}
-        times = [f"{each}.as_date" for each in (name, iso_column(name)) if self.mapping_of(each)]
-        cases = ((zoned, moment), (none_of([zoned]), moment.replace(tzinfo=None)))
-        return any_of([all_of([case, in_time(each, bound, at)]) for case, at in cases for each in times])
+        return any_of(_in_our_columns(name, self.mapping_of, bound, moment, moment.replace(tzinfo=None)))
 
 
 def _check_value(field: str, value: object) -> None:
@@ -356,5 +372,5 @@ def _check_value(field: str, value: object) -> None:
 
 
 def _among(name: str, values: list[Any]) -> Json:
-    given = [each for each in values if each is not None]
-    return {"terms": {name: given}} if given else NO_DOCUMENT
+    terms = [value for value in values if value is not None]
+    return {"terms": {name: terms}} if terms else NO_DOCUMENT

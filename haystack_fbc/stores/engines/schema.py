@@ -27,90 +27,96 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Schema:
+    """An index's mapping, as it was when it was read."""
+
     properties: Json
-    notes: Json
-    """Empty unless we built the index."""
+    meta: Json
+    """Our part of the mapping's ``_meta``. It is empty unless we built the index."""
 
     @classmethod
     def read(cls, connection: Connection) -> Self | None:
         mappings = []
         with unless_missing():
             # An alias may stand for several indexes.
-            mappings = [each["mappings"] for each in connection.call("indices.get_mapping").values()]
-        notes = mappings[0].get("_meta", {}).get(layout.META_KEY, {}) if mappings else {}
-        if (found := notes.get("format", 0)) > layout.FORMAT:
+            mappings = [index["mappings"] for index in connection.call("indices.get_mapping").values()]
+        meta = mappings[0].get("_meta", {}).get(layout.META_KEY, {}) if mappings else {}
+        if (version := meta.get("format", 0)) > layout.FORMAT:
             raise StoreError(
-                f"{connection} has format {found}, and this version reads up to {layout.FORMAT}. Upgrade haystack-fbc."
+                f"{connection} has format {version}, and this version reads up to {layout.FORMAT}. "
+                "Upgrade haystack-fbc."
             )
-        properties = {name: mapping for each in mappings for name, mapping in each.get("properties", {}).items()}
-        return cls(properties, notes) if mappings else None
+        properties = {name: mapping for index in mappings for name, mapping in index.get("properties", {}).items()}
+        return cls(properties, meta) if mappings else None
 
     @property
     def provenance(self) -> Provenance:
-        return Provenance(**{field.name: self.notes.get(field.name) for field in fields(Provenance)})
+        return Provenance(**{field.name: self.meta.get(field.name) for field in fields(Provenance)})
 
     @property
     def is_outdated(self) -> bool:
         """Whether documents that an earlier format stored may still lack features and links."""
-        return self.notes.get("format", layout.FORMAT) < layout.FORMAT or self.notes.get("outdated", False)
+        return self.meta.get("format", layout.FORMAT) < layout.FORMAT or self.meta.get("outdated", False)
 
     @property
     def has_tokens(self) -> bool:
         """Whether every document has our tokens for ``search``, which came with format 5."""
-        return self.notes.get("has_tokens", self.notes.get("format", 0) >= 5 and not self.notes.get("outdated"))
+        return self.meta.get("has_tokens", self.meta.get("format", 0) >= 5 and not self.meta.get("outdated"))
 
     def tower(self, connection: Connection) -> Tower | None:
-        if "tower_config" not in self.notes:
+        if "tower_config" not in self.meta:
             return None
-        config = TowerConfig.model_validate_json(self.notes["tower_config"])
-        if "tower_changes" in self.notes:
-            return Tower(config, base64.b64decode(self.notes["tower_changes"]))
-        return Tower(config, read_tower(connection, self.notes["tower"]))
+        config = TowerConfig.model_validate_json(self.meta["tower_config"])
+        if "tower_changes" in self.meta:
+            return Tower(config, base64.b64decode(self.meta["tower_changes"]))
+        return Tower(config, read_tower(connection, self.meta["tower"]))
 
     def record(self, connection: Connection, provenance: Provenance, tower: Tower | None = None) -> None:
-        notes = self.notes | {name: value for name, value in asdict(provenance).items() if value is not None}
-        notes |= self._format_notes()
+        meta = self.meta | {name: value for name, value in asdict(provenance).items() if value is not None}
+        meta |= self._format_meta()
         if tower:
-            notes["tower_config"] = tower.config.model_dump_json()
+            meta["tower_config"] = tower.config.model_dump_json()
             if not tower.changes:
-                notes["tower_changes"] = ""
+                meta["tower_changes"] = ""
             # Up to format 3, the weights themselves were here.
-            elif notes.pop("tower_changes", None) or "tower_config" not in self.notes:
+            elif meta.pop("tower_changes", None) or "tower_config" not in self.meta:
                 write_tower(connection, tower)
         properties = {}
         if provenance.width and "embedding" not in self.properties:
-            properties["embedding"] = layout.vector_mapping(notes["vectors"], provenance.width)
-        if notes != self.notes:
-            self._put(connection, notes, properties)
+            properties["embedding"] = layout.vector_mapping(meta["vectors"], provenance.width)
+        if meta != self.meta:
+            self._put(connection, meta, properties)
 
     def record_override(self, connection: Connection, written: float) -> None:
-        """Only an index that has this note is asked for overrides, so readers of others need no right to theirs."""
-        notes = self.notes | self._format_notes() | {"last_ruling": written}
-        self._put(connection, notes)
+        """Record that the index has overrides. Only then are they read, which takes a further privilege."""
+        meta = self.meta | self._format_meta() | {"last_ruling": written}
+        self._put(connection, meta)
 
     def record_upgrade(self, connection: Connection) -> None:
-        notes = self.notes | {"format": layout.FORMAT, "outdated": False, "has_tokens": True}
-        self._put(connection, notes)
+        meta = self.meta | {"format": layout.FORMAT, "outdated": False, "has_tokens": True}
+        self._put(connection, meta)
 
-    def _format_notes(self) -> Json:
-        """Any write marks the index with today's format, and so must note what its documents still lack."""
-        return {"format": layout.FORMAT} | (
-            {"outdated": True, "has_tokens": self.has_tokens} if self.is_outdated else {}
-        )
+    def _format_meta(self) -> Json:
+        """Return the current format, which any write records, and what the older documents still lack."""
+        lacking = {"outdated": True, "has_tokens": self.has_tokens} if self.is_outdated else {}
+        return {"format": layout.FORMAT} | lacking
 
-    def _put(self, connection: Connection, notes: Json, properties: Json | None = None) -> None:
+    def _put(self, connection: Connection, meta: Json, properties: Json | None = None) -> None:
         # An earlier format lacks some of the digest's fields.
         fields = {DIGEST_KEY: layout.DIGEST_MAPPING} | (properties or {})
-        connection.call("indices.put_mapping", body={"_meta": {layout.META_KEY: notes}, "properties": fields})
+        connection.call("indices.put_mapping", body={"_meta": {layout.META_KEY: meta}, "properties": fields})
 
 
 def writable_schema(connection: Connection) -> Schema:
     """Return the schema, creating the index if it is missing. An index that has no fields yet gets our mapping."""
-    if (schema := Schema.read(connection)) is None:
+    schema = Schema.read(connection)
+    if schema and schema.meta:
+        return schema
+    if schema is None:
         _create(connection)
-    elif not schema.notes and not schema.properties:
+    elif not schema.properties:
         _adopt(connection)
-    if not (schema and schema.notes) and not ((schema := Schema.read(connection)) and schema.notes):
+    schema = Schema.read(connection)
+    if not (schema and schema.meta):
         raise StoreError(f"{connection} was not built by haystack-fbc, and is only read. To write, name a new index.")
     return schema
 
@@ -130,13 +136,14 @@ def _create(connection: Connection) -> None:
                 raise
         else:
             if connection.engine == "opensearch" and not has_knn:
-                _tell_of_missing_plugin(connection)
+                host, index = connection.host, connection.index
+                _say_once(f"{host} has no k-NN plugin, so each query will scan every vector of {index}.")
             return
 
 
 def _adopt(connection: Connection) -> None:
-    found = connection.call("indices.get_settings", flat_settings=True).values()
-    has_knn = all(each["settings"].get("index.knn") == "true" for each in found)
+    by_index = connection.call("indices.get_settings", flat_settings=True).values()
+    has_knn = all(index["settings"].get("index.knn") == "true" for index in by_index)
     connection.call("indices.put_mapping", body=_mapping(connection, has_knn))
     if connection.engine == "opensearch" and not has_knn:
         _warn_of_missing_setting(connection)
@@ -154,21 +161,17 @@ def _warn_of_missing_setting(connection: Connection) -> None:
     )
 
 
-def _tell_of_missing_plugin(connection: Connection) -> None:
-    _say_once(f"{connection.host} has no k-NN plugin, so each query will scan every vector of {connection.index}.")
-
-
 def warn_of_avoidable_scan(connection: Connection) -> None:
     """Warn that queries scan every vector, if the server has the k-NN plugin that would avoid it.
 
     The plugin shows by ``index.knn`` being among an index's default settings.
     """
     try:
-        found = connection.call("indices.get_settings", name="index.knn", flat_settings=True, include_defaults=True)
+        by_index = connection.call("indices.get_settings", name="index.knn", flat_settings=True, include_defaults=True)
     except StoreError:
         # A login that may search need not be allowed to read settings.
         return
-    if any("index.knn" in part for each in found.values() for part in each.values()):
+    if any("index.knn" in part for index in by_index.values() for part in index.values()):
         _warn_of_missing_setting(connection)
 
 
@@ -181,25 +184,26 @@ _MOST_FOR_AN_ARTICLE = 1_000
 
 
 def read_overrides(connection: Connection, id_: str | None) -> list[LinkOverride]:
-    """An index that is missing or may not be read is an error, since blocked links would show."""
-    place = {"index": _links_index(connection)}
+    """Return the overrides, oldest first. A missing or forbidden index is an error, since blocked links would show."""
+    index = _links_index(connection)
     if id_ is None:
-        hits = list(connection.scan({"query": {"match_all": {}}}, **place))
+        hits = list(connection.scan({"query": {"match_all": {}}}, index=index))
     else:
         # A hash is one word to any analyser, so the index needs no mapping of ours.
-        hits = connection.search({"query": {"match": {"article": _word(id_)}}, "size": _MOST_FOR_AN_ARTICLE}, **place)
+        body = {"query": {"match": {"article": _word(id_)}}, "size": _MOST_FOR_AN_ARTICLE}
+        hits = connection.search(body, index=index)
     overrides = (LinkOverride(*json.loads(hit["_source"]["ruling"])) for hit in hits)
-    return sorted(overrides, key=lambda each: (each.written, each.link))
+    return sorted(overrides, key=lambda override: (override.written, override.link))
 
 
 def write_overrides(connection: Connection, overrides: Sequence[LinkOverride]) -> None:
     actions = (
         {
             "_index": _links_index(connection),
-            "_id": fingerprint(each.id, each.link),
-            "_source": {"article": _word(each.id), "ruling": json.dumps(each)},
+            "_id": fingerprint(override.id, override.link),
+            "_source": {"article": _word(override.id), "ruling": json.dumps(override)},
         }
-        for each in overrides
+        for override in overrides
     )
     if rejected := connection.bulk(actions):
         raise StoreError(f"{connection} rejected {len(rejected)} pins or blocks: {next(iter(rejected.values()))}")

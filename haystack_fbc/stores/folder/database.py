@@ -83,12 +83,12 @@ def format_of(connection: sqlite3.Connection) -> int:
     return connection.execute("PRAGMA user_version").fetchone()[0]
 
 
-def add_stand_ins(connection: sqlite3.Connection, found: int) -> None:
+def add_stand_ins(connection: sqlite3.Connection, version: int) -> None:
     """Make a file of an earlier format read as today's, for this connection alone. The file is not changed."""
-    for statement in (statement for step in _STEPS[found:] for statement in step):
+    for statement in (statement for step in _STEPS[version:] for statement in step):
         if statement.startswith("CREATE TABLE") and not statement.startswith("CREATE TABLE notes"):
             connection.execute(statement.replace("CREATE", "CREATE TEMP", 1))
-    later = " WHERE id NOT IN (SELECT id FROM main.notes) UNION ALL SELECT * FROM main.notes" if found > 1 else ""
+    later = " WHERE id NOT IN (SELECT id FROM main.notes) UNION ALL SELECT * FROM main.notes" if version > 1 else ""
     connection.execute(f"CREATE TEMP VIEW notes AS {_TOMBSTONES_AS_NOTES}{later}")
 
 
@@ -308,11 +308,13 @@ class Database:
                     migrate(connection)
         if scalar(connection, "PRAGMA application_id") != APPLICATION_ID:
             raise StoreError(f"{self} is not an index: its {FILE_NAME} belongs to another program.")
-        if (found := format_of(connection)) > FORMAT:
-            raise StoreError(f"{self} has format {found}, and this version reads up to {FORMAT}. Upgrade haystack-fbc.")
-        if found < FORMAT:
-            add_stand_ins(connection, found)
-        connection.format = found
+        if (version := format_of(connection)) > FORMAT:
+            raise StoreError(
+                f"{self} has format {version}, and this version reads up to {FORMAT}. Upgrade haystack-fbc."
+            )
+        if version < FORMAT:
+            add_stand_ins(connection, version)
+        connection.format = version
         connection.execute("PRAGMA foreign_keys = ON")
         return True
 
@@ -334,8 +336,8 @@ def _address(file: Path, state: _FileState | None) -> str:
     """
     if not state:
         return file.absolute().as_uri()
-    options = "mode=rw" if state.is_writable else "mode=ro" if state.frozen_at is None else "immutable=1"
-    return f"{file.absolute().as_uri()}?{options}"
+    read_only = "mode=ro" if state.frozen_at is None else "immutable=1"
+    return f"{file.absolute().as_uri()}?{'mode=rw' if state.is_writable else read_only}"
 
 
 def _trouble(error: sqlite3.Error | OSError) -> str:

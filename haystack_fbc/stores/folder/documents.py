@@ -84,9 +84,8 @@ def tokens_of(connection: sqlite3.Connection, rows: Sequence[int]) -> Iterator[t
 def fetch(connection: sqlite3.Connection, rows: Sequence[int]) -> list[Record]:
     """Return the documents in ``rows``, in that order."""
     width = get_property(connection, "width")
-    return [
-        _record(found, json.loads(found[1]), width) for found in connection.execute(_WHOLE_ROWS, (json.dumps(rows),))
-    ]
+    stored_rows = connection.execute(_WHOLE_ROWS, (json.dumps(rows),))
+    return [_record(stored, json.loads(stored[1]), width) for stored in stored_rows]
 
 
 def pages(connection: sqlite3.Connection, rows: Sequence[int]) -> Iterator[tuple[int, Record]]:
@@ -100,27 +99,24 @@ def batch(
     rows: Sequence[int],
     summaries: np.ndarray,
     fields: MetaFields,
-    built: Provenance,
+    provenance: Provenance,
 ) -> Batch:
     """Return the rows as a batch. Each text comes with it, so that the list is of one moment, but stays compressed."""
-    if not (found := connection.execute(_WHOLE_ROWS, (json.dumps(rows),)).fetchall()):
+    if not (stored_rows := connection.execute(_WHOLE_ROWS, (json.dumps(rows),)).fetchall()):
         return Batch.of([], fields)
-    ids, texts_of_metas, _, _, _, features, blobs = zip(*found, strict=True)
-    metas, vectors, tower = (
-        json.loads(f"[{','.join(texts_of_metas)}]"),
-        unpacked_vectors(blobs, built.width),
-        built.tower,
-    )
+    ids, texts_of_metas, _, _, _, features, blobs = zip(*stored_rows, strict=True)
+    metas = json.loads(f"[{','.join(texts_of_metas)}]")
+    vectors, tower = unpacked_vectors(blobs, provenance.width), provenance.tower
     if tower == FOREIGN_TOWER:
         vectors = [None if vector is None else unit_vector(vector.astype(np.float32)) for vector in vectors]
-        tower = foreign_tower(built.width or 0)
+        tower = foreign_tower(provenance.width or 0)
     return Batch(
         rows=list(rows),
         ids=ids,
         metas=metas,
         documents=[
-            LazyDocument(partial(_record, stored, meta, built.width), fields)
-            for stored, meta in zip(found, metas, strict=True)
+            LazyDocument(partial(_record, stored, meta, provenance.width), fields)
+            for stored, meta in zip(stored_rows, metas, strict=True)
         ],
         features=features_for(features, metas, fields),
         periods=summaries["period"].tolist(),
@@ -134,8 +130,7 @@ def batch(
 
 def sampled_terms(connection: sqlite3.Connection, rows: Sequence[int]) -> dict[int, Sampled]:
     """Return the language and the terms' keys of each row. Its digest is read only if it has no features."""
-    found = connection.execute(f"SELECT row, data FROM features WHERE row {_AMONG}", (json.dumps(rows),))
-    features = dict(found)
+    features = dict(connection.execute(f"SELECT row, data FROM features WHERE row {_AMONG}", (json.dumps(rows),)))
     sample = {
         row: Sampled(*terms)
         for row, terms in zip(features, counted_terms(list(features.values())), strict=True)
@@ -204,18 +199,17 @@ def write_notes(connection: sqlite3.Connection, notes: Mapping[str, dict[str, An
 
 def read_overrides(connection: sqlite3.Connection, id_: str | None) -> list[LinkOverride]:
     among, values = ("", ()) if id_ is None else ("WHERE id = ?", (id_.encode(errors="replace").decode(),))
-    return list(
-        map(LinkOverride._make, connection.execute(f"SELECT * FROM rulings {among} ORDER BY written, link", values))
-    )
+    query = f"SELECT * FROM rulings {among} ORDER BY written, link"
+    return [LinkOverride(*stored) for stored in connection.execute(query, values)]
 
 
 def write_overrides(connection: sqlite3.Connection, overrides: Sequence[LinkOverride]) -> None:
     connection.executemany("INSERT OR REPLACE INTO rulings VALUES (?, ?, ?, ?)", overrides)
 
 
-def _grouped(found: Iterable[tuple[Any, int, str]], allowed: np.ndarray) -> dict[Any, list[str]]:
+def _grouped(matches: Iterable[tuple[Any, int, str]], allowed: np.ndarray) -> dict[Any, list[str]]:
     groups = defaultdict(list)
-    for group, row, id_ in found:
+    for group, row, id_ in matches:
         if allowed[row]:
             groups[group].append(id_)
     return dict(groups)

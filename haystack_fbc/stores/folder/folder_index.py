@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Collection, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, cast
 
@@ -131,7 +131,7 @@ class FolderIndex:
         rows = cast(list[int], list(batch.rows))
         with self._snapshot() as snapshot:
             targets = documents.link_targets(snapshot.connection, rows, snapshot.mask(filters))
-        return list(map(targets.get, rows, repeat([])))
+        return [targets.get(row, []) for row in rows]
 
     def keyed(self, keys: Collection[str], filters: Filters) -> dict[str, list[str]]:
         with self._snapshot() as snapshot:
@@ -186,9 +186,8 @@ class FolderIndex:
     def authored(self, surname: str, top_k: int, filters: Filters) -> Sequence[Hashable]:
         with self._snapshot() as snapshot:
             allowed = snapshot.mask(filters)
-            return list(
-                islice((row for row in documents.authored(snapshot.connection, surname) if allowed[row]), top_k)
-            )
+            rows = (row for row in documents.authored(snapshot.connection, surname) if allowed[row])
+            return list(islice(rows, top_k))
 
     def ids(self, filters: Filters = None, written_since: float | None = None) -> list[str]:
         with self._snapshot() as snapshot:
@@ -235,8 +234,8 @@ class FolderIndex:
     def keep_tower(self, tower: Tower, model: str | None) -> None:
         incoming = Provenance(model=model, tower=tower.identity)
         with self._database.reading() as connection:
-            built, kept = read_provenance(connection), get_property(connection, "tower_config")
-        if kept == tower.config.model_dump_json() and built.admit(incoming, str(self)) == built:
+            provenance, kept = read_provenance(connection), get_property(connection, "tower_config")
+        if kept == tower.config.model_dump_json() and provenance.admit(incoming, str(self)) == provenance:
             return
         with self._database.writing() as connection:
             write_provenance(connection, read_provenance(connection).admit(incoming, str(self)))
@@ -269,7 +268,7 @@ class FolderIndex:
             return snapshot.is_outdated()
 
     def upgrade(self, with_features: Callable[[Record], Record]) -> Iterator[int]:
-        """Each batch is one transaction that also records the progress, so an interrupted upgrade can resume."""
+        """Upgrade the outdated rows. Each batch's transaction records the progress, so an upgrade can resume."""
         with self._database.writing() as connection:
             if get_property(connection, "access_rule") not in (None, RULE):
                 for statement in MARK_OUTDATED:
@@ -286,9 +285,8 @@ class FolderIndex:
                 for row, stored in documents.pages(connection, rows):
                     document = with_features(stored)
                     entries = document.entries or search_entries(document)
-                    summaries[row] = _summary(
-                        document, document.meta, documents.write_body(connection, row, document, entries)
-                    )
+                    features = documents.write_body(connection, row, document, entries)
+                    summaries[row] = _summary(document, document.meta, features)
                     upgrade_tokens(connection, row, entries.tokens)
                 write_summaries(connection, summaries)
                 set_property(connection, "upgraded_up_to", rows[-1])
@@ -331,11 +329,11 @@ class FolderIndex:
         connection.execute("INSERT OR IGNORE INTO properties VALUES ('access_rule', ?)", (RULE,))
 
     def _snapshot(self) -> AbstractContextManager[Snapshot]:
-        """One query makes many calls, and all but the first find its transaction open."""
+        """Return the snapshot of this thread's transaction, and open a transaction if there is none."""
         connection = self._database.current()
-        return (
-            nullcontext(Snapshot.of(connection)) if connection and connection.in_transaction else self._new_snapshot()
-        )
+        if connection and connection.in_transaction:
+            return nullcontext(Snapshot.of(connection))
+        return self._new_snapshot()
 
     @contextmanager
     def _new_snapshot(self) -> Iterator[Snapshot]:

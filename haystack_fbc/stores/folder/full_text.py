@@ -12,13 +12,13 @@ import numpy as np
 from haystack_fbc.stores.folder.database import FULL_TEXT, SEARCH_FIELDS, scalar
 from haystack_fbc.stores.interface import Clause, Part, TextQuery
 
-Masked = tuple[np.ndarray, Sequence[Part]]
-"""A ``Reach``, with a flag for each row in place of its filter."""
+MaskedScope = tuple[np.ndarray, Sequence[Part]]
+"""A ``SearchScope``, with a flag for each row in place of its filter."""
 TokensOf = Callable[[Sequence[int]], Iterable[tuple[int, Sequence[str]]]]
 """Works out the tokens of some stored rows."""
 
 _CHECKSUM_BYTES = 4
-_FOR_THE_TITLE, _FOR_SIDE_BY_SIDE = 1, 0.5
+_TITLE_BOOST, _PHRASE_BOOST = 1, 0.5
 
 
 def add_tokens(connection: sqlite3.Connection, row: int, tokens: Sequence[str]) -> None:
@@ -27,10 +27,11 @@ def add_tokens(connection: sqlite3.Connection, row: int, tokens: Sequence[str]) 
 
 
 def remove_tokens(connection: sqlite3.Connection, rows: Sequence[int], tokens_of: TokensOf) -> None:
-    """FTS5 must be given the very tokens that it was given before.
+    """Remove the rows from the FTS5 table.
 
-    So ``tokens`` holds either those, compressed, or a checksum that shows whether the text still gives them. If it does
-    not, the row's entries stay, and no search finds them, since its number is never used again.
+    FTS5 needs the very tokens that it was given before. So the table ``tokens`` holds either those, compressed, or a
+    checksum that shows whether the text still gives them. If it does not, the row's entries stay, and no search finds
+    them, since its number is never used again.
     """
     removal = f"INSERT INTO words (words, rowid, {SEARCH_FIELDS}) VALUES ('delete', ?, ?, ?, ?, ?, ?)"
     for row, tokens in tokens_of(rows):
@@ -53,7 +54,7 @@ def lacks_tokens(connection: sqlite3.Connection) -> bool:
 
 
 def interim_table(connection: sqlite3.Connection, tokens_of: TokensOf) -> str:
-    """A query never changes an index. So one that lacks tokens gets a table that lasts as long as the connection."""
+    """Fill a temporary FTS5 table for an index that lacks tokens, since a query never changes an index."""
     connection.execute(f"CREATE VIRTUAL TABLE IF NOT EXISTS temp.interim_words USING {FULL_TEXT}")
     connection.execute("CREATE TABLE IF NOT EXISTS temp.interim_rows (row INTEGER PRIMARY KEY)")
     last = scalar(connection, "SELECT coalesce(max(row), 0) FROM interim_rows")
@@ -65,18 +66,18 @@ def interim_table(connection: sqlite3.Connection, tokens_of: TokensOf) -> str:
 
 
 class FullText:
-    """Searches one table, within some reaches that do not overlap."""
+    """Searches one table, within some scopes that do not overlap."""
 
-    def __init__(self, connection: sqlite3.Connection, table: str, scopes: Sequence[Masked]) -> None:
+    def __init__(self, connection: sqlite3.Connection, table: str, scopes: Sequence[MaskedScope]) -> None:
         self._connection, self._table = connection, table
         self.scopes = [scope for scope in scopes if scope[0].any()]
 
     def rows_having(self, clauses: Sequence[Clause]) -> np.ndarray:
-        found = [np.zeros(0, np.int64)]
+        by_scope = [np.zeros(0, np.int64)]
         for allowed, parts in self.scopes:
             rows = self._matching(clauses, parts)
-            found.append(rows[allowed[rows]])
-        return np.concatenate(found)
+            by_scope.append(rows[allowed[rows]])
+        return np.concatenate(by_scope)
 
     def frequencies(self, tokens: Sequence[str]) -> dict[str, int]:
         counts = {token: len(self.rows_having([Clause(token, ((token,),))])) for token in tokens}
@@ -86,22 +87,22 @@ class FullText:
         """Return what multiplies each row's score, for having the words in its title, and side by side."""
         factors = np.ones(len(rows))
         for clause in query.clauses:
-            factors += _FOR_THE_TITLE / len(query.clauses) * np.isin(rows, self._matching([clause], ["title"]))
+            factors += _TITLE_BOOST / len(query.clauses) * np.isin(rows, self._matching([clause], ["title"]))
         if len(query.together) > 1:
             together = [Clause("", (query.together,))]
-            for found in (self._matching(together, ["title"]), self.rows_having(together)):
-                factors += _FOR_SIDE_BY_SIDE * np.isin(rows, found)
+            for matching in (self._matching(together, ["title"]), self.rows_having(together)):
+                factors += _PHRASE_BOOST * np.isin(rows, matching)
         return factors
 
     def _matching(self, clauses: Iterable[Clause], parts: Sequence[Part]) -> np.ndarray:
         """Return the rows that have all of the clauses, in these parts."""
-        expression = " AND ".join(f"({_any_of(each, parts)})" for each in clauses)
+        expression = " AND ".join(f"({_any_of(clause, parts)})" for clause in clauses)
         rows = scalar(self._connection, f"SELECT group_concat(rowid) FROM {self._table}(?)", expression)
         return np.fromstring(rows or "", np.int64, sep=",")
 
 
 def _any_of(clause: Clause, parts: Sequence[Part]) -> str:
-    """No token holds a quotation mark, so none can be taken for FTS5's own syntax."""
+    """Return a clause in FTS5's syntax. No token holds a quotation mark, so none needs escaping."""
     with_forms = " ".join(f"{part}_forms" for part in parts if part != "about")
     phrases = (f'{{{" ".join(parts)}}} : "{" ".join(tokens)}"' for tokens in clause.phrases)
     return " OR ".join([*phrases, *(f'{{{with_forms}}} : "{form}"' for form in clause.forms)])

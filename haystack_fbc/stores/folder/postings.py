@@ -20,8 +20,8 @@ from scipy.sparse import csr_array
 from haystack_fbc.stores.folder.database import get_property, scalar, set_property
 
 BLOCK = 1 << 15
-"""No segment crosses a multiple of this many rows, so a posting holds only its row's place in the block."""
-POSTING = np.dtype([("place", "<u2"), ("count", "u1")])
+"""No segment crosses a multiple of this many rows, so a posting holds only its row's offset in the block."""
+POSTING = np.dtype([("offset", "<u2"), ("count", "u1")])
 TERM_BITS = 44
 """A blob's key is its segment's number, followed by this many bits of its term's hash."""
 
@@ -30,7 +30,7 @@ _MERGED_AT_ONCE = 8
 _SIZE_CLASSES = (8, 64, 512, 4_096, BLOCK)
 _DELETIONS_BETWEEN_SWEEPS = 4_096
 # BM25 has SQLite's own formula and constants.
-_SATURATION, _LENGTH_WEIGHT, _LEAST_IDF = 1.2, 0.75, 1e-6
+_K1, _B, _LEAST_IDF = 1.2, 0.75, 1e-6
 
 
 class Segment(NamedTuple):
@@ -56,7 +56,7 @@ class TermIndex:
             numbers.append(number << TERM_BITS)
             blocks.append(first - first % BLOCK)
         self._segment_keys, self._blocks = np.array(numbers, np.int64), np.array(blocks, np.int32)
-        self._last_dampers: tuple[np.ndarray | None, np.ndarray, int] = None, self._lengths, 0
+        self._last_norms: tuple[np.ndarray | None, np.ndarray, int] = None, self._lengths, 0
 
     def bm25(self, connection: sqlite3.Connection, terms: Sequence[str], counted: np.ndarray) -> csr_array:
         """Return what each term adds to each row's score: ``(terms, rows)``.
@@ -65,29 +65,27 @@ class TermIndex:
         """
         keys = np.array(list(map(posting_key, terms)), np.int64)[:, None] | self._segment_keys
         query = "SELECT wanted.key, data FROM json_each(?) AS wanted CROSS JOIN postings ON postings.key = wanted.value"
-        if not (found := connection.execute(query, (json.dumps(keys.ravel().tolist()),)).fetchall()):
+        if not (stored := connection.execute(query, (json.dumps(keys.ravel().tolist()),)).fetchall()):
             return csr_array((len(terms), len(counted)), dtype=np.float32)
-        indexes, blobs = zip(*found, strict=True)
+        indexes, blobs = zip(*stored, strict=True)
         term_of, segment_of = np.divmod(indexes, len(self._blocks))
         postings, sizes = np.frombuffer(b"".join(blobs), POSTING), np.array(list(map(len, blobs))) // POSTING.itemsize
-        rows, counts = self._blocks[segment_of].repeat(sizes) + postings["place"], postings["count"].astype(np.float32)
+        rows, counts = self._blocks[segment_of].repeat(sizes) + postings["offset"], postings["count"].astype(np.float32)
         starts = np.append(0, sizes.cumsum())
-        having = np.bincount(term_of, np.add.reduceat(counted[rows], starts[:-1], dtype=np.int32), len(terms))
-        dampers, documents = self._dampers(counted)
-        idf = np.log((documents - having + 0.5) / (having + 0.5)).clip(min=_LEAST_IDF)
-        weights = (
-            counts * (idf * (_SATURATION + 1)).astype(np.float32)[term_of].repeat(sizes) / (counts + dampers[rows])
-        )
+        frequencies = np.bincount(term_of, np.add.reduceat(counted[rows], starts[:-1], dtype=np.int32), len(terms))
+        norms, documents = self._length_norms(counted)
+        idf = np.log((documents - frequencies + 0.5) / (frequencies + 0.5)).clip(min=_LEAST_IDF)
+        weights = counts * (idf * (_K1 + 1)).astype(np.float32)[term_of].repeat(sizes) / (counts + norms[rows])
         bounds = starts[term_of.searchsorted(np.arange(len(terms) + 1))].astype(np.int32)
         return csr_array((weights, rows, bounds), shape=(len(terms), len(counted)))
 
-    def _dampers(self, counted: np.ndarray) -> tuple[np.ndarray, int]:
-        """Return BM25's term for each row's length, and how many rows are counted."""
-        if (last := self._last_dampers)[0] is not counted:
+    def _length_norms(self, counted: np.ndarray) -> tuple[np.ndarray, int]:
+        """Return ``k1 * (1 - b + b * length / mean length)`` for each row, and how many rows are counted."""
+        if (last := self._last_norms)[0] is not counted:
             documents = int(np.count_nonzero(counted))
-            usual = float(self._lengths[counted].sum(dtype=float)) / max(documents, 1) or 1
-            dampers = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * self._lengths / usual)
-            last = self._last_dampers = counted, dampers, documents
+            mean_length = float(self._lengths[counted].sum(dtype=float)) / max(documents, 1) or 1
+            norms = _K1 * (1 - _B + _B * self._lengths / mean_length)
+            last = self._last_norms = counted, norms, documents
         return last[1:]
 
 
@@ -130,8 +128,8 @@ def _segments(connection: sqlite3.Connection) -> list[Segment]:
 def _merge_newest(connection: sqlite3.Connection) -> None:
     for size in _SIZE_CLASSES:
         newest, *older = _segments(connection)[::-1]
-        in_block = [newest, *(each for each in older if each.first_row // BLOCK == newest.first_row // BLOCK)]
-        small = list(takewhile(lambda each, size=size: each.rows < size, in_block))  # type: ignore[misc]
+        in_block = [newest, *(segment for segment in older if segment.first_row // BLOCK == newest.first_row // BLOCK)]
+        small = list(takewhile(lambda segment, size=size: segment.rows < size, in_block))  # type: ignore[misc]
         if (newest.first_row + newest.rows) % BLOCK == 0 and len(in_block) > 1:
             _rewrite(connection, in_block[::-1])
         elif len(small) >= _MERGED_AT_ONCE:
@@ -155,15 +153,17 @@ def _rewrite(connection: sqlite3.Connection, segments: Sequence[Segment]) -> Non
     blobs: dict[int, bytearray] = defaultdict(bytearray)
     for key, blob in connection.execute("SELECT key, data FROM postings WHERE key BETWEEN ? AND ? ORDER BY key", keys):
         blobs[key % (1 << TERM_BITS)] += blob
-    rows = sum(each.rows for each in segments)
+    rows = sum(segment.rows for segment in segments)
     stored = _stored_rows(connection, first.first_row, rows)
-    if len(stored) < sum(each.held for each in segments):
+    if len(stored) < sum(segment.held for segment in segments):
         is_stored = np.isin(np.arange(BLOCK), np.array(stored, int) % BLOCK)
         for key, blob in blobs.items():
             postings = np.frombuffer(blob, POSTING)
-            blobs[key] = bytearray(postings[is_stored[postings["place"]]].tobytes())
-    found = connection.execute("SELECT lengths FROM segments WHERE number BETWEEN ? AND ? ORDER BY number", numbers)
-    lengths = b"".join(each for (each,) in found)
+            blobs[key] = bytearray(postings[is_stored[postings["offset"]]].tobytes())
+    stored_lengths = connection.execute(
+        "SELECT lengths FROM segments WHERE number BETWEEN ? AND ? ORDER BY number", numbers
+    )
+    lengths = b"".join(blob for (blob,) in stored_lengths)
     connection.execute("DELETE FROM postings WHERE key BETWEEN ? AND ?", keys)
     connection.execute("DELETE FROM segments WHERE number BETWEEN ? AND ?", numbers)
     _store(connection, first._replace(rows=rows, held=len(stored)), lengths, blobs)

@@ -23,7 +23,7 @@ from haystack_fbc.errors import BadFilterError
 from haystack_fbc.models.idf import SAMPLE_SIZE, Sampled, TermCounts
 from haystack_fbc.record import Record, to_json
 from haystack_fbc.stores.access import Admitted
-from haystack_fbc.stores.filters import Filters, check_filters, moment_of
+from haystack_fbc.stores.filters import ISO_DAY, Filters, check_filters, moment_of
 from haystack_fbc.stores.folder import documents, full_text
 from haystack_fbc.stores.folder.database import FORMAT, Connection, format_of, get_property, read_provenance, scalar
 from haystack_fbc.stores.folder.postings import TermIndex
@@ -99,8 +99,8 @@ class Column:
         for number, count in zip(*np.unique(self._rows[: len(allowed)][allowed], return_counts=True), strict=True):
             value = json.loads(self._values[number])
             items = value if isinstance(value, list) else [value]
-            counts.update({each: count for each in items if isinstance(each, str | int | float)})
-        return sorted(counts, key=lambda each: (-counts[each], str(each)))[:most]
+            counts.update({item: count for item in items if isinstance(item, str | int | float)})
+        return sorted(counts, key=lambda item: (-counts[item], str(item)))[:most]
 
     def in_utc(self, rows: np.ndarray) -> np.ndarray:
         """Return the rows' values as times, or NaN. One with no zone is taken to be in UTC."""
@@ -133,20 +133,16 @@ class Column:
 
 def _judge(comparison: str, value: Any) -> Callable[[Any], bool]:
     if comparison in _ORDERINGS:
-        return partial(_as_haystack_orders, comparison, value)
+        condition = {"field": "meta.x", "operator": comparison, "value": value}
+        return lambda stored: _passes_in_haystack(condition, Record(id="-", meta={"x": stored}))
     choices, is_wanted = Choices(value if comparison.endswith("in") else [value]), comparison in ("==", "in")
 
     def passes(stored: Any) -> bool:
         # As on a search engine, a list of tags is among some values if one of its items is.
         items = stored if isinstance(stored, list) and comparison.endswith("in") else ()
-        return any(each in choices for each in (stored, *items)) == is_wanted
+        return any(item in choices for item in (stored, *items)) == is_wanted
 
     return passes
-
-
-def _as_haystack_orders(comparison: str, value: Any, stored: Any) -> bool:
-    condition = {"field": "meta.x", "operator": comparison, "value": value}
-    return haystack_passes(condition, Record(id="-", meta={"x": stored}))
 
 
 def _amount(value: Any) -> float:
@@ -168,7 +164,7 @@ class Choices:
         values = list(values)
         self._plain = set(map(_frozen, values))
         self._moments = set(filter(None, map(_moment, values)))
-        self._on_clock = {each.replace(tzinfo=None) for each in self._moments}
+        self._on_clock = {moment.replace(tzinfo=None) for moment in self._moments}
 
     def __contains__(self, value: Any) -> bool:
         if _frozen(value) in self._plain:
@@ -183,7 +179,7 @@ class Choices:
 
 def _frozen(value: Any) -> Hashable:
     if isinstance(value, dict):
-        return frozenset((name, _frozen(each)) for name, each in value.items())
+        return frozenset((name, _frozen(item)) for name, item in value.items())
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
@@ -194,7 +190,7 @@ def _moment(value: Any) -> datetime | None:
         return None
 
 
-def haystack_passes(condition: dict[str, Any], document: Record) -> bool:
+def _passes_in_haystack(condition: dict[str, Any], document: Record) -> bool:
     """Leave a rare comparison to Haystack itself. It is imported only for these, since that takes seconds."""
     from haystack.errors import FilterError
     from haystack.utils.filters import document_matches_filter
@@ -210,11 +206,10 @@ def haystack_passes(condition: dict[str, Any], document: Record) -> bool:
 _DOCUMENT_FIELDS = ("id", "content", "blob", "meta", "score", "embedding", "sparse_embedding")
 _CACHED_COLUMNS = 16
 _OPENINGS = itertools.count()
-_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class Revision:
-    """What changes with a write. Rows are numbered from 1 with no gaps, and deletions are logged."""
+    """The live rows and the provenance after one write. Rows are numbered from 1, and deletions are logged."""
 
     def __init__(self, connection: Connection, number: int, before: "Revision | None") -> None:
         self.number, self.provenance = number, read_provenance(connection)
@@ -235,7 +230,7 @@ class Revision:
 
 
 class Cache:
-    """What the threads remember of one file. Most of it only grows, since a row never changes."""
+    """The caches that all threads share for one file. Most only grow, since a row never changes."""
 
     def __init__(self, folder: Path | None) -> None:
         self.number = next(_OPENINGS)
@@ -254,10 +249,8 @@ class Snapshot:
 
     def __init__(self, connection: Connection) -> None:
         # What is not committed must not reach other threads, nor outlive a rollback.
-        self.connection, self.cache = (
-            connection,
-            Cache(None) if connection.has_uncommitted_changes else connection.cache,
-        )
+        self.cache = Cache(None) if connection.has_uncommitted_changes else connection.cache
+        self.connection = connection
         number = get_property(connection, "revision")
         with self.cache.lock:
             newest = self.cache.newest
@@ -306,10 +299,10 @@ class Snapshot:
             rows = np.flatnonzero(counted)
             if len(rows) > SAMPLE_SIZE:
                 rows = rows[np.argpartition(self.summaries().table["id_hash"][rows], SAMPLE_SIZE)[:SAMPLE_SIZE]]
-            if (wanted := set(rows.tolist())) != sample.keys():
-                new = documents.sampled_terms(self.connection, sorted(wanted - sample.keys()))
-                sample = {row: sample[row] for row in wanted & sample.keys()} | new
-                counts = TermCounts(each for each in sample.values() if len(each.keys))
+            if (sampled := set(rows.tolist())) != sample.keys():
+                new = documents.sampled_terms(self.connection, sorted(sampled - sample.keys()))
+                sample = {row: sample[row] for row in sampled & sample.keys()} | new
+                counts = TermCounts(terms for terms in sample.values() if len(terms.keys))
             self.cache.sample = counted, sample, counts
         return counts
 
@@ -338,16 +331,14 @@ class Snapshot:
             return self.summaries(value.date_field).admitted(value, live)
         if field == "id" and operator in ("==", "!=", "in", "not in"):
             passing = np.zeros_like(live)
-            passing[
-                list(documents.rows_of(self.connection, value if operator.endswith("in") else [value]).values())
-            ] = True
+            rows = documents.rows_of(self.connection, value if operator.endswith("in") else [value])
+            passing[list(rows.values())] = True
             return passing if operator in ("==", "in") else live & ~passing
-        root, *path = field.split(".")
-        key = path[0] if root == "meta" and len(path) == 1 else None if path or root in _DOCUMENT_FIELDS else root
-        if key is None or key == DIGEST_KEY:
+        key = field.removeprefix("meta.")
+        if field in _DOCUMENT_FIELDS or "." in key or key == DIGEST_KEY:
             passing = np.zeros_like(live)
             for row, document in documents.pages(self.connection, np.flatnonzero(live).tolist()):
-                passing[row] = haystack_passes(condition, document)
+                passing[row] = _passes_in_haystack(condition, document)
             return passing
         if key == STORED_FIELDS.date and operator in (">=", "<") and (day := _day_in(value)):
             days = self.summaries().first_days[: len(live)]
@@ -358,6 +349,6 @@ class Snapshot:
 
 def _day_in(value: object) -> int | None:
     with suppress(ValueError):
-        if isinstance(value, str) and _ISO_DAY.fullmatch(value):
+        if isinstance(value, str) and ISO_DAY.fullmatch(value):
             return date.fromisoformat(value).toordinal()
     return None

@@ -40,6 +40,7 @@ _ROWS_A_BLOB = 512
 def summary_of(
     id_: str, meta: dict[str, Any], fields: MetaFields, copy_key: int, language: str | bytes
 ) -> tuple[Any, ...]:
+    """Return a row's values for the fields of ``SUMMARY``."""
     until, since, is_restricted = -math.inf, math.inf, False
     for interval in access_intervals(meta, fields.date):
         if interval.state == "restricted":
@@ -48,25 +49,17 @@ def summary_of(
             until = max(until, interval.end)
         else:
             since = min(since, interval.start)
-    return (
-        zlib.crc32(id_.encode()),
-        copy_key,
-        language,
-        period_ordinals(meta, fields),
-        until,
-        since,
-        is_restricted,
-        RULE,
-    )
+    id_hash, period = zlib.crc32(id_.encode()), period_ordinals(meta, fields)
+    return id_hash, copy_key, language, period, until, since, is_restricted, RULE
 
 
 def write_summaries(connection: sqlite3.Connection, by_row: Mapping[int, tuple[Any, ...]]) -> None:
-    numbers, places = np.divmod(np.array(list(by_row), int), _ROWS_A_BLOB)
+    numbers, offsets = np.divmod(np.array(list(by_row), int), _ROWS_A_BLOB)
     summaries = np.array(list(by_row.values()), SUMMARY)
     for number in np.unique(numbers).tolist():
         stored = scalar(connection, "SELECT data FROM summaries WHERE number = ?", number) or b""
         blob = np.frombuffer(stored.ljust(_ROWS_A_BLOB * SUMMARY.itemsize, b"\0"), SUMMARY).copy()
-        blob[places[numbers == number]] = summaries[numbers == number]
+        blob[offsets[numbers == number]] = summaries[numbers == number]
         connection.execute("INSERT OR REPLACE INTO summaries VALUES (?, ?)", (number, blob.tobytes()))
 
 
@@ -107,17 +100,17 @@ class Summaries:
         """The first day of each row's date, or 0."""
         return self.table["period"][:, 0].copy()
 
-    def admitted(self, wanted: Admitted, live: np.ndarray) -> np.ndarray:
+    def admitted(self, condition: Admitted, live: np.ndarray) -> np.ndarray:
         """Flag the live rows in the wanted states. It is the same array until ``live`` or some row's state changes."""
-        known = self._masks.get(wanted.states)
-        if known is None or known[0] is not live or not known[1] <= wanted.at < known[2]:
+        known = self._masks.get(condition.states)
+        if known is None or known[0] is not live or not known[1] <= condition.at < known[2]:
             table = self.table[: len(live)]
             until, since = table["hidden_until"].copy(), table["hidden_from"].copy()
-            passing = np.where(table["is_restricted"], "restricted" in wanted.states, "public" in wanted.states)
-            passing[(wanted.at < until) | (since <= wanted.at)] = "hidden" in wanted.states
-            last = max(times[times <= wanted.at].max(initial=-math.inf) for times in (until, since))
-            following = min(times[times > wanted.at].min(initial=math.inf) for times in (until, since))
-            known = self._masks[wanted.states] = live, last, following, passing & live
+            passing = np.where(table["is_restricted"], "restricted" in condition.states, "public" in condition.states)
+            passing[(condition.at < until) | (since <= condition.at)] = "hidden" in condition.states
+            last = max(times[times <= condition.at].max(initial=-math.inf) for times in (until, since))
+            following = min(times[times > condition.at].min(initial=math.inf) for times in (until, since))
+            known = self._masks[condition.states] = live, last, following, passing & live
         return known[3]
 
     def first_of_each_text(self, allowed: np.ndarray) -> np.ndarray:
@@ -136,9 +129,9 @@ class Summaries:
 
     @lazy
     def _by_copy_key(self) -> np.ndarray:
-        return np.sort(self._copy_keys.astype(np.uint64) << 32 | np.arange(len(self.table), dtype=np.uint64)).astype(
-            np.uint32
-        )
+        """The rows in the order of their copy keys. Sorting key and row as one integer is quicker than ``argsort``."""
+        packed = self._copy_keys.astype(np.uint64) << 32 | np.arange(len(self.table), dtype=np.uint64)
+        return np.sort(packed).astype(np.uint32)
 
     def _make(self, connection: sqlite3.Connection, table: np.ndarray, rows: np.ndarray) -> None:
         # A digest is compressed only in a row that has a summary, which holds its language already.

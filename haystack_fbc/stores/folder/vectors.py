@@ -68,8 +68,8 @@ class VectorIndex:
                 raise InputError(f"The index holds vectors of width {index.d}, but the query's has width {width}.")
             if may_use_gpu and has_gpu():
                 self._gpu = self._gpu or GpuSearch(width)
-                if found := self._gpu.search(connection, query, top_k, allowed):
-                    return found
+                if nearest := self._gpu.search(connection, query, top_k, allowed):
+                    return nearest
             flags, is_exact = np.packbits(allowed, bitorder="little"), _is_exact(index)
             selector = faiss.IDSelectorBitmap(flags)
             if is_exact:
@@ -161,8 +161,8 @@ class GpuSearch:
             self._rows = np.concatenate([self._rows, rows])
         if not len(self._rows):
             return []
-        _, (places,) = self._index.search(query, min(_MOST_GPU_RESULTS, len(self._rows)))
-        rows = self._rows[places]
+        _, (indexes,) = self._index.search(query, min(_MOST_GPU_RESULTS, len(self._rows)))
+        rows = self._rows[indexes]
         rows = rows[rows < len(allowed)]
         best = rows[allowed[rows]][:top_k]
         return best.tolist() if len(best) == top_k else []
@@ -180,15 +180,15 @@ def _vectors_in(connection: sqlite3.Connection, rows: Sequence[int], width: int)
     return _as_arrays(connection.execute(query, (json.dumps(rows),)).fetchall(), width)
 
 
-def _as_arrays(found: list[tuple[int, bytes]], width: int) -> tuple[np.ndarray, np.ndarray]:
-    vectors = np.array(unpacked_vectors([blob for _, blob in found], width), np.float32)
+def _as_arrays(stored: list[tuple[int, bytes]], width: int) -> tuple[np.ndarray, np.ndarray]:
+    vectors = np.array(unpacked_vectors([blob for _, blob in stored], width), np.float32)
     faiss.normalize_L2(vectors)
-    return np.array([row for row, _ in found], np.int64), vectors
+    return np.array([row for row, _ in stored], np.int64), vectors
 
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
-    """Waking OpenMP's threads takes longer than one query's search, and they then spin against the networks' own."""
+    """Keep FAISS on one thread. Waking OpenMP's takes longer than a search, and they slow the networks down."""
     before = faiss.omp_get_max_threads()
     faiss.omp_set_num_threads(1)
     try:
