@@ -25,6 +25,9 @@ components:
     type: haystack_fbc.components.fbc_ranker.FBCRanker
     init_parameters:
       model: news
+  request:
+    type: haystack_fbc.components.hayhooks_request.HayhooksRequest
+    init_parameters: {}
 connections:
   - {sender: preparer.query, receiver: retriever.query}
   - {sender: preparer.query, receiver: light_ranker.query}
@@ -33,6 +36,14 @@ connections:
   - {sender: light_ranker.documents, receiver: ranker.documents}
 # For a stock Hayhooks.
 inputs:
-  query: preparer.query
+  query: [request.query, preparer.query]
+  query_id: [request.query_id, preparer.query_id]
+  filters: [request.filters, retriever.filters]
+  top_k: [request.top_k, retriever.top_k, light_ranker.top_k, ranker.top_k]
+  find: [request.find, retriever.find, light_ranker.find, ranker.find]
+  score_threshold: [request.score_threshold, light_ranker.score_threshold, ranker.score_threshold]
+  distinct: [request.distinct, light_ranker.distinct, ranker.distinct]
+  one_per_event: [request.one_per_event, light_ranker.one_per_event, ranker.one_per_event]
+  exclude_cited: [request.exclude_cited, light_ranker.exclude_cited, ranker.exclude_cited]
 outputs:
   documents: ranker.documents

@@ -17,6 +17,14 @@ components:
     init_parameters:
       document_store: *store
       policy: OVERWRITE
+  request:
+    type: haystack_fbc.components.hayhooks_request.HayhooksRequest
+    init_parameters: {}
 connections:
   - {sender: extractor.documents, receiver: embedder.documents}
   - {sender: embedder.documents, receiver: writer.documents}
+# For a stock Hayhooks.
+inputs:
+  documents: [request.documents, extractor.documents]
+outputs:
+  documents_written: writer.documents_written

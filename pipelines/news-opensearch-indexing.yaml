@@ -21,6 +21,14 @@ components:
     type: haystack_fbc.components.engine_writer.EngineWriter
     init_parameters:
       document_store: *store
+  request:
+    type: haystack_fbc.components.hayhooks_request.HayhooksRequest
+    init_parameters: {}
 connections:
   - {sender: extractor.documents, receiver: embedder.documents}
   - {sender: embedder.documents, receiver: writer.documents}
+# For a stock Hayhooks.
+inputs:
+  documents: [request.documents, extractor.documents]
+outputs:
+  documents_written: writer.documents_written

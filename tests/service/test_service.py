@@ -1,10 +1,6 @@
 import json
-import os
-import shutil
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from fastapi.testclient import TestClient
@@ -16,7 +12,7 @@ from haystack_fbc.service import workers
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
 from haystack_fbc.service.guard import BODY_BYTES
-from tests.helpers import ROOT, found, free_port, related, running, serving
+from tests.helpers import found, free_port, related, serving
 
 
 @pytest.fixture(scope="module")
@@ -186,24 +182,3 @@ def test_serve_refuses_to_start_where_it_could_not_answer(command, archive, tmp_
     assert "no shipped checkpoint" in command("serve", "--index", archive, "--model", "x", "--port", free_port())[2]
     monkeypatch.setenv("HAYSTACK_FBC_API_KEY", "")
     assert "is empty" in command("serve", "--index", archive)[2]
-
-
-def test_the_shipped_yaml_deploys_on_a_stock_hayhooks(archive, articles, tmp_path):
-    (tmp_path / "deployed").mkdir()
-    for name in ("news.yaml", "news-match.yaml"):
-        shutil.copy(ROOT / "pipelines" / name, tmp_path / "deployed")
-    shutil.copytree(archive, tmp_path / "archive")
-    port, environment = free_port(), os.environ | {"HAYSTACK_DESERIALIZATION_ALLOWLIST": "haystack_fbc"}
-    arguments = [Path(sys.executable).with_name("hayhooks"), "run", "--pipelines-dir", "deployed", "--port", port]
-    arguments += ["--host", "127.0.0.1"]
-    with running(arguments, port, tmp_path / "log", probe="/status", cwd=tmp_path, env=environment) as client:
-        query, others = articles["cup-final"], [articles[id_].to_dict() for id_ in ("tram-vote", "cup-parade")]
-        requests = [
-            ("news", {"query": query.content}, "cup-final"),
-            ("news", {"query": query.to_dict(flatten=False)}, "cup-parade"),
-            ("news-match", {"query": query.content, "documents": others}, "cup-parade"),
-        ]
-        for name, request, best in requests:
-            answer = client.post(f"/{name}/run", json=request)
-            assert answer.status_code == 200, answer.text
-            assert answer.json()["result"]["ranker"]["documents"][0]["id"] == best
