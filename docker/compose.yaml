@@ -1,9 +1,9 @@
 # Elasticsearch, one run that indexes a file, and the service at http://127.0.0.1:1416/
-# ARTICLES=/full/path/articles.jsonl docker compose --file docker/compose.yaml up
+# TORCH_INDEX=URL ARTICLES=/full/path/articles.jsonl docker compose --file docker/compose.yaml up
 name: haystack-fbc
 
 x-image: &image
-  build: {context: .., dockerfile: docker/Dockerfile}
+  build: {context: .., dockerfile: docker/Dockerfile, args: [TORCH_INDEX]}
   init: true
 
 services:
@@ -23,8 +23,17 @@ services:
 
   index:
     <<: *image
-    command: [index, /articles.jsonl, --index, "http://elasticsearch:9200/articles"]
+    # A bad row is named, and makes the run fail. The service may still start, so long as there is an index.
+    # A line that is not JSON stops the whole file. If there is no index yet, a feed then stores the other lines.
+    entrypoint: [sh, -c]
+    command:
+      - >-
+        haystack-fbc index /articles.jsonl --index http://elasticsearch:9200/articles
+        || haystack-fbc info --index http://elasticsearch:9200/articles
+        || haystack-fbc index - --index http://elasticsearch:9200/articles < /articles.jsonl
+        || haystack-fbc info --index http://elasticsearch:9200/articles
     volumes:
+      - data:/data
       - ${ARTICLES:-../examples/articles.jsonl}:/articles.jsonl:ro
     healthcheck: {disable: true}
     depends_on:
@@ -34,6 +43,8 @@ services:
     <<: *image
     command: [serve, --index, "http://elasticsearch:9200/articles", --host, 0.0.0.0, --allow-host, serve]
     environment: [HAYSTACK_FBC_API_KEY]
+    volumes:
+      - data:/data
     ports: ["127.0.0.1:1416:1416"]
     restart: unless-stopped
     depends_on:
@@ -41,3 +52,5 @@ services:
 
 volumes:
   elasticsearch:
+  # The ids of the stories.
+  data:
