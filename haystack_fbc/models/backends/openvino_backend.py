@@ -67,12 +67,12 @@ class OpenVinoBackend:
 
     @cached_property
     def _full_length(self) -> "_Compiled":
-        """With a fixed shape, OpenVINO fuses more operations, and copies less between them."""
+        """The network compiled for one fixed shape, in which OpenVINO fuses more operations."""
         return _Compiled(self._source, self._source.full_length)
 
     @cached_property
     def _full_length_streams(self) -> "_Compiled":
-        """Each core takes its own rows, so none spins while it waits for another. The outputs are the same."""
+        """The same with a stream for each core, so that no core spins while it waits for another."""
         return _Compiled(self._source, self._source.full_length, hint="THROUGHPUT")
 
 
@@ -117,13 +117,13 @@ class _Compiled:
 
 
 def _rows(array: np.ndarray, start: int, count: int) -> np.ndarray:
-    """Past the end, the last row is repeated."""
+    """Return ``count`` rows. Past the end, the last row is repeated."""
     return array.take(range(start, start + count), axis=0, mode="clip")
 
 
 @cache
 def _import_without_telemetry(name: str) -> ModuleType:
-    """OpenVINO and NNCF report their use from the first import, unless their telemetry package seems absent."""
+    """Import OpenVINO or NNCF with their telemetry package hidden, so that they report nothing."""
     return import_without(name, "openvino_telemetry")
 
 
@@ -176,16 +176,16 @@ def _faithful(source: NetworkSource) -> Any | None:
     assert source.checks
     rows = source.checks()
     batches = [pad([row]) for row in rows] if source.quantize else [pad(rows)]
-    wanted = _text_vectors(map(TorchBackend(source, "cpu"), batches))
+    expected = _text_vectors(map(TorchBackend(source, "cpu"), batches))
     try:
         model = _convert(source)
         compiled = _import_without_telemetry("openvino").Core().compile_model(model, "CPU", _SETTINGS)
-        found = _text_vectors(compiled(batch)[0] for batch in batches)
+        actual = _text_vectors(compiled(batch)[0] for batch in batches)
     # A user's encoder may have any operation, and the errors of tracing and of OpenVINO share no base class.
     except Exception:
         logger.debug("The conversion failed.", exc_info=True)
         return None
-    error, spread = ((found - wanted) ** 2).sum(1).mean(), 2 * wanted.var(0).sum()
+    error, spread = ((actual - expected) ** 2).sum(1).mean(), 2 * expected.var(0).sum()
     logger.debug("The conversion's error is %.4f, and the vectors' spread %.4f.", error, spread)
     return model if error <= _MOST_ERROR * spread else None
 
@@ -221,8 +221,8 @@ def lacks_fast_products(compiled: Any) -> bool:
     """Whether OpenVINO chose its general kernel for a compiled network's int8 products."""
     # Kernels are chosen once a shape is known.
     compiled([np.ones((1, 16), np.int64) for _ in compiled.inputs])
-    layers = (each.get_rt_info() for each in compiled.get_runtime_model().get_ops())
-    return any(each["primitiveType"].astype(str).lower() == "jit_gemm_i8" for each in layers)
+    layers = (layer.get_rt_info() for layer in compiled.get_runtime_model().get_ops())
+    return any(layer["primitiveType"].astype(str).lower() == "jit_gemm_i8" for layer in layers)
 
 
 def use_convolutions(model: Any, ops: Any) -> None:
@@ -260,17 +260,17 @@ def use_convolutions(model: Any, ops: Any) -> None:
 
 
 def _is_linear_layer(node: Any) -> bool:
-    """Rounded token vectors, times stored int8 weights with their scales."""
+    """Whether a node multiplies rounded token vectors by stored int8 weights with their scales."""
     return (
         node.get_type_name() == "MatMul"
         and node.get_attributes() == {"transpose_a": False, "transpose_b": True}
-        and [each.get_partial_shape().rank.get_length() for each in node.input_values()] == [3, 2]
-        and [each.get_type_name() for each in _inputs(node)] == ["FakeQuantize", "Multiply"]
+        and [source.get_partial_shape().rank.get_length() for source in node.input_values()] == [3, 2]
+        and [source.get_type_name() for source in _inputs(node)] == ["FakeQuantize", "Multiply"]
     )
 
 
 def _inputs(node: Any) -> list[Any]:
-    return [each.get_node() for each in node.input_values()]
+    return [value.get_node() for value in node.input_values()]
 
 
 def read_checked(file: Path) -> np.ndarray | None:
