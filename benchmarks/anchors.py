@@ -1,36 +1,39 @@
-"""Print how well ``--by sentence`` places the links that writers put in their texts, with each outlet left out.
+"""Print how well ``--by sentence`` suggests the links that writers put in their texts.
 
-It ends with the weights that all the outlets' train splits give, which are those in ``ranking/anchors.py``.
+Each outlet is scored with anchor weights that were fitted on the others. Those that all the outlets' train splits give
+are written to ``anchors.json`` in the work folder, and are the checkpoints' ``anchors``.
 """
 
-import pickle
 import random
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
-from benchmarks import links
+from benchmarks import links, product
 from benchmarks.collection import Collection, read_lines, with_interval
-from benchmarks.left_out import fitting_arguments, outlet_of
-from benchmarks.running import kept, print_rows
-from haystack_fbc.jobs.linking import suggest_links
+from benchmarks.left_out import outlet_of
+from benchmarks.running import arguments, kept, print_rows
+from haystack_fbc.jobs.linking import candidates_for_links, targets_of
 from haystack_fbc.jobs.requests import QueryOptions, Scope, pasted
 from haystack_fbc.jobs.searcher import Searcher
-from haystack_fbc.ranking.anchors import Features, Target, place_links
+from haystack_fbc.models.config import AnchorWeights
+from haystack_fbc.ranking.anchors import Anchor, Draft, Features, Target, choose_anchors
 from haystack_fbc.text.digest import detected_language
-from haystack_fbc.text.linkable import LinkableSentence, linkable_sentences
+from haystack_fbc.text.linkable import linkable_sentences
 from haystack_fbc.text.sentences import Span
 
 Choice = tuple[list[Features], list[float]]
 """The alternatives, and how right each is."""
 
-_SUGGESTED, _FITTED_ARTICLES, _ASKED_ARTICLES, _PULL = 5, 150, 200, 1e-3
+_SETS = ("links-18f", "links-digital-gov", "links-opensuse", "links-rust", "links-spotlight-pa")
+_SUGGESTED, _FITTED_ARTICLES, _ASKED_ARTICLES, _PULL = 5, 120, 200, 1e-3
+# On the dev splits, this keeps about 57% of the writers' targets.
+_THRESHOLD = 0.04
 
 
 class Written(NamedTuple):
@@ -39,124 +42,161 @@ class Written(NamedTuple):
     anchor: Span
 
 
+class Article(NamedTuple):
+    content: str
+    written: list[Written]
+    draft: Draft
+    candidates: list[Target]
+    linked: list[Target]
+    """The writer's targets, whether or not they are candidates."""
+    titles: dict[str, str]
+
+
 def main() -> None:
-    parser = fitting_arguments(__doc__)
-    parser.add_argument("--sets", nargs="+", default=[*links.SUBJECTS, links.SPANISH])
+    parser = arguments(__doc__)
+    parser.add_argument("--sets", nargs="+", default=_SETS)
+    parser.add_argument("--sample", type=int, default=0, help="Also print so many suggestions of each outlet.")
+    parser.add_argument("--seed", type=int, default=0, help="It draws the sample.")
     options = parser.parse_args()
-    choices = {name: _choices(name, options) for name in links.SUBJECTS}
+    options.work.mkdir(parents=True, exist_ok=True)
+    training = {name: list(_articles(name, "train", _FITTED_ARTICLES, options)) for name in options.sets}
     figures = {}
     for name in options.sets:
-        others = [each for other, each in choices.items() if outlet_of(other) != outlet_of(name)]
-        figures[name] = _figures(name, _fitted(others), options)
+        weights = _fitted([articles for other, articles in training.items() if outlet_of(other) != outlet_of(name)])
+        articles = list(_articles(name, options.split, _ASKED_ARTICLES, options))
+        suggested = [choose_anchors(article.candidates, weights, _SUGGESTED) for article in articles]
+        figures[name] = _figures(articles, suggested)
+        _print_sample(articles, suggested, options)
     rows = {
-        name: {title: with_interval(np.array(each)) for title, each in row.items()} for name, row in figures.items()
+        name: {title: with_interval(np.array(cell)) for title, cell in row.items()} for name, row in figures.items()
     }
-    titles = next(iter(figures.values()))
-    print_rows(rows | {"Mean": {at: f"{np.mean([np.mean(row[at]) for row in figures.values()]):.1f}" for at in titles}})
-    print(*_fitted(list(choices.values())), sep="\n")
+    means = {title: np.mean([np.mean(row[title]) for row in figures.values()]) for title in figures[options.sets[0]]}
+    print_rows(rows | {"Mean": {title: f"{mean:.1f}" for title, mean in means.items()}})
+    (options.work / "anchors.json").write_text(_fitted(list(training.values())).model_dump_json(indent=1), "utf-8")
 
 
-def _articles(name: str, split: str, count: int, options: Namespace) -> Iterator[tuple[dict[str, Any], list[Written]]]:
+def _articles(name: str, split: str, count: int, options: Namespace) -> Iterator[Article]:
     collection, written = Collection.read(options.data / name, split), defaultdict(list)
-    documents = {each["id"]: each for each in collection.documents}
+    documents = {document["id"]: document for document in collection.documents}
+    titles = {id_: document["title"] for id_, document in documents.items()}
     for link in read_lines(options.data / name / "links.jsonl.gz"):
         if link["kind"] == "text" and link["target"] in collection.related.get(link["id"], ()):
-            start, within = (
-                documents[link["id"]]["content"].find(link["sentence"]),
-                link["sentence"].find(link["anchor"]),
-            )
+            start = documents[link["id"]]["content"].find(link["sentence"])
+            within = link["sentence"].find(link["anchor"])
             if min(start, within) >= 0:
                 anchor = Span(start + within, start + within + len(link["anchor"]))
                 written[link["id"]].append(Written(link["target"], Span(start, start + len(link["sentence"])), anchor))
-    for id_ in random.Random(0).sample(sorted(written), min(count, len(written))):
-        yield documents[id_], written[id_]
+    ids = random.Random(0).sample(sorted(written), min(count, len(written)))
+    preset = "news-multilingual" if name == links.SPANISH else "news"
+    with closing(
+        Searcher(Scope(index=str(product.index(collection.documents, options.work / f"{name}-plain", preset))))
+    ) as searcher:
+        idf = searcher.ranker.checkpoint.idf_in(searcher.index.term_counts())
+        file = options.work / f"{name}-{split}-candidates.json"
+        scores = kept(file, lambda: {id_: _candidates(searcher, documents[id_]) for id_ in ids})
+        for id_ in ids:
+            content, language = documents[id_]["content"], detected_language(searcher.document(id_).meta)
+            draft = Draft(linkable_sentences(content, language), idf, language)
+            if draft.sentences:
+                candidates = targets_of(searcher, draft, scores[id_])
+                linked = targets_of(searcher, draft, {link.target: 1 for link in written[id_]})
+                yield Article(content, written[id_], draft, candidates, linked, titles)
 
 
-def _choices(name: str, options: Namespace) -> tuple[list[Choice], list[Choice]]:
-    if not (file := options.work / f"{name}.anchors").exists():
-        of_sentences, of_phrases = [], []
-        with closing(Searcher(Scope(index=str(links.indexed(name, options))))) as searcher:
-            idf = searcher.ranker.checkpoint.idf_in(searcher.index.term_counts())
-            for article, written in _articles(name, "train", _FITTED_ARTICLES, options):
-                sentences = linkable_sentences(article["content"])
-                for link in written:
-                    if (place := _holding(sentences, link.anchor)) is None:
-                        continue
-                    target = Target(searcher.ranker.completed([searcher.document(link.target)]), 0, sentences, idf)
-                    places = range(len(sentences))
-                    of_sentences.append((list(map(target.of_sentence, places)), [float(at == place) for at in places]))
-                    phrases = target.of_phrases(place)
-                    if any(shares := [_shared(span, link.anchor) ** 2 for span in phrases]):
-                        of_phrases.append((list(phrases.values()), shares))
-        file.write_bytes(pickle.dumps((of_sentences, of_phrases)))
-    return pickle.loads(file.read_bytes())
+def _candidates(searcher: Searcher, article: dict[str, Any]) -> dict[str, float]:
+    """Paste the article without its links, and ask the rest of the archive."""
+    query = pasted(article["content"], article["id"], title=article["title"], date=article["date"])
+    options = QueryOptions(top_k=_SUGGESTED, filters={"field": "id", "operator": "!=", "value": article["id"]})
+    return {result.id: result.score or 0 for result in candidates_for_links(searcher, query, options).related}
 
 
-def _fitted(outlets: Sequence[tuple[list[Choice], list[Choice]]]) -> tuple[Features, Features]:
-    return _softmax([each[0] for each in outlets]), _softmax([each[1] for each in outlets])
+def _fitted(outlets: Sequence[list[Article]]) -> AnchorWeights:
+    sentence = _softmax([[choice for article in outlet for choice in _sentence_choices(article)] for outlet in outlets])
+    phrase = _softmax([[choice for article in outlet for choice in _phrase_choices(article)] for outlet in outlets])
+    weights = AnchorWeights(sentence=sentence, phrase=phrase, link={}, threshold=_THRESHOLD)
+    link = _softmax(
+        [[choice for article in outlet for choice in _link_choices(article, weights)] for outlet in outlets]
+    )
+    return weights.model_copy(update={"link": link})
+
+
+def _placed(article: Article) -> Iterator[tuple[Target, Written, int]]:
+    """Yield each of the writer's links with the index of its sentence."""
+    targets = {target.id: target for target in article.linked}
+    for link in article.written:
+        for index, sentence in enumerate(article.draft.sentences):
+            if link.target in targets and sentence.span.start <= link.anchor.start < sentence.span.end:
+                yield targets[link.target], link, index
+
+
+def _sentence_choices(article: Article) -> Iterator[Choice]:
+    for target, _, own in _placed(article):
+        yield target.sentence_features, [float(index == own) for index in range(len(target.sentence_features))]
+
+
+def _phrase_choices(article: Article) -> Iterator[Choice]:
+    for target, link, index in _placed(article):
+        phrases = target.phrase_features(index)
+        shares = [_shared(phrase.span, link.anchor) for phrase, _ in phrases]
+        if max(shares, default=0) > 0.5:
+            yield [features for _, features in phrases], [float(share == max(shares)) for share in shares]
+
+
+def _link_choices(article: Article, weights: AnchorWeights) -> Iterator[Choice]:
+    """Each proposal competes with making no link, which has no features."""
+    for target in article.candidates:
+        for anchor, features in target.proposals(weights):
+            is_hers = any(link.target == target.id and _shared(anchor.span, link.sentence) for link in article.written)
+            yield [features, {}], [float(is_hers), float(not is_hers)]
 
 
 def _softmax(outlets: Sequence[list[Choice]]) -> Features:
-    """Each outlet weighs the same."""
-    choices = [(choice, 1 / len(each) / len(outlets)) for each in outlets for choice in each]
-    names, lengths = list(choices[0][0][0][0]), np.array([len(rows) for (rows, _), _ in choices])
-    table = np.array([list(row.values()) for (rows, _), _ in choices for row in rows], float)
-    wanted = np.concatenate([np.array(right) / sum(right) for (_, right), _ in choices])
-    shares, starts = np.repeat([share for _, share in choices], lengths), np.cumsum(lengths) - lengths
+    """Fit the weights by which the right alternatives are likeliest. Each outlet weighs the same."""
+    choices = [choice for outlet in outlets for choice in outlet]
+    rows = [row for alternatives, _ in choices for row in alternatives]
+    if not (names := sorted(set().union(*rows))):
+        return {}
+    table = np.array([[row.get(name, 0) for name in names] for row in rows], float)
+    wanted = np.concatenate([np.array(right) / sum(right) for _, right in choices])
+    lengths = np.array([len(right) for _, right in choices])
+    shares = np.repeat([1 / len(outlet) / len(outlets) for outlet in outlets for _ in outlet], lengths)
+    starts, pull = np.cumsum(lengths) - lengths, _PULL * (np.array(names) != "bias")
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits = table @ weights
         logits -= np.repeat(np.maximum.reduceat(logits, starts), lengths)
         logits -= np.repeat(np.log(np.add.reduceat(np.exp(logits), starts)), lengths)
         slopes = shares * (np.exp(logits) - wanted) @ table
-        return -(shares * wanted) @ logits + _PULL * weights @ weights / 2, slopes + _PULL * weights
+        return -(shares * wanted) @ logits + pull @ weights**2 / 2, slopes + pull * weights
 
-    found = minimize(loss, np.zeros(len(names)), jac=True, method="L-BFGS-B", options={"ftol": 1e-6}).x
-    return dict(zip(names, found.round(2).tolist(), strict=True))
+    fitted = minimize(loss, np.zeros(len(names)), jac=True, method="L-BFGS-B", options={"ftol": 1e-7}).x
+    return dict(zip(names, fitted.round(2).tolist(), strict=True))
 
 
-def _figures(name: str, weights: tuple[Features, Features], options: Namespace) -> dict[str, list[float]]:
-    articles = list(_articles(name, options.split, _ASKED_ARTICLES, options))
+def _figures(articles: Sequence[Article], suggested: Sequence[dict[str, Anchor]]) -> dict[str, list[float]]:
     figures = defaultdict(list)
-    with closing(
-        Searcher(Scope(index=str(links.indexed(name, options)), model=links.model_for(name, options)))
-    ) as searcher:
-        idf = searcher.ranker.checkpoint.idf_in(searcher.index.term_counts())
-        asking = partial(_targets, searcher, [article for article, _ in articles])
-        targets = kept(options.work / f"{name}-{options.split}-targets.json", asking)
-        for article, written in articles:
-            batch = searcher.ranker.completed(searcher.index.fetch(targets[article["id"]]))
-            sentences = linkable_sentences(article["content"], detected_language(searcher.document(article["id"]).meta))
-            anchors = place_links(sentences, batch, idf, weights)
-            for target in {each.target for each in written}:
-                figures["Her targets among the five, %"].append(100.0 * (target in anchors))
-                if anchor := anchors.get(target):
-                    hers = [each for each in written if each.target == target]
-                    for title, part in (("In her sentence, %", "sentence"), ("Overlapping her anchor, %", "anchor")):
-                        figures[title].append(100.0 * any(_shared(anchor.span, getattr(each, part)) for each in hers))
-                    figures["Words in our anchor"].append(len(article["content"][slice(*anchor.span)].split()))
-                    figures["In hers"].append(len(article["content"][slice(*hers[0].anchor)].split()))
+    for article, anchors in zip(articles, suggested, strict=True):
+        figures["Suggestions for an article"].append(float(len(anchors)))
+        for target in {link.target for link in article.written}:
+            figures["Her targets that are suggested, %"].append(100.0 * (target in anchors))
+            if anchor := anchors.get(target):
+                hers = [link for link in article.written if link.target == target]
+                figures["In her sentence, %"].append(100.0 * any(_shared(anchor.span, link.sentence) for link in hers))
+                figures["Overlapping her anchor, %"].append(
+                    100.0 * any(_shared(anchor.span, link.anchor) for link in hers)
+                )
     return figures
 
 
-def _targets(searcher: Searcher, articles: Sequence[dict[str, Any]]) -> dict[str, list[str]]:
-    """Each article is pasted without its links, and is answered from the articles up to its day."""
-    found = {}
-    for each in articles:
-        known = [{"field": "meta.day", "operator": "<=", "value": links.day_of(each)}]
-        known.append({"field": "id", "operator": "!=", "value": each["id"]})
-        query = pasted(each["content"], each["id"], title=each["title"], date=each["date"])
-        wanted = QueryOptions(top_k=_SUGGESTED, filters={"operator": "AND", "conditions": known})
-        found[each["id"]] = [target.id for target in suggest_links(searcher, query, wanted)[0].related]
-    return found
-
-
-def _holding(sentences: Sequence[LinkableSentence], anchor: Span) -> int | None:
-    return next((at for at, each in enumerate(sentences) if _shared(each.span, anchor)), None)
+def _print_sample(articles: Sequence[Article], suggested: Sequence[dict[str, Anchor]], options: Namespace) -> None:
+    every = [(article, *link) for article, anchors in zip(articles, suggested, strict=True) for link in anchors.items()]
+    for article, id_, anchor in random.Random(options.seed).sample(every, min(options.sample, len(every))):
+        (start, end), text = anchor.sentence.in_text(anchor.span), anchor.sentence.text
+        print(f"{text[:start]}[{text[start:end]}]{text[end:]}\n    -> {article.titles[id_]} ({id_})")
 
 
 def _shared(one: Span, other: Span) -> float:
-    """The share of the two spans that they have in common."""
+    """Return the share of the two spans that they have in common."""
     common = min(one.end, other.end) - max(one.start, other.start)
     return max(common, 0) / (max(one.end, other.end) - min(one.start, other.start))
 

@@ -1,22 +1,28 @@
 """Suggesting which articles a draft should link to, and from which of its words."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from haystack_fbc.jobs.requests import Query, QueryOptions
 from haystack_fbc.jobs.searcher import Answer, Searcher
-from haystack_fbc.presets import POSSIBLE
-from haystack_fbc.ranking.anchors import place_links
+from haystack_fbc.models.checkpoint import load_checkpoint
+from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.ranking.anchors import Draft, Target, choose_anchors
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.drafts.draft import Passage
 from haystack_fbc.record import Record
-from haystack_fbc.text.cleaning import as_literal, as_read
+from haystack_fbc.retrieval import dated
+from haystack_fbc.stores.filters import all_of
+from haystack_fbc.text.cleaning import MARKUP_FIELD, as_literal
 from haystack_fbc.text.digest import detected_language
+from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.linkable import LinkableSentence, linkable_sentences
 from haystack_fbc.text.sentences import Span
 
 # Beyond this, a text is no article, and each sentence is compared with each target.
 _MOST_SENTENCES = 2_000
+_CANDIDATES = 12
 
 
 class Link(NamedTuple):
@@ -32,36 +38,55 @@ class LinkedSentence(NamedTuple):
     links: list[Link]
 
 
-def suggest_links(searcher: Searcher, query: Query, wanted: QueryOptions) -> tuple[Answer, list[LinkedSentence]]:
-    """Return the targets, which are found for the whole draft, and each sentence with those that it should link to."""
-    least = POSSIBLE if wanted.min_score is None else wanted.min_score
-    answer = searcher.related(query, replace(wanted, min_score=least, exclude_cited=True, as_box=True))
-    has_source, places = _sentences_in(query, answer.query)
-    targets = {each.id: each for each in answer.related}
-    # A target's text tells where its link goes, so one for members is judged by what everyone sees of it.
-    shown = searcher.ranker.completed([replace(target, withheld=None) for target in targets.values()])
+def suggest_links(searcher: Searcher, query: Query, options: QueryOptions) -> tuple[Answer, list[LinkedSentence]]:
+    """Return the targets, and each of the draft's sentences with those that it should link to."""
+    answer = candidates_for_links(searcher, query, options)
+    candidates, language = {result.id: result for result in answer.related}, detected_language(answer.query.meta)
+    has_source, locations = _sentences_in(query, answer.query, language)
     idf = searcher.ranker.checkpoint.idf_in(searcher.index.term_counts())
-    anchors = place_links(list(places)[:_MOST_SENTENCES], shown, idf)
-    links: dict[LinkableSentence, list[Link]] = {sentence: [] for sentence in places}
-    for id_, (sentence, span) in anchors.items():
-        links[sentence].append(Link(targets[id_], sentence.in_text(span), span if has_source else None))
-    return answer, [LinkedSentence(Passage(text=each.text, place=places[each]), links[each]) for each in places]
+    draft = Draft(list(locations)[:_MOST_SENTENCES], idf, language)
+    targets = targets_of(searcher, draft, {id_: result.score or 0 for id_, result in candidates.items()})
+    weights = searcher.config.anchors or load_checkpoint(DEFAULT_PRESET).config.anchors
+    assert weights
+    anchors = choose_anchors(targets, weights, options.top_k) if locations else {}
+    links: dict[LinkableSentence, list[Link]] = {sentence: [] for sentence in locations}
+    for id_, (sentence, span) in sorted(anchors.items(), key=lambda item: item[1].span):
+        links[sentence].append(Link(candidates[id_], sentence.in_text(span), span if has_source else None))
+    sentences = [LinkedSentence(Passage(text=own.text, place=locations[own]), links[own]) for own in locations]
+    return replace(answer, related=[candidates[id_] for id_ in anchors]), sentences
 
 
-def _sentences_in(query: Query, whole: Record) -> tuple[bool, dict[LinkableSentence, str]]:
-    """Return whether the sentences are at their offsets in the source, and each with its place."""
-    language = detected_language(whole.meta)
+def candidates_for_links(searcher: Searcher, query: Query, options: QueryOptions) -> Answer:
+    """Return the best articles for the whole draft that are not later than it, and that it does not link to yet."""
+    period = MetaFields().period(searcher.document(query).meta)
+    later = dated(MetaFields().date, ">=", period[1].toordinal()) if period else None
+    filters = all_of(options.filters, later and {"operator": "NOT", "conditions": [later]})
+    top_k = max(options.top_k, _CANDIDATES)
+    return searcher.related(query, replace(options, top_k=top_k, filters=filters, exclude_cited=True, as_box=True))
+
+
+def targets_of(searcher: Searcher, draft: Draft, scores: Mapping[str, float]) -> list[Target]:
+    """Return stored articles as targets, given their scores for the whole draft by id."""
+    # A target's text tells where its link goes, so one for members is judged by what everyone sees of it.
+    shown = searcher.ranker.completed([replace(record, withheld=None) for record in searcher.index.fetch(list(scores))])
+    return [Target(draft, shown, row, scores[id_]) for row, id_ in enumerate(shown.ids)]
+
+
+def _sentences_in(query: Query, whole: Record, language: str | None) -> tuple[bool, dict[LinkableSentence, str]]:
+    """Return whether the sentences are at their offsets in the source, and each with where it is."""
     if isinstance(query, FileDocument) and query.passages and query.source is None:
-        paragraphs = (each for each in query.passages if not each.is_heading)
         return False, {
-            sentence: each.place
-            for each in paragraphs
-            for sentence in linkable_sentences(as_literal(each.text) if each.is_prose else each.text, language)
+            sentence: passage.place
+            for passage in query.passages
+            if not passage.is_heading
+            for sentence in linkable_sentences(as_literal(passage.text) if passage.is_prose else passage.text, language)
         }
-    source = query.source if isinstance(query, FileDocument) and query.source else as_read(whole.content, whole.meta)
-    places, line, at = {}, 1, 0
-    for each in linkable_sentences(source, language):
-        line, at = line + source.count("\n", at, each.span.start), each.span.start
-        if each.text != whole.meta.get("title"):
-            places[each] = f"line {line}"
-    return True, places
+    source = (query.source if isinstance(query, FileDocument) else None) or whole.content or ""
+    if whole.meta.get(MARKUP_FIELD) == "none":
+        source = as_literal(source)
+    locations, line, counted_to = {}, 1, 0
+    for sentence in linkable_sentences(source, language):
+        line, counted_to = line + source.count("\n", counted_to, sentence.span.start), sentence.span.start
+        if sentence.text != whole.meta.get("title"):
+            locations[sentence] = f"line {line}"
+    return True, locations

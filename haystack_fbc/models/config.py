@@ -149,6 +149,16 @@ class Scorer(Settings):
     """For candidates that are too few to be judged by one another."""
 
 
+class AnchorWeights(Settings):
+    """How ``ranking.anchors`` suggests links for a draft. Each table weighs features by their names."""
+
+    sentence: dict[str, float]
+    phrase: dict[str, float]
+    link: dict[str, float]
+    threshold: float = Field(ge=0, le=1)
+    """The least probability that a writer would make the link, at which it is suggested."""
+
+
 class CaseScoring(Settings):
     """The weights of formats 1 and 2, which ``ranking.retired`` reads."""
 
@@ -185,6 +195,8 @@ class CheckpointConfig(CaseScoring):
     light: LightConfig | None = None
     fbc: FBCConfig | None = None
     scorers: dict[FindName, Scorer] = {}
+    anchors: AnchorWeights | None = None
+    """Without them, those of ``news`` serve."""
     same_story: CaseScoring | None = None
 
     @property

@@ -25,7 +25,10 @@ Format = Literal["html", "markdown", "text"]
 
 _HTML = re.compile(r"</[a-z][\w-]*+>|<(?:p|br|img)\b[^<>]*+>", re.IGNORECASE)
 _HTML_BLOCK = re.compile(r"\s*+<(?:p|div|h[1-6]|ul|ol|article|section|html|body|!doctype|!-- wp:)", re.IGNORECASE)
-_MARKDOWN = re.compile(r"\A(?:---|\+\+\+)\s|^ {0,3}(?:#{1,6} |~~~|> |===)|\][(\[:]|\*\*\w|`|\{\{|\{%", re.MULTILINE)
+_MARKDOWN = re.compile(
+    r"\A(?:---|\+\+\+)\s|^ {0,3}(?:#{1,6} |```|~~~|> |===|\[[^\[\]\n]++\]: )|\]\(|\*\*\w|`[^`\n]++`|\{[{%]",
+    re.MULTILINE,
+)
 _NO_LINKS_WITHIN = frozenset(
     """
     a audio button canvas code figcaption h1 h2 h3 h4 h5 h6 head iframe kbd label math nav noscript object pre samp
@@ -88,13 +91,9 @@ class LinkableSentence:
         return squeeze(self.blanked)
 
     @lazy
-    def terms(self) -> list[str]:
-        return [term for word in self.words for term in word.terms]
-
-    @lazy
-    def pair_keys(self) -> set[int]:
-        """Each pair of adjacent terms, as one number."""
-        return {first << 32 | second for first, second in pairwise(term_keys(self.terms).tolist())}
+    def pair_keys(self) -> set[tuple[int, int]]:
+        """The keys of each pair of adjacent terms."""
+        return set(pairwise(term_keys(term for word in self.words for term in word.terms).tolist()))
 
     def in_text(self, span: Span) -> Span:
         """Return where some of its words are in ``text``."""

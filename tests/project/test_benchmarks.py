@@ -26,7 +26,7 @@ FITTING = ["--mined", "mined"]
 # The options that keep each one short, and the name of a row or column that it must print.
 BENCHMARKS = {
     "accuracy": (["--sets", "news-politics", "papers-ml"], "half the abstracts removed"),
-    "anchors": ([*FITTING, "--sets", "links-rust"], "Overlapping her anchor"),
+    "anchors": (["--sets", "links-rust", "links-spotlight-pa", "--sample", "1"], "Overlapping her anchor"),
     "boxes": (["--sets", "tags-dargo", "tags-chan-books"], "Foreign pages with any link"),
     "chinese": ([], "news-stories-zh"),
     "drop_in": (["--queries", "2", "--sets", "news-politics"], "Against our index"),

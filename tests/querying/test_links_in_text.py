@@ -8,10 +8,11 @@ from fastapi.testclient import TestClient
 
 from haystack_fbc import load_pipeline
 from haystack_fbc.jobs.requests import Scope, pasted
+from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
 from haystack_fbc.service.guard import PublicFields
-from tests.helpers import related
+from tests.helpers import related, write_rows
 
 DRAFT = """Skarne Line orders a second ferry
 
@@ -50,6 +51,43 @@ def test_what_the_draft_links_to_already_is_not_suggested(command, index, tmp_pa
     ids = [id_ for id_, _, _ in links_in(related(command, index, "--file", tmp_path / name, "--by", "sentence"))]
     assert ids
     assert "ferry-inquiry" not in ids
+
+
+def test_no_target_is_later_than_the_draft(index, articles):
+    def dates(day):
+        request = {"text": DRAFT, "date": day, "by": "sentence", "fields": ["date"]}
+        sentences = client.post("/related", json=request).json()["sentences"]
+        return [result["date"][:10] for sentence in sentences for result in sentence["related"]]
+
+    client = TestClient(create_app(Answerer(Scope(index=str(index)))))
+    assert max(dates("2025-03-12")) == articles["ferry-inquiry"].meta["date"][:10]
+    assert max(dates("2025-03-11")) < "2025-03-12"
+
+
+def test_an_anchor_names_its_target_or_there_is_no_suggestion(command, tmp_path):
+    recipes = {
+        "Zaatar": "Grind dried thyme with sumac, toasted sesame and salt. Zaatar keeps for months in a jar.",
+        "Spiced lamb": "Mix cumin, paprika and coriander into a spice blend. Rub the spice blend over the lamb.",
+        "Feta pasta": "Bake a block of feta with cherry tomatoes and oil. Stir in cooked pasta.",
+        "Greek salad": "Chop tomatoes, cucumber and onion. Add olives and feta. Dress the salad with oil and oregano.",
+        "Oven 2.3 is out": "Oven 2.3 is out, with a new timer for chicken. AP Photo/ Evan Vucci",
+    }
+    rows = write_rows(tmp_path / "a.jsonl", *({"id": it, "title": it, "content": recipes[it]} for it in recipes))
+    command("index", rows, "--index", tmp_path / "site")
+    draft = (
+        "Season the chicken with Za'atar spice blend, salt and pepper. Divide the bulgur salad between plates. "
+        "Sprinkle with feta and drizzle the dressing. Oven 2.4 has a new timer for it.\n\nAP Photo/ Evan Vucci"
+    )
+    links = links_in(related(command, tmp_path / "site", "--text", draft, "--by", "sentence"))
+    assert [(id_, words) for id_, _, words in links] == [("Zaatar", "Za'atar")]
+
+
+def test_a_checkpoint_without_anchor_weights_still_suggests_links(command, index, tmp_path):
+    news = load_checkpoint("news")
+    replace(news, config=news.config.model_copy(update={"anchors": None})).save(tmp_path / "own")
+    asking = ("--text", DRAFT, "--by", "sentence")
+    own = links_in(related(command, index, *asking, "--model", tmp_path / "own"))
+    assert own == links_in(related(command, index, *asking)) != []
 
 
 def test_a_cms_gets_offsets_into_the_html_that_it_sent(index):
