@@ -29,7 +29,7 @@ def indexed(documents, **options):
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_shipped_file_runs_through_plain_haystack_in_a_fresh_process(tmp_path, examples_file, preset):
-    """Those for the search engines run in tests/engines."""
+    """Those for the search engines run in tests/stores/engines."""
     script = """
 import json, sys
 from pathlib import Path

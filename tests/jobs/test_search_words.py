@@ -9,8 +9,8 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.requests import Scope
 from haystack_fbc.jobs.search import Search, search
 from haystack_fbc.jobs.searcher import Searcher
-from tests.engines.conftest import name, opensearch, plain_url  # noqa: F401
 from tests.helpers import ROOT, write_rows
+from tests.stores.engines.conftest import name, opensearch, plain_url  # noqa: F401
 
 TEXTS = {
     "cpp": "The compiler is written in C++, and builds slowly.",

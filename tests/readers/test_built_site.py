@@ -3,7 +3,7 @@ from datetime import date, timedelta
 import pytest
 
 from tests.helpers import stored
-from tests.sites.building import read, save
+from tests.readers.building import read, save
 
 TEXT = "The Orlen Weir burst on Monday and flooded forty homes in Tavish Vale."
 

@@ -19,7 +19,7 @@ from haystack_fbc.support import limits
 from haystack_fbc.text import terms
 from haystack_fbc.text.document import _table_of
 from tests.helpers import related, stored, write_rows
-from tests.sites.building import read
+from tests.readers.building import read
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from haystack_fbc.errors import InputError
 from haystack_fbc.text.cleaning import as_read, prose, unfilled
 from tests.helpers import related, stored, write_rows
-from tests.sites.building import read
+from tests.readers.building import read
 
 ABOUT_TAGS = "Mail readers must show the <table> element and a literal &lt;div&gt; as they are."
 VIDEO = '<video controls loop></video><img alt="a > controls" src=x><p>The weir burst, as 1 < 2.</p>'

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.helpers import stored
-from tests.sites.building import needs, read, save
+from tests.readers.building import needs, read, save
 
 TEXT = "The Orlen Weir burst on Monday and flooded forty homes in Tavish Vale."
 LANGUAGES = "[languages.en]\nweight = 1\n[languages.fr]\nweight = 2"

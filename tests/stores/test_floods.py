@@ -6,7 +6,7 @@ import pytest
 
 from haystack_fbc import RelatedRetriever, load_pipeline
 from haystack_fbc.stores.opening import open_store
-from tests.engines.conftest import name, opensearch, plain_url  # noqa: F401
+from tests.stores.engines.conftest import name, opensearch, plain_url  # noqa: F401
 
 
 @pytest.mark.parametrize("kind", ["folder", "engine"])

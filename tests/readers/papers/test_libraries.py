@@ -11,7 +11,7 @@ from haystack_fbc.readers.papers.bibtex import as_bibtex
 from haystack_fbc.readers.sources import Source
 from haystack_fbc.text.cleaning import as_read, prose
 from tests.helpers import stored
-from tests.readers.test_drafts import write_pdf
+from tests.readers.drafts.test_drafts import write_pdf
 
 BIBTEX = r"""% Exported for me@example.org
 @String{jml = "Journal of Made-up Learning"}

@@ -8,8 +8,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
 
-from tests.engines import server_rules as rules
-from tests.engines.proxy import forward, listening
+from tests.stores.engines import server_rules as rules
+from tests.stores.engines.proxy import forward, listening
 
 VERSIONS = {"opensearch": None, "elasticsearch 8": (8, 15), "elasticsearch": (9, 2)}
 COSINE = """

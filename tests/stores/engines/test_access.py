@@ -10,11 +10,11 @@ from haystack_fbc import EngineWriter
 from haystack_fbc.stores.access import Admitted, state_of
 from haystack_fbc.stores.engines.connection import Connection, store_at
 from haystack_fbc.stores.opening import open_index
-from tests.engines.stand_in import stand_in
-from tests.engines.test_visibility import holding
 from tests.helpers import related
-from tests.safety.sources import TEXT, save
-from tests.safety.states import STATES
+from tests.stores.engines.stand_in import stand_in
+from tests.stores.engines.test_visibility import holding
+from tests.stores.sources import TEXT, save
+from tests.stores.states import STATES
 
 pytestmark = pytest.mark.slow
 

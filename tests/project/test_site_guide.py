@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, stored
-from tests.sites.building import HUGO_THEME, JEKYLL_THEME, needs, post, save
+from tests.readers.building import HUGO_THEME, JEKYLL_THEME, needs, post, save
 
 pytestmark = pytest.mark.slow
 

@@ -17,7 +17,7 @@ from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.links import address_keys, link_keys, target_keys
 from tests.helpers import found, related, stored, write_rows
 from tests.project.stored_indexes import FIXTURES
-from tests.sites.building import read, save
+from tests.readers.building import read, save
 
 TARGET = {"id": "target", "url": "https://www.example.org/2025/kiln/", "content": "The old kiln reopens as a museum."}
 OWN_ADDRESS = "https://example.org/2025/pottery/"

@@ -7,8 +7,8 @@ from haystack import Document
 
 from haystack_fbc import EngineWriter, FBCError, load_pipeline
 from haystack_fbc.stores.engines.connection import store_at
-from tests.engines.stand_in import stand_in
 from tests.helpers import free_port
+from tests.stores.engines.stand_in import stand_in
 
 pytestmark = pytest.mark.slow
 

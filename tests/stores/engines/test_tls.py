@@ -11,9 +11,9 @@ from haystack import Document, Pipeline
 
 from haystack_fbc import EngineWriter, FBCError
 from haystack_fbc.stores.engines.connection import store_at
-from tests.engines.proxy import forward, listening
-from tests.engines.stand_in import stand_in
 from tests.helpers import ROOT, found, related
+from tests.stores.engines.proxy import forward, listening
+from tests.stores.engines.stand_in import stand_in
 
 pytestmark = pytest.mark.slow
 

@@ -8,9 +8,9 @@ import urllib3
 
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.stores.opening import open_index
-from tests.engines.stand_in import stand_in
 from tests.helpers import found, related, write_rows
-from tests.safety.traces import SECRET_WORD, WALLED_WORD, archives
+from tests.stores.engines.stand_in import stand_in
+from tests.stores.traces import SECRET_WORD, WALLED_WORD, archives
 
 pytestmark = pytest.mark.slow
 

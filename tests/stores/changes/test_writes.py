@@ -7,9 +7,9 @@ import time
 import pytest
 
 from haystack_fbc import FaissStore
-from tests.engines.conftest import name, opensearch, plain_url  # noqa: F401
 from tests.helpers import stored
-from tests.safety.sources import TEXT, save, wxr
+from tests.stores.engines.conftest import name, opensearch, plain_url  # noqa: F401
+from tests.stores.sources import TEXT, save, wxr
 
 ARTICLE = {"id": "a", "title": "Sluice", "content": TEXT}
 OTHER = {"id": "z", "title": "Rye", "content": "A loaf won."}

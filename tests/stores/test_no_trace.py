@@ -19,7 +19,7 @@ from haystack_fbc.jobs.requests import Scope
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
 from tests.helpers import COMMAND
-from tests.safety.traces import SECRET_WORD, WALLED_WORD, archives, indexed
+from tests.stores.traces import SECRET_WORD, WALLED_WORD, archives, indexed
 
 DRAFT = "A fire on the ferry Northern Tern forced passengers off Skarne Island into lifeboats."
 IDS = ("ferry-fire", "walled", "hidden-0")

@@ -11,8 +11,8 @@ from haystack_fbc import FaissStore, load_pipeline
 from haystack_fbc.stores.access import Admitted
 from haystack_fbc.stores.opening import as_index
 from tests.helpers import related, stored
-from tests.safety.sources import TEXT, blogger, ghost_post, ninjs, rest_post, save, wxr
-from tests.safety.states import STATES
+from tests.stores.sources import TEXT, blogger, ghost_post, ninjs, rest_post, save, wxr
+from tests.stores.states import STATES
 
 
 @pytest.fixture

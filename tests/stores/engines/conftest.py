@@ -4,7 +4,7 @@ import uuid
 import pytest
 import urllib3
 
-from tests.engines.stand_in import stand_in
+from tests.stores.engines.stand_in import stand_in
 
 
 @pytest.fixture(scope="session")

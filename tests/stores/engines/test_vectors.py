@@ -7,8 +7,8 @@ from haystack_fbc import EngineWriter
 from haystack_fbc.stores.engines import layout, schema
 from haystack_fbc.stores.engines.connection import Connection, RefusedError, store_at
 from haystack_fbc.stores.opening import as_index, open_store
-from tests.engines.stand_in import stand_in
 from tests.helpers import found, related, searched
+from tests.stores.engines.stand_in import stand_in
 
 pytestmark = pytest.mark.slow
 

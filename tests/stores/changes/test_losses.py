@@ -9,7 +9,7 @@ from haystack_fbc.readers.row import USUAL
 from haystack_fbc.service.writer import Writer
 from haystack_fbc.support.caching import fingerprint
 from tests.helpers import stored
-from tests.safety.sources import TEXT, ghost_post, rest_post, save, wxr
+from tests.stores.sources import TEXT, ghost_post, rest_post, save, wxr
 
 ROWS = [{"id": f"a{at}", "title": f"Sluice {at}", "content": TEXT, "updated": "2025-03-03"} for at in range(14)]
 

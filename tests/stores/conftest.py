@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.safety.sources import save
+from tests.stores.sources import save
 
 
 @pytest.fixture
