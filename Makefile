@@ -101,6 +101,7 @@ runs/citations-light: $(call mined,light,$(FOR_LIGHT)) | runs/citations
 
 SET = $(DATA)/$(notdir $(@D))
 MINE = $(BIN)/haystack-fbc-train mine --recipe $(RECIPE) $(MINING) --output $(@D)
+LABELS = $(BIN)/python training/checkpoints/labels.py
 RECIPE = news
 runs/mined/multilingual/%: RECIPE = news-multilingual
 runs/mined/zh/%: RECIPE = news-zh
@@ -116,7 +117,7 @@ $(addprefix %/,$(TRACKERS:=/mined.json)): MINING = --find same-issue --max-queri
 $(call mined,papers,$(FOR_WEIGHTS)) $(call mined,light,$(FOR_LIGHT)): SENTENCES = --most 130 --paragraphs
 
 runs/mined/%/news-politics-stories/mined.json: | .venv/installed-dev
-	mkdir -p runs && $(BIN)/python -m benchmarks.story_labels $(DATA) > runs/story-labels.jsonl
+	$(LABELS) stories $(DATA) runs/story-labels.jsonl
 	$(MINE) $(DATA)/news-politics/documents.jsonl.gz --labels runs/story-labels.jsonl --story story --find same-story
 
 # These sets have one split. A site is scored only by weights that were fitted on the others.
@@ -125,7 +126,7 @@ $(foreach group,news multilingual,$(call mined,$(group),$(SITES) $(OTHER_SITES))
 	$(MINE) $(SET)/documents.jsonl.gz --labels $(@D).jsonl --find similar --max-queries 400
 
 $(call mined,papers,$(FOR_WEIGHTS) $(FOR_NETWORKS)) $(call mined,light,$(FOR_LIGHT)): | .venv/installed-dev
-	$(BIN)/python -m benchmarks.citing_sentences $(SET) $(@D).sentences $(SENTENCES)
+	$(LABELS) citing-sentences $(SET) $(@D).sentences $(SENTENCES)
 	$(MINE) $(SET)/documents.jsonl.gz --labels $(@D).sentences/labels.jsonl \
 		--passages $(@D).sentences/passages.jsonl --passages $(SET)/drafts.jsonl.gz
 

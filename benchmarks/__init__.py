@@ -1,1 +1,1 @@
-"""Measurements of the product beside its peers. Run them from the project's folder, with ``python -m``."""
+"""Four benchmarks: ``accuracy``, ``left_out``, ``speed`` and ``scale``. Run them with ``python -m``."""

@@ -1,4 +1,4 @@
-"""The product, run through its command with the defaults of a plain install."""
+"""The product, asked through its command and its pipeline, with the defaults of a plain install."""
 
 import json
 import shutil
@@ -7,18 +7,17 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import httpx
 
-from benchmarks.collection import Run
+from benchmarks.collection import Collection, Fields, Results, without
+from benchmarks.running import cached
+from haystack_fbc import load_pipeline
 from haystack_fbc.models.checkpoint import load_checkpoint
-
-Results = dict[str, list[dict[str, Any]]]
-"""What ``related --json`` printed, by query."""
+from haystack_fbc.support.caching import fingerprint
 
 COMMAND = Path(sys.executable).with_name("haystack-fbc")
 SAME_EVENT, SAME_STORY = ("--find", "same-event"), ("--find", "same-story")
@@ -30,40 +29,70 @@ def run(*arguments: object, environment: dict[str, str] | None = None) -> str:
 
 
 def index(
-    documents: Iterable[dict[str, Any]],
+    documents: Iterable[Fields],
     folder: Path,
     preset: str,
-    like: Path | None = None,
-    entities: str = "rules",
+    *,
     environment: dict[str, str] | None = None,
     encoder: str | None = None,
 ) -> Path:
-    """Index the documents, unless an earlier run has done so.
-
-    :param like: An index of the same texts, whose digests and vectors are then not made again.
-    """
+    """Index the documents, unless an earlier run has done so."""
     if not (done := folder.with_suffix(".done")).exists():
-        if like and not folder.exists():
-            shutil.copytree(like, folder)
         file = write_lines(folder.with_suffix(".jsonl"), documents)
-        options = ["--preset", preset, "--entities", entities, *(["--encoder", encoder] if encoder else [])]
+        options = ["--preset", preset, "--entities", "rules", *(["--encoder", encoder] if encoder else [])]
         run("index", file, "--index", folder, *options, environment=environment)
         done.touch()
     return folder
 
 
-def related(
-    folder: Path | str, queries: Sequence[dict[str, Any]] | Sequence[str], output: Path, *options: str | Path
-) -> Results:
-    """Ask for the ten best for each stored id or new document, unless ``output`` already holds the answer."""
-    if not output.exists():
+def index_without(field: str, documents: list[Fields], whole: Path, preset: str) -> Path:
+    """Index the documents without one field, in a copy of their ``whole`` index, so that none is embedded again."""
+    if not (folder := Path(f"{whole}-no-{field}")).exists():
+        shutil.copytree(whole, folder)
+    return index(without(field, documents), folder, preset)
+
+
+def related_lines(folder: Path, queries: Sequence[Fields] | Sequence[str], *options: str) -> list[Fields]:
+    """Return what ``related --json`` prints for stored ids or new documents. It is kept for the next run."""
+    name = f"{folder}-{fingerprint(queries, options)}"
+
+    def ask() -> list[Fields]:
         if isinstance(queries[0], str):
-            (file := output.with_suffix(".ids")).write_text("\n".join(queries), "utf-8")
-            asking = ["--ids", file]
+            Path(f"{name}.ids").write_text("\n".join(queries), "utf-8")
+            source = ["--ids", f"{name}.ids"]
         else:
-            asking = ["--file", write_lines(output.with_suffix(".queries.jsonl"), queries)]
-        output.write_text(run("related", "--index", folder, *asking, *options, "--json"), "utf-8")
-    return {row["query"]: row["related"] for row in map(json.loads, output.read_text("utf-8").splitlines())}
+            source = ["--file", write_lines(Path(f"{name}.jsonl"), queries)]
+        return list(map(json.loads, run("related", "--index", folder, *source, *options, "--json").splitlines()))
+
+    return cached(Path(f"{name}.json"), ask)
+
+
+def related(folder: Path, queries: Sequence[Fields] | Sequence[str], *options: str) -> Results:
+    return {line["query"]: line["related"] for line in related_lines(folder, queries, *options)}
+
+
+def ask_pipeline(folder: Path, model: Path | str, requests: dict[str, Fields]) -> Results:
+    """Run the pipeline on each request, and keep the results. Unlike the command, it takes a filter for each query."""
+
+    def ask() -> Results:
+        results = {}
+        with closing(load_pipeline("news", index=folder, model=model)) as pipeline:
+            for name, request in requests.items():
+                documents = pipeline.run(request)["ranker"]["documents"]
+                results[name] = [{"id": document.id, "score": document.score} for document in documents]
+        return results
+
+    return cached(Path(f"{folder}-{fingerprint(str(model), repr(requests))}.json"), ask)
+
+
+def requests_by_id(collection: Collection, find: str, *, earlier_only: bool) -> dict[str, Fields]:
+    """Return a request for each query. For ``earlier_only``, each indexed document needs its ``number``."""
+    requests = {}
+    for number, id_ in enumerate(collection.ids):
+        if id_ in collection.related:
+            earlier = {"field": "meta.number", "operator": "<", "value": number} if earlier_only else None
+            requests[id_] = {"query_id": id_, "find": find, "filters": earlier}
+    return requests
 
 
 def without_networks(preset: str, folder: Path) -> Path:
@@ -78,31 +107,22 @@ def without_networks(preset: str, folder: Path) -> Path:
     return folder
 
 
-def stories(folder: Path, state: Path, *options: str | Path) -> list[list[str]]:
-    """Return each story's ids. An earlier run that left ``state`` is not repeated."""
+def stories(folder: Path, *options: str) -> list[list[str]]:
+    """Return each story's ids. The state stays beside the index, so a second run groups only what is new."""
+    state = f"{folder}-{fingerprint(options)}.stories"
     printed = run("stories", "--index", folder, "--state", state, *options, "--json")
     return [json.loads(line)["documents"] for line in printed.splitlines()]
 
 
-def delete(folder: Path, ids: Iterable[str]) -> None:
-    run("delete", "--index", folder, "--", *ids)
-
-
-def as_run(results: Results) -> Run:
-    return {query: [hit["id"] for hit in hits] for query, hits in results.items()}
-
-
-def write_lines(path: Path, rows: Iterable[dict[str, Any]]) -> Path:
+def write_lines(path: Path, rows: Iterable[Fields]) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(row) + "\n" for row in rows), "utf-8")
     return path
 
 
 @contextmanager
-def service(
-    folder: Path, environment: dict[str, str] | None = None, *options: str
-) -> Iterator[tuple[httpx.Client, int]]:
-    """Serve an index, and give a client for it and the server's process id."""
+def service(folder: Path, environment: dict[str, str] | None, *options: str) -> Iterator[httpx.Client]:
+    """Serve an index, and give a client for it."""
     with socket.create_server(("127.0.0.1", 0)) as holder:
         port = holder.getsockname()[1]
     command = [COMMAND, "serve", "--index", folder, "--port", str(port), *options]
@@ -114,6 +134,6 @@ def service(
                     client.get("/health")
                     break
                 time.sleep(0.1)
-            yield client, server.pid
+            yield client
         finally:
             server.terminate()

@@ -21,7 +21,7 @@ SHORTLIST = 50
 MIN_CLOSENESS = 0.14
 """A page gets a box if one candidate is this close, and the box takes those that are half as close.
 
-``benchmarks.boxes`` chooses it.
+The part ``boxes`` of ``benchmarks.accuracy`` chooses it.
 """
 
 _TAG_FIELDS = ("tags", "categories")

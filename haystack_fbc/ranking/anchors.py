@@ -1,7 +1,8 @@
 """Which articles a draft should link to, from which sentence, and from which of its words.
 
 Three weighted sums decide: one ranks the sentences, one ranks a sentence's phrases, and one says whether the link is
-worth suggesting. ``python -m benchmarks.anchors`` fits them on writers' own links, and a checkpoint holds them.
+worth suggesting. The part ``anchors`` of ``benchmarks.left_out`` fits them on writers' own links, and a checkpoint
+holds them.
 """
 
 import math

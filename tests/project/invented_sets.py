@@ -5,17 +5,17 @@ import json
 import re
 from itertools import pairwise
 
-from benchmarks.links import SPANISH, SUBJECTS
+from benchmarks.left_out.finds import SPANISH, SUBJECTS
 from tests.helpers import ROOT
 
 ARTICLES = [json.loads(line) for line in (ROOT / "examples" / "articles.jsonl").read_text("utf-8").splitlines()]
 TEST_STORIES = ("ferry-fire", "tram", "strike", "theft")
-NEWS = ("news-politics", "news-local", "news-events", "news-stories", "news-stories-zh", "news-languages")
+NEWS = ("news-politics", "news-stories", "news-stories-zh", "news-languages")
 
 
 def write_sets(data):
     for name in (*NEWS, "news-chinese"):
-        _write(data / name, documents=_dated_by_split(), labels=_labels(_partners), stories=_stories(), pairs=_pairs())
+        _write(data / name, documents=_dated_by_split(), labels=_labels(_partners), stories=_stories())
     papers = [row | {"references": _earlier(row) if _split(row) == "train" else []} for row in ARTICLES]
     _write(data / "papers-ml", documents=papers, labels=_labels(_earlier))
     for name in (*SUBJECTS, SPANISH):
@@ -70,8 +70,7 @@ def _pairs():
     pairs = []
     for first, second in pairwise(ARTICLES):
         label = int(first["story"] == second["story"])
-        sides = {"id_a": first["id"], "id_b": second["id"], "language": "en"}
-        pairs.append(sides | {"label": label, "grade": 1 if label else 4, "split": _split(first)})
+        pairs.append({"id_a": first["id"], "id_b": second["id"], "label": label, "split": _split(first)})
     return pairs
 
 

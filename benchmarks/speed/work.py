@@ -1,4 +1,4 @@
-"""Time this code against a release, on news-politics. They take turns, and nothing else should run.
+"""Timing each kind of work, alone or in turns with a release.
 
 Each version has indexes that its own code built, which are kept. After a change to what an index stores, delete
 ``release/ours`` in the work folder.
@@ -24,17 +24,15 @@ import httpx
 import numpy as np
 
 from benchmarks import peers, product
-from benchmarks.collection import Collection
-from benchmarks.drafts import read_drafts
-from benchmarks.running import arguments, print_rows
-from benchmarks.timing import seconds_for
+from benchmarks.collection import Collection, Fields, read_drafts
+from benchmarks.running import Table, seconds_for
 
-Row = dict[str, Any]
 Figures = dict[str, list[float]]
-"""For each kind of work, the release's figure and ours. The lower one is better."""
+"""For each kind of work, our figure and then any release's. The lower one is better."""
 
-_ROOT = Path(__file__).parents[1]
-_PARTS = ("id", "all", "service", "rankers", "page", "indexing", "disk", "cold", "new", "related", "boxes", "chapter")
+KINDS = ("id", "all", "service", "rankers", "page", "indexing", "disk", "cold", "new", "related", "boxes", "chapter")
+
+_ROOT = Path(__file__).parents[2]
 _CLIENTS, _PARAGRAPHS = 16, 20
 
 
@@ -44,18 +42,12 @@ class Version:
     """Holds its indexes."""
     code: Path | None = None
     """Where it is installed. ``None`` is this code."""
-    fast_model: str | None = None
-    """The checkpoint for the fast rows, in place of the shipped one."""
 
     @property
     def environment(self) -> dict[str, str] | None:
         return os.environ | {"PYTHONPATH": str(self.code)} if self.code else None
 
-    @property
-    def fast(self) -> list[str]:
-        return ["--fast", *(["--model", self.fast_model] if self.fast_model else [])]
-
-    def index(self, documents: Sequence[Row], preset: str = "news") -> Path:
+    def index(self, documents: Sequence[Fields], preset: str = "news") -> Path:
         folder = self.folder / f"{preset}-{len(documents)}"
         return product.index(documents, folder, preset, environment=self.environment)
 
@@ -63,32 +55,28 @@ class Version:
         return 1e3 * seconds_for(lambda: product.run(*command, environment=self.environment))
 
 
-def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--release", default="adf9257", help="A commit, or a folder in which a version is installed.")
-    parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS)
-    parser.add_argument("--queries", type=int, default=60, help="The slower parts ask a share of these.")
-    parser.add_argument("--articles", type=int, default=1_000, help="The size of the archive to index and to box.")
-    parser.add_argument("--networks-off", action="store_true", help="Our fast rows run no matching network.")
-    options = parser.parse_args()
+def figures(options: Namespace) -> Table:
+    rows = {}
     with ExitStack() as stack:
-        race, rows = Race(options, stack), {}
-        for part in options.parts:
-            for name, (theirs, ours) in getattr(race, f"time_{part}")().items():
-                rows[name] = {"The release": f"{theirs:,.1f}", "Ours": f"{ours:,.1f}", "Ratio": f"{theirs / ours:.2f}"}
+        race = Race(options, stack)
+        for kind in options.kinds:
+            for name, (ours, *releases) in getattr(race, f"time_{kind}")().items():
+                rows[name] = {"Ours": ours}
+                for theirs in releases:
+                    rows[name] |= {"The release": theirs, "Ratio": f"{theirs / ours:.2f}"}
                 print(name, rows[name], file=sys.stderr)
-    print_rows(rows)
+    return rows
 
 
 class Race:
-    """Each ``time_`` method is a part. None asks a process the same thing twice, so no answer comes from a cache."""
+    """Each ``time_`` method is a kind of work. None asks a process the same thing twice, so no cache answers."""
 
     def __init__(self, options: Namespace, stack: ExitStack) -> None:
-        """:param stack: It ends the processes that several parts share."""
+        """:param stack: It ends the processes that several kinds of work share."""
         work = options.work.resolve() / "release"
-        fast_model = str(product.without_networks("news", work / "ours/signals")) if options.networks_off else None
-        release = Version(work / Path(options.release).name, _installed(options.release, work))
-        self._versions = [release, Version(work / "ours", fast_model=fast_model)]
+        self._versions = [Version(work / "ours")]
+        if options.release:
+            self._versions.append(Version(work / Path(options.release).name, _installed(options.release, work)))
         self._options, self._collection = options, Collection.read(options.data / "news-politics", options.split)
         self._documents, self._stack = self._collection.documents, stack
 
@@ -105,7 +93,7 @@ class Race:
         def each_list(version: Version) -> float:
             (file := version.folder / "all.jsonl").unlink(missing_ok=True)
             asking = ("--index", version.index(self._documents), "--all", "--output", file, *product.SAME_EVENT)
-            return version.milliseconds("related", *asking, *version.fast) / len(file.read_bytes().splitlines())
+            return version.milliseconds("related", *asking, "--fast") / len(file.read_bytes().splitlines())
 
         return {"`related --all`, same-event and fast, ms for each list": list(map(each_list, self._versions))}
 
@@ -113,11 +101,15 @@ class Race:
         bodies = [{"id": row["id"], "find": "same-event"} for row in self._sample("service", 8)]
         with self._services(fast=True) as clients, ThreadPoolExecutor(_CLIENTS) as pool:
 
-            def each_request(client: httpx.Client, some: Sequence[Row]) -> float:
+            def each_request(client: httpx.Client, some: Sequence[Fields]) -> float:
                 answers = (pool.submit(client.post, "/related", json=body) for body in some)
-                return 1e3 * seconds_for(lambda: [each.result().raise_for_status() for each in [*answers]]) / len(some)
+                return (
+                    1e3 * seconds_for(lambda: [future.result().raise_for_status() for future in [*answers]]) / len(some)
+                )
 
-            figures = _medians([partial(each_request, each) for each in clients], [bodies[at::4] for at in range(4)])
+            figures = _medians(
+                [partial(each_request, client) for client in clients], [bodies[at::4] for at in range(4)]
+            )
         return {f"The service with {_CLIENTS} clients, by id, same-event and fast, ms for each request": figures}
 
     def time_rankers(self) -> Figures:
@@ -129,7 +121,7 @@ class Race:
         return figures
 
     def time_page(self) -> Figures:
-        def get(client: httpx.Client, route: str, row: Row) -> float:
+        def get(client: httpx.Client, route: str, row: Fields) -> float:
             return 1e3 * seconds_for(lambda: client.get(route, params={"id": row["id"]}).raise_for_status())
 
         rows = self._sample("page", 0.7)
@@ -141,7 +133,7 @@ class Race:
             }
 
     def time_indexing(self) -> Figures:
-        def each_article(version: Version, documents: Sequence[Row]) -> float:
+        def each_article(version: Version, documents: Sequence[Fields]) -> float:
             shutil.rmtree(folder := version.folder / "timed", ignore_errors=True)
             file = product.write_lines(version.folder / "timed.jsonl", documents)
             return version.milliseconds("index", file, "--index", folder, "--entities", "rules") / len(documents)
@@ -155,7 +147,7 @@ class Race:
         return {"The index on disk, kB for each article": [size / 1e3 / len(self._documents) for size in sizes]}
 
     def time_cold(self) -> Figures:
-        def ask(version: Version, row: Row) -> float:
+        def ask(version: Version, row: Fields) -> float:
             return version.milliseconds("related", "--index", version.index(self._documents), "--text", row["content"])
 
         return {"A cold `related --text`, ms": self._in_turn(ask, self._sample("cold", 0.08))}
@@ -165,7 +157,7 @@ class Race:
         return {"One new article through the pipeline, same-event, ms": _medians(self._contestants, jobs)}
 
     def time_related(self) -> Figures:
-        def between_lines(version: Version, rows: Sequence[Row]) -> float:
+        def between_lines(version: Version, rows: Sequence[Fields]) -> float:
             """The command prints each answer at once, so the time between two leaves its start out."""
             index = version.index(self._documents)
             (file := version.folder / "ids.txt").write_text("\n".join(row["id"] for row in rows), "utf-8")
@@ -179,7 +171,7 @@ class Race:
         return {"`related` by id, in a running process, ms": self._in_turn(between_lines, [rows[::2], rows[1::2]], 0)}
 
     def time_boxes(self) -> Figures:
-        def each_box(version: Version, documents: Sequence[Row]) -> float:
+        def each_box(version: Version, documents: Sequence[Fields]) -> float:
             # The command keeps notes from one run to the next, so it starts from a new copy.
             shutil.rmtree(folder := version.folder / "boxed", ignore_errors=True)
             index = shutil.copytree(version.index(documents), folder / "index")
@@ -196,11 +188,11 @@ class Race:
             return version.milliseconds("related", "--index", index, "--file", file, "--by", "sentence")
 
         library, drafts = read_drafts(self._options.data / "passages-biomedicine", "test")
-        draft = max(drafts, key=lambda each: len(each.passages))
+        draft = max(drafts, key=lambda draft: len(draft.passages))
         text = "\n\n".join([draft.head["title"], *list(draft.texts.values())[:_PARAGRAPHS]])
         return {f"A chapter of {_PARAGRAPHS} paragraphs by sentence, ms": self._in_turn(ask, [text[:500], text])}
 
-    def _sample(self, seed: str, share: float) -> list[Row]:
+    def _sample(self, seed: str, share: float) -> list[Fields]:
         count = min(max(round(share * self._options.queries), 4), len(self._documents))
         return random.Random(seed).sample(self._documents, count)
 
@@ -208,19 +200,18 @@ class Race:
         return _medians([partial(work, version) for version in self._versions], inputs, warm_up)
 
     @cached_property
-    def _contestants(self) -> list[Callable[[Row], float]]:
-        def ask(process: subprocess.Popen[str], version: Version, job: Row) -> float:
+    def _contestants(self) -> list[Callable[[Fields], float]]:
+        def ask(process: subprocess.Popen[str], job: Fields) -> float:
             # The other side's threads spin for a moment after their work.
             time.sleep(0.05)
-            model = version.fast_model if job["fast"] else None
-            print(json.dumps(job | {"model": model}), file=process.stdin, flush=True)
+            print(json.dumps(job), file=process.stdin, flush=True)
             return float(process.stdout.readline())
 
         contestants, pipes = [], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         for version in self._versions:
             command = [sys.executable, Path(__file__).with_name("contestant.py"), version.index(self._documents)]
             process = self._stack.enter_context(subprocess.Popen(command, env=version.environment, **pipes))
-            contestants.append(partial(ask, process, version))
+            contestants.append(partial(ask, process))
         return contestants
 
     @contextmanager
@@ -228,9 +219,9 @@ class Race:
         with ExitStack() as stack:
             clients = []
             for version in self._versions:
-                options = ["--public-fields", "content,date,url", *(version.fast if fast else [])]
+                options = ["--public-fields", "content,date,url", *(["--fast"] if fast else [])]
                 serving = product.service(version.index(self._documents), version.environment, *options)
-                clients.append(stack.enter_context(serving)[0])
+                clients.append(stack.enter_context(serving))
             yield clients
 
 
@@ -248,8 +239,4 @@ def _installed(release: str, work: Path) -> Path:
 
 def _medians(works: Sequence[Callable[[Any], float]], inputs: Sequence[Any], warm_up: int = 1) -> list[float]:
     """Give each input to every version in turn, and return each version's median after the first ``warm_up``."""
-    return np.median([[work(given) for work in works] for given in inputs][warm_up:], axis=0).tolist()
-
-
-if __name__ == "__main__":
-    main()
+    return np.median([[work(input_) for work in works] for input_ in inputs][warm_up:], axis=0).tolist()

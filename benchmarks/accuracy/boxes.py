@@ -1,4 +1,4 @@
-"""Print how full the readers' boxes are on the evergreen sites, and how often their links are right.
+"""How full the readers' boxes are on the evergreen sites, and how often their links are right.
 
 Each page gets a box of five. Pages of sites on other subjects are asked too, and should get none.
 """
@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks import peers, product
 from benchmarks.collection import Collection
-from benchmarks.running import arguments, kept, print_rows
+from benchmarks.running import Table, cached, mean_row
 from haystack_fbc.jobs import boxes
 from haystack_fbc.jobs.requests import QueryOptions, Scope
 from haystack_fbc.jobs.searcher import Searcher
@@ -39,37 +39,28 @@ _THRESHOLDS = np.arange(0, 0.5, 0.01)
 _FOREIGN_WITH_LINKS = 5
 
 
-def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--sets", nargs="+", default=list(SUBJECTS))
-    options = parser.parse_args()
-    sites = [Collection.read(options.data / name, options.split) for name in options.sets]
+def figures(options: Namespace) -> Table:
+    sites = [Collection.read(options.data / name, options.split) for name in options.sets or SUBJECTS]
     for site in sites:
         product.index(site.documents, options.work / site.name, "news")
     own, foreign = {}, {}
     for site in sites:
-        own[site.name], foreign[site.name] = kept(
-            options.work / f"{site.name}-boxes.json", lambda site=site: _asked(site, sites, options)
+        own[site.name], foreign[site.name] = cached(
+            options.work / f"{site.name}-boxes.json", lambda site=site: _boxes_on(site, sites, options)
         )
     rows = {}
     for site in sites:
-        threshold = _chosen([asked for name, asked in foreign.items() if name != site.name])
-        rows[site.name] = _figures(site, own[site.name], foreign[site.name]) | {
-            "The threshold chosen without it": threshold,
+        threshold = _chosen([pages for name, pages in foreign.items() if name != site.name])
+        rows[site.name] = _site_figures(site, own[site.name], foreign[site.name]) | {
+            "The threshold chosen without it": f"{threshold:.2f}",
             "There: three links, %": _percent_with(own[site.name], _FULL, threshold),
             "There: foreign pages, %": _percent_with(foreign[site.name], 1, threshold),
         }
-    rows["Mean"] = {title: np.mean([row[title] for row in rows.values()]) for title in rows[sites[0].name]}
-    print_rows(
-        {
-            name: {title: f"{value:.1f}" if "%" in title else f"{value:.2f}" for title, value in row.items()}
-            for name, row in rows.items()
-        }
-    )
-    print(f"All the sites together choose {_chosen(list(foreign.values())):.2f}. Ours is {boxes.MIN_CLOSENESS}.")
+    together = f"{_chosen(list(foreign.values())):.2f} on all the sites; ours is {boxes.MIN_CLOSENESS}"
+    return rows | {"Mean": mean_row(rows) | {"The threshold chosen without it": together}}
 
 
-def _asked(site: Collection, sites: list[Collection], options: Namespace) -> list[dict[str, Box]]:
+def _boxes_on(site: Collection, sites: list[Collection], options: Namespace) -> list[dict[str, Box]]:
     """Return the boxes of a site's own pages, and those that foreign pages would get on it."""
     others = [other for other in sites if SUBJECTS[other.name] != SUBJECTS[site.name]]
     draw, foreign = random.Random(0), {}
@@ -95,7 +86,7 @@ def _box(searcher: Searcher, page: Record) -> Box:
     return {"links": boxes.box_of(ranked, _OPTIONS).best_ids(), "closeness": closest}
 
 
-def _figures(site: Collection, own: dict[str, Box], foreign: dict[str, Box]) -> dict[str, float]:
+def _site_figures(site: Collection, own: dict[str, Box], foreign: dict[str, Box]) -> dict[str, float]:
     def right(lists: dict[str, list[str]]) -> float:
         shown = [id_ in related for query, related in site.related.items() for id_ in lists[query][: _OPTIONS.top_k]]
         return 100 * np.mean(shown)
@@ -112,9 +103,9 @@ def _undated(site: Collection) -> Collection:
     return replace(site, documents=[document | {"date": None} for document in site.documents])
 
 
-def _percent_with(asked: dict[str, Box], links: int, threshold: float) -> float:
+def _percent_with(pages: dict[str, Box], links: int, threshold: float) -> float:
     """Return how many boxes would have so many links at another threshold."""
-    closest = [box["closeness"] for box in asked.values()]
+    closest = [box["closeness"] for box in pages.values()]
     return 100 * np.mean(
         [len(own) >= links and own[0] >= threshold and own[links - 1] >= threshold / 2 for own in closest]
     )
@@ -124,10 +115,6 @@ def _chosen(foreign: list[dict[str, Box]]) -> float:
     passing = (
         threshold
         for threshold in _THRESHOLDS
-        if max(_percent_with(asked, 1, threshold) for asked in foreign) <= _FOREIGN_WITH_LINKS
+        if max(_percent_with(pages, 1, threshold) for pages in foreign) <= _FOREIGN_WITH_LINKS
     )
     return float(next(passing, _THRESHOLDS[-1]))
-
-
-if __name__ == "__main__":
-    main()

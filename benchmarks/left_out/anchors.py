@@ -1,4 +1,4 @@
-"""Print how well ``--by sentence`` suggests the links that writers put in their texts.
+"""How well ``--by sentence`` suggests the links that writers put in their texts.
 
 Each outlet is scored with anchor weights that were fitted on the others. Those that all the outlets' train splits give
 are written to ``anchors.json`` in the work folder, and are the checkpoints' ``anchors``.
@@ -9,15 +9,16 @@ from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
-from benchmarks import links, product
-from benchmarks.collection import Collection, read_lines, with_interval
-from benchmarks.left_out import outlet_of
-from benchmarks.running import arguments, kept, print_rows
+from benchmarks import product
+from benchmarks.collection import Collection, Fields, read_lines
+from benchmarks.left_out.finds import SPANISH
+from benchmarks.left_out.refitting import outlet_of
+from benchmarks.running import Row, Table, cached, mean_row
 from haystack_fbc.jobs.linking import candidates_for_links, targets_of
 from haystack_fbc.jobs.requests import QueryOptions, Scope, pasted
 from haystack_fbc.jobs.searcher import Searcher
@@ -52,27 +53,17 @@ class Article(NamedTuple):
     titles: dict[str, str]
 
 
-def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--sets", nargs="+", default=_SETS)
-    parser.add_argument("--sample", type=int, default=0, help="Also print so many suggestions of each outlet.")
-    parser.add_argument("--seed", type=int, default=0, help="It draws the sample.")
-    options = parser.parse_args()
-    options.work.mkdir(parents=True, exist_ok=True)
-    training = {name: list(_articles(name, "train", _FITTED_ARTICLES, options)) for name in options.sets}
-    figures = {}
-    for name in options.sets:
+def figures(options: Namespace) -> Table:
+    names, rows = options.sets or _SETS, {}
+    training = {name: list(_articles(name, "train", _FITTED_ARTICLES, options)) for name in names}
+    for name in names:
         weights = _fitted([articles for other, articles in training.items() if outlet_of(other) != outlet_of(name)])
         articles = list(_articles(name, options.split, _ASKED_ARTICLES, options))
         suggested = [choose_anchors(article.candidates, weights, _SUGGESTED) for article in articles]
-        figures[name] = _figures(articles, suggested)
+        rows[name] = _outlet_figures(articles, suggested)
         _print_sample(articles, suggested, options)
-    rows = {
-        name: {title: with_interval(np.array(cell)) for title, cell in row.items()} for name, row in figures.items()
-    }
-    means = {title: np.mean([np.mean(row[title]) for row in figures.values()]) for title in figures[options.sets[0]]}
-    print_rows(rows | {"Mean": {title: f"{mean:.1f}" for title, mean in means.items()}})
     (options.work / "anchors.json").write_text(_fitted(list(training.values())).model_dump_json(indent=1), "utf-8")
+    return rows | {"Mean": mean_row(rows)}
 
 
 def _articles(name: str, split: str, count: int, options: Namespace) -> Iterator[Article]:
@@ -87,13 +78,13 @@ def _articles(name: str, split: str, count: int, options: Namespace) -> Iterator
                 anchor = Span(start + within, start + within + len(link["anchor"]))
                 written[link["id"]].append(Written(link["target"], Span(start, start + len(link["sentence"])), anchor))
     ids = random.Random(0).sample(sorted(written), min(count, len(written)))
-    preset = "news-multilingual" if name == links.SPANISH else "news"
+    preset = "news-multilingual" if name == SPANISH else "news"
     with closing(
         Searcher(Scope(index=str(product.index(collection.documents, options.work / f"{name}-plain", preset))))
     ) as searcher:
         idf = searcher.ranker.checkpoint.idf_in(searcher.index.term_counts())
         file = options.work / f"{name}-{split}-candidates.json"
-        scores = kept(file, lambda: {id_: _candidates(searcher, documents[id_]) for id_ in ids})
+        scores = cached(file, lambda: {id_: _candidates(searcher, documents[id_]) for id_ in ids})
         for id_ in ids:
             content, language = documents[id_]["content"], detected_language(searcher.document(id_).meta)
             draft = Draft(linkable_sentences(content, language), idf, language)
@@ -103,7 +94,7 @@ def _articles(name: str, split: str, count: int, options: Namespace) -> Iterator
                 yield Article(content, written[id_], draft, candidates, linked, titles)
 
 
-def _candidates(searcher: Searcher, article: dict[str, Any]) -> dict[str, float]:
+def _candidates(searcher: Searcher, article: Fields) -> dict[str, float]:
     """Paste the article without its links, and ask the rest of the archive."""
     query = pasted(article["content"], article["id"], title=article["title"], date=article["date"])
     options = QueryOptions(top_k=_SUGGESTED, filters={"field": "id", "operator": "!=", "value": article["id"]})
@@ -173,19 +164,21 @@ def _softmax(outlets: Sequence[list[Choice]]) -> Features:
     return dict(zip(names, fitted.round(2).tolist(), strict=True))
 
 
-def _figures(articles: Sequence[Article], suggested: Sequence[dict[str, Anchor]]) -> dict[str, list[float]]:
-    figures = defaultdict(list)
+def _outlet_figures(articles: Sequence[Article], suggested: Sequence[dict[str, Anchor]]) -> Row:
+    values = defaultdict(list)
     for article, anchors in zip(articles, suggested, strict=True):
-        figures["Suggestions for an article"].append(float(len(anchors)))
+        values["Suggestions for an article"].append(float(len(anchors)))
         for target in {link.target for link in article.written}:
-            figures["Her targets that are suggested, %"].append(100.0 * (target in anchors))
+            values["The writer's targets that are suggested, %"].append(100.0 * (target in anchors))
             if anchor := anchors.get(target):
                 hers = [link for link in article.written if link.target == target]
-                figures["In her sentence, %"].append(100.0 * any(_shared(anchor.span, link.sentence) for link in hers))
-                figures["Overlapping her anchor, %"].append(
+                values["In the writer's sentence, %"].append(
+                    100.0 * any(_shared(anchor.span, link.sentence) for link in hers)
+                )
+                values["Overlapping the writer's words, %"].append(
                     100.0 * any(_shared(anchor.span, link.anchor) for link in hers)
                 )
-    return figures
+    return {title: np.array(column) for title, column in values.items()}
 
 
 def _print_sample(articles: Sequence[Article], suggested: Sequence[dict[str, Anchor]], options: Namespace) -> None:
@@ -199,7 +192,3 @@ def _shared(one: Span, other: Span) -> float:
     """Return the share of the two spans that they have in common."""
     common = min(one.end, other.end) - max(one.start, other.start)
     return max(common, 0) / (max(one.end, other.end) - min(one.start, other.start))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,4 @@
-"""One version's side of ``benchmarks.release``. It uses the public names alone, so that every version can run it.
+"""One version's side of the timings in ``work.py``. It uses the public names alone, so that every version can run it.
 
 It reads one job a line, and prints how many milliseconds each took, or how many Python calls it made.
 """
@@ -18,21 +18,21 @@ import haystack_fbc
 
 
 @cache
-def _pipeline(fast: bool, model: str | None) -> Pipeline:
-    return haystack_fbc.load_pipeline("news", index=sys.argv[1], fast=fast, model=model)
+def _pipeline(fast: bool) -> Pipeline:
+    return haystack_fbc.load_pipeline("news", index=sys.argv[1], fast=fast)
 
 
 @cache
-def _ranker(fast: bool, model: str | None) -> Any:
-    return (haystack_fbc.LightRanker if fast else haystack_fbc.FBCRanker)(model or "news", entities="rules")
+def _ranker(fast: bool) -> Any:
+    return (haystack_fbc.LightRanker if fast else haystack_fbc.FBCRanker)("news", entities="rules")
 
 
 def _work(job: dict[str, Any]) -> Callable[[], object]:
     if "candidates" in job:
         query, *candidates = map(Document.from_dict, [job["query"], *job["candidates"]])
-        return partial(_ranker(job["fast"], job["model"]).run, query, candidates, find="same-event")
-    asked = {"query_id": job["id"]} if "id" in job else {"query": Document.from_dict(job["query"])}
-    return partial(_pipeline(job["fast"], job["model"]).run, asked | {"find": "same-event"})
+        return partial(_ranker(job["fast"]).run, query, candidates, find="same-event")
+    request = {"query_id": job["id"]} if "id" in job else {"query": Document.from_dict(job["query"])}
+    return partial(_pipeline(job["fast"]).run, request | {"find": "same-event"})
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""The accuracy of the shipped checkpoints, beside their peers."""

@@ -1,0 +1,1 @@
+"""Accuracy with each collection left out of the fit."""

@@ -1,0 +1,1 @@
+"""Speed, beside the stock pipeline and beside a release."""
