@@ -28,7 +28,7 @@ NEAR_RANK, WIDE_RANK = 5, 30
 _CROWDING_NEIGHBOURS = 10
 _LONGEST_CHAIN, _LONG_LIST = 4, 100
 _HALF_SATURATED_COSINE = 0.1
-_FIT_OVER_SUBJECT = 0.35
+_PHRASES_IN_A_FIT, _FIT_OVER_SUBJECT = 0.1, 0.38
 _LEAST_SPREAD = 1e-6
 _A_RARE_NUMBER = 50
 _LETTER_RUN = 4
@@ -195,8 +195,10 @@ def best_sentence(comparison: Comparison) -> np.ndarray:
 
 
 def headline_subject(comparison: Comparison) -> np.ndarray:
-    """Return ``best_sentence`` on the scale of ``subject``. A headline's cosine mostly tells how short a text is."""
-    return best_sentence.measure(comparison) - _FIT_OVER_SUBJECT
+    """Return a headline's fit on the scale of ``subject``. Its cosine mostly tells how short a candidate is."""
+    return (
+        best_sentence.measure(comparison) + _PHRASES_IN_A_FIT * shared_phrases.measure(comparison) - _FIT_OVER_SUBJECT
+    )
 
 
 @signal("one sentence", sign=1)
