@@ -154,14 +154,14 @@ def test_no_new_route_reads_a_field_that_is_not_public(archive, address):
 
 def test_a_kept_answer_does_not_wait_for_the_workers(client, monkeypatch):
     asked, is_searching, may_go_on = "/related?id=ferry-fire", threading.Semaphore(0), threading.Event()
-    first, search = client.get(asked).raise_for_status().content, Answerer.found
+    first, search = client.get(asked).raise_for_status().content, Answerer.hits
 
     def stalled(self, query):
         is_searching.release()
         assert may_go_on.wait(30)
         return search(self, query)
 
-    monkeypatch.setattr(Answerer, "found", stalled)
+    monkeypatch.setattr(Answerer, "hits", stalled)
     with client, ThreadPoolExecutor(2) as pool:
         searches = [pool.submit(client.get, "/search?q=ferry") for _ in range(2)]
         assert is_searching.acquire(timeout=30)
