@@ -19,7 +19,6 @@ from scipy.special import expit, log_softmax, logit
 
 from haystack_fbc.models.config import AnchorWeights
 from haystack_fbc.models.idf import Idf
-from haystack_fbc.presets import LIKELY
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.support.caching import lazy
 from haystack_fbc.text.linkable import LinkableSentence, Word
@@ -220,9 +219,7 @@ class Target:
         if self._is_contradicted(phrase.facts, in_sentence):
             return False
         if len(own) > 1:
-            # One common word of its title takes two more of its lead, unless the whole draft speaks for it.
-            is_borne_out = len(in_title) > 1 or bool(phrase.facts) or self._score >= LIKELY
-            return len(in_lead) >= max(2 if is_borne_out else 3, len(own) / 2)
+            return len(in_lead) >= max(2, len(own) / 2)
         if self._rarity[phrase.terms[0]] < _RARE_WORD:
             return False
         # A name that no other candidate has may take the rest of its sentence to bear it out.
