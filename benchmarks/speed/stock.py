@@ -190,7 +190,7 @@ class _Int8:
         )
 
     def __call__(self, inputs: Sequence[tuple[str, ...]]) -> np.ndarray:
-        return self._runner.run(list(map(self._row, inputs)))
+        return np.array(self._runner.run(list(map(self._row, inputs))))
 
     def _row(self, texts: tuple[str, ...]) -> dict[str, np.ndarray]:
         found = self._tokenizer(*texts, truncation=True, max_length=self._max_tokens, return_token_type_ids=True)
