@@ -30,7 +30,14 @@ class LogitCache:
 
     def read(self, source: CandidateList, candidates: np.ndarray) -> Values:
         """Return the logits of some of a list's candidates, by name."""
-        chosen = source.select(candidates)
+        chosen, config = source.select(candidates), self._matcher.checkpoint.config
+        if (
+            self._stage == "light"
+            and config.aligns_states
+            and (source.values.get("no_vectors", np.zeros(1)) == 1).any()
+        ):
+            # Documents that come without their vectors come without their token states too.
+            return dict.fromkeys(self._names, np.full(len(candidates), np.nan))
         rows = self._matcher.inputs.rows(self._stage, chosen.batch(), range(len(candidates)), chosen.chosen)
         keys = [input_key(row).hex() for row in rows]
         if new := {key: row for key, row in zip(keys, rows, strict=True) if key not in self._logits}:
