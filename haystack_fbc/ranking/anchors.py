@@ -219,12 +219,17 @@ class Target:
         if self._is_contradicted(phrase.facts, in_sentence):
             return False
         if len(own) > 1:
-            return len(in_lead) >= max(2, len(own) / 2)
+            # One common word of its title, beside a word that it has only elsewhere, may be there by chance.
+            is_weak = len(in_lead) == 2 and len(in_title) == 1 and in_title.isdisjoint(phrase.facts)
+            return len(in_lead) >= max(2, len(own) / 2) and (not is_weak or self._has_pair(phrase.terms))
         if self._rarity[phrase.terms[0]] < _RARE_WORD:
             return False
         # A name that no other candidate has may take the rest of its sentence to bear it out.
         is_its_name = bool(phrase.facts) and not any(own <= rival for rival in self._rivals)
         return self._title_share(own) >= _WORD_SHARE or (is_its_name and self._title_share(in_sentence) >= _NAME_SHARE)
+
+    def _has_pair(self, words: Sequence[str]) -> bool:
+        return not self._pair_keys.isdisjoint(pairwise(map(term_key, words)))
 
     def _is_contradicted(self, facts: set[str], in_sentence: set[str]) -> bool:
         """Whether a phrase has a name that the target lacks, or its sentence is about another year or version."""

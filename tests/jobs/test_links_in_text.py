@@ -68,7 +68,7 @@ def test_an_anchor_names_its_target_or_there_is_no_suggestion(command, tmp_path)
     recipes = {
         "Zaatar": "Grind dried thyme with sumac, toasted sesame and salt. Zaatar keeps for months in a jar.",
         "Spiced lamb": "Mix cumin, paprika and coriander into a spice blend. Rub the spice blend over the lamb.",
-        "Feta pasta": "Bake a block of feta with cherry tomatoes and oil. Stir in cooked pasta.",
+        "Feta pasta": "Bake a block of feta with cherry tomatoes. Stir in cooked pasta, and sprinkle with basil.",
         "Greek salad": "Chop tomatoes, cucumber and onion. Add olives and feta. Dress the salad with oil and oregano.",
         "Oven 2.3 is out": "Oven 2.3 is out, with a new timer for chicken. AP Photo/ Evan Vucci",
     }
