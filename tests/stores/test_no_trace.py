@@ -53,6 +53,7 @@ REQUESTS = {
         *({"words": "ferry", "field": name} for name in ("status", "references")),
     ],
     ("POST", "/"): [{"text": DRAFT, "title": "Fire"}],
+    ("POST", "/linked-draft"): [{"text": DRAFT, "links": []}],
     ("GET", "/metrics"): [{}],
     ("GET", "/health"): [{}],
     ("GET", "/openapi.json"): [{}],

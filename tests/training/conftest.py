@@ -53,7 +53,7 @@ def own_cache(tmp_path_factory, monkeypatch):
 def mine(tiny_recipe):
     """Mine files with the tiny tower, on torch."""
     from haystack_fbc.models.backends.runner import Runtime
-    from haystack_fbc_training.data import labels, mining, preparing, weak
+    from haystack_fbc_training.data import labels, mining, preparing
     from haystack_fbc_training.fitting.start import starting_point
 
     recipe = load_recipe(tiny_recipe)
@@ -62,7 +62,7 @@ def mine(tiny_recipe):
     def run(file, label_file=None, **named):
         documents = preparing.read_collection([file])
         if not (found := labels.find_labels(documents, label_file, named, None)):
-            documents, found = weak.halve(documents)
+            documents, found = labels.halve(documents)
         return mining.mine(documents, found, recipe.digest, start, Runtime(backend="torch"), file.stem)
 
     return run
