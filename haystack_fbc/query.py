@@ -273,7 +273,7 @@ class Ranker:
         if find.relation == "citation":
             ranking = rules.raise_named_works(ranking, comparison.batch)
         if find is SAME_EVENT and find.name in self.checkpoint.config.scorers:
-            ranking = rules.lower_templates(ranking, comparison)
+            ranking = rules.lower_templates(rules.overrule_date(ranking, values), comparison)
         if find.by_sentence:
             ranking = rules.lower_single_phrases(ranking, comparison)
         for_events = self._networks(comparison, SAME_EVENT, options)

@@ -1,6 +1,7 @@
 """The rules beside the scores: what counts as one event, what a sentence names outright, and what fits in a box."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from haystack_fbc.models.inputs import Segments
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.finds import SAME_EVENT, scoring_in
-from haystack_fbc.ranking.scoring import Network, Ranking, add_logits, rank_stage
+from haystack_fbc.ranking.scoring import Network, Ranking, add_logits, leader_without_dates, rank_stage
+from haystack_fbc.ranking.signals import Values
 from haystack_fbc.support.caching import Recent
 from haystack_fbc.text.authors import Mention, author_mentions, authors_of, quotes_title, short_names, surname
 from haystack_fbc.text.digest import LANGUAGE_KEY, Digest
@@ -35,7 +37,7 @@ LONGEST_EVENT_DAYS, _LATEST_COPY_DAYS = 2, 14
 _LONGEST_SENTENCE_WORDS = 60
 # A preprint is often a year older than the paper that is cited.
 _YEARS_OFF = 1
-_NAMED_MARGIN = 0.1
+_MARGIN, _CLEARLY_LIKELIER = 0.1, 4
 _WORDS_OF_A_LANGUAGE, _OPENING_CHARACTERS, _SURELY_ENGLISH = 10, 1_000, 4
 _SHORT_POST_TERMS, _ONE_PHRASE_SHARE, _ONE_PHRASE_LOGIT = 120, 0.75, -1.0
 _DETECTED: Recent[int, str] = Recent(100_000)
@@ -89,6 +91,20 @@ def group_events(checkpoint: Checkpoint, comparison: Comparison, rows: np.ndarra
             joins[joins] = is_same_event(checkpoint, pairs, np.arange(pairs.size), undated_logit=_SAME_EVENT_LOGIT)
         yield [leader, *others[joins].tolist()]
         rows = others[~joins]
+
+
+def overrule_date(ranking: Ranking, values: Values) -> Ranking:
+    """Put a report first if only its date holds it back, and FBC finds it far likelier than the leader."""
+    if not (rank := leader_without_dates(ranking)) or "fbc" not in values:
+        return ranking
+    leader, rival = values["fbc"][ranking.candidates[[0, rank]]]
+    if not rival - leader > _CLEARLY_LIKELIER:
+        return ranking
+    days = ranking.part("event_days").copy()
+    logits = ranking.logits - np.nan_to_num(days)
+    days[rank] = ranking.logits[0] + _MARGIN - logits[rank]
+    # The evidence shows it as a date that counts for less.
+    return replace(ranking, logits=logits).shifted("event_days", days)
 
 
 def lower_templates(ranking: Ranking, comparison: Comparison) -> Ranking:
@@ -149,7 +165,7 @@ def raise_named_works(ranking: Ranking, batch: Batch) -> Ranking:
     is_named[list(first_by_name.values())] = True
     if is_named.all() or not is_named.any():
         return ranking
-    least = ranking.logits[~is_named].max() + _NAMED_MARGIN * np.arange(is_named.sum(), 0, -1)
+    least = ranking.logits[~is_named].max() + _MARGIN * np.arange(is_named.sum(), 0, -1)
     rises = np.full(len(is_named), np.nan)
     rises[is_named] = np.maximum(least - ranking.logits[is_named], 0)
     return ranking.shifted(NAMED, rises)

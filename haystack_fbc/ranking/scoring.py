@@ -162,16 +162,26 @@ def reading_of(scoring: Scoring, stage: Stage, top_k: int = 0) -> Reading:
     return reading.model_copy(update={"depth": depth, "most": depth, "average": None})
 
 
+def leader_without_dates(ranking: Ranking, depth: int | None = None) -> int:
+    """Return the rank of the report that would lead if an event's dates had no say."""
+    logits = (ranking.logits - np.nan_to_num(ranking.part("event_days")))[:depth]
+    return int(logits.argmax()) if len(logits) else 0
+
+
 def doubts(ranking: Ranking, depth: int) -> np.ndarray:
     """Return how much a second opinion is worth on each of the best ``depth`` candidates.
 
     It is worth most where the score is unsure, the place is near the top, and a small change would pass a neighbour
-    or cross 0.5.
+    or cross 0.5. For an event, a wrong date can outweigh the texts. So if the dates alone decide which of two leads,
+    both are in full doubt.
     """
     logits, scores = ranking.logits[:depth], ranking.scores[:depth]
     gaps = np.abs(np.diff(logits, prepend=np.inf, append=-np.inf))
     margins = np.minimum.reduce([gaps[:-1], gaps[1:], np.abs(logits)])
-    return scores * (1 - scores) * np.exp(-margins / _USUAL_CHANGE) / np.arange(1, len(logits) + 1)
+    worth = scores * (1 - scores) * np.exp(-margins / _USUAL_CHANGE) / np.arange(1, len(logits) + 1)
+    if leader := leader_without_dates(ranking, depth):
+        worth[[0, leader]] = 1
+    return worth
 
 
 def to_read(reading: Reading, before: Ranking) -> np.ndarray:

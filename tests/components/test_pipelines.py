@@ -95,8 +95,10 @@ def test_fast_ends_at_the_light_ranker(archive):
     signals = found["ranker"]["documents"][0].meta["fbc_evidence"]["signals"]
     assert "fbc" not in signals
     asked = {"query_id": "tram-vote", "top_k": 2, "find": "same-story"}
-    story = load_pipeline("news", index=archive, fast=True).run(asked)["ranker"]["documents"][0]
-    assert "light_story" in story.meta["fbc_evidence"]["signals"]
+    story = load_pipeline("news", index=archive, fast=True).run(asked | {"top_k": 10})["ranker"]["documents"]
+    names = {name for each in story for name in each.meta["fbc_evidence"]["signals"]}
+    assert "light_story" in names
+    assert "fbc_story" not in names
     assert set(ids(found)) == {"tram-shops", "tram-explained"}
 
 

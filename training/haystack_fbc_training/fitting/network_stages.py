@@ -32,7 +32,7 @@ from haystack_fbc_training.fitting.stages import neutral_of
 
 _SIGNALS_ALONE = Weights(bias=0, weights={"signals": 1})
 # The shares of its fitted weight that a network is tried with, until it does no harm.
-_SHARES = (1, 1 / 2, 1 / 4)
+_SHARES = (1, 3 / 4, 1 / 2, 1 / 4)
 # If each does, it gets this weight, with which it only breaks near ties.
 _LEAST_WEIGHT = 0.03
 
