@@ -96,7 +96,7 @@ runs/citations:
 
 FOR_LIGHT = $(addprefix library-,archaeology chemistry conversation economics geodynamics global-health neuroimaging \
 	proteomics statistics)
-runs/citations-light: $(call mined,light,$(FOR_LIGHT)) | runs/citations
+runs/citations-light: $(call mined,light,$(FOR_LIGHT) papers-ml) | runs/citations
 	$(FIT) --set start_from=runs/citations
 
 SET = $(DATA)/$(notdir $(@D))
@@ -112,7 +112,8 @@ runs/mined/light/%: RECIPE = citations
 $(addprefix %/,$(ARCHIVES:=/mined.json)): MINING = --find same-subject --max-queries 600
 runs/mined/multilingual/news-politics%: MINING = --max-queries 720
 $(addprefix %/,$(TRACKERS:=/mined.json)): MINING = --find same-issue --max-queries 400
-%/papers-ml/mined.json: MINING = --max-queries 1000
+runs/mined/papers/papers-ml/mined.json: MINING = --max-queries 1000
+runs/mined/light/papers-ml/mined.json: MINING = --max-queries 400
 %/passages-acl/mined.json: MINING = --passages $(SET)/passages.jsonl.gz --passages $(SET)/drafts.jsonl.gz --max-queries 800
 $(call mined,papers,$(FOR_WEIGHTS)) $(call mined,light,$(FOR_LIGHT)): SENTENCES = --most 130 --paragraphs
 
