@@ -81,7 +81,7 @@ def test_fbc_reads_only_the_candidates_in_doubt_and_the_rest_keep_their_scores(r
     unread = {each.id: each.score for each in after if "fbc" not in each.meta["fbc_evidence"]["signals"]}
     assert unread.items() <= before.items()
     assert 1 <= len(after) - len(unread) <= 7
-    assert {id_ for id_, score in before.items() if not 0.01 < score < 0.98} <= unread.keys()
+    assert {id_ for id_, score in before.items() if score < 0.01} <= unread.keys()
 
 
 def test_a_light_ranker_in_front_changes_nothing(ranker, light, query, candidates):

@@ -140,7 +140,7 @@ def test_one_story_in_two_spellings_is_joined_or_named(mine, write, rows, logged
 def test_a_folder_with_outdated_features_and_boilerplate_as_text_loads(mined_folder, tmp_path):
     news, folder = load_checkpoint("news"), shutil.copytree(mined_folder, tmp_path / "earlier")
     current = with_features(load_mined(mined_folder), news)
-    record = current.records[current.queries[0].place]
+    record = current.records[current.queries[0].position]
     sentence = record.digest.key_sentences(record.document.content)[0]
     changes = {"documents.jsonl": {"features": "AgAAAA=="}, "queries.jsonl": {"boilerplate": [sentence.rstrip(".")]}}
     for name, change in changes.items():
