@@ -6,6 +6,7 @@ import pytest
 import torch
 from safetensors.torch import load
 
+from haystack_fbc.errors import InputError
 from haystack_fbc.models.backends.runner import NetworkSource, Runtime
 from haystack_fbc.models.inputs import pad
 from haystack_fbc.ranking import matcher as matching
@@ -110,6 +111,7 @@ def test_the_variants_convert_exactly_to_openvino(backbone, records, variant, mo
     ("architecture", "variant", "tuning"),
     [
         ("bert", "paper", {"r_drop": 1}),
+        ("distilbert", "overlap", {"r_drop": 1, "frozen_layers": 1}),
         ("bert", "bilstm", {}),
         ("bert", "no-cross-encoder", {}),
         ("bert", "light-paper", {}),
@@ -171,6 +173,27 @@ def test_exported_changes_rebuild_the_trained_network(backbone, records, modes):
     assert torch.allclose(network(**batch), checkpoint.build("fbc")(**batch), atol=0.01)
     stored = [name for name in load(checkpoint.changes["fbc"]) if name.startswith("encoder.")]
     assert all(name.endswith((":down", ":up")) for name in stored) == ("full" not in modes)
+
+
+@pytest.mark.parametrize("mode", ["low_rank", "full"])
+def test_frozen_layers_run_once_for_two_passes_and_do_not_change(backbone, records, mode):
+    checkpoint, training = start(backbone, "fbc", {"overlap": True}), Training(backbone=mode, frozen_layers=1, r_drop=1)
+    network, changed = with_random_changes(checkpoint, "fbc", training)
+    stored = [name for name in load(changed.changes["fbc"]) if name.startswith("encoder.")]
+    assert stored
+    assert all(".layer.1." in name for name in stored)
+    runs = []
+    for number, layer in enumerate(network.encoder.encoder.layer):
+        layer.output.register_forward_hook(lambda _, __, output, number=number: runs.append((number, output)))
+    objective = MatchingObjective(stage="fbc", checkpoint=checkpoint, training=training, symmetric=True)
+    objective(network.train(), arbitrary_examples(checkpoint, records))
+    assert [number for number, _ in runs] == [0, 1, 1]
+    assert not torch.equal(runs[1][1], runs[2][1])
+
+
+def test_freezing_every_layer_is_refused(backbone):
+    with pytest.raises(InputError, match="leaves none of the network's 2"):
+        make_trainable(start(backbone, "fbc", {}).build("fbc"), Training(frozen_layers=2))
 
 
 @pytest.fixture

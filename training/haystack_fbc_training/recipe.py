@@ -31,6 +31,8 @@ class Training(Settings):
     """Examples in a step. An example is a labelled pair, or a query with one partner and its negatives."""
     backbone: Literal["full", "low_rank", "frozen"] = "full"
     rank: PositiveInt = 16
+    frozen_layers: int = Field(default=0, ge=0)
+    """How many of the backbone's lowest layers stay as they are. They run once for both of R-Drop's passes."""
     backbone_rate: PositiveFloat = 1e-5
     head_rate: PositiveFloat = 1e-5
     """The learning rate of every parameter outside the backbone."""

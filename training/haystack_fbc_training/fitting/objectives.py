@@ -54,8 +54,8 @@ def r_drop_loss(first_loss: Tensor, second_loss: Tensor, first: Tensor, second: 
     return first_loss + second_loss + alpha * consistency_loss(first, second)
 
 
-# A GPU waits for each call, and a CPU pays for the padding.
-_ROWS_AT_ONCE = {"cpu": 32, "cuda": 512}
+# A GPU waits for each call. A CPU pays for the padding, and for whatever does not fit its cache.
+_ROWS_AT_ONCE = {"cpu": 8, "cuda": 512}
 _COSINE_SCALE = 20
 
 
@@ -94,7 +94,7 @@ class MatchingObjective:
             if self.teacher:
                 teacher_rows += self.teacher.inputs.rows(self.stage, batch, range(len(batch) - 1), example.chosen)
         passes = 2 if self.training.r_drop and network.training else 1
-        by_head = _run(network, rows * passes).reshape(passes, len(rows), -1)
+        by_head = _run(network, rows, passes).reshape(passes, len(rows), -1)
         sizes = [len(example.labels) for example in examples]
         outputs = by_head[:, np.arange(len(rows)), np.repeat([example.head for example in examples], sizes)]
 
@@ -151,7 +151,7 @@ class TowerObjective:
         ]
         texts = [batch.segments(0) for batch in batches]
         texts += [batch.segments(row) for batch in batches for row in range(1, len(batch))]
-        vectors = _run(network, [tower_row(load_tokenizer(config.backbone), text, config) for text in texts])
+        (vectors,) = _run(network, [tower_row(load_tokenizer(config.backbone), text, config) for text in texts])
         logits = _COSINE_SCALE * vectors[: len(examples)] @ vectors[len(examples) :].T
         labels, mask = (torch.tensor(table, device=logits.device) for table in in_batch_labels(examples))
         best = logits.masked_fill(~mask, -torch.inf).argmax(1, keepdim=True)
@@ -170,12 +170,16 @@ def _augmented(example: Example, checkpoint: Checkpoint, training: Training, ran
     return drop_title_or_body(example.batch(), segment_tokenizer(checkpoint.config.backbone, None), training, random)
 
 
-def _run(network: nn.Module, rows: Sequence[Row]) -> Tensor:
-    """Run the network on the rows. Rows of similar length are batched together, which saves most of the padding."""
+def _run(network: nn.Module, rows: Sequence[Row], passes: int = 1) -> Tensor:
+    """Run the network on the rows. Rows of similar length are batched together, which saves most of the padding.
+
+    The result's shape begins with ``(passes, rows)``.
+    """
     device = next(network.parameters()).device
     order = np.argsort([sum(map(len, row.values())) for row in rows], kind="stable")
     outputs, size = [], _ROWS_AT_ONCE.get(device.type, _ROWS_AT_ONCE["cpu"])
     for at in range(0, len(rows), size):
         batch = pad([rows[position] for position in order[at : at + size]])
-        outputs.append(network(**{name: torch.from_numpy(array).to(device) for name, array in batch.items()}).float())
-    return torch.cat(outputs)[torch.from_numpy(np.argsort(order))]
+        inputs = {name: torch.from_numpy(array).to(device) for name, array in batch.items()}
+        outputs.append(torch.stack([network(**inputs).float() for _ in range(passes)]))
+    return torch.cat(outputs, dim=1)[:, torch.from_numpy(np.argsort(order))]

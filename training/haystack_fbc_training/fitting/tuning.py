@@ -1,6 +1,8 @@
 """Deciding which of a network's parameters may change, and collecting what did."""
 
 import re
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from peft import LoraConfig, inject_adapter_in_model
@@ -8,6 +10,7 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from haystack_fbc.errors import InputError
 from haystack_fbc.models.backbone import LOW_RANK_DOWN, LOW_RANK_UP
 from haystack_fbc.models.light_network import LightNetwork
 from haystack_fbc_training.recipe import Training
@@ -21,17 +24,44 @@ _STORED_NAMES = {".lora_A.default.weight": f".weight{LOW_RANK_DOWN}", ".lora_B.d
 def make_trainable(network: nn.Module, training: Training) -> None:
     encoder = network.get_submodule("encoder")
     encoder.requires_grad_(training.backbone == "full")
-    linear_layers = [name for name, module in encoder.named_modules() if isinstance(module, nn.Linear)]
+    changing = _freeze_lowest(encoder, training.frozen_layers) if training.frozen_layers else set(encoder.modules())
+    linear_layers = [
+        name for name, module in encoder.named_modules() if isinstance(module, nn.Linear) and module in changing
+    ]
     if training.backbone == "low_rank" and linear_layers:
         # An alpha equal to the rank makes the change exactly up @ down.
         settings = LoraConfig(r=training.rank, lora_alpha=training.rank, target_modules=linear_layers)
         inject_adapter_in_model(settings, encoder)
-    if not training.encoder_dropout:
-        for module in encoder.modules():
-            if isinstance(module, nn.Dropout):
-                module.p = 0.0
+    for module in encoder.modules():
+        if isinstance(module, nn.Dropout) and not (training.encoder_dropout and module in changing):
+            module.p = 0.0
     if training.backbone == "frozen" and isinstance(network, LightNetwork) and linear_layers:
         network.encoder = FrozenEncoder(encoder)
+
+
+def _freeze_lowest(encoder: nn.Module, count: int) -> set[nn.Module]:
+    """Freeze the embeddings and the lowest ``count`` layers. Return the modules of the layers above them."""
+    layers = next((module for module in encoder.modules() if isinstance(module, nn.ModuleList)), nn.ModuleList())
+    if count >= len(layers):
+        raise InputError(f"frozen_layers is {count}, which leaves none of the network's {len(layers)} to train.")
+    for parameter in set(encoder.parameters()) - set(layers[count:].parameters()):
+        parameter.requires_grad_(False)
+    for layer in layers[:count]:
+        layer.forward = _reusing_last_output(layer.forward)
+    return set(layers[count:].modules())
+
+
+def _reusing_last_output(forward: Callable[..., Any]) -> Callable[..., Any]:
+    """Run a frozen layer with no gradient, and not at all if its input is the same as last time."""
+    last: dict[str, Any] = {}
+
+    @torch.no_grad()
+    def frozen(states: Tensor, *arguments: object, **options: object) -> Any:
+        if not (last and torch.equal(states, last["input"])):
+            last.update(input=states, output=forward(states, *arguments, **options))
+        return last["output"]
+
+    return frozen
 
 
 def trainable_state(network: nn.Module) -> dict[str, Tensor]:
