@@ -169,9 +169,9 @@ def test_pair_measures():
 
 def test_an_interval_has_the_binomial_width_and_widens_when_stories_are_few():
     hits = np.arange(400) < 200
-    low, high = metrics.Bootstrap(range(400)).ratio(hits, np.ones(400)).interval
+    low, high = metrics.Bootstrap(range(400)).mean(hits).interval
     assert (low, high) == pytest.approx((50 - 1.96 * 2.5, 50 + 1.96 * 2.5), abs=0.6)
-    low, high = metrics.Bootstrap(np.arange(400) // 16).ratio(hits, np.ones(400)).interval
+    low, high = metrics.Bootstrap(np.arange(400) // 16).mean(hits).interval
     assert high - low > 30
 
 

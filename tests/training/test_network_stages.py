@@ -63,3 +63,11 @@ def test_a_network_that_repeats_the_signals_lifts_nothing_above_the_unread(lists
     surplus = [source.values["fbc"] - weighted_sum(expected, source.values, read, {}) for source in added.lists]
     assert np.nanmean(np.abs(surplus)) < 0.05
     assert added.gain == pytest.approx(0, abs=0.2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_network_that_guesses_only_breaks_ties(lists, seed):
+    noise = np.random.default_rng(seed).normal(size=(len(lists), SIZE))
+    fitted_on = [source for source in lists if source.story % 4 == seed]
+    added = added_with(lambda source: noise[source.story], fitted_on)
+    assert added.scorer.in_list["fbc"].weights == {"signals": 1, "fbc": 0.03}

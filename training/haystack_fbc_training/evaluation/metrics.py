@@ -48,6 +48,9 @@ class Bootstrap:
         draws = [np.bincount(random.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES)]
         self._weights = np.array([np.ones(count), *draws], np.float32)
 
+    def mean(self, values: Sequence[float] | np.ndarray) -> Estimate:
+        return self.ratio(np.asarray(values), np.ones(len(values)))
+
     def ratio(self, above: np.ndarray, below: np.ndarray) -> Estimate:
         return self.estimate([above, below], lambda sums: sums[0] / sums[1].clip(min=1e-9))
 
@@ -82,8 +85,8 @@ def ranking_figures(
         "recall@10": lambda labels, count: labels[:DEPTH].sum() / count,
         "recall_handed_on": lambda labels, count: labels[:handed_on].sum() / count,
     }
-    bootstrap, each = Bootstrap(stories), np.ones(len(ranked))
-    return {name: bootstrap.ratio(np.array(list(map(of, ranked, partners))), each) for name, of in measures.items()}
+    bootstrap = Bootstrap(stories)
+    return {name: bootstrap.mean(list(map(measure, ranked, partners))) for name, measure in measures.items()}
 
 
 def pair_figures(scores: np.ndarray, labels: np.ndarray, stories: Sequence[int] | np.ndarray) -> dict[str, Estimate]:
@@ -92,7 +95,7 @@ def pair_figures(scores: np.ndarray, labels: np.ndarray, stories: Sequence[int] 
     bins = np.minimum(scores * _BINS, _BINS - 1).astype(int)
     gaps = [(scores - labels) * (bins == bin_) for bin_ in range(_BINS)]
     return {
-        "accuracy": bootstrap.ratio(said == labels, np.ones(len(labels))),
+        "accuracy": bootstrap.mean(said == labels),
         "f1": bootstrap.ratio(2 * (said & labels), said.astype(int) + labels),
         "acc_pos": bootstrap.ratio(said & labels, labels),
         "acc_neg": bootstrap.ratio(~said & ~labels, ~labels),

@@ -71,7 +71,7 @@ class Verdict:
         for contests in by_set.values():
             bootstrap = Bootstrap([story for own in contests for story in own.stories])
             merits = np.concatenate([(own.merits, own.rival_merits) for own in contests], axis=1)
-            estimates.append([bootstrap.ratio(row, np.ones(len(row))) for row in merits])
+            estimates.append([bootstrap.mean(row) for row in merits])
         first, second = map(Estimate.mean, zip(*estimates, strict=True))
         return first, second
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -26,14 +25,14 @@ from haystack_fbc.ranking.scoring import (
 from haystack_fbc_training.caches import LogitCache
 from haystack_fbc_training.console import NO_DEADLINE, Deadline
 from haystack_fbc_training.data.lists import CandidateList
-from haystack_fbc_training.evaluation.metrics import DEPTH, ndcg_at_10
+from haystack_fbc_training.evaluation.metrics import DEPTH, Bootstrap, Estimate, ndcg_at_10
 from haystack_fbc_training.fitting.linear import Labelled, Table, fit_order, fit_pairs, rounded
 from haystack_fbc_training.fitting.stages import neutral_of
 
 _SIGNALS_ALONE = Weights(bias=0, weights={"signals": 1})
-# The shares of its fitted weight that a network is tried with, until it does no harm.
+# The shares of its fitted weight that a network is tried with.
 _SHARES = (1, 3 / 4, 1 / 2, 1 / 4)
-# If each does, it gets this weight, with which it only breaks near ties.
+# If it shows no sure gain with any, it gets this weight, with which it only breaks near ties.
 _LEAST_WEIGHT = 0.03
 
 
@@ -43,6 +42,12 @@ class Added(NamedTuple):
     """The lists with this network's logits, for the next."""
     gain: float | None
     """What the stage adds to the nDCG@10 of the lists, with each set counting the same."""
+
+
+class _Gain(NamedTuple):
+    mean: float
+    lower_bound: float
+    """The mean, less its standard error."""
 
 
 def add_network(
@@ -115,7 +120,10 @@ def _fit_alone(scorer: Scorer, stage: Stage, lists: Sequence[CandidateList]) -> 
 def _add_to_lists(
     scorer: Scorer, stage: Stage, names: Sequence[str], lists: Sequence[CandidateList], before: Sequence[Ranking]
 ) -> tuple[Scorer, float]:
-    """Weigh what the network says beyond the signals. That is zero on average, so the scores stay calibrated."""
+    """Weigh what the network says beyond the signals. That is zero on average, so the scores stay calibrated.
+
+    A weight flatters the lists that it was fitted on, so its gain there must be more than a standard error.
+    """
     expected = {name: _expected(scorer, name, lists) for name in names}
     labelled = []
     for source, ranking in zip(lists, before, strict=True):
@@ -127,14 +135,19 @@ def _add_to_lists(
         labelled.append(Labelled(source.set_name, beyond | {"signals": ranking.logits}, source.labels[order]))
     weights, earlier = _beside_the_signals(Table(labelled, ["signals", *names], {})), list(scorer.in_list.values())[-1]
     kept = earlier.weights if len(scorer.in_list) > 1 else _SIGNALS_ALONE.weights
-    trials = [{name: share * weight for name, weight in weights.items()} for share in _SHARES if any(weights.values())]
-    for trial in [*trials, {names[min(lists[0].find.head, len(names) - 1)]: _LEAST_WEIGHT}]:
-        in_list = scorer.in_list | {stage: (own := rounded(0, kept | trial))}
+
+    def weighed(trial: dict[str, float]) -> tuple[Scorer, _Gain]:
+        own = rounded(0, kept | trial)
         used = {name: prediction for name, prediction in expected.items() if name in own.weights}
+        in_list = scorer.in_list | {stage: own}
         added = scorer.model_copy(update={"in_list": in_list, "expected": scorer.expected | used})
-        if (gain := _gain(added, lists, before)) >= 0:
-            break
-    return added, gain
+        return added, _gain(added, lists, before)
+
+    trials = (weighed({name: share * weight for name, weight in weights.items()}) for share in _SHARES)
+    added, gain = max(trials, key=lambda trial: trial[1].lower_bound)
+    if gain.lower_bound <= 0:
+        added, gain = weighed({names[min(lists[0].find.head, len(names) - 1)]: _LEAST_WEIGHT})
+    return added, gain.mean
 
 
 def _expected(scorer: Scorer, name: str, lists: Sequence[CandidateList]) -> Weights:
@@ -154,11 +167,15 @@ def _beside_the_signals(table: Table) -> dict[str, float]:
     return {name: round(weight / scale, 4) for name, weight in order.items()}
 
 
-def _gain(scorer: Scorer, lists: Sequence[CandidateList], before: Sequence[Ranking]) -> float:
-    gains = defaultdict(list)
+def _gain(scorer: Scorer, lists: Sequence[CandidateList], before: Sequence[Ranking]) -> _Gain:
+    gains, stories = defaultdict(list), defaultdict(list)
     for source, earlier in zip(lists, before, strict=True):
         if source.partners:
             orders = _ranking(scorer, source).candidates, earlier.candidates
             new, old = (ndcg_at_10(source.labels[order], source.partners) for order in orders)
             gains[source.set_name].append(new - old)
-    return 100 * fmean(map(fmean, gains.values())) if gains else 0
+            stories[source.set_name].append(source.story)
+    if not gains:
+        return _Gain(0, 0)
+    gain = Estimate.mean([Bootstrap(stories[name]).mean(own) for name, own in gains.items()])
+    return _Gain(gain.value, gain.value - float(gain.resampled.std()))
