@@ -15,6 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from haystack_fbc import FBCRanker, LightRanker
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc_training.data.mined import load_mined
+from haystack_fbc_training.evaluation.verdict import Verdict
 from tests.helpers import write_rows
 
 pytestmark = pytest.mark.slow
@@ -85,7 +86,9 @@ def test_going_on_from_a_checkpoint_changes_only_what_the_recipe_names(train, ti
     assert train("evaluate", "tuned", "--data", mined_folder, *TORCH)[0] == 0
 
 
-def test_a_checkpoint_is_replaced_only_when_asked_and_a_seed_repeats_it(train, paper_recipe, pairs):
+def test_a_checkpoint_is_replaced_only_when_asked_and_a_seed_repeats_it(train, paper_recipe, pairs, monkeypatch):
+    # A few steps on a random backbone teach nothing.
+    monkeypatch.setattr(Verdict, "is_useless", False)
     fit = ("fit", paper_recipe, "--data", pairs, *TORCH, "--output")
     assert all(f"Wrote {name}." in train(*fit, name)[2] for name in ("first", "second"))
     weights = Path("first/fbc.safetensors").read_bytes()
@@ -126,15 +129,19 @@ def test_a_model_that_gives_every_pair_one_score_gets_chance_and_a_warning(train
     assert collection["ranking"]["fbc"]["map"]["value"] < collection["ranking"]["first stage"]["map"]["value"] - 20
 
 
-def test_a_model_that_has_learnt_nothing_is_called_no_use(train, paper_recipe, pairs):
+def test_a_model_that_has_learnt_nothing_is_called_no_use_and_replaces_none(train, paper_recipe, pairs):
     rows = [{"text_a": "Rain fell.", "text_b": "Shares rose.", "label": at % 3 == 0} for at in range(12)]
     write_rows(pairs / "dev.jsonl", *rows)
-    code, _, messages = train(
-        "fit", paper_recipe, "--data", pairs, "--output", "model", "--set=fbc.training.max_steps=2", *TORCH
-    )
+    fit = ("fit", paper_recipe, "--data", pairs, "--output", "model", "--set=fbc.training.max_steps=2", *TORCH)
+    code, _, messages = train(*fit)
     assert code == 1
     assert "model is no use" in messages
     assert "--model" not in messages
+    weights = Path("model/fbc.safetensors").read_bytes()
+    code, _, messages = train(*fit, "--set=seed=1", "--overwrite")
+    assert code == 1
+    assert "is still there" in messages
+    assert Path("model/fbc.safetensors").read_bytes() == weights
 
 
 def test_few_queries_are_cross_validated_and_evaluate_compares_two_models(train, tiny_recipe, mined_folder):

@@ -11,7 +11,7 @@ import yaml
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.backends.runner import Runtime
-from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
+from haystack_fbc.models.checkpoint import CONFIG_FILE, Checkpoint, load_checkpoint
 from haystack_fbc.ranking.finds import SAME_SUBJECT, scoring_in
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc_training.console import NO_DEADLINE, Deadline, markdown_table
@@ -50,7 +50,7 @@ def fit_into(
 ) -> tuple[Fitted, Verdict | None] | None:
     """Train a checkpoint into ``output``, and compare it with the one that it started from.
 
-    The folder's contents are replaced only once the new checkpoint is complete. Until then, the work is kept beside it.
+    A checkpoint there is replaced only by one that is complete and of use. Until then, the work lies beside it.
     Of several processes, only the first returns the result.
     """
     if not data.count("train"):
@@ -72,12 +72,20 @@ def fit_into(
     fitting = TrainingRun(recipe=recipe, data=sets, work=work, deadline=deadline, runtime=runtime)
     if not (fitted := fitting.run(start)):
         return None
-    # The output may be about to replace it.
-    rival = load_checkpoint(recipe.start_from) if recipe.start_from else None
+    verdict = _verdict(str(output), fitting, start, fitted.checkpoint) if judges else None
+    if verdict and verdict.is_useless and (folder / CONFIG_FILE).exists():
+        shutil.rmtree(work)
+        raise InputError(f"{verdict} The checkpoint that was in {output} is still there.")
+    _publish(folder, work, fitted.checkpoint, model_card(folder.name, recipe, sets, fitted))
+    return fitted, verdict
+
+
+def _publish(folder: Path, work: Path, checkpoint: Checkpoint, card: str) -> None:
+    """Put the checkpoint in ``folder`` with its card and its curves, and delete the work files."""
     draft, replaced = work / "draft", work / "replaced"
     shutil.rmtree(draft, ignore_errors=True)
-    fitted.checkpoint.save(draft)
-    (draft / CARD_FILE).write_text(model_card(folder.name, recipe, sets, fitted), "utf-8")
+    checkpoint.save(draft)
+    (draft / CARD_FILE).write_text(card, "utf-8")
     if folder.exists():
         shutil.rmtree(replaced, ignore_errors=True)
         folder.rename(replaced)
@@ -85,9 +93,7 @@ def fit_into(
     for curves in work.glob("*/events.*"):
         (folder / "curves" / curves.parent.name).mkdir(parents=True, exist_ok=True)
         curves.rename(folder / "curves" / curves.parent.name / curves.name)
-    verdict = _verdict(str(output), fitting, start, fitted.checkpoint, rival) if judges else None
     shutil.rmtree(work)
-    return fitted, verdict
 
 
 def _require_enough_links(data: Sequence[Mined]) -> None:
@@ -99,11 +105,10 @@ def _require_enough_links(data: Sequence[Mined]) -> None:
         )
 
 
-def _verdict(
-    name: str, run: TrainingRun, start: Checkpoint, fitted: Checkpoint, rival: Checkpoint | None
-) -> Verdict | None:
+def _verdict(name: str, run: TrainingRun, start: Checkpoint, fitted: Checkpoint) -> Verdict | None:
     """Judge on dev. If only weights were fitted and the queries are few, judge on all of them by cross-validation."""
     recipe = run.recipe
+    rival = load_checkpoint(recipe.start_from) if recipe.start_from else None
     sets = [mined for mined in run.data if recipe.roles.get(mined.name, "weights") == "weights"]
     if rival and not all(scoring_in(rival.config, mined.find_for(rival.config.relation)) for mined in sets):
         rival = None
