@@ -126,12 +126,6 @@ def rival_words(comparison: Comparison) -> np.ndarray:
     return signals.rivalry(comparison, comparison.terms.tfidf_cosine)
 
 
-@signal("shared neighbours", "list", sign=1)
-def wide_circle_words(comparison: Comparison) -> np.ndarray:
-    """As ``circle_words``, with more neighbours."""
-    return comparison.smoothed_cosines(comparison.terms.tfidf_cosine, signals.WIDE_CIRCLE)
-
-
 @signal("shared neighbours", "list", "vectors", sign=1, crosses=True)
 def circle_meaning(comparison: Comparison) -> np.ndarray:
     """As ``circle_words``, for the vectors."""

@@ -22,7 +22,7 @@ Knowledge = Literal["dates", "vectors", "list", "references", "languages", "draf
 """What may or may not be known about a pair."""
 Measure = Callable[[Comparison], np.ndarray]
 
-CLOSE_CIRCLE, WIDE_CIRCLE = 3, 8
+CLOSE_CIRCLE, _WIDE_CIRCLE = 3, 8
 NEAR_RANK, WIDE_RANK = 5, 30
 
 _CROWDING_NEIGHBOURS = 10
@@ -349,13 +349,13 @@ def circle_words(comparison: Comparison) -> np.ndarray:
 @signal("shared neighbours", "list", sign=1)
 def wide_circle_words(comparison: Comparison) -> np.ndarray:
     """As ``circle_words``, with more neighbours. A site has many more posts on a topic than reports of an event."""
-    return comparison.smoothed_cosines(comparison.terms.tfidf_cosine, WIDE_CIRCLE)
+    return comparison.smoothed_cosines(comparison.terms.tfidf_cosine, _WIDE_CIRCLE)
 
 
 @signal("shared neighbours", "list", sign=1)
 def circle_lead(comparison: Comparison) -> np.ndarray:
     """As ``circle_words``, for the titles and key sentences."""
-    return comparison.smoothed_cosines(comparison.terms.lead_cosine, WIDE_CIRCLE)
+    return comparison.smoothed_cosines(comparison.terms.lead_cosine, _WIDE_CIRCLE)
 
 
 @signal("shared neighbours", "list", sign=1)

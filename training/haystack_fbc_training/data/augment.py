@@ -58,7 +58,7 @@ def _augment_list(full: CandidateList, random: np.random.Generator) -> Iterator[
 def _with_fields_removed(
     sized: CandidateList, comparison: Comparison, random: np.random.Generator
 ) -> Iterator[CandidateList]:
-    """All that it yields share the ``TermTable`` of ``given``, since their texts are the same."""
+    """All that it yields share the ``TermTable`` of ``comparison``, since their texts are the same."""
     whole = comparison.batch
     periods = [whole.periods[0], *(_misdated(whole, row, random) for row in range(1, len(whole)))]
     # Papers are compared by their years, which are seldom wrong.
