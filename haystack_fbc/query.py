@@ -108,9 +108,9 @@ class Retriever:
         """Return the query with its digest, features and vector, made as those of the index's documents were."""
         if query.withheld:
             return replace(query, withheld=self.prepare(query.whole))
-        self._index.whole.require()
-        with self._index.whole.one_view():
-            (query,), built = self._index.with_links([query]), self._index.whole.provenance()
+        self._index.unfiltered.require()
+        with self._index.unfiltered.read_transaction():
+            (query,), built = self._index.with_links([query]), self._index.unfiltered.provenance()
         settings = self._settings(built)
         if DIGEST_KEY not in query.meta:
             self._language.check([query.content])
@@ -129,7 +129,7 @@ class Retriever:
         """
         find = find_named(name, self._checkpoint.config.relation)
         depth = max(count, VOTERS) if find.follows_references else count
-        with self._index.whole.one_view():
+        with self._index.unfiltered.read_transaction():
             own, counts = self._batch_of([query]), self._index.term_counts()
             idf, eligible = (
                 self._checkpoint.idf_in(counts),
@@ -185,7 +185,7 @@ class Retriever:
         return self._completed(Batch.of(documents, self._fields))
 
     def _completed(self, batch: Batch) -> Batch:
-        return self._analyser.completed(batch, self._settings(self._index.whole.provenance()))
+        return self._analyser.completed(batch, self._settings(self._index.unfiltered.provenance()))
 
     def _settings(self, built: Provenance) -> DigestSettings:
         return DigestSettings.from_fingerprint(built.digest) if built.digest else self._checkpoint.config.digest
@@ -208,7 +208,7 @@ class Retriever:
         with self._loading:
             if self._preparer is None or self._preparer.tower.identity != identity:
                 own = self._checkpoint.tower
-                tower = own if own.identity == identity else self._index.whole.kept_tower() or own
+                tower = own if own.identity == identity else self._index.unfiltered.stored_tower() or own
                 is_the_one = tower.identity == identity
                 self._preparer = (
                     Preparer(self._checkpoint, self._runtime, self._fields, self._token, tower) if is_the_one else None

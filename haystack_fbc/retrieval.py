@@ -123,7 +123,7 @@ class CandidateSearch:
     def add_named_authors(self, sentence: str, count: int) -> None:
         """Keep the best ``count``, with the worst replaced by papers of the authors that a sentence names."""
         surnames = list(dict.fromkeys(mention.first for mention in author_mentions(sentence)))[:_MOST_NAMES]
-        named = [row for name in surnames for row in self._index.authored(name, _FROM_AN_AUTHOR, self._filters)]
+        named = [row for name in surnames for row in self._index.rows_by_author(name, _FROM_AN_AUTHOR, self._filters)]
         best = dict(islice(self.scores.items(), count))
         added = [row for row in dict.fromkeys(named) if row not in best][: count // 2]
         self.scores = dict(islice(best.items(), count - len(added))) | dict.fromkeys(

@@ -43,7 +43,7 @@ def stored(command, index):
 
 def searched(index, vector, terms, count, filters=None):
     """The ids that an index finds by a vector, and those that it finds by terms."""
-    with index.one_view():
+    with index.read_transaction():
         lists = index.search(SearchQuery(vector, terms)).by_text(count, filters)
         return tuple(list(index.batch(rows, MetaFields()).ids) for rows in lists)
 

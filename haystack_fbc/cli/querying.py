@@ -51,7 +51,7 @@ def open_searcher(scope: Scope) -> "closing[Searcher]":
 def tell_about(searcher: "Searcher") -> None:
     for name in searcher.unused_fields():
         tell(f"Warning: no document has the field {name.removeprefix('meta.')!r}, which --standing-filter names.")
-    if searcher.index.whole.is_outdated():
+    if searcher.index.unfiltered.is_outdated():
         tell("An earlier version built this index. Queries get faster after: haystack-fbc index --upgrade --index DIR")
 
 

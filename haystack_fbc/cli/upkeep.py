@@ -14,7 +14,7 @@ from haystack_fbc.cli.running import import_quickly, results_to, tell
 from haystack_fbc.errors import StoreError, UnknownIdError
 from haystack_fbc.readers.changes import deletion_of, exported_row
 from haystack_fbc.readers.row import USUAL, ReadOptions
-from haystack_fbc.stores.access import Admitted, State
+from haystack_fbc.stores.access import AccessFilter, State
 from haystack_fbc.stores.engines.connection import is_url
 from haystack_fbc.stores.folder.database import Database, read_provenance, scalar
 from haystack_fbc.stores.overrides import Action, override_links
@@ -57,7 +57,7 @@ def refuse_unknown(unknown: Sequence[str], index: str) -> None:
 def show_info(location: str, *, as_json: bool) -> None:
     if is_url(location):
         with _opened(location) as index:
-            counts = {state: index.count_documents(Admitted((state,)).as_filter()) for state in _UNSEEN}
+            counts = {state: index.count_documents(AccessFilter((state,)).as_filter()) for state in _UNSEEN}
             facts = _facts(index.count_documents(), counts, index.provenance())
     else:
         with existing_folder(location) as database, database.reading() as connection:
@@ -72,7 +72,7 @@ def show_info(location: str, *, as_json: bool) -> None:
 
 def delete_ids(location: str, named: Sequence[str], options: ReadOptions = USUAL) -> None:
     ids = list(dict.fromkeys(named))
-    with _opened(location) as index, index.exclusive():
+    with _opened(location) as index, index.write_transaction():
         from haystack_fbc.stores.changes.plan import Plan
 
         index.has_any(None)
@@ -85,7 +85,7 @@ def delete_ids(location: str, named: Sequence[str], options: ReadOptions = USUAL
 
 def export_documents(location: str, output: Path | None, *, backup: bool) -> None:
     count = others = 0
-    with _opened(location) as index, results_to(output) as file, index.one_view():
+    with _opened(location) as index, results_to(output) as file, index.read_transaction():
         if backup:
             from haystack_fbc.jobs.backup import backup_rows
 

@@ -79,7 +79,7 @@ class LightEmbedder:
         """
         preparer, settings, checkpoint = self._load()
         if self._index is not None and documents:
-            self._index.keep_tower(preparer.tower, checkpoint)
+            self._index.store_tower(preparer.tower, checkpoint)
         given = list(map(to_record, documents))
         if not any(DIGEST_KEY in document.meta for document in given):
             self._check_fields([document.meta for document in given])

@@ -94,7 +94,7 @@ class QueryPreparer:
         if (query is None) == (query_id is None):
             raise InputError("Give either query or query_id.")
         if self._index is not None:
-            self._index.whole.require()
+            self._index.unfiltered.require()
             record = to_record(query) if query is not None else _stored(self._index, str(query_id))
             return {"query": to_document(self._retriever.prepare(record))}
         if query is None:
@@ -106,7 +106,7 @@ class QueryPreparer:
     def close(self) -> None:
         """Release the store's files or connection, if a store was given."""
         if self._index is not None:
-            self._index.whole.close()
+            self._index.unfiltered.close()
 
     @cached_property
     def _retriever(self) -> Retriever:

@@ -121,7 +121,7 @@ class RelatedRetriever:
 
     def close(self) -> None:
         """Release the store's files or connection."""
-        self._index.whole.close()
+        self._index.unfiltered.close()
 
     @cached_property
     def _retriever(self) -> Retriever:

@@ -20,7 +20,7 @@ _TITLES_COMPARED, _LEAST_LIKENESS = 50, 0.7
 def cited_ids(index: IndexView, passages: Collection[Passage]) -> dict[str, str]:
     """Return the id that each key of the passages stands for, if the library has the paper."""
     keys = list(dict.fromkeys(key for passage in passages for key in passage.keys))
-    ids = {id_: id_ for id_ in index.passing(keys)} if keys else {}
+    ids = {id_: id_ for id_ in index.rows_of(keys)} if keys else {}
     # A key has an underscore where its id has a character that BibTeX refuses.
     if respelt := {key for key in keys if "_" in key and key not in ids}:
         ids |= {key: id_ for id_, key in distinct_keys(index.ids()).items() if key in respelt}
@@ -54,6 +54,6 @@ def _by_title(index: IndexView, work: Work) -> str | None:
     if not (tokens := [token for word in words_in(work.title) for token in word.tokens if token.isalnum()]):
         return None
     query = TextQuery(clauses=tuple(Clause(token, ((token,),)) for token in dict.fromkeys(tokens[:20])))
-    papers = index.fetch(index.find(query, ("title",), None, _TITLES_COMPARED).ids)
+    papers = index.fetch(index.full_text_search(query, ("title",), None, _TITLES_COMPARED).ids)
     title = comparable_title(work.title)
     return next((paper.id for paper in papers if comparable_title(paper.meta.get("title")) == title), None)

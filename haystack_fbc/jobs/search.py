@@ -73,17 +73,17 @@ def search(searcher: Searcher, request: Search) -> SearchResults:
     parts: tuple[Part, ...] = ("title", "text", "about") if has_authors else ("title", "text")
 
     def total_of(query: TextQuery) -> int:
-        return index.find(query, parts, None, 0).total
+        return index.full_text_search(query, parts, None, 0).total
 
     counted = sorted(index.term_counts().languages, key=lambda count: -count.documents)
     query = _read_search(request.words, [count.language for count in counted] or [None], has_authors=has_authors)
     query = replace(query, is_newest_first=request.order == "newest")
     typos: dict[str, str] = {}
-    hits = index.find(query, parts, request.filters, count)
+    hits = index.full_text_search(query, parts, request.filters, count)
     is_nowhere = not hits.total and not (request.filters and total_of(query))
-    if is_nowhere and (typos := _corrected(query, partial(index.frequencies, parts=parts), total_of)):
+    if is_nowhere and (typos := _corrected(query, partial(index.document_frequencies, parts=parts), total_of)):
         query = _with_corrections(query, typos)
-        hits = index.find(query, parts, request.filters, count)
+        hits = index.full_text_search(query, parts, request.filters, count)
     documents = index.fetch(hits.ids[count - request.top_k :])
     matches = [_match(document, query, any_sentence=request.shows_any_sentence) for document in documents]
     corrections = {word: _as_written(token, matches) for word, token in typos.items()}

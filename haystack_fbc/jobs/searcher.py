@@ -30,7 +30,7 @@ from haystack_fbc.stores.filters import Filters
 from haystack_fbc.stores.opening import checkpoint_of, open_index
 from haystack_fbc.stores.overrides import links_with
 from haystack_fbc.stores.view import Audience, IndexView
-from haystack_fbc.support.caching import Recent
+from haystack_fbc.support.caching import LRUCache
 from haystack_fbc.text.fields import MetaFields, as_ids
 
 _KEPT_LOGITS, _KEPT_STORY_LINKS = 50_000, 4_000
@@ -79,8 +79,8 @@ class Searcher:
         self.index = IndexView(open_index(scope.index, scope.index_fields), audience)
         self._loaded: _Stages | None = None
         self._loading = threading.Lock()
-        self._story_links: Recent[tuple[str, str], dict[str, float]] = Recent(_KEPT_STORY_LINKS)
-        self.index.whole.require()
+        self._story_links: LRUCache[tuple[str, str], dict[str, float]] = LRUCache(_KEPT_STORY_LINKS)
+        self.index.unfiltered.require()
 
     @property
     def ranker(self) -> Ranker:
@@ -98,7 +98,9 @@ class Searcher:
     @property
     def config(self) -> CheckpointConfig:
         """The settings of its checkpoint. Reading them loads no network."""
-        return load_checkpoint(checkpoint_of(self.index.whole.provenance(), self._scope.model) or DEFAULT_PRESET).config
+        return load_checkpoint(
+            checkpoint_of(self.index.unfiltered.provenance(), self._scope.model) or DEFAULT_PRESET
+        ).config
 
     def find_for(self, wanted: QueryOptions) -> FindName | None:
         """Return the requested find, or same-subject by default."""
@@ -174,23 +176,23 @@ class Searcher:
         if isinstance(query, FileDocument):
             return self._with_cited(query)
         if not (stored := self.index.fetch([query])):
-            self.index.whole.require()
+            self.index.unfiltered.require()
             raise UnknownIdError(f"No document has the id {query!r}.")
         return stored[0]
 
     def unknown(self, ids: list[str]) -> list[str]:
-        known = set(self.index.passing(ids))
+        known = set(self.index.rows_of(ids))
         return [id_ for id_ in ids if id_ not in known]
 
     def unused_fields(self) -> list[str]:
         """Return the standing filter's fields that no document has. With ``!=``, such a field hides nothing."""
         names = dict.fromkeys(fields_in(standing) if (standing := self._scope.standing) else [])
-        has_any = self.index.whole.has_any
+        has_any = self.index.unfiltered.has_any
         return [name for name in names if not has_any({"field": name, "operator": "!=", "value": None})]
 
     def check(self) -> None:
         """Raise unless the index can be searched under the standing filter."""
-        self.index.whole.require()
+        self.index.unfiltered.require()
         self.index.has_any()
 
     def size(self) -> int:
@@ -199,14 +201,14 @@ class Searcher:
 
     def state(self, filters: Filters = None) -> str:
         """Return a text that changes whenever an answer may."""
-        return self.index.state(filters)
+        return self.index.version(filters)
 
     def close(self) -> None:
-        self.index.whole.close()
+        self.index.unfiltered.close()
 
     def _stages(self) -> _Stages:
         """Return the first stage and the ranker, reloading them if the index now has another checkpoint."""
-        built = self.index.whole.provenance()
+        built = self.index.unfiltered.provenance()
         with self._loading:
             if self._loaded is None or self._loaded.model != (self._scope.model or built.model or DEFAULT_PRESET):
                 self._loaded = _Stages(self.index, checkpoint_of(built, self._scope.model) or DEFAULT_PRESET)

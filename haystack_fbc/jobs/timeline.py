@@ -74,7 +74,7 @@ class Timeline:
 def timeline_of(searcher: Searcher, id_: str, most: int) -> Timeline:
     """Return an article's timeline. Only the blocks depend on which of the story's articles is asked."""
     query, ranker = searcher.document(id_), searcher.ranker
-    members = _story_around(query.id, partial(searcher.kept_story_links, state=searcher.index.state()))
+    members = _story_around(query.id, partial(searcher.kept_story_links, state=searcher.index.version()))
     blocked = searcher.blocked([query.id], members) - {query.id}
     articles = searcher.index.batch_of([member for member in members if member not in blocked]) or ranker.completed(
         [query]

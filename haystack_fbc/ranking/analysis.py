@@ -13,14 +13,14 @@ from haystack_fbc.models.inputs import segment_tokenizer
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.features import content_checksum, fields_checksums, pack, short_settings, with_features
 from haystack_fbc.record import Record
-from haystack_fbc.support.caching import Recent
+from haystack_fbc.support.caching import LRUCache
 from haystack_fbc.text.digest import DIGEST_KEY, Digest, DigestSettings, make_digest, own_digest, split_text
 from haystack_fbc.text.document import PlainDocument, SplitText
 from haystack_fbc.text.fields import MetaFields
 
 _CACHED_BYTES = 20_000_000
 
-ANALYSED: Recent[tuple[str, str, int], tuple[dict[str, Any], bytes]] = Recent(_CACHED_BYTES)
+ANALYSED: LRUCache[tuple[str, str, int], tuple[dict[str, Any], bytes]] = LRUCache(_CACHED_BYTES)
 """The digests and features of documents that brought none. The rankers of one pipeline meet the same documents."""
 
 

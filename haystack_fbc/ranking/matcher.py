@@ -22,7 +22,7 @@ from haystack_fbc.models.token_states import word_table
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.features import IS_KEY
 from haystack_fbc.ranking.signals import Values
-from haystack_fbc.support.caching import Recent
+from haystack_fbc.support.caching import LRUCache
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import digest_meta
 from haystack_fbc.text.terms import term_keys, terms
@@ -30,7 +30,7 @@ from haystack_fbc.text.terms import term_keys, terms
 logger = logging.getLogger(__name__)
 
 _CACHED_VECTORS = 1_000
-_VECTORS: WeakKeyDictionary[Checkpoint, Recent[Segments, np.ndarray]] = WeakKeyDictionary()
+_VECTORS: WeakKeyDictionary[Checkpoint, LRUCache[Segments, np.ndarray]] = WeakKeyDictionary()
 """The rankers of one pipeline meet the same documents."""
 _LEAST_DISTANCE = 1e-4
 
@@ -120,9 +120,9 @@ class Matcher:
         """:param cached_logits: How many logits to keep. Over a story or a whole index, each close pair comes twice."""
         self.checkpoint, self.runtime, self.token = checkpoint, runtime, token
         self.inputs = PairInputs(checkpoint, token)
-        self._logits: Recent[bytes, np.ndarray] = Recent(cached_logits)
+        self._logits: LRUCache[bytes, np.ndarray] = LRUCache(cached_logits)
         self._embedder = Embedder(checkpoint.tower, runtime, token)
-        self._vectors = _VECTORS.setdefault(checkpoint, Recent(_CACHED_VECTORS))
+        self._vectors = _VECTORS.setdefault(checkpoint, LRUCache(_CACHED_VECTORS))
         self._warn = WarnsOnce(logger)
         self._runners = {
             stage: Runner(

@@ -14,7 +14,7 @@ from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.finds import SAME_EVENT, scoring_in
 from haystack_fbc.ranking.scoring import Network, Ranking, add_logits, leader_without_dates, rank_stage
 from haystack_fbc.ranking.signals import Values
-from haystack_fbc.support.caching import Recent
+from haystack_fbc.support.caching import LRUCache
 from haystack_fbc.text.authors import Mention, author_mentions, authors_of, quotes_title, short_names, surname
 from haystack_fbc.text.digest import LANGUAGE_KEY, Digest
 from haystack_fbc.text.document import PlainDocument
@@ -40,7 +40,7 @@ _YEARS_OFF = 1
 _MARGIN, _CLEARLY_LIKELIER = 0.1, 4
 _WORDS_OF_A_LANGUAGE, _OPENING_CHARACTERS, _SURELY_ENGLISH = 10, 1_000, 4
 _SHORT_POST_TERMS, _ONE_PHRASE_SHARE, _ONE_PHRASE_LOGIT = 120, 0.75, -1.0
-_DETECTED: Recent[int, str] = Recent(100_000)
+_DETECTED: LRUCache[int, str] = LRUCache(100_000)
 
 
 def is_same_event(

@@ -19,7 +19,7 @@ from haystack_fbc.service.guard import PublicFields
 from haystack_fbc.service.schemas import MatchRequest, RelatedQuery, RelatedRequest, SearchQuery, TimelineQuery
 from haystack_fbc.stores.filters import Filters
 from haystack_fbc.stores.overrides import links_with
-from haystack_fbc.support.caching import Recent
+from haystack_fbc.support.caching import LRUCache
 from haystack_fbc.text.authors import AUTHOR_FIELDS
 from haystack_fbc.views import page
 from haystack_fbc.views.records import (
@@ -153,7 +153,7 @@ class AnswerCache:
 
     def __init__(self, searcher: Searcher) -> None:
         self._searcher = searcher
-        self._bodies: Recent[Hashable, bytes] = Recent(_KEPT_BYTES)
+        self._bodies: LRUCache[Hashable, bytes] = LRUCache(_KEPT_BYTES)
 
     def body(self, question: str, filters: Filters, make: Callable[[], str]) -> bytes:
         """Return the cached answer, or make it.

@@ -29,7 +29,7 @@ from haystack_fbc.service.guard import OwnerToken, PublicFields
 from haystack_fbc.service.schemas import SearchQuery
 from haystack_fbc.service.workers import Kind, Workers
 from haystack_fbc.stores.filters import Filters
-from haystack_fbc.support.caching import Recent
+from haystack_fbc.support.caching import LRUCache
 from haystack_fbc.text.linkable import AcceptedLink, with_links
 from haystack_fbc.text.terms import count_words
 from haystack_fbc.views import page
@@ -220,7 +220,9 @@ def narrowing_by(name: str, value: str, searcher: Searcher, public: PublicFields
     spellings = dict.fromkeys([name, name.lower(), name.title(), name.upper()])
     public.require([next((spelling for spelling in spellings if spelling in public), name)], "The field")
     by_spelling = (
-        (spelling, searcher.index.values(spelling, _KNOWN_VALUES)) for spelling in spellings if spelling in public
+        (spelling, searcher.index.commonest_values(spelling, _KNOWN_VALUES))
+        for spelling in spellings
+        if spelling in public
     )
     name, stored = next(((spelling, values) for spelling, values in by_spelling if values), (name, []))
     values = list(dict.fromkeys(map(str, stored)))
@@ -239,7 +241,7 @@ def desk_routes(answerer: Answerer, workers: Workers, token: OwnerToken | None, 
     router = APIRouter(include_in_schema=False)
     public_desk = Desk(answerer, can_write=can_write)
     owners_desk = Desk(answerer.showing(PublicFields()), can_write=can_write)
-    drafts: Recent[str, PageForm] = Recent(_KEPT_CHARACTERS)
+    drafts: LRUCache[str, PageForm] = LRUCache(_KEPT_CHARACTERS)
 
     @router.post("/")
     async def submit(request: Request) -> Response:

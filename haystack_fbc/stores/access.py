@@ -159,7 +159,7 @@ class AccessInterval(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Admitted:
+class AccessFilter:
     """A condition for a filter: the document is in one of these states. No filter that a user writes can hold one."""
 
     states: tuple[State, ...]

@@ -73,7 +73,7 @@ class FaissStore:
         """
         if not isinstance(documents, list) or not all(isinstance(document, Document) for document in documents):
             raise InputError("documents must be a list of Documents.")
-        with self._index.exclusive():
+        with self._index.write_transaction():
             written = documents if policy == DuplicatePolicy.OVERWRITE else self._new_among(documents, policy)
             self._index.apply(map(to_stored_record, written))
         if not is_library(self._index.provenance().model):
@@ -92,7 +92,7 @@ class FaissStore:
 
         :param filters: Haystack filters.
         """
-        with haystacks_filter_errors(), self._index.exclusive():
+        with haystacks_filter_errors(), self._index.write_transaction():
             self._index.apply([], ids := self._index.ids(filters))
         return len(ids)
 
@@ -106,7 +106,11 @@ class FaissStore:
         :param filters: Haystack filters.
         :param meta: The fields to add or replace.
         """
-        with haystacks_filter_errors(), self._index.exclusive(), closing(self._index.stream(filters)) as records:
+        with (
+            haystacks_filter_errors(),
+            self._index.write_transaction(),
+            closing(self._index.stream(filters)) as records,
+        ):
             count = len(self._index.ids(filters))
             self._index.apply(replace(record, meta=record.meta | meta) for record in records)
         return count

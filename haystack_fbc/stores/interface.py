@@ -118,19 +118,19 @@ class Index(Protocol):
 
     def provenance(self) -> Provenance: ...
 
-    def keep_tower(self, tower: Tower, model: str | None) -> None:
+    def store_tower(self, tower: Tower, model: str | None) -> None:
         """Keep a copy of the tower, so that the index can be queried after its checkpoint has changed."""
 
-    def kept_tower(self) -> Tower | None: ...
+    def stored_tower(self) -> Tower | None: ...
 
-    def one_view(self) -> AbstractContextManager[object]:
+    def read_transaction(self) -> AbstractContextManager[object]:
         """Open a block in which all reads see the same state of the index. Only a folder guarantees that."""
 
-    def exclusive(self) -> AbstractContextManager[object]:
+    def write_transaction(self) -> AbstractContextManager[object]:
         """Open a block that is one transaction, while other writers wait. Only a folder guarantees that."""
 
     def search(self, query: SearchQuery, among: Filters = None) -> Search:
-        """Begin a query's searches. They and their rows last only as long as the enclosing ``one_view``.
+        """Begin a query's searches. They and their rows last only as long as the enclosing ``read_transaction``.
 
         :param among: The documents that say how rare a term is. A search engine counts all of its own.
         """
@@ -141,22 +141,24 @@ class Index(Protocol):
     def link_targets(self, batch: Batch, filters: Filters) -> list[list[str]]:
         """Return the ids of the other documents that each row's text links to, among those that pass ``filters``."""
 
-    def keyed(self, keys: Collection[str], filters: Filters) -> dict[str, list[str]]:
+    def ids_by_link_key(self, keys: Collection[str], filters: Filters) -> dict[str, list[str]]:
         """Return the ids under each of these ``text.links.indexed_keys`` that has any."""
 
     def term_counts(self, among: Filters = None) -> TermCounts:
         """Return the counts of the terms in a sample of the documents. It is the same object until they change."""
 
-    def find(self, query: TextQuery, scopes: Sequence[SearchScope], count: int, among: Filters = None) -> Hits:
+    def full_text_search(
+        self, query: TextQuery, scopes: Sequence[SearchScope], count: int, among: Filters = None
+    ) -> Hits:
         """Return how many documents have all of its clauses, and the first ``count``. No two scopes overlap."""
 
-    def frequencies(self, tokens: Sequence[str], scopes: Sequence[SearchScope]) -> dict[str, int]:
+    def document_frequencies(self, tokens: Sequence[str], scopes: Sequence[SearchScope]) -> dict[str, int]:
         """Return how many documents have each of the tokens that any has."""
 
-    def values(self, field: str, filters: Filters, most: int) -> list[Any]:
+    def commonest_values(self, field: str, filters: Filters, most: int) -> list[Any]:
         """Return the values that a ``meta`` field has, the commonest first. Each item of a list is one."""
 
-    def state(self, filters: Filters) -> str:
+    def version(self, filters: Filters) -> str:
         """Return a text that changes with any write, and whenever other documents pass ``filters``."""
 
     def overrides(self, id_: str | None = None) -> list[LinkOverride]:
@@ -164,7 +166,7 @@ class Index(Protocol):
 
     def put_overrides(self, overrides: Sequence[LinkOverride]) -> None: ...
 
-    def authored(self, surname: str, top_k: int, filters: Filters) -> Sequence[Hashable]:
+    def rows_by_author(self, surname: str, top_k: int, filters: Filters) -> Sequence[Hashable]:
         """Return rows that may have an author of this name."""
 
     def rows_of(self, ids: Sequence[str], filters: Filters) -> Mapping[str, Hashable]:
@@ -201,6 +203,6 @@ class Index(Protocol):
 def targets_in_texts(index: Index, documents: Sequence[Record], filters: Filters) -> list[list[str]]:
     """Return what ``Index.link_targets`` does, for any documents, by reading their texts."""
     keys = [link_keys(document.content, document.meta) for document in documents]
-    ids = index.keyed({key for some in keys for key in some}, filters) if any(keys) else {}
+    ids = index.ids_by_link_key({key for some in keys for key in some}, filters) if any(keys) else {}
     pairs = zip(documents, keys, strict=True)
     return [[id_ for key in some for id_ in ids.get(key, ()) if id_ != document.id] for document, some in pairs]

@@ -71,7 +71,7 @@ def tower_for(index: Index | None, model: str, token: str | None = None, encoder
     :param encoder: What the user names in place of the checkpoint's tower.
     """
     own, provenance = load_checkpoint(model, token).tower, index.provenance() if index else Provenance()
-    kept = index.kept_tower() if index and provenance.tower not in (None, own.identity) else None
+    kept = index.stored_tower() if index and provenance.tower not in (None, own.identity) else None
     if encoder is None:
         return kept if kept and (kept.config.is_chosen or (model in PRESETS and provenance.model == model)) else own
     # The index has pinned the encoder's revision, which the hub may have left behind.
@@ -84,4 +84,4 @@ def tower_for(index: Index | None, model: str, token: str | None = None, encoder
 
 
 def chosen_tower(index: Index) -> Tower | None:
-    return kept if (kept := index.kept_tower()) and kept.config.is_chosen else None
+    return kept if (kept := index.stored_tower()) and kept.config.is_chosen else None

@@ -28,7 +28,7 @@ class Provenance:
     """The tower's identity."""
     width: int | None = None
 
-    def admit(self, incoming: "Provenance", index: str) -> Self:
+    def merged_with(self, incoming: "Provenance", index: str) -> Self:
         """Return what the index is built with once ``incoming`` is written, or raise if the two disagree."""
         settled = {name: value for name in _NAMES if (value := getattr(incoming, name)) is not None}
         for name, new in settled.items():

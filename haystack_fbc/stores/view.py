@@ -14,7 +14,7 @@ from haystack_fbc.ranking.batch import Batch, LazyDocument
 from haystack_fbc.readers.papers.bibtex import with_references
 from haystack_fbc.readers.row import PASSWORD_FIELDS, bare_name, password_fields
 from haystack_fbc.record import RESTRICTED_KEY, Record
-from haystack_fbc.stores.access import Admitted, State, state_of
+from haystack_fbc.stores.access import AccessFilter, State, state_of
 from haystack_fbc.stores.filters import ORDERINGS, Filters, all_of, at_time, check_filters
 from haystack_fbc.stores.interface import (
     Hits,
@@ -64,7 +64,7 @@ class IndexView:
     """The methods that query an ``Index``, for one audience. ``now`` in a filter stands for the time of the call."""
 
     def __init__(self, index: Index, audience: Audience) -> None:
-        self.whole, self._audience, self.fields = index, audience, audience.fields
+        self.unfiltered, self._audience, self.fields = index, audience, audience.fields
         if audience.standing:
             check_filters(at_time(audience.standing))
 
@@ -74,18 +74,18 @@ class IndexView:
         return not (self._audience.unpublished or self._is_library)
 
     def search(self, query: SearchQuery, filters: Filters) -> ViewSearch:
-        return ViewSearch(self.whole.search(query, among=self._narrowed()), self._narrowed(filters))
+        return ViewSearch(self.unfiltered.search(query, among=self._narrowed()), self._narrowed(filters))
 
     def batch(self, rows: Sequence[Hashable]) -> Batch:
         """Return rows that this view has found. Their features are whole, and their documents as they may be shown."""
-        batch = self.whole.batch(rows, self.fields)
+        batch = self.unfiltered.batch(rows, self.fields)
         if not self.follows_rule:
             batch = replace(batch, restricted=[False] * len(batch))
-        elif not self.whole.applies_access_rule_exactly:
+        elif not self.unfiltered.applies_access_rule_exactly:
             states = [state_of(meta, self.fields.date)[0] for meta in batch.metas]
             batch = replace(batch, restricted=[state == "restricted" for state in states])
             batch = batch.take([row for row, state in enumerate(states) if state != "hidden"])
-        targets = [[]] * len(batch) if self._is_library else self.whole.link_targets(batch, self._narrowed())
+        targets = [[]] * len(batch) if self._is_library else self.unfiltered.link_targets(batch, self._narrowed())
         references = self._mentionable(batch.references, targets)
         documents = [
             LazyDocument(partial(_shown, *parts, self.fields), self.fields)
@@ -103,41 +103,36 @@ class IndexView:
         ]
 
     def term_counts(self) -> TermCounts:
-        return self.whole.term_counts(self._narrowed())
+        return self.unfiltered.term_counts(self._narrowed())
 
-    def find(self, query: TextQuery, parts: tuple[Part, ...], filters: Filters, count: int) -> Hits:
-        return self.whole.find(query, self._scopes(parts, filters), count, among=self._narrowed())
+    def full_text_search(self, query: TextQuery, parts: tuple[Part, ...], filters: Filters, count: int) -> Hits:
+        return self.unfiltered.full_text_search(query, self._scopes(parts, filters), count, among=self._narrowed())
 
-    def frequencies(self, tokens: Sequence[str], parts: tuple[Part, ...]) -> dict[str, int]:
-        return self.whole.frequencies(tokens, self._scopes(parts, None))
+    def document_frequencies(self, tokens: Sequence[str], parts: tuple[Part, ...]) -> dict[str, int]:
+        return self.unfiltered.document_frequencies(tokens, self._scopes(parts, None))
 
-    def values(self, field: str, most: int) -> list[Any]:
+    def commonest_values(self, field: str, most: int) -> list[Any]:
         """Return a field's commonest values. Passwords and references have none, lest they reveal a secret."""
         is_secret = field == self.fields.references or bare_name(field) in PASSWORD_FIELDS
-        return [] if is_secret else self.whole.values(field, self._narrowed(None, ("public",)), most)
+        return [] if is_secret else self.unfiltered.commonest_values(field, self._narrowed(None, ("public",)), most)
 
-    def state(self, filters: Filters = None) -> str:
-        return self.whole.state(self._narrowed(filters))
+    def version(self, filters: Filters = None) -> str:
+        return self.unfiltered.version(self._narrowed(filters))
 
     def overrides(self, id_: str | None = None) -> list[LinkOverride]:
-        return self.whole.overrides(id_)
+        return self.unfiltered.overrides(id_)
 
-    def authored(self, surname: str, top_k: int, filters: Filters) -> Sequence[Hashable]:
-        return self.whole.authored(surname, top_k, self._narrowed(filters))
+    def rows_by_author(self, surname: str, top_k: int, filters: Filters) -> Sequence[Hashable]:
+        return self.unfiltered.rows_by_author(surname, top_k, self._narrowed(filters))
 
     def rows_of(self, ids: Sequence[str], filters: Filters = None) -> Mapping[str, Hashable]:
-        return self.whole.rows_of(ids, self._narrowed(filters))
-
-    def passing(self, ids: Sequence[str], filters: Filters = None) -> list[str]:
-        """Return those of the ids that may be seen, and that pass ``filters``."""
-        rows = self.rows_of(ids, filters)
-        return [id_ for id_ in ids if id_ in rows]
+        return self.unfiltered.rows_of(ids, self._narrowed(filters))
 
     def has_any(self, filters: Filters = None) -> bool:
-        return self.whole.has_any(self._narrowed(filters))
+        return self.unfiltered.has_any(self._narrowed(filters))
 
     def count(self) -> int:
-        return self.whole.count_documents(self._narrowed())
+        return self.unfiltered.count_documents(self._narrowed())
 
     def ids(
         self, filters: Filters = None, *, as_of: datetime | None = None, written_since: datetime | None = None
@@ -147,14 +142,14 @@ class IndexView:
         :param as_of: The time at which the rule and the filters are applied.
         """
         since = written_since.timestamp() if written_since else None
-        return self.whole.ids(self._narrowed(filters, as_of=as_of), since)
+        return self.unfiltered.ids(self._narrowed(filters, as_of=as_of), since)
 
     def fetch(self, ids: Collection[str]) -> list[Record]:
         """Return those of the documents that may be seen, as they may be shown."""
         return [document.record for document in self.batch_of(ids).documents]
 
     def batch_of(self, ids: Collection[str]) -> Batch:
-        with self.whole.one_view():
+        with self.unfiltered.read_transaction():
             rows = self.rows_of(list(ids))
             return self.batch([rows[id_] for id_ in ids if id_ in rows])
 
@@ -164,10 +159,14 @@ class IndexView:
 
     @property
     def _is_library(self) -> bool:
-        return is_library(self.whole.provenance().model, self._audience.model)
+        return is_library(self.unfiltered.provenance().model, self._audience.model)
 
     def _targets_in_texts(self, documents: Sequence[Record]) -> list[list[str]]:
-        return [[]] * len(documents) if self._is_library else targets_in_texts(self.whole, documents, self._narrowed())
+        return (
+            [[]] * len(documents)
+            if self._is_library
+            else targets_in_texts(self.unfiltered, documents, self._narrowed())
+        )
 
     def _narrowed(
         self, filters: Filters = None, states: tuple[State, ...] = _SEEN, as_of: datetime | None = None
@@ -176,7 +175,7 @@ class IndexView:
         if filters:
             check_filters(filters)
             filters = self._on_references(filters)
-        admitted = Admitted(states, self.fields.date, as_of.timestamp() if as_of else time.time())
+        admitted = AccessFilter(states, self.fields.date, as_of.timestamp() if as_of else time.time())
         conditions = at_time(all_of(self._audience.standing, filters), as_of)
         return all_of(admitted.as_filter() if self.follows_rule else None, conditions)
 
@@ -191,7 +190,7 @@ class IndexView:
         A paper may cite what the library lacks. In news, a missing id must look the same as a hidden one.
         """
         unseen = set(ids).difference(self.rows_of(list(ids))) if ids else set()
-        return unseen if self.follows_rule or not unseen else set(self.whole.rows_of(list(unseen), None))
+        return unseen if self.follows_rule or not unseen else set(self.unfiltered.rows_of(list(unseen), None))
 
     def _mentionable(self, cited: Sequence[Collection[str]], targets: Sequence[list[str]]) -> Sequence[Collection[str]]:
         """Return each row's references and the targets of its links, less those that are hidden."""
@@ -212,9 +211,11 @@ class IndexView:
         hidden = self._unmentionable(named) if self._hides_any else set()
         if len(kept := [item for item in values if hidden.isdisjoint(as_ids(item))]) < len(values):
             filters = filters | {"operator": "in" if is_wanted else "not in", "value": kept}
-        targets = self.whole.fetch(named - hidden)
+        targets = self.unfiltered.fetch(named - hidden)
         keys = [as_link(key) for target in targets for key in target_keys(target.id, target.meta)]
-        linking = sorted({id_ for ids in self.whole.keyed(keys, None).values() for id_ in ids}) if keys else []
+        linking = (
+            sorted({id_ for ids in self.unfiltered.ids_by_link_key(keys, None).values() for id_ in ids}) if keys else []
+        )
         if not linking:
             return filters
         by_link = {"field": "id", "operator": "in" if is_wanted else "not in", "value": linking}

@@ -41,7 +41,7 @@ class lazy(Generic[Value]):
 Key = TypeVar("Key")
 
 
-class Recent(Generic[Key, Value]):
+class LRUCache(Generic[Key, Value]):
     """An LRU cache, bounded by the sizes of its entries. Threads may share it."""
 
     def __init__(self, capacity: int) -> None:

@@ -15,7 +15,7 @@ from haystack_fbc.ranking.duplicates import Duplicates
 from haystack_fbc.ranking.features import FEATURES_KEY, IS_KEY
 from haystack_fbc.ranking.tables import TermTable
 from haystack_fbc.record import Record
-from haystack_fbc.support.caching import Recent
+from haystack_fbc.support.caching import LRUCache
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.digest import DigestSettings
 from haystack_fbc.text.fields import MetaFields
@@ -128,7 +128,7 @@ def test_an_excerpt_is_a_copy_and_the_same_words_in_another_order_are_not(analys
 
 
 def test_the_cache_keeps_the_last_used_within_its_capacity():
-    cache = Recent(10)
+    cache = LRUCache(10)
     for key, size in (("a", 4), ("b", 4), ("huge", 11)):
         cache.put(key, key, size)
     cache.get("a")

@@ -172,7 +172,7 @@ def test_failures_show_in_health_and_quote_no_text(client, answerer, monkeypatch
     monkeypatch.setattr(answerer.searcher, "related", fail(KeyError("Zyxwold")))
     answer = client.post("/related", json={"text": "x"})
     assert (answer.status_code, "KeyError" in logged.text, "Zyxwold" in answer.text + logged.text) == (500, True, False)
-    monkeypatch.setattr(answerer.searcher.index.whole, "require", fail(UnavailableError("Down.")))
+    monkeypatch.setattr(answerer.searcher.index.unfiltered, "require", fail(UnavailableError("Down.")))
     monkeypatch.setattr(answerer.searcher, "related", fail(UnavailableError("Down.")))
     assert client.get("/health").status_code == client.post("/related", json={"text": "x"}).status_code == 503
 

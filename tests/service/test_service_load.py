@@ -57,7 +57,7 @@ def test_health_does_not_wait_for_a_query(answerer):
     with (
         TestClient(create_app(answerer)) as client,
         ThreadPoolExecutor(1) as pool,
-        answerer.searcher.index.whole.one_view(),
+        answerer.searcher.index.unfiltered.read_transaction(),
     ):
         assert pool.submit(client.get, "/health").result(30).status_code == 200
 

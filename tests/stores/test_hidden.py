@@ -8,7 +8,7 @@ import pytest
 from haystack import Document
 
 from haystack_fbc import FaissStore, load_pipeline
-from haystack_fbc.stores.access import Admitted
+from haystack_fbc.stores.access import AccessFilter
 from haystack_fbc.stores.opening import as_index
 from tests.helpers import related, stored
 from tests.stores.sources import TEXT, blogger, ghost_post, ninjs, rest_post, save, wxr
@@ -30,7 +30,7 @@ def correct(command, folder, monkeypatch, tmp_path):
 @pytest.mark.parametrize("state", STATES)
 def test_each_value_gives_its_state(state):
     (store := FaissStore()).write_documents([Document(id=str(meta), content=TEXT, meta=meta) for meta in STATES[state]])
-    assert set(as_index(store).ids(Admitted((state,)).as_filter())) == set(map(str, STATES[state]))
+    assert set(as_index(store).ids(AccessFilter((state,)).as_filter())) == set(map(str, STATES[state]))
 
 
 def test_a_tables_unset_values_hide_nothing(index, shown):

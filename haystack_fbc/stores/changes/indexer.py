@@ -79,7 +79,7 @@ class Indexer:
         self._language = LanguageCheck(self._given_settings.language)
         self._tower = tower_for(index, self._model, encoder=encoder) if isinstance(encoder, str) else encoder
         if self._tower:
-            provenance.admit(Provenance(tower=self._tower.identity), str(index))
+            provenance.merged_with(Provenance(tower=self._tower.identity), str(index))
 
     def warm_up(self) -> None:
         """Load the models and make the index, so that a first row waits for neither."""
@@ -134,7 +134,7 @@ class Indexer:
         rejected: dict[str, str] = {}
         if documents or plan.deletions or plan.notes:
             ready = self._prepared(documents)
-            with self.index.exclusive():
+            with self.index.write_transaction():
                 # Another writer may have stored a newer revision while the models ran.
                 if not plan.still_holds(self.index):
                     plan = Plan(plan.changes, self.index, self._options)
@@ -175,7 +175,7 @@ class Indexer:
         load_recogniser(str(self._settings().entities))
         prepared = self._preparer.prepare(documents, self._settings())
         # Only now, so that an index never records an encoder that was refused.
-        self.index.keep_tower(self._preparer.tower, canonical_name(self._model))
+        self.index.store_tower(self._preparer.tower, canonical_name(self._model))
         return prepared
 
     def _settings(self) -> DigestSettings:
@@ -207,7 +207,7 @@ def _refuse_other_settings(provenance: Provenance, model: str | None, entities: 
         digest = (
             DigestSettings.from_fingerprint(provenance.digest).model_copy(update={"entities": entities}).fingerprint
         )
-    provenance.admit(Provenance(model=model and canonical_name(model), digest=digest), index)
+    provenance.merged_with(Provenance(model=model and canonical_name(model), digest=digest), index)
 
 
 _SCRATCH = ".rebuild-"
@@ -240,9 +240,9 @@ def rebuild(
             for _ in range(_MOST_ROUNDS):
                 if _catch_up(store, indexer, copied, advance) <= _FEW_CHANGES:
                     break
-            with store.exclusive():
+            with store.write_transaction():
                 _catch_up(store, indexer, copied, advance)
-                store.become(draft)
+                store.replace_with(draft)
 
 
 def clear_abandoned(folder: Path) -> None:

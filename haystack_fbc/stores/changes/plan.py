@@ -85,7 +85,7 @@ class Plan:
         return self._read(index) == self._basis
 
     def _read(self, index: Index) -> tuple[dict[str, Record], dict[str, Note]]:
-        with index.one_view():
+        with index.read_transaction():
             return {document.id: document for document in index.fetch(self._ids)}, index.notes(self._ids)
 
     def _outcome(self, change: Change) -> Outcome | InputError:

@@ -93,21 +93,21 @@ class EngineIndex:
         schema = self._schema_if_any()
         return schema.provenance if schema else Provenance()
 
-    def kept_tower(self) -> Tower | None:
+    def stored_tower(self) -> Tower | None:
         schema = self._schema()
         if not (self._tower and self._tower.identity == schema.provenance.tower):
             self._tower = schema.tower(self._connection)
         return self._tower
 
-    def keep_tower(self, tower: Tower, model: str | None) -> None:
+    def store_tower(self, tower: Tower, model: str | None) -> None:
         schema, incoming = writable_schema(self._connection), Provenance(model=model, tower=tower.identity)
-        schema.record(self._connection, schema.provenance.admit(incoming, str(self)), tower)
+        schema.record(self._connection, schema.provenance.merged_with(incoming, str(self)), tower)
         self._known = None
 
-    def one_view(self) -> AbstractContextManager[object]:
+    def read_transaction(self) -> AbstractContextManager[object]:
         return nullcontext()
 
-    exclusive = one_view
+    write_transaction = read_transaction
 
     def search(self, query: SearchQuery, among: Json | None = None) -> EngineSearch:
         return EngineSearch(self, query)
@@ -134,7 +134,7 @@ class EngineIndex:
     def link_targets(self, batch: Batch, filters: Json | None) -> list[list[str]]:
         return targets_in_texts(self, [document.record for document in batch.documents], filters)
 
-    def keyed(self, keys: Collection[str], filters: Json | None) -> dict[str, list[str]]:
+    def ids_by_link_key(self, keys: Collection[str], filters: Json | None) -> dict[str, list[str]]:
         key_set, ids_by_key = set(keys), dict[str, list[str]]()
 
         def listed(allowed: Json) -> list[Json]:
@@ -151,7 +151,9 @@ class EngineIndex:
             return TermCounts([])
         return self._sample.counts(self.count_documents(among), self._translator().query(among))
 
-    def find(self, query: TextQuery, scopes: Sequence[SearchScope], count: int, among: Json | None = None) -> Hits:
+    def full_text_search(
+        self, query: TextQuery, scopes: Sequence[SearchScope], count: int, among: Json | None = None
+    ) -> Hits:
         if self._schema().has_tokens:
             having = partial(queries.with_our_tokens, query)
         else:
@@ -165,7 +167,7 @@ class EngineIndex:
         hits = self._connection.hits(body | {"size": min(count, _MOST_HITS), "track_total_hits": True})
         return Hits(hits["total"]["value"], [hit["_id"] for hit in hits["hits"]])
 
-    def frequencies(self, tokens: Sequence[str], scopes: Sequence[SearchScope]) -> dict[str, int]:
+    def document_frequencies(self, tokens: Sequence[str], scopes: Sequence[SearchScope]) -> dict[str, int]:
         if not self._schema().has_tokens:
             return dict.fromkeys(tokens, 1)
         counts = Counter[str]()
@@ -175,13 +177,13 @@ class EngineIndex:
                 counts.update({token: bucket["doc_count"] for token, bucket in buckets.items()})
         return dict(+counts)
 
-    def values(self, field: str, filters: Json | None, most: int) -> list[Any]:
+    def commonest_values(self, field: str, filters: Json | None, most: int) -> list[Any]:
         if not (name := self._translator().exact_field(field)):
             return []
         result = self._aggregated({"values": {"terms": {"field": name, "size": most}}}, filters)
         return [bucket.get("key_as_string", bucket["key"]) for bucket in result["values"]["buckets"]]
 
-    def state(self, filters: Json | None) -> str:
+    def version(self, filters: Json | None) -> str:
         if not (meta := self._schema().meta):
             return str(time.time() // _FOREIGN_STATE_SECONDS)
         passing = self._aggregated({"written": {"stats": {"field": layout.WRITTEN}}}, filters)["written"]
@@ -197,7 +199,7 @@ class EngineIndex:
         schema.record_override(self._connection, time.time())
         self._known = None
 
-    def authored(self, surname: str, top_k: int, filters: Json | None) -> list[str]:
+    def rows_by_author(self, surname: str, top_k: int, filters: Json | None) -> list[str]:
         kinds = {name: self._schema().properties.get(name, {}).get("type") for name in AUTHOR_FIELDS}
         having = [
             {"match": {name: surname}} if kind == "text" else {"wildcard": {name: f"*{surname}*"}}
@@ -254,7 +256,7 @@ class EngineIndex:
         schema = writable_schema(self._connection)
         provenance = schema.provenance
         for document in documents:
-            provenance = provenance.admit(provenance_of(document), str(self))
+            provenance = provenance.merged_with(provenance_of(document), str(self))
         schema.record(self._connection, provenance)
         self._known = None
         # One such id would make the server refuse the whole request.

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.row import UNSET, Words
-from haystack_fbc.stores.access import EARLIEST_EXPIRY, Admitted, Is, IsOther, Lacks, Since, Test, reasons
+from haystack_fbc.stores.access import EARLIEST_EXPIRY, AccessFilter, Is, IsOther, Lacks, Since, Test, reasons
 from haystack_fbc.stores.engines.connection import Json
 from haystack_fbc.stores.engines.layout import (
     DATE_FORMAT,
@@ -125,7 +125,7 @@ class AccessQuery:
             if target in self._mappings:
                 self._fields_by_rule_path.setdefault(rule_path(path), []).append(target)
 
-    def admitting(self, admitted: Admitted, date_field: str) -> Json:
+    def admitting(self, admitted: AccessFilter, date_field: str) -> Json:
         """Return the query for the documents in the admitted states.
 
         :param date_field: The index's own name for the date.
@@ -310,7 +310,7 @@ class FilterTranslator:
         )
 
     def _translated(self, filters: Json) -> Json:
-        if isinstance(admitted := filters.get("value"), Admitted):
+        if isinstance(admitted := filters.get("value"), AccessFilter):
             date_field = self._names.get("date", admitted.date_field)
             return AccessQuery(self._properties, is_ours=self._is_ours).admitting(admitted, date_field)
         if "field" in filters:

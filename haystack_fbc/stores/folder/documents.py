@@ -159,7 +159,7 @@ def ids_of(connection: sqlite3.Connection, rows: Sequence[int]) -> list[str]:
     return [id_ for (id_,) in connection.execute(query, (json.dumps(rows),))]
 
 
-def authored(connection: sqlite3.Connection, surname: str) -> Iterator[int]:
+def rows_by_author(connection: sqlite3.Connection, surname: str) -> Iterator[int]:
     """Yield the row of each document whose authors hold the name. Those that it leads come first."""
     fields = ", ".join(f"json_extract(meta, '$.{name}')" for name in AUTHOR_FIELDS)
     # A list of authors stays JSON, in which a letter may be escaped.
@@ -168,7 +168,7 @@ def authored(connection: sqlite3.Connection, surname: str) -> Iterator[int]:
     return (row for (row,) in connection.execute(query, {"name": surname, "escaped": json.dumps(surname).strip('"')}))
 
 
-def keyed(connection: sqlite3.Connection, keys: Collection[str], allowed: np.ndarray) -> dict[str, list[str]]:
+def ids_by_link_key(connection: sqlite3.Connection, keys: Collection[str], allowed: np.ndarray) -> dict[str, list[str]]:
     """Return the ids under each of these link keys that has any."""
     query = """SELECT link_keys.key, row, documents.id FROM json_each(?) AS wanted
                CROSS JOIN link_keys ON link_keys.key = wanted.value CROSS JOIN documents USING (row)"""

@@ -133,9 +133,9 @@ class FolderIndex:
             targets = documents.link_targets(snapshot.connection, rows, snapshot.mask(filters))
         return [targets.get(row, []) for row in rows]
 
-    def keyed(self, keys: Collection[str], filters: Filters) -> dict[str, list[str]]:
+    def ids_by_link_key(self, keys: Collection[str], filters: Filters) -> dict[str, list[str]]:
         with self._snapshot() as snapshot:
-            return documents.keyed(snapshot.connection, keys, snapshot.mask(filters))
+            return documents.ids_by_link_key(snapshot.connection, keys, snapshot.mask(filters))
 
     def term_counts(self, among: Filters = None) -> TermCounts:
         with self._snapshot() as snapshot:
@@ -144,10 +144,12 @@ class FolderIndex:
     def keep_off_gpu(self) -> None:
         self._may_use_gpu = False
 
-    def one_view(self) -> AbstractContextManager[object]:
+    def read_transaction(self) -> AbstractContextManager[object]:
         return self._database.reading()
 
-    def find(self, query: TextQuery, scopes: Sequence[SearchScope], count: int, among: Filters = None) -> Hits:
+    def full_text_search(
+        self, query: TextQuery, scopes: Sequence[SearchScope], count: int, among: Filters = None
+    ) -> Hits:
         with self._snapshot() as snapshot:
             connection, words = snapshot.connection, _full_text(snapshot, scopes)
             rows = words.rows_having(query.clauses)
@@ -162,15 +164,15 @@ class FolderIndex:
                 keys.append(-snapshot.column("date").in_utc(rows))
             return Hits(len(rows), documents.ids_of(connection, rows[np.lexsort(keys)[:count]].tolist()))
 
-    def frequencies(self, tokens: Sequence[str], scopes: Sequence[SearchScope]) -> dict[str, int]:
+    def document_frequencies(self, tokens: Sequence[str], scopes: Sequence[SearchScope]) -> dict[str, int]:
         with self._snapshot() as snapshot:
             return _full_text(snapshot, scopes).frequencies(tokens)
 
-    def values(self, field: str, filters: Filters, most: int) -> list[Any]:
+    def commonest_values(self, field: str, filters: Filters, most: int) -> list[Any]:
         with self._snapshot() as snapshot:
             return snapshot.column(field).commonest(snapshot.mask(filters), most)
 
-    def state(self, filters: Filters) -> str:
+    def version(self, filters: Filters) -> str:
         with self._snapshot() as snapshot:
             passing = zlib.crc32(np.packbits(snapshot.mask(filters)).tobytes())
             return f"{snapshot.cache.number} {snapshot.revision.number} {passing}"
@@ -183,10 +185,10 @@ class FolderIndex:
         with self._database.writing() as connection:
             documents.write_overrides(connection, overrides)
 
-    def authored(self, surname: str, top_k: int, filters: Filters) -> Sequence[Hashable]:
+    def rows_by_author(self, surname: str, top_k: int, filters: Filters) -> Sequence[Hashable]:
         with self._snapshot() as snapshot:
             allowed = snapshot.mask(filters)
-            rows = (row for row in documents.authored(snapshot.connection, surname) if allowed[row])
+            rows = (row for row in documents.rows_by_author(snapshot.connection, surname) if allowed[row])
             return list(islice(rows, top_k))
 
     def ids(self, filters: Filters = None, written_since: float | None = None) -> list[str]:
@@ -204,7 +206,7 @@ class FolderIndex:
         deletions: Collection[str] = (),
         notes: Mapping[str, dict[str, Any] | None] | None = None,
     ) -> dict[str, str]:
-        with self.exclusive() as connection:
+        with self.write_transaction() as connection:
             documents.delete(connection, list(documents.rows_of(connection, deletions).values()))
             documents.write_notes(connection, notes or {})
             self._write(connection, written)
@@ -231,18 +233,18 @@ class FolderIndex:
         with self._snapshot() as snapshot:
             return snapshot.revision.provenance
 
-    def keep_tower(self, tower: Tower, model: str | None) -> None:
+    def store_tower(self, tower: Tower, model: str | None) -> None:
         incoming = Provenance(model=model, tower=tower.identity)
         with self._database.reading() as connection:
             provenance, kept = read_provenance(connection), get_property(connection, "tower_config")
-        if kept == tower.config.model_dump_json() and provenance.admit(incoming, str(self)) == provenance:
+        if kept == tower.config.model_dump_json() and provenance.merged_with(incoming, str(self)) == provenance:
             return
         with self._database.writing() as connection:
-            write_provenance(connection, read_provenance(connection).admit(incoming, str(self)))
+            write_provenance(connection, read_provenance(connection).merged_with(incoming, str(self)))
             set_property(connection, "tower_config", tower.config.model_dump_json())
             set_property(connection, "tower_changes", tower.changes)
 
-    def kept_tower(self) -> Tower | None:
+    def stored_tower(self) -> Tower | None:
         with self._database.reading() as connection:
             if not (config := get_property(connection, "tower_config")):
                 return None
@@ -294,23 +296,23 @@ class FolderIndex:
 
     def clear(self) -> None:
         """Delete every document. The index then takes vectors of any model again."""
-        with self.exclusive() as connection:
+        with self.write_transaction() as connection:
             connection.execute("DELETE FROM documents")
             connection.execute("INSERT INTO words (words) VALUES ('delete-all')")
             write_provenance(connection, Provenance())
             set_property(connection, "outdated_up_to", 0)
             set_property(connection, "access_rule", RULE)
 
-    def become(self, other: "FolderIndex") -> None:
+    def replace_with(self, other: "FolderIndex") -> None:
         """Replace all documents with those of ``other``, in one transaction. The revision notes are kept."""
-        with self.exclusive() as connection, closing(other.stream()) as theirs:
+        with self.write_transaction() as connection, closing(other.stream()) as theirs:
             self.clear()
             self._write(connection, theirs)
-            if tower := other.kept_tower():
-                self.keep_tower(tower, other.provenance().model)
+            if tower := other.stored_tower():
+                self.store_tower(tower, other.provenance().model)
 
     @contextmanager
-    def exclusive(self) -> Iterator[Connection]:
+    def write_transaction(self) -> Iterator[Connection]:
         with self._database.writing() as connection:
             yield connection
         self._has_written = True
@@ -319,7 +321,7 @@ class FolderIndex:
         provenance, postings, summaries = read_provenance(connection), PostingWriter(connection), {}
         for document in written:
             documents.delete(connection, list(documents.rows_of(connection, [document.id]).values()))
-            provenance = provenance.admit(provenance_of(document), str(self))
+            provenance = provenance.merged_with(provenance_of(document), str(self))
             row, meta, features, entries = documents.insert(connection, document)
             postings.add(row, entries.term_counts)
             summaries[row] = _summary(document, meta, features)

@@ -22,7 +22,7 @@ from dateutil.parser import isoparse
 from haystack_fbc.errors import BadFilterError
 from haystack_fbc.models.idf import SAMPLE_SIZE, Sampled, TermCounts
 from haystack_fbc.record import Record, to_json
-from haystack_fbc.stores.access import Admitted
+from haystack_fbc.stores.access import AccessFilter
 from haystack_fbc.stores.filters import ISO_DAY, Filters, check_filters, moment_of
 from haystack_fbc.stores.folder import documents, full_text
 from haystack_fbc.stores.folder.database import FORMAT, Connection, format_of, get_property, read_provenance, scalar
@@ -327,7 +327,7 @@ class Snapshot:
 
     def _compared(self, condition: dict[str, Any]) -> np.ndarray:
         field, operator, value, live = condition["field"], condition["operator"], condition["value"], self.live
-        if isinstance(value, Admitted):
+        if isinstance(value, AccessFilter):
             return self.summaries(value.date_field).admitted(value, live)
         if field == "id" and operator in ("==", "!=", "in", "not in"):
             passing = np.zeros_like(live)

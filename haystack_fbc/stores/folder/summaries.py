@@ -11,7 +11,7 @@ from typing import Any, get_args
 import numpy as np
 
 from haystack_fbc.ranking.batch import period_ordinals
-from haystack_fbc.stores.access import RULE_VERSION, Admitted, State, access_intervals, reasons
+from haystack_fbc.stores.access import RULE_VERSION, AccessFilter, State, access_intervals, reasons
 from haystack_fbc.stores.folder.database import scalar
 from haystack_fbc.support.caching import lazy
 from haystack_fbc.text.digest import LANGUAGE_KEY
@@ -68,7 +68,7 @@ def count_by_state(connection: sqlite3.Connection) -> dict[State, int]:
     rows = np.fromiter(chain.from_iterable(connection.execute("SELECT row FROM documents")), np.intp)
     live = np.bincount(rows, minlength=1) > 0
     summaries = Summaries(STORED_FIELDS).extended(connection, live)
-    return {state: int(summaries.admitted(Admitted((state,)), live).sum()) for state in get_args(State)}
+    return {state: int(summaries.admitted(AccessFilter((state,)), live).sum()) for state in get_args(State)}
 
 
 class Summaries:
@@ -100,7 +100,7 @@ class Summaries:
         """The first day of each row's date, or 0."""
         return self.table["period"][:, 0].copy()
 
-    def admitted(self, condition: Admitted, live: np.ndarray) -> np.ndarray:
+    def admitted(self, condition: AccessFilter, live: np.ndarray) -> np.ndarray:
         """Flag the live rows in the wanted states. It is the same array until ``live`` or some row's state changes."""
         known = self._masks.get(condition.states)
         if known is None or known[0] is not live or not known[1] <= condition.at < known[2]:

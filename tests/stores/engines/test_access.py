@@ -7,7 +7,7 @@ import pytest
 from haystack import Document
 
 from haystack_fbc import EngineWriter
-from haystack_fbc.stores.access import Admitted, state_of
+from haystack_fbc.stores.access import AccessFilter, state_of
 from haystack_fbc.stores.engines.connection import Connection, store_at
 from haystack_fbc.stores.opening import open_index
 from tests.helpers import related
@@ -23,7 +23,7 @@ METAS = {id_: json.loads(id_) for id_ in EXPECTED}
 
 
 def states_in(index, **options):
-    return {id_: state for state in STATES for id_ in index.ids(Admitted((state,), **options).as_filter())}
+    return {id_: state for state in STATES for id_ in index.ids(AccessFilter((state,), **options).as_filter())}
 
 
 def foreign(url, metas, **mapping):

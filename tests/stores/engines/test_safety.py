@@ -62,9 +62,9 @@ def test_a_tuned_tower_stays_out_of_the_mapping_and_is_fetched_once(opensearch, 
     paths, tower = [], replace(load_checkpoint("news").tower, changes=load_checkpoint("news").changes["fbc"])
     with stand_in("opensearch", opensearch, lambda method, path, *_: paths.append(path)) as server:
         with closing(open_index(f"{server}/{name}")) as index:
-            index.keep_tower(tower, "citations")
+            index.store_tower(tower, "citations")
         with closing(open_index(f"{server}/{name}")) as index:
-            assert index.kept_tower() == index.kept_tower() == tower
+            assert index.stored_tower() == index.stored_tower() == tower
     mapping = urllib3.request("GET", f"{opensearch}/{name}/_mapping").data
     urllib3.request("DELETE", f"{opensearch}/{name}*")
     assert (len(mapping) < 10_000, sum(".tower/_search" in each for each in paths)) == (True, 1)

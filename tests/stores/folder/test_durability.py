@@ -123,6 +123,6 @@ def test_two_writers_and_a_reader_share_a_folder(command, archive, examples_file
 
 def test_a_writer_that_waits_too_long_is_told_why(command, own_archive, monkeypatch):
     monkeypatch.setattr("haystack_fbc.stores.folder.database._LOCK_WAIT_SECONDS", 0.1)
-    with as_index(FaissStore(own_archive)).exclusive():
+    with as_index(FaissStore(own_archive)).write_transaction():
         assert "held by another writer" in command("delete", "--index", own_archive, "cup-final")[2]
         assert command("info", "--index", own_archive)[0] == 0

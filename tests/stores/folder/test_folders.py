@@ -42,7 +42,7 @@ def test_what_a_killed_rebuild_left_is_cleared_by_the_next_run(command, own_arch
     script = (
         "import os, signal; from haystack_fbc.cli import app;"
         "from haystack_fbc.stores.folder.folder_index import FolderIndex;"
-        "FolderIndex.become = lambda *_: os.kill(os.getpid(), signal.SIGKILL); app.main()"
+        "FolderIndex.replace_with = lambda *_: os.kill(os.getpid(), signal.SIGKILL); app.main()"
     )
     killed = subprocess.run([sys.executable, "-c", script, "index", "--rebuild", "--index", own_archive])
     assert killed.returncode == -signal.SIGKILL
@@ -88,7 +88,7 @@ def test_an_open_store_makes_no_index_in_place_of_one_that_is_away(own_archive, 
 
 
 def test_a_write_fails_if_the_folder_is_moved_before_it_ends(own_archive, tmp_path):
-    with pytest.raises(FBCError, match="was moved or deleted"), as_index(FaissStore(own_archive)).exclusive():
+    with pytest.raises(FBCError, match="was moved or deleted"), as_index(FaissStore(own_archive)).write_transaction():
         own_archive.rename(tmp_path / "old")
 
 

@@ -59,7 +59,7 @@ def test_a_large_index_skips_common_terms_but_keeps_a_querys_rarest(monkeypatch)
     shares = dict.fromkeys(rare, 0.01) | {"weir": 0.5}
 
     def found(terms):
-        with (index := as_index(store)).one_view():
+        with (index := as_index(store)).read_transaction():
             rows = index.search(SearchQuery(None, terms, shares=shares)).by_text(20, None)[1]
             return set(index.batch(rows, MetaFields()).ids)
 
@@ -129,7 +129,7 @@ def test_gpu_search_follows_the_store_and_leaves_narrow_filters_to_the_cpu(vecto
         write(store, vectors, range(start, end))
         store.delete_documents(["0", "1"])
         assert_finds_the_nearest(store, vectors, np.arange(2, end))
-    with as_index(store).one_view() as connection:
+    with as_index(store).read_transaction() as connection:
         assert connection.cache.vectors._gpu._index.ntotal == 5_998
 
 

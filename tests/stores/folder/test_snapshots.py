@@ -57,7 +57,7 @@ def test_readers_never_see_what_is_hidden_deleted_or_rolled_back(own_archive):
             for turn in range(30):
                 draft = replace(model, id=f"never-{turn}", meta=model.meta | {"status": "draft"})
                 index.apply([draft, model, *(replace(model, id=f"{name}-{turn}") for name in ("hidden", "deleted"))])
-                with pytest.raises(ZeroDivisionError), index.exclusive():
+                with pytest.raises(ZeroDivisionError), index.write_transaction():
                     index.apply([replace(model, id="never-committed")])
                     assert "never-committed" in public_ids(index)
                     raise ZeroDivisionError
@@ -75,7 +75,7 @@ def test_a_reader_keeps_its_view_when_a_later_one_has_filled_the_caches(tmp_path
     not_sport = {"field": "meta.desk", "operator": "!=", "value": "sport"}
     records = [Record(id="a", content="A.", meta={"desk": "sport"}), Record(id="b", meta={"draft": True})]
     index.apply(records)
-    with index.one_view():
+    with index.read_transaction():
         assert index.count_documents() == 2
         in_a_thread(lambda: (index.apply(records), view.ids(not_sport)))
         assert view.ids() == ["a"]
@@ -86,7 +86,7 @@ def test_an_open_write_keeps_no_reader_waiting(own_archive):
     store = FaissStore(own_archive)
     index, retriever = as_index(store), RelatedRetriever(store)
     expected = retriever.run("A ferry burned.")
-    with index.exclusive():
+    with index.write_transaction():
         index.apply([], ["ferry-fire"])
         assert "ferry-fire" not in public_ids(index)
         assert in_a_thread(lambda: retriever.run("A ferry burned.")) == expected
@@ -162,7 +162,7 @@ def test_a_row_that_is_being_overwritten_still_passes_an_earlier_readers_filter(
     index, sport = FolderIndex(tmp_path), {"field": "meta.desk", "operator": "==", "value": "sport"}
     view, record = IndexView(index, Audience(standing=sport)), Record(id="a", content="A.", meta={"desk": "sport"})
     index.apply([record])
-    with index.one_view():
+    with index.read_transaction():
         assert index.count_documents() == 1
         in_a_thread(lambda: index.apply([record]))
         assert in_a_thread(view.ids) == ["a"]
@@ -171,7 +171,7 @@ def test_a_row_that_is_being_overwritten_still_passes_an_earlier_readers_filter(
 
 def test_closing_a_store_does_not_abort_another_threads_write(tmp_path):
     index = FolderIndex(tmp_path)
-    with index.exclusive():
+    with index.write_transaction():
         in_a_thread(index.close)
         index.apply([Record(id="a", content="A.")])
     assert index.ids() == ["a"]
@@ -189,7 +189,7 @@ def test_a_swap_while_a_connection_opens_mixes_no_two_files(tmp_path, monkeypatc
         (tmp_path / "next").rename(tmp_path / "live")
         return connect(*arguments, **options)
 
-    with index.one_view():
+    with index.read_transaction():
         assert public_ids(index) == ["live"]
         monkeypatch.setattr(sqlite3, "connect", after_a_swap)
         with pytest.raises(UnavailableError):

@@ -36,7 +36,8 @@ def evaluate_index(model: str, index: str, against: str | None = None) -> dict[s
         }
         if not links:
             advice = (
-                " It is of an earlier format: run haystack-fbc index --upgrade." * searcher.index.whole.is_outdated()
+                " It is of an earlier format: run haystack-fbc index --upgrade."
+                * searcher.index.unfiltered.is_outdated()
             )
             raise InputError(f"No article of {index} links to an earlier one, by its stored address or its id.{advice}")
         matrix = tfidf_matrix(texts, [None] * len(texts))
