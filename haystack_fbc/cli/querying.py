@@ -16,11 +16,10 @@ from haystack_fbc.jobs.conditions import fields_in
 from haystack_fbc.jobs.requests import Query, QueryOptions, Scope, pasted
 from haystack_fbc.presets import DEFAULT_PRESET, FindName
 from haystack_fbc.readers.columns import FileDocument
-from haystack_fbc.readers.documents import read_documents
+from haystack_fbc.readers.documents import find_sources, read_documents
 from haystack_fbc.readers.opening import files_opened, open_text
-from haystack_fbc.readers.papers.bibtex import as_library
+from haystack_fbc.readers.papers.bibtex_writer import as_library
 from haystack_fbc.readers.row import ReadOptions
-from haystack_fbc.readers.sources import find_sources
 from haystack_fbc.stores.filters import all_of
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.views import records

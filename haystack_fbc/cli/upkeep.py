@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from haystack_fbc.cli.running import import_quickly, results_to, tell
 from haystack_fbc.errors import StoreError, UnknownIdError
 from haystack_fbc.readers.changes import deletion_of, exported_row
-from haystack_fbc.readers.row import USUAL, ReadOptions
+from haystack_fbc.readers.row import DEFAULT_OPTIONS, ReadOptions
 from haystack_fbc.stores.access import AccessFilter, State
 from haystack_fbc.stores.engines.connection import is_url
 from haystack_fbc.stores.folder.database import Database, read_provenance, scalar
@@ -70,7 +70,7 @@ def show_info(location: str, *, as_json: bool) -> None:
             print(printable(f"{name.replace('_', ' '):<13}{value:{',' if isinstance(value, int) else ''}}"))
 
 
-def delete_ids(location: str, named: Sequence[str], options: ReadOptions = USUAL) -> None:
+def delete_ids(location: str, named: Sequence[str], options: ReadOptions = DEFAULT_OPTIONS) -> None:
     ids = list(dict.fromkeys(named))
     with _opened(location) as index, index.write_transaction():
         from haystack_fbc.stores.changes.plan import Plan

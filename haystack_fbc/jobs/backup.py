@@ -8,8 +8,8 @@ from typing import Any
 from haystack_fbc.jobs.stories import StoryState, file_of_view, states_of
 from haystack_fbc.readers.changes import exported_row
 from haystack_fbc.readers.columns import HISTORY_COLUMN, LINKS_COLUMN
-from haystack_fbc.readers.history import KEPT_COLUMN, History, Kept, Settings
-from haystack_fbc.readers.row import USUAL
+from haystack_fbc.readers.history import KEPT_COLUMN, BackupExtras, History, Settings
+from haystack_fbc.readers.row import DEFAULT_OPTIONS
 from haystack_fbc.stores.changes.plan import history_in
 from haystack_fbc.stores.interface import Index
 from haystack_fbc.stores.opening import chosen_tower
@@ -30,7 +30,11 @@ def backup_rows(index: Index, location: str) -> Iterator[Row]:
 
     def completed(row: Row, history: History, *, is_stored: bool) -> Row:
         nonlocal settings
-        own = kept.pop(row["id"], Kept()).model_copy(update={"settings": settings}).model_dump(exclude_defaults=True)
+        own = (
+            kept.pop(row["id"], BackupExtras())
+            .model_copy(update={"settings": settings})
+            .model_dump(exclude_defaults=True)
+        )
         # Only the first row carries the settings.
         settings = None
         columns = {LINKS_COLUMN: links.pop(row["id"], None), KEPT_COLUMN: own}
@@ -38,13 +42,15 @@ def backup_rows(index: Index, location: str) -> Iterator[Row]:
         return row | {name: value for name, value in columns.items() if value}
 
     for document in index.stream():
-        history = history_in(notes.pop(document.id, None), document, USUAL)
+        history = history_in(notes.pop(document.id, None), document, DEFAULT_OPTIONS)
         yield completed(exported_row(document.id, document.content, document.meta), history, is_stored=True)
     for id_ in dict.fromkeys([*notes, *(id_ for id_, extras in kept.items() if extras.ruled)]):
-        yield completed({"id": id_, "deleted": True}, history_in(notes.get(id_), None, USUAL), is_stored=False)
+        yield completed(
+            {"id": id_, "deleted": True}, history_in(notes.get(id_), None, DEFAULT_OPTIONS), is_stored=False
+        )
 
 
-def restore_stories(kept: Mapping[str, Kept], location: str) -> None:
+def restore_stories(kept: Mapping[str, BackupExtras], location: str) -> None:
     """Write the backup's stories. Those that the index already has are newer, and stay."""
     states: dict[str, StoryState] = {}
     for id_, extras in kept.items():
@@ -56,8 +62,8 @@ def restore_stories(kept: Mapping[str, Kept], location: str) -> None:
             state.write(file)
 
 
-def _kept(index: Index, location: str) -> defaultdict[str, Kept]:
-    kept = defaultdict[str, Kept](Kept)
+def _kept(index: Index, location: str) -> defaultdict[str, BackupExtras]:
+    kept = defaultdict[str, BackupExtras](BackupExtras)
     for state in states_of(location):
         changed = set(index.ids(written_since=state.since))
         for id_, story in (state.former | state.placed).items():

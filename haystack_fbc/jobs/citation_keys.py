@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 from haystack_fbc.readers.drafts.draft import Passage, Work
-from haystack_fbc.readers.layouts import doi
-from haystack_fbc.readers.papers.bibtex import distinct_keys
+from haystack_fbc.readers.papers.bibtex_writer import distinct_keys
 from haystack_fbc.readers.papers.filling import comparable_title
+from haystack_fbc.readers.papers.layouts import doi
 from haystack_fbc.stores.interface import Clause, TextQuery
 from haystack_fbc.stores.view import IndexView
 from haystack_fbc.text.fields import as_ids

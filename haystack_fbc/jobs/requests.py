@@ -7,9 +7,9 @@ from typing import Self
 from haystack_fbc.errors import InputError
 from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.readers.columns import FileDocument
-from haystack_fbc.readers.documents import from_draft
-from haystack_fbc.readers.drafts.formats import PasteFormat, draft_of
+from haystack_fbc.readers.documents import draft_of, from_draft
 from haystack_fbc.stores.filters import Filters
+from haystack_fbc.text.formats import PasteFormat
 
 Query = str | FileDocument
 """A stored document's id, or a document."""

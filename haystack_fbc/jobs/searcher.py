@@ -22,8 +22,7 @@ from haystack_fbc.ranking.finds import chosen_find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.readers.columns import FileDocument
-from haystack_fbc.readers.drafts.formats import PasteFormat
-from haystack_fbc.readers.papers.bibtex import OWN_KEY, citation_key, distinct_keys
+from haystack_fbc.readers.papers.bibtex_writer import OWN_KEY, citation_key, distinct_keys
 from haystack_fbc.record import Record
 from haystack_fbc.retrieval import with_copies
 from haystack_fbc.stores.filters import Filters
@@ -32,6 +31,7 @@ from haystack_fbc.stores.overrides import links_with
 from haystack_fbc.stores.view import Audience, IndexView
 from haystack_fbc.support.caching import LRUCache
 from haystack_fbc.text.fields import MetaFields, as_ids
+from haystack_fbc.text.formats import PasteFormat
 
 _KEPT_LOGITS, _KEPT_STORY_LINKS = 50_000, 4_000
 _FROM_EACH = 50

@@ -12,11 +12,11 @@ from typing import Self
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from haystack_fbc.errors import InputError
+from haystack_fbc.readers.columns import in_our_layout
 from haystack_fbc.readers.drafts.draft import Draft
 from haystack_fbc.readers.feeds import xml_rows
-from haystack_fbc.readers.layouts import in_our_layout
 from haystack_fbc.readers.opening import read_text
-from haystack_fbc.readers.row import USUAL
+from haystack_fbc.readers.row import DEFAULT_OPTIONS
 from haystack_fbc.readers.web_page import (
     TITLE_SEPARATOR,
     Element,
@@ -255,7 +255,7 @@ class BuiltSite:
         days: dict[Path, str] = {}
         for feed in filter(None, dict.fromkeys(feeds)):
             with suppress(InputError):
-                for item in filter(None, (in_our_layout(row, USUAL) for row in xml_rows(feed, None))):
+                for item in filter(None, (in_our_layout(row, DEFAULT_OPTIONS) for row in xml_rows(feed, None))):
                     address, day = item.fields.get("url"), first_day([item.fields.get("date", "")])
                     if address and day and (path := self._file_at(resolved(self._base or "/", address))):
                         days.setdefault(path, day)

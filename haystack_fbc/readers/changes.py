@@ -23,15 +23,16 @@ from haystack_fbc.readers.columns import (
     as_row,
     blank_fields,
     find_column,
+    from_row,
+    in_our_layout,
+    layout_of,
     read_date,
     text_columns,
 )
-from haystack_fbc.readers.documents import from_row
 from haystack_fbc.readers.history import TEXT, Age, Clock, History
 from haystack_fbc.readers.json_rows import json_line, json_rows
-from haystack_fbc.readers.layouts import in_our_layout, layout_of
 from haystack_fbc.readers.opening import wrong_encoding
-from haystack_fbc.readers.row import EMPTY, NO, USUAL, YES, FileRow, ReadOptions
+from haystack_fbc.readers.row import DEFAULT_OPTIONS, EMPTY, NO, YES, FileRow, ReadOptions
 from haystack_fbc.support import limits
 from haystack_fbc.text.dates import UnknownZoneError, moment_in
 from haystack_fbc.text.digest import DIGEST_KEY
@@ -193,8 +194,8 @@ def exported_row(id_: str, content: str | None, meta: Mapping[str, Any]) -> dict
     """
     row, wanted = as_row(id_, content, meta), {name: value for name, value in meta.items() if name != DIGEST_KEY}
     with suppress(InputError):
-        ours = in_our_layout(FileRow("", row), USUAL) or FileRow("", {})
-        change = _as_change(read := as_document(ours), USUAL)
+        ours = in_our_layout(FileRow("", row), DEFAULT_OPTIONS) or FileRow("", {})
+        change = _as_change(read := as_document(ours), DEFAULT_OPTIONS)
         if change.kind == "whole" and (read.id, read.content, read.meta) == (id_, content or "", wanted):
             return row
     return as_row(id_, content, meta, is_marked=True)

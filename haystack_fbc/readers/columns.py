@@ -5,20 +5,25 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from pydantic import ValidationError
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.drafts.draft import Passage
-from haystack_fbc.readers.history import KEPT_COLUMN, Kept
+from haystack_fbc.readers.history import KEPT_COLUMN, BackupExtras
+from haystack_fbc.readers.layouts import Layout, has_path
+from haystack_fbc.readers.news_layouts import NEWS_LAYOUTS
+from haystack_fbc.readers.papers.layouts import PAPER_LAYOUTS, from_csl
 from haystack_fbc.readers.row import (
+    AS_STORED_COLUMN,
     DATE_FIELDS,
+    DEFAULT_OPTIONS,
     EMBARGO_FIELDS,
     EXPIRY_FIELDS,
+    TYPE_FIELDS,
     UNSET,
-    USUAL,
     FileRow,
     ReadOptions,
     bare_name,
@@ -55,7 +60,6 @@ _UNUSABLE = {
 }
 # The last is how Hugo's feeds date a page that has no date.
 _NO_DATE = re.compile(r"n/?a|na[nt]|none|null|unknown|n\.d\.|-+|0|0000-00-00.*|Mon, 01 Jan 0001.*", re.IGNORECASE)
-_AS_STORED = "fbc_as_stored"
 HISTORY_COLUMN, LINKS_COLUMN = "fbc_history", "fbc_links"
 _BACKUP_COLUMNS = (HISTORY_COLUMN, LINKS_COLUMN, KEPT_COLUMN)
 _WRITTEN_FOR_THE_WEB = re.compile(r"&(?:#\d{2,5}|#x[\da-fA-F]{2,4}|amp|quot|[lr][sd]quo|nbsp|[nm]dash|hellip);")
@@ -84,13 +88,52 @@ class FileDocument:
     """The id under which release 0.1.0 stored this row, if that was another."""
     links: Mapping[str, Any] | None = None
     """The links that a backup stored with the row, each with ``pin`` or ``block``."""
-    kept: Kept | None = None
+    kept: BackupExtras | None = None
     has_unread_text: bool = False
     """Whether its text, or a part of it, could not be read. That is not the same as an empty text."""
 
     @property
     def is_empty(self) -> bool:
         return not self.content.strip() and "title" not in self.meta
+
+
+def layout_of(fields: Mapping[str, Any]) -> Layout | None:
+    """Return the layout of the known export that a row comes from."""
+    return next(
+        (layout for layout in _possible_layouts(tuple(fields)) if layout.matches(partial(has_path, fields))), None
+    )
+
+
+@lru_cache(maxsize=256)
+def _possible_layouts(names: tuple[str, ...]) -> list[Layout]:
+    """Return the layouts that rows with these columns could have. Most have none."""
+    roots = {bare_name(name.partition(".")[0]) for name in names}
+    layouts = (*NEWS_LAYOUTS, *PAPER_LAYOUTS)
+    return [layout for layout in layouts if layout.matches(lambda path: bare_name(path.partition(".")[0]) in roots)]
+
+
+def in_our_layout(row: FileRow, options: ReadOptions) -> FileRow | None:
+    """Return a row with our field names, or ``None`` if its layout says that it is no document."""
+    layout = None if row.is_as_stored else layout_of(row.fields)
+    return layout.translate(row, options) if layout else from_csl(row)
+
+
+def from_row(row: FileRow, ours: FileRow, options: ReadOptions) -> FileDocument:
+    """Turn a row into a document. ``ours`` is the same row with our field names."""
+    document = _with_post_type(as_document(ours, options), options)
+    if document.is_as_stored or (ours is row and document.has_own_id):
+        return document
+    former = _former_id(from_csl(row), options)
+    return document if former == document.id else replace(document, former_id=former)
+
+
+def _with_post_type(document: FileDocument, options: ReadOptions) -> FileDocument:
+    """Mark a post of a type that the user calls public. Its status, password or date may still hide it."""
+    if options.post_types and any(
+        bare_name(name) in TYPE_FIELDS and value in options.post_types for name, value in document.meta.items()
+    ):
+        return replace(document, meta={"public_type": True} | document.meta)
+    return document
 
 
 def text_columns(options: ReadOptions) -> list[str]:
@@ -111,14 +154,14 @@ def find_column(fields: Mapping[str, Any], field: str, options: ReadOptions) -> 
     return next((column for column, text in filled if not (unusable and unusable.fullmatch(text))), None)
 
 
-def as_document(row: FileRow, options: ReadOptions = USUAL, id_: str = "") -> FileDocument:
+def as_document(row: FileRow, options: ReadOptions = DEFAULT_OPTIONS, id_: str = "") -> FileDocument:
     """Turn a row into a document.
 
     :param id_: The id to use if the row has none. Without either, the id is a hash of the title, text and date.
     """
     if not row.fields.keys().isdisjoint(_BACKUP_COLUMNS):
         return _from_backup(row, options, id_)
-    if is_as_stored(row):
+    if row.is_as_stored:
         return _as_stored(row)
     meta, values, taken = _flattened(row.fields), {}, {}
     for field in ("id", "body", "title", "date", "keywords", "references"):
@@ -170,13 +213,13 @@ def _from_backup(row: FileRow, options: ReadOptions, id_: str) -> FileDocument:
     if LINKS_COLUMN in row.fields and not are_overrides:
         raise InputError(f"{row.location}: {LINKS_COLUMN} is not as export --backup wrote it.")
     try:
-        kept = Kept.model_validate(kept) if KEPT_COLUMN in row.fields else None
+        kept = BackupExtras.model_validate(kept) if KEPT_COLUMN in row.fields else None
     except ValidationError as error:
         raise InputError(f"{row.location}: {KEPT_COLUMN} is not as export --backup wrote it.") from error
     return replace(as_document(replace(row, fields=fields), options, id_), history=history, links=links, kept=kept)
 
 
-def release_id(row: FileRow, options: ReadOptions) -> str | None:
+def _former_id(row: FileRow, options: ReadOptions) -> str | None:
     """Return the id that release 0.1.0 gave a row. It knew no export's own columns, and left a title as it was."""
     fields = _flattened(row.fields)
     id_, title, body, day = (
@@ -194,13 +237,9 @@ def release_id(row: FileRow, options: ReadOptions) -> str | None:
 def as_row(id_: str, content: str | None, meta: Mapping[str, Any], *, is_marked: bool = False) -> dict[str, Any]:
     """Return a stored document as a row. A marked row is read back as it stands, with no column interpreted."""
     columns = {name: value for name, value in meta.items() if name != DIGEST_KEY}
-    ours = ("id", "content", _AS_STORED, *_BACKUP_COLUMNS)
+    ours = ("id", "content", AS_STORED_COLUMN, *_BACKUP_COLUMNS)
     clashing = {name: columns.pop(name) for name in ours if name in columns}
-    return {"id": id_, "content": content, **columns} | ({_AS_STORED: clashing} if is_marked or clashing else {})
-
-
-def is_as_stored(row: FileRow) -> bool:
-    return _AS_STORED in row.fields
+    return {"id": id_, "content": content, **columns} | ({AS_STORED_COLUMN: clashing} if is_marked or clashing else {})
 
 
 def blank_fields(fields: Mapping[str, Any], options: ReadOptions) -> set[str]:
@@ -246,9 +285,9 @@ def _matching(names: tuple[str, ...], field: str, named: str | None) -> list[str
 
 def _as_stored(row: FileRow) -> FileDocument:
     meta = dict(row.fields)
-    id_, content, clashing = meta.pop("id", None), meta.pop("content", None), meta.pop(_AS_STORED)
+    id_, content, clashing = meta.pop("id", None), meta.pop("content", None), meta.pop(AS_STORED_COLUMN)
     if not (isinstance(id_, str) and isinstance(content, str | None) and isinstance(clashing, dict)):
-        raise InputError(f"{row.location}: the column {_AS_STORED} belongs only in a row that export wrote.")
+        raise InputError(f"{row.location}: the column {AS_STORED_COLUMN} belongs only in a row that export wrote.")
     limits.check_length(len(content or ""), row.location)
     return FileDocument(
         id=id_, content=_storable(content), meta=meta | clashing, location=row.location, is_as_stored=True
@@ -262,7 +301,7 @@ def _flattened(fields: Mapping[str, Any]) -> dict[str, Any]:
     names = (*fields, *nested)
     taken = {*fields, DIGEST_KEY, *_matching(names, "id", None), *_matching(names, "body", None)}
     for field in ("title", "date"):
-        taken.update(_matching(names, field, None) if find_column(fields, field, USUAL) else ())
+        taken.update(_matching(names, field, None) if find_column(fields, field, DEFAULT_OPTIONS) else ())
     rest = {name: value for name, value in nested.items() if name in taken}
     lifted = {name: value for name, value in (nested | dict(fields)).items() if name in fields or name not in taken}
     return {name: value for name, value in (lifted | {"meta": rest}).items() if name != "meta" or rest}

@@ -12,12 +12,11 @@ from typing import NamedTuple
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.changes import Change, Origin, Revision, file_changes, history_from, refuse_another_site
 from haystack_fbc.readers.columns import FileDocument
-from haystack_fbc.readers.documents import read_documents
-from haystack_fbc.readers.history import Kept, Settings, check_comparable
+from haystack_fbc.readers.documents import READERS, ROW_SUFFIXES, Source, find_sources, read_documents
+from haystack_fbc.readers.history import BackupExtras, Settings, check_comparable
 from haystack_fbc.readers.opening import open_text, suffix_of
 from haystack_fbc.readers.papers.filling import Library
 from haystack_fbc.readers.row import ReadOptions
-from haystack_fbc.readers.sources import READERS, ROW_SUFFIXES, Source, find_sources
 
 _FIELDS = {"id": "id", "title": "title", "body": "text", "date": "date"}
 _MOST_NAMED = 4
@@ -97,7 +96,7 @@ class Export:
         self.has_text = False
         self.origins: dict[str, tuple[str, Origin]] = {}
         """The location and the origin of each id whose row has an address."""
-        self.backed_up: dict[str, Kept] = {}
+        self.backed_up: dict[str, BackupExtras] = {}
         self._newest: float | None = None
         self._options = options
         self._winners: dict[str, _Winner] = {}

@@ -158,7 +158,7 @@ class Settings(BaseModel):
     encoder: str | None = None
 
 
-class Kept(BaseModel):
+class BackupExtras(BaseModel):
     """The column of a backup that holds what an index knows beside a document and its history."""
 
     model_config = ConfigDict(extra="forbid")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.readers.layouts import layout_of
+from haystack_fbc.readers.columns import layout_of
 from haystack_fbc.readers.row import FileRow, column_key
 from haystack_fbc.support import limits
 

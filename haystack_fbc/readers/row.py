@@ -52,10 +52,13 @@ EMBARGO_FIELDS = ("embargo", "embargoed", "embargountil", "embargoeduntil", "emb
 EXPIRY_FIELDS = ("expirydate", "unpublishdate")
 SOURCE_FIELD = "fbc_source"
 """Names the system that a document came from, if that has a closed list of public statuses."""
+AS_STORED_COLUMN = "fbc_as_stored"
 
 
 @dataclass(frozen=True)
 class FileRow:
+    """One record of a file: a table's row, a JSON object, a feed's item or a library's entry."""
+
     location: str
     """The file and line, for messages."""
     fields: dict[str, Any]
@@ -64,7 +67,12 @@ class FileRow:
     has_unread_text: bool = False
     """Whether it names a file that could not be read."""
     markup: Markup | None = None
-    """What its source says of its text."""
+    """The markup of its text, if its source states that."""
+
+    @property
+    def is_as_stored(self) -> bool:
+        """Whether ``export`` marked the row, so that none of its columns is interpreted."""
+        return AS_STORED_COLUMN in self.fields
 
 
 def column_key(name: str) -> str:
@@ -93,4 +101,4 @@ class ReadOptions:
     """WordPress's types that are public, beside posts and pages."""
 
 
-USUAL = ReadOptions()
+DEFAULT_OPTIONS = ReadOptions()

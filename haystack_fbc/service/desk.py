@@ -22,7 +22,6 @@ from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.finds import SAME_STORY, offered_by, scoring_in
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.drafts.draft import cites
-from haystack_fbc.readers.drafts.formats import FORMAT_NAMES, Format, detect_format
 from haystack_fbc.record import Record
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.guard import OwnerToken, PublicFields
@@ -30,6 +29,7 @@ from haystack_fbc.service.schemas import SearchQuery
 from haystack_fbc.service.workers import Kind, Workers
 from haystack_fbc.stores.filters import Filters
 from haystack_fbc.support.caching import LRUCache
+from haystack_fbc.text.formats import FORMAT_NAMES, Format, detect_format
 from haystack_fbc.text.linkable import AcceptedLink, with_links
 from haystack_fbc.text.terms import count_words
 from haystack_fbc.views import page

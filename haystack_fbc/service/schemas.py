@@ -8,11 +8,11 @@ from haystack_fbc.errors import BadFilterError, InputError
 from haystack_fbc.jobs.conditions import between, fields_in, parse_conditions
 from haystack_fbc.jobs.requests import Query, QueryOptions, pasted
 from haystack_fbc.presets import FindName
-from haystack_fbc.readers.drafts.formats import PasteFormat
 from haystack_fbc.stores.filters import Filters, all_of, at_time, check_filters
 from haystack_fbc.stores.overrides import Action
 from haystack_fbc.support import limits
 from haystack_fbc.text.digest import DIGEST_KEY
+from haystack_fbc.text.formats import PasteFormat
 
 _MOST_COMPARISONS, _MOST_CONDITIONS, _MOST_SHOWN_FIELDS = 64, 256, 64
 # A folder reads a field of every document when a filter first names it, and keeps only some fields in memory.

@@ -11,7 +11,7 @@ from haystack_fbc.errors import InputError, ModelError
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.models.idf import TermCounts
 from haystack_fbc.ranking.batch import Batch, LazyDocument
-from haystack_fbc.readers.papers.bibtex import with_references
+from haystack_fbc.readers.papers.bibtex_writer import with_references
 from haystack_fbc.readers.row import PASSWORD_FIELDS, bare_name, password_fields
 from haystack_fbc.record import RESTRICTED_KEY, Record
 from haystack_fbc.stores.access import AccessFilter, State, state_of

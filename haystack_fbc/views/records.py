@@ -6,7 +6,7 @@ from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.readers.papers.bibtex import key_of
+from haystack_fbc.readers.papers.bibtex_writer import key_of
 from haystack_fbc.record import Record
 from haystack_fbc.text.authors import authors_of, venue_of
 from haystack_fbc.text.digest import with_language

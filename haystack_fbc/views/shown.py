@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.ranking.rules import LONGEST_EVENT_DAYS
-from haystack_fbc.readers.papers.bibtex import as_bibtex, key_of
+from haystack_fbc.readers.papers.bibtex_writer import as_bibtex, key_of
 from haystack_fbc.readers.row import bare_name
 from haystack_fbc.record import Record
 from haystack_fbc.text.fields import ADDRESS_FIELDS, MetaFields, as_text

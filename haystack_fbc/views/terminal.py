@@ -16,7 +16,7 @@ from haystack_fbc.jobs.stories import Story
 from haystack_fbc.jobs.timeline import Timeline
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.readers.drafts.draft import Passage
-from haystack_fbc.readers.papers.bibtex import key_of
+from haystack_fbc.readers.papers.bibtex_writer import key_of
 from haystack_fbc.record import Record
 from haystack_fbc.text.cleaning import printable
 from haystack_fbc.text.fields import as_text

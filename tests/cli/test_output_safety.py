@@ -2,7 +2,8 @@
 
 import pytest
 
-from haystack_fbc.readers.papers.bibtex import as_bibtex, read_bibtex
+from haystack_fbc.readers.papers.bibtex import read_bibtex
+from haystack_fbc.readers.papers.bibtex_writer import as_bibtex
 from tests.helpers import write_rows
 
 

@@ -21,11 +21,11 @@ EXTRA = """
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
     from haystack_fbc.cli.indexing import Target, index_files
-    from haystack_fbc.readers.row import USUAL
+    from haystack_fbc.readers.row import DEFAULT_OPTIONS
 
     folder = tmp_path_factory.mktemp("authors")
     (folder / "extra.bib").write_text(EXTRA)
-    target = Target(index=str(folder / "library"), model="citations", entities="rules", options=USUAL)
+    target = Target(index=str(folder / "library"), model="citations", entities="rules", options=DEFAULT_OPTIONS)
     files = [ROOT / "examples" / "library.bib", folder / "extra.bib"]
     index_files(files, target, rebuild=False, sync=False, dry_run=False)
     return folder / "library"

@@ -5,8 +5,7 @@ import shutil
 
 import pytest
 
-from haystack_fbc.readers.documents import read_documents
-from haystack_fbc.readers.sources import find_sources
+from haystack_fbc.readers.documents import find_sources, read_documents
 
 HUGO_THEME = {
     "layouts/_default/baseof.html": """<!doctype html><html lang="{{ .Language.Lang }}"><head><meta charset="utf-8">

@@ -4,10 +4,9 @@ import pytest
 from pybtex.database import parse_string
 
 from haystack_fbc import FBCError
-from haystack_fbc.readers.documents import read_documents
-from haystack_fbc.readers.papers.bibtex import as_bibtex
+from haystack_fbc.readers.documents import find_sources, read_documents
+from haystack_fbc.readers.papers.bibtex_writer import as_bibtex
 from haystack_fbc.readers.row import ReadOptions
-from haystack_fbc.readers.sources import find_sources
 from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.authors import byline, venue_of
 from haystack_fbc.text.cleaning import prose

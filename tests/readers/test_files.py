@@ -7,9 +7,8 @@ import re
 import pytest
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.readers.documents import read_documents
+from haystack_fbc.readers.documents import find_sources, read_documents
 from haystack_fbc.readers.row import ReadOptions
-from haystack_fbc.readers.sources import find_sources
 
 ROWS = [
     {"id": "a", "title": "Café fire", "content": 'It burned, "badly".\nNobody; was hurt.', "date": "2025-03-14"},

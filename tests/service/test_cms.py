@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from haystack_fbc.jobs.conditions import parse_conditions
 from haystack_fbc.jobs.requests import Scope
-from haystack_fbc.readers.row import USUAL
+from haystack_fbc.readers.row import DEFAULT_OPTIONS
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
 from haystack_fbc.service.guard import PublicFields
@@ -39,7 +39,7 @@ def log():
 @pytest.fixture
 def client(own_archive, log):
     answerer = Answerer(Scope(index=str(own_archive), standing=parse_conditions(["date<=now"], "")))
-    writer = Writer(str(own_archive), USUAL)
+    writer = Writer(str(own_archive), DEFAULT_OPTIONS)
     yield TestClient(create_app(answerer, key="read", writing=("write", writer), access_log=log), headers=READING)
     writer.close()
 

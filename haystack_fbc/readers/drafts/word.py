@@ -12,7 +12,7 @@ from typing import Any
 from haystack_fbc.readers.drafts.draft import Draft, Work, mark_citations, marker, only_markers, without_markers
 from haystack_fbc.readers.drafts.plain_text import is_headline
 from haystack_fbc.readers.opening import open_packed
-from haystack_fbc.readers.papers.csl import KEY_IN_NOTE
+from haystack_fbc.readers.papers.layouts import KEY_IN_NOTE
 from haystack_fbc.support.importing import import_extra
 from haystack_fbc.text.fields import as_text
 

@@ -13,7 +13,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.drafts.plain_text import read_pdf
 from haystack_fbc.readers.drafts.tex import tex_to_text
-from haystack_fbc.readers.layouts import doi
+from haystack_fbc.readers.papers.layouts import doi
 from haystack_fbc.readers.row import FileRow
 from haystack_fbc.record import Record
 from haystack_fbc.text.authors import is_retracted

@@ -18,7 +18,7 @@ from haystack_fbc.models.tower import Tower
 from haystack_fbc.presets import DEFAULT_PRESET
 from haystack_fbc.readers.changes import Change, Origin, refuse_another_site
 from haystack_fbc.readers.history import Settings
-from haystack_fbc.readers.row import USUAL, ReadOptions
+from haystack_fbc.readers.row import DEFAULT_OPTIONS, ReadOptions
 from haystack_fbc.record import Record
 from haystack_fbc.stores.changes.digesting import analysed_ahead
 from haystack_fbc.stores.changes.plan import Plan, Tally
@@ -56,7 +56,7 @@ class Indexer:
         model: str | None = None,
         entities: str | None = None,
         encoder: str | Tower | None = None,
-        options: ReadOptions = USUAL,
+        options: ReadOptions = DEFAULT_OPTIONS,
         if_new: Settings | None = None,
     ) -> None:
         """Check the settings against the index's own.

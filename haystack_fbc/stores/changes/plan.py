@@ -24,7 +24,7 @@ from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.exports import Export
 from haystack_fbc.readers.history import Age, History, check_comparable
 from haystack_fbc.readers.papers.filling import FILLED, with_earlier_filling
-from haystack_fbc.readers.row import USUAL, ReadOptions, bare_name
+from haystack_fbc.readers.row import DEFAULT_OPTIONS, ReadOptions, bare_name
 from haystack_fbc.record import Record
 from haystack_fbc.stores.access import STATUS_FIELDS, state_of
 from haystack_fbc.stores.changes import rule
@@ -301,7 +301,7 @@ def _is_in_local_time(history: History, document: Record) -> bool:
     if "modified_gmt" not in document.meta or history.corrections:
         return False
     local, utc = (
-        revision_of({"modified": document.meta.get(name)}, document.id, USUAL, is_strict=False)
+        revision_of({"modified": document.meta.get(name)}, document.id, DEFAULT_OPTIONS, is_strict=False)
         for name in ("modified", "modified_gmt")
     )
     return local is not None and local != utc and local.value == history.age.revision

@@ -16,10 +16,9 @@ from matplotlib.figure import Figure
 
 from haystack_fbc import FBCError
 from haystack_fbc.jobs.requests import pasted
-from haystack_fbc.readers.documents import read_documents
-from haystack_fbc.readers.drafts.formats import detect_format
-from haystack_fbc.readers.sources import Source
+from haystack_fbc.readers.documents import Source, read_documents
 from haystack_fbc.text.cleaning import prose
+from haystack_fbc.text.formats import detect_format
 from tests.helpers import stored
 
 W = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'

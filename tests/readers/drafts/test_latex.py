@@ -3,8 +3,7 @@
 import pytest
 
 from haystack_fbc.jobs.passages import sentences_of
-from haystack_fbc.readers.documents import read_documents
-from haystack_fbc.readers.sources import Source
+from haystack_fbc.readers.documents import Source, read_documents
 
 ROOT = r"""\documentclass{book}
 \usepackage{amsmath,thesis}

@@ -10,8 +10,7 @@ from itertools import count
 
 import pytest
 
-from haystack_fbc.readers.documents import read_documents
-from haystack_fbc.readers.sources import Source
+from haystack_fbc.readers.documents import Source, read_documents
 
 pytestmark = pytest.mark.skipif(not shutil.which("pandoc"), reason="Pandoc is not on the path")
 

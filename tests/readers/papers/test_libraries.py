@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 from pybtex.database import parse_string
 
 from haystack_fbc import FBCError
-from haystack_fbc.readers.documents import read_documents
-from haystack_fbc.readers.papers.bibtex import as_bibtex
-from haystack_fbc.readers.sources import Source
+from haystack_fbc.readers.documents import Source, read_documents
+from haystack_fbc.readers.papers.bibtex_writer import as_bibtex
 from haystack_fbc.text.cleaning import as_read, prose
 from tests.helpers import stored
 from tests.readers.drafts.test_drafts import write_pdf

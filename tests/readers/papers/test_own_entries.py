@@ -6,9 +6,8 @@ import subprocess
 
 import pytest
 
-from haystack_fbc.readers.documents import read_documents
-from haystack_fbc.readers.papers.bibtex import as_bibtex, as_library, key_of
-from haystack_fbc.readers.sources import Source
+from haystack_fbc.readers.documents import Source, read_documents
+from haystack_fbc.readers.papers.bibtex_writer import as_bibtex, as_library, key_of
 from haystack_fbc.record import Record
 from haystack_fbc.text.authors import byline
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from haystack_fbc.readers.row import USUAL
+from haystack_fbc.readers.row import DEFAULT_OPTIONS
 from haystack_fbc.service.writer import Writer
 from haystack_fbc.support.caching import fingerprint
 from tests.helpers import stored
@@ -52,7 +52,7 @@ def test_ghosts_report_of_a_change_stores_the_current_post(command, feed, own_ar
 
 
 def test_a_retried_row_stays_deleted_and_the_answer_says_how_to_bring_it_back(own_archive):
-    writer = Writer(str(own_archive), USUAL)
+    writer = Writer(str(own_archive), DEFAULT_OPTIONS)
     rows = [ROWS[0], {"id": "a0", "deleted": True}, ROWS[0], ROWS[0] | {"updated": "2025-03-04"}]
     answers = [writer.documents([row])[0] for row in rows]
     writer.close()

@@ -23,7 +23,7 @@ from haystack_fbc import FaissStore
 from haystack_fbc.cli.indexing import Target, index_files
 from haystack_fbc.cli.upkeep import delete_ids, export_documents
 from haystack_fbc.readers.changes import feed_batches
-from haystack_fbc.readers.row import USUAL
+from haystack_fbc.readers.row import DEFAULT_OPTIONS
 from haystack_fbc.service.writer import Writer
 from haystack_fbc.stores.changes.plan import Tally
 from tests.helpers import write_rows
@@ -63,7 +63,7 @@ class Writing(RuleBasedStateMachine):
         return str(next(self.paths).with_suffix(""))
 
     def target(self):
-        return Target(index=self.folder, model=None, entities="rules", options=USUAL)
+        return Target(index=self.folder, model=None, entities="rules", options=DEFAULT_OPTIONS)
 
     def saved(self, rows):
         file = write_rows(next(self.paths), BYSTANDER, *rows)
@@ -77,7 +77,7 @@ class Writing(RuleBasedStateMachine):
     def send_to_feed(self, rows):
         lines = "".join(json.dumps(row) + "\n" for row in rows)
         with self.target().open(Tally()) as indexer:
-            for batch in feed_batches(io.BytesIO(lines.encode()), USUAL):
+            for batch in feed_batches(io.BytesIO(lines.encode()), DEFAULT_OPTIONS):
                 indexer.store_now(batch)
 
     def backup(self):
@@ -340,7 +340,7 @@ class NothingHiddenIsShown(Writing):
     def send(self, row, by_service):
         self.note(row, time.time())
         if by_service:
-            with closing(Writer(self.folder, USUAL)) as writer:
+            with closing(Writer(self.folder, DEFAULT_OPTIONS)) as writer:
                 assert writer.documents([{"id": "a"} | row])[0]["outcome"] != "refused"
         else:
             self.send_to_feed([{"id": "a"} | row])

@@ -11,8 +11,8 @@ from typing import Any
 from haystack_fbc.errors import InputError
 from haystack_fbc.ranking.finds import SAME_EVENT, Find
 from haystack_fbc.readers.columns import FileDocument
+from haystack_fbc.readers.documents import read_rows
 from haystack_fbc.readers.row import FileRow, column_key
-from haystack_fbc.readers.sources import read_rows
 from haystack_fbc.text.cleaning import blank_markup
 from haystack_fbc.text.fields import as_ids, as_text
 from haystack_fbc.text.sentences import split_sentences

@@ -11,9 +11,9 @@ from typing import Any
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.columns import FileDocument, as_document
+from haystack_fbc.readers.documents import JSON_SUFFIXES, read_rows
 from haystack_fbc.readers.opening import open_text, suffix_of
 from haystack_fbc.readers.row import FileRow, column_key
-from haystack_fbc.readers.sources import JSON_SUFFIXES, read_rows
 from haystack_fbc.readers.tables import find_header, table_cells
 from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.digest import DigestSettings

@@ -19,9 +19,8 @@ from haystack_fbc.models.tower import Tower
 from haystack_fbc.ranking.analysis import Analyser
 from haystack_fbc.ranking.features import features_in
 from haystack_fbc.readers.columns import FileDocument
-from haystack_fbc.readers.documents import read_documents
+from haystack_fbc.readers.documents import find_sources, read_documents
 from haystack_fbc.readers.row import ReadOptions, bare_name
-from haystack_fbc.readers.sources import find_sources
 from haystack_fbc.stores.folder.database import FILE_NAME
 from haystack_fbc.stores.folder.folder_index import FolderIndex
 from haystack_fbc.stores.preparing import Preparer

@@ -1,13 +1,7 @@
-"""Choosing the reader for pasted text. A file's format is told by its suffix, and the same readers serve both."""
+"""Detecting the format of pasted text. A file's format is told by its suffix."""
 
 import re
-from pathlib import Path
 from typing import Literal
-
-from haystack_fbc.readers.drafts.draft import Draft
-from haystack_fbc.readers.drafts.latex import draft_of_latex
-from haystack_fbc.readers.drafts.markdown import draft_of_markdown
-from haystack_fbc.readers.drafts.plain_text import draft_of_text
 
 Format = Literal["latex", "markdown", "text"]
 PasteFormat = Format | Literal["detect"]
@@ -47,17 +41,3 @@ def detect_format(text: str) -> Format:
     if "\\" in prose and (latex > against_latex or (_CITE.search(prose) and not against_latex)):
         return "latex"
     return "markdown" if markdown and not is_html else "text"
-
-
-def draft_of(text: str, format_: PasteFormat, name: str, *, has_title: bool) -> Draft:
-    """Read pasted text as a file of this format would be read.
-
-    :param name: It names the text in an error.
-    :param has_title: Whether a title was given apart, so that the first line is none.
-    """
-    format_ = detect_format(text) if format_ == "detect" else format_
-    if format_ == "latex":
-        return draft_of_latex(text, name)
-    if format_ == "markdown":
-        return draft_of_markdown(text, Path(name), has_title=has_title)
-    return draft_of_text(text, has_title=has_title)
