@@ -1,4 +1,4 @@
-"""A site as its generator built it: which pages are articles, and what the rest of the site says of each."""
+"""Reading a built site: which pages are articles, and what the rest of the site says of each."""
 
 import html
 import re
@@ -20,11 +20,11 @@ from haystack_fbc.readers.row import DEFAULT_OPTIONS
 from haystack_fbc.readers.web_page import (
     TITLE_SEPARATOR,
     Element,
+    absolute_url,
     article_in,
     first_day,
     meta_of,
     parse_page,
-    resolved,
     stated_day,
     tags_of,
     text_of,
@@ -48,13 +48,15 @@ _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _INLINE = frozenset("a abbr b code em i mark q s small span strong sub sup time u".split())
 _MAPPED_SHARE, _REACHED_SHARE = 2 / 3, 1 / 2
 _SAMPLED_PAGES, _FEWEST_SAMPLED = 12, 3
-_FEWEST_WORDS, _A_PARAGRAPH = 5, 200
+_FEWEST_WORDS, _PARAGRAPH_CHARACTERS = 5, 200
 _OWN_SHARE_OF_A_SHORT_PAGE, _OWN_SHARE = 0.5, 0.15
 # The previous post and the next.
 _LINKS_OF_A_PAGER = 2
 
 
 class BuiltSite:
+    """A folder of HTML pages, as a site generator wrote it."""
+
     def __init__(self, folder: Path, home: Element) -> None:
         self.folder, self._home = folder, home
         self.left_out: dict[Path, str] = {}
@@ -76,8 +78,8 @@ class BuiltSite:
         if reason := self._why_no_article(page, path):
             self.left_out[path] = reason
             return None
-        self._drop_furniture(page)
-        draft = article_in(page, self._names)
+        self._drop_boilerplate(page)
+        draft = article_in(page, self._site_names)
         if self._is_a_list(page, path, is_dated="date" in draft.fields):
             self.left_out[path] = "a list, or a page with no text of its own"
             return None
@@ -89,12 +91,12 @@ class BuiltSite:
         """Return the fields that the rest of the site completes or overrules."""
         address, canonical = self._address_of(path), self._canonical(page, path)
         alternates = page.xpath("//link[@rel='alternate'][@hreflang][not(@type) or @type='text/html']/@href")
-        translations = dict.fromkeys(resolved(address, alternate) for alternate in alternates)
+        translations = dict.fromkeys(absolute_url(address, alternate) for alternate in alternates)
         fields: dict[str, object] = {
             "url": canonical or (address if self._base else None),
             "translations": [other for other in translations if other and self._file_at(other) != path],
             "date": stated_day(page) or self._feed_days.get(path) or own.get("date") or self._sitemap_days.get(path),
-            "image": resolved(canonical or address, str(own.get("image", ""))),
+            "image": absolute_url(canonical or address, str(own.get("image", ""))),
         }
         # A theme gives the site's own to each page that has none.
         of_site = {"tags": tags_of(self._home), "description": meta_of(self._home, "description")}
@@ -130,16 +132,16 @@ class BuiltSite:
         is_among_drafts = _DRAFTS.search(self._name_of(path))
         if not _BUILDS_DRAFTS.search(meta_of(page, "generator")):
             # A site may publish a section of this name, and then links to it.
-            return bool(is_among_drafts) and path not in self._reached
-        return path not in self._reached and (bool(is_among_drafts) or self._links_to_most_posts)
+            return bool(is_among_drafts) and path not in self._reachable
+        return path not in self._reachable and (bool(is_among_drafts) or self._links_to_most_posts)
 
     @cached_property
     def _links_to_most_posts(self) -> bool:
         """Whether being unlinked says anything. A list that a script loads hides its links."""
-        return len(self._reached.intersection(self._posts)) > _REACHED_SHARE * len(self._posts)
+        return len(self._reachable.intersection(self._posts)) > _REACHED_SHARE * len(self._posts)
 
     @cached_property
-    def _reached(self) -> set[Path]:
+    def _reachable(self) -> set[Path]:
         """The pages that a reader can get to by links, from the home page or a sitemap."""
         reached = {self.folder / _HOME, *self._sitemap}
         unread, followed, depth = list(reached), set[str](), len(self.folder.parts)
@@ -147,7 +149,7 @@ class BuiltSite:
             if (page := parse_page(path := unread.pop(), None)) is None:
                 continue
             own = self._address_of(path)
-            addresses = {resolved(own, href) for href in page.xpath("//a/@href")} - followed
+            addresses = {absolute_url(own, href) for href in page.xpath("//a/@href")} - followed
             followed |= addresses
             files = filter(None, map(self._file_at, filter(None, addresses)))
             # An address can spell a way out of the site's folder.
@@ -164,8 +166,8 @@ class BuiltSite:
         says_article = _says_article(page) and not _says_article(self._home)
         if says_article and stated_day(page):
             return False
-        total, own_text, targets, has_teasers = self._measured(without_frame(page), path)
-        if own_text >= _A_PARAGRAPH:
+        total, own_text, targets, has_teasers = self._text_and_links(without_frame(page), path)
+        if own_text >= _PARAGRAPH_CHARACTERS:
             return own_text < _OWN_SHARE * total and bool(targets)
         if not targets and says_article:
             return False
@@ -174,15 +176,15 @@ class BuiltSite:
         is_only_a_pager = own_text and len(targets) <= _LINKS_OF_A_PAGER and not has_teasers
         return bool(targets) and not is_only_a_pager and own_text < _OWN_SHARE_OF_A_SHORT_PAGE * total
 
-    def _measured(self, body: Element, path: Path) -> tuple[int, int, set[Path], bool]:
+    def _text_and_links(self, body: Element, path: Path) -> tuple[int, int, set[Path], bool]:
         """Return the length of a page's text and of its own part, the pages that it links to, and if headings do.
 
         What stands under a heading that links to another page is a teaser for that page.
         """
         address, targets = self._address_of(path), set[Path]()
         total, own_text, teaser_level, has_teasers = 0, 0, "", False
-        for block, text, links in _blocks(body):
-            files = {link: self._file_at(href) for link in links if (href := resolved(address, link.get("href")))}
+        for block, text, links in _text_blocks(body):
+            files = {link: self._file_at(href) for link in links if (href := absolute_url(address, link.get("href")))}
             onward = {link: file for link, file in files.items() if file and file != path}
             unlinked = len(text) - sum(len(text_of(link)) for link in onward)
             if block.tag in _HEADINGS and not (teaser_level and block.tag > teaser_level):
@@ -195,7 +197,7 @@ class BuiltSite:
             targets.update(onward.values())
         return total, own_text, targets, has_teasers
 
-    # What the theme puts on every page
+    # Boilerplate, which the theme puts on every page
 
     @cached_property
     def _sample(self) -> list[Element]:
@@ -207,7 +209,7 @@ class BuiltSite:
         return [page for page in pages if page is not None and not _is_redirect(page)]
 
     @cached_property
-    def _names(self) -> set[str]:
+    def _site_names(self) -> set[str]:
         """The site's names: its home page's title, and what ends or begins most other titles."""
         titles = {text_of(title) for page in self._sample for title in page.xpath("//head//title")}
         affixes = Counter(
@@ -220,14 +222,14 @@ class BuiltSite:
         return {*repeated, *map(text_of, self._home.xpath("//head//title")), meta_of(self._home, "og:site_name")} - {""}
 
     @cached_property
-    def _furniture(self) -> set[tuple[str, ...]]:
+    def _boilerplate(self) -> set[tuple[str, ...]]:
         """The lines that stand in the same elements on the home page and on most posts, such as a motto."""
-        counts = Counter(line for page in self._sample for line in {line for _, line in _placed_lines(page)})
+        counts = Counter(line for page in self._sample for line in {line for _, line in _lines_in_context(page)})
         least = max(_FEWEST_SAMPLED, len(self._sample) * 2 / 3)
-        return {line for _, line in _placed_lines(self._home) if counts[line] >= least}
+        return {line for _, line in _lines_in_context(self._home) if counts[line] >= least}
 
-    def _drop_furniture(self, page: Element) -> None:
-        for block in [block for block, line in _placed_lines(page) if line in self._furniture]:
+    def _drop_boilerplate(self, page: Element) -> None:
+        for block in [block for block, line in _lines_in_context(page) if line in self._boilerplate]:
             block.drop_tree()
 
     # Its sitemaps and feeds
@@ -251,13 +253,13 @@ class BuiltSite:
     def _feed_days(self) -> dict[Path, str]:
         """When each page in the site's feeds was published. A feed that cannot be read gives none."""
         linked = self._home.xpath("//link[@rel='alternate'][contains(@type, 'xml')]/@href")
-        feeds = [self._file_at(resolved(self._base or "/", href)) for href in (*_FEEDS, *linked)]
+        feeds = [self._file_at(absolute_url(self._base or "/", href)) for href in (*_FEEDS, *linked)]
         days: dict[Path, str] = {}
         for feed in filter(None, dict.fromkeys(feeds)):
             with suppress(InputError):
                 for item in filter(None, (in_our_layout(row, DEFAULT_OPTIONS) for row in xml_rows(feed, None))):
                     address, day = item.fields.get("url"), first_day([item.fields.get("date", "")])
-                    if address and day and (path := self._file_at(resolved(self._base or "/", address))):
+                    if address and day and (path := self._file_at(absolute_url(self._base or "/", address))):
                         days.setdefault(path, day)
         return days
 
@@ -281,10 +283,11 @@ class BuiltSite:
 
     def _canonical(self, page: Element, path: Path) -> str:
         """Return the address that a page states, unless that is the home page's, which a theme may give to all."""
-        canonical = resolved(self._address_of(path), _stated_address(page))
+        canonical = absolute_url(self._address_of(path), _stated_address(page))
         return canonical if canonical and self._file_at(canonical) != self.folder / _HOME else ""
 
     def _file_at(self, address: str) -> Path | None:
+        """Return the file that the site serves at an address."""
         base, parts = urlsplit(self._base or "/"), urlsplit(address)
         hosts = {host.removeprefix("www.") for host in (base.hostname, parts.hostname) if host}
         if len(hosts) > 1 or not parts.path.startswith(base.path):
@@ -292,7 +295,7 @@ class BuiltSite:
         return _page_at(self.folder, parts.path.removeprefix(base.path))
 
 
-def _blocks(page: Element) -> Iterator[tuple[Element, str, list[Element]]]:
+def _text_blocks(page: Element) -> Iterator[tuple[Element, str, list[Element]]]:
     """Yield each element that has a line of text of its own, with that text and the links in it or around it."""
     for block in page.xpath("//body/descendant-or-self::*"):
         if block.tag in _INLINE or any(outer.tag in _INLINE and outer.tag != "a" for outer in block.iterancestors()):
@@ -303,7 +306,7 @@ def _blocks(page: Element) -> Iterator[tuple[Element, str, list[Element]]]:
             yield block, text, [*(link for child in inline for link in child.iter("a")), *block.iterancestors("a")]
 
 
-def _placed_lines(page: Element) -> Iterator[tuple[Element, tuple[str, ...]]]:
+def _lines_in_context(page: Element) -> Iterator[tuple[Element, tuple[str, ...]]]:
     """Yield each element that is one line of text, with that text and the tags and classes of those around it."""
     for block in page.xpath("//body//*[self::p or self::div or self::li or self::h1 or self::h2 or self::h3]"):
         if all(child.tag in _INLINE or child.tag in ("br", "img") for child in block) and (text := text_of(block)):
@@ -312,23 +315,24 @@ def _placed_lines(page: Element) -> Iterator[tuple[Element, tuple[str, ...]]]:
 
 
 def _base_of(folder: Path, home: Element) -> str | None:
-    """Return what stands before a page's path, in the addresses by which the site names its own pages."""
+    """Return the site's base address, as its canonical link, its sitemap or its own links show it."""
     stated = _stated_address(home)
     if stated.startswith("http") and not home.xpath("//meta[@http-equiv]/@content[contains(., 'url=')]"):
         return stated.removesuffix(_HOME).rstrip("/") + "/"
     sitemap = read_text(folder / "sitemap.xml", None) if (folder / "sitemap.xml").is_file() else ""
     mapped = [html.unescape(address) for address, _ in _SITEMAP_ENTRY.findall(sitemap)]
     addresses = [*mapped, *home.xpath("//a/@href | //link/@href")]
-    if not (bases := Counter(filter(None, (_before_path(folder, address) for address in addresses)))):
+    if not (bases := Counter(filter(None, (_base_in(folder, address) for address in addresses)))):
         return None
     usual = bases.most_common(1)[0][0]
     # A feed's or a sitemap's addresses have the host, where the links have only a path.
-    named = (_before_path(folder, address) for address in (*mapped, *home.xpath("//link[@rel='alternate']/@href")))
+    named = (_base_in(folder, address) for address in (*mapped, *home.xpath("//link[@rel='alternate']/@href")))
     with_host = (base for base in named if base and base.startswith("http"))
     return next((base for base in with_host if urlsplit(base).path == urlsplit(usual).path), usual)
 
 
-def _before_path(folder: Path, address: str) -> str | None:
+def _base_in(folder: Path, address: str) -> str | None:
+    """Return the start of an address whose rest is the path of a file in the folder."""
     if not re.match(r"https?://[^/]+/|/(?!/)", address):
         return None
     address = re.split("[?#]", address)[0]

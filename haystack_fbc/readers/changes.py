@@ -51,6 +51,8 @@ Channel = Literal["file", "live", "backup"]
 
 
 class Revision(NamedTuple):
+    """The version that a row states, by which the changes to one id are ordered."""
+
     value: float
     """A time in seconds, or a counter."""
     clock: Clock
@@ -58,6 +60,8 @@ class Revision(NamedTuple):
 
 @dataclass(frozen=True)
 class Change:
+    """What one row asks of the index."""
+
     document: FileDocument
     kind: Literal["whole", "correction", "deletion", "removal"]
     """A removal takes out a document that an export lacks. Unlike a deletion, the document's own row undoes it."""
@@ -87,6 +91,7 @@ class Change:
         return self.kind == "whole" and not self.backup and document.has_unread_text and not document.content.strip()
 
     def age(self, now: float) -> Age:
+        """Return how new the change is, if it is applied at the Unix time ``now``."""
         return Age(
             revision=self.revision.value if self.revision else None,
             made=now if self.saved is None else min(self.saved, now),
@@ -96,7 +101,7 @@ class Change:
 
 
 class Origin(NamedTuple):
-    """What tells the articles of two sites apart, since any two WordPress sites use the same ids."""
+    """A document's host, and hashes of its title and text. Any two WordPress sites use the same ids."""
 
     host: str
     title: int
@@ -162,9 +167,9 @@ def feed_change(row: FileRow, options: ReadOptions) -> Change:
 
 
 def feed_batches(stream: IO[bytes], options: ReadOptions) -> Iterator[list[Change | InputError]]:
-    """Yield each batch without waiting for more lines. A bad line is yielded as its error, and the feed goes on."""
+    """Yield the changes in a stream of JSON lines, in batches of what has arrived. A bad line gives its error."""
     arrived: queue.Queue[tuple[int, bytes] | None] = queue.Queue(_LINES_AT_ONCE)
-    threading.Thread(target=_read_into, args=(stream, arrived), daemon=True).start()
+    threading.Thread(target=_queue_lines, args=(stream, arrived), daemon=True).start()
     while True:
         lines = [arrived.get(), *(arrived.get() for _ in range(arrived.qsize()))]
         if batch := [change for number, line in filter(None, lines) for change in _line_changes(number, line, options)]:
@@ -226,18 +231,18 @@ def revision_of(
 
 
 def _as_change(document: FileDocument, options: ReadOptions) -> Change:
-    is_deletion = not document.is_as_stored and _says_deleted(document, options)
+    is_deletion = not document.is_as_stored and _is_deletion(document, options)
     if is_deletion and not document.has_own_id:
         raise InputError(f"{document.location}: a deletion needs an id.")
     kind: Literal["deletion", "whole"] = "deletion" if is_deletion else "whole"
     if document.history is not None:
-        return Change(document, kind, backup=_backed_up(document))
+        return Change(document, kind, backup=_history_in_backup(document))
     revision = revision_of(document.meta, document.location, options, is_strict=not document.is_as_stored)
     is_unclear = not (revision or document.is_as_stored) and bool(find_column(document.meta, "revision", options))
     return Change(document, kind, revision, is_unclear)
 
 
-def _says_deleted(document: FileDocument, options: ReadOptions) -> bool:
+def _is_deletion(document: FileDocument, options: ReadOptions) -> bool:
     if not (flag := find_column(document.meta, "deleted", options)):
         return False
     if (word := str(flag[1]).strip().lower()) not in (*YES, *NO, *EMPTY):
@@ -245,14 +250,15 @@ def _says_deleted(document: FileDocument, options: ReadOptions) -> bool:
     return word in YES
 
 
-def _backed_up(document: FileDocument) -> History:
+def _history_in_backup(document: FileDocument) -> History:
     try:
         return History.model_validate(document.history).with_text(document.content)
     except ValidationError as error:
         raise InputError(f"{document.location}: {HISTORY_COLUMN} is not as export --backup wrote it.") from error
 
 
-def _read_into(stream: IO[bytes], arrived: queue.Queue[tuple[int, bytes] | None]) -> None:
+def _queue_lines(stream: IO[bytes], arrived: queue.Queue[tuple[int, bytes] | None]) -> None:
+    """Put each numbered line in the queue, and then ``None``. Of a line that is too long, only the start goes."""
     try:
         for number, line in enumerate(iter(lambda: stream.readline(limits.ROW_CHARACTERS + 1), b""), start=1):
             rest = line

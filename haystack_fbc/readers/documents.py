@@ -1,4 +1,8 @@
-"""Finding the files to read, and turning each into documents with the reader for its kind."""
+"""Finding the files to read, and turning each into documents with the reader for its kind.
+
+A file is either one document or has rows. The first kind is read into a ``Draft``, and the second into a ``FileRow``
+for each record. ``columns`` makes a ``FileDocument`` of both. No reader imports Haystack.
+"""
 
 import json
 import logging
@@ -21,14 +25,14 @@ from haystack_fbc.readers.drafts.markdown import draft_of_markdown, read_markdow
 from haystack_fbc.readers.drafts.plain_text import draft_of_text, read_pdf, read_plain_text
 from haystack_fbc.readers.drafts.word import read_word
 from haystack_fbc.readers.feeds import XML_SUFFIXES, xml_rows
-from haystack_fbc.readers.json_rows import json_items, json_line, json_rows
+from haystack_fbc.readers.json_rows import json_file_rows
 from haystack_fbc.readers.opening import bounded_lines, open_text, suffix_of
 from haystack_fbc.readers.papers.bibtex import BIBTEX_SUFFIXES, read_bibtex
 from haystack_fbc.readers.papers.filling import Attachments
 from haystack_fbc.readers.papers.layouts import TITLE_COLUMNS
-from haystack_fbc.readers.papers.tagged import TAGGED_SUFFIXES, tagged_kind, tagged_rows
+from haystack_fbc.readers.papers.tagged import TAGGED_SUFFIXES, tagged_format, tagged_rows
 from haystack_fbc.readers.row import DEFAULT_OPTIONS, FileRow, ReadOptions, column_key
-from haystack_fbc.readers.site_sources import holds_sources, is_ignored_by_hugo, is_site_furniture, with_site_fields
+from haystack_fbc.readers.site_sources import holds_sources, is_ignored_by_hugo, is_outside_articles, with_site_fields
 from haystack_fbc.readers.tables import EXCEL_SUFFIXES, sheet_rows, table_rows
 from haystack_fbc.readers.web_page import read_web_page
 from haystack_fbc.text.formats import PasteFormat, detect_format
@@ -61,6 +65,8 @@ _HIDDEN = (".", "~$")
 
 @dataclass(frozen=True)
 class Source:
+    """A file to read."""
+
     path: Path
     name: str
     """The id of a file that is one document: its path inside the folder that was given."""
@@ -70,6 +76,7 @@ class Source:
 
     @cached_property
     def saved(self) -> float:
+        """The Unix time at which it was last modified."""
         return self.path.stat().st_mtime
 
     def matches(self, glob: str) -> bool:
@@ -78,7 +85,7 @@ class Source:
         return fnmatchcase(self.name, glob) or fnmatchcase(self.name, f"{glob}/*")
 
     def resolved(self, hrefs: list[str]) -> list[str]:
-        """Return the file's links, with the whole path of each file nearby that one of them names."""
+        """Return the file's links, with the whole path in each that names another file of the folder."""
         return [self._nearby(href) or href for href in hrefs] if self.is_in_folder else hrefs
 
     def _nearby(self, href: str) -> str | None:
@@ -106,9 +113,12 @@ def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[Path]]:
             sources.append(Source(path, _as_id(path.name)))
             continue
         site = None if holds_sources(path) else BuiltSite.at(path)
-        for file in (entry for entry in _files_in(path) if not is_site_furniture(entry, path)):
+        for file in _files_in(path):
+            if is_outside_articles(file, path):
+                continue
             # A site's feeds and search files repeat its pages.
-            if file.suffix.lower() in PAGE_SUFFIXES if site else suffix_of(file) in _KNOWN_SUFFIXES:
+            is_known = file.suffix.lower() in PAGE_SUFFIXES if site else suffix_of(file) in _KNOWN_SUFFIXES
+            if is_known:
                 sources.append(Source(file, _as_id(file.relative_to(path).as_posix()), is_in_folder=True, site=site))
             elif not site:
                 others.append(file)
@@ -142,42 +152,48 @@ def _refuse_shared_names(sources: Sequence[Source]) -> None:
 
 
 def read_documents(source: Source, options: ReadOptions = DEFAULT_OPTIONS) -> Iterator[FileDocument]:
-    path, unnamed = source.path, replace(options, columns={})
+    """Yield the documents in one file."""
+    path, suffix = source.path, suffix_of(source.path)
     if source.is_in_folder and is_ignored_by_hugo(path):
         return
     if source.site:
         if article := source.site.read(path, options.encoding):
-            yield from_draft(article, str(path), source.name, unnamed)
-    elif (reader := READERS.get(suffix_of(path))) and not holds_rows(path, options.encoding, options.delimiter):
-        draft = reader(path, options.encoding)
-        draft.fields = with_site_fields(draft.fields, path)
-        draft.hrefs = source.resolved(draft.hrefs)
-        document = from_draft(draft, str(path), source.name, unnamed)
-        is_renamed = document.id != source.name and is_page(source.name)
-        yield replace(document, meta=document.meta | {FILE_FIELD: source.name}) if is_renamed else document
-    elif suffix_of(path) in BIBTEX_SUFFIXES:
-        cited = replace(
-            options, columns={field: name for field, name in options.columns.items() if field == "references"}
-        )
-        attachments = Attachments(path.parent)
-        yield from (as_document(attachments.added_to(row), cited) for row in read_bibtex(path, options.encoding))
-        attachments.warn_of_unread()
+            yield from_draft(article, str(path), source.name, options)
+    elif suffix in READERS and not _is_table_in_text(path, options):
+        yield _from_file(source, options)
+    elif suffix in BIBTEX_SUFFIXES:
+        yield from _from_bibtex(path, options)
     else:
-        yield from _from_rows(source, options)
+        yield from _from_rows(path, options)
 
 
-def from_draft(draft: Draft, location: str, id_: str, options: ReadOptions = DEFAULT_OPTIONS) -> FileDocument:
-    document = as_document(FileRow(location, draft.row, markup="none" if draft.is_prose else None), options, id_)
-    for start in draft.left_out:
-        logger.info("%s: the bibliography at %s is left out.", location, start)
-    return replace(document, passages=tuple(draft.passages), taken=None)
+def _from_file(source: Source, options: ReadOptions) -> FileDocument:
+    draft = READERS[suffix_of(source.path)](source.path, options.encoding)
+    draft.fields = with_site_fields(draft.fields, source.path)
+    draft.hrefs = source.resolved(draft.hrefs)
+    document = from_draft(draft, str(source.path), source.name, options)
+    # Its front matter may give it another id, but other pages still link to it by its path.
+    if document.id != source.name and is_page(source.name):
+        return replace(document, meta=document.meta | {FILE_FIELD: source.name})
+    return document
 
 
-def _from_rows(source: Source, options: ReadOptions) -> Iterator[FileDocument]:
+def _from_bibtex(path: Path, options: ReadOptions) -> Iterator[FileDocument]:
+    # BibTeX fixes the names of all other fields.
+    options = replace(
+        options, columns={field: name for field, name in options.columns.items() if field == "references"}
+    )
+    attachments = Attachments(path.parent)
+    for row in read_bibtex(path, options.encoding):
+        yield as_document(attachments.added_to(row), options)
+    attachments.warn_of_unread()
+
+
+def _from_rows(path: Path, options: ReadOptions) -> Iterator[FileDocument]:
     """Read a file's rows as documents. One row may lack a column, but if all do, the column must be misnamed."""
-    columns, unmet = text_columns(options), set(options.columns)
-    first, has_text, attachments = None, False, Attachments(source.path.parent)
-    for row in read_rows(source.path, columns, options.encoding, options.delimiter):
+    columns, never_filled = text_columns(options), set(options.columns)
+    first, has_text, attachments = None, False, Attachments(path.parent)
+    for row in read_rows(path, columns, options.encoding, options.delimiter):
         if (ours := in_our_layout(row, options)) is None:
             continue
         first = first or (row if row.fields else None)
@@ -186,29 +202,40 @@ def _from_rows(source: Source, options: ReadOptions) -> Iterator[FileDocument]:
             or any(column_key(name) in columns for name in ours.fields)
             or any(find_column(ours.fields, field, options) for field in ("body", "title", "deleted"))
         )
-        unmet = {field for field in unmet if not find_column(ours.fields, field, options)}
+        never_filled = {field for field in never_filled if not find_column(ours.fields, field, options)}
         yield from_row(row, row if ours is row else attachments.added_to(ours), options)
     attachments.warn_of_unread()
-    if first and (unmet or not has_text):
-        fields = ", ".join(list(first.fields)[:12])
-        if unmet:
-            raise InputError(
-                f"{source.path}: no row fills {options.columns[min(unmet)]!r}, which --{min(unmet)}-field names. "
-                f"The fields are {fields}."
-            )
-        if complaint := _complaint_in(first):
-            raise InputError(f"{source.path} holds no documents, but a service's error: {complaint}")
+    if not first:
+        return
+    fields = ", ".join(list(first.fields)[:12])
+    if never_filled:
+        field = min(never_filled)
+        raise InputError(
+            f"{path}: no row fills {options.columns[field]!r}, which --{field}-field names. The fields are {fields}."
+        )
+    if not has_text and (error := _error_message(first)):
+        raise InputError(f"{path} holds no documents, but a service's error: {error}")
+    if not has_text:
         raise InputError(
             f"{first.location}: no content or title among the fields {fields}. Name one with --body-field."
         )
 
 
-def _complaint_in(row: FileRow) -> str:
+def _error_message(row: FileRow) -> str:
     """Return the message of a row that is a service's error, which ``curl`` saves as it would an answer."""
     said = [row.fields[name] for name in ("error", "errors", "message", "detail") if row.fields.get(name)]
     if len(row.fields) > _MOST_FIELDS_OF_AN_ERROR or "id" in row.fields:
         return ""
     return " ".join(message if isinstance(message, str) else json.dumps(message) for message in said)[:300]
+
+
+def from_draft(draft: Draft, location: str, id_: str, options: ReadOptions = DEFAULT_OPTIONS) -> FileDocument:
+    """Turn a draft into a document. The user's names for columns apply only to rows, and are ignored."""
+    row = FileRow(location, draft.row, markup="none" if draft.is_prose else None)
+    document = as_document(row, replace(options, columns={}), id_)
+    for start in draft.left_out:
+        logger.info("%s: the bibliography at %s is left out.", location, start)
+    return replace(document, passages=tuple(draft.passages), taken=None)
 
 
 def draft_of(text: str, format_: PasteFormat, name: str, *, has_title: bool) -> Draft:
@@ -225,47 +252,35 @@ def draft_of(text: str, format_: PasteFormat, name: str, *, has_title: bool) -> 
     return draft_of_text(text, has_title=has_title)
 
 
-def holds_rows(path: Path, encoding: str | None, delimiter: str | None) -> bool:
-    """Whether a ``.txt`` file is a database's export, as PubMed and Web of Science save theirs."""
+def _is_table_in_text(path: Path, options: ReadOptions) -> bool:
+    """Whether a ``.txt`` file has rows and is not one document, as the exports of PubMed and Web of Science have."""
     if suffix_of(path) != ".txt":
         return False
-    opening = _opening(path, encoding)
-    if "".join(opening[:2]).lstrip().startswith("1") and sum(map(bool, map(_PUBMED_ABSTRACT_END.match, opening))) > 1:
+    opening = _first_lines(path, options.encoding)
+    is_numbered = "".join(opening[:2]).lstrip().startswith("1")
+    if is_numbered and sum(1 for line in opening if _PUBMED_ABSTRACT_END.match(line)) > 1:
         raise InputError(f"{path} holds PubMed's abstracts as plain text. Save them in the format PubMed instead.")
-    return bool(delimiter or "".join(opening[:1]).startswith(_WOS_HEADER) or tagged_kind(opening))
+    return bool(options.delimiter or "".join(opening[:1]).startswith(_WOS_HEADER) or tagged_format(opening))
 
 
 def read_rows(
     path: Path, columns: Collection[str], encoding: str | None = None, delimiter: str | None = None
 ) -> Iterator[FileRow]:
-    """Yield each row that is not empty. A table's header names one of ``columns``."""
+    """Yield each row that is not empty, from any kind of file that has rows. A header names one of ``columns``."""
     suffix, headers = suffix_of(path), [*columns, *TITLE_COLUMNS]
-    opening = _opening(path, encoding) if suffix in (".txt", *TAGGED_SUFFIXES) else []
+    opening = _first_lines(path, encoding) if suffix in (".txt", *TAGGED_SUFFIXES) else []
     if suffix in EXCEL_SUFFIXES:
-        yield from (FileRow(*row) for row in sheet_rows(path, headers))
+        yield from sheet_rows(path, headers)
     elif suffix in XML_SUFFIXES:
         yield from xml_rows(path, encoding)
-    elif suffix in TAGGED_SUFFIXES or tagged_kind(opening):
+    elif suffix in TAGGED_SUFFIXES or tagged_format(opening):
         yield from tagged_rows(path, opening, encoding)
     elif suffix in JSON_SUFFIXES:
-        yield from _json_rows(path, columns, encoding)
+        yield from json_file_rows(path, columns, encoding)
     else:
-        with open_text(path, encoding) as text:
-            yield from (FileRow(*row) for row in table_rows(path, text, headers, delimiter))
+        yield from table_rows(path, headers, encoding, delimiter)
 
 
-def _opening(path: Path, encoding: str | None) -> list[str]:
+def _first_lines(path: Path, encoding: str | None) -> list[str]:
     with open_text(path, encoding) as text:
         return list(islice(bounded_lines(text, path), _OPENING_LINES))
-
-
-def _json_rows(path: Path, columns: Collection[str], encoding: str | None) -> Iterator[FileRow]:
-    with open_text(path, encoding) as text:
-        if suffix_of(path) == ".json":
-            # Semantic Scholar answers an unknown id with null.
-            for line, value in (item for item in json_items(path, text) if item[1] is not None):
-                yield from json_rows(value, f"{path}, line {line}", columns)
-        else:
-            for line, written in enumerate(bounded_lines(text, path), start=1):
-                if written.strip():
-                    yield from json_rows(json_line(written, location := f"{path}, line {line}"), location, columns)

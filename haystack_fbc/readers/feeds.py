@@ -48,8 +48,8 @@ _DEEPEST = 8 * limits.NESTING
 _WITHOUT_CONTROLS = bytes(32 if 0 < byte < 32 and byte not in b"\t\n\r" else byte for byte in range(256))
 
 
-class _Bounded:
-    """A file that may give only so much between two items."""
+class _ItemStream:
+    """Feeds the XML parser a file without its forbidden characters, and refuses an item that is too long."""
 
     def __init__(self, file: IO[Any], path: Path) -> None:
         self._file, self._path = file, path
@@ -68,9 +68,10 @@ class _Bounded:
 
 
 def xml_rows(path: Path, encoding: str | None) -> Iterator[FileRow]:
+    """Yield each item or entry as a row, whose columns are its elements, as in ``content:encoded``."""
     with open_text(path, encoding) if encoding else open_bytes(path) as file:
         try:
-            yield from _rows(_Bounded(file, path), path)
+            yield from _rows(_ItemStream(file, path), path)
         except DefusedXmlException as error:
             raise InputError(f"{path} declares XML entities, which are not read. Save it without them.") from error
         except ParseError as error:
@@ -81,15 +82,15 @@ def xml_rows(path: Path, encoding: str | None) -> Iterator[FileRow]:
             raise InputError(f"{path} cannot be read ({error}). Name its encoding with --encoding.") from error
 
 
-def _rows(file: _Bounded, path: Path) -> Iterator[FileRow]:
+def _rows(file: _ItemStream, path: Path) -> Iterator[FileRow]:
     above: list[Element] = []
     count = 0
     for event, element in iterparse(file, ("start", "end")):
         name = _name(element.tag)
         if event == "start":
             if not above and name not in _ROOTS:
-                way_out = "If it is a library, as from EndNote, Mendeley or PubMed, export that as RIS instead."
-                raise InputError(f"{path} is XML, but not RSS, Atom or WordPress's export. {way_out}")
+                advice = "If it is a library, as from EndNote, Mendeley or PubMed, export that as RIS instead."
+                raise InputError(f"{path} is XML, but not RSS, Atom or WordPress's export. {advice}")
             if len(above) > _DEEPEST:
                 raise limits.too_deep(path)
             above.append(element)
@@ -119,6 +120,7 @@ def _fields(item: Element, kind: str) -> dict[str, Any]:
     if kind == "at:deleted-entry":
         return {f"at:{name}": item.get(name) for name in ("ref", "when")}
     fields: dict[str, Any] = {_name(name): value for name, value in item.items()}
+    # The layouts know a row's format by these two columns, so an RSS item must not keep an atom:id.
     fields |= {"rss:item": True} if kind == "item" else {"atom:id": None}
     for child in item:
         name = _name(child.tag)
@@ -144,5 +146,6 @@ def _value(element: Element, name: str) -> str | None:
 
 
 def _name(tag: str) -> str:
+    """Return an element's name with our prefix for its namespace."""
     space, _, name = tag.rpartition("}")
     return next((prefix for part, prefix in _PREFIXES.items() if part in space), "other:" * bool(space)) + name

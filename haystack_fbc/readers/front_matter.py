@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +35,14 @@ def split_front_matter(text: str, path: Path) -> tuple[dict[str, Any], str]:
 
 
 def read_settings(text: str, language: str, location: str) -> dict[str, Any]:
+    """Parse YAML, TOML or JSON into values that JSON can hold. Dates become text."""
     import yaml
 
+    parsers: dict[str, Callable[[str], Any]] = {"YAML": _from_yaml, "TOML": tomllib.loads, "JSON": json.loads}
     try:
-        loaded = {"YAML": _from_yaml, "TOML": tomllib.loads, "JSON": json.loads}[language](text)  # type: ignore[operator]
-        fields = json.loads(json.dumps(loaded, default=str, skipkeys=True), parse_constant=lambda _: None)
+        fields = json.loads(
+            json.dumps(parsers[language](text), default=str, skipkeys=True), parse_constant=lambda _: None
+        )
     except RecursionError as error:
         raise limits.too_deep(location) from error
     except (yaml.YAMLError, ValueError) as error:

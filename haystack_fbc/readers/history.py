@@ -1,4 +1,4 @@
-"""What an index remembers of an id beside its document, and the form in which notes and backups hold that."""
+"""The revision history that an index keeps for each id, and what else a backup holds beside a document."""
 
 import sys
 from collections.abc import Container, Iterable, Mapping
@@ -55,6 +55,8 @@ class Age(_Frozen):
 
 
 class Correction(_Frozen):
+    """A new value for one field."""
+
     age: Age
     value: Any
 
@@ -105,11 +107,11 @@ class History(_Frozen):
     @classmethod
     def _from_any_format(cls, fields: Any) -> Any:
         if isinstance(fields, Mapping) and "age" not in fields and _has_bare_revisions(fields):
-            return _BareHistory.model_validate(fields).upgraded()
+            return _HistoryOfFormat5.model_validate(fields).upgraded()
         return fields
 
 
-class _BareHistory(_Frozen):
+class _HistoryOfFormat5(_Frozen):
     """A history as index formats 1 to 5 and their backups hold it: bare revisions, and one time for the feed."""
 
     revised: FiniteFloat | None = None
@@ -145,6 +147,7 @@ def _has_bare_revisions(fields: Mapping[str, Any]) -> bool:
 
 
 def check_comparable(earlier: Clock | None, later: Clock | None, location: str) -> None:
+    """Raise an error if one revision is a time and the other a counter."""
     if earlier and later and earlier != later:
         raise InputError(
             f"{location}: its revision is a {later}, and cannot be compared with an earlier row's, which is a "
@@ -153,6 +156,8 @@ def check_comparable(earlier: Clock | None, later: Clock | None, location: str) 
 
 
 class Settings(BaseModel):
+    """What an index was built with."""
+
     model: str
     digest: str | None = None
     encoder: str | None = None

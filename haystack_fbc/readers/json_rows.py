@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.columns import layout_of
+from haystack_fbc.readers.opening import bounded_lines, open_text, suffix_of
 from haystack_fbc.readers.row import FileRow, column_key
 from haystack_fbc.support import limits
 
@@ -30,14 +31,31 @@ _PARTS = frozenset(
 _TITLES = {"title", "headline", "post_title", "posttitle"}
 
 
+def json_file_rows(path: Path, columns: Collection[str], encoding: str | None) -> Iterator[FileRow]:
+    """Yield the rows of a JSON or JSON Lines file. ``columns`` are the names that mark an object as a row."""
+    with open_text(path, encoding) as text:
+        if suffix_of(path) == ".json":
+            for line, value in _items(path, text):
+                # Semantic Scholar answers an unknown id with null.
+                if value is not None:
+                    yield from json_rows(value, f"{path}, line {line}", columns)
+        else:
+            for line, written in enumerate(bounded_lines(text, path), start=1):
+                if written.strip():
+                    location = f"{path}, line {line}"
+                    yield from json_rows(json_line(written, location), location, columns)
+
+
 def json_line(line: str, location: str) -> Any:
+    """Parse one line of JSON, or raise an error that names its location."""
+    # Files that were joined keep their byte order marks.
+    line = line.removeprefix("\ufeff")
     try:
-        # Files that were joined keep their byte order marks.
-        return _DECODER.decode(line.removeprefix("\ufeff"))
+        return _DECODER.decode(line)
     except json.JSONDecodeError as error:
-        goes_on = error.pos >= len(line.removeprefix("\ufeff").rstrip()) and line.rstrip().endswith(("[", "{", ","))
-        way_out = " If the file is one JSON value over many lines, name it .json." if goes_on else ""
-        raise InputError(f"{location}: not valid JSON ({error.msg}, column {error.colno}).{way_out}") from error
+        is_unfinished = error.pos >= len(line.rstrip()) and line.rstrip().endswith(("[", "{", ","))
+        advice = " If the file is one JSON value over many lines, name it .json." if is_unfinished else ""
+        raise InputError(f"{location}: not valid JSON ({error.msg}, column {error.colno}).{advice}") from error
     except (ValueError, RecursionError) as error:
         raise _unusable(location, error) from error
 
@@ -47,7 +65,7 @@ def _unusable(location: str, error: Exception) -> InputError:
     return limits.too_deep(location) if is_deep else InputError(f"{location}: not usable JSON ({error}).")
 
 
-def json_items(path: Path, text: IO[str]) -> Iterator[tuple[int, Any]]:
+def _items(path: Path, text: IO[str]) -> Iterator[tuple[int, Any]]:
     """Yield the line and value of each item of a top-level list, or of each top-level value."""
     stream = _Stream(path, text)
     while stream.peek():
@@ -61,6 +79,8 @@ def json_items(path: Path, text: IO[str]) -> Iterator[tuple[int, Any]]:
 
 
 class _Stream:
+    """Decodes one JSON value after another from a file that may not fit in memory."""
+
     def __init__(self, path: Path, text: IO[str]) -> None:
         self.line = 1
         self._path = path
@@ -77,11 +97,14 @@ class _Stream:
                 return self._buffer[self._at : self._at + 1]
 
     def take(self, mark: str) -> bool:
-        is_next = self.peek() == mark
-        self._at += is_next
-        return is_next
+        """Pass over the next character if it is ``mark``."""
+        if self.peek() != mark:
+            return False
+        self._at += 1
+        return True
 
     def value(self) -> tuple[int, Any]:
+        """Return the next value, after the number of its first line."""
         self.peek()
         line = self.line
         while True:
@@ -111,13 +134,13 @@ class _Stream:
 
 
 def json_rows(value: Any, location: str, columns: Collection[str]) -> Iterator[FileRow]:
-    """Return the rows in a JSON value. An object is one row, unless it only wraps rows.
+    """Yield the rows in a JSON value. An object is one row, unless it only wraps rows.
 
     :param columns: The names that mark an object as a row.
     """
     limits.check_nesting(value, location)
     if isinstance(value, dict):
-        if not (wrapped := _wrapped(value, columns)):
+        if not (wrapped := _rows_inside(value, columns)):
             yield FileRow(location, value)
             return
         value = wrapped
@@ -127,7 +150,9 @@ def json_rows(value: Any, location: str, columns: Collection[str]) -> Iterator[F
         yield FileRow(f"{location}, item {number}", item)
 
 
-def _wrapped(holder: dict[str, Any], columns: Collection[str]) -> list[Any]:
+def _rows_inside(holder: dict[str, Any], columns: Collection[str]) -> list[Any]:
+    """Return the rows that an object wraps, as in ``{"data": {"posts": [...]}}``. One that is a row wraps none."""
+
     def named(item: object) -> set[str]:
         return set(map(column_key, item)).intersection(columns) if isinstance(item, dict) else set()
 
@@ -144,12 +169,12 @@ def _wrapped(holder: dict[str, Any], columns: Collection[str]) -> list[Any]:
 
     def rows_in(value: Any) -> list[Any]:
         if isinstance(value, dict):
-            return [value] if layout_of(value) else _wrapped(value, columns)
+            return [value] if layout_of(value) else _rows_inside(value, columns)
         objects = [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
         # Under an article with an id, a list of mere titles is its links.
         if any(named(item) - (_TITLES if has_id else set()) or layout_of(item) for item in objects):
             return value
-        return [row for item in objects for row in _wrapped(item, columns)]
+        return [row for item in objects for row in _rows_inside(item, columns)]
 
     usual = [row for name, value in holder.items() if name.lower() in _ROW_LISTS for row in rows_in(value)]
     others = (value for name, value in holder.items() if not own and name.lower() not in (*_PARTS, *_ROW_LISTS))

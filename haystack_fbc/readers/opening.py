@@ -17,6 +17,7 @@ _OPENED: ContextVar[set[Path]] = ContextVar("opened")
 
 
 def suffix_of(path: Path) -> str:
+    """Return a file's suffix in lower case, without ``.gz``."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
@@ -32,6 +33,7 @@ def files_opened() -> Iterator[set[Path]]:
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file, and unpack it if its name ends in ``.gz``."""
     _OPENED.get(set()).add(path)
     try:
         with gzip.GzipFile(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
@@ -45,7 +47,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 
 
 def _check_expansion(file: gzip.GzipFile, path: Path) -> None:
-    """Unpack the file once, before it is read. That takes a small part of the time that reading its lines would."""
+    """Refuse a gzip bomb, by unpacking the file once before it is read, which is far quicker than reading it."""
     packed = path.stat().st_size
     while file.read(1 << 20):
         limits.check_expansion(file.tell(), packed, path)
@@ -76,6 +78,7 @@ def read_text(path: Path, encoding: str | None) -> str:
 
 
 def bounded_lines(text: IO[str], path: Path) -> Iterator[str]:
+    """Yield a file's lines, and refuse one that is over the limit before it fills the memory."""
     for number, line in enumerate(iter(lambda: text.readline(limits.ROW_CHARACTERS + 1), ""), start=1):
         # Naming the place costs more than reading a short line.
         if len(line) > limits.ROW_CHARACTERS:

@@ -76,12 +76,13 @@ class FileRow:
 
 
 def column_key(name: str) -> str:
+    """Return a column's name in lower case, with underscores for its spaces and hyphens."""
     return "_".join(name.lower().replace("-", " ").split())
 
 
 @lru_cache(maxsize=4_096)
 def bare_name(name: str) -> str:
-    """Normalise a column's name, so that its different spellings are equal."""
+    """Return a column's name without case or separators, so that ``postDate`` equals ``Post date``."""
     return column_key(name).replace("_", "")
 
 
@@ -92,6 +93,8 @@ def password_fields(names: tuple[str, ...]) -> list[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
+    """What the user says of her files, where the readers would otherwise detect it or refuse."""
+
     encoding: str | None = None
     date_order: DateOrder | None = None
     delimiter: str | None = None

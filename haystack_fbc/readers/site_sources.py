@@ -1,4 +1,7 @@
-"""The source folder of a Hugo or Jekyll site: which pages are published, with what date, and at what address."""
+"""Reading a Hugo or Jekyll site's source folder: which pages are published, with what date, and at what address.
+
+The generators have many rules for addresses, so an unusual page gets none. The built site has every address.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -37,10 +40,8 @@ _SIMPLE = re.compile(r"[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*")
 _SIMPLE_PATH = re.compile(r"(?:/+[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*)+(?:/+|\.html)")
 _PLACEHOLDER = re.compile(r":(output_ext|[a-z_]+)")
 _DAY = re.compile(r"(\d{4})-(\d\d)-(\d\d)(.*)")
-_MOVING_HUGOS_PAGES = (
-    *("uglyurls", "disablepathtolower", "defaultcontentlanguageinsubdir", "frontmatter", "contentdir"),
-)
-_OF_A_LANGUAGE = {"baseurl", "permalinks", "contentdir"}
+_HUGO_ADDRESS_SETTINGS = "uglyurls disablepathtolower defaultcontentlanguageinsubdir frontmatter contentdir".split()
+_LANGUAGE_ADDRESS_SETTINGS = {"baseurl", "permalinks", "contentdir"}
 _HARMLESS_SETTINGS = ("params", "menus", "menu", "markup")
 _JEKYLL_STYLES = {
     "date": "/:categories/:year/:month/:day/:title.html",
@@ -56,10 +57,11 @@ class _Site(NamedTuple):
 
 
 def holds_sources(folder: Path) -> bool:
+    """Whether a folder is the root of a Hugo or Jekyll site's sources."""
     return _site_at(folder.resolve()) is not None
 
 
-def is_site_furniture(file: Path, folder: Path) -> bool:
+def is_outside_articles(file: Path, folder: Path) -> bool:
     """Whether a file under a site's own folder is no article: a layout, a list page, or the built site."""
     site = _site_at(folder.resolve())
     parts = file.relative_to(folder).parts
@@ -75,32 +77,20 @@ def is_ignored_by_hugo(path: Path) -> bool:
 
 
 def with_site_fields(fields: dict[str, Any], path: Path) -> dict[str, Any]:
-    """Add what a page's path and its site's settings say, where its front matter is silent."""
+    """Add to a page's front matter what its path and its site's settings say: its date, status and address."""
     file = path.resolve()
-    dated, folders = _DATED_NAME.fullmatch(file.stem), file.parts[-_DEEPEST_PAGE:-1]
-    is_jekyll = not set(_JEKYLL_FOLDERS).isdisjoint(folders)
-    site = _site_above(file)
-    if not (is_jekyll or (site and site.is_hugo and file.is_relative_to(site.root / "content"))):
-        return fields
-    page = {name.lower(): value for name, value in fields.items()}
-    own: dict[str, Any] = {}
-    if dated and not page.keys() & {"date", "publishdate"}:
-        page["date"] = own["date"] = dated[1]
-    publishing: dict[str, Any] = {"draft": True} if "_drafts" in folders else {}
-    if site and not (is_jekyll and site.is_hugo):
-        publishing |= (_hugo_publishing if site.is_hugo else _jekyll_publishing)(page, file, site.root, site.settings)
-    if is_jekyll:
-        name = dated[2] if dated else file.stem
-        own |= {} if page.get("title") else {"title": " ".join(map(str.capitalize, name.split("-")))}
-        address = _jekyll_address(page, name, file, site.root, site.settings) if site and site.settings else None
+    site, page = _site_above(file), _lowered(fields)
+    added: dict[str, Any] = {}
+    if (dated := _DATED_NAME.fullmatch(file.stem)) and not page.keys() & {"date", "publishdate"}:
+        page["date"] = added["date"] = dated[1]
+    if not set(_JEKYLL_FOLDERS).isdisjoint(file.parts[-_DEEPEST_PAGE:-1]):
+        added |= _jekyll_fields(page, dated[2] if dated else file.stem, file, site)
+    elif site and site.is_hugo and file.is_relative_to(site.root / "content"):
+        added |= _hugo_fields(page, file, site)
     else:
-        assert site
-        if (code := file.stem.partition(".")[2]) in _lowered(site.settings.get("languages")):
-            own["language"] = code
-        address = _hugo_address(page, file, site.root, site.settings)
+        return fields
     # These would be taken for the page's address, which they need not be.
-    kept = {f"{name}_column" if name.lower() in _LIKE_ADDRESSES else name: value for name, value in fields.items()}
-    return kept | own | publishing | ({"url": address} if address else {})
+    return {f"{name}_column" if name.lower() in _LIKE_ADDRESSES else name: fields[name] for name in fields} | added
 
 
 def _site_above(file: Path) -> _Site | None:
@@ -127,73 +117,61 @@ def _site_at(folder: Path) -> _Site | None:
 
 @lru_cache(maxsize=4)
 def _settings_in(text: str, language: str, location: str) -> dict[str, Any]:
-    return {name.lower(): value for name, value in read_settings(text, language, location).items()}
+    return _lowered(read_settings(text, language, location))
 
 
-# Which pages are published
+# Hugo
 
 
-def _hugo_publishing(page: Fields, file: Path, root: Path, settings: Fields) -> dict[str, Any]:
-    """Return the fields to add to a page, so that it is hidden if Hugo does not publish it.
+def _hugo_fields(page: Fields, file: Path, site: _Site) -> dict[str, Any]:
+    """Return a page's language, status and address. ``page`` is its front matter, with names in lower case."""
+    code = file.stem.partition(".")[2]
+    fields: dict[str, Any] = {"language": code} if code in _lowered(site.settings.get("languages")) else {}
+    fields |= _hugo_publishing(page, file, site)
+    if address := _hugo_address(page, file, site):
+        fields["url"] = address
+    return fields
 
-    :param page: Its front matter, with names in lower case.
-    """
-    content = root / "content"
+
+def _hugo_publishing(page: Fields, file: Path, site: _Site) -> dict[str, Any]:
+    """Return the fields that a page inherits, and the one that hides it if Hugo does not render it."""
+    content = site.root / "content"
     folders = [folder for folder in file.parents if folder.is_relative_to(content)]
     inherited: dict[str, Any] = {}
-    for above in (*_sections_above(file, root), settings):
+    for above in (*_sections_above(file, site.root), site.settings):
         for values in _cascades(above, "/" + file.relative_to(content).with_suffix("").as_posix().lower()):
             inherited = {name: values[name] for name in _INHERITED if name in values and name not in page} | inherited
     whole = {**page, **inherited}
     render = as_text(_lowered(whole.get("build") or whole.get("_build")).get("render")).lower()
-    is_resource = any(_heads(folder, "index") for folder in folders[_is_named(file, "index") : -1])
-    is_unbuilt = is_resource or file.suffix.lower() not in _HUGO_PAGES or _is_ignored(file, settings)
+    # A folder with an index page is a bundle, and all else in it or below it is that page's resource.
+    bundles = folders[1:-1] if file.name.partition(".")[0] == "index" else folders[:-1]
+    is_resource = any(_index_pages(folder, "index") for folder in bundles)
+    is_unbuilt = is_resource or file.suffix.lower() not in _HUGO_PAGES or _is_ignored(file, site.settings)
     return inherited | ({"build": {"render": "never"}} if is_unbuilt or render in ("never", "link", *NO) else {})
 
 
 def _sections_above(file: Path, root: Path) -> list[Fields]:
     """Return the front matter of the sections that hold one of Hugo's pages, the nearest first."""
     folders = (folder for folder in file.parents if folder.is_relative_to(root / "content"))
-    return [_front_matter(head) for folder in folders for head in _heads(folder, "_index")]
-
-
-def _jekyll_publishing(page: Fields, file: Path, root: Path, settings: Fields) -> dict[str, Any]:
-    """Return the fields that hide a page which Jekyll's settings exclude, or leave unpublished by default."""
-    path = file.relative_to(root).as_posix()
-
-    def covers(pattern: Any) -> bool:
-        start = as_text(pattern).strip("/")
-        return not start or fnmatchcase(path, start) or fnmatchcase(path, f"{start}/*")
-
-    defaults = [
-        (len(as_text(scope.get("path"))), position, values["published"])
-        for position, default in enumerate(map(_lowered, _listed(settings.get("defaults"))))
-        if "published" in (values := _lowered(default.get("values")))
-        and covers((scope := _lowered(default.get("scope"))).get("path"))
-        and scope.get("type", "posts") == "posts"
-    ]
-    publishing: dict[str, Any] = {}
-    if page.get("published", max(defaults)[2] if defaults else True) is False:
-        publishing["published"] = False
-    if any(map(covers, filter(None, _listed(settings.get("exclude"))))):
-        publishing["draft"] = True
-    return publishing
+    heads = (head for folder in folders for head in _index_pages(folder, "_index"))
+    return [_lowered(split_front_matter(read_text(head, None), head)[0]) for head in heads]
 
 
 def _cascades(above: Fields, path: str) -> Iterator[Fields]:
+    """Yield the ``cascade`` entries of a section, or of the site, whose target includes the page at ``path``."""
     for values in map(_lowered, _listed(above.get("cascade"))):
         target = _lowered(values.get("target") or values.get("_target"))
         wanted = {"path": path.removesuffix("/index"), "kind": "page", "environment": "production"}
-        if all(_matches(value, as_text(target.get(name)).lower() or "*") for name, value in wanted.items()):
+        if all(_matches_glob(value, as_text(target.get(name)).lower() or "*") for name, value in wanted.items()):
             yield values
 
 
-def _matches(text: str, glob: str) -> bool:
+def _matches_glob(text: str, glob: str) -> bool:
     """Whether a text matches one of Hugo's globs, which have alternatives in braces."""
     if not (choice := re.search(r"\{([^{}]*)\}", glob)):
         return fnmatchcase(text, glob)
     return any(
-        _matches(text, glob[: choice.start()] + alternative + glob[choice.end() :])
+        _matches_glob(text, glob[: choice.start()] + alternative + glob[choice.end() :])
         for alternative in choice[1].split(",")
     )
 
@@ -205,60 +183,98 @@ def _is_ignored(file: Path, settings: Fields) -> bool:
         raise InputError(f"{file}: the site's ignoreFiles cannot be read: {error}.") from error
 
 
-def _heads(folder: Path, name: str) -> list[Path]:
+def _index_pages(folder: Path, name: str) -> list[Path]:
     """Return the pages that stand for a folder. There is one for each language."""
     return sorted(page for page in folder.glob(f"{name}.*") if page.suffix.lower() in _HUGO_PAGES)
 
 
-def _is_named(file: Path, name: str) -> bool:
-    return file.name.partition(".")[0] == name
-
-
-def _front_matter(file: Path) -> Fields:
-    return _lowered(split_front_matter(read_text(file, None), file)[0])
-
-
-def _lowered(value: Any) -> dict[str, Any]:
-    return {name.lower(): inner for name, inner in value.items()} if isinstance(value, dict) else {}
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
-# Addresses. The generators have many rules, so an unusual page gets none. The built site has every address.
-
-
-def _hugo_address(page: Fields, file: Path, root: Path, settings: Fields) -> str | None:
-    """Return the address that Hugo gives a page, whose front matter has its names in lower case."""
-    if "." in file.stem or _moves_pages(root, settings) or any(map(_moves_children, _sections_above(file, root))):
+def _hugo_address(page: Fields, file: Path, site: _Site) -> str | None:
+    """Return the address that Hugo gives a page."""
+    if "." in file.stem or _moves_pages(site) or any(map(_moves_children, _sections_above(file, site.root))):
         return None
     is_bundle = file.stem == "index"
-    sections = file.relative_to(root / "content").parts[: -2 if is_bundle else -1]
+    sections = file.relative_to(site.root / "content").parts[: -2 if is_bundle else -1]
     name, slug = file.parent.name if is_bundle else file.stem, as_text(page.get("slug"))
     title = "-".join(as_text(page.get("title")).split(" "))
-    if not isinstance(patterns := settings.get("permalinks", {}), dict):
+    if not isinstance(patterns := site.settings.get("permalinks", {}), dict):
         return None
     patterns = _lowered(patterns["page"] if isinstance(patterns.get("page"), dict) else patterns)
     parts = {"section": sections[:1], "sections": sections, "title": [title], "slug": [slug or title]}
-    parts |= {"filename": [name], "slugorfilename": [slug or name]} | _dated(page.get("date"))
+    parts |= {"filename": [name], "slugorfilename": [slug or name]} | _date_parts(page.get("date"))
     # A pattern's sections are only the folders that have a page of their own.
     usual = "/:sections/:slugorfilename/" if "/" not in patterns else ""
     pattern = as_text(patterns.get("".join(sections[:1]).lower(), usual))
     if page.get("url"):
-        return _joined(settings.get("baseurl"), as_text(page["url"]))
+        return _address(site.settings.get("baseurl"), as_text(page["url"]))
     if pattern != usual and (":sections" in pattern or ":" not in pattern):
         return None
-    return _joined(settings.get("baseurl"), _filled(pattern, parts).lower())
+    return _address(site.settings.get("baseurl"), _filled_permalink(pattern, parts).lower())
 
 
-def _jekyll_address(page: Fields, name: str, file: Path, root: Path, settings: Fields) -> str | None:
-    """Return the address that Jekyll gives a post. ``name`` is its file's, without the date and the suffix."""
-    elsewhere = str([settings.get("defaults"), settings.get("collections")])
-    if file.relative_to(root).parts[0] != "_posts" or re.search("permalink|categor|slug", elsewhere):
+def _moves_pages(site: _Site) -> bool:
+    """Whether Hugo's settings change addresses in a way that we do not follow."""
+    languages = list(map(_lowered, _lowered(site.settings.get("languages")).values()))
+    apart = [file for file in site.root.glob("config/*/*") if file.name.partition(".")[0] not in _HARMLESS_SETTINGS]
+    return (
+        not site.settings
+        or len(apart) + len([*site.root.glob("hugo.*"), *site.root.glob("config.*")]) > 1
+        or any(site.settings.get(name) for name in _HUGO_ADDRESS_SETTINGS)
+        or "page" in _lowered(site.settings.get("outputs"))
+        or "content" in str(_lowered(site.settings.get("module")).get("mounts"))
+        or any(_LANGUAGE_ADDRESS_SETTINGS & language.keys() for language in languages)
+        or _moves_children({"cascade": site.settings.get("cascade")})
+    )
+
+
+def _moves_children(section: Fields) -> bool:
+    return "slug" in section or bool(re.search("'(?:url|slug|date)'", str(section.get("cascade")).lower()))
+
+
+# Jekyll
+
+
+def _jekyll_fields(page: Fields, name: str, file: Path, site: _Site | None) -> dict[str, Any]:
+    """Return a post's title, status and address. ``name`` is its file's, without the date and the suffix."""
+    fields: dict[str, Any] = {} if page.get("title") else {"title": " ".join(map(str.capitalize, name.split("-")))}
+    if "_drafts" in file.parts[-_DEEPEST_PAGE:-1]:
+        fields["draft"] = True
+    if site and not site.is_hugo:
+        fields |= _jekyll_publishing(page, file, site)
+    if site and site.settings and (address := _jekyll_address(page, name, file, site)):
+        fields["url"] = address
+    return fields
+
+
+def _jekyll_publishing(page: Fields, file: Path, site: _Site) -> dict[str, Any]:
+    """Return the fields that hide a page which Jekyll's settings exclude, or leave unpublished by default."""
+    path = file.relative_to(site.root).as_posix()
+
+    def covers(pattern: Any) -> bool:
+        start = as_text(pattern).strip("/")
+        return not start or fnmatchcase(path, start) or fnmatchcase(path, f"{start}/*")
+
+    defaults = [
+        (len(as_text(scope.get("path"))), position, values["published"])
+        for position, default in enumerate(map(_lowered, _listed(site.settings.get("defaults"))))
+        if "published" in (values := _lowered(default.get("values")))
+        and covers((scope := _lowered(default.get("scope"))).get("path"))
+        and scope.get("type", "posts") == "posts"
+    ]
+    publishing: dict[str, Any] = {}
+    if page.get("published", max(defaults)[2] if defaults else True) is False:
+        publishing["published"] = False
+    if any(map(covers, filter(None, _listed(site.settings.get("exclude"))))):
+        publishing["draft"] = True
+    return publishing
+
+
+def _jekyll_address(page: Fields, name: str, file: Path, site: _Site) -> str | None:
+    """Return the address that Jekyll gives a post."""
+    elsewhere = str([site.settings.get("defaults"), site.settings.get("collections")])
+    if file.relative_to(site.root).parts[0] != "_posts" or re.search("permalink|categor|slug", elsewhere):
         return None
     style = as_text(
-        page.get("permalink") or _JEKYLL_STYLES.get(own := as_text(settings.get("permalink")) or "date", own)
+        page.get("permalink") or _JEKYLL_STYLES.get(own := as_text(site.settings.get("permalink")) or "date", own)
     )
     categories = page.get("categories") or page.get("category") or []
     listed = list(map(as_text, categories)) if isinstance(categories, list) else as_text(categories).split()
@@ -267,9 +283,9 @@ def _jekyll_address(page: Fields, name: str, file: Path, root: Path, settings: F
     # Of a single category, Jekyll keeps the spaces.
     if not page.get("category") or (len(listed) == 1 and "categories" not in page):
         parts["categories"] = list(dict.fromkeys(category.lower() for category in listed))
-    parts |= _dated(_day_for_jekyll(as_text(page.get("date")), as_text(settings.get("timezone"))))
-    base = as_text(settings.get("url")).rstrip("/") + "/" + as_text(settings.get("baseurl")).strip("/")
-    return _joined(base, _filled(style.replace(":output_ext", ".html"), parts))
+    parts |= _date_parts(_day_for_jekyll(as_text(page.get("date")), as_text(site.settings.get("timezone"))))
+    base = as_text(site.settings.get("url")).rstrip("/") + "/" + as_text(site.settings.get("baseurl")).strip("/")
+    return _address(base, _filled_permalink(style.replace(":output_ext", ".html"), parts))
 
 
 def _day_for_jekyll(written: str, zone: str) -> str | None:
@@ -283,35 +299,29 @@ def _day_for_jekyll(written: str, zone: str) -> str | None:
     return None
 
 
-def _moves_pages(root: Path, settings: Fields) -> bool:
-    languages = list(map(_lowered, _lowered(settings.get("languages")).values()))
-    apart = [file for file in root.glob("config/*/*") if file.name.partition(".")[0] not in _HARMLESS_SETTINGS]
-    return (
-        not settings
-        or len(apart) + len([*root.glob("hugo.*"), *root.glob("config.*")]) > 1
-        or any(settings.get(name) for name in _MOVING_HUGOS_PAGES)
-        or "page" in _lowered(settings.get("outputs"))
-        or "content" in str(_lowered(settings.get("module")).get("mounts"))
-        or any(_OF_A_LANGUAGE & language.keys() for language in languages)
-        or _moves_children({"cascade": settings.get("cascade")})
-    )
+# Both generators
 
 
-def _moves_children(section: Fields) -> bool:
-    return "slug" in section or bool(re.search("'(?:url|slug|date)'", str(section.get("cascade")).lower()))
-
-
-def _dated(date: Any) -> dict[str, Sequence[str]]:
+def _date_parts(date: Any) -> dict[str, Sequence[str]]:
     day = _DAY.match(as_text(date))
     return {name: [day[at]] for at, name in enumerate(("year", "month", "day"), 1)} if day else {}
 
 
-def _filled(pattern: str, parts: Mapping[str, Sequence[str]]) -> str:
+def _filled_permalink(pattern: str, parts: Mapping[str, Sequence[str]]) -> str:
     """Fill in a permalink's pattern, unless it needs a part that we lack, or that the generator would respell."""
     if all(name in parts and all(map(_SIMPLE.fullmatch, parts[name])) for name in _PLACEHOLDER.findall(pattern)):
         return _PLACEHOLDER.sub(lambda name: "/".join(parts[name[1]]), pattern)
     return ""
 
 
-def _joined(base: Any, path: str) -> str | None:
+def _address(base: Any, path: str) -> str | None:
+    """Join a site's address and a page's path, unless the generator would respell the path."""
     return as_text(base).rstrip("/") + re.sub("/+", "/", path) if _SIMPLE_PATH.fullmatch(path) else None
+
+
+def _lowered(value: Any) -> dict[str, Any]:
+    return {name.lower(): inner for name, inner in value.items()} if isinstance(value, dict) else {}
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]

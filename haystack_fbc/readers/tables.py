@@ -13,16 +13,14 @@ from pathlib import Path
 from typing import IO, Any
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.readers.opening import bounded_lines, open_packed, suffix_of, wrong_encoding
-from haystack_fbc.readers.row import column_key
+from haystack_fbc.readers.opening import bounded_lines, open_packed, open_text, suffix_of, wrong_encoding
+from haystack_fbc.readers.row import FileRow, column_key
 from haystack_fbc.support import limits
 from haystack_fbc.support.importing import import_extra
 from haystack_fbc.text.fields import as_text
 
-Fields = dict[str, str | None]
-
 _SEPARATORS = ",;\t|"
-LINES_ABOVE_HEADER = 50
+_LINES_ABOVE_HEADER = 50
 _LONGEST_HEADER = 100_000
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _TEXT_FORMULA = re.compile(f"={_QUOTED.pattern}")
@@ -33,50 +31,43 @@ logger = logging.getLogger(__name__)
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 
 
-def table_rows(
-    path: Path, text: IO[str], columns: Collection[str], delimiter: str | None = None
-) -> Iterator[tuple[str, Fields]]:
-    """Yield the location and fields of each row below the header, which names one of ``columns``."""
-    opening = list(islice(bounded_lines(text, path), LINES_ABOVE_HEADER))
-    if opening and "\0" in opening[0]:
-        raise wrong_encoding(path, None)
-    if (header := find_header(opening, columns, delimiter)) is None:
-        if any(line.strip() for line in opening):
-            raise no_header(path, columns)
-        return
-    above, separator = header
-    rows = ((f"{path}, line {line}", cells) for line, cells in table_cells(path, text, separator, above))
-    yield from named_cells(next(rows), rows, columns, separator)
+def table_rows(path: Path, columns: Collection[str], encoding: str | None, delimiter: str | None) -> Iterator[FileRow]:
+    """Yield each row of a CSV or TSV file below the header, which names one of ``columns``."""
+    with open_text(path, encoding) as text:
+        opening = list(islice(bounded_lines(text, path), _LINES_ABOVE_HEADER))
+        if opening and "\0" in opening[0]:
+            raise wrong_encoding(path, None)
+        if header := find_header(opening, columns, delimiter):
+            above, separator = header
+            rows = ((f"{path}, line {line}", cells) for line, cells in table_cells(path, text, separator, above))
+            yield from _named_rows(next(rows), rows, columns, separator)
+        elif any(line.strip() for line in opening):
+            raise _no_header(path, columns)
 
 
-def no_header(path: Path, columns: Collection[str]) -> InputError:
+def _no_header(path: Path, columns: Collection[str]) -> InputError:
     return InputError(
         f"{path} has no header that names a column such as {', '.join(list(columns)[:4])}. "
         "Add one, or name the text's column with --body-field."
     )
 
 
-def named_cells(
+def _named_rows(
     header: tuple[str, list[str]],
     rows: Iterable[tuple[str, list[str]]],
     columns: Collection[str],
     separator: str | None = None,
-) -> Iterator[tuple[str, Fields]]:
-    """Pair each row's cells with the header's names.
+) -> Iterator[FileRow]:
+    """Pair each row's cells with the header's names. The header and the rows each come after their location.
 
     :param separator: If it is given, a cell beyond the header shows that a text was split at this character.
     """
-    location, cells = header
-    names = [name.strip() or f"column_{at}" for at, name in enumerate(cells, start=1)]
-    unnamed = set(names).difference(map(str.strip, cells))
-    seen: Counter[str] = Counter()
-    for at, name in enumerate(names):
-        seen[name] += 1
-        if seen[name] > 1 and column_key(name) in (*columns, "id", "date"):
-            raise InputError(f"{location}: two columns are named {name!r}.")
-        names[at] = name if seen[name] == 1 else f"{name}_{seen[name]}"
-    # Files that were joined repeat their header.
-    for location, cells in (row for row in rows if [cell.lstrip("\ufeff") for cell in row[1]] != header[1]):
+    names = _column_names(*header, columns)
+    unnamed = {name for name, cell in zip(names, header[1], strict=True) if not cell.strip()}
+    for location, cells in rows:
+        # Files that were joined repeat their header.
+        if [cell.lstrip("\ufeff") for cell in cells] == header[1]:
+            continue
         beyond = {f"column_{at}": cell for at, cell in enumerate(cells, start=1) if at > len(names) and cell.strip()}
         if beyond and separator:
             raise InputError(
@@ -84,10 +75,20 @@ def named_cells(
                 f"A cell that holds {separator!r} needs quotes."
             )
         named = zip_longest(names, cells[: len(names)], fillvalue="")
-        yield (
-            location,
-            {name: _value(cell) for name, cell in named if cell.strip() or name not in unnamed} | beyond,
-        )
+        fields = {name: _value(cell) for name, cell in named if cell.strip() or name not in unnamed}
+        yield FileRow(location, fields | beyond)
+
+
+def _column_names(location: str, header: list[str], columns: Collection[str]) -> list[str]:
+    """Return a name for each column. An empty or a repeated name gets a number, but one of ours may not repeat."""
+    names, seen = [], Counter[str]()
+    for at, cell in enumerate(header, start=1):
+        name = cell.strip() or f"column_{at}"
+        seen[name] += 1
+        if seen[name] > 1 and column_key(name) in (*columns, "id", "date"):
+            raise InputError(f"{location}: two columns are named {name!r}.")
+        names.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
+    return names
 
 
 def _value(cell: str) -> str | None:
@@ -98,27 +99,30 @@ def _value(cell: str) -> str | None:
 
 def find_header(lines: list[str], columns: Collection[str], delimiter: str | None = None) -> tuple[int, str] | None:
     """Return how many lines stand above the header, and its separator."""
-    splits = [
-        max(
-            ((mark, _cells_of(line, mark)) for mark in delimiter or _SEPARATORS),
-            key=lambda s: (_fit(s[1], columns), len(s[1])),
-        )
-        for line in lines
-    ]
+
+    def best_split(line: str) -> tuple[str, list[str]]:
+        splits = ((separator, _cells_of(line, separator)) for separator in delimiter or _SEPARATORS)
+        return max(splits, key=lambda split: (_known_names(split[1], columns), len(split[1])))
+
+    splits = list(map(best_split, lines))
     # After a line that leaves a quote open, the following lines may be the text of a cell.
-    plain = next((at for at, line in enumerate(lines) if line.count('"') % 2), len(lines))
-    above = header_among([cells for _, cells in splits], columns, plain)
+    limit = next((at for at, line in enumerate(lines) if line.count('"') % 2), len(lines))
+    above = _header_index([cells for _, cells in splits], columns, limit)
     return None if above is None else (above, splits[above][0])
 
 
-def header_among(rows: Sequence[list[str]], columns: Collection[str], plain: int = LINES_ABOVE_HEADER) -> int | None:
-    """Choose the header among the first ``plain`` rows. A title above the real header may also name a column."""
-    fits = [_fit(cells, columns) for cells in rows]
-    first = next((at for at, fit in enumerate(fits) if fit), None)
-    return None if first is None else max(range(first, max(first + 1, min(plain, len(rows)))), key=fits.__getitem__)
+def _header_index(rows: Sequence[list[str]], columns: Collection[str], limit: int) -> int | None:
+    """Return the row before ``limit`` that names the most known columns, or else the first later one that names any.
+
+    The first is not always the header, since a title above the header may name a column too.
+    """
+    counts = [_known_names(cells, columns) for cells in rows]
+    first = next((at for at, count in enumerate(counts) if count), None)
+    return None if first is None else max(range(first, max(first + 1, limit)), key=counts.__getitem__)
 
 
-def _fit(cells: list[str], columns: Collection[str]) -> int:
+def _known_names(cells: list[str], columns: Collection[str]) -> int:
+    """Count the known columns among these cells. An id or a date counts only beside one of ``columns``."""
     names = set(map(column_key, cells))
     return 0 if names.isdisjoint(columns) else len(names & {*columns, "id", "date"})
 
@@ -162,20 +166,21 @@ def _quoted(path: Path, lines: Iterator[str], separator: str, above: int) -> Ite
         raise InputError(f"{path}, line {line}: the quotes do not pair up ({error}).") from error
 
 
-def sheet_rows(path: Path, columns: Collection[str]) -> Iterator[tuple[str, Fields]]:
-    """Yield the location and fields of each row, in every sheet that has a header with one of ``columns``."""
-    sheets, headless = 0, []
+def sheet_rows(path: Path, columns: Collection[str]) -> Iterator[FileRow]:
+    """Yield each row of an Excel file, from every sheet that has a header with one of ``columns``."""
+    has_header, headless = False, []
     with open_packed(path, "Excel") as file:
-        for sheets, (title, values) in enumerate(_sheets(path, file), start=1):  # noqa: B007
+        for title, values in _sheets(path, file):
             texts = enumerate(([_as_cell(value) for value in row] for row in values), start=1)
             filled = ((f"{path}, sheet {title}, row {at}", row) for at, row in texts if "".join(row).strip())
-            opening = list(islice(filled, LINES_ABOVE_HEADER))
-            if (above := header_among([cells for _, cells in opening], columns)) is not None:
-                yield from named_cells(opening[above], chain(opening[above + 1 :], filled), columns)
+            opening = list(islice(filled, _LINES_ABOVE_HEADER))
+            if (above := _header_index([cells for _, cells in opening], columns, len(opening))) is not None:
+                has_header = True
+                yield from _named_rows(opening[above], chain(opening[above + 1 :], filled), columns)
             else:
                 headless.append(title)
-    if len(headless) == sheets:
-        raise no_header(path, columns)
+    if not has_header:
+        raise _no_header(path, columns)
     if headless:
         logger.warning("Warning: in %s, these sheets have no text or title column: %s.", path, ", ".join(headless))
 

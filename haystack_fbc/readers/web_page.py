@@ -38,7 +38,7 @@ _FRAGMENT_HEADING = re.compile(r"\s*<h1\b[^<>]*>(.{1,500}?)</h1>", re.IGNORECASE
 _PAGE_END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
 _LINK_TAG = re.compile(r"<(/?)a[\s>]", re.IGNORECASE)
 # The parser stops at 256 levels, and drops the rest of the page.
-_TOO_DEEP, _DEEPEST_KEPT, _PILED_UP = 250, 60, 20
+_TOO_DEEP, _DEEPEST_KEPT, _MOST_REPEATS = 250, 60, 20
 # These tell the article from the rest of a page, or hold no other element, or end without an end tag.
 _ALWAYS_KEPT = frozenset(
     """
@@ -75,6 +75,7 @@ _LONGEST_BYLINE = 100
 
 
 def read_web_page(path: Path, encoding: str | None) -> Draft:
+    """Read the article of a whole page, or all of an HTML fragment."""
     page = parse_page(path, encoding)
     return _read_fragment(read_text(path, encoding), path) if page is None else article_in(page)
 
@@ -104,9 +105,9 @@ def parse_page(path: Path, encoding: str | None) -> Element | None:
     if not _WHOLE_PAGE.search(page if isinstance(page, str) else page.decode("latin-1")):
         return None
     html = _with_links_closed(_PAGE_END.sub("", trafilatura.utils.decode_file(page)))
-    if _reaches(tree := trafilatura.load_html(html), _DEEPEST_KEPT):
+    if _is_as_deep_as(tree := trafilatura.load_html(html), _DEEPEST_KEPT):
         tree = trafilatura.load_html(_flattened(html))
-        if _reaches(tree, _TOO_DEEP):
+        if _is_as_deep_as(tree, _TOO_DEEP):
             raise InputError(f"{path} nests its elements over {_TOO_DEEP} deep. Close the tags that it leaves open.")
     return trafilatura.load_html(_EMPTY_PAGE) if tree is None else tree.getroottree().getroot()
 
@@ -126,7 +127,7 @@ def _with_links_closed(html: str) -> str:
     return "</a>".join(html[start:end] for start, end in pairwise([0, *ends, len(html)]))
 
 
-def _reaches(tree: Element | None, depth: int) -> bool:
+def _is_as_deep_as(tree: Element | None, depth: int) -> bool:
     return tree is not None and bool(tree.xpath("/*" * depth))
 
 
@@ -140,7 +141,7 @@ def _flattened(html: str) -> str:
     parts, done = [], 0
     for tag, opening, depth in tags:
         # A tag that piles up goes at every depth, or the innermost would hold most text, and pass for the article.
-        if depth > _DEEPEST_KEPT or repeats[opening] > _PILED_UP:
+        if depth > _DEEPEST_KEPT or repeats[opening] > _MOST_REPEATS:
             parts += [html[done : tag.start], "<br>" if tag.name in _LINE_BREAKING else ""]
             done = tag.end
     return "".join([*parts, html[done:]])
@@ -189,7 +190,7 @@ def article_in(page: Element, site_names: Collection[str] = ()) -> Draft:
         "language": page.get("lang", "").strip(),
         "tags": tags_of(own_parts),
         "description": meta_of(page, "og:description") or meta_of(page, "description"),
-        "image": resolved(guessed.url or "", next(_metas(page, "og:image", "twitter:image"), "")),
+        "image": absolute_url(guessed.url or "", next(_metas(page, "og:image", "twitter:image"), "")),
     }
     text = (extracted and extracted.text) or ""
     draft = Draft({name: value for name, value in fields.items() if value}, hrefs=_links_in_article(body, text))
@@ -221,6 +222,7 @@ def _is_only_links(element: Element) -> bool:
 
 
 def _is_pager(element: Element) -> bool:
+    """Whether an element links to the previous or next post, or is a breadcrumb trail."""
     if _PAGER_NAME.search(f"{element.get('id', '')} {element.get('class', '')}".lower()):
         return True
     if element.tag != "a" or not _PAGER_LABEL.fullmatch(text_of(element)):
@@ -256,7 +258,7 @@ def _links_in_article(page: Element, text: str) -> list[str]:
 
 def _title(page: Element, body: Element, site_names: Collection[str]) -> str | None:
     """Return the heading that the page's stated title names, or else that title without the site's name."""
-    stated = [meta_of(page, "og:title"), *_linked_data(page, "headline"), *map(text_of, page.xpath("//head//title"))]
+    stated = [meta_of(page, "og:title"), *_json_ld_values(page, "headline"), *map(text_of, page.xpath("//head//title"))]
     titles = [title for title in (_without_site_name(title, site_names) for title in stated) if title]
     headings = [heading for heading in _opening_headings(body) if text_of(heading) not in ("", *site_names)]
     for text in map(text_of, headings):
@@ -304,7 +306,7 @@ def stated_day(page: Element) -> str | None:
     microdata = page.xpath("//*[@itemprop='datePublished']/@content | //*[@itemprop='datePublished']/@datetime")
     first, *others = _DATE_NAMES
     return first_day(
-        [*_metas(page, first), *_linked_data(page, "datePublished"), *microdata[:1], *_metas(page, *others)]
+        [*_metas(page, first), *_json_ld_values(page, "datePublished"), *microdata[:1], *_metas(page, *others)]
     )
 
 
@@ -341,6 +343,7 @@ def _is_tag_link(link: Element) -> bool:
 
 
 def meta_of(page: Element, name: str) -> str:
+    """Return the content of the page's ``<meta>`` tags of this name, joined by commas."""
     return ", ".join(dict.fromkeys(_metas(page, name)))
 
 
@@ -353,7 +356,7 @@ def _metas(page: Element, *names: str) -> Iterator[str]:
                 yield content
 
 
-def _linked_data(page: Element, name: str) -> Iterator[str]:
+def _json_ld_values(page: Element, name: str) -> Iterator[str]:
     """Yield a property of the things that the page's JSON-LD describes, but not of those that they refer to."""
     for script in page.xpath("//script[@type='application/ld+json']/text()"):
         with suppress(ValueError, RecursionError, TypeError):
@@ -367,7 +370,7 @@ def text_of(element: Element) -> str:
     return " ".join(element.text_content().split())
 
 
-def resolved(base: str, address: str | None) -> str:
+def absolute_url(base: str, address: str | None) -> str:
     """Return a link's whole address, or nothing if it is malformed."""
     with suppress(ValueError):
         return urljoin(base, address.strip()) if address else ""

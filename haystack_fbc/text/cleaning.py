@@ -10,10 +10,11 @@ from functools import lru_cache, partial
 from html import unescape
 from typing import Any, Literal, NamedTuple
 
+HTML_COMMENT = re.compile(r"<!--(?:[^<-]++|<(?!!--)|-(?!->))*+-->")
 _MARKUP = re.compile(
     # A block that is never closed is prose about markup. Stopping at the next opening keeps the search linear.
     r"<(style|script)\b[^<>]*>(?:[^<]++|<(?!/?\1\b))*+</\1\s*>"
-    r"|<!--(?:[^<-]++|<(?!!--)|-(?!->))*+-->"
+    f"|{HTML_COMMENT.pattern}"
     r"|<!doctype[^<>]*>"
     # An attribute must have a value, so that the mathematics in "a<b and c>d" stays. After a bare one, a quoted value.
     r"|</?([a-z][a-z0-9]*+)(?:\s++[\w:-]++\s*+=[^<>]*+|(?:\s++[\w:-]++){2,9}=[\"'][^<>]*+)?\s*+/?>",

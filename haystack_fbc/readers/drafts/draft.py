@@ -22,8 +22,8 @@ _WORD = re.compile(r"[^\W_]+")
 
 # Unicode keeps these for a program's own use.
 _SURE, _UNSURE, _BETWEEN, _END = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3"
-_OPENERS, _INERT = "@[\\", "\ufdd6\ufdd7\ufdd8"
-_TO_INERT, _FROM_INERT = str.maketrans(_OPENERS, _INERT), str.maketrans(_INERT, _OPENERS)
+_OPENERS, _STAND_INS = "@[\\", "\ufdd6\ufdd7\ufdd8"
+_PROTECT, _UNPROTECT = str.maketrans(_OPENERS, _STAND_INS), str.maketrans(_STAND_INS, _OPENERS)
 # A marker takes the space before it, unless that space parts two sentences, as in ". \citet{key}'s work".
 _SPACE_BEFORE = rf"(?:(?!(?<=[.!?]).{_SURE}[^{_END}]*+{_END}[,'’])[ ~\xa0])?"
 _MARKER = re.compile(rf"{_SPACE_BEFORE}{_SURE}([^{_END}]*+){_END}|{_UNSURE}([^{_END}]*+){_END}")
@@ -103,6 +103,8 @@ class Mark(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Passage:
+    """A paragraph, a heading or a sentence of a draft, with its citations."""
+
     text: str
     place: str
     """Where the passage begins in the file, for a person to read."""
@@ -119,6 +121,7 @@ class Passage:
     is_markdown: bool = False
 
     def shown(self, start: int = 0, end: int | None = None) -> str:
+        """Return the text, or a part of it, on one line and without markup."""
         return prose(as_literal(self.text[start:end]) if self.is_prose else self.text[start:end])
 
     @property
@@ -128,6 +131,7 @@ class Passage:
 
     @property
     def references(self) -> tuple[str, ...]:
+        """The keys that it cites for certain."""
         return tuple(dict.fromkeys(key for mark in self.marks if mark.is_sure for key in mark.keys))
 
     @property
@@ -188,6 +192,8 @@ def _words_in(excerpt: Excerpt) -> Iterator[tuple[str, Position]]:
 
 @dataclass
 class Draft:
+    """A document that a reader fills in, passage by passage."""
+
     fields: dict[str, Any] = field(default_factory=dict)
     """The title, date and other fields, as a table's row would hold them."""
     passages: list[Passage] = field(default_factory=list)
@@ -236,7 +242,7 @@ class Draft:
         if self._bibliography:
             start, self._bibliography = self._bibliography[0], None
             paragraphs = [index for index in range(start, len(self.passages)) if not self.passages[index].is_heading]
-            if count := _count_entries([self.passages[index].text for index in paragraphs]):
+            if count := _bibliography_length([self.passages[index].text for index in paragraphs]):
                 self.left_out.append(self.passages[start].place)
                 entries = slice(start, paragraphs[count - 1] + 1)
                 # A note may follow the heading, and cite.
@@ -251,6 +257,7 @@ class Draft:
 
     @property
     def row(self) -> dict[str, Any]:
+        """The draft as a table's row, with its passages joined as the text."""
         keys = list(dict.fromkeys(key for passage in self.close().passages for key in passage.references))
         content = "\n\n".join(passage.text for passage in self.passages if passage.text)
         lists = {"references": keys, HREFS_FIELD: list(dict.fromkeys(self.hrefs))}
@@ -265,10 +272,11 @@ Reader = Callable[[Path, str | None], Draft]
 
 
 def is_bibliography_entry(text: str) -> bool:
+    """Whether a paragraph has a DOI or an address, or has a year and begins with a label or authors."""
     return bool(_LINK.search(text) or (_YEAR.search(text) and _LABEL_OR_AUTHORS.match(text[:200])))
 
 
-def _count_entries(paragraphs: Sequence[str]) -> int:
+def _bibliography_length(paragraphs: Sequence[str]) -> int:
     """Count the paragraphs that are a bibliography. It ends where two in a row are no entries."""
     count = 0
     for index, text in enumerate(paragraphs):
@@ -277,6 +285,9 @@ def _count_entries(paragraphs: Sequence[str]) -> int:
         elif index > count:
             break
     return count
+
+
+# Markers, which stand for citations in a paragraph's text until it is added to a draft
 
 
 def marker(keys: Iterable[str] = ()) -> str:
@@ -288,9 +299,9 @@ def mark_gaps(text: str) -> str:
     return _GAP.sub(marker(), text)
 
 
-def inert(text: str) -> str:
+def protect(text: str) -> str:
     """Hide code, or an escaped character, from ``mark_citations``, which restores it."""
-    return text.translate(_TO_INERT)
+    return text.translate(_PROTECT)
 
 
 def mark_citations(text: str, labels: Container[str] = ()) -> str:
@@ -314,7 +325,7 @@ def mark_citations(text: str, labels: Container[str] = ()) -> str:
             return match[0]
         return marker(keys) if match["pandoc"] else f"{match[0]}{_UNSURE}{keys[0]}{_END}"
 
-    return _CITATION.sub(marked, text).translate(_FROM_INERT)
+    return _CITATION.sub(marked, text).translate(_UNPROTECT)
 
 
 def cites(text: str) -> bool:
@@ -328,6 +339,7 @@ def only_markers(text: str) -> str:
 
 
 def without_markers(text: str) -> tuple[str, tuple[Mark, ...]]:
+    """Return a text without its markers, and a ``Mark`` for each."""
     pieces, marks, done, length = [], [], 0, 0
     for match in _MARKER.finditer(text):
         piece = text[done : match.start()] if length else text[done : match.start()].lstrip()

@@ -48,7 +48,7 @@ _NAMED_ROOT = re.compile(
     r"""|^%+[ \t]*TeX-master:[ \t]*"([^"\n]+)"|^[ \t]*\\documentclass\[([^\]\n]+)\]\{subfiles\}""",
     re.IGNORECASE | re.MULTILINE,
 )
-_OWN_CLASS = re.compile(r"^[^%\n]*?\\(?:documentclass|begin\{document\})", re.MULTILINE)
+_IS_ROOT = re.compile(r"^[^%\n]*?\\(?:documentclass|begin\{document\})", re.MULTILINE)
 _FOLDERS_ABOVE = 3
 
 _LEVELS = {
@@ -109,11 +109,12 @@ def read_latex(path: Path, encoding: str | None) -> Draft:
         reader.read_file(root)
         # An author comments out the chapters that she is not working on.
         return reader.chapter or reader.read_file(file)
-    if not _OWN_CLASS.search(text):
+    if not _IS_ROOT.search(text):
         for root in _roots_near(file, encoding):
             # Another project's faults are not this file's.
             with suppress(InputError):
-                (reader := _DraftReader(root, encoding, chapter=file)).read_file(root)
+                reader = _DraftReader(root, encoding, chapter=file)
+                reader.read_file(root)
                 if reader.chapter:
                     return reader.chapter
     return _DraftReader(file, encoding).read_file(file)
@@ -125,6 +126,7 @@ def draft_of_latex(text: str, name: str) -> Draft:
 
 
 def _named_root(file: Path, text: str) -> Path | None:
+    """Return the project's main file, if a comment or the package subfiles names it."""
     if not (match := _NAMED_ROOT.search(text)):
         return None
     name = match[match.lastindex or 0].replace("\\", "/")
@@ -137,15 +139,18 @@ def _named_root(file: Path, text: str) -> Path | None:
 
 
 def _roots_near(file: Path, encoding: str | None) -> Iterator[Path]:
+    """Yield the main files in and above a file's folder that include other files."""
     for folder in file.parents[: _FOLDERS_ABOVE + 1]:
         for other in sorted(folder.glob("*.tex")):
             with suppress(InputError):
                 text = read_text(other, encoding) if other != file and other.is_file() else ""
-                if _OWN_CLASS.search(text) and re.search(rf"\\(?:{_INCLUDING.pattern})\b", text):
+                if _IS_ROOT.search(text) and re.search(rf"\\(?:{_INCLUDING.pattern})\b", text):
                     yield other
 
 
 class _DraftReader(TexReader):
+    """Reads LaTeX into a ``Draft``. To ``TexReader`` it adds paragraphs, citations, definitions and files."""
+
     def __init__(self, root: Path | str, encoding: str | None, chapter: Path | None = None) -> None:
         """
         :param root: The project's main file, or the name of a pasted draft.
@@ -216,9 +221,9 @@ class _DraftReader(TexReader):
             self._use_packages(tokens.argument().split(","))
         elif meaning.startswith("nocite"):
             self._nocite()
-        elif _cites(meaning):
+        elif _is_citing(meaning):
             self._cite(meaning)
-        elif not (self._layout(meaning) or self._conditional(meaning)):
+        elif not (self._layout_command(meaning) or self._conditional_command(meaning)):
             super().standard_command(meaning)
 
     # Paragraphs and headings
@@ -246,7 +251,7 @@ class _DraftReader(TexReader):
             self._draft.add_heading(text, place, self._level, source)
         self._level = 0
 
-    def _layout(self, name: str) -> bool:
+    def _layout_command(self, name: str) -> bool:
         """Follow a command that arranges the text, and return whether it is one."""
         tokens = self.tokens
         if name in _ASIDES:
@@ -290,7 +295,7 @@ class _DraftReader(TexReader):
             tokens.skip_to(f"\\end{{{environment}}}")
         elif name in _NO_PROSE:
             self._only_citations("end", environment)
-        elif _cites(name):
+        elif _is_citing(name):
             self._cite(name)
         else:
             self._aside()
@@ -310,7 +315,7 @@ class _DraftReader(TexReader):
                 break
             if token.kind == "macro" and (macro := self.macros.get(token.name)) and r"\end" in macro.body:
                 self.tokens.push(macro.expanded(self.tokens))
-            elif token.kind == "macro" and _cites(token.name):
+            elif token.kind == "macro" and _is_citing(token.name):
                 self._cite(token.name)
             elif token.kind != "comment":
                 self.write(token.written)
@@ -319,6 +324,7 @@ class _DraftReader(TexReader):
     # Citations
 
     def _cite(self, command: str) -> None:
+        """Read the arguments of a citing command, and write a marker with its keys."""
         tokens = self.tokens
         tokens.takes("*")
         if quoting := _QUOTING.fullmatch(command):
@@ -368,7 +374,9 @@ class _DraftReader(TexReader):
                 self.tokens.unread(token.written)
                 break
             meaning = self._aliases.get(token.name, token.name)
-            if token.kind == "macro" and (meaning in self.macros or _cites(meaning) or _INCLUDING.fullmatch(meaning)):
+            if token.kind == "macro" and (
+                meaning in self.macros or _is_citing(meaning) or _INCLUDING.fullmatch(meaning)
+            ):
                 self.command(token.name)
 
     # Macros and conditionals
@@ -390,7 +398,7 @@ class _DraftReader(TexReader):
         self._own_macros[name] = macro
         self._aliases.pop(name, None)
 
-    def _conditional(self, name: str) -> bool:
+    def _conditional_command(self, name: str) -> bool:
         """Follow a conditional, and return whether it is one. Where its outcome is unknown, both branches are read."""
         if name == "newif":
             self._switches[self.tokens.argument().removeprefix("\\")] = False
@@ -412,6 +420,7 @@ class _DraftReader(TexReader):
         return True
 
     def _skip_branch(self) -> str:
+        """Pass over a conditional's branch, and return the command that ends it: ``else`` or ``fi``."""
         depth = 0
         for token in (token for token in self.tokens if token.kind == "macro"):
             if token.name in ENDS:
@@ -419,7 +428,10 @@ class _DraftReader(TexReader):
                 break
             if token.name in ("else", "fi") and not depth:
                 return token.name
-            depth += _opens_conditional(token.name) - (token.name == "fi")
+            if _opens_conditional(token.name):
+                depth += 1
+            elif token.name == "fi":
+                depth -= 1
         return "fi"
 
     # Files
@@ -456,6 +468,7 @@ class _DraftReader(TexReader):
                             self._define("newcommand", defined, macro)
 
     def _in_project(self, paths: Iterable[Path]) -> Path | None:
+        """Return the first of these files that exists inside the project's folder."""
         assert self._folder
         # Path.is_file raises on a name that is too long.
         files = (path.resolve() for path in paths if os.path.isfile(path))  # noqa: PTH113
@@ -471,7 +484,7 @@ class _DraftReader(TexReader):
         self.tokens.push(read_text(file, self._encoding), start, folder)
 
 
-def _cites(name: str) -> bool:
+def _is_citing(name: str) -> bool:
     return bool(CITING_COMMAND.fullmatch(name) or _QUOTING.fullmatch(name)) or name == "bibentry"
 
 

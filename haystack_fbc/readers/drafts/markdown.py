@@ -1,16 +1,15 @@
 """Reading Markdown: its prose, its front matter and its citations."""
 
 import re
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.readers.drafts.draft import Draft, Excerpt, Position, Work, inert, mark_citations, only_markers
+from haystack_fbc.readers.drafts.draft import Draft, Excerpt, Position, Work, mark_citations, only_markers, protect
 from haystack_fbc.readers.drafts.plain_text import is_headline
 from haystack_fbc.readers.front_matter import split_front_matter
 from haystack_fbc.readers.opening import read_text
-from haystack_fbc.text.cleaning import prose, without_tag
+from haystack_fbc.text.cleaning import HTML_COMMENT, prose, without_tag
 from haystack_fbc.text.links import WIKI_LINK, by_name, hrefs_in, with_plain_addresses
 
 if TYPE_CHECKING:
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 
 # The parser drops what lies deeper. A list and its item are a level each.
 _DEEPEST = 100
-_COMMENT = re.compile(r"<!--(?:[^<-]++|<(?!!--)|-(?!->))*+-->")
 # Pandoc's attributes follow a span, a link or a heading. "{-1, 0, 1}" is a set.
 _ATTRIBUTES = re.compile(r"\{(?:-|[#.][^\W\d][^{}$]*+)\}|^:::.*", re.MULTILINE)
 # As an item of a list, a footnote keeps its indented paragraphs.
@@ -40,40 +38,47 @@ def read_markdown(path: Path, encoding: str | None) -> Draft:
 
 def draft_of_markdown(source: str, path: Path, *, has_title: bool = False) -> Draft:
     """Read Markdown. The path serves only to name the draft in an error."""
-    from markdown_it import MarkdownIt
-
     fields, text = split_front_matter(source, path)
     draft, labels = Draft(fields, is_markdown=True), set(_EXAMPLE_LABEL.findall(text))
-    lines = _COMMENT.sub(lambda comment: re.sub(r"[^\n]", " ", comment[0]), source).split("\n")
+    lines = HTML_COMMENT.sub(lambda comment: re.sub(r"[^\n]", " ", comment[0]), source).split("\n")
     front_matter = [Excerpt(Position(1), source.removesuffix(text.lstrip("\n")))]
     draft.add(mark_citations(str(fields.pop("abstract", None) or "")), "line 1", front_matter)
-    parser = MarkdownIt("commonmark", {"maxNesting": _DEEPEST})
-    parser.enable(["table", "strikethrough"]).disable("text_join")
-    parser.inline.ruler.before("escape", "formula", _formula)
-    parser.inline.ruler.before("link", "wiki_link", _wiki_link)
-    text = with_plain_addresses(text)
-    tokens = parser.parse(_NOTE.sub(_AS_ITEM, _DEFINITION.sub(_AS_ITEM, _COMMENT.sub(_as_empty_lines, text))))
-    if any(token.level >= _DEEPEST - 1 for token in tokens):
-        raise InputError(f"{path} nests its lists or quotations too deeply. The limit is about {_DEEPEST // 2} levels.")
-    for before, token in pairwise([None, *tokens]):
-        if token is None or token.type not in ("inline", "html_block"):
+    tokens = _parse(text, path)
+    for index, token in enumerate(tokens):
+        if token.type not in ("inline", "html_block"):
             continue
         start, end = token.map or (0, 0)
         place, written = f"line {start + 1}", [Excerpt(Position(start + 1), "\n".join(lines[start:end]))]
-        words = mark_citations(_words(token), labels)
+        words = mark_citations(_text_of(token), labels)
         draft.hrefs += _hrefs(token)
         is_first = not (draft.passages or draft.has_title or has_title)
-        if before and before.type == "heading_open":
+        # A paragraph has three tokens, and its words are the second.
+        before, is_last = tokens[max(index - 1, 0)], index == max(len(tokens) - 2, 0)
+        if before.type == "heading_open":
             draft.add_heading(words, place, int(before.tag[1]), written)
-        elif is_first and token is not tokens[-2:][0] and is_headline(words):
+        elif is_first and not is_last and is_headline(words):
             draft.add_heading(words, place, 1)
         else:
-            is_cell = bool(before and before.type in ("th_open", "td_open"))
-            draft.add(words, place, written, is_cell=is_cell)
+            draft.add(words, place, written, is_cell=before.type in ("th_open", "td_open"))
     draft.add(only_markers(mark_citations(str(fields.get("nocite") or ""))), "line 1", front_matter)
     if references := _OWN_REFERENCES.search(front_matter[0].text):
         draft.describe(dict.fromkeys(_ID.findall(references[0]), Work()))
     return draft
+
+
+def _parse(text: str, path: Path) -> list["Token"]:
+    """Parse CommonMark with tables, formulas, wiki links, footnotes and definitions. Every line keeps its number."""
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt("commonmark", {"maxNesting": _DEEPEST})
+    parser.enable(["table", "strikethrough"]).disable("text_join")
+    parser.inline.ruler.before("escape", "formula", _formula)
+    parser.inline.ruler.before("link", "wiki_link", _wiki_link)
+    text = HTML_COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), with_plain_addresses(text))
+    tokens = parser.parse(_NOTE.sub(_AS_ITEM, _DEFINITION.sub(_AS_ITEM, text)))
+    if any(token.level >= _DEEPEST - 1 for token in tokens):
+        raise InputError(f"{path} nests its lists or quotations too deeply. The limit is about {_DEEPEST // 2} levels.")
+    return tokens
 
 
 def _formula(state: "StateInline", is_probing: bool) -> bool:
@@ -103,7 +108,7 @@ def _wiki_link(state: "StateInline", is_probing: bool) -> bool:
     return True
 
 
-def _words(token: "Token") -> str:
+def _text_of(token: "Token") -> str:
     if token.type == "html_block":
         return prose(token.content)
     parts = []
@@ -116,11 +121,11 @@ def _words(token: "Token") -> str:
             parts.append(_NOTE_MARK.sub("", _ATTRIBUTES.sub("", child.content)))
         elif child.type == "text_special":
             # A backslash before a letter escapes nothing, and begins a LaTeX command.
-            parts.append(child.content if len(child.content) > 1 else inert(child.content))
+            parts.append(child.content if len(child.content) > 1 else protect(child.content))
         elif child.type in ("code_inline", "formula"):
-            parts.append(inert(child.content))
+            parts.append(protect(child.content))
         elif child.type == "image":
-            parts.append(only_markers(mark_citations(_words(child))))
+            parts.append(only_markers(mark_citations(_text_of(child))))
     return "".join(parts)
 
 
@@ -128,7 +133,3 @@ def _hrefs(token: "Token") -> list[str]:
     parts = token.children or [token]
     links = [str(child.attrGet("href")) for child in parts if child.type == "link_open"]
     return links + [href for child in parts if child.type.startswith("html") for href in hrefs_in(child.content)]
-
-
-def _as_empty_lines(match: re.Match[str]) -> str:
-    return "\n" * match[0].count("\n")

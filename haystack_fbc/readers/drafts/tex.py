@@ -5,7 +5,7 @@ A draft and a BibTeX field are both read by ``TexReader``. pylatexenc supplies t
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -204,6 +204,8 @@ class Tokens:
 
 
 class Macro(NamedTuple):
+    """A command's definition, with ``#1`` and so on in its body for the arguments."""
+
     body: str
     parameters: int = 0
     default: str | None = None
@@ -242,12 +244,14 @@ def read_definition(command: str, tokens: Tokens) -> tuple[str, Macro | None]:
 
 def definitions_in(tex: str, name: object) -> dict[str, Macro]:
     """Return the macros that a style file or a library's preamble defines."""
-    (tokens := Tokens(name)).push(tex)
+    tokens = Tokens(name)
+    tokens.push(tex)
     commands = (token.name for token in tokens if token.kind == "macro" and DEFINING.fullmatch(token.name))
     return {name: macro for name, macro in (read_definition(command, tokens) for command in commands) if macro}
 
 
 def macros_in(tex: str) -> list[str]:
+    """Return the names of the commands that a text uses."""
     return _MACRO_NAME.findall(tex)
 
 
@@ -318,6 +322,7 @@ class TexReader:
             self.write(token.written.strip())
 
     def command(self, name: str) -> None:
+        """Expand one of the author's macros, or else follow the standard command of that name."""
         if macro := self.macros.get(name):
             self.tokens.push(macro.expanded(self.tokens))
         else:
@@ -385,11 +390,11 @@ def tex_to_text(tex: str, macros: Mapping[str, Macro] | None = None, name: objec
     return " ".join(tex.split())
 
 
-def _read_field(
-    tex: str, macros: Mapping[str, Macro], name: object, kind: Callable[[Tokens, Mapping[str, Macro]], TexReader]
-) -> TexReader:
-    (tokens := Tokens(name, has_comments=False)).push(tex)
-    (reader := kind(tokens, macros)).run()
+def _read_field(tex: str, macros: Mapping[str, Macro], name: object, reader_class: type[TexReader]) -> TexReader:
+    tokens = Tokens(name, has_comments=False)
+    tokens.push(tex)
+    reader = reader_class(tokens, macros)
+    reader.run()
     return reader
 
 
@@ -403,7 +408,7 @@ def is_known(name: str) -> bool:
 def _symbol(name: str) -> str | None:
     if name in _SYMBOLS:
         return _SYMBOLS[name]
-    symbol = getattr(_library().latex_context.get_macro_spec(name), "simplify_repl", None)
+    symbol = getattr(_pylatexenc().latex_context.get_macro_spec(name), "simplify_repl", None)
     # The library has templates for commands with arguments, and placeholders such as "<ref>".
     return symbol if isinstance(symbol, str) and symbol and not re.search(r"%|<.+>", symbol) else None
 
@@ -413,12 +418,12 @@ def _accented(accent: str, letters: str) -> str:
     if not letters and accent in "^~":
         return accent
     if re.fullmatch(r"\s*\{?(?:\w+|\\[ijoOlL]|\\[\W]\{?\w\}?)\}?\s*", letters):
-        return _library().latex_to_text(f"\\{accent}{{{letters.strip()}}}")
+        return _pylatexenc().latex_to_text(f"\\{accent}{{{letters.strip()}}}")
     return f"\\{accent}{{{letters}}}"
 
 
 @cache
-def _library() -> Any:
+def _pylatexenc() -> Any:
     from pylatexenc.latex2text import LatexNodes2Text
 
     return LatexNodes2Text()

@@ -23,7 +23,7 @@ _CHARACTERS = {"tab": " ", "br": " ", "cr": " ", "noBreakHyphen": "-"}
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _BIBLIOGRAPHY_STYLE = re.compile("bibliography|reference", re.IGNORECASE)
 _HEADING_STYLE = re.compile(r"title|heading (\d)", re.IGNORECASE)
-_WORDS_TAG = re.compile(r"(?:CITATION|\\m)\s+(\S+)")
+_SOURCE_TAG = re.compile(r"(?:CITATION|\\m)\s+(\S+)")
 _MENDELEY_CITE = "MENDELEY_CITATION_v3_"
 _NUMBERS = re.compile(r"[\s\[(]*+\d{1,3}(?:[\s,;–-]++\d{1,3})*+[\])]?")
 
@@ -81,7 +81,7 @@ class _ParagraphReader:
             name, step = element.tag.rpartition("}")[2], element.get(f"{_W}fldCharType")
             if step == "begin":
                 # EndNote keeps a long citation in base64.
-                fields.append(([_decoded(element.findtext(f"{_W}fldData") or "")], len(parts)))
+                fields.append(([_from_base64(element.findtext(f"{_W}fldData") or "")], len(parts)))
             elif step == "end" and fields:
                 self._close_field(*fields.pop(), parts)
             elif name == "instrText" and fields:
@@ -89,7 +89,7 @@ class _ParagraphReader:
             elif name == "fldSimple":
                 parts.append(self._marker(element.get(f"{_W}instr") or ""))
             elif name == "tag" and (tag := element.get(f"{_W}val") or "").startswith(_MENDELEY_CITE):
-                parts.append(self._marker(_decoded(tag.removeprefix(_MENDELEY_CITE))))
+                parts.append(self._marker(_from_base64(tag.removeprefix(_MENDELEY_CITE))))
             elif name == "t":
                 parts.append(element.text or "")
             else:
@@ -108,7 +108,7 @@ class _ParagraphReader:
     def _marker(self, code: str) -> str:
         """Return the marker for a field's code. A work with no key goes by its DOI or its title."""
         if code.split()[:1] == ["CITATION"]:
-            return marker(_WORDS_TAG.findall(code))
+            return marker(_SOURCE_TAG.findall(code))
         works = {key or work.doi or work.title: work for key, work in (*_csl_works(code), *_endnote_works(code))}
         works = {" ".join(key.split()): work for key, work in works.items() if key.strip()}
         self.works |= works
@@ -143,7 +143,7 @@ def _value(xml: str, name: str) -> str:
     return unescape(re.sub(r"<[^<>]*+>", "", "".join(_elements(xml, name)[:1]))).strip()
 
 
-def _decoded(base64: str) -> str:
+def _from_base64(base64: str) -> str:
     with suppress(ValueError):
         return b64decode(base64).decode(errors="replace")
     return ""

@@ -36,10 +36,12 @@ _NEXT_BLOCK = re.compile(r"(?:^|(?<=\}))[ \t]*+(?=@\w+\s*[{(])", re.MULTILINE)
 _NUMBERED_FIELD = re.compile(r"^([ \t]*[a-z_]+)[ \xa0](\d+[ \t]*=)", re.MULTILINE)
 _EMPTY = "\ufdd9"
 _HIDDEN, _SHOWN = str.maketrans(" ,", "\ufdd4\ufdd5"), str.maketrans("\ufdd4\ufdd5", " ,", _EMPTY)
-_BRACE_OR_REMARK = re.compile(r"(?P<start>^@\w+\{)|[{}]|^[ \t]*%.*|@(?!\s*\w+\s*[{(])(?<=\w@)", re.MULTILINE)
+_BRACE_OR_COMMENT = re.compile(r"(?P<start>^@\w+\{)|[{}]|^[ \t]*%.*|@(?!\s*\w+\s*[{(])(?<=\w@)", re.MULTILINE)
 
 
 class Block(NamedTuple):
+    """One ``@kind{...}`` of a BibTeX file: an entry, a string, a preamble or the like."""
+
     kind: str
     key: str
     """An entry's key, or a string's name."""
@@ -66,6 +68,7 @@ class Block(NamedTuple):
 
 
 def entry_of(kind: str, key: str, fields: Mapping[str, str]) -> Block:
+    """Return a new entry with the fields that are not empty. Their values are LaTeX source."""
     lines = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items() if value)
     return Block(kind, key, fields, f"@{kind}{{{key},\n{lines}}}")
 
@@ -112,6 +115,7 @@ class _BibFile:
         self._preambles: dict[str, list[Block]] = {}
 
     def define(self, block: Block) -> None:
+        """Make a string or a preamble's macros available to the entries below it."""
         needed = [*self._definitions_for(block), block]
         if block.kind == "string":
             self._strings[block.key.lower()] = needed
@@ -160,6 +164,7 @@ class _BibFile:
         return {name: value for name, value in fields.items() if name != "xdata"}
 
     def _definitions_for(self, block: Block) -> list[Block]:
+        """Return the preambles and strings that a block uses."""
         needed = [preamble for name in macros_in(block.written) for preamble in self._preambles.get(name, ())]
         needed += [string for name in sorted(block.strings) for string in self._strings.get(name, ())]
         return list({definition.written: definition for definition in needed}.values())
@@ -211,7 +216,7 @@ def blocks_in(text: str, name: str) -> Iterator[Block]:
 
     # The low-level parser keeps a key that comes twice, so the caller can count it. It also knows line numbers.
     strings = _Strings(month_names)
-    text = _with_readable_names(_without_remarks(re.sub(r"\r\n?", "\n", text)))
+    text = _with_readable_names(_without_comments(re.sub(r"\r\n?", "\n", text)))
     parser = LowLevelParser(text, macros=strings)
     while True:
         try:
@@ -246,7 +251,7 @@ def _with_readable_names(text: str) -> str:
     return _NUMBERED_FIELD.sub(r"\1_\2", text)
 
 
-def _without_remarks(text: str) -> str:
+def _without_comments(text: str) -> str:
     """Drop comment lines outside the values, and the ``@`` of an address outside the entries."""
     depth = 0
 
@@ -261,7 +266,7 @@ def _without_remarks(text: str) -> str:
         depth = max(0, depth + match[0].count("{") - match[0].count("}"))
         return match[0]
 
-    return _BRACE_OR_REMARK.sub(kept, text)
+    return _BRACE_OR_COMMENT.sub(kept, text)
 
 
 class _Strings(dict[str, str]):

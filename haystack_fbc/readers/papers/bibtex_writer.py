@@ -102,10 +102,12 @@ def with_references(meta: Mapping[str, Any], references: list[str], name: str = 
 
 
 def citation_key(id_: str) -> str:
+    """Return an id without the characters that BibTeX or Biber refuses in a key."""
     return _NOT_IN_KEY.sub("_", id_)
 
 
 def key_of(id_: str, meta: Mapping[str, Any]) -> str:
+    """Return the key by which a draft cites a document. One that came from BibTeX keeps its own."""
     if citation_key(id_) != id_ and not _NOT_IN_OWN_KEY.search(id_) and _is_own(_stored_blocks(meta), id_, meta):
         return id_
     return citation_key(as_text(meta.get(OWN_KEY)) or id_)
@@ -160,6 +162,7 @@ def _is_own(blocks: list[Block], id_: str, meta: Mapping[str, Any]) -> bool:
 
 
 def _from_meta(id_: str, meta: Mapping[str, Any]) -> Block:
+    """Make an entry from a document's stored fields."""
     stated = bare_name(as_text(meta.get("type") or meta.get("Item Type"))).replace("-", "")
     kind, venue = _KINDS.get(stated, _KINDS["article"] if meta.get("journal") else ("misc", "howpublished"))
     # BibTeX refuses an article with no journal.

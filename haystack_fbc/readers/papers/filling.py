@@ -28,6 +28,7 @@ FILLED = "fbc_filled"
 # A preprint and its paper may lie in two years.
 _YEARS_OFF = 1
 
+
 _MOST_NAMED = 5
 _SEPARATOR = re.compile(r"(?<!\\);")
 # Zotero, JabRef and Mendeley write description:path:type. Better BibTeX writes the path alone.
@@ -37,18 +38,18 @@ _ESCAPED = re.compile(r"(?:\\|\$\\backslash\$)([\\:;_&%#${}])")
 _TEX = re.compile(r"""\{\\(?:[^{}]|\{[^{}]*\})+\}|\\['"`^~](?:\{\w\}|\w)""")
 
 
-class _Item(NamedTuple):
+class _Paper(NamedTuple):
     id: str
     year: int | None
     has_doi: bool
 
 
 class Library:
-    """Learns the documents of a run, and then completes each of them."""
+    """Matches a run's papers with those of a dump, by DOI or title, and fills in their abstracts and references."""
 
     def __init__(self) -> None:
         self._by_doi: dict[str, str] = {}
-        self._by_title: dict[str, list[_Item]] = defaultdict(list)
+        self._by_title: dict[str, list[_Paper]] = defaultdict(list)
         self._by_dump_id: dict[str, str] = {}
         self._abstracts: dict[str, str] = {}
         self._references: dict[str, list[str]] = {}
@@ -61,10 +62,11 @@ class Library:
         return bool(self._by_doi)
 
     def learn(self, document: FileDocument, *, with_title: bool) -> None:
+        """Add one of the run's papers. Only with ``with_title`` can a dump match it by its title."""
         if number := _doi_of(document):
             self._by_doi.setdefault(number, document.id)
         if with_title and (title := comparable_title(document.meta.get("title"))):
-            self._by_title[title].append(_Item(document.id, _year_of(document), bool(number)))
+            self._by_title[title].append(_Paper(document.id, _year_of(document), bool(number)))
 
     def fill_from(self, dump: Iterable[FileDocument]) -> None:
         """Collect what a dump has on the library's papers. Nothing else is kept, so it may exceed the memory."""
@@ -86,12 +88,15 @@ class Library:
         cited = [id_ for id_ in ids if id_ and id_ != document.id]
         if (keys := [self._by_doi.get(key, key) for key in own]) != own:
             document = replace(document, meta=document.meta | {"references": list(dict.fromkeys(keys))})
-        return _filled(document, self._abstracts.get(document.id), cited, retracted=document.id in self._retracted)
+        return _with_filling(
+            document, self._abstracts.get(document.id), cited, retracted=document.id in self._retracted
+        )
 
     def has_abstract_for(self, id_: str) -> bool:
         return id_ in self._abstracts
 
     def _matches(self, work: FileDocument) -> list[tuple[str, str]]:
+        """Return the id of each paper that a dump's work is, with "DOI" or "title" for how it matched."""
         if (number := _doi_of(work)) in self._by_doi:
             return [(self._by_doi[str(number)], "DOI")]
         year, titled = _year_of(work), self._by_title.get(comparable_title(work.meta.get("title")), [])
@@ -108,10 +113,13 @@ def with_earlier_filling(document: FileDocument, stored: Record) -> FileDocument
     if not isinstance(filled, dict) or len(numbers) > 1:
         return document
     cited = as_ids(stored.meta.get("references"))[::-1][: filled.get("references", 0)][::-1]
-    return _filled(document, stored.content if filled.get("abstract") else None, cited, retracted="retracted" in filled)
+    return _with_filling(
+        document, stored.content if filled.get("abstract") else None, cited, retracted="retracted" in filled
+    )
 
 
-def _filled(document: FileDocument, abstract: str | None, cited: list[str], *, retracted: bool) -> FileDocument:
+def _with_filling(document: FileDocument, abstract: str | None, cited: list[str], *, retracted: bool) -> FileDocument:
+    """Add the references, retraction and abstract that a document lacks, and record them under ``FILLED``."""
     filled, own = dict(document.meta.get(FILLED) or {}), as_ids(document.meta.get("references")) if cited else []
     if added := [id_ for id_ in dict.fromkeys(cited) if id_ not in own]:
         document = replace(document, meta=document.meta | {"references": [*own, *added]})
@@ -140,7 +148,7 @@ def _year_of(document: FileDocument) -> int | None:
 
 
 class Attachments:
-    """The PDFs of one library's items. A library from another machine lacks them all, so one warning tells of that."""
+    """Reads the PDFs that a library's items name, and warns once of those that cannot be read."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
