@@ -19,7 +19,7 @@ from haystack_fbc.readers.front_matter import split_front_matter
 from haystack_fbc.readers.opening import open_bytes, read_text
 from haystack_fbc.support import limits
 from haystack_fbc.support.importing import import_extra
-from haystack_fbc.text.cleaning import BLOCK_TAGS, Tag, blank_markup, markup_in, prose, squeeze
+from haystack_fbc.text.cleaning import BLOCK_TAGS, Tag, blank_markup, html_tags, prose, squeeze
 from haystack_fbc.text.dates import iso_date
 from haystack_fbc.text.links import hrefs_in
 
@@ -117,7 +117,7 @@ def _with_links_closed(html: str) -> str:
     slashes = _LINK_TAG.findall(html)
     if slashes.count("") <= slashes.count("/"):
         return html
-    links = [tag for tag in markup_in(html) if tag.name == "a"]
+    links = [tag for tag in html_tags(html) if tag.name == "a"]
     followers = [*links[1:], None]
     ends = [
         tag.end
@@ -151,7 +151,7 @@ def _nested_tags(html: str) -> Iterator[tuple[Tag, str, int]]:
     """Yield each tag that may be taken out, with its element's start tag as written, and that element's depth."""
     opened: list[tuple[str, str]] = []
     counts: Counter[str] = Counter()
-    for tag in markup_in(html):
+    for tag in html_tags(html):
         if not tag.name or tag.name in _ALWAYS_KEPT:
             continue
         if not tag.is_end:

@@ -17,6 +17,8 @@ _SUFFIXES = ("Jr", "Jr.", "Sr.", "II", "III")
 
 
 class Person(NamedTuple):
+    """An author's or editor's name."""
+
     written: str
     """It is "Given Family" or "Family, Given"."""
     is_literal: bool = False
@@ -45,6 +47,7 @@ def authors_of(meta: Mapping[str, Any]) -> list[str]:
 
 
 def surname(name: str) -> str:
+    """Return the last word of a name's family name, without initials or a suffix such as "Jr."."""
     words = [word for word in name.partition(",")[0].split() if word not in _SUFFIXES] or [name]
     # PubMed and Scopus put the initials last.
     while len(words) > 1 and _INITIALS.fullmatch(words[-1]):
@@ -53,6 +56,7 @@ def surname(name: str) -> str:
 
 
 def byline(meta: Mapping[str, Any]) -> str:
+    """Return "Vale", "Vale and Oduya" or "Vale et al.", from the authors or else the editors."""
     authors = people_of(meta)
     names = [person.family for person in authors or people_of(meta, EDITOR_FIELDS)]
     shown = f"{names[0]} et al." if len(names) > 2 else " and ".join(names)
@@ -86,6 +90,8 @@ def _split(text: str) -> list[str]:
     return names
 
 
+# How a sentence mentions a paper
+
 _SURNAME = r"[^\W\d_a-z][^\W\d_]++(?:[-'’](?!s\b)[^\W\d_]++)*+"
 _YEAR = r"(?:,? \(?|\()(?P<year>(?:19|20)\d\d)\b"
 _AUTHORS = re.compile(
@@ -102,7 +108,7 @@ _LEAST_TITLE_WORDS = 4
 
 
 class Mention(NamedTuple):
-    """Such as "Vale et al. (2019)" or "Vale and Oduya"."""
+    """A sentence's mention of a paper's authors, such as "Vale et al. (2019)" or "Vale and Oduya"."""
 
     first: str
     second: str | None

@@ -3,7 +3,6 @@
 A document's source may say what its markup is. Where it does not, each tag is judged on its own.
 """
 
-import html
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache, partial
@@ -55,6 +54,7 @@ def blank_markup(content: str) -> str:
         text = _TEMPLATE_TAG.sub(lambda match: " " * len(match[0]), text)
     if "<" in text:
         text = _MARKUP.sub(partial(_blank_tag, frozenset(_ANY_TAG.findall(text))), text)
+    # These searches take a small part of the pattern's time.
     if "](" in text or "[/" in text or ("]" in text and "=" in text) or "**" in text or "# " in text:
         text = _LIGHT_MARKUP.sub(lambda match: FILLER * len(match[0]), text)
     return _CHARACTER_REFERENCE.sub(_decode_reference, text) if "&" in text else text
@@ -109,11 +109,13 @@ def _blank_tag(tags: frozenset[str], match: re.Match[str]) -> str:
 
 
 def _decode_reference(match: re.Match[str]) -> str:
-    return _UNPRINTABLE.sub(" ", html.unescape(match[0])).ljust(len(match[0]), FILLER)
+    return _UNPRINTABLE.sub(" ", unescape(match[0])).ljust(len(match[0]), FILLER)
 
+
+# What a source says of its own markup, and the HTML and JATS in a paper's title or abstract
 
 MARKUP_FIELD = "fbc_markup"
-"""It is stored only where the guess would read the text otherwise."""
+"""The field of ``meta`` that names a text's markup. It is stored only where guessing would read the text otherwise."""
 
 Markup = Literal["html", "none"]
 
@@ -137,6 +139,8 @@ _CODE_ENDS = {name: re.compile(rf"</{name}[\s/>]", re.IGNORECASE) for name in ("
 
 
 class Tag(NamedTuple):
+    """A tag, comment or declaration of HTML, with its offsets."""
+
     start: int
     end: int
     name: str
@@ -185,7 +189,7 @@ def as_script(sign: str, text: str) -> str:
     return f"{sign}{text}" if text.isalnum() else f"{sign}{{{text}}}"
 
 
-def markup_in(html: str) -> Iterator[Tag]:
+def html_tags(html: str) -> Iterator[Tag]:
     """Yield the tags, comments and declarations of HTML, where a browser finds them. One that never ends is text.
 
     It takes linear time, which ``html.parser`` does not where many tags never end.
@@ -207,8 +211,9 @@ def markup_in(html: str) -> Iterator[Tag]:
 
 
 def _without_tags(html: str) -> str:
+    """Return HTML at its own length, with its tags blanked and any other ``<`` kept as text."""
     parts, done = [], 0
-    for tag in markup_in(html):
+    for tag in html_tags(html):
         filling = "\n\n" if tag.name in BLOCK_TAGS else ""
         parts += [as_literal(html[done : tag.start], "<"), filling.ljust(tag.end - tag.start)]
         done = tag.end

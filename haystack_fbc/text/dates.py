@@ -13,15 +13,15 @@ from haystack_fbc.errors import InputError
 
 DateOrder = Literal["dmy", "mdy"]
 
-_IN_FIGURES = re.compile(r"(?<![\d./-])(\d\d?)([./-])\s?\d\d?\2\s?\d{2,4}")
+_NUMERIC_DATE = re.compile(r"(?<![\d./-])(\d\d?)([./-])\s?\d\d?\2\s?\d{2,4}")
 _PARTIAL_ISO = re.compile(r"\d{4}(-(0[1-9]|1[0-2]))?")
 _FULL_ISO = re.compile(r"\d{4}-\d\d-\d\d($|[T ])")
 _DAY_NUMBER = re.compile(r"\d{5}(\.\d+)?")
 _YEAR_AS_FLOAT = re.compile(r"\d{4}\.0")
 _CHINESE_DATE = re.compile(r"(\d{4})\s*年(?:\s*(\d+)\s*月(?:\s*(\d+)\s*[日号])?)?")
-# dateutil would turn the sign of GMT-8 round, as POSIX does. A remark that follows an offset only repeats it.
+# dateutil would turn the sign of GMT-8 round, as POSIX does. A name that follows an offset only repeats it.
 _NAMED_OFFSET = re.compile(r"(?:(?<![A-Z])(?:GMT|UTC?|Z) *|(?<=:\d\d) ?[A-Z]{3,4})(?=[+-]\d)")
-_REMARK_ON_OFFSET = re.compile(r"(:\d\d(?:\.\d+)?(?: ?[AP]M)?\s*[+-]\d\d?:?(?:\d\d)?)\s*(?:\(.*\)|[A-Z]{2,5})$")
+_NAME_AFTER_OFFSET = re.compile(r"(:\d\d(?:\.\d+)?(?: ?[AP]M)?\s*[+-]\d\d?:?(?:\d\d)?)\s*(?:\(.*\)|[A-Z]{2,5})$")
 _ZONE_IN_WORDS = re.compile(r"(.*\d:\d\d) *([(\[]?[A-Za-z].*)")
 # RFC 2822, section 4.3. Any other name may mean different zones in different places.
 _ZONE_HOURS = {"UT": 0, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
@@ -47,11 +47,9 @@ def iso_date(value: object, order: DateOrder | None = None) -> str:
 
 def day_of(value: object) -> int | None:
     """Return the ordinal of the day that ``value`` names; ``None`` if it names none, or only a month or year."""
-    return (
-        None
-        if value is None
-        else _day_of(value.isoformat() if isinstance(value, date) else str(value).strip()[:_LONGEST_DATE])
-    )
+    if value is None:
+        return None
+    return _day_of(value.isoformat() if isinstance(value, date) else str(value).strip()[:_LONGEST_DATE])
 
 
 @lru_cache(maxsize=16_384)
@@ -107,8 +105,13 @@ def _parse(text: str, order: DateOrder | None) -> str:
         )
     if seconds := _UNIX_TIME.fullmatch(text):
         return datetime.fromtimestamp(int(seconds[1]), UTC).isoformat()
+    return _parse_free_form(text, order)
+
+
+def _parse_free_form(text: str, order: DateOrder | None) -> str:
+    """Parse a date with dateutil, and refuse whatever it would have to guess: a year, a zone or the day's place."""
     # dateutil knows a zone's name only in capitals, and outside brackets.
-    spelt = _REMARK_ON_OFFSET.sub(r"\1", _NAMED_OFFSET.sub(" ", text.upper())).replace("(", " ").replace(")", " ")
+    spelt = _NAME_AFTER_OFFSET.sub(r"\1", _NAMED_OFFSET.sub(" ", text.upper())).replace("(", " ").replace(")", " ")
     spelt = _CHINESE_DATE.sub(lambda parts: "-".join(filter(None, parts.groups())) + " ", spelt)
     year_first = spelt[:4].isdigit()
     read = partial(parser.parse, spelt, tzinfos=partial(_zone_offset, text))
@@ -128,7 +131,7 @@ def _parse(text: str, order: DateOrder | None) -> str:
         raise AmbiguousDateError(
             f"The date {text!r} could be {moment.date()} or {day_first.date()}. Write it as YYYY-MM-DD."
         )
-    figures = _IN_FIGURES.search(spelt)
+    figures = _NUMERIC_DATE.search(spelt)
     if order and figures and int(figures[1]) != (moment.day if order == "dmy" else moment.month):
         raise InputError(f"The date {text!r} is not in the order {order}, which --date-order names.")
     if moment.day != other.day:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, field_validator
 from haystack_fbc.text.cleaning import blank_markup, prose
 from haystack_fbc.text.document import PlainDocument, Sentence, SplitText
 from haystack_fbc.text.entities import Entity, default_entities, load_recogniser
-from haystack_fbc.text.key_sentences import Strategy, choose
+from haystack_fbc.text.key_sentences import Strategy, choose_key_sentences
 from haystack_fbc.text.languages import AUTO, LANGUAGES, detect_language
 from haystack_fbc.text.sentences import Span
 from haystack_fbc.text.terms import characters_of, terms
@@ -31,6 +31,8 @@ _FIGURE_KINDS = ("DATE", "TIME", "QUANTITY")
 
 
 class DigestSettings(BaseModel):
+    """The settings on which a digest depends."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     language: str = "en"
@@ -68,6 +70,8 @@ class DigestSettings(BaseModel):
 
 @dataclass(frozen=True, kw_only=True)
 class Digest:
+    """What is stored of a document's analysis, under ``meta["fbc"]``."""
+
     settings: str
     source: str
     """The fingerprint of the document that this was made from."""
@@ -150,9 +154,9 @@ def make_digest(text: SplitText, settings: DigestSettings) -> Digest:
     mentions = list(chain(title_entities, *entities))
     names = _by_frequency([entity.text for entity in mentions if entity.kind not in _FIGURE_KINDS])
     own_keywords = [prose(keyword)[:_MAX_NAME_LENGTH] for keyword in text.document.keywords]
-    keywords = filter(None, own_keywords or _without_repeats(names, language))
+    keywords = filter(None, own_keywords or _names_with_new_terms(names, language))
     counts = Counter(chain(text.title.terms, *(sentence.terms for sentence in sentences)))
-    key_sentences = choose(sentences, entities, settings.strategy, settings.max_words)
+    key_sentences = choose_key_sentences(sentences, entities, settings.strategy, settings.max_words)
     return Digest(
         settings=settings.fingerprint,
         source=text.document.fingerprint,
@@ -178,7 +182,7 @@ def _by_frequency(names: list[str]) -> list[str]:
     return [name for name, _ in Counter(names).most_common() if len(name) <= _MAX_NAME_LENGTH][:MAX_ENTITIES]
 
 
-def _without_repeats(names: list[str], language: str | None) -> Iterator[str]:
+def _names_with_new_terms(names: list[str], language: str | None) -> Iterator[str]:
     """Yield each name that adds a term to those before it."""
     seen: set[str] = set()
     for name in names:
@@ -188,6 +192,7 @@ def _without_repeats(names: list[str], language: str | None) -> Iterator[str]:
 
 
 def _top_terms(counts: Counter[str], mentions: list[Entity], language: str | None) -> dict[str, int]:
+    """Return the most frequent terms, with their counts."""
     most = MAX_TERMS
     if len(counts) > most and 2 * sum(map(bool, map(characters_of, counts))) > len(counts):
         most *= _PAIRS_A_WORD

@@ -114,6 +114,8 @@ def chunks_of(pieces: list[str], language: str | None) -> list[Chunk]:
 
 
 class Sentence(NamedTuple):
+    """A sentence or a title, with its terms and chunks."""
+
     span: Span
     """Where it is in the document's content. A title's span covers the title."""
     text: str

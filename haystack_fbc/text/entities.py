@@ -28,6 +28,8 @@ from haystack_fbc.text.terms import (
 
 
 class Entity(NamedTuple):
+    """A named entity or a figure, with its kind as spaCy labels it, such as ``PERSON``."""
+
     text: str
     kind: str
 
@@ -46,7 +48,7 @@ _FIGURES = re.compile(
     r"|(?P<QUANTITY>[$€£]?(?<![A-Za-z\d.,])\d++(?:[.,]\d++)*+(?![A-Za-z])"
     r"(?: (?:percent|million|billion|trillion)\b|%|[万亿]*(?:美元|元|吨|公里|米|人|名)|[万亿]+)?))"
 )
-_LINKS = frozenset([" ", " of ", " de ", " van ", " von ", " bin "])
+_NAME_JOINERS = frozenset([" ", " of ", " de ", " van ", " von ", " bin "])
 _HONORIFICS = frozenset(
     "mr mrs ms dr prof sen senator rep gov governor gen lt col capt sgt det rev president mayor judge chief".split()
 )
@@ -62,7 +64,7 @@ _KIND_BY_WORD = {
     }.items()
     for word in words.split()
 }
-_PEOPLES = re.compile(r"\w+(?:[ic]ans?|ese|ish|ists?|crats?|cratic)")
+_NATIONALITY = re.compile(r"\w+(?:[ic]ans?|ese|ish|ists?|crats?|cratic)")
 _OPENINGS = ("“", '"', "‘", "(", ": ", "— ", "- ")
 _PLACE_WORDS = ("in ", "near ", "from ", "across ", "outside ")
 
@@ -71,21 +73,21 @@ def find_by_rules(sentences: Sequence[Sentence], language: str | None = None) ->
     """Return each sentence's entities. The kinds are guesses, which serve only to count kinds (FBC, eq. 2)."""
     texts = [sentence.text for sentence in sentences]
     if language not in ENGLISH_AND_CHINESE:
-        return [list(map(Entity._make, names)) for names in _foreign_names(texts, str(language))]
+        return _foreign_names(texts, str(language))
     entities: list[list[Entity]] = []
-    telling: list[list[Chunk]] = []
+    with_capitals: list[list[Chunk]] = []
     for sentence in sentences:
         figures, chunks = _figures(sentence)
         entities.append(figures)
-        telling.append(chunks if _has_telling_capitals(chunks) else [])
-    inner_words = _inner_words(telling)
-    for own, text, chunks in zip(entities, texts, telling, strict=True):
-        for run in _runs(text, chunks):
+        with_capitals.append(chunks if _has_meaningful_capitals(chunks) else [])
+    inner_words = _inner_words(with_capitals)
+    for own, text, chunks in zip(entities, texts, with_capitals, strict=True):
+        for run in _capitalised_runs(text, chunks):
             if name := _name(text, run, inner_words):
                 own.append(name)
     if HAN_CHARACTER.search("".join(filterfalse(str.isascii, texts))):
         for own, names in zip(entities, _chinese_names(texts), strict=True):
-            own += map(Entity._make, names)
+            own += names
     return entities
 
 
@@ -105,7 +107,7 @@ def _figures(sentence: Sentence) -> tuple[list[Entity], list[Chunk]]:
     return figures, sentence.chunks[:first] + chunks_of(rest.split(), None)
 
 
-def _has_telling_capitals(chunks: list[Chunk]) -> bool:
+def _has_meaningful_capitals(chunks: list[Chunk]) -> bool:
     """Whether a capital may mark a name. In a sentence that is all in capitals or in title case, it does not."""
     for chunk in chunks:
         if chunk.has_lower_case:
@@ -126,7 +128,8 @@ def _inner_words(sentences: list[list[Chunk]]) -> set[str]:
     return words.union(*[chunk.words for chunk in later_chunks])
 
 
-def _runs(text: str, chunks: list[Chunk]) -> list[_Run]:
+def _capitalised_runs(text: str, chunks: list[Chunk]) -> list[_Run]:
+    """Return a sentence's runs of capitalised words, such as "Bank of England" or "J. Smith"."""
     runs: list[_Run] = []
     chunk_start = 0
     for chunk in chunks:
@@ -144,7 +147,7 @@ def _runs(text: str, chunks: list[Chunk]) -> list[_Run]:
 def _continues(text: str, run: _Run, start: int) -> bool:
     last_start, last = run[-1]
     gap = text[last_start + len(last) : start]
-    return gap in _LINKS or (gap == ". " and (len(last) == 1 or last.lower() in ABBREVIATIONS))
+    return gap in _NAME_JOINERS or (gap == ". " and (len(last) == 1 or last.lower() in ABBREVIATIONS))
 
 
 def _name(text: str, run: _Run, inner_words: set[str]) -> Entity | None:
@@ -173,7 +176,7 @@ def _guess_kind(name: str, is_after_place_word: bool) -> str:
         return "GPE"
     if name.isupper():
         return "ORG"
-    return "NORP" if _PEOPLES.fullmatch(name) else "PERSON"
+    return "NORP" if _NATIONALITY.fullmatch(name) else "PERSON"
 
 
 # Chinese: names from jieba's dictionary.
@@ -181,14 +184,14 @@ def _guess_kind(name: str, is_after_place_word: bool) -> str:
 _KIND_BY_TAG = {"nr": "PERSON", "nrfg": "PERSON", "nrt": "PERSON", "ns": "GPE", "nt": "ORG", "nz": "PRODUCT"}
 _CHINESE_TITLE = re.compile("《([^《》]{1,30})》")
 _KNOWN_PLACE = re.compile("[中美英法德韩泰]国|日本|印度|北京|上海|香港|台湾")
-_BODIES = frozenset("公司 集团 大学 银行 医院 协会 研究院 委员会".split())
-# These say what kind of body it is, and not which.
+_ORGANISATIONS = frozenset("公司 集团 大学 银行 医院 协会 研究院 委员会".split())
+# These say what kind of organisation it is, and not which.
 _TRADES = frozenset(
     "科技 技术 芯片 保险 物业 电信 通信 网络 互联网 金融 地产 房地产 航空 上市 上市公司 有限 商业 企业".split()
 )
 
 
-def _chinese_names(sentences: Sequence[str]) -> list[list[tuple[str, str]]]:
+def _chinese_names(sentences: Sequence[str]) -> list[list[Entity]]:
     """Return each sentence's names, with their kinds.
 
     The dictionary calls many ordinary words of two characters names, so the document must use such a word twice.
@@ -199,8 +202,8 @@ def _chinese_names(sentences: Sequence[str]) -> list[list[tuple[str, str]]]:
     # A longer name may begin with it, as a company's full name does.
     uses = Counter(word[:2] for names in tagged for word, _ in names)
     return [
-        [(title, "WORK_OF_ART") for title in _CHINESE_TITLE.findall(sentence)]
-        + [(word, kind) for word, kind in names if len(word) > 2 or _is_short_name(word, uses[word])]
+        [Entity(title, "WORK_OF_ART") for title in _CHINESE_TITLE.findall(sentence)]
+        + [Entity(word, kind) for word, kind in names if len(word) > 2 or _is_short_name(word, uses[word])]
         for sentence, names in zip(sentences, tagged, strict=True)
     ]
 
@@ -209,7 +212,7 @@ def _tagged_names(words: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
     for (word, tag), (following, _) in pairwise([*words, ("", "")]):
         if tag in _KIND_BY_TAG:
             yield word, _KIND_BY_TAG[tag]
-        elif tag == "n" and following in _BODIES and len(word) > 1 and word not in _TRADES:
+        elif tag == "n" and following in _ORGANISATIONS and len(word) > 1 and word not in _TRADES:
             yield word + following, "ORG"
 
 
@@ -219,13 +222,16 @@ def _is_short_name(word: str, uses: int) -> bool:
 
 # Other languages: names from capitals, where the script has them.
 
+_Matches = list[re.Match[str]]
+"""Words of one sentence: all of them, or a run of capitalised ones."""
+
 _LETTER = rf"[^\W\d_{HAN}{KANA}{HANGUL}{UNSPACED}]"
 _FOREIGN_WORD = re.compile(rf"{_LETTER}++(?:[-&]{_LETTER}++)*+")
 _NUMBER = re.compile(r"(?<![\d.,:])\d++(?:[.,:]\d++)*+")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 # Japanese writes foreign names in a script of their own.
 _KATAKANA_WORD = re.compile(f"[{KATAKANA}]{{3,}}")
-_FOREIGN_LINKS = frozenset([" ", *(f" {link} " for link in "da de del della di do du van von al bin".split())])
+_FOREIGN_JOINERS = frozenset([" ", *(f" {link} " for link in "da de del della di do du van von al bin".split())])
 _FOREIGN_OPENINGS = (*'“"„«»‘(¿¡', ": ", "— ", "– ", "- ", "« ")
 
 # German gives every noun a capital. A name is what no article or adjective leads, and what stands where names do.
@@ -234,7 +240,7 @@ _GERMAN_LEADS_NAME = frozenset("sagte sagt erklärte betonte so laut in aus nach
 _GERMAN_NOUN = re.compile(r".*(?:ung|heit|keit|schaft|tion|tät|nis|ent|ister|eur|chef|sprecher)(?:en|in|s)?|.*[^g]en")
 
 
-def _foreign_names(sentences: Sequence[str], language: str) -> list[list[tuple[str, str]]]:
+def _foreign_names(sentences: Sequence[str], language: str) -> list[list[Entity]]:
     """Return each sentence's names and numbers, with guesses at their kinds."""
     words = [list(_FOREIGN_WORD.finditer(sentence)) for sentence in sentences]
     inner = {word[0] for own_words in words for word in own_words[1:] if not _opens_foreign_clause(word)}
@@ -242,25 +248,25 @@ def _foreign_names(sentences: Sequence[str], language: str) -> list[list[tuple[s
     if language == "de":
         runs = _german_names(runs, words)
     return [
-        [(number, "DATE" if _YEAR.fullmatch(number) else "QUANTITY") for number in _NUMBER.findall(sentence)]
-        + [(name, "PRODUCT") for name in _KATAKANA_WORD.findall(sentence)]
-        + [(sentence[run[0].start() : run[-1].end()], _foreign_kind(run)) for run in own_runs]
+        [Entity(number, "DATE" if _YEAR.fullmatch(number) else "QUANTITY") for number in _NUMBER.findall(sentence)]
+        + [Entity(name, "PRODUCT") for name in _KATAKANA_WORD.findall(sentence)]
+        + [Entity(sentence[run[0].start() : run[-1].end()], _foreign_kind(run)) for run in own_runs]
         for sentence, own_runs in zip(sentences, runs, strict=True)
     ]
 
 
-def _foreign_runs(words: list[re.Match[str]], inner: set[str], language: str) -> Iterator[list[re.Match[str]]]:
+def _foreign_runs(words: _Matches, inner: set[str], language: str) -> Iterator[_Matches]:
     """Yield the runs of capitalised words. ``inner`` has the words that the document uses inside a clause."""
     if not any(word[0].islower() for word in words) and all(word[0][0].isupper() for word in words) and len(words) > 3:
         return
-    run: list[re.Match[str]] = []
+    run: _Matches = []
     for word, following in zip(words, [*words[1:], None], strict=False):
         lower = word[0].casefold()
         if len(lower) < 2 or not word[0][0].isupper() or lower in calendar_words(language):
             continue
         if lower in stop_words(language) and not word[0].isupper():
             continue
-        if run and word.string[run[-1].end() : word.start()] not in _FOREIGN_LINKS:
+        if run and word.string[run[-1].end() : word.start()] not in _FOREIGN_JOINERS:
             yield run
             run = []
         starts_a_name = following and following[0][0].isupper() and following.start() == word.end() + 1
@@ -271,9 +277,8 @@ def _foreign_runs(words: list[re.Match[str]], inner: set[str], language: str) ->
         yield run
 
 
-def _german_names(
-    runs: list[list[list[re.Match[str]]]], words: list[list[re.Match[str]]]
-) -> list[list[list[re.Match[str]]]]:
+def _german_names(runs: list[list[_Matches]], words: list[_Matches]) -> list[list[_Matches]]:
+    """Return each sentence's runs without their common nouns."""
     before = {word: last[0].lower() for own_words in words for last, word in pairwise(own_words)}
     nouns = {
         word[0]
@@ -281,13 +286,13 @@ def _german_names(
         if last not in _GERMAN_LEADS_NAME and _GERMAN_LEADS_NOUN.fullmatch(last) and not word[0].isupper()
     }
 
-    def without_nouns(run: list[re.Match[str]]) -> list[re.Match[str]]:
+    def without_nouns(run: _Matches) -> _Matches:
         is_noun = [bool(_GERMAN_NOUN.fullmatch(word[0])) or word[0] in nouns for word in run]
         if len(run) > 2 and is_noun[0]:
             return run[1:]
         return [] if all(is_noun) else run
 
-    def is_sure(run: list[re.Match[str]]) -> bool:
+    def is_sure(run: _Matches) -> bool:
         if len(run) > 1:
             return run[0][0] not in nouns and not _GERMAN_NOUN.fullmatch(run[0][0])
         return run[0][0].isupper() or before.get(run[0]) in _GERMAN_LEADS_NAME
@@ -301,11 +306,11 @@ def _opens_foreign_clause(word: re.Match[str]) -> bool:
     return word.string.endswith(_FOREIGN_OPENINGS, 0, word.start())
 
 
-def _foreign_kind(run: list[re.Match[str]]) -> str:
+def _foreign_kind(run: _Matches) -> str:
     return "ORG" if run[0][0].isupper() else "PERSON" if len(run) > 1 else "GPE"
 
 
-# Choosing between the rules and spaCy.
+# Choosing between the rules and spaCy
 
 RULES = "rules"
 SPACY_MODELS = {code: language.spacy_model for code, language in LANGUAGES.items()}
@@ -332,10 +337,13 @@ def if_installed(name: str | None) -> str | None:
 
 @cache
 def load_recogniser(name: str) -> Recogniser:
+    """Return the built-in rules, or the spaCy model of this name or path."""
     return find_by_rules if name == RULES else _SpacyRecogniser(name)
 
 
 class _SpacyRecogniser:
+    """Finds entities with a spaCy model. Threads may share it."""
+
     # spaCy keeps every string that it meets, and can only let them go by starting afresh.
     _MAX_STRINGS = 500_000
 

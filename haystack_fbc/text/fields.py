@@ -23,6 +23,8 @@ _LIST_MARKS = re.compile(r"[,;|\n]")
 
 @dataclass(frozen=True, kw_only=True)
 class MetaFields:
+    """The names of the fields of ``meta`` that hold a document's title, date, keywords and references."""
+
     title: str = "title"
     date: str = "date"
     keywords: str = "keywords"
@@ -30,12 +32,14 @@ class MetaFields:
 
     @classmethod
     def named(cls, names: Mapping[str, str] | None) -> Self:
+        """Return the default names, with those of a component's ``meta_fields`` in their place."""
         known = [field.name for field in fields(cls)]
         if unknown := [name for name in names or {} if name not in known]:
             raise InputError(f"meta_fields has the unknown key {unknown[0]!r}. Its keys are {', '.join(known)}.")
         return cls(**names or {})
 
     def plain(self, content: str | None, meta: Mapping[str, Any]) -> PlainDocument:
+        """Return the parts of a document that its digest is made from."""
         keywords = meta.get(self.keywords)
         if not isinstance(keywords, list | tuple):
             keywords = [] if keywords is None else re.split("[,;，；]", as_text(keywords))
@@ -47,6 +51,7 @@ class MetaFields:
         )
 
     def day(self, meta: Mapping[str, Any]) -> int | None:
+        """Return the ordinal of the document's day, if its date is that precise."""
         return day_of(meta.get(self.date))
 
     def period(self, meta: Mapping[str, Any]) -> Period | None:

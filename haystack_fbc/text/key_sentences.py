@@ -34,19 +34,20 @@ def key_scores(entities: Sequence[Sequence[Entity]]) -> list[float]:
     ]
 
 
-def choose(
+def choose_key_sentences(
     sentences: Sequence[Sentence], entities: Sequence[Sequence[Entity]], strategy: Strategy, max_words: int
 ) -> list[int]:
     """Return the indexes of the key sentences, in document order. The last one taken may pass ``max_words``."""
     order = list(range(len(sentences)))
     if sentences and strategy != "truncate":
-        lead = _fill(sentences, order, _LEAD_SHARE * max_words) if strategy == "lead_entities" else []
+        lead = _within_budget(sentences, order, _LEAD_SHARE * max_words) if strategy == "lead_entities" else []
         scores = _score(sentences, entities, strategy)
         order = lead + sorted(order[len(lead) :], key=lambda index: -scores[index])
-    return sorted(_fill(sentences, order, max_words))
+    return sorted(_within_budget(sentences, order, max_words))
 
 
-def _fill(sentences: Sequence[Sentence], order: list[int], budget: float) -> list[int]:
+def _within_budget(sentences: Sequence[Sentence], order: list[int], budget: float) -> list[int]:
+    """Return the first sentences of ``order``, up to the one with which their words reach ``budget``."""
     taken = []
     for index in order:
         if budget <= 0:

@@ -3,10 +3,9 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.terms import HAN, HAN_CHARACTER
@@ -30,50 +29,20 @@ _DETECTED_CHARACTERS = 1_000
 _NOT_DETECTED = frozenset("an eo gl ht jv la lb nn oc qu vo wa".split())
 
 
-@dataclass(frozen=True, kw_only=True)
-class Language:
-    code: str
+class Language(NamedTuple):
+    """A language that has presets and a spaCy model of its own."""
+
     name: str
     spacy_model: str
     advice: str
     """The advice for a user who gives text in this language to a model for another."""
-    recognises: Callable[[Sequence[str]], bool]
-    """Tests whether a text is in this language, given its words in lower case. Each Chinese character is a word."""
-
-
-def _is_english(words: Sequence[str]) -> bool:
-    return len(words) >= _LEAST_WORDS and sum(word in _ENGLISH for word in words) >= _ENGLISH_SHARE * len(words)
-
-
-def _is_chinese(words: Sequence[str]) -> bool:
-    """Whether the words are Chinese. Japanese has many Chinese characters too, but it also has kana."""
-    han = _han_if_most(words)
-    return han > 0 and 10 * len(_KANA.findall("".join(words))) <= han
-
-
-def _han_if_most(words: Sequence[str]) -> int:
-    han = len(HAN_CHARACTER.findall("".join(words)))
-    return han if han >= _LEAST_CHARACTERS and 2 * han > len(words) else 0
 
 
 LANGUAGES = {
-    language.code: language
-    for language in (
-        Language(
-            code="zh",
-            name="Chinese",
-            spacy_model="zh_core_web_sm",
-            advice="Use the preset news-zh.",
-            recognises=_is_chinese,
-        ),
-        Language(
-            code="en",
-            name="English",
-            spacy_model="en_core_web_sm",
-            advice="Use the preset news, or citations for papers.",
-            recognises=_is_english,
-        ),
-    )
+    "en": Language(
+        name="English", spacy_model="en_core_web_sm", advice="Use the preset news, or citations for papers."
+    ),
+    "zh": Language(name="Chinese", spacy_model="zh_core_web_sm", advice="Use the preset news-zh."),
 }
 
 
@@ -93,13 +62,20 @@ def _detector() -> Any:
 
 
 def guess_language(text: str) -> str | None:
-    """Return a code in ``LANGUAGES``, or ``OTHER``. ``None`` if the text is too short to tell.
+    """Guess a text's language from its common words: ``en``, ``zh``, ``OTHER``, or ``None`` if it is too short.
 
     It serves the warning, which must not cost the second that the detector takes to load.
     """
     words = _WORD.findall(prose(text[:_SAMPLE_CHARACTERS]).lower())
-    unserved = OTHER if len(words) >= _LEAST_WORDS or _han_if_most(words) else None
-    return next((code for code, language in LANGUAGES.items() if language.recognises(words)), unserved)
+    letters = "".join(words)
+    han = len(HAN_CHARACTER.findall(letters))
+    is_mostly_han = han >= _LEAST_CHARACTERS and 2 * han > len(words)
+    # Japanese has many Chinese characters too, but it also has kana.
+    if is_mostly_han and 10 * len(_KANA.findall(letters)) <= han:
+        return "zh"
+    if len(words) < _LEAST_WORDS:
+        return OTHER if is_mostly_han else None
+    return "en" if sum(word in _ENGLISH for word in words) >= _ENGLISH_SHARE * len(words) else OTHER
 
 
 def _confirmed_guess(text: str) -> str | None:
@@ -123,10 +99,10 @@ class LanguageCheck:
         for guess, count in guesses.most_common(1):
             if guess != self._code and 2 * count > guesses.total():
                 self._has_warned = True
-                guessed, served = LANGUAGES.get(guess), sorted(language.name for language in LANGUAGES.values())
+                guessed = LANGUAGES.get(guess)
                 logger.warning(
                     "Warning: this text looks like %s, and the settings are for %s. %s",
-                    guessed.name if guessed else f"neither {' nor '.join(reversed(served))}",
+                    guessed.name if guessed else "neither English nor Chinese",
                     LANGUAGES[self._code].name,
                     guessed.advice if guessed else _ANY_LANGUAGE,
                 )

@@ -1,4 +1,4 @@
-"""Where in a draft's source a link may go, and putting links there.
+"""Finding the words of a draft that may become a link, and putting links there.
 
 Links go only in running text. Every offset is into the source, whether that is HTML, Markdown or plain text.
 """
@@ -17,7 +17,7 @@ from markdown_it import MarkdownIt, rules_inline
 from markdown_it.rules_inline import StateInline
 
 from haystack_fbc.support.caching import lazy
-from haystack_fbc.text.cleaning import FILLER, MARKUP_FIELD, as_read, blank_markup, markup_in, squeeze
+from haystack_fbc.text.cleaning import FILLER, MARKUP_FIELD, as_read, blank_markup, html_tags, squeeze
 from haystack_fbc.text.sentences import Span, split_sentences
 from haystack_fbc.text.terms import HAN, is_spaced, located_terms, term_keys
 
@@ -68,6 +68,8 @@ _CONTEXT, _LEAST_CONTEXT = 80, 6
 
 
 class Word(NamedTuple):
+    """A word of a sentence, with its offsets in the source."""
+
     start: int
     end: int
     text: str
@@ -75,12 +77,15 @@ class Word(NamedTuple):
     gap: str
     """What stands between it and the word before."""
     is_free: bool
+    """Whether a link may hold it."""
     follows_freely: bool
     """Whether one link may hold it and the word before."""
 
 
 @dataclass(frozen=True, eq=False)
 class LinkableSentence:
+    """A sentence in which some word may become a link."""
+
     span: Span
     blanked: str
     """The sentence at its own length, with its markup blanked."""
@@ -116,6 +121,8 @@ class AcceptedLink(NamedTuple):
 
 
 class LinkedDraft(NamedTuple):
+    """A draft with the accepted links in it."""
+
     source: str
     rich_text: str | None
     """The same as HTML, for an editor that takes rich text. Markdown has none."""
@@ -133,33 +140,39 @@ def linkable_sentences(source: str, language: str | None = None) -> list[Linkabl
     """Return the sentences in which some word could become a link."""
     format_ = format_of(source)
     text = blank_markup(as_read(source, {MARKUP_FIELD: "html"}) if format_ == "html" else source)
-    closed = _closed_to_links(source, format_)
+    mask = _no_link_mask(source, format_)
     for match in _CREDIT_OR_DATELINE.finditer(text):
-        closed[match.start() : match.end()] = b"\1" * len(match[0])
+        mask[match.start() : match.end()] = b"\1" * len(match[0])
     sentences = []
     for span in split_sentences(text, language):
-        spans = [Span(*match.span()) for match in _WORD.finditer(text, *span)]
-        starts, terms = [word.start for word in spans], [list[str]() for _ in spans]
-        for start, _, term in located_terms(text[span.start : span.end], language) if spans else ():
-            terms[max(bisect_right(starts, span.start + start) - 1, 0)].append(term)
-        words = []
-        for before, (start, end), own in zip([span.start, *(word.end for word in spans)], spans, terms, strict=False):
-            is_free = not (any(closed[start:end]) or _MARKUP_BETWEEN.search(source[start:end].replace("_", "")))
-            follows = not (any(closed[before:start]) or _MARKUP_BETWEEN.search(source, before, start))
-            words.append(Word(start, end, squeeze(text[start:end]), tuple(own), text[before:start], is_free, follows))
+        words, before = list[Word](), span.start
+        for (start, end), terms in _words_with_terms(text, span, language):
+            is_free = not (any(mask[start:end]) or _MARKUP_BETWEEN.search(source[start:end].replace("_", "")))
+            follows = not (any(mask[before:start]) or _MARKUP_BETWEEN.search(source, before, start))
+            words.append(Word(start, end, squeeze(text[start:end]), tuple(terms), text[before:start], is_free, follows))
+            before = end
         if len(words) >= _FEWEST_WORDS and any(word.is_free for word in words):
             sentences.append(LinkableSentence(span, text[span.start : span.end], words))
     return sentences
 
 
+def _words_with_terms(text: str, sentence: Span, language: str | None) -> list[tuple[Span, list[str]]]:
+    """Return each word of a sentence, with the terms that begin in it."""
+    words = [(Span(*match.span()), list[str]()) for match in _WORD.finditer(text, *sentence)]
+    starts = [span.start for span, _ in words]
+    for start, _, term in located_terms(text[sentence.start : sentence.end], language) if words else ():
+        words[max(bisect_right(starts, sentence.start + start) - 1, 0)][1].append(term)
+    return words
+
+
 def with_links(source: str, links: Sequence[AcceptedLink]) -> LinkedDraft:
     """Put the links into a draft, in its own format. Plain text takes them as Markdown does."""
     format_ = format_of(source)
-    closed, addresses = _closed_to_links(source, format_), {}
+    mask, addresses = _no_link_mask(source, format_), {}
     for link in links:
-        if span := _find_again(link, source, closed):
+        if span := _find_again(link, source, mask):
             addresses[span] = link.address
-            closed[span.start : span.end] = b"\1" * len(link.words)
+            mask[span.start : span.end] = b"\1" * len(link.words)
 
     def linked(template: str, escape: Callable[[str], str] = str, escape_address: Callable[[str], str] = str) -> str:
         parts, done = [], 0
@@ -171,7 +184,7 @@ def with_links(source: str, links: Sequence[AcceptedLink]) -> LinkedDraft:
     left_out, as_html = len(links) - len(addresses), '<a href="{0}">{1}</a>'
     if format_ == "html":
         result = linked(as_html, escape_address=html.escape)
-        has_paragraphs = any(tag.name in ("p", "div", "br", "li") for tag in markup_in(source))
+        has_paragraphs = any(tag.name in ("p", "div", "br", "li") for tag in html_tags(source))
         return LinkedDraft(result, result if has_paragraphs else _as_paragraphs(result, r"\n\s*\n"), left_out)
     breaks = r"\n\s*\n" if _is_wrapped(source) else r"\n"
     rich_text = _as_paragraphs(linked(as_html, html.escape, html.escape), breaks) if format_ == "text" else None
@@ -187,55 +200,55 @@ def _is_wrapped(text: str) -> bool:
     return max(map(len, text.split("\n"))) <= _WIDEST_WRAPPING and bool(re.search(r"[\w,] ?\r?\n[a-z]+ ", text))
 
 
-def _find_again(link: AcceptedLink, source: str, closed: bytearray) -> Span | None:
+def _find_again(link: AcceptedLink, source: str, mask: bytearray) -> Span | None:
     """Return where the link's words stand with most of their former context, if that is in running text."""
 
     def context(span: Span) -> int:
         before, _, after, _ = AcceptedLink.at(source, span, "")
-        return _common_start(before[::-1], link.before[::-1]) + _common_start(after, link.after)
+        return _common_prefix_length(before[::-1], link.before[::-1]) + _common_prefix_length(after, link.after)
 
     words, letter = re.escape(link.words), rf"[^\W_{HAN}]"
     whole_words = re.finditer(f"(?<!{letter}){words}(?!{letter})" if is_spaced(link.words) else words, source)
     best = max((Span(*match.span()) for match in whole_words), key=context, default=None)
     is_there = best and context(best) >= min(_LEAST_CONTEXT, len(link.before + link.after))
-    return best if best and is_there and not any(closed[best.start : best.end]) else None
+    return best if best and is_there and not any(mask[best.start : best.end]) else None
 
 
-def _common_start(one: str, other: str) -> int:
+def _common_prefix_length(one: str, other: str) -> int:
     return sum(takewhile(bool, map(str.__eq__, one, other)))
 
 
-def _closed_to_links(source: str, format_: Format) -> bytearray:
-    """Flag each character that is not running text."""
-    closed = bytearray(len(source))
+def _no_link_mask(source: str, format_: Format) -> bytearray:
+    """Return a byte for each character, which is 1 where it is not running text."""
+    mask = bytearray(len(source))
 
-    def close(start: int, end: int) -> None:
-        closed[start:end] = b"\1" * (end - start)
+    def forbid(start: int, end: int) -> None:
+        mask[start:end] = b"\1" * (end - start)
 
     without_code = list(source)
     if format_ != "html":
         for (start, end), is_html in _markdown_structure(source):
-            close(start, end)
+            forbid(start, end)
             if not is_html:
                 # A tag that is quoted as code opens no element.
                 without_code[start:end] = " " * (end - start)
     for span in _html_structure("".join(without_code)):
-        close(*span)
+        forbid(*span)
     for match in _NOT_RUNNING_TEXT.finditer(source):
-        close(*match.span())
+        forbid(*match.span())
     for match in re.finditer(r"[!\]]\w", source) if format_ != "html" else ():
         # Markdown would read a link there as an image, or as another link's label.
-        close(*match.span())
+        forbid(*match.span())
     if format_ == "text" and not _is_wrapped(source):
         for match in re.finditer("\n", source):
-            close(*match.span())
-    return closed
+            forbid(*match.span())
+    return mask
 
 
 def _html_structure(source: str) -> Iterator[Span]:
     """Yield the tags, and the elements that may hold no link."""
     depths, done = Counter[str](), 0
-    for tag in markup_in(source):
+    for tag in html_tags(source):
         yield Span(done if depths.total() else tag.start, tag.end)
         done = tag.end
         if tag.name == "body":

@@ -1,4 +1,4 @@
-"""An article's address and its links, as keys that are equal where a link leads to an address."""
+"""Turning a document's address and its links into keys, which are equal where a link leads to that address."""
 
 import hashlib
 import html
@@ -37,7 +37,7 @@ _FILE_SUFFIX = re.compile(r"\.(?:md|markdown|mdx|qmd|rmd)$", re.IGNORECASE)
 _PAGE_SUFFIX = re.compile(rf"{_FILE_SUFFIX.pattern}|\.html?$", re.IGNORECASE)
 _DEEPEST_NAME = 8
 _OWN_SITE = "__GHOST_URL__"
-_FOLDERS_PAGE = re.compile(r"/(?:index\.html?|(?:index|spip|doku)\.php|default\.aspx?)$", re.IGNORECASE)
+_INDEX_PAGE = re.compile(r"/(?:index\.html?|(?:index|spip|doku)\.php|default\.aspx?)$", re.IGNORECASE)
 # A number after ref or source is more often an article's own than a campaign's.
 _TRACKING = re.compile(r"(?:utm_[^=]*|mc_[^=]*|[^=]*clid|_ga|igshid|cmp|ncid)=.*|(?:ref|source)=\D*|(?:amp|rss)=", re.I)
 _MOST_LINKS = 500
@@ -89,7 +89,7 @@ def file_named(href: str) -> str | None:
 def address_keys(meta: Mapping[str, Any]) -> list[str]:
     """Return the keys of the links to this document's address. An export may give it a path, and no host."""
     keys = []
-    for host, path, query in (parts for address in _addresses(meta) for parts in _parts(address)):
+    for host, path, query in (parts for address in _addresses(meta) for parts in _url_parts(address)):
         if path or query:
             keys += [_key(host or "any host", path, query), _key("own host", path, query)]
     return list(dict.fromkeys(keys))
@@ -112,19 +112,16 @@ def is_page(path: str) -> bool:
 def link_keys(content: str | None, meta: Mapping[str, Any]) -> list[str]:
     """Return the keys of the document's links."""
     base, keys = next(_addresses(meta), ""), []
-    for href in (*hrefs_in(content or ""), *_kept_hrefs(meta)):
+    for href in (*hrefs_in(content or ""), *_stored_hrefs(meta)):
         if (file := file_named(href)) and href.startswith(f"{_BY_NAME}/"):
             keys.append(_key("whole path", file.removeprefix("/")))
         elif file:
             keys.append(_key("path's end", *_names_in(file)[-_DEEPEST_NAME:]))
-        for host, path, query in _parts(href.strip().removeprefix(_OWN_SITE), base):
+        for host, path, query in _url_parts(href.strip().removeprefix(_OWN_SITE), base):
             # An address with no query, or with a bare name for one, is reached whatever else a link's query adds.
-            asked = dict.fromkeys([query, *[part for part in query.split("&") if part.endswith("=")][:2], ""])
-            keys += [
-                _key(site, path, variant)
-                for site in ((host, "any host") if host else ("own host",))
-                for variant in asked
-            ]
+            queries = dict.fromkeys([query, *[part for part in query.split("&") if part.endswith("=")][:2], ""])
+            sites = (host, "any host") if host else ("own host",)
+            keys += [_key(site, path, variant) for site in sites for variant in queries]
     return list(dict.fromkeys(keys))
 
 
@@ -134,6 +131,7 @@ def indexed_keys(id_: str, content: str | None, meta: Mapping[str, Any]) -> list
 
 
 def as_link(key: str) -> str:
+    """Return the key under which an index lists the documents that link to ``key``."""
     return f">{key}"
 
 
@@ -147,7 +145,7 @@ def _address_fields(names: tuple[str, ...]) -> list[str]:
     return [name for name in names if re.sub(r"[\s_-]", "", str(name).lower()) in ADDRESS_FIELDS]
 
 
-def _kept_hrefs(meta: Mapping[str, Any]) -> list[str]:
+def _stored_hrefs(meta: Mapping[str, Any]) -> list[str]:
     kept = meta.get(HREFS_FIELD)
     return list(map(str, kept)) if isinstance(kept, list) else []
 
@@ -159,7 +157,7 @@ def _names_in(file: str) -> list[str]:
     return [re.sub(r"[\s_-]+", "-", name) for name in plain.split("/") if name.strip(".")]
 
 
-def _parts(address: str, base: str = "") -> Iterator[tuple[str, str, str]]:
+def _url_parts(address: str, base: str = "") -> Iterator[tuple[str, str, str]]:
     """Yield the host, the path and the query, unless it is no address on the web."""
     with suppress(ValueError):
         url = urlsplit(urljoin(base, address))
@@ -167,7 +165,7 @@ def _parts(address: str, base: str = "") -> Iterator[tuple[str, str, str]]:
         route = url.fragment.lstrip("!").partition("?")[0].strip("/") if url.fragment.startswith(("!", "/")) else ""
         if url.scheme in ("", "http", "https") and (route or not address.startswith("#")):
             # Escapes that are not UTF-8 must stay apart too.
-            path = _FOLDERS_PAGE.sub("", unquote(url.path, errors="surrogateescape")).strip("/")
+            path = _INDEX_PAGE.sub("", unquote(url.path, errors="surrogateescape")).strip("/")
             path += f"#{unquote(route)}" if route else ""
             pairs = parse_qsl(url.query, keep_blank_values=True, errors="surrogateescape")
             query = sorted(pair for pair in map("=".join, pairs) if not _TRACKING.fullmatch(pair))

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from icu4py.messageformat import MessageFormat
 
-from haystack_fbc.text.terms import ENGLISH_AND_CHINESE, HAN, HAN_CHARACTER, KANA
+from haystack_fbc.text.terms import ENGLISH_AND_CHINESE, HAN, HAN_CHARACTER, KANA, stop_words
 
 _LETTER = rf"[^\W{HAN}{KANA}]"
 _INSIDE_A_WORD = re.compile(f"(?<={_LETTER}){_LETTER}")
@@ -41,7 +41,7 @@ def calendar_words(language: str | None) -> frozenset[str]:
 def is_telling(name: str, language: str | None) -> bool:
     """Whether a name is worth showing. "Tuesday", "2019" and a capitalised "Despite" are not."""
     lower = name.casefold().rstrip(".")
-    is_ordinary = language in (None, "en") and name.istitle() and lower in _ordinary_words()
+    is_ordinary = language in (None, "en") and name.istitle() and lower in stop_words("en")
     return not (is_ordinary or lower in calendar_words(language) or _BARE_NUMBER.fullmatch(name))
 
 
@@ -50,7 +50,7 @@ def spells(text: str, name: str) -> bool:
     # A dateline shouts its place. "WHO" is another word than "Who".
     ordinary = name.title() if name.isupper() and len(name) > _LONGEST_ACRONYM else name
     for spelling in {name, name.upper(), ordinary}:
-        start = text.find(spelling) if spelling in text else -1
+        start = text.find(spelling)
         while start >= 0:
             if _is_whole(text, start, start + len(spelling)):
                 return True
@@ -71,13 +71,6 @@ def _is_whole(text: str, start: int, end: int) -> bool:
         return True
     first = max(0, start - _CONTEXT)
     return {start - first, end - first} <= _chinese_word_boundaries(text[first : end + _CONTEXT])
-
-
-@cache
-def _ordinary_words() -> set[str]:
-    import stopwordsiso
-
-    return stopwordsiso.stopwords("en")
 
 
 def _chinese_word_boundaries(text: str) -> set[int]:

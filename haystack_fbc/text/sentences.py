@@ -9,6 +9,8 @@ from haystack_fbc.text.terms import HAN, HAN_CHARACTER, STOP_WORDS, count_words,
 
 
 class Span(NamedTuple):
+    """The offsets of a piece of text. ``end`` is the first one after it."""
+
     start: int
     end: int
 
@@ -75,12 +77,14 @@ def _next_word(text: str, position: int) -> str:
 
 
 def _ends_line(line: str, text: str, next_line: int) -> bool:
+    """Whether a single line break ends a sentence, and is not just where an editor wrapped the line."""
     if HAN_CHARACTER.search(line):
         return True
     return len(line.strip()) not in _WRAPPED_LINE and not _next_word(text, next_line)[:1].islower()
 
 
 def _ends_sentence(text: str, stop: re.Match[str]) -> bool:
+    """Whether a stop ends a sentence, and not an abbreviation or an initial."""
     start, end = stop.span()
     if stop[0] != ".":
         return not _next_word(text, end)[:1].islower()

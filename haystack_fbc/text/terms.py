@@ -23,6 +23,8 @@ _ALPHABETS = ("abcdefghijklmnopqrstuvwxyz", "абвгдежзийклмнопр�
 
 
 class _Folding(dict[int, str]):
+    """The table by which ``folded`` translates. It works a character out when it first meets it."""
+
     def __missing__(self, code: int) -> str:
         letter = chr(code)
         base = unicodedata.normalize("NFKD", letter)[0].lower()[0]
@@ -127,6 +129,7 @@ def _pairs(run: str, start: int) -> Iterable[tuple[int, int, str]]:
 
 
 def terms(text: str, language: str | None = None) -> list[str]:
+    """Return a text's terms in their order, as ``located_terms`` finds them."""
     if language in ENGLISH_AND_CHINESE and (text.isascii() or not _HAN_OR_MARK.search(text)):
         return list(filter(None, map(english_term, _PLAIN_WORD.findall(text))))
     return [term for _, _, term in located_terms(text, language)]
@@ -151,6 +154,7 @@ def characters_of(term: str) -> str:
 
 
 def count_words(text: str) -> int:
+    """Count a text's words, as ``word_ends`` finds them in scripts that have no spaces."""
     chunks = text.split()
     if is_spaced(text) and max(map(len, chunks), default=0) <= _LONGEST_UNIT:
         return len(chunks)
@@ -175,13 +179,13 @@ def english_term(word: str) -> str:
 @lru_cache(maxsize=65_536)
 def _stem(word: str) -> str:
     if word.isascii() and word.isalnum():
-        folded = word.lower()
+        plain = word.lower()
     else:
         # Decomposing drops accents with the other marks, so that "café" meets "cafe".
-        folded = _NOT_TERM.sub("", unicodedata.normalize("NFKD", word).casefold().replace(":", "."))
-    if folded in STOP_WORDS or (len(folded) == 1 and not folded.isdigit()):
+        plain = _NOT_TERM.sub("", unicodedata.normalize("NFKD", word).casefold().replace(":", "."))
+    if plain in STOP_WORDS or (len(plain) == 1 and not plain.isdigit()):
         return ""
-    return str(_STEMMER.stemWord(folded))[:_MAX_TERM_LENGTH]
+    return str(_STEMMER.stemWord(plain))[:_MAX_TERM_LENGTH]
 
 
 def _foreign_terms(text: str, language: str) -> Iterator[tuple[int, int, str]]:
@@ -224,6 +228,7 @@ def _foreign_stem(word: str, language: str) -> str:
 
 @cache
 def stemmer_of(language: str) -> Callable[[str], str]:
+    """Return a language's Snowball stemmer. For a language that has none, a word's first letters are its stem."""
     try:
         return Stemmer.Stemmer(language, 0).stemWord
     except KeyError:

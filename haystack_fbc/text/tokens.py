@@ -1,4 +1,4 @@
-"""The tokens that an editor's search goes by. Documents and searches are broken alike, here and for a search engine."""
+"""The tokens of keyword search. Documents and searches are tokenised alike, for a folder and for a search engine."""
 
 import re
 import unicodedata
@@ -44,6 +44,7 @@ class Word(NamedTuple):
 
 
 def words_in(text: str) -> Iterator[Word]:
+    """Yield a text's words with their offsets and tokens."""
     last_end = None
     for chunk in _CHUNK.finditer(text):
         at, is_single = chunk.start(), bool(_BY_CHARACTER.match(chunk[0]))
