@@ -244,10 +244,10 @@ def draft_of(text: str, format_: PasteFormat, name: str, *, has_title: bool) -> 
     :param name: It names the text in an error.
     :param has_title: Whether a title was given apart, so that the first line is none.
     """
-    format_ = detect_format(text) if format_ == "detect" else format_
-    if format_ == "latex":
+    chosen = detect_format(text) if format_ == "detect" else format_
+    if chosen == "latex":
         return draft_of_latex(text, name)
-    if format_ == "markdown":
+    if chosen == "markdown":
         return draft_of_markdown(text, Path(name), has_title=has_title)
     return draft_of_text(text, has_title=has_title)
 

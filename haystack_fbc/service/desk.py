@@ -98,7 +98,8 @@ class PageForm(NamedTuple):
 
     def formats(self) -> dict[str, str]:
         """Return the choices of format, each with its label. The first names the one that the text's signs tell."""
-        detected = FORMAT_NAMES[detect_format(self.text)]
+        format_ = detect_format(self.text)
+        detected = "HTML" if format_ == "html" else FORMAT_NAMES[format_]
         return {"": f"{detected} (detected)" if self.text else "Detect it"} | dict(FORMAT_NAMES.items())
 
 

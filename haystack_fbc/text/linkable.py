@@ -11,24 +11,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import accumulate, pairwise, takewhile
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from markdown_it import MarkdownIt, rules_inline
 from markdown_it.rules_inline import StateInline
 
 from haystack_fbc.support.caching import lazy
 from haystack_fbc.text.cleaning import FILLER, MARKUP_FIELD, as_read, blank_markup, html_tags, squeeze
+from haystack_fbc.text.formats import DetectedFormat, detect_format
 from haystack_fbc.text.sentences import Span, split_sentences
 from haystack_fbc.text.terms import HAN, is_spaced, located_terms, term_keys
 
-Format = Literal["html", "markdown", "text"]
-
-_HTML = re.compile(r"</[a-z][\w-]*+>|<(?:p|br|img)\b[^<>]*+>", re.IGNORECASE)
-_HTML_BLOCK = re.compile(r"\s*+<(?:p|div|h[1-6]|ul|ol|article|section|html|body|!doctype|!-- wp:)", re.IGNORECASE)
-_MARKDOWN = re.compile(
-    r"\A(?:---|\+\+\+)\s|^ {0,3}(?:#{1,6} |```|~~~|> |===|\[[^\[\]\n]++\]: )|\]\(|\*\*\w|`[^`\n]++`|\{[{%]",
-    re.MULTILINE,
-)
 _NO_LINKS_WITHIN = frozenset(
     """
     a audio button canvas code figcaption h1 h2 h3 h4 h5 h6 head iframe kbd label math nav noscript object pre samp
@@ -130,15 +123,9 @@ class LinkedDraft(NamedTuple):
     """How many links' words are no longer in its running text."""
 
 
-def format_of(source: str) -> Format:
-    if _HTML_BLOCK.match(source) and not re.search(r"^#{1,6} |\]\(", source, re.MULTILINE):
-        return "html"
-    return "markdown" if _MARKDOWN.search(source) else "html" if _HTML.search(source) else "text"
-
-
 def linkable_sentences(source: str, language: str | None = None) -> list[LinkableSentence]:
     """Return the sentences in which some word could become a link."""
-    format_ = format_of(source)
+    format_ = detect_format(source)
     text = blank_markup(as_read(source, {MARKUP_FIELD: "html"}) if format_ == "html" else source)
     mask = _no_link_mask(source, format_)
     for match in _CREDIT_OR_DATELINE.finditer(text):
@@ -166,8 +153,8 @@ def _words_with_terms(text: str, sentence: Span, language: str | None) -> list[t
 
 
 def with_links(source: str, links: Sequence[AcceptedLink]) -> LinkedDraft:
-    """Put the links into a draft, in its own format. Plain text takes them as Markdown does."""
-    format_ = format_of(source)
+    """Put the links into a draft, in its own format. Any other text takes them as Markdown does."""
+    format_ = detect_format(source)
     mask, addresses = _no_link_mask(source, format_), {}
     for link in links:
         if span := _find_again(link, source, mask):
@@ -187,7 +174,7 @@ def with_links(source: str, links: Sequence[AcceptedLink]) -> LinkedDraft:
         has_paragraphs = any(tag.name in ("p", "div", "br", "li") for tag in html_tags(source))
         return LinkedDraft(result, result if has_paragraphs else _as_paragraphs(result, r"\n\s*\n"), left_out)
     breaks = r"\n\s*\n" if _is_wrapped(source) else r"\n"
-    rich_text = _as_paragraphs(linked(as_html, html.escape, html.escape), breaks) if format_ == "text" else None
+    rich_text = _as_paragraphs(linked(as_html, html.escape, html.escape), breaks) if format_ != "markdown" else None
     return LinkedDraft(linked("[{1}]({0})"), rich_text, left_out)
 
 
@@ -218,7 +205,7 @@ def _common_prefix_length(one: str, other: str) -> int:
     return sum(takewhile(bool, map(str.__eq__, one, other)))
 
 
-def _no_link_mask(source: str, format_: Format) -> bytearray:
+def _no_link_mask(source: str, format_: DetectedFormat) -> bytearray:
     """Return a byte for each character, which is 1 where it is not running text."""
     mask = bytearray(len(source))
 
@@ -239,7 +226,7 @@ def _no_link_mask(source: str, format_: Format) -> bytearray:
     for match in re.finditer(r"[!\]]\w", source) if format_ != "html" else ():
         # Markdown would read a link there as an image, or as another link's label.
         forbid(*match.span())
-    if format_ == "text" and not _is_wrapped(source):
+    if format_ in ("text", "latex") and not _is_wrapped(source):
         for match in re.finditer("\n", source):
             forbid(*match.span())
     return mask

@@ -1,5 +1,6 @@
 import pytest
 
+from haystack_fbc.text.formats import detect_format
 from haystack_fbc.text.linkable import AcceptedLink, linkable_sentences, with_links
 from haystack_fbc.text.sentences import Span
 
@@ -94,3 +95,24 @@ def test_wrapped_lines_stay_one_paragraph():
     source = "We saw how the old ferry\nsank in the bay.\n\nIt was late."
     expected = '<p>We saw how the <a href="/a?b&amp;c">old ferry</a>\nsank in the bay.</p>\n<p>It was late.</p>'
     assert linked(source, source).rich_text == expected
+
+
+@pytest.mark.parametrize(
+    ("format_", "rest"),
+    [
+        ("markdown", "As shown [@oak]."),
+        ("markdown", "A note.[^1]"),
+        ("markdown", "Run `make`."),
+        ("markdown", "See [more](more.md)."),
+        ("markdown", "# More\n\n<div>A box</div>"),
+        ("html", "<b>More</b> <!--more-->"),
+        ("text", "> A quotation"),
+        ("text", "As the mayor [sic](!) said."),
+    ],
+)
+def test_links_go_in_by_the_format_that_the_draft_is_read_in(format_, rest):
+    source = f"We saw how the old ferry sank.\n\n{rest}"
+    draft = linked(source, source)
+    assert detect_format(source) == format_
+    assert ("[old ferry](/a?b&c)" in draft.source) == (format_ != "html")
+    assert (draft.rich_text is None) == (format_ == "markdown")

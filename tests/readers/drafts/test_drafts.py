@@ -299,7 +299,8 @@ def test_a_pasted_fragment_is_latex_and_a_first_line_keeps_its_gap():
 def test_pasted_text_is_read_as_its_file_is(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     (file,), draft = read(tmp_path / name), pasted(text, "The draft", "detect")
-    assert detect_format(text) == {"a.md": "markdown", "a.tex": "latex", "a.txt": "text"}[name]
+    of_text_file = "html" if text.startswith("<p>") else "text"
+    assert detect_format(text) == {"a.md": "markdown", "a.tex": "latex", "a.txt": of_text_file}[name]
     assert (draft.content, draft.meta) == (file.content, file.meta)
 
 
