@@ -35,7 +35,7 @@ from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.cleaning import markup_field, markup_of_abstract
 from haystack_fbc.text.dates import AmbiguousDateError, iso_date, possible_moments
 from haystack_fbc.text.digest import DIGEST_KEY
-from haystack_fbc.text.fields import as_text, at_path
+from haystack_fbc.text.fields import as_id, as_text, at_path
 
 # For each field, the column names that are taken for it, best first.
 _USUAL_NAMES = {
@@ -88,7 +88,7 @@ class FileDocument:
     taken: Mapping[str, str] | None = None
     """The column that each of its id, title, body and date came from. A file that is one document has none."""
     former_id: str | None = None
-    """The id under which release 0.1.0 stored this row, if that was another."""
+    """The id under which an earlier release stored this row, if that was another."""
     links: Mapping[str, Any] | None = None
     """The links that a backup stored with the row, each with ``pin`` or ``block``."""
     kept: BackupExtras | None = None
@@ -186,10 +186,16 @@ def _flattened(fields: Mapping[str, Any]) -> dict[str, Any]:
 def from_row(row: FileRow, ours: FileRow, options: ReadOptions) -> FileDocument:
     """Turn a row into a document. ``ours`` is the same row with our field names."""
     document = _with_post_type(as_document(ours, options), options)
-    if document.is_as_stored or (ours is row and document.has_own_id):
+    # Only a known export's row, a row with no id, and the id 7.0 have ever had another id.
+    if document.is_as_stored or (ours is row and document.has_own_id and not _has_float_id(row, options)):
         return document
     former = _former_id(from_csl(row), options)
     return document if former == document.id else replace(document, former_id=former)
+
+
+def _has_float_id(row: FileRow, options: ReadOptions) -> bool:
+    column = find_column(row.fields, "id", options)
+    return column is not None and isinstance(column[1], float)
 
 
 def _with_post_type(document: FileDocument, options: ReadOptions) -> FileDocument:
@@ -236,7 +242,7 @@ def as_document(row: FileRow, options: ReadOptions = DEFAULT_OPTIONS, id_: str =
     meta |= {field: values[field] for field in ("keywords", "references") if field in values}
     if date := _date_in(values.get("date"), row.location, options):
         meta["date"] = date
-    own_id = _storable(values.get("id")).strip() or id_
+    own_id = _storable(as_id(values.get("id"))) or id_
     has_text_column = "body" in values or "body" in blank_fields(row.fields, options)
     return FileDocument(
         id=own_id or fingerprint(meta.get("title"), content, meta.get("date")),

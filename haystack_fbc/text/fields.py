@@ -64,6 +64,13 @@ class MetaFields:
         return frozenset(as_ids(meta.get(self.references)))
 
 
+def as_id(value: object) -> str:
+    """Return an id as text. The number 7.0 is the id 7, as pandas writes it once its column has a gap."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return as_text(value).strip()
+
+
 def as_ids(value: object) -> list[str]:
     """Return a list of ids. A spreadsheet holds a list as text, with or without brackets and quotes."""
     if value is None:
@@ -71,7 +78,7 @@ def as_ids(value: object) -> list[str]:
     if isinstance(value, str):
         value = [item.strip().strip("'\"") for item in _LIST_MARKS.split(value.strip().strip("[]"))]
     items = value if isinstance(value, list | tuple) else [value]
-    return [id_ for item in items if (id_ := as_text(item).strip())]
+    return [id_ for item in items if (id_ := as_id(item))]
 
 
 def at_path(fields: Mapping[str, Any], name: str) -> Any:

@@ -9,6 +9,8 @@ import pytest
 from haystack_fbc.errors import InputError
 from haystack_fbc.readers.documents import find_sources, read_documents
 from haystack_fbc.readers.row import ReadOptions
+from haystack_fbc.text.fields import as_ids
+from tests.helpers import stored, write_rows
 
 ROWS = [
     {"id": "a", "title": "Café fire", "content": 'It burned, "badly".\nNobody; was hurt.', "date": "2025-03-14"},
@@ -180,3 +182,18 @@ def test_a_flag_is_no_date_and_a_named_offset_keeps_its_sign(tmp_path):
 def test_rows_without_ids_stay_apart(tmp_path):
     rows = read(tmp_path, "a.csv", "id,title,date\nNULL,Weather,2020-01-01\nNULL,Weather,2020-01-02\n")
     assert len({each["id"] for each in rows} - {"NULL"}) == 2
+
+
+def test_a_whole_number_is_one_id_however_json_writes_it(tmp_path):
+    rows = read(
+        tmp_path, "a.jsonl", "".join(f'{{"id": {id_}, "body": "x"}}\n' for id_ in ("7.0", "7e0", "7.5", '"7.0"'))
+    )
+    assert [row["id"] for row in rows] == ["7", "7", "7.5", "7.0"]
+    assert as_ids([7.0, 8, "9.0"]) == ["7", "8", "9.0"]
+
+
+def test_a_document_that_was_stored_as_7_point_0_moves_to_7(command, tmp_path):
+    row, index = {"title": "Fire", "content": "It burned."}, tmp_path / "index"
+    command("index", write_rows(tmp_path / "old.jsonl", row | {"id": "7.0"}), "--index", index)
+    command("index", write_rows(tmp_path / "new.jsonl", row | {"id": 7.0}), "--index", index)
+    assert stored(command, index).keys() == {"7"}

@@ -14,7 +14,7 @@ from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.documents import read_rows
 from haystack_fbc.readers.row import FileRow, column_key
 from haystack_fbc.text.cleaning import blank_markup
-from haystack_fbc.text.fields import as_ids, as_text
+from haystack_fbc.text.fields import as_id, as_ids
 from haystack_fbc.text.sentences import split_sentences
 from haystack_fbc_training.data.mined import Kind, Split
 from haystack_fbc_training.data.splits import split_of
@@ -91,7 +91,7 @@ def _read(rows: Sequence[FileRow], how: str, name: str, positions: dict[str, int
     splits: dict[int, Split] = {}
     unknown = 0
     for row in rows:
-        if not (id_ := as_text(row.fields.get("id")).strip()):
+        if not (id_ := as_id(row.fields.get("id"))):
             raise InputError(f"{row.location}: a label needs an id.")
         split, values = split_of(row, row.fields.get("split")), _values(row, name, is_list=how != "story")
         if (position := positions.get(id_)) is None:
