@@ -25,6 +25,8 @@ _LONGEST_HEADER = 100_000
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _TEXT_FORMULA = re.compile(f"={_QUOTED.pattern}")
 _NOTHING = ("", "NULL", "\\N")
+# A table that was copied from a chat or a README may still stand between these.
+_CODE_FENCE = re.compile(r"\s*(?:`{3,}|~{3,})\w*\s*")
 
 logger = logging.getLogger(__name__)
 
@@ -132,18 +134,22 @@ def _cells_of(line: str, separator: str) -> list[str]:
 
 
 def table_cells(path: Path, text: IO[str], separator: str, above: int = 0) -> Iterator[tuple[int, list[str]]]:
-    """Yield the line and cells of each row that is not empty, from the start of the file."""
+    """Yield the line and cells of each row, from the start of the file. An empty line or a code fence is no row."""
 
     def lines() -> Iterator[str]:
         text.seek(0)
         return islice(bounded_lines(text, path), above, None)
 
     # Databases write TSV with no quoting, so a quote there is text. Such a file has the same tabs on every line.
-    tabs = {line.count("\t") for line in lines() if line.strip()} if separator == "\t" else set()
+    tabs = {line.count("\t") for line in lines() if not _is_no_row(line)} if separator == "\t" else set()
     # Web of Science ends each row, but not its header, with one more.
     is_unquoted = tabs and min(tabs) > 0 and (len(tabs) == 1 or (next(lines()).startswith("PT\t") and len(tabs) == 2))
     rows = _unquoted(lines(), above) if is_unquoted else _quoted(path, lines(), separator, above)
-    return ((line, cells) for line, cells in rows if any(cell.strip() for cell in cells))
+    return ((line, cells) for line, cells in rows if not _is_no_row(" ".join(cells)))
+
+
+def _is_no_row(text: str) -> bool:
+    return not text.strip() or bool(_CODE_FENCE.fullmatch(text))
 
 
 def _unquoted(lines: Iterator[str], above: int) -> Iterator[tuple[int, list[str]]]:

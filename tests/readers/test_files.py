@@ -42,6 +42,8 @@ FORMS = {
     "plain.csv": as_csv(),
     "semicolons.CSV": "\ufeffExport of March\r\n\r\n" + as_csv(";") + ";;;\r\n",
     "tabs.tsv": as_csv("\t"),
+    "fenced.csv": f"```csv\n{as_csv()}```\n",
+    "fenced.tsv": "~~~\n" + as_csv("\t") + "~~~",
     "names.csv": as_csv(header=("ID", "Headline", " Body", "Published")),
 }
 
@@ -109,6 +111,8 @@ def test_a_folder_gives_its_text_files_and_lists_the_rest(tmp_path):
     ("name", "text", "contents"),
     [
         ("a.csv", 'content\n"id,title,date"\n', ["id,title,date"]),
+        ("a.csv", 'id,content\n1,"Run:\n```\nmake\n```"\n2,```\n', ["Run:\n```\nmake\n```", "```"]),
+        ("a.tsv", '```tsv\nid\tcontent\n1\t"Open quote\n```\n', ['"Open quote']),
         ("a.csv", "Date\n\nid;content\n1;x\n", ["x"]),
         (
             "a.tsv",
