@@ -57,7 +57,7 @@ def printing(*names: str, **settings: Any) -> Any:
 Index = Annotated[str, Option("--index", metavar="DIR|URL", help="The index's folder, or its URL on a search engine.")]
 Json = Annotated[bool, printing("--json", help="Print JSON.")]
 Html = Annotated[Path | None, printing(metavar="FILE", help="Write a page with the texts side by side.")]
-Fast = Annotated[bool, Option("--fast", help="Stop after the light ranker.")]
+Fast = Annotated[bool, Option("--fast", help="Skip the larger of the two neural networks.")]
 Find = Annotated[
     FindName | None, Option(help="What to look for. By default, same-subject in news, and to-cite in papers.")
 ]
