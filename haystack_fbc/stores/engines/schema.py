@@ -171,7 +171,7 @@ def warn_of_avoidable_scan(connection: Connection) -> None:
     except StoreError:
         # A login that may search need not be allowed to read settings.
         return
-    if any("index.knn" in part for index in by_index.commonest_values() for part in index.values()):
+    if any("index.knn" in part for index in by_index.values() for part in index.values()):
         _warn_of_missing_setting(connection)
 
 
