@@ -29,7 +29,7 @@ class SearchEntries(NamedTuple):
 
     term_counts: Mapping[str, int]
     tokens: tuple[str, ...]
-    """Those of each of ``stores.interface.FIELDS``, with spaces between them."""
+    """Those of each of ``stores.interface.TOKEN_FIELDS``, with spaces between them."""
     link_keys: Sequence[str]
 
 

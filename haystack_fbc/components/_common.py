@@ -56,7 +56,7 @@ def make_runtime(backend: BackendName | None, device: Device, batch_size: int = 
 def keep_to_device(store: DocumentStore, runtime: Runtime) -> None:
     """Where the networks are told to stay on the CPU, the store's vector search stays there too."""
     if (runtime.device == "cpu" or runtime.backend == "openvino") and (folder := folder_index_of(store)):
-        folder.keep_off_gpu()
+        folder.may_use_gpu = False
 
 
 def resolve_token(token: Secret | None) -> str | None:

@@ -5,9 +5,8 @@ from haystack.document_stores.types import DocumentStore
 
 from haystack_fbc.conversion import to_record
 from haystack_fbc.errors import StoreError
-from haystack_fbc.stores.access import warn_of_hidden
 from haystack_fbc.stores.opening import as_index
-from haystack_fbc.stores.view import is_library
+from haystack_fbc.stores.view import warn_of_hidden
 
 
 @component
@@ -41,8 +40,7 @@ class EngineWriter:
         """
         latest = {each.id: each for each in map(to_record, documents)}
         rejected = self._index.apply(list(latest.values()))
-        if not is_library(self._index.provenance().model):
-            warn_of_hidden(record.meta for id_, record in latest.items() if id_ not in rejected)
+        warn_of_hidden(self._index, (record.meta for id_, record in latest.items() if id_ not in rejected))
         if rejected:
             reasons = "".join(f"\n{id_!r}: {reason}" for id_, reason in rejected.items())
             raise StoreError(

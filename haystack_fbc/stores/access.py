@@ -1,13 +1,11 @@
-"""The one rule for who may see a news document. It reads stored fields alone, so it covers every index.
+"""The access rule, which says from a news document's fields whether it is public, restricted or hidden.
 
-The rule is data. This module applies it to a document, and ``stores.engines.access_query`` turns it into a query.
+The rule is data. This module applies it to a document, and ``engines.queries.AccessQuery`` turns it into a query.
 Each reason to hide has a field of its own, so a correction to that field lifts that reason and no other.
 """
 
-import logging
 import math
 import time
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -32,13 +30,12 @@ from haystack_fbc.readers.row import (
 )
 from haystack_fbc.text.dates import possible_moments
 
-logger = logging.getLogger(__name__)
-
 State = Literal["public", "restricted", "hidden"]
 Meta = Mapping[str, Any]
 
 RULE_VERSION = 1
-"""A folder stores the rule's verdicts. Raise this when they may change though ``reasons`` has not."""
+"""A folder stores the rule's verdicts, under a checksum of this and of the ``repr`` of ``reasons``. Raise it when they
+may change though ``reasons`` has not. Renaming a class or field of the rule outdates every folder too."""
 FIRST_ZONE, LAST_ZONE = 14 * 3_600, -12 * 3_600
 """The offsets from UTC, in seconds, of the first and the last places where a clock shows a given time."""
 EARLIEST_EXPIRY = datetime(1971, 1, 1, tzinfo=UTC)
@@ -160,7 +157,7 @@ class AccessInterval(NamedTuple):
 
 @dataclass(frozen=True)
 class AccessFilter:
-    """A condition for a filter: the document is in one of these states. No filter that a user writes can hold one."""
+    """Passes the documents that are in one of these states at a time. No filter that a user writes can hold one."""
 
     states: tuple[State, ...]
     date_field: str = "date"
@@ -179,31 +176,19 @@ def access_intervals(meta: Meta, date_field: str = "date") -> Iterator[AccessInt
             first, last = _holding(test, values_by_test[-1])
             start, end = max(start, first), min(end, last)
         if start < end:
-            yield AccessInterval(
-                reason.state, reason.label.format(str(values_by_test[0][0]).strip().lower()), start, end
-            )
+            label = reason.label.format(str(values_by_test[0][0]).strip().lower())
+            yield AccessInterval(reason.state, label, start, end)
 
 
 def state_of(meta: Meta, date_field: str = "date") -> tuple[State, str]:
     """Return a document's state now, and the reason for it."""
     now, names = time.time(), _fields_read(tuple(meta), date_field)
     values = tuple(map(meta.get, names))
-    is_text = {str}.issuperset(map(type, values))
+    is_text = set(map(type, values)) <= {str}
     for interval in _cached_intervals(names, values, date_field) if is_text else access_intervals(meta, date_field):
         if interval.start <= now < interval.end:
             return interval.state, interval.label
     return "public", ""
-
-
-def warn_of_hidden(metas: Iterable[Meta]) -> None:
-    """Log one warning that counts the written documents which no query will find."""
-    labels = Counter(label for state, label in map(state_of, metas) if state == "hidden")
-    if labels:
-        logger.warning(
-            "Hidden from queries: %d of the documents written (%s). To find them too, query with unpublished=True.",
-            labels.total(),
-            ", ".join(f"{count} {label[:80]}" for label, count in labels.most_common(3)),
-        )
 
 
 def implied_by_correction(stored: Meta, name: str, value: Any) -> dict[str, Any]:
@@ -263,7 +248,7 @@ def _fields_read(names: tuple[str, ...], date_field: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4_096)
 def _cached_intervals(names: tuple[str, ...], values: tuple[Any, ...], date_field: str) -> list[AccessInterval]:
-    """Cache the intervals, since every candidate of every query is judged, mostly by its date and its status alone."""
+    """Cache the intervals, since each candidate from a server is judged again, mostly by its date and status alone."""
     return list(access_intervals(dict(zip(names, values, strict=True)), date_field))
 
 
@@ -277,7 +262,12 @@ def _holding(test: Test, values: list[Any]) -> tuple[float, float]:
         starts = [start for value in values if value not in UNSET for start in _unix_times(value, test.zone)]
         return min((start for start in starts if start >= EARLIEST_EXPIRY.timestamp()), default=math.inf), math.inf
     has_word = any(value in test.words for value in values)
-    holds = has_word if isinstance(test, Is) else not has_word and (bool(values) or isinstance(test, Lacks))
+    if isinstance(test, Is):
+        holds = has_word
+    elif isinstance(test, IsOther):
+        holds = bool(values) and not has_word
+    else:
+        holds = not has_word
     return -math.inf, math.inf if holds else -math.inf
 
 

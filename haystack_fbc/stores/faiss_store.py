@@ -13,9 +13,8 @@ from haystack.document_stores.types import DuplicatePolicy
 import haystack_fbc._allow  # noqa: F401
 from haystack_fbc.conversion import haystacks_filter_errors, to_document, to_stored_record
 from haystack_fbc.errors import InputError
-from haystack_fbc.stores.access import warn_of_hidden
 from haystack_fbc.stores.folder.folder_index import FolderIndex
-from haystack_fbc.stores.view import is_library
+from haystack_fbc.stores.view import warn_of_hidden
 
 
 class FaissStore:
@@ -76,8 +75,7 @@ class FaissStore:
         with self._index.write_transaction():
             written = documents if policy == DuplicatePolicy.OVERWRITE else self._new_among(documents, policy)
             self._index.apply(map(to_stored_record, written))
-        if not is_library(self._index.provenance().model):
-            warn_of_hidden(document.meta for document in written)
+        warn_of_hidden(self._index, (document.meta for document in written))
         return len(written)
 
     def delete_documents(self, document_ids: list[str]) -> None:

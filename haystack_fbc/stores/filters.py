@@ -20,6 +20,7 @@ ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def all_of(*filters: Filters) -> Filters:
+    """Join filters with AND, leaving out the empty ones."""
     conditions = [condition for condition in filters if condition]
     return {"operator": "AND", "conditions": conditions} if len(conditions) > 1 else next(iter(conditions), None)
 

@@ -22,16 +22,19 @@ if TYPE_CHECKING:
 
 
 def open_index(location: str, index_fields: Mapping[str, str] | None = None) -> Index:
+    """Return the index in a folder or at a URL."""
     return EngineIndex(store_at(location), index_fields) if is_url(location) else FolderIndex(location)
 
 
 def open_store(location: str | os.PathLike[str]) -> "DocumentStore":
+    """Return the Haystack store in a folder or at a URL."""
     from haystack_fbc.stores.faiss_store import FaissStore
 
     return store_at(str(location)) if is_url(location) else FaissStore(location)
 
 
 def as_index(store: "DocumentStore", index_fields: Mapping[str, str] | None = None) -> Index:
+    """Return the index behind a Haystack store."""
     from haystack_fbc.stores.faiss_store import folder_index_of
 
     if engine_of(store):
@@ -46,23 +49,19 @@ def as_index(store: "DocumentStore", index_fields: Mapping[str, str] | None = No
 
 def checkpoint_of(provenance: Provenance, model: str | None) -> str | None:
     """Return the checkpoint that the user names, or else the one that the index was built with."""
-    if (
-        model is None
-        and provenance.model
-        and Path(provenance.model).is_absolute()
-        and not Path(provenance.model).exists()
-    ):
+    if model is not None:
+        return model
+    if provenance.model and Path(provenance.model).is_absolute() and not Path(provenance.model).exists():
         raise ModelError(
             f"The index was built with the checkpoint {provenance.model}, which is gone. "
             "Name its new folder with --model. haystack-fbc index --rebuild --model FOLDER records it in the index."
         )
-    return provenance.model if model is None else model
+    return provenance.model
 
 
 def digest_settings(provenance: Provenance, model: str | None) -> DigestSettings:
-    if provenance.digest:
-        return DigestSettings.from_fingerprint(provenance.digest)
-    return load_checkpoint(model or DEFAULT_PRESET).config.digest
+    """Return the settings of the index's digests or, if it has none, those of the checkpoint."""
+    return provenance.digest_settings or load_checkpoint(model or DEFAULT_PRESET).config.digest
 
 
 def tower_for(index: Index | None, model: str, token: str | None = None, encoder: str | None = None) -> Tower:
@@ -70,13 +69,15 @@ def tower_for(index: Index | None, model: str, token: str | None = None, encoder
 
     :param encoder: What the user names in place of the checkpoint's tower.
     """
-    own, provenance = load_checkpoint(model, token).tower, index.provenance() if index else Provenance()
-    kept = index.stored_tower() if index and provenance.tower not in (None, own.identity) else None
+    own = load_checkpoint(model, token).tower
+    provenance = index.provenance() if index else Provenance()
+    stored = index.stored_tower() if index and provenance.tower not in (None, own.identity) else None
     if encoder is None:
-        return kept if kept and (kept.config.is_chosen or (model in PRESETS and provenance.model == model)) else own
+        is_same_preset = model in PRESETS and provenance.model == model
+        return stored if stored and (stored.config.is_chosen or is_same_preset) else own
     # The index has pinned the encoder's revision, which the hub may have left behind.
-    if kept and kept.config.is_chosen and kept.config.backbone.name == canonical_name(encoder):
-        return kept
+    if stored and stored.config.is_chosen and stored.config.backbone.name == canonical_name(encoder):
+        return stored
     named = load_tower(encoder, token)
     if named.identity == own.identity:
         return own
@@ -84,4 +85,6 @@ def tower_for(index: Index | None, model: str, token: str | None = None, encoder
 
 
 def chosen_tower(index: Index) -> Tower | None:
-    return kept if (kept := index.stored_tower()) and kept.config.is_chosen else None
+    """Return the index's tower if a user named it as the encoder, and not if it came with a checkpoint."""
+    stored = index.stored_tower()
+    return stored if stored and stored.config.is_chosen else None

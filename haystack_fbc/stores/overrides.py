@@ -48,7 +48,8 @@ def moved_overrides(overrides: Sequence[LinkOverride], new_ids: Mapping[str, str
         pair = new_ids.get(override.id, override.id), new_ids.get(override.link, override.link)
         if pair != (override.id, override.link) and override.action != "clear":
             moved.append(override._replace(action="clear", written=time.time()))
-            moved += [] if pair in overridden else [LinkOverride(*pair, override.action, override.written)]
+            if pair not in overridden:
+                moved.append(LinkOverride(*pair, override.action, override.written))
     return moved
 
 
@@ -61,9 +62,8 @@ def restored_overrides(document: "FileDocument", index: "Index") -> list[LinkOve
     timed = [LinkOverride(document.id, link, actions.get(link, "clear"), written) for link, written in times.items()]
     # An override with no time may be older than any other.
     untimed = {link: action for link, action in actions.items() if link not in times and link not in live}
-    return [override for override in timed if override.written > live.get(override.link, 0)] + _stamped(
-        document.id, untimed
-    )
+    newer = [override for override in timed if override.written > live.get(override.link, 0)]
+    return newer + _stamped(document.id, untimed)
 
 
 def _stamped(id_: str, actions: Mapping[str, Action]) -> list[LinkOverride]:

@@ -6,7 +6,7 @@ from typing import Self
 from haystack_fbc.errors import StoreError
 from haystack_fbc.models.vector_marks import FOREIGN_TOWER, tower_of
 from haystack_fbc.record import Record
-from haystack_fbc.text.digest import digest_meta
+from haystack_fbc.text.digest import DigestSettings, digest_meta
 
 _NAMES = {
     "model": "the checkpoint",
@@ -28,6 +28,10 @@ class Provenance:
     """The tower's identity."""
     width: int | None = None
 
+    @property
+    def digest_settings(self) -> DigestSettings | None:
+        return DigestSettings.from_fingerprint(self.digest) if self.digest else None
+
     def merged_with(self, incoming: "Provenance", index: str) -> Self:
         """Return what the index is built with once ``incoming`` is written, or raise if the two disagree."""
         settled = {name: value for name in _NAMES if (value := getattr(incoming, name)) is not None}
@@ -47,3 +51,7 @@ def provenance_of(document: Record) -> Provenance:
         return Provenance(digest=digest.get("settings"))
     tower = tower_of(digest, document.embedding) or FOREIGN_TOWER
     return Provenance(digest=digest.get("settings"), tower=tower, width=len(document.embedding))
+
+
+def newer_format(index: str, stored: int, supported: int) -> StoreError:
+    return StoreError(f"{index} has format {stored}, and this version reads up to {supported}. Upgrade haystack-fbc.")

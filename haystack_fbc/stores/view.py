@@ -1,7 +1,9 @@
 """An index as its readers may see it. Every query goes through this, and finds no trace of a hidden document."""
 
+import logging
 import time
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache, partial
@@ -30,6 +32,8 @@ from haystack_fbc.stores.overrides import LinkOverride
 from haystack_fbc.text.fields import ADDRESS_FIELDS, MetaFields, as_ids
 from haystack_fbc.text.links import as_link, target_keys
 
+logger = logging.getLogger(__name__)
+
 _SEEN: tuple[State, ...] = ("public", "restricted")
 
 
@@ -40,53 +44,41 @@ class Audience:
     unpublished: bool = False
     """Whether it also sees what is hidden or restricted."""
     standing: Filters = None
+    """A filter that every query must pass too."""
     model: str | None = None
     """The checkpoint that says whether these are papers, if the index's own does not."""
     fields: MetaFields = field(default_factory=MetaFields)
 
 
-class ViewSearch:
-    """A ``Search`` that finds only what passes one filter."""
-
-    def __init__(self, search: Search, filters: Filters) -> None:
-        self._search, self._filters = search, filters
-
-    def by_text(
-        self, count: int, more: Filters = None, *, one_of_each_text: bool = False
-    ) -> tuple[Sequence[Hashable], Sequence[Hashable]]:
-        return self._search.by_text(count, all_of(self._filters, more), one_of_each_text=one_of_each_text)
-
-    def by_sentence(self, count: int) -> Sequence[Hashable]:
-        return self._search.by_sentence(count, self._filters)
-
-
 class IndexView:
-    """The methods that query an ``Index``, for one audience. ``now`` in a filter stands for the time of the call."""
+    """The methods that query an ``Index``, each of which adds the audience's filter to its own.
+
+    ``now`` in a filter stands for the time of the call.
+    """
 
     def __init__(self, index: Index, audience: Audience) -> None:
         self.unfiltered, self._audience, self.fields = index, audience, audience.fields
         if audience.standing:
             check_filters(at_time(audience.standing))
 
-    @property
-    def follows_rule(self) -> bool:
-        """Whether the access rule applies. A library's drafts and forthcoming papers are its author's own."""
-        return not (self._audience.unpublished or self._is_library)
-
-    def search(self, query: SearchQuery, filters: Filters) -> ViewSearch:
-        return ViewSearch(self.unfiltered.search(query, among=self._narrowed()), self._narrowed(filters))
+    def search(self, query: SearchQuery, filters: Filters) -> Search:
+        return self.unfiltered.search(query, self._narrowed(filters), among=self._narrowed())
 
     def batch(self, rows: Sequence[Hashable]) -> Batch:
         """Return rows that this view has found. Their features are whole, and their documents as they may be shown."""
         batch = self.unfiltered.batch(rows, self.fields)
-        if not self.follows_rule:
+        if not self._applies_access_rule:
             batch = replace(batch, restricted=[False] * len(batch))
         elif not self.unfiltered.applies_access_rule_exactly:
             states = [state_of(meta, self.fields.date)[0] for meta in batch.metas]
             batch = replace(batch, restricted=[state == "restricted" for state in states])
             batch = batch.take([row for row, state in enumerate(states) if state != "hidden"])
         targets = [[]] * len(batch) if self._is_library else self.unfiltered.link_targets(batch, self._narrowed())
-        references = self._mentionable(batch.references, targets)
+        hidden = self._hidden_among(set().union(*batch.references))
+        references: list[Collection[str]] = [
+            {*cited, *linked} - hidden if cited or linked else ()
+            for cited, linked in zip(batch.references, targets, strict=True)
+        ]
         documents = [
             LazyDocument(partial(_shown, *parts, self.fields), self.fields)
             for parts in zip(batch.documents, references, batch.restricted, strict=True)
@@ -94,13 +86,15 @@ class IndexView:
         return replace(batch, references=references, documents=documents)
 
     def with_links(self, documents: Sequence[Record]) -> list[Record]:
-        """Add the ids of the articles that their texts link to, to their references."""
-        return [
-            _with_references(document, {*self.fields.cited(document.meta), *targets}, self.fields)
-            if targets
-            else document
-            for document, targets in zip(documents, self._targets_in_texts(documents), strict=True)
-        ]
+        """Return the documents with the articles that their texts link to among their references."""
+        if self._is_library:
+            return list(documents)
+        linked = []
+        all_targets = targets_in_texts(self.unfiltered, documents, self._narrowed())
+        for document, targets in zip(documents, all_targets, strict=True):
+            references = {*self.fields.cited(document.meta), *targets}
+            linked.append(_with_references(document, references, self.fields) if targets else document)
+        return linked
 
     def term_counts(self) -> TermCounts:
         return self.unfiltered.term_counts(self._narrowed())
@@ -154,19 +148,13 @@ class IndexView:
             return self.batch([rows[id_] for id_ in ids if id_ in rows])
 
     @property
-    def _hides_any(self) -> bool:
-        return bool(self._audience.standing) or self.follows_rule
+    def _applies_access_rule(self) -> bool:
+        """Whether the access rule applies. A library's drafts and forthcoming papers are its author's own."""
+        return not (self._audience.unpublished or self._is_library)
 
     @property
     def _is_library(self) -> bool:
         return is_library(self.unfiltered.provenance().model, self._audience.model)
-
-    def _targets_in_texts(self, documents: Sequence[Record]) -> list[list[str]]:
-        return (
-            [[]] * len(documents)
-            if self._is_library
-            else targets_in_texts(self.unfiltered, documents, self._narrowed())
-        )
 
     def _narrowed(
         self, filters: Filters = None, states: tuple[State, ...] = _SEEN, as_of: datetime | None = None
@@ -174,55 +162,55 @@ class IndexView:
         """Return ``filters`` joined with the access rule and the standing filter."""
         if filters:
             check_filters(filters)
-            filters = self._on_references(filters)
+            filters = self._with_links_as_references(filters)
         admitted = AccessFilter(states, self.fields.date, as_of.timestamp() if as_of else time.time())
         conditions = at_time(all_of(self._audience.standing, filters), as_of)
-        return all_of(admitted.as_filter() if self.follows_rule else None, conditions)
+        return all_of(admitted.as_filter() if self._applies_access_rule else None, conditions)
 
     def _scopes(self, parts: tuple[Part, ...], filters: Filters) -> list[SearchScope]:
         """Return what a search may read: a public document's ``parts``, and a restricted one's title."""
-        titles = [SearchScope(self._narrowed(filters, ("restricted",)), ("title",))] if self.follows_rule else []
-        return [SearchScope(self._narrowed(filters, ("public",)), parts), *titles]
+        scopes = [SearchScope(self._narrowed(filters, ("public",)), parts)]
+        if self._applies_access_rule:
+            scopes.append(SearchScope(self._narrowed(filters, ("restricted",)), ("title",)))
+        return scopes
 
-    def _unmentionable(self, ids: Collection[str]) -> set[str]:
-        """Return the ids that no answer may tell of.
+    def _hidden_among(self, ids: Collection[str]) -> set[str]:
+        """Return the ids that no answer may mention.
 
         A paper may cite what the library lacks. In news, a missing id must look the same as a hidden one.
         """
-        unseen = set(ids).difference(self.rows_of(list(ids))) if ids else set()
-        return unseen if self.follows_rule or not unseen else set(self.unfiltered.rows_of(list(unseen), None))
+        if not (ids and (self._audience.standing or self._applies_access_rule)):
+            return set()
+        unseen = set(ids).difference(self.rows_of(list(ids)))
+        return unseen if self._applies_access_rule or not unseen else set(self.unfiltered.rows_of(list(unseen), None))
 
-    def _mentionable(self, cited: Sequence[Collection[str]], targets: Sequence[list[str]]) -> Sequence[Collection[str]]:
-        """Return each row's references and the targets of its links, less those that are hidden."""
-        hidden = self._unmentionable(set().union(*cited)) if any(cited) and self._hides_any else set()
-        return [{*own, *more} - hidden if own or more else () for own, more in zip(cited, targets, strict=True)]
-
-    def _on_references(self, filters: dict[str, Any]) -> dict[str, Any]:
+    def _with_links_as_references(self, filters: dict[str, Any]) -> dict[str, Any]:
         """Rewrite a filter, so that links count as references, and no document seems to refer to a hidden one."""
         if "field" not in filters:
-            return filters | {"conditions": list(map(self._on_references, filters["conditions"]))}
+            return filters | {"conditions": list(map(self._with_links_as_references, filters["conditions"]))}
         operator, value = filters["operator"], filters["value"]
         if filters["field"].removeprefix("meta.") != self.fields.references:
             return filters
         if operator in ORDERINGS:
             raise InputError("References are ids, and a filter cannot order them.")
-        values, is_wanted = value if operator.endswith("in") else [value], operator in ("==", "in")
+        values = value if operator.endswith("in") else [value]
+        membership = "in" if operator in ("==", "in") else "not in"
         named = {id_ for item in values for id_ in as_ids(item)}
-        hidden = self._unmentionable(named) if self._hides_any else set()
+        hidden = self._hidden_among(named)
         if len(kept := [item for item in values if hidden.isdisjoint(as_ids(item))]) < len(values):
-            filters = filters | {"operator": "in" if is_wanted else "not in", "value": kept}
+            filters = filters | {"operator": membership, "value": kept}
         targets = self.unfiltered.fetch(named - hidden)
         keys = [as_link(key) for target in targets for key in target_keys(target.id, target.meta)]
-        linking = (
-            sorted({id_ for ids in self.unfiltered.ids_by_link_key(keys, None).values() for id_ in ids}) if keys else []
-        )
+        ids_by_key = self.unfiltered.ids_by_link_key(keys, None) if keys else {}
+        linking = sorted({id_ for ids in ids_by_key.values() for id_ in ids})
         if not linking:
             return filters
-        by_link = {"field": "id", "operator": "in" if is_wanted else "not in", "value": linking}
-        return {"operator": "OR" if is_wanted else "AND", "conditions": [filters, by_link]}
+        by_link = {"field": "id", "operator": membership, "value": linking}
+        return {"operator": "OR" if membership == "in" else "AND", "conditions": [filters, by_link]}
 
 
 def _shown(document: LazyDocument, references: Collection[str], is_restricted: bool, fields: MetaFields) -> Record:
+    """Return a document as it may be shown: with these references, no password, and no text if it is restricted."""
     shown = _without_password(_with_references(document.record, references, fields))
     return _redacted(shown, fields) if is_restricted else shown
 
@@ -263,3 +251,16 @@ def is_library(*models: str | None) -> bool:
         except ModelError:
             continue
     return False
+
+
+def warn_of_hidden(index: Index, metas: Iterable[Mapping[str, Any]]) -> None:
+    """Log one warning that counts the written documents which no query will find."""
+    if is_library(index.provenance().model):
+        return
+    labels = Counter(label for state, label in map(state_of, metas) if state == "hidden")
+    if labels:
+        logger.warning(
+            "Hidden from queries: %d of the documents written (%s). To find them too, query with unpublished=True.",
+            labels.total(),
+            ", ".join(f"{count} {label[:80]}" for label, count in labels.most_common(3)),
+        )

@@ -9,7 +9,8 @@ import pytest
 
 from haystack_fbc import FaissStore
 from haystack_fbc.presets import SHIPPED_CHECKPOINTS
-from haystack_fbc.stores.changes import digesting, indexer
+from haystack_fbc.stores import preparing
+from haystack_fbc.stores.changes import indexer
 from haystack_fbc.stores.folder.folder_index import FolderIndex
 from tests.helpers import found, related, write_rows
 
@@ -99,7 +100,7 @@ def test_an_interrupted_run_keeps_its_batches_and_the_same_command_finishes(
 
 def test_digests_made_in_other_processes_give_the_same_index(command, archive, examples_file, tmp_path, monkeypatch):
     monkeypatch.setattr(indexer, "_BATCH_DOCUMENTS", 4)
-    monkeypatch.setattr(digesting, "_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(preparing, "_WORTH_A_PROCESS", 0)
     monkeypatch.setattr("haystack_fbc.support.processes.cores", lambda: [0, 1])
     monkeypatch.setattr("haystack_fbc.ranking.analysis.make_digest", None)
     assert command("index", examples_file, "--index", tmp_path / "new", "--entities", "rules")[0] == 0

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from haystack_fbc.cli import bulk
-from haystack_fbc.stores.changes import digesting
+from haystack_fbc.stores import preparing
 from haystack_fbc.support import processes
 from tests.helpers import stored
 
@@ -40,6 +40,6 @@ def test_a_killed_worker_of_all(command, archive, articles, tmp_path):
 
 def test_a_killed_digest_worker(command, examples_file, articles, tmp_path):
     arguments = ("index", examples_file, "--index", tmp_path / "index", "--entities", "rules")
-    run_with_dying_workers(command, digesting, "_analysed", *arguments)
+    run_with_dying_workers(command, preparing, "_analysed", *arguments)
     assert command(*arguments)[0] == 0
     assert stored(command, tmp_path / "index").keys() == articles.keys()

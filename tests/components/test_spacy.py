@@ -14,7 +14,7 @@ from haystack import Document
 
 from haystack_fbc import FaissStore, FBCRanker, KeySentenceExtractor
 from haystack_fbc.errors import ModelError
-from haystack_fbc.stores.changes import digesting
+from haystack_fbc.stores import preparing
 from haystack_fbc.support import processes
 from haystack_fbc.text.digest import DIGEST_KEY
 from haystack_fbc.text.document import PlainDocument, SplitText
@@ -72,7 +72,7 @@ def test_spacy_gives_only_the_papers_kinds(language):
 
 def test_an_installed_model_indexes_and_answers_by_default(language, documents, command, tmp_path, monkeypatch):
     preset, query, best, name = CASES[language]
-    monkeypatch.setattr(digesting, "_WORTH_A_PROCESS", 1)
+    monkeypatch.setattr(preparing, "_WORTH_A_PROCESS", 1)
     monkeypatch.setattr(processes, "cores", lambda: [0, 1])
     rows, index = write_rows(tmp_path / "rows.jsonl", *map(as_row, documents.values())), tmp_path / "index"
     assert command("index", rows, "--index", index, "--preset", preset)[0] == 0

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from filelock import FileLock, Timeout
+from more_itertools import chunked, constrained_batches
 
 from haystack_fbc.errors import InputError, StoreError
 from haystack_fbc.models.backends.runner import Runtime
@@ -20,13 +21,12 @@ from haystack_fbc.readers.changes import Change, Origin, refuse_another_site
 from haystack_fbc.readers.history import Settings
 from haystack_fbc.readers.row import DEFAULT_OPTIONS, ReadOptions
 from haystack_fbc.record import Record
-from haystack_fbc.stores.changes.digesting import analysed_ahead
 from haystack_fbc.stores.changes.plan import Plan, Tally
 from haystack_fbc.stores.folder.folder_index import FolderIndex
 from haystack_fbc.stores.interface import Index
 from haystack_fbc.stores.opening import checkpoint_of, chosen_tower, digest_settings, tower_for
 from haystack_fbc.stores.overrides import moved_overrides, restored_overrides
-from haystack_fbc.stores.preparing import Preparer
+from haystack_fbc.stores.preparing import Preparer, analysed_ahead
 from haystack_fbc.stores.provenance import Provenance
 from haystack_fbc.stores.view import is_library
 from haystack_fbc.text.digest import DigestSettings
@@ -43,7 +43,7 @@ _BATCH_CHARACTERS = 4_000_000
 
 
 class Indexer:
-    """Applies changes to an index: additions, corrections and deletions, by the rule in ``rule.py``.
+    """Applies changes to an index: additions, corrections and deletions, as ``conflicts.py`` resolves them.
 
     It prepares documents the same way as the indexing pipelines.
     """
@@ -70,12 +70,11 @@ class Indexer:
         if if_new and not (provenance.model or provenance.digest or model):
             provenance, encoder = Provenance(model=if_new.model, digest=if_new.digest), encoder or if_new.encoder
         self._model = checkpoint_of(provenance, model) or DEFAULT_PRESET
-        self._given_settings = digest_settings(provenance, self._model).model_copy(
-            update={"entities": entities} if entities else {}
-        )
+        self._given_settings = digest_settings(provenance, self._model)
         if entities:
+            self._given_settings = self._given_settings.model_copy(update={"entities": entities})
             # A recogniser that is not installed stops the run before it has said or stored anything.
-            load_recogniser(str(self._given_settings.resolved().entities))
+            load_recogniser(str(self._settings().entities))
         self._language = LanguageCheck(self._given_settings.language)
         self._tower = tower_for(index, self._model, encoder=encoder) if isinstance(encoder, str) else encoder
         if self._tower:
@@ -104,12 +103,13 @@ class Indexer:
 
     def refuse_other_sites(self, origins: Mapping[str, tuple[str, Origin]]) -> None:
         """Raise an error if any of these ids is stored for another site's article."""
-        for ids in batches(origins, len):
+        for ids in chunked(origins, _BATCH_DOCUMENTS):
             for stored in self.index.fetch(ids):
                 location, origin = origins[stored.id]
                 refuse_another_site(stored.id, location, Origin.of(stored.content, stored.meta), origin)
 
     def store_now(self, changes: Sequence[Change]) -> None:
+        """Store the changes as one batch, and count them."""
         self._count(*self.apply(changes))
 
     def apply(self, changes: Sequence[Change]) -> tuple[Plan, dict[str, str]]:
@@ -131,20 +131,20 @@ class Indexer:
         self.index.close()
 
     def _commit(self, plan: Plan, documents: list[Record]) -> tuple[Plan, dict[str, str]]:
+        """Embed the plan's documents and store it, or a new plan if the index has changed meanwhile."""
         rejected: dict[str, str] = {}
         if documents or plan.deletions or plan.notes:
             ready = self._prepared(documents)
             with self.index.write_transaction():
                 # Another writer may have stored a newer revision while the models ran.
-                if not plan.still_holds(self.index):
+                if not plan.is_current(self.index):
                     plan = Plan(plan.changes, self.index, self._options)
                     ready = self._prepared(plan.documents)
                 rejected = self.index.apply(ready, plan.deletions, plan.notes)
                 if plan.moved and (moved := moved_overrides(self.index.overrides(), plan.moved)):
                     self.index.put_overrides(moved)
-        if restored := [
-            override for change in plan.changes for override in restored_overrides(change.document, self.index)
-        ]:
+        restored = [override for change in plan.changes for override in restored_overrides(change.document, self.index)]
+        if restored:
             self.index.put_overrides(restored)
         return plan, rejected
 
@@ -160,7 +160,7 @@ class Indexer:
             else:
                 self._tally.add(outcome, location)
         if not is_library(self._model):
-            for document in plan.standing:
+            for document in plan.documents_afterwards:
                 if document.id not in rejected:
                     self._tally.add_access(document.meta)
 
@@ -188,30 +188,21 @@ class Indexer:
 
 
 def batches(items: Iterable[Item], length: Callable[[Item], int]) -> Iterator[list[Item]]:
-    batch: list[Item] = []
-    characters = 0
-    for item in items:
-        batch.append(item)
-        characters += length(item)
-        if len(batch) == _BATCH_DOCUMENTS or characters > _BATCH_CHARACTERS:
-            yield batch
-            batch, characters = [], 0
-    if batch:
-        yield batch
+    """Yield lists that are bounded in number and in characters. A longer item comes alone."""
+    return map(list, constrained_batches(items, _BATCH_CHARACTERS, _BATCH_DOCUMENTS, length, strict=False))
 
 
 def _refuse_other_settings(provenance: Provenance, model: str | None, entities: str | None, index: str) -> None:
     """Raise an error if the settings differ from the index's. The index would notice only at the first write."""
     digest = None
-    if provenance.digest and entities:
-        digest = (
-            DigestSettings.from_fingerprint(provenance.digest).model_copy(update={"entities": entities}).fingerprint
-        )
+    if entities and (stored := provenance.digest_settings):
+        digest = stored.model_copy(update={"entities": entities}).fingerprint
     provenance.merged_with(Provenance(model=model and canonical_name(model), digest=digest), index)
 
 
+# Rebuilding a folder.
+
 _SCRATCH = ".rebuild-"
-_READ_AT_ONCE = 256
 # Other writers wait during the last round, so the rounds before it leave it little to do.
 _FEW_CHANGES, _MOST_ROUNDS = 32, 8
 
@@ -228,14 +219,14 @@ def rebuild(
     :param advance: Called with the number of newly finished documents.
     """
     provenance = store.provenance()
-    entities = entities or (provenance.digest and DigestSettings.from_fingerprint(provenance.digest).entities)
+    model = model or provenance.model
+    if not entities and (settings := provenance.digest_settings):
+        entities = settings.entities
     assert store.folder
     with _scratch_in(store.folder) as scratch:
         draft = FolderIndex(scratch)
         tower = encoder or chosen_tower(store)
-        with closing(
-            Indexer(draft, Tally(), model=model or provenance.model, entities=entities, encoder=tower)
-        ) as indexer:
+        with closing(Indexer(draft, Tally(), model=model, entities=entities, encoder=tower)) as indexer:
             copied: dict[str, int] = {}
             for _ in range(_MOST_ROUNDS):
                 if _catch_up(store, indexer, copied, advance) <= _FEW_CHANGES:
@@ -253,21 +244,22 @@ def clear_abandoned(folder: Path) -> None:
 
 
 def _catch_up(store: FolderIndex, indexer: Indexer, copied: dict[str, int], advance: Callable[[int], None]) -> int:
-    """Copy all that changed since the ``copied`` versions to the new index. Return how many documents that was."""
-    versions = store.versions()
-    changed = [id_ for id_, version in versions.items() if copied.get(id_) != version]
+    """Copy all that changed since the ``copied`` rows to the new index. Return how many documents that was."""
+    rows = store.all_rows()
+    changed = [id_ for id_, row in rows.items() if copied.get(id_) != row]
     # A document that is deleted before it is read must not stay as it was either.
-    indexer.index.apply([], [id_ for id_, version in copied.items() if versions.get(id_) != version])
-    pages = (store.fetch(changed[at : at + _READ_AT_ONCE]) for at in range(0, len(changed), _READ_AT_ONCE))
-    for count in indexer.copy(document for page in pages for document in page):
+    indexer.index.apply([], [id_ for id_, row in copied.items() if rows.get(id_) != row])
+    for count in indexer.copy(document for ids in chunked(changed, _BATCH_DOCUMENTS) for document in store.fetch(ids)):
         advance(count)
     copied.clear()
-    copied.update(versions)
+    copied.update(rows)
     return len(changed)
 
 
 @contextmanager
 def _scratch_in(folder: Path) -> Iterator[Path]:
+    """Take the folder's lock on rebuilding, and lend a path inside it that is removed afterwards."""
+
     def clear() -> None:
         for path in folder.glob(f"{_SCRATCH}*"):
             shutil.rmtree(path, ignore_errors=True)

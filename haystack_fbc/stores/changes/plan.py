@@ -1,6 +1,6 @@
 """Planning what a batch of changes writes and deletes, and counting what became of each row.
 
-A note holds the history of an id, so that an older change cannot undo a newer one.
+A *note* is the stored form of an id's history, which keeps an older change from undoing a newer one.
 """
 
 import math
@@ -27,8 +27,8 @@ from haystack_fbc.readers.papers.filling import FILLED, with_earlier_filling
 from haystack_fbc.readers.row import DEFAULT_OPTIONS, ReadOptions, bare_name
 from haystack_fbc.record import Record
 from haystack_fbc.stores.access import STATUS_FIELDS, state_of
-from haystack_fbc.stores.changes import rule
-from haystack_fbc.stores.changes.rule import Entry
+from haystack_fbc.stores.changes import conflicts
+from haystack_fbc.stores.changes.conflicts import Entry
 from haystack_fbc.stores.interface import Index
 from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.cleaning import printable
@@ -51,7 +51,8 @@ class Plan:
         self.changes = changes
         ids = (id_ for change in changes for id_ in (change.document.id, change.document.former_id))
         self._ids = list(dict.fromkeys(id_ for id_ in ids if id_ is not None))
-        self._basis = stored, notes = self._read(index)
+        stored, notes = self._read(index)
+        self._stored_before, self._notes_before = stored, notes
         self._stored: dict[str, Record | None] = {id_: stored.get(id_) for id_ in self._ids}
         self._histories = {id_: history_in(notes.get(id_), stored.get(id_), options) for id_ in self._ids}
         self._written: dict[str, Record] = {}
@@ -67,22 +68,23 @@ class Plan:
         return list(self._written.values())
 
     @property
-    def standing(self) -> list[Record]:
+    def documents_afterwards(self) -> list[Record]:
         """The documents that these ids have afterwards, changed or not."""
         return list(filter(None, self._stored.values()))
 
     @property
     def deletions(self) -> list[str]:
-        return [id_ for id_ in self._basis[0] if not self._stored[id_]]
+        return [id_ for id_ in self._stored_before if not self._stored[id_]]
 
     @property
     def notes(self) -> dict[str, Note | None]:
         """The notes that change, by id. ``None`` removes a note."""
         notes = {id_: _note_of(self._histories[id_], self._stored[id_]) for id_ in self._ids if id_ in self._noted}
-        return {id_: note for id_, note in notes.items() if note != self._basis[1].get(id_)}
+        return {id_: note for id_, note in notes.items() if note != self._notes_before.get(id_)}
 
-    def still_holds(self, index: Index) -> bool:
-        return self._read(index) == self._basis
+    def is_current(self, index: Index) -> bool:
+        """Whether the index has not changed for these ids since the plan was made."""
+        return self._read(index) == (self._stored_before, self._notes_before)
 
     def _read(self, index: Index) -> tuple[dict[str, Record], dict[str, Note]]:
         with index.read_transaction():
@@ -142,6 +144,145 @@ class Plan:
         return "updated" if old else "added"
 
 
+def _applied(change: Change, entry: Entry) -> Entry | None:
+    """Return what is stored after the change, or ``None`` if it is too old to count."""
+    incoming, age = change.document, change.age(time.time())
+    if change.backup:
+        row = Record(id=incoming.id, content=incoming.content, meta=incoming.meta) if change.kind == "whole" else None
+        return conflicts.apply_backup(entry, row, change.backup)
+    if change.kind == "removal":
+        return conflicts.apply_removal(entry, age, incoming.meta)
+    if change.kind == "deletion":
+        return conflicts.apply_deletion(entry, age, change.channel)
+    if change.kind == "correction":
+        return conflicts.apply_correction(entry, corrected_fields(change), age, change.channel)
+    if _leaves_the_text(change, entry):
+        fields = corrected_fields(replace(change, document=replace(incoming, content="")))
+        return conflicts.apply_correction(entry, fields, age, change.channel)
+    return conflicts.apply_row(entry, _whole_row(incoming, entry), age, change.channel)
+
+
+def _leaves_the_text(change: Change, entry: Entry) -> bool:
+    """Whether a row brings no text of its own, and so only corrects a stored, deleted or coming one."""
+    incoming, old = change.document, entry.document
+    if old and entry.has_own_text:
+        # A row whose file cannot be read has only the abstract, with which the stored text begins.
+        return incoming.has_unread_text and (old.content or "").startswith(incoming.content)
+    if old and old.meta.get(FILLED):
+        return False
+    has_revisions = change.revision is not None or entry.history.latest is not None
+    return change.lacks_text and (has_revisions or (not old and entry.history.had_text))
+
+
+def _whole_row(incoming: FileDocument, entry: Entry) -> Record:
+    """Return the document to store. It keeps what a dump filled in and, with no text of its own, what guards it."""
+    if not incoming.is_as_stored and not incoming.content.strip():
+        named = set(map(bare_name, incoming.meta))
+        stored = conflicts.guards_in(entry.meta)
+        guards = {name: value for name, value in stored.items() if bare_name(name) not in named}
+        incoming = replace(incoming, meta=incoming.meta | guards)
+    if entry.document and not incoming.is_as_stored:
+        incoming = with_earlier_filling(incoming, entry.document)
+    return Record(id=incoming.id, content=incoming.content, meta=incoming.meta)
+
+
+def _check(change: Change, entry: Entry) -> None:
+    """Raise if the change is of another site's article, or its revision cannot be compared with the stored one."""
+    incoming = change.document
+    if entry.document and change.kind != "correction":
+        origins = (Origin.of(document.content, document.meta) for document in (entry.document, incoming))
+        refuse_another_site(incoming.id, incoming.location, *origins)
+    check_comparable(entry.history.clock, change.clock, incoming.location)
+    if change.has_unclear_revision and entry.history.latest is not None:
+        raise InputError(f"{incoming.location}: its revision is no clear time, so it may be older than the stored one.")
+
+
+def _why_skipped(change: Change, entry: Entry) -> Outcome:
+    incoming, old, history = change.document, entry.document, entry.history
+    if change.kind == "deletion" and not old:
+        return "remembered" if change.backup else "absent"
+    if old and change.kind == "whole" and _fingerprint_of(old) == _fingerprint_of(incoming):
+        return "unchanged"
+    if change.backup:
+        return "outdated"
+    if change.revision and history.latest is not None and change.revision.value <= history.latest:
+        return "gone" if change.kind == "whole" and not old else "older"
+    return "stale"
+
+
+def _is_repeat(change: Change, before: Entry, after: Entry) -> bool:
+    """Whether a change that leaves its document as it is needs no new note, as most rows of a nightly export do."""
+    if change.channel != "file":
+        return False
+    is_guarded = bool(conflicts.guards_in(after.meta))
+
+    def essence(history: History) -> list[object]:
+        ages = [(age.revision, age.is_inherited, age.is_live, age.made if is_guarded else 0) for age in history.ages]
+        return [history.deleted, list(history.corrections), ages]
+
+    return essence(before.history) == essence(after.history)
+
+
+# Notes.
+
+
+def history_in(note: Mapping[str, Any] | None, document: Record | None, options: ReadOptions) -> History:
+    """Return an id's history, also where Haystack's own methods have written or deleted without updating its note."""
+    history, noted_fingerprint = _read_note(note or {}), (note or {}).get("of")
+    if document is None:
+        if noted_fingerprint:
+            return History(age=_just_after(history).after(history.ages), deleted=True, clock=history.clock)
+        # Formats 1 to 5 noted only the time of a deletion with no revision.
+        return history.but(deleted=True) if note and note.keys() == {"fed"} else history
+    if noted_fingerprint == _fingerprint_of(document) and not _is_in_local_time(history, document):
+        return history.with_text(document.content)
+
+    revision = revision_of(document.meta, f"The stored {document.id!r}", options, is_strict=False)
+    own = history_from(revision)
+    if not note:
+        return own
+    age = history.age if note.keys() == {"fed"} else _just_after(history)
+    if noted_fingerprint != _fingerprint_of(document):
+        age = age.but(made=age.arrived, is_inherited=revision is not None)
+    return own.but(age=age.but(revision=own.age.revision))
+
+
+def _note_of(history: History, document: Record | None) -> Note | None:
+    """Return the note to store: the history, and a fingerprint of the document that results from it."""
+    if history == History():
+        return None
+    return history.as_json(is_stored=document is not None) | ({"of": _fingerprint_of(document)} if document else {})
+
+
+def _read_note(note: Mapping[str, Any]) -> History:
+    return History.model_validate({name: value for name, value in note.items() if name != "of"})
+
+
+def _just_after(history: History) -> Age:
+    """Return the earliest age of a change that left no note."""
+    arrived = math.nextafter(max(age.arrived for age in history.ages), math.inf)
+    is_live = any(age.is_live for age in history.ages)
+    return Age(made=max(age.made for age in history.ages), arrived=arrived, is_live=is_live)
+
+
+def _is_in_local_time(history: History, document: Record) -> bool:
+    """Whether a note holds WordPress's ``modified``, which cannot be compared with times in UTC."""
+    if "modified_gmt" not in document.meta or history.corrections:
+        return False
+    local, utc = (
+        revision_of({"modified": document.meta.get(name)}, document.id, DEFAULT_OPTIONS, is_strict=False)
+        for name in ("modified", "modified_gmt")
+    )
+    return local is not None and local != utc and local.value == history.age.revision
+
+
+def _fingerprint_of(document: Record | FileDocument) -> str:
+    return fingerprint(document.content, {name: value for name, value in document.meta.items() if name != DIGEST_KEY})
+
+
+# A whole run: what it deletes unasked, and what became of each row.
+
+
 class Removals(NamedTuple):
     """The stored ids that a run of files deletes, though no row asks for that."""
 
@@ -177,138 +318,7 @@ class Removals(NamedTuple):
     def changes(self, export: Export) -> list[Change]:
         saved = {source.name: source.saved for source in export.sources}
         pages = [removal_of(id_, saved[id_]) for id_ in self.no_articles]
-
         return [*map(removal_of, self.lacking), *pages]
-
-
-def history_in(note: Mapping[str, Any] | None, document: Record | None, options: ReadOptions) -> History:
-    """Return an id's history, also where Haystack's own methods have written or deleted without updating its note."""
-    history, identity = _read_note(note or {}), (note or {}).get("of")
-    if document is None:
-        if identity:
-            return History(age=_just_after(history).after(history.ages), deleted=True, clock=history.clock)
-        # Formats 1 to 5 noted only the time of a deletion with no revision.
-        return history.but(deleted=True) if note and note.keys() == {"fed"} else history
-    if identity == _identity(document) and not _is_in_local_time(history, document):
-        return history.with_text(document.content)
-
-    revision = revision_of(document.meta, f"The stored {document.id!r}", options, is_strict=False)
-    own = history_from(revision)
-    if not note:
-        return own
-    age = history.age if note.keys() == {"fed"} else _just_after(history)
-    if identity != _identity(document):
-        age = age.but(made=age.arrived, is_inherited=revision is not None)
-    return own.but(age=age.but(revision=own.age.revision))
-
-
-def _applied(change: Change, entry: Entry) -> Entry | None:
-    incoming, age = change.document, change.age(time.time())
-    if change.backup:
-        row = Record(id=incoming.id, content=incoming.content, meta=incoming.meta) if change.kind == "whole" else None
-        return rule.with_backup(entry, row, change.backup)
-    if change.kind == "removal":
-        return rule.with_removal(entry, age, incoming.meta)
-    if change.kind == "deletion":
-        return rule.with_deletion(entry, age, change.channel)
-    if change.kind == "correction":
-        return rule.with_correction(entry, corrected_fields(change), age, change.channel)
-    if _leaves_the_text(change, entry):
-        fields = corrected_fields(replace(change, document=replace(incoming, content="")))
-        return rule.with_correction(entry, fields, age, change.channel)
-    return rule.with_row(entry, _whole_row(incoming, entry), age, change.channel)
-
-
-def _leaves_the_text(change: Change, entry: Entry) -> bool:
-    """Whether a row brings no text of its own, and so only corrects a stored, deleted or coming one."""
-    incoming, old = change.document, entry.document
-    if old and entry.has_own_text:
-        # A row whose file cannot be read has only the abstract, with which the stored text begins.
-        return incoming.has_unread_text and (old.content or "").startswith(incoming.content)
-    if old and old.meta.get(FILLED):
-        return False
-    has_revisions = change.revision is not None or entry.history.latest is not None
-    return change.lacks_text and (has_revisions or (not old and entry.history.had_text))
-
-
-def _whole_row(incoming: FileDocument, entry: Entry) -> Record:
-    """Return the document to store. It keeps what a dump filled in and, with no text of its own, what guards it."""
-    if not incoming.is_as_stored and not incoming.content.strip():
-        named = set(map(bare_name, incoming.meta))
-        guards = {name: value for name, value in rule.guards_in(entry.meta).items() if bare_name(name) not in named}
-        incoming = replace(incoming, meta=incoming.meta | guards)
-    if entry.document and not incoming.is_as_stored:
-        incoming = with_earlier_filling(incoming, entry.document)
-    return Record(id=incoming.id, content=incoming.content, meta=incoming.meta)
-
-
-def _check(change: Change, entry: Entry) -> None:
-    incoming = change.document
-    if entry.document and change.kind != "correction":
-        origins = (Origin.of(document.content, document.meta) for document in (entry.document, incoming))
-        refuse_another_site(incoming.id, incoming.location, *origins)
-    check_comparable(entry.history.clock, change.clock, incoming.location)
-    if change.has_unclear_revision and entry.history.latest is not None:
-        raise InputError(f"{incoming.location}: its revision is no clear time, so it may be older than the stored one.")
-
-
-def _why_skipped(change: Change, entry: Entry) -> Outcome:
-    incoming, old, history = change.document, entry.document, entry.history
-    if change.kind == "deletion" and not old:
-        return "remembered" if change.backup else "absent"
-    if old and change.kind == "whole" and _identity(old) == _identity(incoming):
-        return "unchanged"
-    if change.backup:
-        return "outdated"
-    if change.revision and history.latest is not None and change.revision.value <= history.latest:
-        return "gone" if change.kind == "whole" and not old else "older"
-    return "stale"
-
-
-def _is_repeat(change: Change, before: Entry, after: Entry) -> bool:
-    """Whether a change that leaves its document as it is needs no new note, as most rows of a nightly export do."""
-    if change.channel != "file":
-        return False
-    is_guarded = bool(rule.guards_in(after.meta))
-
-    def essence(history: History) -> list[object]:
-        ages = [(age.revision, age.is_inherited, age.is_live, age.made if is_guarded else 0) for age in history.ages]
-        return [history.deleted, list(history.corrections), ages]
-
-    return essence(before.history) == essence(after.history)
-
-
-def _note_of(history: History, document: Record | None) -> Note | None:
-    """Return the note to store: the history, and a fingerprint of the document that results from it."""
-    if history == History():
-        return None
-    return history.as_json(is_stored=document is not None) | ({"of": _identity(document)} if document else {})
-
-
-def _read_note(note: Mapping[str, Any]) -> History:
-    return History.model_validate({name: value for name, value in note.items() if name != "of"})
-
-
-def _just_after(history: History) -> Age:
-    """Return the earliest age of a change that left no note."""
-    arrived = math.nextafter(max(age.arrived for age in history.ages), math.inf)
-    is_live = any(age.is_live for age in history.ages)
-    return Age(made=max(age.made for age in history.ages), arrived=arrived, is_live=is_live)
-
-
-def _is_in_local_time(history: History, document: Record) -> bool:
-    """Whether a note holds WordPress's ``modified``, which cannot be compared with times in UTC."""
-    if "modified_gmt" not in document.meta or history.corrections:
-        return False
-    local, utc = (
-        revision_of({"modified": document.meta.get(name)}, document.id, DEFAULT_OPTIONS, is_strict=False)
-        for name in ("modified", "modified_gmt")
-    )
-    return local is not None and local != utc and local.value == history.age.revision
-
-
-def _identity(document: Record | FileDocument) -> str:
-    return fingerprint(document.content, {name: value for name, value in document.meta.items() if name != DIGEST_KEY})
 
 
 STAYS_DELETED = "To bring it back, send its whole row with a newer revision, or with none"

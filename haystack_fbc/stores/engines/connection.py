@@ -17,8 +17,12 @@ from urllib.parse import unquote, urlsplit
 from haystack_fbc.errors import InputError, StoreError, UnavailableError
 from haystack_fbc.support.importing import import_extra
 
+Json = dict[str, Any]
+
 CREDENTIALS = {"elasticsearch": ("ELASTIC_API_KEY",), "opensearch": ("OPENSEARCH_USERNAME", "OPENSEARCH_PASSWORD")}
 TIMEOUT_SECONDS = 30
+CA_FILE = "HAYSTACK_FBC_CA_FILE"
+HOW_TO_MAKE = " Make it with: haystack-fbc index FILE --index URL"
 
 _GREETING_SECONDS = 5
 _EXAMPLE = "such as https://search.example.org:9200/articles"
@@ -66,7 +70,7 @@ def _ask_engine(host: str) -> str:
         with urllib3.PoolManager(ca_certs=_authority_file() if host.startswith("https") else None) as pool:
             answer = pool.request("GET", f"{host}/", timeout=_GREETING_SECONDS, retries=False)
     except urllib3.exceptions.HTTPError as error:
-        raise unreachable(host, error) from None
+        raise _unreachable(host, error) from None
     if "X-Elastic-Product" in answer.headers or "ApiKey" in answer.headers.get("WWW-Authenticate", ""):
         return "elasticsearch"
     if answer.status in (401, 403):
@@ -84,7 +88,7 @@ def _ask_engine(host: str) -> str:
     raise UnavailableError(f"{host} answers with status {answer.status}, and as neither Elasticsearch nor OpenSearch.")
 
 
-def unreachable(host: str, error: Exception) -> UnavailableError:
+def _unreachable(host: str, error: Exception) -> UnavailableError:
     if message := _tls_failure(host, error):
         return UnavailableError(message)
     words = f"{type(error).__name__} {error!r} {error}".lower()
@@ -92,7 +96,7 @@ def unreachable(host: str, error: Exception) -> UnavailableError:
     return UnavailableError(f"{host} {cause}. Check that the server is running, and the URL's scheme, host and port.")
 
 
-Json = dict[str, Any]
+# Requests.
 
 _LIBRARIES = {"elasticsearch": "elasticsearch", "opensearch": "opensearchpy"}
 _BULK = {"max_retries": 8, "initial_backoff": 0.25, "max_backoff": 15, "max_chunk_bytes": 10_000_000}
@@ -117,6 +121,7 @@ def unless_missing() -> Iterator[None]:
 
 
 def engine_of(store: object) -> str | None:
+    """Return the engine that a Haystack store is for, without importing its package."""
     for kind in type(store).__mro__:
         if match := re.match(r"haystack_integrations\.document_stores\.(elasticsearch|opensearch)\.", kind.__module__):
             return match[1]
@@ -202,10 +207,7 @@ class Connection:
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
-        """Turn the client's errors into ours.
-
-        Their text is left out, since it may hold a user's name or the request.
-        """
+        """Turn the client's errors into ours. Their text is left out: it may hold a user's name or the request."""
         try:
             yield
         except self._helpers.ScanError:
@@ -216,7 +218,7 @@ class Connection:
     def _explained(self, error: Any) -> StoreError:
         status = getattr(error, "status_code", None)
         if not isinstance(status, int):
-            return unreachable(self.host, error)
+            return _unreachable(self.host, error)
         if status in (401, 403):
             what = "the login" if status == 401 else "this request, which the login has no permission for"
             return UnavailableError(f"{self} refused {what}. Check {' and '.join(CREDENTIALS[self.engine])}.")
@@ -226,7 +228,7 @@ class Connection:
         kind = body["error"].get("type", "") if isinstance(body["error"], dict) else ""
         if kind == "index_not_found_exception":
             name = body["error"].get("index", self.index)
-            advice = " Make it with: haystack-fbc index FILE --index URL" if name == self.index else ""
+            advice = HOW_TO_MAKE if name == self.index else ""
             return RefusedError(f"{self.host}/{name} does not exist.{advice}", kind)
         return RefusedError(f"{self} refused the request: {_reason(body)}", kind, _reason(body))
 
@@ -238,7 +240,7 @@ def _reason(answer: Json) -> str:
     return f"{cause.get('reason')} ({cause.get('type')})"
 
 
-CA_FILE = "HAYSTACK_FBC_CA_FILE"
+# Certificates.
 
 _OPENSSL_REASON = re.compile(r"\[SSL[^\]]*\] (.*?)\.? \(_ssl\.c")
 # For an IP address, Elasticsearch's client compares the names itself.

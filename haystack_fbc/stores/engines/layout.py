@@ -1,7 +1,4 @@
-"""How a search engine stores documents: our mapping and ``_source``, and reading an index that we did not build.
-
-We never write to such an index, and find candidates in it with ``more_like_this``.
-"""
+"""How a search engine stores documents: our mapping and ``_source``, and reading an index that we did not build."""
 
 import base64
 import json
@@ -22,7 +19,7 @@ from haystack_fbc.record import Record, to_json
 from haystack_fbc.stores.access import GUARD_FIELDS, GUARD_PATHS, fields_for, values_in
 from haystack_fbc.stores.engines.connection import Json
 from haystack_fbc.stores.filters import moment_of
-from haystack_fbc.stores.interface import FIELDS, search_entries
+from haystack_fbc.stores.interface import TOKEN_FIELDS, search_entries
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.dates import iso_date
 from haystack_fbc.text.digest import DIGEST_KEY, LANGUAGE_KEY, digest_meta
@@ -63,7 +60,7 @@ DIGEST_MAPPING = {
         "zoned": {"type": "keyword"},
         "link_keys": {"type": "keyword"},
         "copy_key": {"type": "keyword"},
-        "words": {"properties": {name: {"type": "text", "analyzer": "whitespace"} for name in FIELDS}},
+        "words": {"properties": {name: {"type": "text", "analyzer": "whitespace"} for name in TOKEN_FIELDS}},
         "codes": {"type": "binary", "doc_values": True},
     },
 }
@@ -143,11 +140,15 @@ def as_source(document: Record, kind: VectorKind) -> Json:
     columns = {name: value for name, value in meta.items() if is_column(name) and _is_flat(value)}
     columns |= _guard_columns({name: value for name, value in meta.items() if name not in columns})
     moments = _moments(columns)
-    notes = {"written": time.time(), "zoned": [name for name, moment in moments.items() if moment.tzinfo]}
-    entries = document.entries or search_entries(document)
-    notes["link_keys"], notes["words"] = entries.link_keys, dict(zip(FIELDS, entries.tokens, strict=True))
-    notes["copy_key"] = str(copy_key_of(features_in(digest, document.content)) or f"id {document.id}")
-    source = {"id": document.id, "content": document.content, DIGEST_KEY: digest | notes, **columns}
+    entries = search_entries(document)
+    for_queries = {
+        "written": time.time(),
+        "zoned": [name for name, moment in moments.items() if moment.tzinfo],
+        "link_keys": entries.link_keys,
+        "words": dict(zip(TOKEN_FIELDS, entries.tokens, strict=True)),
+        "copy_key": str(copy_key_of(features_in(digest, document.content)) or f"id {document.id}"),
+    }
+    source = {"id": document.id, "content": document.content, DIGEST_KEY: digest | for_queries, **columns}
     if LANGUAGE_KEY in digest and not meta.get(LANGUAGE_KEY):
         # Filters find the detected language in the column, and the document comes back with what it had there.
         source[DIGEST_KEY]["own_language"] = json.dumps({name: meta[name] for name in meta.keys() & {LANGUAGE_KEY}})
@@ -170,6 +171,7 @@ def as_source(document: Record, kind: VectorKind) -> Json:
 
 
 def from_hit(hit: Json) -> Record:
+    """Return the document that ``as_source`` stored."""
     source = hit["_source"]
     digest = {name: value for name, value in source.get(DIGEST_KEY, {}).items() if name not in _NOT_OF_THE_DIGEST}
     meta = {name: value for name, value in source.items() if is_column(name)} | source.get("meta", {})
@@ -220,6 +222,7 @@ def _moments(columns: Json) -> dict[str, datetime]:
 
 
 def _codes(vector: Sequence[float]) -> np.ndarray:
+    """Quantise a vector to one byte for each number, for the scan."""
     array = np.asarray(vector)
     return np.rint(array * 127 / (np.abs(array).max() or 1)).astype(np.int8)
 
@@ -228,7 +231,7 @@ def _is_flat(value: Any) -> bool:
     return not any(isinstance(item, dict | list) for item in (value if isinstance(value, list) else [value]))
 
 
-# An index that we did not build.
+# A foreign index: one that we did not build. We never write to it, and search it with more_like_this.
 
 _HOLDERS = ("meta", "metadata")
 """Where other programs keep a document's metadata, if not at the top."""
@@ -262,12 +265,13 @@ def named_fields(names: Mapping[str, str] | None) -> dict[str, str]:
     return USUAL_FIELDS | dict(names or {})
 
 
-def like_text(text: str, searched: list[str]) -> Json:
+def more_like_this(text: str, searched: list[str]) -> Json:
     like = {"fields": searched, "like": prose(text[: 5 * _QUERY_CHARACTERS])[:_QUERY_CHARACTERS], **_LIKE}
     return {"more_like_this": like}
 
 
-def from_source(id_: str, source: Json, fields: Mapping[str, str], properties: Json) -> Record:
+def from_foreign_source(id_: str, source: Json, fields: Mapping[str, str], properties: Json) -> Record:
+    """Return a foreign index's document, with its title, body and date under our names."""
     title, body, date = (at_path(source, fields[name]) for name in USUAL_FIELDS)
     meta = {name: value for name, value in source.items() if name not in (fields["body"], "embedding", "title", "date")}
     for name, value in _guards_elsewhere(source, properties):

@@ -25,6 +25,7 @@ from haystack_fbc.stores.engines.layout import (
 from haystack_fbc.stores.filters import check_filters, moment_of
 from haystack_fbc.stores.interface import Clause, Part, TextQuery
 
+EVERY_DOCUMENT: Json = {"match_all": {}}
 NO_DOCUMENT: Json = {"match_none": {}}
 
 
@@ -40,7 +41,12 @@ def none_of(parts: list[Json]) -> Json:
     return {"bool": {"must_not": parts}}
 
 
-def in_time(name: str, bound: str, moment: datetime) -> Json:
+def shuffled(query: Json) -> Json:
+    """Return the query with its hits in a random order, which is the same each time."""
+    return {"function_score": {"random_score": {"seed": 0, "field": "id"}, "boost_mode": "replace", "query": query}}
+
+
+def _in_time(name: str, bound: str, moment: datetime) -> Json:
     """Compare a field with a moment in time.
 
     The engine would fill in an upper bound's missing parts with their largest values.
@@ -55,7 +61,7 @@ def _in_our_columns(
     zoned = {"term": {ZONED: name}}
     columns = [f"{column}.as_date" for column in (name, iso_column(name)) if mapping_of(column)]
     cases = ((zoned, if_zoned), (none_of([zoned]), if_naive))
-    return [all_of([case, in_time(column, bound, moment)]) for case, moment in cases for column in columns]
+    return [all_of([case, _in_time(column, bound, moment)]) for case, moment in cases for column in columns]
 
 
 # Searching for words.
@@ -69,7 +75,7 @@ def with_our_tokens(query: TextQuery, parts: Sequence[Part]) -> Json:
     return {"bool": {"must": [any_of(_alternatives(clause, parts)) for clause in query.clauses], "should": together}}
 
 
-def as_the_engine_reads(query: TextQuery, parts: Sequence[Part], fields: Mapping[Part, str]) -> Json:
+def with_engines_analyzers(query: TextQuery, parts: Sequence[Part], fields: Mapping[Part, str]) -> Json:
     """Return the query for an index that lacks our tokens. It uses the engine's analyzers and fuzziness."""
 
     def having(clause: Clause, field: str) -> Json:
@@ -81,7 +87,7 @@ def as_the_engine_reads(query: TextQuery, parts: Sequence[Part], fields: Mapping
     return {"bool": {"must": [any_of([having(clause, field) for field in searched]) for clause in query.clauses]}}
 
 
-def counting(tokens: Sequence[str], parts: Sequence[Part]) -> Json:
+def token_counts(tokens: Sequence[str], parts: Sequence[Part]) -> Json:
     """Return the aggregation that counts the documents which have each token."""
     having = {token: any_of([{"term": {f"{WORDS}.{part}": token}} for part in parts]) for token in tokens}
     return {"tokens": {"filters": {"filters": having}}}
@@ -195,7 +201,7 @@ class AccessQuery:
             return any_of([*read, all_of([_regexp(name, _day_in_figures(bound, local.date())), unread])])
         if kind.startswith("date"):
             # The engine has read a time with no zone as UTC, and cannot tell it from one that had a zone.
-            return in_time(name, bound, now)
+            return _in_time(name, bound, now)
         if kind in _NUMBERS:
             return any_of([{"range": {name: limits}} for limits in _numeric_ranges(kind, bound, now)])
         exact = self._keyword(name)
@@ -290,7 +296,7 @@ class FilterTranslator:
 
     def query(self, filters: Json | None) -> Json:
         if not filters:
-            return {"match_all": {}}
+            return EVERY_DOCUMENT
         check_filters(filters)
         return self._translated(filters)
 
@@ -357,7 +363,7 @@ class FilterTranslator:
         if not (self._is_ours or mapping["type"].startswith("date")):
             return {"range": {name: {bound: str(value)}}}
         if not self._is_ours:
-            return in_time(name, bound, moment)
+            return _in_time(name, bound, moment)
         # As in a folder, a time with no zone is in the zone of the one that it is compared with.
         return any_of(_in_our_columns(name, self.mapping_of, bound, moment, moment.replace(tzinfo=None)))
 

@@ -6,6 +6,7 @@ The mapping's ``_meta`` records what we built the index with.
 import base64
 import json
 import logging
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
@@ -17,18 +18,23 @@ from haystack_fbc.models.config import TowerConfig
 from haystack_fbc.models.tower import Tower
 from haystack_fbc.stores.engines import layout
 from haystack_fbc.stores.engines.connection import Connection, Json, RefusedError, unless_missing
+from haystack_fbc.stores.engines.queries import EVERY_DOCUMENT
 from haystack_fbc.stores.overrides import LinkOverride
-from haystack_fbc.stores.provenance import Provenance
+from haystack_fbc.stores.provenance import Provenance, newer_format
 from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.digest import DIGEST_KEY
 
 logger = logging.getLogger(__name__)
+
+_MOST_OVERRIDES_OF_AN_ARTICLE = 1_000
 
 
 @dataclass(frozen=True)
 class Schema:
     """An index's mapping, as it was when it was read."""
 
+    connection: Connection
+    read_at: float
     properties: Json
     meta: Json
     """Our part of the mapping's ``_meta``. It is empty unless we built the index."""
@@ -41,12 +47,13 @@ class Schema:
             mappings = [index["mappings"] for index in connection.call("indices.get_mapping").values()]
         meta = mappings[0].get("_meta", {}).get(layout.META_KEY, {}) if mappings else {}
         if (version := meta.get("format", 0)) > layout.FORMAT:
-            raise StoreError(
-                f"{connection} has format {version}, and this version reads up to {layout.FORMAT}. "
-                "Upgrade haystack-fbc."
-            )
+            raise newer_format(str(connection), version, layout.FORMAT)
         properties = {name: mapping for index in mappings for name, mapping in index.get("properties", {}).items()}
-        return cls(properties, meta) if mappings else None
+        return cls(connection, time.monotonic(), properties, meta) if mappings else None
+
+    @property
+    def is_ours(self) -> bool:
+        return bool(self.meta)
 
     @property
     def provenance(self) -> Provenance:
@@ -62,15 +69,8 @@ class Schema:
         """Whether every document has our tokens for ``search``, which came with format 5."""
         return self.meta.get("has_tokens", self.meta.get("format", 0) >= 5 and not self.meta.get("outdated"))
 
-    def tower(self, connection: Connection) -> Tower | None:
-        if "tower_config" not in self.meta:
-            return None
-        config = TowerConfig.model_validate_json(self.meta["tower_config"])
-        if "tower_changes" in self.meta:
-            return Tower(config, base64.b64decode(self.meta["tower_changes"]))
-        return Tower(config, read_tower(connection, self.meta["tower"]))
-
-    def record(self, connection: Connection, provenance: Provenance, tower: Tower | None = None) -> None:
+    def record(self, provenance: Provenance, tower: Tower | None = None) -> None:
+        """Record what the index is built with, and map its vectors once their width is known."""
         meta = self.meta | {name: value for name, value in asdict(provenance).items() if value is not None}
         meta |= self._format_meta()
         if tower:
@@ -79,44 +79,92 @@ class Schema:
                 meta["tower_changes"] = ""
             # Up to format 3, the weights themselves were here.
             elif meta.pop("tower_changes", None) or "tower_config" not in self.meta:
-                write_tower(connection, tower)
+                self._write_tower(tower)
         properties = {}
         if provenance.width and "embedding" not in self.properties:
             properties["embedding"] = layout.vector_mapping(meta["vectors"], provenance.width)
         if meta != self.meta:
-            self._put(connection, meta, properties)
+            self._put(meta, properties)
 
-    def record_override(self, connection: Connection, written: float) -> None:
-        """Record that the index has overrides. Only then are they read, which takes a further privilege."""
-        meta = self.meta | self._format_meta() | {"last_ruling": written}
-        self._put(connection, meta)
+    def record_upgrade(self) -> None:
+        self._put(self.meta | {"format": layout.FORMAT, "outdated": False, "has_tokens": True})
 
-    def record_upgrade(self, connection: Connection) -> None:
-        meta = self.meta | {"format": layout.FORMAT, "outdated": False, "has_tokens": True}
-        self._put(connection, meta)
+    def read_tower(self) -> Tower | None:
+        if "tower_config" not in self.meta:
+            return None
+        config = TowerConfig.model_validate_json(self.meta["tower_config"])
+        if "tower_changes" in self.meta:
+            return Tower(config, base64.b64decode(self.meta["tower_changes"]))
+        index = f"{self.connection.index}.tower"
+        if not (hits := self.connection.search({"query": {"ids": {"values": [self.meta["tower"]]}}}, index=index)):
+            raise StoreError(f"{self.connection} has lost its tower, which was in {index}.")
+        return Tower(config, base64.b64decode(hits[0]["_source"]["changes"]))
+
+    def read_overrides(self, id_: str | None) -> list[LinkOverride]:
+        """Return the overrides, oldest first. A missing or forbidden side index is an error, lest blocks be lost."""
+        # Reading them takes a further privilege, which an index that has none need not grant.
+        if "last_ruling" not in self.meta:
+            return []
+        index = f"{self.connection.index}.links"
+        if id_ is None:
+            hits = list(self.connection.scan({"query": EVERY_DOCUMENT}, index=index))
+        else:
+            body = {"query": {"match": {"article": _as_word(id_)}}, "size": _MOST_OVERRIDES_OF_AN_ARTICLE}
+            hits = self.connection.search(body, index=index)
+        overrides = (LinkOverride(*json.loads(hit["_source"]["ruling"])) for hit in hits)
+        return sorted(overrides, key=lambda override: (override.written, override.link))
+
+    def write_overrides(self, overrides: Sequence[LinkOverride]) -> None:
+        actions = (
+            {
+                "_index": f"{self.connection.index}.links",
+                "_id": fingerprint(override.id, override.link),
+                "_source": {"article": _as_word(override.id), "ruling": json.dumps(override)},
+            }
+            for override in overrides
+        )
+        if rejected := self.connection.bulk(actions):
+            reason = next(iter(rejected.values()))
+            raise StoreError(f"{self.connection} rejected {len(rejected)} pins or blocks: {reason}")
+        self._put(self.meta | self._format_meta() | {"last_ruling": time.time()})
+
+    def _write_tower(self, tower: Tower) -> None:
+        """Store a tuned tower's weights in a side index. In the mapping, each query would fetch them."""
+        index, mappings = f"{self.connection.index}.tower", {"properties": {"changes": {"type": "binary"}}}
+        # It may exist. Any other cause shows when the weights are written.
+        with suppress(RefusedError):
+            self.connection.call("indices.create", index=index, body={"mappings": mappings})
+        source = {"changes": base64.b64encode(tower.changes).decode()}
+        if rejected := self.connection.bulk([{"_index": index, "_id": tower.identity, "_source": source}]):
+            raise StoreError(f"{self.connection} could not store its tower in {index}: {rejected[tower.identity]}")
 
     def _format_meta(self) -> Json:
         """Return the current format, which any write records, and what the older documents still lack."""
         lacking = {"outdated": True, "has_tokens": self.has_tokens} if self.is_outdated else {}
         return {"format": layout.FORMAT} | lacking
 
-    def _put(self, connection: Connection, meta: Json, properties: Json | None = None) -> None:
+    def _put(self, meta: Json, properties: Json | None = None) -> None:
         # An earlier format lacks some of the digest's fields.
         fields = {DIGEST_KEY: layout.DIGEST_MAPPING} | (properties or {})
-        connection.call("indices.put_mapping", body={"_meta": {layout.META_KEY: meta}, "properties": fields})
+        self.connection.call("indices.put_mapping", body={"_meta": {layout.META_KEY: meta}, "properties": fields})
+
+
+def _as_word(id_: str) -> str:
+    """Hash an id to what any analyser reads as one word, so that the side index needs no mapping of ours."""
+    return f"a{fingerprint(id_)}"
 
 
 def writable_schema(connection: Connection) -> Schema:
     """Return the schema, creating the index if it is missing. An index that has no fields yet gets our mapping."""
     schema = Schema.read(connection)
-    if schema and schema.meta:
+    if schema and schema.is_ours:
         return schema
     if schema is None:
         _create(connection)
     elif not schema.properties:
         _adopt(connection)
     schema = Schema.read(connection)
-    if not (schema and schema.meta):
+    if not (schema and schema.is_ours):
         raise StoreError(f"{connection} was not built by haystack-fbc, and is only read. To write, name a new index.")
     return schema
 
@@ -178,63 +226,3 @@ def warn_of_avoidable_scan(connection: Connection) -> None:
 @cache
 def _say_once(message: str) -> None:
     logger.warning("%s", message)
-
-
-_MOST_FOR_AN_ARTICLE = 1_000
-
-
-def read_overrides(connection: Connection, id_: str | None) -> list[LinkOverride]:
-    """Return the overrides, oldest first. A missing or forbidden index is an error, since blocked links would show."""
-    index = _links_index(connection)
-    if id_ is None:
-        hits = list(connection.scan({"query": {"match_all": {}}}, index=index))
-    else:
-        # A hash is one word to any analyser, so the index needs no mapping of ours.
-        body = {"query": {"match": {"article": _word(id_)}}, "size": _MOST_FOR_AN_ARTICLE}
-        hits = connection.search(body, index=index)
-    overrides = (LinkOverride(*json.loads(hit["_source"]["ruling"])) for hit in hits)
-    return sorted(overrides, key=lambda override: (override.written, override.link))
-
-
-def write_overrides(connection: Connection, overrides: Sequence[LinkOverride]) -> None:
-    actions = (
-        {
-            "_index": _links_index(connection),
-            "_id": fingerprint(override.id, override.link),
-            "_source": {"article": _word(override.id), "ruling": json.dumps(override)},
-        }
-        for override in overrides
-    )
-    if rejected := connection.bulk(actions):
-        raise StoreError(f"{connection} rejected {len(rejected)} pins or blocks: {next(iter(rejected.values()))}")
-
-
-def _links_index(connection: Connection) -> str:
-    return f"{connection.index}.links"
-
-
-def _word(id_: str) -> str:
-    return f"a{fingerprint(id_)}"
-
-
-def write_tower(connection: Connection, tower: Tower) -> None:
-    """Store a tuned tower's weights. In the mapping, each query would fetch them."""
-    with suppress(RefusedError):
-        # It may exist. Any other cause shows when the weights are written.
-        mappings = {"properties": {"changes": {"type": "binary"}}}
-        connection.call("indices.create", index=_tower_index(connection), body={"mappings": mappings})
-    source = {"changes": base64.b64encode(tower.changes).decode()}
-    if rejected := connection.bulk([{"_index": _tower_index(connection), "_id": tower.identity, "_source": source}]):
-        raise StoreError(
-            f"{connection} could not store its tower in {_tower_index(connection)}: {rejected[tower.identity]}"
-        )
-
-
-def read_tower(connection: Connection, identity: str) -> bytes:
-    if not (hits := connection.search({"query": {"ids": {"values": [identity]}}}, index=_tower_index(connection))):
-        raise StoreError(f"{connection} has lost its tower, which was in {_tower_index(connection)}.")
-    return base64.b64decode(hits[0]["_source"]["changes"])
-
-
-def _tower_index(connection: Connection) -> str:
-    return f"{connection.index}.tower"

@@ -17,9 +17,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from haystack_fbc.errors import StoreError, UnavailableError
-from haystack_fbc.stores.provenance import Provenance
+from haystack_fbc.stores.provenance import Provenance, newer_format
 
+FILE_NAME = "index.sqlite"
 APPLICATION_ID = int.from_bytes(b"hFBC")
+
+_LOCK_WAIT_SECONDS = 60
+_PROVENANCE_NAMES = json.dumps([field.name for field in fields(Provenance)])
+
+
+# The tables, by the format that added them.
 
 SEARCH_FIELDS = "title, text, about, title_forms, text_forms"
 # The tokens are ours, so SQLite has only to part them at the spaces.
@@ -106,10 +113,7 @@ def migrate(connection: sqlite3.Connection) -> None:
     connection.execute(f"PRAGMA user_version = {FORMAT}")
 
 
-FILE_NAME = "index.sqlite"
-
-_LOCK_WAIT_SECONDS = 60
-_PROVENANCE_NAMES = json.dumps([field.name for field in fields(Provenance)])
+# Connections and transactions.
 
 
 class _FileState(NamedTuple):
@@ -226,7 +230,7 @@ class Database:
                     del self._by_thread[thread]
                     self._give_back(connection)
         except (sqlite3.Error, OSError) as error:
-            raise StoreError(f"{self} {_trouble(error)}.") from error
+            raise StoreError(f"{self} {_explanation(error)}.") from error
 
     def _take(self, *, create: bool) -> Connection | None:
         with self._lock:
@@ -263,7 +267,7 @@ class Database:
                 return None
             self.folder.mkdir(parents=True, exist_ok=True)
         connection = sqlite3.connect(
-            _address(self._file, state) if self._file else ":memory:",
+            _uri(self._file, state) if self._file else ":memory:",
             uri=True,
             timeout=_LOCK_WAIT_SECONDS,
             isolation_level=None,
@@ -295,6 +299,7 @@ class Database:
             raise StoreError(f"{self} is not an index: it {kind}. Name an index's folder, or a new one.")
 
     def _prepare(self, connection: Connection, *, create: bool) -> bool:
+        """Check the file, and give a blank one its tables if ``create``. Return whether it holds an index."""
         if _is_blank(connection):
             if self._must_exist:
                 raise self._gone()
@@ -309,9 +314,7 @@ class Database:
         if scalar(connection, "PRAGMA application_id") != APPLICATION_ID:
             raise StoreError(f"{self} is not an index: its {FILE_NAME} belongs to another program.")
         if (version := format_of(connection)) > FORMAT:
-            raise StoreError(
-                f"{self} has format {version}, and this version reads up to {FORMAT}. Upgrade haystack-fbc."
-            )
+            raise newer_format(str(self), version, FORMAT)
         if version < FORMAT:
             add_stand_ins(connection, version)
         connection.format = version
@@ -329,18 +332,15 @@ def _state_of(file: Path) -> _FileState | None:
     return _FileState((status.st_dev, status.st_ino), is_writable, status.st_mtime_ns if is_frozen else None)
 
 
-def _address(file: Path, state: _FileState | None) -> str:
-    """Return the address to open.
-
-    A reader must create the write-ahead log's files, unless the file is marked immutable.
-    """
+def _uri(file: Path, state: _FileState | None) -> str:
+    """Return the URI to open. A reader must create the write-ahead log's files, unless it says ``immutable``."""
     if not state:
         return file.absolute().as_uri()
     read_only = "mode=ro" if state.frozen_at is None else "immutable=1"
     return f"{file.absolute().as_uri()}?{'mode=rw' if state.is_writable else read_only}"
 
 
-def _trouble(error: sqlite3.Error | OSError) -> str:
+def _explanation(error: sqlite3.Error | OSError) -> str:
     name = getattr(error, "sqlite_errorname", "")
     if name.startswith("SQLITE_BUSY"):
         return f"is held by another writer, for over {_LOCK_WAIT_SECONDS} seconds. Try again when that has ended"
@@ -375,10 +375,7 @@ def write_provenance(connection: sqlite3.Connection, provenance: Provenance) -> 
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """Switch to the write-ahead log.
-
-    SQLite does not wait for locks on this statement, so two new writers could collide.
-    """
+    """Switch to the write-ahead log. SQLite does not wait for locks on this statement, so it is retried."""
     deadline = time.monotonic() + _LOCK_WAIT_SECONDS
     while True:
         try:

@@ -1,4 +1,7 @@
-"""One revision of a folder's index as a transaction sees it, and the rows that pass a filter in it."""
+"""A folder's index as one transaction sees it, the caches behind that, and the rows that pass a filter.
+
+A *mask* has a flag for each row number. Callers may be handed the same one, so none may change it.
+"""
 
 import itertools
 import json
@@ -9,22 +12,23 @@ import sqlite3
 import threading
 from array import array
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
-from functools import lru_cache, partial, reduce
+from functools import lru_cache, reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from dateutil.parser import isoparse
+from scipy.sparse import csr_array
 
 from haystack_fbc.errors import BadFilterError
 from haystack_fbc.models.idf import SAMPLE_SIZE, Sampled, TermCounts
 from haystack_fbc.record import Record, to_json
 from haystack_fbc.stores.access import AccessFilter
 from haystack_fbc.stores.filters import ISO_DAY, Filters, check_filters, moment_of
-from haystack_fbc.stores.folder import documents, full_text
+from haystack_fbc.stores.folder import documents
 from haystack_fbc.stores.folder.database import FORMAT, Connection, format_of, get_property, read_provenance, scalar
 from haystack_fbc.stores.folder.postings import TermIndex
 from haystack_fbc.stores.folder.summaries import RULE, STORED_FIELDS, Summaries
@@ -37,20 +41,177 @@ _ISO_DATE = re.compile(r"\d{4}(-\d\d|$)")
 _ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d($|[Tt ])")
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _KEPT_CONDITIONS = 8
+_DOCUMENT_FIELDS = ("id", "content", "blob", "meta", "score", "embedding", "sparse_embedding")
+_CACHED_COLUMNS = 16
+_OPENINGS = itertools.count()
+
+
+class Revision:
+    """The live rows and the provenance after one write. Rows are numbered from 1, and deletions are logged."""
+
+    def __init__(self, connection: Connection, number: int, before: "Revision | None") -> None:
+        self.number, self.provenance = number, read_provenance(connection)
+        self.live: np.ndarray = before.live if before else np.zeros(1, bool)
+        """Whether each row number holds a document. It is the same array for as long as that holds."""
+        self.last_deletion: int = before.last_deletion if before else 0
+        newest = scalar(connection, "SELECT seq FROM sqlite_sequence WHERE name = 'documents'") or 0
+        deleted = connection.execute("SELECT turn, row FROM deletions WHERE turn > ?", (self.last_deletion,))
+        turns, rows = np.fromiter(deleted, (np.int64, 2)).T
+        if len(rows) or newest >= len(self.live):
+            self.live = np.concatenate([self.live, np.ones(newest + 1 - len(self.live), bool)])
+            self.live[rows] = False
+            self.last_deletion = int(turns.max(initial=self.last_deletion))
+        self.has_outdated_rows = format_of(connection) < FORMAT or bool(get_property(connection, "outdated_up_to"))
+        """An upgrade gives them new summaries under the same row numbers."""
+        self.terms: TermIndex | None = None
+        self.lacks_tokens: bool | None = None
+
+
+class Cache:
+    """The caches that all threads share for one file. Most only grow, since a row never changes."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.number = next(_OPENINGS)
+        """Tells this file from one that it has replaced, whose revisions have the same numbers."""
+        self.lock = threading.Lock()
+        self.newest: Revision | None = None
+        self.summaries: dict[str, Summaries] = {}
+        """By the name of the date's field."""
+        self.column = lru_cache(_CACHED_COLUMNS)(Column)
+        self.vectors = VectorIndex(folder)
+        self.sample: tuple[np.ndarray | None, dict[int, Sampled], TermCounts] = None, {}, TermCounts([])
+        """The mask that terms were last counted under, the rows sampled from it, and their counts."""
+
+
+class Snapshot:
+    """The index as one transaction sees it."""
+
+    def __init__(self, connection: Connection) -> None:
+        # What is not committed must not reach other threads, nor outlive a rollback.
+        self.cache = Cache(None) if connection.has_uncommitted_changes else connection.cache
+        self.connection = connection
+        number = get_property(connection, "revision")
+        with self.cache.lock:
+            newest = self.cache.newest
+            if newest is None or newest.number < number:
+                before, newest = newest, Revision(connection, number, newest)
+                if before and before.has_outdated_rows and not newest.has_outdated_rows:
+                    self.cache.summaries = {}
+                self.cache.newest = newest
+        self.revision: Revision = newest if newest.number == number else Revision(connection, number, None)
+        self.live = self.revision.live
+
+    @classmethod
+    def of(cls, connection: Connection) -> "Snapshot":
+        if connection.snapshot is None or connection.has_uncommitted_changes:
+            connection.snapshot = cls(connection)
+        return connection.snapshot
+
+    def mask(self, filters: Filters) -> np.ndarray:
+        """Return the mask of the rows that pass a filter."""
+        if filters is None:
+            return self.live
+        check_filters(filters)
+        return self._passing(filters)
+
+    def summaries(self, date_field: str = STORED_FIELDS.date) -> Summaries:
+        known = self.cache.summaries.get(date_field) or Summaries(MetaFields(date=date_field))
+        if (extended := known.extended(self.connection, self.live)) is not known:
+            self.cache.summaries[date_field] = extended
+        return extended
+
+    def bm25(self, terms: Sequence[str], counted: np.ndarray) -> csr_array:
+        """Return what each term adds to each row's score: ``(terms, rows)``. The counted rows say how rare it is."""
+        self.revision.terms = self.revision.terms or TermIndex(self.connection, len(self.live))
+        return self.revision.terms.bm25(self.connection, terms, counted)
+
+    def column(self, key: str) -> "Column":
+        # A document that names no language has the detected one.
+        defaults = self.summaries().table["language"] if key == LANGUAGE_KEY else None
+        column = self.cache.column(key)
+        column.catch_up(self.connection, self.live, defaults)
+        return column
+
+    def term_counts(self, counted: np.ndarray) -> TermCounts:
+        """Count the terms of the rows whose ids have the lowest hashes, so the order of indexing changes nothing."""
+        last, sample, counts = self.cache.sample
+        if counted is not last:
+            rows = np.flatnonzero(counted)
+            if len(rows) > SAMPLE_SIZE:
+                rows = rows[np.argpartition(self.summaries().table["id_hash"][rows], SAMPLE_SIZE)[:SAMPLE_SIZE]]
+            if (sampled := set(rows.tolist())) != sample.keys():
+                new = documents.sampled_terms(self.connection, sorted(sampled - sample.keys()))
+                sample = {row: sample[row] for row in sampled & sample.keys()} | new
+                counts = TermCounts(terms for terms in sample.values() if len(terms.keys))
+            self.cache.sample = counted, sample, counts
+        return counts
+
+    def lacks_tokens(self) -> bool:
+        """Whether the FTS5 table lacks some row, as it does before format 5."""
+        if self.revision.lacks_tokens is None:
+            query = "SELECT 1 FROM documents WHERE row NOT IN (SELECT row FROM tokens)"
+            self.revision.lacks_tokens = self.is_outdated() and bool(scalar(self.connection, query))
+        return self.revision.lacks_tokens
+
+    def is_outdated(self) -> bool:
+        return self.revision.has_outdated_rows or get_property(self.connection, "access_rule") not in (None, RULE)
+
+    def _passing(self, filters: dict[str, Any]) -> np.ndarray:
+        if "field" in filters:
+            return self._compared(filters)
+        operator, masks = filters["operator"], map(self._passing, filters["conditions"])
+        if operator == "OR":
+            return reduce(np.logical_or, masks, np.zeros_like(self.live))
+        common = reduce(np.logical_and, masks, self.live)
+        return common if operator == "AND" else self.live & ~common
+
+    def _compared(self, condition: dict[str, Any]) -> np.ndarray:
+        field, operator, value, live = condition["field"], condition["operator"], condition["value"], self.live
+        if isinstance(value, AccessFilter):
+            return self.summaries(value.date_field).mask(value, live)
+        if field == "id" and operator in ("==", "!=", "in", "not in"):
+            passing = np.zeros_like(live)
+            rows = documents.rows_of(self.connection, value if operator.endswith("in") else [value])
+            passing[list(rows.values())] = True
+            return passing if operator in ("==", "in") else live & ~passing
+        key = field.removeprefix("meta.")
+        if field in _DOCUMENT_FIELDS or "." in key or key == DIGEST_KEY:
+            passing = np.zeros_like(live)
+            for row, document in documents.stream(self.connection, np.flatnonzero(live).tolist()):
+                passing[row] = _passes_in_haystack(condition, document)
+            return passing
+        if key == STORED_FIELDS.date and operator in (">=", "<") and (day := _day_in(value)):
+            days = self.summaries().first_days[: len(live)]
+            return live & (days >= day if operator == ">=" else (days < day) & (days > 0))
+        # Dates are stored as ISO text, so the filter's are compared in that form too.
+        return self.column(key).passing(operator, json.loads(to_json(value)), live)
+
+
+def _day_in(value: object) -> int | None:
+    with suppress(ValueError):
+        if isinstance(value, str) and ISO_DAY.fullmatch(value):
+            return date.fromisoformat(value).toordinal()
+    return None
+
+
+# Filters on one field.
 
 
 class Column:
-    """One ``meta`` field of every row, in memory. Each distinct value is stored and tested once.
+    """One ``meta`` field of every row, dictionary-encoded in memory: each distinct value is stored and tested once.
 
     Call ``catch_up`` first. Threads may share one: it only grows, and no value is judged while its lock is held.
     """
 
     def __init__(self, key: str) -> None:
         self._lock, self._key = threading.Lock(), key
-        self._numbers: dict[str, int] = {"null": 0}
+        # The distinct values as JSON, and each one's place in that list, which is its code.
         self._values = ["null"]
-        self._rows, self._is_read = np.zeros(1, np.int32), np.zeros(1, bool)
+        self._code_of = {"null": 0}
+        # By row number.
+        self._codes, self._is_read = np.zeros(1, np.int32), np.zeros(1, bool)
         self._last_live: np.ndarray | None = None
+        # By code, and filled when a filter first needs them.
         self._on_clock, self._in_utc, self._amounts = array("d"), array("d"), array("d")
         self._verdicts: dict[str, np.ndarray] = {}
 
@@ -65,46 +226,45 @@ class Column:
         with self._lock:
             if live is self._last_live:
                 return
-            growth = 0, max(len(live) - len(self._rows), 0)
-            rows, is_read = np.pad(self._rows, growth), np.pad(self._is_read, growth)
+            growth = 0, max(len(live) - len(self._codes), 0)
+            codes, is_read = np.pad(self._codes, growth), np.pad(self._is_read, growth)
             unread = np.flatnonzero(live & ~is_read[: len(live)])
             for row, meta in connection.execute(query, (*unread[[0, -1]].tolist(), name)) if len(unread) else ():
                 value = json.loads(meta).get(self._key)
-                text = json.dumps(value if defaults is None else value or defaults[row].decode() or value)
-                rows[row] = number = self._numbers.setdefault(text, len(self._values))
-                if number == len(self._values):
+                if defaults is not None and not value:
+                    value = defaults[row].decode() or value
+                text = json.dumps(value)
+                codes[row] = code = self._code_of.setdefault(text, len(self._values))
+                if code == len(self._values):
                     self._values.append(text)
             is_read[unread] = True
-            self._rows, self._is_read, self._last_live = rows, is_read, live
+            self._codes, self._is_read, self._last_live = codes, is_read, live
 
     def passing(self, comparison: str, value: Any, live: np.ndarray) -> np.ndarray:
-        """Return, for each row number, whether the row passes the comparison."""
-        rows = self._rows[: len(live)]
-        if (
-            comparison in _ORDERINGS
-            and isinstance(value, str)
-            and _ISO_DATE.match(value)
-            and (bound := moment_of(value))
-        ):
-            return _ORDERINGS[comparison](self._times(bound), _seconds(bound))[rows] & live
-        if comparison in _ORDERINGS and isinstance(value, int | float):
+        """Return the mask of the live rows that pass the comparison."""
+        codes, compare = self._codes[: len(live)], _ORDERINGS.get(comparison)
+        if compare and isinstance(value, str) and _ISO_DATE.match(value) and (bound := moment_of(value)):
+            by_code = compare(self._times(bound), _seconds(bound))
+        elif compare and isinstance(value, int | float):
             with self._lock:
                 self._amounts.extend(_amount(json.loads(text)) for text in self._values[len(self._amounts) :])
                 amounts = np.array(self._amounts)
-            return _ORDERINGS[comparison](amounts, value)[rows] & live
-        return self._judged(comparison, value, rows[live])[rows] & live
+            by_code = compare(amounts, value)
+        else:
+            by_code = self._judged(comparison, value, codes[live])
+        return by_code[codes] & live
 
     def commonest(self, allowed: np.ndarray, most: int) -> list[Any]:
         counts: Counter[Any] = Counter()
-        for number, count in zip(*np.unique(self._rows[: len(allowed)][allowed], return_counts=True), strict=True):
-            value = json.loads(self._values[number])
+        for code, count in zip(*np.unique(self._codes[: len(allowed)][allowed], return_counts=True), strict=True):
+            value = json.loads(self._values[code])
             items = value if isinstance(value, list) else [value]
             counts.update({item: count for item in items if isinstance(item, str | int | float)})
         return sorted(counts, key=lambda item: (-counts[item], str(item)))[:most]
 
     def in_utc(self, rows: np.ndarray) -> np.ndarray:
         """Return the rows' values as times, or NaN. One with no zone is taken to be in UTC."""
-        return self._times(datetime.fromtimestamp(0, UTC))[self._rows[rows]]
+        return self._times(datetime.fromtimestamp(0, UTC))[self._codes[rows]]
 
     def _times(self, bound: datetime) -> np.ndarray:
         """Return the values as times. As in Haystack, a time with no zone takes the zone of ``bound``."""
@@ -119,13 +279,13 @@ class Column:
         return np.where(np.isnan(in_utc), on_clock, in_utc + offset.total_seconds())
 
     def _judged(self, comparison: str, value: Any, in_use: np.ndarray) -> np.ndarray:
-        """Return each value's verdict: 1 if it passes the comparison, 0 if it fails, and -1 if it is untested."""
+        """Flag the codes that pass. The verdicts are cached: 1 for a pass, 0 for a failure and -1 for untested."""
         name = fingerprint(comparison, value)
         known = self._verdicts.get(name, np.zeros(0, np.int8))
         verdicts = np.concatenate([known, np.full(len(self._values) - len(known), -1, np.int8)])
         judge = _judge(comparison, value)
-        for number in np.unique(in_use[verdicts[in_use] < 0]).tolist():
-            verdicts[number] = judge(json.loads(self._values[number]))
+        for code in np.unique(in_use[verdicts[in_use] < 0]).tolist():
+            verdicts[code] = judge(json.loads(self._values[code]))
         others = [entry for entry in self._verdicts.items() if entry[0] != name]
         self._verdicts = dict([*others, (name, verdicts)][-_KEPT_CONDITIONS:])
         return verdicts > 0
@@ -201,154 +361,3 @@ def _passes_in_haystack(condition: dict[str, Any], document: Record) -> bool:
         return document_matches_filter(condition, to_document(document))
     except FilterError as error:
         raise BadFilterError(str(error)) from error
-
-
-_DOCUMENT_FIELDS = ("id", "content", "blob", "meta", "score", "embedding", "sparse_embedding")
-_CACHED_COLUMNS = 16
-_OPENINGS = itertools.count()
-
-
-class Revision:
-    """The live rows and the provenance after one write. Rows are numbered from 1, and deletions are logged."""
-
-    def __init__(self, connection: Connection, number: int, before: "Revision | None") -> None:
-        self.number, self.provenance = number, read_provenance(connection)
-        self.live: np.ndarray = before.live if before else np.zeros(1, bool)
-        """Whether each row number holds a document. It is the same array for as long as that holds."""
-        self.last_deletion: int = before.last_deletion if before else 0
-        newest = scalar(connection, "SELECT seq FROM sqlite_sequence WHERE name = 'documents'") or 0
-        deleted = connection.execute("SELECT turn, row FROM deletions WHERE turn > ?", (self.last_deletion,))
-        turns, rows = np.fromiter(deleted, (np.int64, 2)).T
-        if len(rows) or newest >= len(self.live):
-            self.live = np.concatenate([self.live, np.ones(newest + 1 - len(self.live), bool)])
-            self.live[rows] = False
-            self.last_deletion = int(turns.max(initial=self.last_deletion))
-        self.has_outdated_rows = format_of(connection) < FORMAT or bool(get_property(connection, "outdated_up_to"))
-        """An upgrade gives them new summaries under the same row numbers."""
-        self.terms: TermIndex | None = None
-        self.lacks_tokens: bool | None = None
-
-
-class Cache:
-    """The caches that all threads share for one file. Most only grow, since a row never changes."""
-
-    def __init__(self, folder: Path | None) -> None:
-        self.number = next(_OPENINGS)
-        """Tells this file from one that it has replaced, whose revisions have the same numbers."""
-        self.lock = threading.Lock()
-        self.newest: Revision | None = None
-        self.summaries: dict[str, Summaries] = {}
-        """By the name of the date's field."""
-        self.column = lru_cache(_CACHED_COLUMNS)(Column)
-        self.vectors = VectorIndex(folder)
-        self.sample: tuple[np.ndarray | None, dict[int, Sampled], TermCounts] = None, {}, TermCounts([])
-
-
-class Snapshot:
-    """The index as one transaction sees it. Its masks have a flag for each row number, and must not be changed."""
-
-    def __init__(self, connection: Connection) -> None:
-        # What is not committed must not reach other threads, nor outlive a rollback.
-        self.cache = Cache(None) if connection.has_uncommitted_changes else connection.cache
-        self.connection = connection
-        number = get_property(connection, "revision")
-        with self.cache.lock:
-            newest = self.cache.newest
-            if newest is None or newest.number < number:
-                before, newest = newest, Revision(connection, number, newest)
-                if before and before.has_outdated_rows and not newest.has_outdated_rows:
-                    self.cache.summaries = {}
-                self.cache.newest = newest
-        self.revision: Revision = newest if newest.number == number else Revision(connection, number, None)
-        self.live = self.revision.live
-
-    @classmethod
-    def of(cls, connection: Connection) -> "Snapshot":
-        if connection.snapshot is None or connection.has_uncommitted_changes:
-            connection.snapshot = cls(connection)
-        return connection.snapshot
-
-    def mask(self, filters: Filters) -> np.ndarray:
-        """Flag the rows that pass a filter."""
-        if filters is None:
-            return self.live
-        check_filters(filters)
-        return self._passing(filters)
-
-    def summaries(self, date_field: str = STORED_FIELDS.date) -> Summaries:
-        known = self.cache.summaries.get(date_field) or Summaries(MetaFields(date=date_field))
-        if (extended := known.extended(self.connection, self.live)) is not known:
-            self.cache.summaries[date_field] = extended
-        return extended
-
-    def terms(self) -> TermIndex:
-        self.revision.terms = self.revision.terms or TermIndex(self.connection, len(self.live))
-        return self.revision.terms
-
-    def column(self, key: str) -> Column:
-        # A document that names no language has the detected one.
-        defaults = self.summaries().table["language"] if key == LANGUAGE_KEY else None
-        column = self.cache.column(key)
-        column.catch_up(self.connection, self.live, defaults)
-        return column
-
-    def term_counts(self, counted: np.ndarray) -> TermCounts:
-        """Count the terms of the rows whose ids have the lowest hashes, so the order of indexing changes nothing."""
-        last, sample, counts = self.cache.sample
-        if counted is not last:
-            rows = np.flatnonzero(counted)
-            if len(rows) > SAMPLE_SIZE:
-                rows = rows[np.argpartition(self.summaries().table["id_hash"][rows], SAMPLE_SIZE)[:SAMPLE_SIZE]]
-            if (sampled := set(rows.tolist())) != sample.keys():
-                new = documents.sampled_terms(self.connection, sorted(sampled - sample.keys()))
-                sample = {row: sample[row] for row in sampled & sample.keys()} | new
-                counts = TermCounts(terms for terms in sample.values() if len(terms.keys))
-            self.cache.sample = counted, sample, counts
-        return counts
-
-    def full_text_table(self) -> str:
-        if self.revision.lacks_tokens is None:
-            self.revision.lacks_tokens = self.is_outdated() and full_text.lacks_tokens(self.connection)
-        if not self.revision.lacks_tokens:
-            return "words"
-        return full_text.interim_table(self.connection, partial(documents.tokens_of, self.connection))
-
-    def is_outdated(self) -> bool:
-        return self.revision.has_outdated_rows or get_property(self.connection, "access_rule") not in (None, RULE)
-
-    def _passing(self, filters: dict[str, Any]) -> np.ndarray:
-        if "field" in filters:
-            return self._compared(filters)
-        operator, masks = filters["operator"], map(self._passing, filters["conditions"])
-        if operator == "OR":
-            return reduce(np.logical_or, masks, np.zeros_like(self.live))
-        common = reduce(np.logical_and, masks, self.live)
-        return common if operator == "AND" else self.live & ~common
-
-    def _compared(self, condition: dict[str, Any]) -> np.ndarray:
-        field, operator, value, live = condition["field"], condition["operator"], condition["value"], self.live
-        if isinstance(value, AccessFilter):
-            return self.summaries(value.date_field).admitted(value, live)
-        if field == "id" and operator in ("==", "!=", "in", "not in"):
-            passing = np.zeros_like(live)
-            rows = documents.rows_of(self.connection, value if operator.endswith("in") else [value])
-            passing[list(rows.values())] = True
-            return passing if operator in ("==", "in") else live & ~passing
-        key = field.removeprefix("meta.")
-        if field in _DOCUMENT_FIELDS or "." in key or key == DIGEST_KEY:
-            passing = np.zeros_like(live)
-            for row, document in documents.pages(self.connection, np.flatnonzero(live).tolist()):
-                passing[row] = _passes_in_haystack(condition, document)
-            return passing
-        if key == STORED_FIELDS.date and operator in (">=", "<") and (day := _day_in(value)):
-            days = self.summaries().first_days[: len(live)]
-            return live & (days >= day if operator == ">=" else (days < day) & (days > 0))
-        # Dates are stored as ISO text, so the filter's are compared in that form too.
-        return self.column(key).passing(operator, json.loads(to_json(value)), live)
-
-
-def _day_in(value: object) -> int | None:
-    with suppress(ValueError):
-        if isinstance(value, str) and ISO_DAY.fullmatch(value):
-            return date.fromisoformat(value).toordinal()
-    return None

@@ -6,7 +6,7 @@ import sqlite3
 import zlib
 from collections.abc import Mapping
 from itertools import chain
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -30,7 +30,7 @@ SUMMARY = np.dtype(
     ]
 )
 RULE = zlib.crc32(f"{RULE_VERSION} {reasons()}".encode()) & 0xFFFF or 1
-"""Stands for the rule on who may see what. A summary that another rule made, or that is missing, is made again."""
+"""A checksum of the access rule. A summary that another rule made, or that is missing, is made again."""
 STORED_FIELDS = MetaFields()
 """Under any other name for the date, each process makes its own summaries."""
 
@@ -68,7 +68,15 @@ def count_by_state(connection: sqlite3.Connection) -> dict[State, int]:
     rows = np.fromiter(chain.from_iterable(connection.execute("SELECT row FROM documents")), np.intp)
     live = np.bincount(rows, minlength=1) > 0
     summaries = Summaries(STORED_FIELDS).extended(connection, live)
-    return {state: int(summaries.admitted(AccessFilter((state,)), live).sum()) for state in get_args(State)}
+    return {state: int(summaries.mask(AccessFilter((state,)), live).sum()) for state in get_args(State)}
+
+
+class _CachedMask(NamedTuple):
+    mask: np.ndarray
+    live: np.ndarray
+    start: float
+    end: float
+    """No row's state changes from ``start`` until this."""
 
 
 class Summaries:
@@ -76,10 +84,11 @@ class Summaries:
 
     def __init__(self, fields: MetaFields, table: np.ndarray | None = None) -> None:
         self._fields, self.table = fields, np.zeros(0, SUMMARY) if table is None else table
-        self._masks: dict[tuple[str, ...], tuple[np.ndarray, float, float, np.ndarray]] = {}
+        self._masks: dict[tuple[State, ...], _CachedMask] = {}
         self._last_firsts: tuple[np.ndarray, np.ndarray] | None = None
 
     def extended(self, connection: sqlite3.Connection, live: np.ndarray) -> "Summaries":
+        """Return summaries that cover all of ``live``. Those that are not stored under today's rule are computed."""
         if (known := len(self.table)) >= len(live):
             return self
         table = np.zeros(len(live) + _ROWS_A_BLOB, SUMMARY)
@@ -92,7 +101,7 @@ class Summaries:
         is_stored = (table["rule"][known:] == RULE) & (self._fields.date == STORED_FIELDS.date)
         # An earlier transaction may still see a deleted row, which can no longer be judged.
         table["hidden_until"][known:][~is_stored & ~live[known:]] = math.inf
-        self._make(connection, table, np.flatnonzero(~is_stored & live[known:]) + known)
+        self._compute(connection, table, np.flatnonzero(~is_stored & live[known:]) + known)
         return Summaries(self._fields, table)
 
     @lazy
@@ -100,18 +109,18 @@ class Summaries:
         """The first day of each row's date, or 0."""
         return self.table["period"][:, 0].copy()
 
-    def admitted(self, condition: AccessFilter, live: np.ndarray) -> np.ndarray:
+    def mask(self, condition: AccessFilter, live: np.ndarray) -> np.ndarray:
         """Flag the live rows in the wanted states. It is the same array until ``live`` or some row's state changes."""
-        known = self._masks.get(condition.states)
-        if known is None or known[0] is not live or not known[1] <= condition.at < known[2]:
+        cached = self._masks.get(condition.states)
+        if cached is None or cached.live is not live or not cached.start <= condition.at < cached.end:
             table = self.table[: len(live)]
             until, since = table["hidden_until"].copy(), table["hidden_from"].copy()
             passing = np.where(table["is_restricted"], "restricted" in condition.states, "public" in condition.states)
             passing[(condition.at < until) | (since <= condition.at)] = "hidden" in condition.states
-            last = max(times[times <= condition.at].max(initial=-math.inf) for times in (until, since))
-            following = min(times[times > condition.at].min(initial=math.inf) for times in (until, since))
-            known = self._masks[condition.states] = live, last, following, passing & live
-        return known[3]
+            start = max(times[times <= condition.at].max(initial=-math.inf) for times in (until, since))
+            end = min(times[times > condition.at].min(initial=math.inf) for times in (until, since))
+            cached = self._masks[condition.states] = _CachedMask(passing & live, live, start, end)
+        return cached.mask
 
     def first_of_each_text(self, allowed: np.ndarray) -> np.ndarray:
         """Of the allowed rows that have one copy key, flag only the first."""
@@ -133,7 +142,7 @@ class Summaries:
         packed = self._copy_keys.astype(np.uint64) << 32 | np.arange(len(self.table), dtype=np.uint64)
         return np.sort(packed).astype(np.uint32)
 
-    def _make(self, connection: sqlite3.Connection, table: np.ndarray, rows: np.ndarray) -> None:
+    def _compute(self, connection: sqlite3.Connection, table: np.ndarray, rows: np.ndarray) -> None:
         # A digest is compressed only in a row that has a summary, which holds its language already.
         query = f"""SELECT row, documents.id, meta,
                            CASE typeof(digest) WHEN 'text' THEN json_extract(digest, '$.{LANGUAGE_KEY}') END

@@ -17,7 +17,7 @@ import numpy as np
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.backends.runner import default_device
 from haystack_fbc.stores.folder.database import get_property, set_property
-from haystack_fbc.stores.folder.documents import unpacked_vectors
+from haystack_fbc.stores.folder.documents import IN_LIST, unpacked_vectors
 
 FILE_NAME = "vectors.faiss"
 EXACT_UP_TO = 50_000
@@ -37,7 +37,7 @@ _GPU_SCRATCH_BYTES = 64 << 20
 class VectorIndex:
     """Cosine search. Call it inside the database's transactions. It may hold rows that a caller does not see yet.
 
-    ``live`` and ``allowed`` have a flag for each row number.
+    ``live`` and ``allowed`` are masks, with a flag for each row number.
     """
 
     def __init__(self, folder: Path | None) -> None:
@@ -156,7 +156,7 @@ class GpuSearch:
 
     def search(self, connection: sqlite3.Connection, query: np.ndarray, top_k: int, allowed: np.ndarray) -> list[int]:
         """Return the nearest allowed rows, or nothing if too few of those found are allowed. The CPU then searches."""
-        for rows, vectors in _vectors_after(connection, int(self._rows[-1:].sum()), self._index.d):
+        for rows, vectors in _vectors_after(connection, int(self._rows[-1]) if len(self._rows) else 0, self._index.d):
             self._index.add(vectors)
             self._rows = np.concatenate([self._rows, rows])
         if not len(self._rows):
@@ -176,7 +176,7 @@ def _vectors_after(connection: sqlite3.Connection, row: int, width: int) -> Iter
 
 
 def _vectors_in(connection: sqlite3.Connection, rows: Sequence[int], width: int) -> tuple[np.ndarray, np.ndarray]:
-    query = "SELECT row, vector FROM vectors WHERE row IN (SELECT value FROM json_each(?))"
+    query = f"SELECT row, vector FROM vectors WHERE row {IN_LIST}"
     return _as_arrays(connection.execute(query, (json.dumps(rows),)).fetchall(), width)
 
 

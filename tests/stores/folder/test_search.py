@@ -12,7 +12,7 @@ from haystack.document_stores.types import DuplicatePolicy
 from haystack.utils.filters import document_matches_filter
 
 from haystack_fbc import FaissStore, RelatedRetriever
-from haystack_fbc.stores.folder import folder_index, postings
+from haystack_fbc.stores.folder import postings, search
 from haystack_fbc.stores.folder import vectors as vector_index
 from haystack_fbc.stores.interface import SearchQuery
 from haystack_fbc.stores.opening import as_index
@@ -52,7 +52,7 @@ def test_term_search_equals_sqlites_bm25_through_merges_overwrites_and_deletions
 
 
 def test_a_large_index_skips_common_terms_but_keeps_a_querys_rarest(monkeypatch):
-    monkeypatch.setattr(folder_index, "MOST_POSTINGS", 2)
+    monkeypatch.setattr(search, "MOST_POSTINGS", 2)
     rare = [f"rare{number}" for number in range(12)]
     store = FaissStore()
     store.write_documents([Document(id=word, content=word) for word in ["weir", *rare]])

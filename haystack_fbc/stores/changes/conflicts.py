@@ -1,7 +1,10 @@
-"""The rule for writes: a document becomes more visible only by a change that says so, and is newer than what hid it.
+"""Resolving a change against what is stored for its id, whatever the order in which changes arrive.
 
-Files, the feed, the service, restores and syncs all come down to the ``with_`` functions here. Each takes what is
-stored for an id, and returns what is stored afterwards, or ``None`` if the change is too old to count.
+A document becomes more visible only by a change that says so, and is newer than what hid it. Files, the feed, the
+service, restores and syncs all come down to the ``apply_`` functions here. Each takes what is stored for an id, and
+returns what is stored afterwards, or ``None`` if the change is too old to count.
+
+A *guard* is a field that the access rule reads.
 """
 
 import time
@@ -84,7 +87,7 @@ def guards_in(meta: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in meta.items() if _is_guard(name)} if reveals(meta, {}) else {}
 
 
-def with_row(entry: Entry, row: Record, age: Age, channel: Channel) -> Entry | None:
+def apply_row(entry: Entry, row: Record, age: Age, channel: Channel) -> Entry | None:
     """Replace the document with a whole row. The corrections that are not older than the row stay."""
     history = entry.history
     order = compare(age, channel, history.age, follows_its_row=history.deleted)
@@ -103,12 +106,11 @@ def with_row(entry: Entry, row: Record, age: Age, channel: Channel) -> Entry | N
     if order == "unclear" and reveals(entry.meta, document.meta):
         return None
     replaced = history.but(synced=None) if age.has_own_revision else history
-    return Entry(
-        entry.id, document, History(age=age.after(replaced.ages_but(kept)), corrections=kept, clock=history.clock)
-    )
+    remembered = History(age=age.after(replaced.ages_but(kept)), corrections=kept, clock=history.clock)
+    return Entry(entry.id, document, remembered)
 
 
-def with_correction(entry: Entry, fields: Mapping[str, Any], age: Age, channel: Channel) -> Entry | None:
+def apply_correction(entry: Entry, fields: Mapping[str, Any], age: Age, channel: Channel) -> Entry | None:
     """Change some fields. With no document they are remembered, and make one only if they hold a text or a title."""
     history = entry.history
     order = compare(age, channel, history.age, follows_its_row=history.deleted)
@@ -118,10 +120,10 @@ def with_correction(entry: Entry, fields: Mapping[str, Any], age: Age, channel: 
         fields = {name: value for name, value in fields.items() if _is_guard(name)}
     remembered = age.after([history.age] if age.has_own_revision else history.ages)
     corrections = {name: Correction(age=remembered, value=value) for name, value in fields.items()}
-    return _with_fields(entry, corrections, age, channel, order)
+    return _apply_fields(entry, corrections, age, channel, order)
 
 
-def with_deletion(entry: Entry, age: Age, channel: Channel) -> Entry | None:
+def apply_deletion(entry: Entry, age: Age, channel: Channel) -> Entry | None:
     """Delete the document. The corrections that are newer stay."""
     history = entry.history
 
@@ -146,7 +148,7 @@ def with_deletion(entry: Entry, age: Age, channel: Channel) -> Entry | None:
     return _made_of_corrections(Entry(entry.id, None, deletion), kept)
 
 
-def with_removal(entry: Entry, age: Age, marks: Mapping[str, Any]) -> Entry:
+def apply_removal(entry: Entry, age: Age, marks: Mapping[str, Any]) -> Entry:
     """Remove a document that an export lacks. Its row can bring it back, and what guarded it is remembered for that.
 
     :param marks: What the export says against the document, if it does more than lack it. That is as new as ``age``.
@@ -164,38 +166,37 @@ def with_removal(entry: Entry, age: Age, marks: Mapping[str, Any]) -> Entry:
     return Entry(entry.id, None, removal)
 
 
-def with_backup(entry: Entry, row: Record | None, backup: History) -> Entry | None:
+def apply_backup(entry: Entry, row: Record | None, backup: History) -> Entry | None:
     """Apply each change that a backup remembers, at the age that it had."""
     if not entry.document and entry.history == History():
         return Entry(entry.id, row, backup)
 
-    restored = _with_backups_row(entry, row, backup)
+    restored = _apply_backups_row(entry, row, backup)
     has_its_row = restored is not None
     for name, correction in backup.corrections.items():
         if has_its_row:
-            changed = _with_fields(restored or entry, {name: correction}, correction.age, "backup", "newer")
+            changed = _apply_fields(restored or entry, {name: correction}, correction.age, "backup", "newer")
         else:
-            changed = with_correction(restored or entry, {name: correction.value}, correction.age, "backup")
+            changed = apply_correction(restored or entry, {name: correction.value}, correction.age, "backup")
         restored = changed or restored
     return restored
 
 
-def _with_backups_row(entry: Entry, row: Record | None, backup: History) -> Entry | None:
+def _apply_backups_row(entry: Entry, row: Record | None, backup: History) -> Entry | None:
     """Apply what lies under a backup's corrections: a whole row, a deletion, or a removal."""
     if backup.synced and all(backup.synced.arrived > age.arrived for age in entry.history.ages):
-        removed = with_removal(entry, backup.synced, {}).history
-        return Entry(
-            entry.id, None, backup.but(age=backup.age.after([removed.age]), corrections=_newer(removed, backup))
-        )
+        removed = apply_removal(entry, backup.synced, {}).history
+        history = backup.but(age=backup.age.after([removed.age]), corrections=_newer_than_row(removed, backup))
+        return Entry(entry.id, None, history)
     if backup.deleted:
-        deleted = with_deletion(entry, backup.age, "backup")
+        deleted = apply_deletion(entry, backup.age, "backup")
         if deleted and not deleted.document and backup.age.arrived > entry.history.age.arrived:
             return deleted._replace(history=deleted.history.but(guards=backup.guards, had_text=backup.had_text))
         return deleted
-    return with_row(entry, row, backup.age, "backup") if row and not backup.synced else None
+    return apply_row(entry, row, backup.age, "backup") if row and not backup.synced else None
 
 
-def _newer(history: History, backup: History) -> dict[str, Correction]:
+def _newer_than_row(history: History, backup: History) -> dict[str, Correction]:
     """Return the corrections that a backup's row does not replace."""
     corrections = history.corrections.items()
     return {
@@ -203,7 +204,7 @@ def _newer(history: History, backup: History) -> dict[str, Correction]:
     }
 
 
-def _with_fields(
+def _apply_fields(
     entry: Entry, corrections: Mapping[str, Correction], age: Age, channel: Channel, order: Order
 ) -> Entry | None:
     """Apply each correction that no newer one to its field outranks.
