@@ -92,8 +92,9 @@ class IndexView:
         linked = []
         all_targets = targets_in_texts(self.unfiltered, documents, self._narrowed())
         for document, targets in zip(documents, all_targets, strict=True):
-            references = {*self.fields.cited(document.meta), *targets}
-            linked.append(_with_references(document, references, self.fields) if targets else document)
+            if targets:
+                document = _with_references(document, {*self.fields.cited(document.meta), *targets}, self.fields)
+            linked.append(document)
         return linked
 
     def term_counts(self) -> TermCounts:
@@ -163,9 +164,9 @@ class IndexView:
         if filters:
             check_filters(filters)
             filters = self._with_links_as_references(filters)
-        admitted = AccessFilter(states, self.fields.date, as_of.timestamp() if as_of else time.time())
+        access = AccessFilter(states, self.fields.date, as_of.timestamp() if as_of else time.time())
         conditions = at_time(all_of(self._audience.standing, filters), as_of)
-        return all_of(admitted.as_filter() if self._applies_access_rule else None, conditions)
+        return all_of(access.as_filter() if self._applies_access_rule else None, conditions)
 
     def _scopes(self, parts: tuple[Part, ...], filters: Filters) -> list[SearchScope]:
         """Return what a search may read: a public document's ``parts``, and a restricted one's title."""

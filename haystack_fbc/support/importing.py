@@ -21,6 +21,7 @@ def import_without(name: str, hidden: str) -> ModuleType:
 
 
 def import_extra(name: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional module, or raise an error that names the extra to install."""
     try:
         return import_module(name)
     except ImportError as error:

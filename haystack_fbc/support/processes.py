@@ -22,6 +22,7 @@ def pool(size: int, prepare: Callable[[], None] | None = None) -> ProcessPoolExe
 
 @contextmanager
 def explaining_a_lost_worker(what_is_kept: str) -> Iterator[None]:
+    """Turn a broken pool's error into one that tells the user what to do."""
     try:
         yield
     except BrokenExecutor as error:

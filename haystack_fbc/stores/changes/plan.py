@@ -91,6 +91,7 @@ class Plan:
             return {document.id: document for document in index.fetch(self._ids)}, index.notes(self._ids)
 
     def _outcome(self, change: Change) -> Outcome | InputError:
+        """Apply one change to the plan, and say what became of it."""
         change = replace(change, document=self._in_place_of_former(change.document))
         incoming = change.document
         before = Entry(incoming.id, self._stored[incoming.id], self._histories[incoming.id])
@@ -131,6 +132,7 @@ class Plan:
         return incoming
 
     def _put(self, id_: str, new: Record | None) -> Outcome:
+        """Plan to store ``new`` under the id, or to delete the id if it is ``None``."""
         old = self._stored[id_]
         if new is None:
             self._stored[id_] = None

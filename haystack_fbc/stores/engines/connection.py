@@ -155,9 +155,11 @@ class Connection:
             return getattr(answer, "body", answer)
 
     def search(self, body: Json, **arguments: Any) -> list[Json]:
+        """Return a search's hits, without counting the rest."""
         return self.hits(body | {"track_total_hits": False}, **arguments)["hits"]
 
     def hits(self, body: Json, **arguments: Any) -> Json:
+        """Return the ``hits`` object of a search's answer, which also has their total."""
         options: Json = {"allow_partial_search_results": False}
         # With the statistics of all shards, a document scores the same whichever holds it.
         # Elasticsearch chooses the type of a knn search itself, and refuses to be told.

@@ -131,30 +131,31 @@ class AccessQuery:
             if target in self._mappings:
                 self._fields_by_rule_path.setdefault(rule_path(path), []).append(target)
 
-    def admitting(self, admitted: AccessFilter, date_field: str) -> Json:
-        """Return the query for the documents in the admitted states.
+    def query(self, access: AccessFilter, date_field: str) -> Json:
+        """Return the query for the documents that pass ``access``.
 
         :param date_field: The index's own name for the date.
         """
-        now = datetime.fromtimestamp(admitted.at, UTC)
+        now = datetime.fromtimestamp(access.at, UTC)
         holding: dict[str, list[Json]] = {"hidden": [], "restricted": []}
         for reason in reasons(rule_path(date_field)):
             if all(self._fields(test) or isinstance(test, Lacks) for test in reason.tests):
                 holding[reason.state].append(all_of([self._test(test, now) for test in reason.tests]))
         hidden, restricted = any_of(holding["hidden"]), any_of(holding["restricted"])
-        if set(admitted.states) == {"public", "restricted"}:
+        if set(access.states) == {"public", "restricted"}:
             return none_of([hidden])
         in_state = {
             "public": none_of([hidden, restricted]),
             "restricted": all_of([restricted, none_of([hidden])]),
             "hidden": hidden,
         }
-        return any_of([in_state[state] for state in admitted.states])
+        return any_of([in_state[state] for state in access.states])
 
     def _fields(self, test: Test) -> list[str]:
         return [name for path in test.fields for name in self._fields_by_rule_path.get(path, ())]
 
     def _test(self, test: Test, now: datetime) -> Json:
+        """Return the query for the documents of which a test holds."""
         names = self._fields(test)
         if isinstance(test, Is | IsOther | Lacks):
             having = [self._holds(name, test.words) for name in names]
@@ -179,6 +180,7 @@ class AccessQuery:
         return {"exists": {"field": name}}
 
     def _holds(self, name: str, words: Words) -> Json:
+        """Return the query for a field that holds one of the words, whatever its type."""
         kind = self._mappings[name].get("type")
         if kind == "boolean":
             return any_of([{"term": {name: word}} for word in words.words if word in ("true", "false")])
@@ -301,6 +303,7 @@ class FilterTranslator:
         return self._translated(filters)
 
     def mapping_of(self, name: str) -> Json:
+        """Return the mapping of a field by its dotted path. It is empty if there is no such field."""
         mapping: Json = {"properties": self._properties}
         for part in name.split("."):
             mapping = (mapping.get("properties") or mapping.get("fields") or {}).get(part, {})
@@ -316,9 +319,9 @@ class FilterTranslator:
         )
 
     def _translated(self, filters: Json) -> Json:
-        if isinstance(admitted := filters.get("value"), AccessFilter):
-            date_field = self._names.get("date", admitted.date_field)
-            return AccessQuery(self._properties, is_ours=self._is_ours).admitting(admitted, date_field)
+        if isinstance(access := filters.get("value"), AccessFilter):
+            date_field = self._names.get("date", access.date_field)
+            return AccessQuery(self._properties, is_ours=self._is_ours).query(access, date_field)
         if "field" in filters:
             return self._comparison(filters["field"], filters["operator"], filters["value"])
         parts = list(map(self._translated, filters["conditions"]))

@@ -50,7 +50,8 @@ class TermIndex:
     """Reads the postings of one revision of the index."""
 
     def __init__(self, connection: sqlite3.Connection, size: int) -> None:
-        self._lengths, numbers, blocks = np.zeros(size, np.float32), [], []
+        self._lengths = np.zeros(size, np.float32)
+        numbers, blocks = [], []
         for number, first, blob in connection.execute("SELECT number, first_row, lengths FROM segments"):
             self._lengths[first : first + len(blob) // 4] = np.frombuffer(blob, "<u4")
             numbers.append(number << TERM_BITS)
@@ -69,8 +70,10 @@ class TermIndex:
             return csr_array((len(terms), len(counted)), dtype=np.float32)
         indexes, blobs = zip(*stored, strict=True)
         term_of, segment_of = np.divmod(indexes, len(self._blocks))
-        postings, sizes = np.frombuffer(b"".join(blobs), POSTING), np.array(list(map(len, blobs))) // POSTING.itemsize
-        rows, counts = self._blocks[segment_of].repeat(sizes) + postings["offset"], postings["count"].astype(np.float32)
+        sizes = np.array(list(map(len, blobs))) // POSTING.itemsize
+        postings = np.frombuffer(b"".join(blobs), POSTING)
+        rows = self._blocks[segment_of].repeat(sizes) + postings["offset"]
+        counts = postings["count"].astype(np.float32)
         starts = np.append(0, sizes.cumsum())
         frequencies = np.bincount(term_of, np.add.reduceat(counted[rows], starts[:-1], dtype=np.int32), len(terms))
         norms, documents = self._length_norms(counted)
@@ -108,6 +111,7 @@ class PostingWriter:
             self.flush()
 
     def flush(self) -> None:
+        """Store the added rows as a new segment."""
         if not (rows := len(self._lengths)):
             return
         number = scalar(self._connection, "SELECT coalesce(max(number), 0) + 1 FROM segments")
@@ -126,10 +130,11 @@ def _segments(connection: sqlite3.Connection) -> list[Segment]:
 
 
 def _merge_newest(connection: sqlite3.Connection) -> None:
+    """Merge the newest segments once enough of them are small, and all those of a block once it is full."""
     for size in _SIZE_CLASSES:
         newest, *older = _segments(connection)[::-1]
         in_block = [newest, *(segment for segment in older if segment.first_row // BLOCK == newest.first_row // BLOCK)]
-        small = list(takewhile(lambda segment, size=size: segment.rows < size, in_block))  # type: ignore[misc]
+        small = list(takewhile(lambda segment: segment.rows < size, in_block))  # noqa: B023
         if (newest.first_row + newest.rows) % BLOCK == 0 and len(in_block) > 1:
             _rewrite(connection, in_block[::-1])
         elif len(small) >= _MERGED_AT_ONCE:

@@ -106,6 +106,7 @@ class VectorIndex:
                 draft.unlink(missing_ok=True)
 
     def _caught_up(self, connection: sqlite3.Connection, live: np.ndarray) -> faiss.Index | None:
+        """Return the FAISS index with the vectors that were written since, or ``None`` while there are none."""
         if (revision := get_property(connection, "revision")) <= self._revision:
             return self._index
         if (width := get_property(connection, "width")) is None:
@@ -125,6 +126,7 @@ class VectorIndex:
         return self._index
 
     def _open(self, connection: sqlite3.Connection, width: int) -> faiss.Index:
+        """Return the saved index if the database vouches for it, and otherwise an empty one."""
         if self._file and self._file.is_file():
             # One handle for both, since a writer may replace the file in between.
             with self._file.open("rb") as file:
