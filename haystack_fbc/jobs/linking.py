@@ -4,11 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from scipy.special import logit
+
 from haystack_fbc.jobs.requests import Query, QueryOptions
 from haystack_fbc.jobs.searcher import Answer, Searcher
 from haystack_fbc.models.checkpoint import load_checkpoint
-from haystack_fbc.presets import DEFAULT_PRESET
+from haystack_fbc.presets import DEFAULT_PRESET, LIKELY
 from haystack_fbc.ranking.anchors import Draft, Target, choose_anchors
+from haystack_fbc.ranking.evidence import EVIDENCE_KEY
+from haystack_fbc.ranking.rules import NAMED
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.drafts.draft import Passage
 from haystack_fbc.record import Record
@@ -23,6 +27,7 @@ from haystack_fbc.text.sentences import Span
 # Beyond this, a text is no article, and each sentence is compared with each target.
 _MOST_SENTENCES = 2_000
 _CANDIDATES = 12
+_NEARLY_ZERO = 1e-9
 
 
 class Link(NamedTuple):
@@ -49,6 +54,10 @@ def suggest_links(searcher: Searcher, query: Query, options: QueryOptions) -> tu
     weights = searcher.config.anchors or load_checkpoint(DEFAULT_PRESET).config.anchors
     assert weights
     anchors = choose_anchors(targets, weights, options.top_k) if locations else {}
+    for target in targets:
+        if target.id in anchors:
+            floor = LIKELY if target.named_outright() else weights.threshold
+            candidates[target.id] = _raised_to(floor, candidates[target.id])
     links: dict[LinkableSentence, list[Link]] = {sentence: [] for sentence in locations}
     for id_, (sentence, span) in sorted(anchors.items(), key=lambda item: item[1].span):
         links[sentence].append(Link(candidates[id_], sentence.in_text(span), span if has_source else None))
@@ -70,6 +79,18 @@ def targets_of(searcher: Searcher, draft: Draft, scores: Mapping[str, float]) ->
     # A target's text tells where its link goes, so one for members is judged by what everyone sees of it.
     shown = searcher.ranker.completed([replace(record, withheld=None) for record in searcher.index.fetch(list(scores))])
     return [Target(draft, shown, row, scores[id_]) for row, id_ in enumerate(shown.ids)]
+
+
+def _raised_to(floor: float, target: Record) -> Record:
+    """Return a link's target with a score of at least ``floor``, and the rise in its evidence.
+
+    Its score is for the whole draft, which may be about something else than the one sentence that names it.
+    """
+    if (score := target.score or _NEARLY_ZERO) >= floor:
+        return target
+    evidence = target.meta[EVIDENCE_KEY]
+    signals = evidence["signals"] | {NAMED: round(float(logit(floor) - logit(score)), 4)}
+    return replace(target, score=floor, meta=target.meta | {EVIDENCE_KEY: evidence | {"signals": signals}})
 
 
 def _sentences_in(query: Query, whole: Record, language: str | None) -> tuple[bool, dict[LinkableSentence, str]]:

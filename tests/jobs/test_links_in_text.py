@@ -82,6 +82,29 @@ def test_an_anchor_names_its_target_or_there_is_no_suggestion(command, tmp_path)
     assert [(id_, words) for id_, _, words in links] == [("Zaatar", "Za'atar")]
 
 
+def test_a_link_from_a_whole_title_scores_as_related_in_a_draft_on_another_subject(command, index, articles, tmp_path):
+    title = articles["otter-return"].meta["title"]
+    draft = "\n\n".join([*(articles[id_].content for id_ in ("cup-final", "cup-parade")), f"See also {title}."])
+    asking = ("--text", draft, "--top-k", 30, "--find", "same-event")
+    (whole,) = related(command, index, *asking)
+    score = next(result["score"] for result in whole["related"] if result["id"] == "otter-return")
+    assert score < 0.5
+
+    asking += ("--by", "sentence")
+    (link,) = related(command, index, *asking)[-1]["related"]
+    assert link["id"] == "otter-return"
+    assert link["score"] == 0.5
+    assert link["evidence"]["signals"]["named_work"] > 0
+    command("related", "--index", index, *asking, "--html", tmp_path / "page.html")
+    assert "The sentence names it." in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_no_suggested_link_scores_below_the_threshold_for_links(command, index, articles):
+    lines = related(command, index, "--text", articles["ferry-fire"].content, "--by", "sentence", "--top-k", 30)
+    scores = [result["score"] for line in lines for result in line["related"]]
+    assert min(scores) >= load_checkpoint("news").config.anchors.threshold
+
+
 def test_a_checkpoint_without_anchor_weights_still_suggests_links(command, index, tmp_path):
     news = load_checkpoint("news")
     replace(news, config=news.config.model_copy(update={"anchors": None})).save(tmp_path / "own")
