@@ -16,8 +16,7 @@ from benchmarks import peers, product
 from benchmarks.collection import Collection
 from benchmarks.running import Table, cached, mean_row
 from haystack_fbc.jobs import boxes
-from haystack_fbc.jobs.requests import QueryOptions, Scope
-from haystack_fbc.jobs.searcher import Searcher
+from haystack_fbc.jobs.searcher import QueryOptions, Searcher, SearcherSettings
 from haystack_fbc.record import Record
 
 Box = dict[str, Any]
@@ -75,12 +74,12 @@ def _boxes_on(site: Collection, sites: list[Collection], options: Namespace) -> 
 
 
 def _searcher(folder: Path) -> closing[Searcher]:
-    return closing(Searcher(Scope(index=str(folder))))
+    return closing(Searcher(SearcherSettings(index=str(folder))))
 
 
 def _box(searcher: Searcher, page: Record) -> Box:
     """Make a box by the calls of ``--boxes``, which itself asks only for stored pages that have an address."""
-    if not (ranked := searcher.ranked(searcher.prepared(page), _OPTIONS)):
+    if not (ranked := searcher.rank(searcher.prepare(page), _OPTIONS)):
         return {"links": [], "closeness": []}
     closest = sorted(boxes.closeness(ranked)[ranked.ranking.candidates].tolist(), reverse=True)[:_FULL]
     return {"links": boxes.box_of(ranked, _OPTIONS).best_ids(), "closeness": closest}

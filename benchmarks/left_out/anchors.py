@@ -20,8 +20,7 @@ from benchmarks.left_out.finds import SPANISH
 from benchmarks.left_out.refitting import outlet_of
 from benchmarks.running import Row, Table, cached, mean_row
 from haystack_fbc.jobs.linking import candidates_for_links, targets_of
-from haystack_fbc.jobs.requests import QueryOptions, Scope, pasted
-from haystack_fbc.jobs.searcher import Searcher
+from haystack_fbc.jobs.searcher import QueryOptions, Searcher, SearcherSettings, pasted
 from haystack_fbc.models.config import AnchorWeights
 from haystack_fbc.ranking.anchors import Anchor, Draft, Features, Target, choose_anchors
 from haystack_fbc.text.digest import detected_language
@@ -80,7 +79,9 @@ def _articles(name: str, split: str, count: int, options: Namespace) -> Iterator
     ids = random.Random(0).sample(sorted(written), min(count, len(written)))
     preset = "news-multilingual" if name == SPANISH else "news"
     with closing(
-        Searcher(Scope(index=str(product.index(collection.documents, options.work / f"{name}-plain", preset))))
+        Searcher(
+            SearcherSettings(index=str(product.index(collection.documents, options.work / f"{name}-plain", preset)))
+        )
     ) as searcher:
         idf = searcher.ranker.checkpoint.idf_in(searcher.index.term_counts())
         file = options.work / f"{name}-{split}-candidates.json"

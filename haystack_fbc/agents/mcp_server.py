@@ -11,15 +11,15 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 from mcp.types import TextContent, Tool, ToolAnnotations
 
-from haystack_fbc.agents.answers import ToolAnswers
+from haystack_fbc.agents.tools import ArchiveTools
 
 
-def serve_on_standard_streams(answers: ToolAnswers) -> None:
-    server, tools = Server("haystack-fbc"), {tool.__name__: tool for tool in answers.tools}
+def serve_on_standard_streams(archive: ArchiveTools) -> None:
+    server, tools = Server("haystack-fbc"), {tool.__name__: tool for tool in archive.tools}
 
     @server.list_tools()
-    async def listed() -> list[Tool]:
-        return list(map(_described, tools.values()))
+    async def list_tools() -> list[Tool]:
+        return list(map(_as_mcp_tool, tools.values()))
 
     @server.call_tool()
     async def call(name: str, arguments: dict[str, Any]) -> list[TextContent]:
@@ -34,7 +34,7 @@ def serve_on_standard_streams(answers: ToolAnswers) -> None:
     asyncio.run(serve())
 
 
-def _described(tool: Callable[..., str]) -> Tool:
+def _as_mcp_tool(tool: Callable[..., str]) -> Tool:
     docstring = parse(inspect.getdoc(tool) or "")
     return Tool(
         name=tool.__name__,

@@ -1,1 +1,1 @@
-"""The haystack-fbc command and its views."""
+"""The haystack-fbc command. ``app.py`` declares its subcommands and options, and the other modules do their work."""

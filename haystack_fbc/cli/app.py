@@ -1,6 +1,5 @@
 """The haystack-fbc command. Each subcommand imports its work when it runs, so that help is quick."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,8 +7,8 @@ import typer
 from typer import Argument, Option
 
 from haystack_fbc.cli import parameters as common
-from haystack_fbc.cli.parameters import at_most_one, named, narrowing, one_model, printing, read_options, scope_of
-from haystack_fbc.cli.running import index_files, new_app, refuse_overwriting, run
+from haystack_fbc.cli.parameters import at_most_one, columns_of, narrowing, one_model, output_of, printing, settings_of
+from haystack_fbc.cli.running import new_app, quick_imports, run
 
 app = new_app("Find the documents that belong with a whole document, and see why.")
 
@@ -57,29 +56,29 @@ def index(
     delimiter: common.Delimiter = None,
 ) -> None:
     """Add documents to an index, or update them. Run it again to finish an interrupted run."""
-    from haystack_fbc.cli import indexing
+    with quick_imports():
+        from haystack_fbc.cli import indexing
+        from haystack_fbc.readers.row import ReadOptions
 
     at_most_one(rebuild=rebuild, dry_run=dry_run, upgrade=upgrade)
-    options = read_options(
-        encoding,
-        date_order,
-        delimiter,
-        id=id_field,
-        title=title_field,
-        body=body_field,
-        date=date_field,
-        revision=revision_field,
-        references=references_field,
+    columns = columns_of(id=id_field, title=title_field, body=body_field, date=date_field)
+    columns |= columns_of(revision=revision_field, references=references_field)
+    reading = ReadOptions(
+        encoding=encoding,
+        date_order=date_order,
+        delimiter=delimiter,
+        columns=columns,
+        post_types=tuple(post_type or ()),
     )
-    options = replace(options, post_types=tuple(post_type or ()))
     target = indexing.Target(
-        index=index, model=one_model(preset, model), entities=entities, encoder=encoder, options=options
+        index=index, model=one_model(preset, model), entities=entities, encoder=encoder, options=reading
     )
-    if fill_from and (not files or Path("-") in files):
+    is_feed = Path("-") in (files or [])
+    if fill_from and (not files or is_feed):
         raise typer.BadParameter("--fill-from goes with the library's own file.")
-    if exclude and (not files or Path("-") in files):
+    if exclude and (not files or is_feed):
         raise typer.BadParameter("--exclude goes with a folder.")
-    if files and Path("-") in files:
+    if files and is_feed:
         if len(files) > 1 or sync or dry_run or rebuild:
             raise typer.BadParameter("A feed (-) goes with no file, --sync, --dry-run or --rebuild.")
         indexing.index_feed(target)
@@ -153,19 +152,13 @@ def related(
     delimiter: common.Delimiter = None,
 ) -> None:
     """Show the stored documents that belong with a document."""
-    from haystack_fbc.cli import querying
-    from haystack_fbc.jobs.requests import Query, QueryOptions, pasted
-    from haystack_fbc.readers.opening import files_opened
-    from haystack_fbc.views.records import check_fields
-
     if sum(source is not None for source in (id_, ids, text, file)) + all_ != 1:
         raise typer.BadParameter("Give one of --id, --ids, --text, --file and --all.")
-    form = common.one_form(json=as_json, bibtex=bibtex, html=html)
+    printed = output_of(as_json, html, fields, bibtex=bibtex)
     at_most_one(all=all_, bibtex=bibtex, html=html)
     at_most_one(all=all_, by=by != "document")
-    chosen = list(dict.fromkeys(id_ or []))
-    together = len(chosen) > 1
-    if together and by != "document":
+    given_ids = list(dict.fromkeys(id_ or []))
+    if len(given_ids) > 1 and by != "document":
         raise typer.BadParameter("--by goes with one --id.")
     if not all_ and (shard or changed_since or output or boxes):
         raise typer.BadParameter("--shard, --changed-since, --output and --boxes go with --all.")
@@ -173,9 +166,16 @@ def related(
         raise typer.BadParameter("--boxes goes with no --shard, --changed-since, --output or --unpublished.")
     if one_per_event and find not in (None, "same-subject", "same-story"):
         raise typer.BadParameter("--one-per-event goes with --find same-subject or same-story.")
-    check_fields(extra := common.names_in(fields), "--fields")
-    names = named(title=title_field, body=body_field, date=date_field)
-    scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast, unpublished=unpublished)
+
+    with quick_imports():
+        from haystack_fbc.cli.querying import show_related
+        from haystack_fbc.jobs.searcher import QueryOptions
+        from haystack_fbc.readers.row import ReadOptions
+        from haystack_fbc.views.records import check_fields
+
+    check_fields(printed.fields, "--fields")
+    columns, model = columns_of(title=title_field, body=body_field, date=date_field), one_model(preset, model)
+    settings = settings_of(index, model, standing_filter, fast=fast, unpublished=unpublished, columns=columns)
     options = QueryOptions(
         top_k=top_k,
         min_score=min_score,
@@ -188,29 +188,18 @@ def related(
     if boxes:
         from haystack_fbc.cli.precomputing import write_boxes
 
-        refuse_overwriting(boxes, "--boxes", index_files(index))
-        write_boxes(scope, options, extra, boxes)
-        return
-    if all_:
+        write_boxes(settings, options, printed.fields, boxes)
+    elif all_:
         from haystack_fbc.cli.precomputing import Job, precompute
 
-        refuse_overwriting(output, "--output", index_files(index))
         since = common.parse_time(changed_since) if changed_since else None
-        precompute(Job(scope=scope, wanted=options, fields=extra, shard=common.parse_shard(shard), since=since), output)
-        return
-    queries: list[Query] = [*chosen]
-    with files_opened() as inputs:
-        if file is not None:
-            queries += querying.documents_in(
-                file, read_options(encoding, date_order, delimiter, id=id_field, references=references_field, **names)
-            )
-        elif ids is not None:
-            queries += querying.ids_in(ids, encoding)
-        elif text is not None:
-            queries.append(pasted(text, "--text"))
-    refuse_overwriting(html, "--html", [*inputs, *index_files(index)])
-    display = querying.DisplayOptions(form=form, file=html, fields=extra, by=by, together=together)
-    querying.show_related(scope, queries, options, display)
+        precompute(settings, Job(options, printed.fields, common.parse_shard(shard), since), output)
+    else:
+        columns = columns_of(id=id_field, references=references_field) | columns
+        reading = ReadOptions(encoding=encoding, date_order=date_order, delimiter=delimiter, columns=columns)
+        show_related(
+            settings, options, printed, ids=given_ids, ids_file=ids, text=text, file=file, reading=reading, by=by
+        )
 
 
 @app.command()
@@ -232,13 +221,15 @@ def search(
     date_field: common.DateField = None,
 ) -> None:
     """Find the documents whose title or text has some words."""
-    from haystack_fbc.cli.querying import DisplayOptions, show_search
+    with quick_imports():
+        from haystack_fbc.cli.querying import show_search
+        from haystack_fbc.jobs.search import SearchRequest
 
-    names = named(title=title_field, body=body_field, date=date_field)
-    scope = scope_of(index, None, standing_filter, names, fast=True, unpublished=unpublished)
-    display = DisplayOptions(form=common.one_form(json=as_json), fields=common.names_in(fields))
+    columns = columns_of(title=title_field, body=body_field, date=date_field)
+    settings = settings_of(index, None, standing_filter, fast=True, unpublished=unpublished, columns=columns)
     filters = common.filters_of(after, before, where)
-    show_search(scope, " ".join(words), display, order=order, top_k=top_k, page=page, filters=filters)
+    request = SearchRequest(words=" ".join(words), order=order, top_k=top_k, page=page, filters=filters)
+    show_search(settings, request, output_of(as_json, fields=fields))
 
 
 @app.command()
@@ -258,12 +249,14 @@ def match(
     date_field: common.DateField = None,
 ) -> None:
     """Score how well two documents belong together. For citations, A is the one that would cite B."""
-    from haystack_fbc.cli.querying import DisplayOptions, show_match
+    with quick_imports():
+        from haystack_fbc.cli.querying import show_match
+        from haystack_fbc.readers.row import ReadOptions
 
-    form = common.one_form(json=as_json, html=html)
-    options = read_options(encoding, date_order, title=title_field, body=body_field, date=date_field)
-    display = DisplayOptions(form=form, file=html)
-    show_match([first, second], options, display, model=one_model(preset, model), entities=entities, find=find)
+    output, model = output_of(as_json, html), one_model(preset, model)
+    columns = columns_of(title=title_field, body=body_field, date=date_field)
+    reading = ReadOptions(encoding=encoding, date_order=date_order, columns=columns)
+    show_match([first, second], reading, output, model=model, entities=entities, find=find)
 
 
 @app.command()
@@ -278,12 +271,12 @@ def check(
     encoding: common.Encoding = None,
 ) -> None:
     """Check a draft's citations against a library. It exits with 1 if the library lacks a key."""
-    from haystack_fbc.cli.querying import DisplayOptions, show_check
+    with quick_imports():
+        from haystack_fbc.cli.querying import show_check
+        from haystack_fbc.readers.row import ReadOptions
 
-    form = common.one_form(json=as_json, html=html)
-    scope = scope_of(index, one_model(preset, model), None, {}, fast=fast)
-    display = DisplayOptions(form=form, file=html)
-    if not show_check(scope, draft, read_options(encoding, None), display):
+    settings = settings_of(index, one_model(preset, model), None, fast=fast, unpublished=False)
+    if not show_check(settings, draft, ReadOptions(encoding=encoding), output_of(as_json, html)):
         raise typer.Exit(1)
 
 
@@ -303,12 +296,12 @@ def stories(
     date_field: common.DateField = None,
 ) -> None:
     """Group the whole archive into running stories. A second run places only what is new or changed."""
-    from haystack_fbc.cli.grouping import show_stories
+    with quick_imports():
+        from haystack_fbc.cli.grouping import show_stories
 
-    refuse_overwriting(state, "--state", index_files(index))
-    names = named(title=title_field, body=body_field, date=date_field)
-    scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=True, unpublished=unpublished)
-    show_stories(scope, state, as_json=as_json)
+    columns, model = columns_of(title=title_field, body=body_field, date=date_field), one_model(preset, model)
+    settings = settings_of(index, model, standing_filter, fast=True, unpublished=unpublished, columns=columns)
+    show_stories(settings, state, as_json=as_json)
 
 
 @app.command()
@@ -329,15 +322,12 @@ def timeline(
     date_field: common.DateField = None,
 ) -> None:
     """Show an article's running story as its key events, in order."""
-    from haystack_fbc.cli.grouping import show_timeline
-    from haystack_fbc.cli.querying import DisplayOptions
+    with quick_imports():
+        from haystack_fbc.cli.querying import show_timeline
 
-    form = common.one_form(json=as_json, html=html)
-    refuse_overwriting(html, "--html", index_files(index))
-    names = named(title=title_field, body=body_field, date=date_field)
-    scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast, unpublished=unpublished)
-    display = DisplayOptions(form=form, file=html, fields=common.names_in(fields))
-    show_timeline(scope, id_, top_k, display)
+    columns, model = columns_of(title=title_field, body=body_field, date=date_field), one_model(preset, model)
+    settings = settings_of(index, model, standing_filter, fast=fast, unpublished=unpublished, columns=columns)
+    show_timeline(settings, id_, top_k, output_of(as_json, html, fields))
 
 
 @app.command()
@@ -351,10 +341,12 @@ def duplicates(
     date_field: common.DateField = None,
 ) -> None:
     """List the groups of copies in an archive, such as a wire story under several headlines."""
-    from haystack_fbc.cli.grouping import show_duplicates
+    with quick_imports():
+        from haystack_fbc.cli.grouping import show_duplicates
 
-    names = named(title=title_field, body=body_field, date=date_field)
-    show_duplicates(scope_of(index, None, standing_filter, names, fast=True, unpublished=unpublished), as_json=as_json)
+    columns = columns_of(title=title_field, body=body_field, date=date_field)
+    settings = settings_of(index, None, standing_filter, fast=True, unpublished=unpublished, columns=columns)
+    show_duplicates(settings, as_json=as_json)
 
 
 @app.command()
@@ -392,20 +384,19 @@ def serve(
     Set HAYSTACK_FBC_API_KEY to require a key, and HAYSTACK_FBC_WRITE_KEY to write.
     """
     from haystack_fbc.cli.serving import serve_index
+    from haystack_fbc.readers.row import ReadOptions
 
-    names = named(title=title_field, body=body_field, date=date_field)
-    scope = scope_of(index, one_model(preset, model), standing_filter, names, fast=fast, unpublished=unpublished)
-    public = None if public_fields is None else common.names_in(public_fields)
-    refuse_overwriting(access_log, "--access-log", index_files(index))
-    options = read_options(None, date_order, id=id_field, revision=revision_field, **names)
+    columns, model = columns_of(title=title_field, body=body_field, date=date_field), one_model(preset, model)
+    settings = settings_of(index, model, standing_filter, fast=fast, unpublished=unpublished, columns=columns)
+    columns = columns_of(id=id_field, revision=revision_field) | columns
     serve_index(
-        scope,
+        settings,
         host=host,
         port=port,
         origins=allow_origin or [],
         hosts=allow_host or [],
-        public_fields=public,
-        options=options,
+        public_fields=None if public_fields is None else common.names_in(public_fields),
+        reading=ReadOptions(date_order=date_order, columns=columns),
         access_log=access_log,
     )
 
@@ -422,7 +413,7 @@ def mcp(
     """Give an agent the tools related, search and timeline, as an MCP server on standard input and output."""
     from haystack_fbc.cli.serving import serve_tools
 
-    serve_tools(scope_of(index, one_model(preset, model), standing_filter, {}, fast=fast, unpublished=unpublished))
+    serve_tools(settings_of(index, one_model(preset, model), standing_filter, fast=fast, unpublished=unpublished))
 
 
 @app.command()
@@ -441,8 +432,9 @@ def delete(
 ) -> None:
     """Remove documents from an index. If any id is unknown, none is removed."""
     from haystack_fbc.cli.upkeep import delete_ids
+    from haystack_fbc.readers.row import ReadOptions
 
-    delete_ids(index, ids, read_options(None, None, revision=revision_field))
+    delete_ids(index, ids, ReadOptions(columns=columns_of(revision=revision_field)))
 
 
 @app.command()
@@ -477,7 +469,6 @@ def export(
     """Write every stored document out as JSONL, which index reads again."""
     from haystack_fbc.cli.upkeep import export_documents
 
-    refuse_overwriting(output, "--output", index_files(index))
     export_documents(index, output, backup=backup)
 
 

@@ -1,21 +1,34 @@
-"""Querying many stored ids, with a process on each core."""
+"""What the runs over a whole archive share: a process on each core, and a lock on the file that they write.
+
+A worker must choose its cores before it imports the libraries, so this module does not import the ``Searcher``.
+"""
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from functools import partial
+from importlib import import_module
 from multiprocessing import SimpleQueue, get_context
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from haystack_fbc.cli.running import import_quickly, prepare_process
-from haystack_fbc.errors import UnknownIdError
-from haystack_fbc.jobs.requests import Scope
+from filelock import AcquireReturnProxy, FileLock, Timeout
+
+from haystack_fbc.cli.running import (
+    explaining_write_errors,
+    import_haystack,
+    prepare_process,
+    progress_bar,
+    quick_imports,
+)
+from haystack_fbc.errors import InputError, UnknownIdError
 from haystack_fbc.record import Record
+from haystack_fbc.stores.engines.connection import is_url
 from haystack_fbc.support import processes
 
 if TYPE_CHECKING:
-    from haystack_fbc.jobs.searcher import Searcher
+    from haystack_fbc.jobs.searcher import Searcher, SearcherSettings
 
 _AT_ONCE = 32
 # Starting a process costs about as much as this many queries.
@@ -27,28 +40,50 @@ T = TypeVar("T")
 Work = Callable[["Searcher", Record], T]
 """Gives a result for a document. Other processes run it, so it must be a module's function, or a partial of one."""
 
-_searcher: "Searcher"
+_worker_searcher: "Searcher | None" = None
+
+
+def locked(path: Path, if_busy: str = "Another run is writing", advice: str = "") -> AcquireReturnProxy:
+    """Take the lock on a file that only one run may write, for a ``with`` block. It makes the file's folder."""
+    with explaining_write_errors(path, advice):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            return FileLock(path.with_name(f".{path.name}.lock")).acquire(timeout=0)
+        except Timeout as error:
+            raise InputError(f"{if_busy} {path}.") from error
 
 
 def for_each(
-    ids: Sequence[str], searcher: "Searcher", scope: Scope, work: Work[T], remedy: str
+    ids: Sequence[str], searcher: "Searcher", work: Work[T], label: str, remedy: str, has_bar: bool = True
 ) -> Iterator[dict[str, T]]:
-    """Yield what ``work`` gives for each id, in batches and in order.
+    """Yield what ``work`` gives for each id, in batches and in order, with a progress bar.
 
     :param remedy: What to tell the user if a process is killed.
     """
-    shares = [ids[at : at + _AT_ONCE] for at in range(0, len(ids), _AT_ONCE)]
-    if (count := min(len(cores := processes.cores()), len(ids) // _WORTH_A_PROCESS, _MOST_PROCESSES)) < 2:
-        yield from (_done(searcher, work, share) for share in shares)
-        return
+    batches = [ids[start : start + _AT_ONCE] for start in range(0, len(ids), _AT_ONCE)]
+    count = min(len(processes.cores()), len(ids) // _WORTH_A_PROCESS, _MOST_PROCESSES)
+    if count < 2:
+        finished = (_done(searcher, work, batch) for batch in batches)
+    else:
+        finished = _in_processes(count, searcher.settings, work, batches, remedy)
+    with closing(finished), progress_bar(label, len(ids), shown=has_bar, in_logs=True) as advance:
+        for results in finished:
+            yield results
+            advance(len(results))
+
+
+def _in_processes(
+    count: int, settings: "SearcherSettings", work: Work[T], batches: Sequence[Sequence[str]], remedy: str
+) -> Generator[dict[str, T], None, None]:
+    cores = processes.cores()
     own_cores: SimpleQueue[list[int]] = get_context("spawn").SimpleQueue()
     for number in range(count):
         own_cores.put(cores[number::count])
-    pool = processes.pool(count, partial(_keep_to, own_cores))
+    pool = processes.pool(count, partial(_start_worker, own_cores))
     try:
         with processes.explaining_a_lost_worker(remedy):
             # The pool's own map cancels its futures while a broken pool fails them, which crashes Python 3.11's pool.
-            waiting = deque(pool.submit(_done_in_worker, scope, work, share) for share in shares)
+            waiting = deque(pool.submit(_done_in_worker, settings, work, batch) for batch in batches)
             while waiting:
                 yield waiting.popleft().result()
     finally:
@@ -64,20 +99,23 @@ def _done(searcher: "Searcher", work: Work[T], ids: Sequence[str]) -> dict[str, 
     return results
 
 
-def _keep_to(own_cores: "SimpleQueue[list[int]]") -> None:
-    """Restrict this process to its own cores, since the libraries start a thread for each core that they may use."""
+def _start_worker(own_cores: "SimpleQueue[list[int]]") -> None:
+    """Restrict this process to its own cores, and then import the libraries, which start a thread for each core."""
     # Each process would take a share of a GPU's memory, and the work is nearly all the processor's.
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, own_cores.get())
+    prepare_process("haystack_fbc")
+    with quick_imports():
+        import_module("haystack_fbc.jobs.searcher")
 
 
-def _done_in_worker(scope: Scope, work: Work[T], ids: Sequence[str]) -> dict[str, T]:
-    global _searcher
-    if "_searcher" not in globals():
-        prepare_process("haystack_fbc")
-        import_quickly("haystack_fbc.jobs.searcher", scope.index)
+def _done_in_worker(settings: "SearcherSettings", work: Work[T], ids: Sequence[str]) -> dict[str, T]:
+    global _worker_searcher
+    if _worker_searcher is None:
         from haystack_fbc.jobs.searcher import Searcher
 
-        _searcher = Searcher(scope)
-    return _done(_searcher, work, ids)
+        if is_url(settings.index):
+            import_haystack()
+        _worker_searcher = Searcher(settings)
+    return _done(_worker_searcher, work, ids)

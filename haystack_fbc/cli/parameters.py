@@ -4,7 +4,7 @@ import codecs
 import re
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import typer
 from typer import Option
@@ -13,10 +13,7 @@ from haystack_fbc.errors import InputError
 from haystack_fbc.presets import PRESETS, FindName
 
 if TYPE_CHECKING:
-    from haystack_fbc.jobs.requests import Scope
-    from haystack_fbc.readers.row import ReadOptions
-
-Form = Literal["view", "json", "bibtex", "html"]
+    from haystack_fbc.jobs.searcher import SearcherSettings
 
 _READING, _NARROWING, _PRINTING = "Reading files", "Narrowing", "Printing"
 
@@ -99,49 +96,47 @@ Delimiter = Annotated[
 RevisionField = Annotated[str | None, _field("the time of the last change")]
 
 
-def named(**names: str | None) -> dict[str, str]:
-    return {field: name for field, name in names.items() if name}
-
-
 def names_in(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def read_options(
-    encoding: str | None, date_order: Literal["dmy", "mdy"] | None, delimiter: str | None = None, **names: str | None
-) -> "ReadOptions":
-    from haystack_fbc.readers.row import ReadOptions
-
-    return ReadOptions(encoding=encoding, date_order=date_order, delimiter=delimiter, columns=named(**names))
+def columns_of(**names: str | None) -> dict[str, str]:
+    """Return the ``--...-field`` options that were given."""
+    return {field: name for field, name in names.items() if name}
 
 
-def scope_of(
+def settings_of(
     index: str,
     model: str | None,
-    standing: list[str] | None,
-    names: dict[str, str],
+    standing_filter: list[str] | None,
     *,
     fast: bool,
-    unpublished: bool = False,
-) -> "Scope":
-    """Return the index and the audience that the options name.
+    unpublished: bool,
+    columns: dict[str, str] | None = None,
+) -> "SearcherSettings":
+    """Return the index, checkpoint and audience that the options name.
 
-    :param names: The fields' names. Only an index on a search engine can have others than ours.
+    :param columns: The names of the title, body and date. Only an index on a search engine can have others than ours.
     """
     from haystack_fbc.jobs.conditions import parse_conditions
-    from haystack_fbc.jobs.requests import Scope
+    from haystack_fbc.jobs.searcher import SearcherSettings
     from haystack_fbc.stores.engines.connection import is_url
 
-    hiding = parse_conditions(standing or [], "--standing-filter")
-    fields = names if is_url(index) else {}
-    return Scope(index=index, model=model, fast=fast, index_fields=fields, standing=hiding, unpublished=unpublished)
+    return SearcherSettings(
+        index=index,
+        model=model,
+        fast=fast,
+        index_fields=columns if columns and is_url(index) else {},
+        standing=parse_conditions(standing_filter or [], "--standing-filter"),
+        unpublished=unpublished,
+    )
 
 
 def filters_of(after: str | None, before: str | None, where: list[str] | None) -> dict[str, Any] | None:
-    from haystack_fbc.jobs.conditions import between, parse_conditions
+    from haystack_fbc.jobs.conditions import date_filter, parse_conditions
     from haystack_fbc.stores.filters import all_of
 
-    return all_of(between(after, before, "--"), parse_conditions(where or [], "--where"))
+    return all_of(date_filter(after, before, "--"), parse_conditions(where or [], "--where"))
 
 
 def at_most_one(**options: object) -> None:
@@ -149,13 +144,21 @@ def at_most_one(**options: object) -> None:
         raise typer.BadParameter(f"Give {names[0]} or {names[1]}, not both.")
 
 
-def one_form(*, json: bool, bibtex: bool = False, html: Path | None = None) -> Form:
-    at_most_one(json=json, bibtex=bibtex, html=html)
+class Output(NamedTuple):
+    """How to print the results."""
+
+    form: Literal["terminal", "json", "bibtex", "html"]
+    html: Path | None
+    fields: list[str]
+
+
+def output_of(as_json: bool, html: Path | None = None, fields: str = "", *, bibtex: bool = False) -> Output:
+    at_most_one(json=as_json, bibtex=bibtex, html=html)
     if html:
-        return "html"
+        return Output("html", html, names_in(fields))
     if bibtex:
-        return "bibtex"
-    return "json" if json else "view"
+        return Output("bibtex", None, names_in(fields))
+    return Output("json" if as_json else "terminal", None, names_in(fields))
 
 
 def one_model(preset: str | None, model: str | None) -> str | None:

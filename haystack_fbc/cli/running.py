@@ -3,22 +3,25 @@
 import gc
 import gzip
 import io
+import json
 import logging
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
 import typer
 
-from haystack_fbc.errors import FBCError, InputError, cause_of
-from haystack_fbc.stores.engines.connection import is_url
+from haystack_fbc.errors import FBCError, InputError, UnknownIdError, cause_of
 from haystack_fbc.support.importing import allow_two_copies, import_without
 from haystack_fbc.text.cleaning import printable
+
+_INDEX_FILES = ("index.sqlite*", "vectors.faiss")
+_IDS_SHOWN = 5
+_SECONDS_BETWEEN_LINES = 1
 
 
 def new_app(summary: str) -> typer.Typer:
@@ -30,25 +33,30 @@ def tell(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
+def print_json(record: object) -> None:
+    print(json.dumps(record), flush=True)
+
+
 def import_haystack() -> None:
     """Import Haystack without torch. It would otherwise spend seconds on that, for helpers that we never call."""
     if "haystack" not in sys.modules:
         import_without("haystack", "torch")
 
 
-def import_quickly(module: str, location: str = "") -> None:
-    """Import the module that does a command's work, and Haystack if the index at ``location`` needs its stores."""
-    if module not in sys.modules:
-        # Imports make many objects and no garbage.
-        gc.disable()
-        import_module(module)
-        gc.freeze()
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Keep the garbage collector off what the block imports, since imports make many objects and no garbage."""
+    modules = len(sys.modules)
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > modules:
+            gc.freeze()
         gc.enable()
-    if is_url(location):
-        import_haystack()
 
 
-class _Teller(logging.Handler):
+class _StderrHandler(logging.Handler):
     """A log handler for standard error. It looks the stream up each time, since a progress bar replaces it."""
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -63,6 +71,7 @@ def _print_utf8() -> None:
 
 
 def prepare_process(*loggers: str) -> None:
+    """Set the encoding and the libraries' environment, and send these loggers to standard error."""
     _print_utf8()
     allow_two_copies()
     # Haystack and the hub's client report their use unless told not to.
@@ -75,7 +84,7 @@ def prepare_process(*loggers: str) -> None:
     # NNCF imports this, which warns on a machine without CUDA.
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
     for logger in map(logging.getLogger, loggers):
-        logger.handlers = [_Teller()]
+        logger.handlers = [_StderrHandler()]
         logger.setLevel(logging.INFO)
         logger.propagate = False
     # The engines' clients log each failed request, with its traceback and its body.
@@ -84,6 +93,7 @@ def prepare_process(*loggers: str) -> None:
 
 
 def run(app: typer.Typer, *loggers: str) -> None:
+    """Run a command. An error that the user can mend is printed without a traceback."""
     prepare_process(*loggers)
     try:
         app()
@@ -94,24 +104,21 @@ def run(app: typer.Typer, *loggers: str) -> None:
         sys.exit(1)
 
 
-_INDEX_FILES = ("index.sqlite*", "vectors.faiss")
-
-
 @contextmanager
-def explaining(path: Path) -> Iterator[None]:
+def explaining_write_errors(path: Path, advice: str = "") -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+        raise InputError(f"{path} cannot be written: {error.strerror}.{advice}") from error
 
 
 @contextmanager
 def results_to(path: Path | None) -> Iterator[IO[str]]:
-    """Open ``path`` for the results, or use standard output if there is no path."""
+    """Open ``path`` for the results, or else standard output. A file is replaced only once the block has finished."""
     if path is None or str(path) in ("-", "/dev/stdout"):
         yield sys.stdout
         return
-    with explaining(path):
+    with explaining_write_errors(path):
         target = path.resolve()
         # A device or a pipe cannot be replaced.
         is_plain = target.is_file() or not target.exists()
@@ -126,17 +133,18 @@ def results_to(path: Path | None) -> Iterator[IO[str]]:
                 draft.unlink(missing_ok=True)
 
 
-def index_files(location: str) -> list[Path]:
-    return [file for pattern in _INDEX_FILES for file in Path(location).expanduser().glob(pattern)]
-
-
-def refuse_overwriting(output: Path | None, option: str, inputs: Iterable[Path]) -> None:
-    """Raise an error if ``output`` is one of the inputs, even through a link or another spelling of the path."""
-    if output and output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
+def refuse_overwriting(output: Path | None, option: str, index: str | None, inputs: Iterable[Path] = ()) -> None:
+    """Raise an error if ``output`` is a file of the index or an input, even through a link or by another spelling."""
+    stored = [file for pattern in _INDEX_FILES for file in Path(index).expanduser().glob(pattern)] if index else []
+    if output and output.is_file() and any(path.exists() and output.samefile(path) for path in (*inputs, *stored)):
         raise InputError(f"{option} names {output}, which this run reads. Name another file.")
 
 
-_SECONDS_BETWEEN_LINES = 1
+def refuse_unknown(unknown: Sequence[str], index: str) -> None:
+    if unknown:
+        more = f" and {len(unknown) - _IDS_SHOWN} more" if len(unknown) > _IDS_SHOWN else ""
+        shown = ", ".join(map(repr, unknown[:_IDS_SHOWN]))
+        raise UnknownIdError(f"{index} has no document with the id {shown}{more}.")
 
 
 @contextmanager

@@ -10,8 +10,16 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from haystack_fbc.cli.running import import_quickly, results_to, tell
-from haystack_fbc.errors import StoreError, UnknownIdError
+from haystack_fbc.cli.running import (
+    import_haystack,
+    print_json,
+    quick_imports,
+    refuse_overwriting,
+    refuse_unknown,
+    results_to,
+    tell,
+)
+from haystack_fbc.errors import StoreError
 from haystack_fbc.readers.changes import deletion_of, exported_row
 from haystack_fbc.readers.row import DEFAULT_OPTIONS, ReadOptions
 from haystack_fbc.stores.access import AccessFilter, State
@@ -25,45 +33,34 @@ from haystack_fbc.text.digest import DigestSettings
 if TYPE_CHECKING:
     from haystack_fbc.stores.interface import Index
 
-_IDS_SHOWN = 5
 _UNSEEN: tuple[State, ...] = ("hidden", "restricted")
 _DONE = {"pin": "Pinned", "block": "Blocked", "clear": "Cleared"}
 
 
 @contextmanager
-def existing_folder(folder: str) -> Iterator[Database]:
+def _existing_folder(folder: str) -> Iterator[Database]:
     with closing(Database(Path(folder).expanduser())) as database:
         database.require()
         yield database
 
 
 def require_if_folder(location: str) -> None:
-    """Raise an error if ``location`` is a folder that holds no index.
-
-    The check is quick, so it precedes slow imports.
-    """
+    """Raise an error if ``location`` is a folder that holds no index. It is quick, so it precedes slow imports."""
     if not is_url(location):
-        with existing_folder(location):
+        with _existing_folder(location):
             pass
-
-
-def refuse_unknown(unknown: Sequence[str], index: str) -> None:
-    if unknown:
-        more = f" and {len(unknown) - _IDS_SHOWN} more" if len(unknown) > _IDS_SHOWN else ""
-        shown = ", ".join(map(repr, unknown[:_IDS_SHOWN]))
-        raise UnknownIdError(f"{index} has no document with the id {shown}{more}.")
 
 
 def show_info(location: str, *, as_json: bool) -> None:
     if is_url(location):
-        with _opened(location) as index:
+        with _open_index(location) as index:
             counts = {state: index.count_documents(AccessFilter((state,)).as_filter()) for state in _UNSEEN}
             facts = _facts(index.count_documents(), counts, index.provenance())
     else:
-        with existing_folder(location) as database, database.reading() as connection:
+        with _existing_folder(location) as database, database.reading() as connection:
             facts = _folder_facts(connection)
     if as_json:
-        print(json.dumps(facts))
+        print_json(facts)
         return
     for name, value in facts.items():
         if value is not None:
@@ -72,7 +69,7 @@ def show_info(location: str, *, as_json: bool) -> None:
 
 def delete_ids(location: str, named: Sequence[str], options: ReadOptions = DEFAULT_OPTIONS) -> None:
     ids = list(dict.fromkeys(named))
-    with _opened(location) as index, index.write_transaction():
+    with _open_index(location) as index, index.write_transaction():
         from haystack_fbc.stores.changes.plan import Plan
 
         index.has_any(None)
@@ -84,8 +81,9 @@ def delete_ids(location: str, named: Sequence[str], options: ReadOptions = DEFAU
 
 
 def export_documents(location: str, output: Path | None, *, backup: bool) -> None:
+    refuse_overwriting(output, "--output", location)
     count = others = 0
-    with _opened(location) as index, results_to(output) as file, index.read_transaction():
+    with _open_index(location) as index, results_to(output) as file, index.read_transaction():
         if backup:
             from haystack_fbc.jobs.backup import backup_rows
 
@@ -103,24 +101,25 @@ def export_documents(location: str, output: Path | None, *, backup: bool) -> Non
 
 
 def change_links(location: str, id_: str, links: Sequence[str], action: Action) -> None:
-    with _opened(location) as index:
+    with _open_index(location) as index:
         override_links(index, id_, links, action)
     tell(f"{_DONE[action]} {len(set(links))}.")
 
 
 def show_links(location: str, id_: str | None, *, as_json: bool) -> None:
-    with _opened(location) as index:
+    with _open_index(location) as index:
         for article, link, action, _ in index.overrides(id_):
             if action != "clear":
                 row = {"id": article, "link": link, "action": action}
                 print(json.dumps(row) if as_json else printable(f"{article}  {_DONE[action].lower()}  {link}"))
 
 
-def _opened(location: str) -> "closing[Index]":
+def _open_index(location: str) -> "closing[Index]":
     require_if_folder(location)
-    import_quickly("haystack_fbc.stores.opening", location)
-    from haystack_fbc.stores.opening import open_index
-
+    with quick_imports():
+        from haystack_fbc.stores.opening import open_index
+    if is_url(location):
+        import_haystack()
     return closing(open_index(location))
 
 

@@ -9,10 +9,10 @@ from docstring_parser import parse
 from haystack.core.serialization import generate_qualified_class_name
 from haystack.tools import Tool, Toolset, create_tool_from_function
 
-from haystack_fbc.agents.answers import ToolAnswers
+from haystack_fbc.agents.tools import ArchiveTools
 from haystack_fbc.components._common import Model
 from haystack_fbc.jobs.conditions import parse_conditions
-from haystack_fbc.jobs.requests import Scope
+from haystack_fbc.jobs.searcher import SearcherSettings
 
 
 class ArchiveToolset(Toolset):
@@ -46,9 +46,11 @@ class ArchiveToolset(Toolset):
         self.fast = fast
         self.unpublished = unpublished
         standing = parse_conditions(self.standing_filter, "standing_filter")
-        scope = Scope(index=self.index, model=self.model, fast=fast, standing=standing, unpublished=unpublished)
-        self._answers = ToolAnswers(scope)
-        super().__init__(tools=list(map(_as_tool, self._answers.tools)))
+        settings = SearcherSettings(
+            index=self.index, model=self.model, fast=fast, standing=standing, unpublished=unpublished
+        )
+        self._archive = ArchiveTools(settings)
+        super().__init__(tools=list(map(_as_tool, self._archive.tools)))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the constructor's arguments, for a pipeline's YAML."""
@@ -65,7 +67,7 @@ class ArchiveToolset(Toolset):
 
     def close(self) -> None:
         """Release the index's files or connection."""
-        self._answers.close()
+        self._archive.close()
 
 
 def _as_tool(function: Callable[..., str]) -> Tool:

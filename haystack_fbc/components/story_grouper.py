@@ -9,7 +9,7 @@ from haystack.utils import Secret
 
 from haystack_fbc.components._common import HUB_TOKEN, LOADING, Device, FieldCheck, Model, make_runtime, resolve_token
 from haystack_fbc.conversion import passed_on, to_record
-from haystack_fbc.jobs.stories import assign_stories, links_of, members_of, story_of
+from haystack_fbc.jobs.stories import assign_stories, members_of, story_neighbours, story_of
 from haystack_fbc.models.backends.runner import BackendName
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.presets import DEFAULT_PRESET
@@ -86,7 +86,7 @@ class StoryGrouper:
         retriever = Retriever(view, self.model, self._runtime, resolve_token(self.token))
         placed = {each.id: story for each in given if (story := as_text(each.meta.get(STORY_KEY)))}
         unplaced = {id_: each for id_, each in prepared.items() if id_ not in placed}
-        links = {id_: links_of(document, retriever, ranker) for id_, document in unplaced.items()}
+        links = {id_: story_neighbours(document, retriever, ranker) for id_, document in unplaced.items()}
         placed = assign_stories(links, placed, {})
         stories = (
             story_of(story, [prepared[id_] for id_ in ids], self._fields) for story, ids in members_of(placed).items()

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from haystack_fbc.jobs.requests import QueryOptions
 from haystack_fbc.presets import LIKELY, POSSIBLE
 from haystack_fbc.query import Ranked
 from haystack_fbc.ranking.finds import SAME_SUBJECT, SIMILAR
+from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.ranking.rules import SHARED_TAG
 from haystack_fbc.ranking.scoring import LinearScoring, Ranking, rank_stage
 from haystack_fbc.text.fields import as_ids
@@ -30,12 +30,12 @@ _TAG_LOGIT, _TAG_CLOSENESS = 1.0, 0.1
 _SITE_WIDE_SHARE = 0.8
 
 
-def box_of(ranked: Ranked, options: QueryOptions) -> Ranked:
+def box_of(ranked: Ranked, options: RankOptions) -> Ranked:
     """Cut a ranking of every candidate down to a box.
 
     :param options: As they were requested. Their ``find`` and ``min_score`` replace the defaults.
     """
-    if not _is_filled(ranked, options):
+    if not _is_filled_by_similar(ranked, options):
         least = LIKELY if options.min_score is None else options.min_score
         return replace(ranked, options=replace(ranked.options, min_score=least))
     similar = _by_similarity(ranked)
@@ -53,13 +53,13 @@ def box_of(ranked: Ranked, options: QueryOptions) -> Ranked:
     ids = ranked.batch.ids[1:]
     is_pinned = np.array([ids[candidate] in ranked.shortlist.pinned for candidate in similar.candidates], bool)
     rest = similar.only((fills | is_pinned) & ~np.isin(similar.candidates, sure.candidates))
-    return replace(ranked, ranking=_concatenated(sure, rest))
+    return replace(ranked, ranking=_concatenate(sure, rest))
 
 
-def may_enter(ranked: Ranked, options: QueryOptions) -> list[str]:
+def may_enter(ranked: Ranked, options: RankOptions) -> list[str]:
     """Return the candidates whose boxes the query could be in. A pair scores much the same either way round."""
     ranking = ranked.ranking
-    if _is_filled(ranked, options) and options.min_score is None:
+    if _is_filled_by_similar(ranked, options) and options.min_score is None:
         is_close = closeness(ranked)[ranking.candidates] >= MIN_CLOSENESS / 2
         ranking = ranking.only(is_close | (ranking.scores >= POSSIBLE * LIKELY))
     return [ranked.batch.ids[candidate + 1] for candidate in ranking.candidates]
@@ -75,7 +75,7 @@ def closeness(ranked: Ranked) -> np.ndarray:
     return ranked.comparison.terms.query_cosine + meaning + _TAG_CLOSENESS * _shares_a_tag(ranked)
 
 
-def _is_filled(ranked: Ranked, options: QueryOptions) -> bool:
+def _is_filled_by_similar(ranked: Ranked, options: RankOptions) -> bool:
     """Whether ``similar`` fills this box. Checkpoints for papers, and older ones, have no weights for it."""
     is_wanted = ranked.find is SIMILAR or (ranked.find is SAME_SUBJECT and options.find is None)
     return is_wanted and SIMILAR.name in ranked.checkpoint.config.scorers
@@ -107,7 +107,7 @@ def _shares_a_tag(ranked: Ranked) -> np.ndarray:
     return np.array([not telling.isdisjoint(tags) for tags in shared], bool)
 
 
-def _concatenated(first: Ranking, second: Ranking) -> Ranking:
+def _concatenate(first: Ranking, second: Ranking) -> Ranking:
     names = first.contributions | second.contributions
     return Ranking(
         np.append(first.candidates, second.candidates),

@@ -8,8 +8,7 @@ from typing import Literal
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.citation_keys import cited_ids, nearest_keys
 from haystack_fbc.jobs.passages import DraftQueries, parts_of, passages_of, sentences_of
-from haystack_fbc.jobs.requests import QueryOptions
-from haystack_fbc.jobs.searcher import Searcher
+from haystack_fbc.jobs.searcher import QueryOptions, Searcher, without_date
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.drafts.draft import Passage, Position
 from haystack_fbc.record import Record
@@ -19,13 +18,15 @@ from haystack_fbc.text.authors import has_typed_citation, is_retracted
 # A title alone often hides why a paper is cited, so its limit is a fraction of that.
 # All were chosen on dev, so that at most one true citation in twenty scores lower.
 _MISFIT_FLOOR, _MISFIT_SHARE, _OF_A_TITLE = 0.0003, 1.2, 0.25
-STRONG_SCORE = 0.5
+_STRONG_SCORE = 0.5
 
 Kind = Literal["unknown-key", "retracted", "poor-fit", "uncited"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
+    """One thing that is wrong with a sentence's citations, or missing from it."""
+
     kind: Kind
     sentence: Passage
     draft: str
@@ -58,7 +59,7 @@ class Finding:
 
 
 def check_draft(searcher: Searcher, draft: FileDocument) -> list[Finding]:
-    """Return the findings in the draft's order."""
+    """Return the unknown keys, retracted papers, poor fits and uncited sentences, in the draft's order."""
     if not searcher.holds_papers:
         raise InputError("check needs a library of papers. Index it with --preset citations.")
     return list(_Checker(searcher, draft).findings())
@@ -76,9 +77,9 @@ class _Checker:
         self._papers = {paper.id: paper for paper in searcher.index.fetch(set(self._ids.values()))}
         unknown = (key for paragraph in paragraphs for key in paragraph.needed_keys if key not in self._ids)
         self._nearest = nearest_keys(searcher.index, unknown)
-        self._misfit = _MISFIT_FLOOR + _MISFIT_SHARE / max(searcher.size(), 1)
+        self._misfit = _MISFIT_FLOOR + _MISFIT_SHARE / max(searcher.index.count(), 1)
         # A paper that is dated after the draft can still suit its sentence.
-        undated = replace(whole, meta=whole.meta | {"date": None})
+        undated = without_date(whole)
         self._paragraph_queries = DraftQueries(searcher, undated, parts_of(paragraphs, "paragraph"))
         self._sentence_queries = DraftQueries(searcher, undated, parts_of(sentences, "paragraph"))
 
@@ -116,19 +117,20 @@ class _Checker:
             return None
         if not (query := _query(self._sentence_queries, sentence)):
             return None
-        best = self._searcher.answer(query, QueryOptions(top_k=1, min_score=STRONG_SCORE)).related
+        best = self._searcher.answer(query, QueryOptions(top_k=1, min_score=_STRONG_SCORE)).related
         return next((paper for paper in best if paper.id not in cited_nearby and not is_retracted(paper.meta)), None)
 
     def _fits_poorly(self, id_: str, score: float) -> bool:
         return score < self._misfit * (1 if self._papers[id_].content else _OF_A_TITLE)
 
     def _cited(self, passage: Passage) -> dict[str, str]:
+        """Return the id of each key of the passage that the library has."""
         return {key: self._ids[key] for key in passage.keys if key in self._ids}
 
     def _scores(self, queries: DraftQueries, passage: Passage, ids: Sequence[str]) -> dict[str, float]:
-        return self._searcher.scores(query, ids) if ids and (query := _query(queries, passage)) else {}
+        return self._searcher.citation_scores(query, ids) if ids and (query := _query(queries, passage)) else {}
 
 
 def _query(queries: DraftQueries, passage: Passage) -> Record | None:
     (part,) = parts_of([passage], "paragraph")
-    return queries(part) if part.words else None
+    return queries.query_for(part) if part.words else None

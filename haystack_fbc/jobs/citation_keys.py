@@ -14,7 +14,7 @@ from haystack_fbc.text.tokens import words_in
 
 # biblatex lets an entry name other keys for itself.
 _HAS_OTHER_KEYS = {"field": "meta.ids", "operator": "!=", "value": None}
-_TITLES_COMPARED, _LEAST_LIKENESS = 50, 0.7
+_TITLES_COMPARED, _MIN_SIMILARITY = 50, 0.7
 
 
 def cited_ids(index: IndexView, passages: Collection[Passage]) -> dict[str, str]:
@@ -38,7 +38,7 @@ def nearest_keys(index: IndexView, unknown: Iterable[str]) -> dict[str, str]:
     respelt = distinct_keys(ids := index.ids())
     known = {key.casefold(): key for key in (respelt.get(id_, id_) for id_ in ids)}
     return {
-        key: known[near] for key in unknown for near in get_close_matches(key.casefold(), known, 1, _LEAST_LIKENESS)
+        key: known[near] for key in unknown for near in get_close_matches(key.casefold(), known, 1, _MIN_SIMILARITY)
     }
 
 

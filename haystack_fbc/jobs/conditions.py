@@ -1,4 +1,4 @@
-"""Turning the command's conditions and date ranges into Haystack filters, without importing Haystack."""
+"""Turning conditions such as ``desk=sport``, and date ranges, into Haystack filters, without importing Haystack."""
 
 import json
 import math
@@ -17,7 +17,7 @@ _CONDITION = re.compile(r"([^=!<>]+)(==?|!=|<=|>=|<|>)(.*)", re.DOTALL)
 _LONGEST_DAY = len("2000-01-01")
 
 
-def between(after: str | None, before: str | None, prefix: str = "") -> Filters:
+def date_filter(after: str | None, before: str | None, prefix: str = "") -> Filters:
     """Return a filter for a date range that includes both ends. Error messages put ``prefix`` before each name."""
     conditions = []
     for name, value, operator, end in (("after", after, ">=", 0), ("before", before, "<", 1)):
@@ -61,6 +61,7 @@ def fields_in(filters: dict[str, Any]) -> list[str]:
 
 
 def _condition(field: str, operator: str, value: str) -> dict[str, Any]:
+    """Return the filter for one condition. A value is a number, a date or text, by its look and its operator."""
     if operator in ORDERINGS:
         if field != "date" and isinstance(number := _spellings(value)[-1], int | float):
             return _comparison(field, operator, number)

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from scipy.special import logit
 
-from haystack_fbc.jobs.requests import Query, QueryOptions
-from haystack_fbc.jobs.searcher import Answer, Searcher
+from haystack_fbc.jobs.searcher import Answer, Query, QueryOptions, Searcher
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.presets import DEFAULT_PRESET, LIKELY
 from haystack_fbc.ranking.anchors import Draft, Target, choose_anchors
@@ -43,26 +42,26 @@ class LinkedSentence(NamedTuple):
     links: list[Link]
 
 
-def suggest_links(searcher: Searcher, query: Query, options: QueryOptions) -> tuple[Answer, list[LinkedSentence]]:
-    """Return the targets, and each of the draft's sentences with those that it should link to."""
+def suggest_links(searcher: Searcher, query: Query, options: QueryOptions) -> list[LinkedSentence]:
+    """Return each of the draft's sentences, with the articles that it should link to."""
     answer = candidates_for_links(searcher, query, options)
     candidates, language = {result.id: result for result in answer.related}, detected_language(answer.query.meta)
     has_source, locations = _sentences_in(query, answer.query, language)
+    if not locations:
+        return []
     idf = searcher.ranker.checkpoint.idf_in(searcher.index.term_counts())
     draft = Draft(list(locations)[:_MOST_SENTENCES], idf, language)
     targets = targets_of(searcher, draft, {id_: result.score or 0 for id_, result in candidates.items()})
     weights = searcher.config.anchors or load_checkpoint(DEFAULT_PRESET).config.anchors
     assert weights
-    anchors = choose_anchors(targets, weights, options.top_k) if locations else {}
-    for target in targets:
-        if target.id in anchors:
-            floor = LIKELY if target.named_outright() else weights.threshold
-            candidates[target.id] = _raised_to(floor, candidates[target.id])
+    anchors = choose_anchors(targets, weights, options.top_k)
+
     links: dict[LinkableSentence, list[Link]] = {sentence: [] for sentence in locations}
-    for id_, (sentence, span) in sorted(anchors.items(), key=lambda item: item[1].span):
-        links[sentence].append(Link(candidates[id_], sentence.in_text(span), span if has_source else None))
-    sentences = [LinkedSentence(Passage(text=own.text, place=locations[own]), links[own]) for own in locations]
-    return replace(answer, related=[candidates[id_] for id_ in anchors]), sentences
+    for target in sorted((own for own in targets if own.id in anchors), key=lambda own: anchors[own.id].span):
+        sentence, span = anchors[target.id]
+        result = _raised_to(LIKELY if target.named_outright() else weights.threshold, candidates[target.id])
+        links[sentence].append(Link(result, sentence.in_text(span), span if has_source else None))
+    return [LinkedSentence(Passage(text=own.text, place=place), links[own]) for own, place in locations.items()]
 
 
 def candidates_for_links(searcher: Searcher, query: Query, options: QueryOptions) -> Answer:
@@ -94,7 +93,7 @@ def _raised_to(floor: float, target: Record) -> Record:
 
 
 def _sentences_in(query: Query, whole: Record, language: str | None) -> tuple[bool, dict[LinkableSentence, str]]:
-    """Return whether the sentences are at their offsets in the source, and each with where it is."""
+    """Return whether the sentences' offsets are those of the source, and each sentence with its location."""
     if isinstance(query, FileDocument) and query.passages and query.source is None:
         return False, {
             sentence: passage.place

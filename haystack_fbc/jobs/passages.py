@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal, NamedTuple
@@ -11,8 +11,7 @@ from typing import Literal, NamedTuple
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.citation_keys import cited_ids
 from haystack_fbc.jobs.linking import Link, suggest_links
-from haystack_fbc.jobs.requests import Query, QueryOptions
-from haystack_fbc.jobs.searcher import Searcher, name_of
+from haystack_fbc.jobs.searcher import Query, QueryOptions, Searcher
 from haystack_fbc.readers.columns import FileDocument
 from haystack_fbc.readers.drafts.draft import Mark, Passage, SourceMap
 from haystack_fbc.readers.drafts.plain_text import draft_of_text
@@ -28,7 +27,7 @@ Unit = Literal["paragraph", "sentence"]
 _FEWEST_WORDS: dict[Unit, int] = {"paragraph": 8, "sentence": 5}
 _FORMULA = re.compile(r"\$[^$]+\$")
 _MACRO, _CROSS_REFERENCE = re.compile(r"\\[a-zA-Z]+"), re.compile(r"\\\w*ref\*?\{[^{}]*\}")
-_GOING_ON = re.compile(r" ?[a-z,'’]")
+_CONTINUATION = re.compile(r" ?[a-z,'’]")
 _PRONOUN = re.compile(r"(?:This|That|These|Those|It|They|Such|Both)\b")
 # On each side of a passage. Comparing with more would slow a book down.
 _NEIGHBOURS = 150
@@ -48,66 +47,57 @@ class Part(NamedTuple):
     """The words of the paragraph, if they are more than the part's."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Suggestions:
+    """The results for one part of a draft."""
+
     passage: Passage
     related: list[Record] | None
     """The suggestions. It is ``None`` for a heading, or a passage that is too short to match."""
-    cited: frozenset[str]
+    cited: frozenset[str] = frozenset()
     """The ids of the papers that the draft cites, in this passage or any other."""
     gap: int | None = None
     """The offset in the passage's text of the gap that the suggestions are for."""
     citing: dict[str, Record] = field(default_factory=dict)
     """The papers that the evidence names, by id."""
     of_papers: bool = False
-    links: Mapping[str, Link] | None = None
-    """If the suggestions are links for a news article, where each goes, by its target's id."""
+    links: Sequence[Link] | None = None
+    """If the suggestions are links for a news article, where each of them goes."""
 
 
-@dataclass(frozen=True)
-class DraftAnswer:
-    name: str | None
+class DraftAnswer(NamedTuple):
+    """A draft with the suggestions for its parts, which are computed as they are read."""
+
     query: Record
     passages: Iterator[Suggestions]
-    parts: int
-    """How many the whole draft has."""
+    total_parts: int
 
 
-def by_passage(
-    searcher: Searcher,
-    query: Query,
-    options: QueryOptions,
-    unit: Unit | Literal["gap"] = "paragraph",
-    only: slice = _ALL,
+def suggest_by_passage(
+    searcher: Searcher, query: Query, options: QueryOptions, unit: Unit | Literal["gap"], only: slice = _ALL
 ) -> DraftAnswer:
     """Suggest papers for each part of a draft or, on news, links for its sentences.
 
     :param only: Which of the parts to answer.
     """
-    if unit == "sentence" and not searcher.holds_papers:
-        return _with_links(searcher, query, options)
     whole = searcher.document(query)
-    around = parts_of(passages_of(query, whole), "paragraph" if unit == "paragraph" else "sentence")
-    parts = [part for part in around if unit != "gap" or part.gap is not None]
+    if unit == "sentence" and not searcher.holds_papers:
+        linked = [
+            Suggestions(passage=passage, related=[link.target for link in links], links=links)
+            for passage, links in suggest_links(searcher, query, options)
+        ]
+        return DraftAnswer(whole, iter(linked), len(linked))
+    all_parts = parts_of(passages_of(query, whole), "paragraph" if unit == "paragraph" else "sentence")
+    parts, name = [part for part in all_parts if unit != "gap" or part.gap is not None], whole.id or "The text"
     if unit == "gap" and not parts:
-        raise InputError(f"{name_of(query) or 'The text'} marks no gap. Mark one with \\cite{{}}, [CITE] or [@?].")
+        raise InputError(f"{name} marks no gap. Mark one with \\cite{{}}, [CITE] or [@?].")
     if unit != "gap" and not any(part.words for part in parts):
-        raise InputError(f"{name_of(query) or 'The text'} has no {unit} of {_FEWEST_WORDS[unit]} words or more.")
-    return DraftAnswer(name_of(query), whole, _suggestions(searcher, whole, parts[only], around, options), len(parts))
-
-
-def _with_links(searcher: Searcher, query: Query, options: QueryOptions) -> DraftAnswer:
-    answer, sentences = suggest_links(searcher, query, options)
-    passages = (
-        Suggestions(
-            passage, [link.target for link in links], frozenset(), links={link.target.id: link for link in links}
-        )
-        for passage, links in sentences
-    )
-    return DraftAnswer(name_of(query), answer.query, passages, len(sentences))
+        raise InputError(f"{name} has no {unit} of {_FEWEST_WORDS[unit]} words or more.")
+    return DraftAnswer(whole, _suggestions(searcher, whole, parts[only], all_parts, options), len(parts))
 
 
 def passages_of(query: Query, whole: Record) -> Sequence[Passage]:
+    """Return the paragraphs that a draft's reader found, or else split its text into paragraphs."""
     if isinstance(query, FileDocument) and query.passages:
         return query.passages
     text = unfilled(blank_markup(as_read(whole.content, whole.meta)))
@@ -122,13 +112,14 @@ class DraftQueries:
         self._texts = list(dict.fromkeys(part.words for part in parts if part.words))
         self._prepared = cache(self._prepare)
 
-    def __call__(self, part: Part) -> Record:
+    def query_for(self, part: Part) -> Record:
         assert part.words
         query, paragraph = self._prepared(part.words), self._prepared(part.paragraph) if part.paragraph else None
         around = Surroundings([*self._opening, *map(self._prepared, self._others(part.words))], paragraph)
         return replace(query, surroundings=around)
 
     def _others(self, words: str) -> list[str]:
+        """Return the texts of the other parts that a part's candidates are compared with."""
         if self._searcher.config.scorers:
             # The first part stands in for a missing title and abstract.
             return [] if self._opening else [text for text in self._texts[:2] if text != words][:1]
@@ -139,7 +130,7 @@ class DraftQueries:
     def _prepare(self, text: str) -> Record:
         # The draft's title would draw every passage to the same papers.
         meta = {name: value for name, value in self._whole.meta.items() if name in ("date", "references", MARKUP_FIELD)}
-        return self._searcher.prepared(Record(id=self._whole.id, content=text, meta=meta))
+        return self._searcher.prepare(Record(id=self._whole.id, content=text, meta=meta))
 
     @lazy
     def _opening(self) -> list[Record]:
@@ -148,29 +139,37 @@ class DraftQueries:
             return []
         first = (self._whole.content or "").strip().split("\n\n", _LINES_ABOVE_ABSTRACT)[:_LINES_ABOVE_ABSTRACT]
         abstract = next((text for text in first if count_words(text) >= _SHORTEST_ABSTRACT), first[0])
-        return [self._searcher.prepared(Record(id=self._whole.id, content=abstract, meta={"title": title}))]
+        return [self._searcher.prepare(Record(id=self._whole.id, content=abstract, meta={"title": title}))]
 
 
 def _suggestions(
-    searcher: Searcher, whole: Record, parts: Sequence[Part], around: Sequence[Part], options: QueryOptions
+    searcher: Searcher, whole: Record, parts: Sequence[Part], all_parts: Sequence[Part], options: QueryOptions
 ) -> Iterator[Suggestions]:
-    by_key = cited_ids(searcher.index, [part.passage for part in around])
+    by_key = cited_ids(searcher.index, [part.passage for part in all_parts])
     cited = MetaFields().cited(whole.meta) | frozenset(by_key.values())
-    queries = DraftQueries(searcher, replace(whole, meta=whole.meta | {"references": sorted(cited)}), around)
+    queries = DraftQueries(searcher, replace(whole, meta=whole.meta | {"references": sorted(cited)}), all_parts)
     for part in parts:
-        if part.words:
-            answer = searcher.answer(queries(part), options)
-            yield Suggestions(part.passage, answer.related, cited, part.gap, answer.citing, answer.of_papers)
-        else:
-            yield Suggestions(part.passage, None, cited)
+        if not part.words:
+            yield Suggestions(passage=part.passage, related=None)
+            continue
+        answer = searcher.answer(queries.query_for(part), options)
+        yield Suggestions(
+            passage=part.passage,
+            gap=part.gap,
+            related=answer.related,
+            cited=cited,
+            citing=answer.citing,
+            of_papers=answer.of_papers,
+        )
 
 
 def parts_of(paragraphs: Sequence[Passage], unit: Unit) -> list[Part]:
+    """Return a part for each paragraph, or for each sentence and each gap in one."""
     if unit == "paragraph":
-        return [Part(paragraph, _searched(paragraph, unit)) for paragraph in paragraphs]
+        return [Part(paragraph, _query_words(paragraph, unit)) for paragraph in paragraphs]
     parts = []
     for paragraph in paragraphs:
-        words = _plain(paragraph.text)
+        words = _without_tex(paragraph.text)
         for part in _sentence_parts(paragraph):
             parts.append(part._replace(paragraph=words) if part.words and words.split() != part.words.split() else part)
     return parts
@@ -215,7 +214,7 @@ def _for_splitting(paragraph: Passage) -> tuple[str, list[int]]:
         if not mark.is_sure:
             offsets.append(mark.at)
             capitals.append(paragraph.text.rfind("@", 0, mark.at))
-        elif following := _GOING_ON.match("".join(text[mark.at : mark.at + 2])):
+        elif following := _CONTINUATION.match("".join(text[mark.at : mark.at + 2])):
             offsets.append(mark.at + following.end())
             capitals.append(offsets[-1] - 1)
         else:
@@ -230,9 +229,9 @@ def _sentence_parts(paragraph: Passage) -> Iterator[Part]:
     for sentence in sentences_of(paragraph):
         gaps = [] if sentence.is_heading else sorted({mark.at for mark in sentence.marks if not mark.keys})
         if not gaps:
-            yield Part(sentence, _searched(sentence, "sentence"))
+            yield Part(sentence, _query_words(sentence, "sentence"))
         for gap in gaps:
-            yield Part(sentence, _plain(_words_for(gap, sentence, before)) or None, gap)
+            yield Part(sentence, _without_tex(_words_for(gap, sentence, before)) or None, gap)
         before = sentence.text
 
 
@@ -249,12 +248,13 @@ def _words_for(gap: int, sentence: Passage, before: str) -> str:
     return f"{before} {sentence.text}" if refers_back or not terms(sentence.text) else sentence.text
 
 
-def _searched(passage: Passage, unit: Unit) -> str | None:
+def _query_words(passage: Passage, unit: Unit) -> str | None:
+    """Return what to search for, unless the passage is a heading or too short."""
     has_gap = any(not mark.keys for mark in passage.marks)
     is_enough = count_words(passage.text) >= (1 if has_gap else _FEWEST_WORDS[unit])
-    return _plain(passage.text) if is_enough and not passage.is_heading else None
+    return _without_tex(passage.text) if is_enough and not passage.is_heading else None
 
 
-def _plain(text: str) -> str:
+def _without_tex(text: str) -> str:
     """Drop the labels of cross-references and the names of a formula's macros, which are no words of the author's."""
     return _FORMULA.sub(lambda formula: _MACRO.sub(" ", formula[0]), _CROSS_REFERENCE.sub("", text)).strip()

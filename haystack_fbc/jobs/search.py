@@ -1,4 +1,4 @@
-"""Answering "what have we written on this?" from the whole text of every document."""
+"""Full-text search: parsing what was typed, correcting typos, and choosing each hit's passage."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -33,7 +33,7 @@ _SEARCHED_FOR_A_PASSAGE = 200_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Search:
+class SearchRequest:
     words: str
     order: Order = "best"
     page: int = 1
@@ -46,7 +46,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Match:
+class Hit:
     document: Record
     passage: str
     marks: list[Span]
@@ -55,19 +55,25 @@ class Match:
 
 @dataclass(frozen=True, kw_only=True)
 class SearchResults:
-    search: Search
+    request: SearchRequest
     total: int
-    matches: list[Match]
+    hits: list[Hit]
+    """Those of the requested page."""
     corrections: dict[str, str]
     """For each word that no document has, the word that was found in its place."""
 
     @property
     def skipped(self) -> int:
-        return (self.search.page - 1) * self.search.top_k
+        """How many hits the earlier pages hold."""
+        return (self.request.page - 1) * self.request.top_k
+
+    @property
+    def has_more(self) -> bool:
+        return self.skipped + len(self.hits) < self.total
 
 
-def search(searcher: Searcher, request: Search) -> SearchResults:
-    """Find the documents that have all the words. If none has, try again with the typing slips corrected."""
+def search(searcher: Searcher, request: SearchRequest) -> SearchResults:
+    """Find the documents that have all the words. If none has, try again with the typos corrected."""
     index, count = searcher.index, request.page * request.top_k
     has_authors = request.finds_authors and searcher.holds_papers
     parts: tuple[Part, ...] = ("title", "text", "about") if has_authors else ("title", "text")
@@ -76,44 +82,48 @@ def search(searcher: Searcher, request: Search) -> SearchResults:
         return index.full_text_search(query, parts, None, 0).total
 
     counted = sorted(index.term_counts().languages, key=lambda count: -count.documents)
-    query = _read_search(request.words, [count.language for count in counted] or [None], has_authors=has_authors)
+    query = _parse(request.words, [count.language for count in counted] or [None], has_authors=has_authors)
     query = replace(query, is_newest_first=request.order == "newest")
     typos: dict[str, str] = {}
-    hits = index.full_text_search(query, parts, request.filters, count)
-    is_nowhere = not hits.total and not (request.filters and total_of(query))
-    if is_nowhere and (typos := _corrected(query, partial(index.document_frequencies, parts=parts), total_of)):
+    ranking = index.full_text_search(query, parts, request.filters, count)
+    is_nowhere = not ranking.total and not (request.filters and total_of(query))
+    if is_nowhere and (typos := _typo_corrections(query, partial(index.document_frequencies, parts=parts), total_of)):
         query = _with_corrections(query, typos)
-        hits = index.full_text_search(query, parts, request.filters, count)
-    documents = index.fetch(hits.ids[count - request.top_k :])
-    matches = [_match(document, query, any_sentence=request.shows_any_sentence) for document in documents]
-    corrections = {word: _as_written(token, matches) for word, token in typos.items()}
-    return SearchResults(search=request, total=hits.total, matches=matches, corrections=corrections)
+        ranking = index.full_text_search(query, parts, request.filters, count)
+    documents = index.fetch(ranking.ids[count - request.top_k :])
+    hits = [_hit(document, query, any_sentence=request.shows_any_sentence) for document in documents]
+    corrections = {word: _as_written(token, hits) for word, token in typos.items()}
+    return SearchResults(request=request, total=ranking.total, hits=hits, corrections=corrections)
 
 
-def _match(document: Record, query: TextQuery, *, any_sentence: bool) -> Match:
-    """Return the sentence that has most of the phrases and words. Of equals, it is the first."""
+def _hit(document: Record, query: TextQuery, *, any_sentence: bool) -> Hit:
+    """Return a document with the first of its sentences that has most of the phrases and words."""
     language = detected_language(document.meta)
     text = blank_markup(as_read((document.content or "")[:_SEARCHED_FOR_A_PASSAGE], document.meta))
     keys = digest_meta(document.meta).get("sentences", [])
     spans = split_sentences(text, language) if any_sentence else list(map(Span, keys[::2], keys[1::2]))
     passage, most = "", -1
     for sentence in (squeeze(text[start:end]) for start, end in spans):
-        if (count := sum(map(bool, _spans(sentence, query, language)))) > most:
+        if (count := sum(map(bool, _spans_by_clause(sentence, query, language)))) > most:
             passage, most = sentence, count
         if most == len(query.clauses):
             break
     if len(passage) > _PASSAGE_CHARACTERS:
-        first = min(_marks(passage, query, language), default=Span(0, 0)).start
-        start = max(min(first - _BEFORE_A_MATCH, len(passage) - _PASSAGE_CHARACTERS), 0)
-        start = passage.rfind(" ", max(start - _BEFORE_A_MATCH, 0), start) + 1 or start
-        end = start + _PASSAGE_CHARACTERS
-        ending = passage[start:] if end >= len(passage) else f"{passage[start:end].rsplit(' ', 1)[0]}…"
-        passage = f"…{ending}" if start else ending
-    return Match(document, passage, _marks(passage, query, language))
+        passage = _excerpt(passage, min(_marks(passage, query, language), default=Span(0, 0)).start)
+    return Hit(document, passage, _marks(passage, query, language))
 
 
-def _spans(text: str, query: TextQuery, language: str | None) -> list[list[Span]]:
-    """Return where the text has each of the needed words."""
+def _excerpt(sentence: str, offset: int) -> str:
+    """Cut a long sentence down to the whole words around an offset."""
+    start = max(min(offset - _BEFORE_A_MATCH, len(sentence) - _PASSAGE_CHARACTERS), 0)
+    start = sentence.rfind(" ", max(start - _BEFORE_A_MATCH, 0), start) + 1 or start
+    end = start + _PASSAGE_CHARACTERS
+    ending = sentence[start:] if end >= len(sentence) else f"{sentence[start:end].rsplit(' ', 1)[0]}…"
+    return f"…{ending}" if start else ending
+
+
+def _spans_by_clause(text: str, query: TextQuery, language: str | None) -> list[list[Span]]:
+    """Return, for each of the query's clauses, where the text has it."""
     words = list(words_in(text))
     owners = [word for word in words for _ in word.tokens]
     tokens = tuple(token for word in words for token in word.tokens)
@@ -131,8 +141,9 @@ def _spans(text: str, query: TextQuery, language: str | None) -> list[list[Span]
 
 
 def _marks(passage: str, query: TextQuery, language: str | None) -> list[Span]:
+    """Return the spans to highlight, with those that overlap joined."""
     joined: list[Span] = []
-    for span in sorted(span for spans in _spans(passage, query, language) for span in spans):
+    for span in sorted(span for spans in _spans_by_clause(passage, query, language) for span in spans):
         if joined and span.start <= joined[-1].end:
             joined[-1] = Span(joined[-1].start, max(span.end, joined[-1].end))
         else:
@@ -140,16 +151,17 @@ def _marks(passage: str, query: TextQuery, language: str | None) -> list[Span]:
     return joined
 
 
-def _as_written(token: str, matches: Sequence[Match]) -> str:
-    for match in matches:
-        text = " ".join([as_text(match.document.meta.get("title")), match.passage, *authors_of(match.document.meta)])
+def _as_written(token: str, hits: Sequence[Hit]) -> str:
+    """Return a token as the hits spell it, with its capitals and accents."""
+    for hit in hits:
+        text = " ".join([as_text(hit.document.meta.get("title")), hit.passage, *authors_of(hit.document.meta)])
         for word in words_in(text):
             if word.tokens == (token,):
                 return text[word.start : word.end]
     return token
 
 
-def _read_search(text: str, languages: Sequence[str | None], *, has_authors: bool) -> TextQuery:
+def _parse(text: str, languages: Sequence[str | None], *, has_authors: bool) -> TextQuery:
     """Turn what was typed into clauses.
 
     :param languages: Those of the archive, the commonest first.
@@ -166,8 +178,8 @@ def _read_search(text: str, languages: Sequence[str | None], *, has_authors: boo
         pieces = ["", text]
     elif has_authors and any(words_in(_BETWEEN_AUTHORS.sub(" ", text))):
         pieces[::2] = [_BETWEEN_AUTHORS.sub(" ", loose) for loose in pieces[::2]]
-    clauses = [clause for phrase in pieces[1::2] for clause in _as_phrase(phrase, has_case=has_case)]
-    clauses += [clause for loose in pieces[::2] for clause in _as_words(loose, languages, has_case=has_case)]
+    clauses = [clause for phrase in pieces[1::2] for clause in _phrase_clauses(phrase, has_case=has_case)]
+    clauses += [clause for loose in pieces[::2] for clause in _word_clauses(loose, languages, has_case=has_case)]
     if len(clauses := list(dict.fromkeys(clauses))) > _MOST_CLAUSES:
         raise InputError(
             f"A search takes up to {_MOST_CLAUSES} words or phrases, and this has {len(clauses)}. "
@@ -180,19 +192,22 @@ def _read_search(text: str, languages: Sequence[str | None], *, has_authors: boo
     )
 
 
-def _corrected(
+def _typo_corrections(
     query: TextQuery, counts_of: Callable[[Sequence[str]], dict[str, int]], total_of: Callable[[TextQuery], int]
 ) -> dict[str, str]:
-    """Return, for each word that no document has, the word one slip away that goes best with the others."""
+    """Return, for each word that no document has, the word one edit away that goes best with the others."""
     plain = {clause.phrases[0][0]: clause.written for clause in query.clauses if _may_be_a_typo(clause)}
     known = counts_of(list(plain)) if plain else {}
     unknown = [token for token in plain if token not in known][:_MOST_CORRECTED]
     nearby = {token: counts_of(sorted(single_edits(token))) for token in unknown}
     others = tuple(clause for clause in query.clauses if not (clause.phrases and clause.phrases[0][0] in unknown))
     corrections = {}
-    for token, counts in ((token, counts) for token, counts in nearby.items() if counts):
+    for token, counts in nearby.items():
+        if not counts:
+            continue
         at = query.together.index(token)
         before, after = query.together[:at][-1:], query.together[at + 1 :][:1]
+        # The best word stands most often beside its neighbours, then with the other words, then anywhere.
         fits = {}
         for meant in sorted(counts, key=lambda word: -counts[word])[:_EDITS_TRIED]:
             pairs = tuple(pair for pair in ((*before, meant), (meant, *after)) if len(pair) > 1)
@@ -222,19 +237,19 @@ def _may_be_a_typo(clause: Clause) -> bool:
     return is_one_word and clause.written.isalpha() and len(clause.written) in _CORRECTED_LENGTHS
 
 
-def _as_phrase(text: str, *, has_case: bool) -> Iterator[Clause]:
+def _phrase_clauses(text: str, *, has_case: bool) -> Iterator[Clause]:
     if words := list(words_in(text)):
         yield Clause(text, (tuple(token for word in words for token in word.tokens),))
-        yield from (_acronym(text, word) for word in words if word.is_acronym and has_case)
+        yield from (_acronym_clause(text, word) for word in words if word.is_acronym and has_case)
 
 
-def _as_words(text: str, languages: Sequence[str | None], *, has_case: bool) -> Iterator[Clause]:
+def _word_clauses(text: str, languages: Sequence[str | None], *, has_case: bool) -> Iterator[Clause]:
     for run in _runs(text):
         written, tokens = text[run[0].start : run[-1].end], tuple(token for word in run for token in word.tokens)
         if len(run) > 1 or is_by_character(tokens[0]):
             yield Clause(written, (tokens, *_formula_spellings(tokens)))
         elif run[0].is_acronym and has_case:
-            yield _acronym(text, run[0])._replace(phrases=_formula_spellings(tokens))
+            yield _acronym_clause(text, run[0])._replace(phrases=_formula_spellings(tokens))
         else:
             whole = "".join(tokens)
             forms = tuple(dict.fromkeys(stem_of(whole, language) for language in languages))
@@ -260,5 +275,5 @@ def _runs(text: str) -> list[list[Word]]:
     return runs
 
 
-def _acronym(text: str, word: Word) -> Clause:
+def _acronym_clause(text: str, word: Word) -> Clause:
     return Clause(text[word.start : word.end], (), (as_acronym(word.tokens[0]),))

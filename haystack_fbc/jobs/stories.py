@@ -12,16 +12,16 @@ from platformdirs import user_state_path
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.jobs.requests import Scope
 from haystack_fbc.query import SHORTLIST, Ranker, Retriever
 from haystack_fbc.ranking.grouping import NEIGHBOURS, Links, group_by_links
 from haystack_fbc.ranking.options import RankOptions
 from haystack_fbc.record import Record
 from haystack_fbc.stores.engines.connection import is_url
+from haystack_fbc.stores.view import Audience
 from haystack_fbc.support.caching import fingerprint
 from haystack_fbc.text.fields import MetaFields
 
-_WORTH_KEEPING = 0.01
+_MIN_NEIGHBOUR_SCORE = 0.01
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ class Story:
     """In the order of their dates."""
 
 
-def links_of(query: Record, retriever: Retriever, ranker: Ranker) -> dict[str, float]:
+def story_neighbours(query: Record, retriever: Retriever, ranker: Ranker) -> dict[str, float]:
     """Return a prepared document's nearest neighbours, with their scores for ``same-story``."""
     ranked = ranker.rank(query, retriever.search(query, SHORTLIST, None, "same-story"), RankOptions(find="same-story"))
     scores = ranked.scores() if ranked else {}
-    return {id_: round(score, 3) for id_, score in islice(scores.items(), NEIGHBOURS) if score >= _WORTH_KEEPING}
+    return {id_: round(score, 3) for id_, score in islice(scores.items(), NEIGHBOURS) if score >= _MIN_NEIGHBOUR_SCORE}
 
 
 def assign_stories(links: Links, placed: Mapping[str, str], former: Mapping[str, str]) -> dict[str, str]:
@@ -50,12 +50,10 @@ def assign_stories(links: Links, placed: Mapping[str, str], former: Mapping[str,
     stories: dict[str, str] = {}
     for group in groups:
         if not (story := group.story):
-            earlier = Counter(former[id_] for id_ in group.members if id_ in former).most_common()
+            earlier = Counter(former[id_] for id_ in group.members if id_ in former)
+            reusable = (old for old, _ in earlier.most_common() if old not in taken)
             fresh = (fingerprint("story", min(group.members), attempt) for attempt in count())
-            story = next((candidate for candidate, _ in earlier if candidate not in taken), None)
-            story = story or next(
-                candidate for candidate in fresh if candidate not in taken and candidate not in reserved
-            )
+            story = next(reusable, None) or next(new for new in fresh if new not in taken and new not in reserved)
             taken.add(story)
         stories |= dict.fromkeys(group.members, story)
     return stories
@@ -70,6 +68,7 @@ def members_of(placed: Mapping[str, str]) -> dict[str, list[str]]:
 
 
 def story_of(id_: str, documents: Sequence[Record], fields: MetaFields) -> Story:
+    """Return a story whose title is that of the article nearest to the mean vector, or else of the earliest."""
     ordered = by_date(documents, fields)
     titled = [document for document in ordered if document.meta.get(fields.title)] or ordered
     if len(ordered) < 3 or any(document.embedding is None for document in ordered):
@@ -101,9 +100,10 @@ class StoryState(BaseModel):
     """The scored neighbours of articles that are not placed yet. An interrupted run leaves these."""
 
     @classmethod
-    def read(cls, file: Path, scope: Scope) -> Self:
-        state = cls.load(file) if file.exists() else cls(format=1, view=_view(scope), since=0)
-        if state.view != _view(scope):
+    def resume(cls, file: Path, audience: Audience) -> Self:
+        """Return what the last run for this audience left in the file, or an empty state."""
+        state = cls.load(file) if file.exists() else cls(format=1, view=_view(audience), since=0)
+        if state.view != _view(audience):
             raise InputError(
                 f"{file} was made with another --standing-filter or --unpublished. Name another file with --state."
             )
@@ -135,36 +135,36 @@ class StoryState(BaseModel):
         self.since = now
 
     def finish(self) -> None:
+        """Place the articles whose neighbours have been scored."""
         self.placed, self.former, self.links = assign_stories(self.links, self.placed, self.former), {}, {}
 
 
-def usual_file(scope: Scope) -> Path:
+def default_stories_file(location: str, audience: Audience) -> Path:
     """Return an audience's file of stories. Each has its own, so that a hidden article never joins two visible ones."""
     # A search engine's stories may have been stored under this name.
-    named = user_state_path("haystack-fbc") / f"stories-{fingerprint(scope.index, *_audience(scope))}.json"
-    return named if is_url(scope.index) and named.exists() else file_of_view(scope.index, _view(scope))
+    older = user_state_path("haystack-fbc") / f"stories-{fingerprint(location, *_view_parts(audience))}.json"
+    return older if is_url(location) and older.exists() else stories_file(location, _view(audience))
 
 
-def file_of_view(location: str, view: str) -> Path:
-    return folder_beside(location) / (
-        "stories.json" if view == _view(Scope(index=location)) else f"stories-{view}.json"
-    )
+def stories_file(location: str, view: str) -> Path:
+    return state_folder(location) / ("stories.json" if view == _view(Audience()) else f"stories-{view}.json")
 
 
-def states_of(location: str) -> list[StoryState]:
+def saved_states(location: str) -> list[StoryState]:
     """Return an index's stories, for each audience."""
-    files = {usual_file(Scope(index=location)), *folder_beside(location).glob("stories*.json")}
+    files = {default_stories_file(location, Audience()), *state_folder(location).glob("stories*.json")}
     return [StoryState.load(file) for file in sorted(files) if file.exists()]
 
 
-def folder_beside(location: str) -> Path:
-    """Return where a job keeps what it has worked out about an index."""
+def state_folder(location: str) -> Path:
+    """Return the folder in which stories and boxes are kept between runs: the index's own, if it has one."""
     return user_state_path("haystack-fbc") / fingerprint(location) if is_url(location) else Path(location).expanduser()
 
 
-def _view(scope: Scope) -> str:
-    return fingerprint(*_audience(scope))
+def _view(audience: Audience) -> str:
+    """Return the fingerprint of what decides which articles an audience sees."""
+    return fingerprint(*_view_parts(audience))
 
 
-def _audience(scope: Scope) -> list[object]:
-    return [scope.standing, "unpublished"] if scope.unpublished else [scope.standing]
+def _view_parts(audience: Audience) -> list[object]:
+    return [audience.standing, "unpublished"] if audience.unpublished else [audience.standing]

@@ -1,10 +1,11 @@
-"""The editor's page: what it shows for each of its addresses, and its routes."""
+"""The editor's page, or desk: what it shows for each of its addresses, and its routes."""
 
 import json
 import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
@@ -14,9 +15,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from haystack_fbc.errors import InputError
 from haystack_fbc.jobs.linking import suggest_links
-from haystack_fbc.jobs.passages import by_passage, parts_of
-from haystack_fbc.jobs.requests import Query, QueryOptions, pasted
-from haystack_fbc.jobs.searcher import Searcher
+from haystack_fbc.jobs.passages import parts_of, suggest_by_passage
+from haystack_fbc.jobs.searcher import Query, QueryOptions, Searcher, pasted
 from haystack_fbc.jobs.timeline import timeline_of
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.finds import SAME_STORY, offered_by, scoring_in
@@ -33,7 +33,6 @@ from haystack_fbc.text.formats import FORMAT_NAMES, Format, detect_format
 from haystack_fbc.text.linkable import AcceptedLink, with_links
 from haystack_fbc.text.terms import count_words
 from haystack_fbc.views import page
-from haystack_fbc.views.wording import narrowing_note
 
 _RESULTS_A_PAGE, _MOST_RESULTS = 12, 96
 _SENTENCES_A_PAGE, _SUGGESTIONS, _FOR_THE_WHOLE = 25, 3, 8
@@ -46,7 +45,8 @@ _MOST_SPELLINGS = 16
 _LONGEST_SEARCH_WORDS, _LONGEST_SEARCH = 24, 400
 # It ends a sentence, and no abbreviation such as "U.S." The page's script applies it too.
 _FULL_STOP = re.compile(r"\s.*[^A-Z.]\.[\x22”’)]*$|。$")
-_KEPT_CHARACTERS, _CHARACTERS_A_DRAFT = 16_000_000, 2_000
+_SEARCH_RULE = {"characters": _LONGEST_SEARCH, "words": _LONGEST_SEARCH_WORDS, "fullStop": _FULL_STOP.pattern}
+_CACHED_CHARACTERS, _CHARACTERS_A_DRAFT = 16_000_000, 2_000
 _HEADERS = {
     "Content-Security-Policy": f"{page.POLICY}; frame-ancestors 'none'",
     "Cache-Control": "no-store",
@@ -77,9 +77,11 @@ class PageQuery(BaseModel):
         return bool(self.after or self.before or self.field)
 
     def subject(self) -> dict[str, Any]:
+        """Return the parameters that stay when the filters change."""
         return self.model_dump(include={"words", "id", "draft", "pin_to", "order", "find"}, exclude_defaults=True)
 
     def link(self, **changes: object) -> str:
+        """Return this address with some parameters changed."""
         return f"?{urlencode(self.model_copy(update=changes).model_dump(exclude_defaults=True))}"
 
     def as_search(self, conditions: Sequence[str]) -> SearchQuery:
@@ -94,10 +96,10 @@ class PageForm(NamedTuple):
     title: str = ""
     date: str = ""
     format: Format | None = None
-    """The draft's format, if she chose it."""
+    """The draft's format, if the editor chose one."""
 
     def formats(self) -> dict[str, str]:
-        """Return the choices of format, each with its label. The first names the one that the text's signs tell."""
+        """Return the choices of format, each with its label. The first names the detected one."""
         format_ = detect_format(self.text)
         detected = "HTML" if format_ == "html" else FORMAT_NAMES[format_]
         return {"": f"{detected} (detected)" if self.text else "Detect it"} | dict(FORMAT_NAMES.items())
@@ -108,97 +110,96 @@ class LinkedDraftRequest(BaseModel):
     links: list[AcceptedLink] = Field(max_length=_LINKS)
 
 
+Context = dict[str, Any]
+"""Variables for ``desk.html``, which shows a section for each that it is given."""
+
+
 class Desk:
+    """Renders the page for the callers of one ``Answerer``."""
+
     def __init__(self, answerer: Answerer, *, can_write: bool) -> None:
         self._answerer, self._searcher, self._can_write = answerer, answerer.searcher, can_write
+        # This is remembered, since a problem must be shown even if the index cannot be reached.
         self._of_papers = answerer.searcher.holds_papers
 
-    def page(self, asked: PageQuery, typed: PageForm, draft: FileDocument | None, *, has_old_token: bool) -> bytes:
+    def page(self, params: PageQuery, form: PageForm, *, has_old_token: bool) -> bytes:
+        """Return the page for a draft, a stored document or a search, or else the welcome."""
         self._of_papers = self._searcher.holds_papers
-        narrowing = narrowing_by(asked.field, asked.value, self._searcher, self._answerer.public)
-        search = asked.as_search(narrowing.conditions)
+        format_ = form.format or self._searcher.paste_format
+        draft = pasted(form.text, "The draft", format_, title=form.title, date=form.date) if params.draft else None
+        narrowing = _narrowing_by(params.field, params.value, self._searcher, self._answerer.public)
+        search = params.as_search(narrowing.conditions)
 
         def make() -> str:
-            parts = self._parts(asked, search, draft)
-            return self._render(asked, typed, narrowing=narrowing, has_old_token=has_old_token, **parts)
+            context = self._context(params, search, draft)
+            return self.render(params, form, narrowing=narrowing, has_old_token=has_old_token, **context)
 
         with self._answerer.allowing([], search.filters()):
-            return self._answerer.cached((asked, has_old_token), search.filters(), make)
+            return self._answerer.cached((params, has_old_token), search.filters(), make)
 
-    def problem(self, asked: PageQuery, typed: PageForm, problem: str) -> str:
-        return self._render(asked, typed, problem=problem)
+    def render(self, params: PageQuery, form: PageForm, **context: Any) -> str:
+        context |= {"of_papers": self._of_papers, "can_write": self._can_write, "search_rule": _SEARCH_RULE}
+        return page.render("desk.html", self._answerer.view, is_desk=True, params=params, form=form, **context)
 
-    def _parts(self, asked: PageQuery, search: SearchQuery, draft: FileDocument | None) -> dict[str, Any]:
+    def _context(self, params: PageQuery, search: SearchQuery, draft: FileDocument | None) -> Context:
         filters = search.filters()
         if draft and self._of_papers:
-            return self._suggestions(asked, draft, filters)
+            return self._citations(params, draft, filters)
         if draft:
-            return self._related(asked, draft, filters) | self._links(draft, filters)
-        if asked.id:
-            parts = self._related(asked, asked.id, filters)
-            return (
-                parts
-                if self._of_papers
-                else parts | self._beside_an_article(asked.id) | self._pinning(parts["subject"])
-            )
-        if not asked.words.strip():
+            sentences = suggest_links(self._searcher, draft, QueryOptions(top_k=_LINKS, filters=filters))
+            return self._related(params, draft, filters) | {"linked": [own for own in sentences if own.links]}
+        if params.id and self._of_papers:
+            return self._related(params, params.id, filters)
+        if params.id:
+            context = self._related(params, params.id, filters)
+            return context | self._box_and_timeline(params.id) | self._pinning(context["subject"])
+        if not params.words.strip():
             return {}
-        articles = self._searcher.index.fetch([asked.pin_to]) if asked.pin_to else []
+        articles = self._searcher.index.fetch([params.pin_to]) if params.pin_to else []
         return self._search(search) | self._pinning(articles[0] if articles else None)
 
-    def _pinning(self, article: Record | None) -> dict[str, Any]:
+    def _pinning(self, article: Record | None) -> Context:
         return {"pin_to": article} if article and self._can_write and not self._of_papers else {}
 
-    def _render(self, asked: PageQuery, typed: PageForm, **parts: Any) -> str:
-        known = {"asked": asked, "typed": typed, "of_papers": self._of_papers, "can_write": self._can_write}
-        search_rule = {"characters": _LONGEST_SEARCH, "words": _LONGEST_SEARCH_WORDS, "fullStop": _FULL_STOP.pattern}
-        return page.render_desk(self._answerer.public, search_rule=search_rule, **known, **parts)
-
-    def _search(self, search: SearchQuery) -> dict[str, Any]:
-        hits, filters = self._answerer.hits(search), search.filters()
-        if hits.total:
-            return {"hits": hits}
-        if filters and (elsewhere := self._answerer.hits(SearchQuery.model_validate({"q": search.q})).total):
-            return {"hits": hits, "elsewhere": elsewhere}
+    def _search(self, search: SearchQuery) -> Context:
+        results, filters = self._answerer.search(search), search.filters()
+        if results.total:
+            return {"search": results}
+        if filters and (elsewhere := self._answerer.search(SearchQuery.model_validate({"q": search.q})).total):
+            return {"search": results, "elsewhere": elsewhere}
         if count_words(search.q) < _HEADLINE_WORDS:
-            return {"hits": hits}
+            return {"search": results}
         # A headline that is not yet published has no exact match.
-        return {
-            "hits": hits,
-            "answer": self._searcher.related(pasted(search.q, "The text"), QueryOptions(filters=filters)),
-        }
+        answer = self._searcher.related(pasted(search.q, "The text"), QueryOptions(filters=filters))
+        return {"search": results, "answer": answer}
 
-    def _related(self, asked: PageQuery, query: Query, filters: Filters) -> dict[str, Any]:
-        count = min(_RESULTS_A_PAGE * asked.page, _MOST_RESULTS)
-        usual = self._searcher.find_for(QueryOptions()) or ("same-story" if self._has_stories else None)
-        answer = self._searcher.related(query, QueryOptions(top_k=count, filters=filters, find=asked.find or usual))
+    def _related(self, params: PageQuery, query: Query, filters: Filters) -> Context:
+        count = min(_RESULTS_A_PAGE * params.page, _MOST_RESULTS)
+        find = params.find or self._searcher.default_find or ("same-story" if self._has_stories else None)
+        answer = self._searcher.related(query, QueryOptions(top_k=count, filters=filters, find=find))
         has_more, finds = len(answer.related) == count < _MOST_RESULTS, offered_by(self._searcher.config)
         return {"answer": answer, "subject": answer.query, "has_more": has_more, "finds": finds}
 
-    def _beside_an_article(self, id_: str) -> dict[str, Any]:
-        parts: dict[str, Any] = {"box": self._searcher.related(id_, QueryOptions().for_readers()).related}
+    def _box_and_timeline(self, id_: str) -> Context:
+        context: Context = {"box": self._searcher.related(id_, QueryOptions().for_readers()).related}
         if self._has_stories and "date" in self._answerer.public:
             timeline = timeline_of(self._searcher, id_, _EVENTS)
-            parts["timeline"] = timeline if len(timeline.all_events) > 1 else None
-        return parts
+            context["timeline"] = timeline if len(timeline.all_events) > 1 else None
+        return context
 
-    def _links(self, draft: FileDocument, filters: Filters) -> dict[str, Any]:
-        sentences = suggest_links(self._searcher, draft, QueryOptions(top_k=_LINKS, filters=filters))[1]
-        return {"linked": [sentence for sentence in sentences if sentence.links]}
-
-    def _suggestions(self, asked: PageQuery, draft: FileDocument, filters: Filters) -> dict[str, Any]:
-        parts: dict[str, Any] = {"passages": [], "has_more": False}
-        if asked.page == 1:
-            parts["answer"] = self._searcher.related(draft, QueryOptions(top_k=_FOR_THE_WHOLE, filters=filters))
+    def _citations(self, params: PageQuery, draft: FileDocument, filters: Filters) -> Context:
+        """Suggest papers for one page of a draft's sentences, and on the first page for the whole draft."""
+        context: Context = {"passages": [], "has_more": False}
+        if params.page == 1:
+            context["answer"] = self._searcher.related(draft, QueryOptions(top_k=_FOR_THE_WHOLE, filters=filters))
         if any(part.words for part in parts_of(draft.passages, "sentence")):
-            shown = slice(_SENTENCES_A_PAGE * (asked.page - 1), _SENTENCES_A_PAGE * asked.page)
-            answer = by_passage(
-                self._searcher, draft, QueryOptions(top_k=_SUGGESTIONS, filters=filters), "sentence", shown
-            )
-            parts |= {"passages": list(answer.passages), "has_more": answer.parts > shown.stop}
-        if asked.page > 1 and not parts["passages"]:
+            options = QueryOptions(top_k=_SUGGESTIONS, filters=filters)
+            shown = slice(_SENTENCES_A_PAGE * (params.page - 1), _SENTENCES_A_PAGE * params.page)
+            answer = suggest_by_passage(self._searcher, draft, options, "sentence", shown)
+            context |= {"passages": list(answer.passages), "has_more": answer.total_parts > shown.stop}
+        if params.page > 1 and not context["passages"]:
             raise InputError("The draft has no more sentences.")
-        return parts | {"subject": self._searcher.document(draft)}
+        return context | {"subject": self._searcher.document(draft)}
 
     @property
     def _has_stories(self) -> bool:
@@ -207,54 +208,62 @@ class Desk:
 
 @dataclass(frozen=True, kw_only=True)
 class Narrowing:
+    """The filter on one field that the editor typed."""
+
     conditions: list[str] = field(default_factory=list)
     """As ``--where`` takes them. They are alternatives."""
     offered: list[str] = field(default_factory=list)
+    """The values to choose from."""
     note: str | None = None
     """Why nothing can pass."""
 
 
-def narrowing_by(name: str, value: str, searcher: Searcher, public: PublicFields) -> Narrowing:
+def _narrowing_by(name: str, value: str, searcher: Searcher, public: PublicFields) -> Narrowing:
     """Return the conditions for a field and a value, typed in any letter case. With no value, only offer some."""
-    if not (name := name.strip()):
+    name, value = name.strip(), value.strip()
+    if not name:
         return Narrowing()
-    spellings = dict.fromkeys([name, name.lower(), name.title(), name.upper()])
-    public.require([next((spelling for spelling in spellings if spelling in public), name)], "The field")
-    by_spelling = (
-        (spelling, searcher.index.commonest_values(spelling, _KNOWN_VALUES))
-        for spelling in spellings
-        if spelling in public
-    )
-    name, stored = next(((spelling, values) for spelling, values in by_spelling if values), (name, []))
+    spellings = [own for own in dict.fromkeys([name, name.lower(), name.title(), name.upper()]) if own in public]
+    public.require(spellings or [name], "The field")
+    for spelling in spellings:
+        if stored := searcher.index.commonest_values(spelling, _KNOWN_VALUES):
+            name = spelling
+            break
+    else:
+        return Narrowing(conditions=[f"{name}={value}"] if value else [], note=f"Nothing has a field called “{name}”.")
     values = list(dict.fromkeys(map(str, stored)))
-    offered = [value for value in values if 0 < len(value) <= _LONGEST_OFFERED][:_OFFERED_VALUES]
-    if not (value := value.strip()):
-        return Narrowing(offered=offered, note=None if values else narrowing_note(name, value, values))
-    meant = [spelling for spelling in values if spelling.casefold() == value.casefold()][:_MOST_SPELLINGS]
+    offered = [known for known in values if 0 < len(known) <= _LONGEST_OFFERED][:_OFFERED_VALUES]
+    if not value:
+        return Narrowing(offered=offered)
+    meant = [known for known in values if known.casefold() == value.casefold()][:_MOST_SPELLINGS]
+    is_unknown = not meant and len(stored) != _KNOWN_VALUES
     return Narrowing(
         conditions=[f"{name}={spelling}" for spelling in meant or [value]],
         offered=offered,
-        note=None if meant or len(stored) == _KNOWN_VALUES else narrowing_note(name, value, values),
+        note=f"Nothing has “{value}” as its {name}. Choose one of its values." if is_unknown else None,
     )
 
 
 def desk_routes(answerer: Answerer, workers: Workers, token: OwnerToken | None, *, can_write: bool) -> APIRouter:
     router = APIRouter(include_in_schema=False)
     public_desk = Desk(answerer, can_write=can_write)
-    owners_desk = Desk(answerer.showing(PublicFields()), can_write=can_write)
-    drafts: LRUCache[str, PageForm] = LRUCache(_KEPT_CHARACTERS)
+    owners_desk = Desk(answerer.with_public(PublicFields()), can_write=can_write)
+    drafts: LRUCache[str, PageForm] = LRUCache(_CACHED_CHARACTERS)
 
     @router.post("/")
     async def submit(request: Request) -> Response:
         """Redirect to a search or a draft. A draft is kept under a random name, so that Back leads to its page."""
-        form = dict(parse_qsl((await request.body()).decode(errors="replace")))
-        chosen = next((name for name in FORMAT_NAMES if name == form.get("format")), None)
-        draft_form = PageForm(
-            form.get("text", "").replace("\r\n", "\n"), form.get("title", "").strip(), form.get("date", ""), chosen
+        posted = dict(parse_qsl((await request.body()).decode(errors="replace")))
+        form = PageForm(
+            text=posted.get("text", "").replace("\r\n", "\n"),
+            title=posted.get("title", "").strip(),
+            date=posted.get("date", ""),
+            format=next((name for name in FORMAT_NAMES if name == posted.get("format")), None),
         )
-        if _is_a_search(draft_form):
-            return RedirectResponse(PageQuery(words=draft_form.text.strip(), pin_to=form.get("pin_to", "")).link(), 303)
-        drafts.put(name := secrets.token_urlsafe(16), draft_form, sum(map(len, form.values())) + _CHARACTERS_A_DRAFT)
+        if _is_a_search(form):
+            return RedirectResponse(PageQuery(words=form.text.strip(), pin_to=posted.get("pin_to", "")).link(), 303)
+        name = secrets.token_urlsafe(16)
+        drafts.put(name, form, sum(map(len, posted.values())) + _CHARACTERS_A_DRAFT)
         return RedirectResponse(f"?draft={name}", 303)
 
     @router.post("/linked-draft")
@@ -273,36 +282,33 @@ def desk_routes(answerer: Answerer, workers: Workers, token: OwnerToken | None, 
             return onward
         desk = owners_desk if is_owner else public_desk
         has_old_token = bool(token and not is_owner and token.offered_in(request))
+        params, form = PageQuery(), PageForm()
         try:
-            asked = PageQuery.model_validate(dict(request.query_params))
-        except ValidationError:
-            return HTMLResponse(
-                desk.problem(PageQuery(), PageForm(), "This address is not one that the page made."), 422, _HEADERS
-            )
-        draft_form = drafts.get(asked.draft)
-        typed = draft_form or PageForm(asked.words)
-        if asked.draft and not draft_form:
-            return HTMLResponse(desk.problem(asked, typed, _FORGOTTEN), 404, _HEADERS)
-
-        def made() -> bytes:
-            format_ = typed.format or answerer.searcher.paste_format
-            draft = pasted(typed.text, "The draft", format_, title=typed.title, date=typed.date) if draft_form else None
-            return desk.page(asked, typed, draft, has_old_token=has_old_token)
-
-        kind: Kind = "many queries" if asked.id or asked.draft else "search"
-        try:
-            return HTMLResponse(await workers.run(request, kind, made, size=len(typed.text)), headers=_HEADERS)
+            params = _page_query(request)
+            kept = drafts.get(params.draft)
+            form = kept or PageForm(params.words)
+            if params.draft and not kept:
+                raise HTTPException(404, _FORGOTTEN)
+            kind: Kind = "many queries" if params.id or params.draft else "search"
+            work = partial(desk.page, params, form, has_old_token=has_old_token)
+            return HTMLResponse(await workers.run(request, kind, work, size=len(form.text)), headers=_HEADERS)
         except HTTPException as error:
-            return HTMLResponse(
-                desk.problem(asked, typed, error.detail), error.status_code, {**_HEADERS, **(error.headers or {})}
-            )
+            headers = {**_HEADERS, **(error.headers or {})}
+            return HTMLResponse(desk.render(params, form, problem=error.detail), error.status_code, headers)
 
     return router
 
 
-def _is_a_search(typed: PageForm) -> bool:
+def _page_query(request: Request) -> PageQuery:
+    try:
+        return PageQuery.model_validate(dict(request.query_params))
+    except ValidationError:
+        raise HTTPException(422, "This address is not one that the page made.") from None
+
+
+def _is_a_search(form: PageForm) -> bool:
     """Whether the box holds a few words. A headline or a date may be left over, so it decides only a sentence."""
-    text = typed.text.strip()
+    text = form.text.strip()
     if len(text) > _LONGEST_SEARCH or count_words(text) > _LONGEST_SEARCH_WORDS or "\n" in text:
         return False
-    return not cites(text) and not ((typed.title or typed.date) and _FULL_STOP.search(text))
+    return not cites(text) and not ((form.title or form.date) and _FULL_STOP.search(text))

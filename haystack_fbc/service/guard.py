@@ -20,17 +20,20 @@ from haystack_fbc.readers.row import bare_name
 from haystack_fbc.text.authors import AUTHOR_FIELDS, EDITOR_FIELDS, VENUE_FIELDS
 from haystack_fbc.text.fields import ADDRESS_FIELDS
 from haystack_fbc.views import page
+from haystack_fbc.views.documents import DocumentView
 
 BODY_BYTES = 4_000_000
 
 READ_VARIABLE, WRITE_VARIABLE = "HAYSTACK_FBC_API_KEY", "HAYSTACK_FBC_WRITE_KEY"
 WRITING_PATHS = ("/documents", "/links")
 
-_ALWAYS = ("id", "title")
+_ALWAYS_PUBLIC = ("id", "title")
 
 
 @dataclass(frozen=True)
 class Keys:
+    """The API keys."""
+
     read: str | None = None
     """Without one, anyone may read."""
     write: str | None = None
@@ -38,21 +41,22 @@ class Keys:
 
     @classmethod
     def from_environment(cls) -> Self:
-        keys = cls(_variable(READ_VARIABLE), _variable(WRITE_VARIABLE))
+        keys = cls(_key_from(READ_VARIABLE), _key_from(WRITE_VARIABLE))
         if keys.write and keys.write == keys.read:
             raise InputError(f"{WRITE_VARIABLE} must differ from {READ_VARIABLE}, or every reader could write.")
         return keys
 
     def allow(self, path: str, headers: Headers) -> bool:
+        """Return whether the headers hold the key that this path needs."""
         scheme, _, value = headers.get("authorization", "").partition(" ")
         offered = (value.strip() if scheme.lower() == "bearer" else headers.get("x-api-key", "")).encode("latin-1")
         # A browser sends a password with any site's request, so a password never writes.
-        if self.write and (_is(offered, self.write) or path.rstrip("/") in WRITING_PATHS):
-            return _is(offered, self.write)
+        if self.write and (_is_key(offered, self.write) or path.rstrip("/") in WRITING_PATHS):
+            return _is_key(offered, self.write)
         if scheme.lower() == "basic":
             with suppress(ValueError):
                 offered = base64.b64decode(value).partition(b":")[2]
-        return not self.read or path == "/health" or _is(offered, self.read)
+        return not self.read or path == "/health" or _is_key(offered, self.read)
 
 
 class OwnerToken:
@@ -65,7 +69,7 @@ class OwnerToken:
         self.value = secrets.token_urlsafe(24)
 
     def is_in(self, request: Request) -> bool:
-        return _is(self.offered_in(request).encode(errors="replace"), self.value)
+        return _is_key(self.offered_in(request).encode(errors="replace"), self.value)
 
     def offered_in(self, request: Request) -> str:
         return request.query_params.get("token") or request.cookies.get(_cookie_name(request), "")
@@ -79,11 +83,11 @@ def _cookie_name(request: Request) -> str:
     return f"haystack-fbc-{request.url.port}"
 
 
-def _is(offered: bytes, key: str) -> bool:
+def _is_key(offered: bytes, key: str) -> bool:
     return hmac.compare_digest(offered, key.encode())
 
 
-def _variable(name: str) -> str | None:
+def _key_from(name: str) -> str | None:
     if (key := os.environ.get(name)) is not None and not (key := key.strip()):
         raise InputError(f"{name} is empty. Give it a key, or unset it.")
     return key
@@ -91,17 +95,20 @@ def _variable(name: str) -> str | None:
 
 @dataclass(frozen=True)
 class PublicFields:
+    """The stored fields that a caller may read or filter on, beside the id and the title."""
+
     names: Collection[str] | None = None
     """``None`` makes every field public."""
     in_any_spelling: bool = False
 
     @classmethod
-    def as_our_views_show(cls, *, of_papers: bool) -> Self:
+    def default(cls, *, of_papers: bool) -> Self:
+        """Return the fields that our own pages show: the date, the address, and a paper's authors and venue."""
         of_a_paper = ("doi", *AUTHOR_FIELDS, *EDITOR_FIELDS, *VENUE_FIELDS) if of_papers else ()
         return cls(tuple(dict.fromkeys(map(str.lower, ("date", *ADDRESS_FIELDS, *of_a_paper)))), in_any_spelling=True)
 
     def __contains__(self, field: object) -> bool:
-        if self.names is None or field in _ALWAYS:
+        if self.names is None or field in _ALWAYS_PUBLIC:
             return True
         spelt = bare_name if self.in_any_spelling else str
         public = {spelt(name.removeprefix("meta.")) for name in ("title", *self.names)}
@@ -113,7 +120,7 @@ class PublicFields:
         The message does not reveal whether any document has them.
         """
         if (refused := next((field for field in fields if field not in self), None)) is not None:
-            public = ", ".join(dict.fromkeys([*_ALWAYS, *(self.names or ())]))
+            public = ", ".join(dict.fromkeys([*_ALWAYS_PUBLIC, *(self.names or ())]))
             raise InputError(
                 f"{where}: {refused[:100]!r} is not a public field. The public ones are {public}. "
                 "The service's --public-fields names them."
@@ -161,7 +168,9 @@ class Guard:
 def _unauthorised(path: str) -> Response:
     if path == "/":
         # A browser prompts for a password only if the scheme is Basic, and shows this if the prompt is cancelled.
-        return HTMLResponse(page.render_locked(), 401, {"WWW-Authenticate": 'Basic realm="haystack-fbc"'})
+        return HTMLResponse(
+            page.render("locked.html", DocumentView(public=())), 401, {"WWW-Authenticate": 'Basic realm="haystack-fbc"'}
+        )
     detail = f"Send the {'write' if path in WRITING_PATHS else 'API'} key, as Authorization: Bearer KEY."
     return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
 

@@ -43,7 +43,9 @@ class Metrics:
                 print(json.dumps(line | {"seconds": round(seconds, 4)}), file=self._access_log, flush=True)
 
 
-class Measuring:
+class MetricsMiddleware:
+    """Counts and times each request, up to the start of its response."""
+
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app, self._metrics = app, metrics
 

@@ -1,12 +1,12 @@
-"""The requests and answers that ``/openapi.json`` describes."""
+"""The requests and answers of the routes. ``/openapi.json`` publishes these classes' names and docstrings."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from haystack_fbc.errors import BadFilterError, InputError
-from haystack_fbc.jobs.conditions import between, fields_in, parse_conditions
-from haystack_fbc.jobs.requests import Query, QueryOptions, pasted
+from haystack_fbc.jobs.conditions import date_filter, fields_in, parse_conditions
+from haystack_fbc.jobs.searcher import Query, QueryOptions, pasted
 from haystack_fbc.presets import FindName
 from haystack_fbc.stores.filters import Filters, all_of, at_time, check_filters
 from haystack_fbc.stores.overrides import Action
@@ -17,6 +17,7 @@ from haystack_fbc.text.formats import PasteFormat
 _MOST_COMPARISONS, _MOST_CONDITIONS, _MOST_SHOWN_FIELDS = 64, 256, 64
 # A folder reads a field of every document when a filter first names it, and keeps only some fields in memory.
 _MOST_FILTERED_FIELDS = 8
+_RANK_OPTIONS = {"top_k", "min_score", "distinct", "exclude_cited", "find", "one_per_event"}
 
 Id = Annotated[str | None, Field(description="A stored document's id.")]
 Find = Annotated[
@@ -78,12 +79,12 @@ class RelatedRequest(Article):
 
     def options(self) -> QueryOptions:
         if self.filters:
-            _check(self.filters)
-        options = self.model_dump(include={"top_k", "min_score", "distinct", "exclude_cited", "find", "one_per_event"})
-        return QueryOptions(filters=all_of(between(self.after, self.before), self.filters), **options)
+            _check_filter_limits(self.filters)
+        options = self.model_dump(include=_RANK_OPTIONS)
+        return QueryOptions(filters=all_of(date_filter(self.after, self.before), self.filters), **options)
 
 
-class _Narrowed(BaseModel):
+class _FilteredQuery(BaseModel):
     """What the routes that take a query string share. They ignore other parameters, which caches and trackers add."""
 
     model_config = ConfigDict(allow_inf_nan=False)
@@ -95,11 +96,11 @@ class _Narrowed(BaseModel):
 
     def filters(self) -> Filters:
         if conditions := parse_conditions(self.where, "where"):
-            _check(conditions)
-        return all_of(between(self.after, self.before), conditions)
+            _check_filter_limits(conditions)
+        return all_of(date_filter(self.after, self.before), conditions)
 
 
-class RelatedQuery(_Narrowed):
+class RelatedQuery(_FilteredQuery):
     id: str = Field(description="A stored document's id.")
     find: Find = None
     top_k: int = Field(10, ge=1, le=100)
@@ -110,11 +111,11 @@ class RelatedQuery(_Narrowed):
     format: Literal["json", "html"] | None = Field(None, description="html is a list of links to include in a page.")
 
     def options(self) -> QueryOptions:
-        options = self.model_dump(include={"top_k", "min_score", "distinct", "exclude_cited", "find", "one_per_event"})
+        options = self.model_dump(include=_RANK_OPTIONS)
         return QueryOptions(filters=self.filters(), **options)
 
 
-class SearchQuery(_Narrowed):
+class SearchQuery(_FilteredQuery):
     q: str = Field(description="Words that must all occur. A phrase goes in double quotes.")
     order: Literal["best", "newest"] = "best"
     top_k: int = Field(10, ge=1, le=100, description="How many results a page has.")
@@ -207,8 +208,8 @@ class Problem(BaseModel):
     detail: str
 
 
-def _check(filters: dict[str, Any]) -> None:
-    """Allow filters only on ``id`` and ``meta.NAME``. Any other field would make the store read every document."""
+def _check_filter_limits(filters: dict[str, Any]) -> None:
+    """Refuse a filter that would cost too much. Any field but ``id`` and ``meta.NAME`` would read every document."""
     limits.check_nesting(filters, "filters")
     try:
         check_filters(at_time(filters))

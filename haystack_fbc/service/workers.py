@@ -1,4 +1,4 @@
-"""Running requests on a few threads, in fair turns, and turning their failures into statuses."""
+"""Running requests on a few threads, round-robin by client, and turning their failures into statuses."""
 
 import asyncio
 import logging
@@ -35,17 +35,17 @@ class Workers:
 
     def __init__(self) -> None:
         cores = min(len(processes.cores()), _MOST_THREADS)
-        self._lanes: dict[Kind, _Lane] = {
-            "search": _Lane(2, MOST_WAITING),
-            "query": _Lane(max(2, cores), MOST_WAITING),
-            "many queries": _Lane(max(2, cores // 2), MOST_WAITING),
-            "large": _Lane(1, _MOST_LARGE_WAITING),
-            "write": _Lane(1, MOST_WAITING),
+        self._by_kind: dict[Kind, _Queue] = {
+            "search": _Queue(2, MOST_WAITING),
+            "query": _Queue(max(2, cores), MOST_WAITING),
+            "many queries": _Queue(max(2, cores // 2), MOST_WAITING),
+            "large": _Queue(1, _MOST_LARGE_WAITING),
+            "write": _Queue(1, MOST_WAITING),
         }
 
     @property
     def waiting(self) -> int:
-        return sum(lane.waiting for lane in self._lanes.values())
+        return sum(queue.waiting for queue in self._by_kind.values())
 
     async def run(self, request: Request, kind: Kind, work: Callable[[], Result], *, size: int = 0) -> Result:
         """Return what ``work`` returns, once the request has had its turn.
@@ -53,9 +53,9 @@ class Workers:
         :param size: That of the text to read, beyond the request's body.
         """
         is_large = kind != "write" and len(await request.body()) + size > LARGE_BYTES
-        lane = self._lanes["large" if is_large else kind]
+        queue = self._by_kind["large" if is_large else kind]
         try:
-            return await lane.run(request, work)
+            return await queue.run(request, work)
         except HTTPException:
             raise
         except InputError as error:
@@ -77,14 +77,14 @@ class _Job(NamedTuple):
     outcome: Future[Any]
 
 
-class _Lane:
+class _Queue:
     """Some threads and their queue. Clients take turns, so one that sends many requests delays only itself."""
 
     def __init__(self, threads: int, most_waiting: int) -> None:
         self._threads = ThreadPoolExecutor(threads)
         self._most_waiting = most_waiting
         # The client whose turn is next comes first. Only those with a job that has not begun are here.
-        self._queues: dict[str, list[_Job]] = {}
+        self._by_client: dict[str, list[_Job]] = {}
         self._lock = threading.Lock()
         self.waiting = 0
 
@@ -110,32 +110,32 @@ class _Lane:
             gone.cancel()
 
     def _admit(self, client: str, job: _Job) -> None:
-        """Queue the job. If the lane is full, the client with most in the queue loses its last."""
+        """Queue the job. If the queue is full, the client with most in it loses its last."""
         with self._lock:
             if self.waiting >= self._most_waiting:
                 full = HTTPException(503, f"{self._most_waiting} requests are waiting. Try again shortly.", _RETRY)
-                busiest, jobs = max(self._queues.items(), key=lambda queue: len(queue[1]), default=(client, []))
-                if len(jobs) <= len(self._queues.get(client, ())) + 1:
+                busiest, jobs = max(self._by_client.items(), key=lambda item: len(item[1]), default=(client, []))
+                if len(jobs) <= len(self._by_client.get(client, ())) + 1:
                     raise full
                 self._withdraw(busiest, last := jobs[-1])
                 last.outcome.set_exception(full)
-            self._queues.setdefault(client, []).append(job)
+            self._by_client.setdefault(client, []).append(job)
         self._threads.submit(self._run_next)
 
     def _withdraw(self, client: str, job: _Job) -> None:
-        if job in (jobs := self._queues.get(client, [])):
+        if job in (jobs := self._by_client.get(client, [])):
             jobs.remove(job)
             if not jobs:
-                del self._queues[client]
+                del self._by_client[client]
 
     def _run_next(self) -> None:
         with self._lock:
-            if not self._queues:
+            if not self._by_client:
                 return
-            client = next(iter(self._queues))
-            job, *later = self._queues.pop(client)
+            client = next(iter(self._by_client))
+            job, *later = self._by_client.pop(client)
             if later:
-                self._queues[client] = later
+                self._by_client[client] = later
         if job.outcome.set_running_or_notify_cancel():
             try:
                 job.outcome.set_result(job.work())

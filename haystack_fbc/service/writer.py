@@ -1,4 +1,4 @@
-"""What the routes that write do."""
+"""Storing the documents, pins and blocks that are posted to the service."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -54,11 +54,10 @@ class Writer:
         self._index.close()
 
     def _change(self, row: Any, label: str) -> Change | Outcome:
+        """Read a row as a change, or return why it is refused."""
         try:
-            if (
-                not isinstance(row, dict)
-                or len(documents := list(json_rows(row, label, text_columns(self._options)))) != 1
-            ):
+            documents = list(json_rows(row, label, text_columns(self._options))) if isinstance(row, dict) else []
+            if len(documents) != 1:
                 raise InputError(f"{label} must be an object that holds one document.")
             return feed_change(documents[0], self._options)
         except InputError as error:
@@ -72,15 +71,16 @@ class Writer:
             if len(changes) == 1:
                 return [_refused(changes[0].document.id, error)]
             return [outcome for change in changes for outcome in self._store([change])]
-        ids = (change.document.id for change in plan.changes)
-        return [
-            _refused(id_, rejected.get(id_, outcome))
-            if id_ in rejected or isinstance(outcome, InputError)
-            else {"id": id_, "outcome": "older", "detail": f"It was deleted since. {STAYS_DELETED}."}
-            if outcome == "gone"
-            else {"id": id_, "outcome": outcome}
-            for id_, outcome in zip(ids, plan.outcomes, strict=True)
-        ]
+        outcomes = []
+        for change, outcome in zip(plan.changes, plan.outcomes, strict=True):
+            id_ = change.document.id
+            if id_ in rejected or isinstance(outcome, InputError):
+                outcomes.append(_refused(id_, rejected.get(id_, outcome)))
+            elif outcome == "gone":
+                outcomes.append({"id": id_, "outcome": "older", "detail": f"It was deleted since. {STAYS_DELETED}."})
+            else:
+                outcomes.append({"id": id_, "outcome": outcome})
+        return outcomes
 
 
 def _refused(id_: object, reason: object) -> Outcome:

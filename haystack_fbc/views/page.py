@@ -2,9 +2,10 @@
 
 import base64
 import hashlib
+import math
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -14,20 +15,22 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader
 
-from haystack_fbc.jobs.checking import Finding
+from haystack_fbc.jobs.searcher import is_pinned
 from haystack_fbc.jobs.timeline import Timeline
+from haystack_fbc.presets import LIKELY, POSSIBLE
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
+from haystack_fbc.ranking.rules import LONGEST_EVENT_DAYS
 from haystack_fbc.record import Record
 from haystack_fbc.text.cleaning import as_read, blank_markup, printable, unfilled
 from haystack_fbc.text.digest import DigestSettings, digest_meta, digest_of
 from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.entities import RULES
-from haystack_fbc.text.fields import as_text
+from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.linkable import AcceptedLink
 from haystack_fbc.text.names import name_spans
 from haystack_fbc.views import wording
+from haystack_fbc.views.documents import DocumentView
 from haystack_fbc.views.records import extra_fields
-from haystack_fbc.views.shown import Shown, is_related
 
 _SCRIPT = (files(__package__) / "desk.js").read_text("utf-8")
 _SCRIPT_HASH = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
@@ -35,6 +38,9 @@ POLICY = (
     f"default-src 'none'; script-src 'sha256-{_SCRIPT_HASH}'; style-src 'unsafe-inline'; img-src data:; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'"
 )
+
+_SAME_EVENT = "same event"
+_HEADINGS = {"earlier": "Earlier", _SAME_EVENT: "The same event", "later": "Later", None: "On the same story"}
 
 _SHOWN_CHARACTERS = 20_000
 _PARAGRAPH_END = re.compile(r"(?:\n|(?<=[.!?\"”。！？]))[^\S\n]*+\n\s*+")
@@ -45,34 +51,13 @@ _TICKS = 4
 _PIN_WIDTH = 7
 
 
-def render(**parts: Any) -> Iterator[str]:
-    """Yield the page that ``--html`` writes for ``answers`` or ``drafts``, with any ``fields``."""
-    return _generate("page.html", **parts)
+def stream(template: str, view: DocumentView, **context: Any) -> Iterator[str]:
+    """Yield a page piece by piece, so that a long one can be written while its answers are computed."""
+    return _environment().get_template(template).generate(view=view, **context)
 
 
-def render_timeline(timeline: Timeline, fields: Sequence[str]) -> Iterator[str]:
-    return _generate("timeline.html", timeline=timeline, fields=fields)
-
-
-def render_findings(name: str, findings: Sequence[Finding]) -> Iterator[str]:
-    return _generate("findings.html", name=name, findings=findings)
-
-
-def render_links(results: Sequence[Record], public: Container[str]) -> str:
-    """Return a fragment that a site can include. It is empty if there is nothing to link to."""
-    return "".join(_generate("links.html", results=results, shown=Shown(public)))
-
-
-def render_desk(public: Container[str], **parts: Any) -> str:
-    return "".join(_generate("desk.html", shown=Shown(public), is_desk=True, script=_SCRIPT, **parts))
-
-
-def render_locked() -> str:
-    return "".join(_generate("locked.html"))
-
-
-def _generate(template: str, **parts: Any) -> Iterator[str]:
-    return _environment().get_template(template).generate(**{"fields": (), "shown": Shown(), "is_desk": False} | parts)
+def render(template: str, view: DocumentView, **context: Any) -> str:
+    return "".join(stream(template, view, **context))
 
 
 @cache
@@ -82,13 +67,53 @@ def _environment() -> Environment:
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else as_text(value) if value is None else value,
+        finalize=_printable,
     )
-    environment.globals |= {"wording": wording, "marked": marked, "with_entities": with_entities, "cut_at": cut_at}
-    environment.globals |= {"extra_fields": extra_fields, "axis_of": axis_of, "EVIDENCE_KEY": EVIDENCE_KEY}
-    environment.globals["AcceptedLink"] = AcceptedLink
-    environment.globals["POLICY"], environment.tests["related"] = POLICY, is_related
+    helpers: list[Any] = [AcceptedLink, axis_of, cut_at, extra_fields, marked, sections_of, with_entities]
+    environment.globals |= {helper.__name__: helper for helper in helpers}
+    environment.globals |= {"wording": wording, "EVIDENCE_KEY": EVIDENCE_KEY, "POLICY": POLICY, "SCRIPT": _SCRIPT}
+    environment.globals |= {"fields": (), "is_desk": False}
+    environment.tests["related"] = _is_related
     return environment
+
+
+def _printable(value: object) -> object:
+    """Clean each value that a template prints. Markup is a subclass of ``str``, and must stay as it is."""
+    if value is None:
+        return ""
+    return printable(value) if type(value) is str else value
+
+
+def _is_related(result: Record) -> bool:
+    return (result.score or 0) >= POSSIBLE or is_pinned(result)
+
+
+def sections_of(results: Sequence[Record], view: DocumentView) -> list[tuple[str | None, list[Record]]]:
+    """Return the related results under their headings. A story's are in the order of their dates."""
+    related = list(filter(_is_related, results))
+    if not any("when" in result.meta[EVIDENCE_KEY] for result in related):
+        return [(None, related)] if related else []
+    when = {result.id: result.meta[EVIDENCE_KEY]["when"] for result in related}
+    for id_ in _doubtful_reports([result for result in related if when[result.id] == _SAME_EVENT]):
+        when[id_] = None
+    related.sort(key=lambda result: (not is_pinned(result), view.day(result)))
+    sections = [(name, [result for result in related if when[result.id] == key]) for key, name in _HEADINGS.items()]
+    return [(name, members) for name, members in sections if members]
+
+
+def _doubtful_reports(reports: Sequence[Record]) -> Iterator[str]:
+    """Yield the ids of those that are marked as the same event with no date to bear that out, and may not be it.
+
+    An event lasts a few days, so those far from its best dated report tell of another.
+    """
+    days = {report.id: MetaFields().day(report.meta) for report in reports}
+    event_day = next(filter(None, days.values()), None)
+    for report in reports:
+        evidence, day = report.meta[EVIDENCE_KEY], days[report.id]
+        if evidence["days_apart"] is None and not evidence["is_copy_of_query"]:
+            is_far = day and event_day and abs(day - event_day) > LONGEST_EVENT_DAYS
+            if is_far or (report.score or 0) < LIKELY:
+                yield report.id
 
 
 class Run(NamedTuple):
@@ -109,10 +134,8 @@ def marked(document: Record, entities: Sequence[str], closest: dict[str, Any] | 
     paragraphs: list[list[Run]] = [[]]
     breaks = {match.end() for match in _PARAGRAPH_END.finditer(text, 0, _SHOWN_CHARACTERS)}
     for start, end in pairwise(sorted({0, len(text), *breaks, *(offset for span in kinds for offset in span)})):
-        kind, piece = (
-            next((kind for span, kind in kinds.items() if span[0] <= start < span[1]), "plain"),
-            text[start:end],
-        )
+        kind = next((kind for span, kind in kinds.items() if span[0] <= start < span[1]), "plain")
+        piece = text[start:end]
         if kind == "plain" and end > _SHOWN_CHARACTERS and piece.strip():
             piece = f"{text[start:_SHOWN_CHARACTERS]} […] "
         if start in breaks:
@@ -122,6 +145,7 @@ def marked(document: Record, entities: Sequence[str], closest: dict[str, Any] | 
 
 
 def with_entities(text: str, entities: Sequence[str]) -> list[tuple[str, bool]]:
+    """Return the text's pieces, each with whether it is one of the entities."""
     text = re.sub(r"\s+", " ", unfilled(text))
     return cut_at(text, name_spans(text, entities))
 
@@ -168,7 +192,7 @@ def axis_of(timeline: Timeline) -> Axis | None:
     if len(set(days)) < 2:
         return None
     first, span = min(days), max(days) - min(days) + 1
-    step = -(-span // _MOST_BARS)
+    step = math.ceil(span / _MOST_BARS)
     counts = Counter((day - first) // step for day in days)
     width = 100 / (max(counts) + 1)
 
@@ -176,15 +200,15 @@ def axis_of(timeline: Timeline) -> Axis | None:
         return (day - first + 0.5) / step * width
 
     pins: list[Pin] = []
-    for number, event in enumerate(timeline.events, 1):
+    for number, event in enumerate(timeline.key_events, 1):
         if event.day:
             near = {pin.lane for pin in pins if position(event.day) - pin.left < _PIN_WIDTH}
             lane = min(set(range(len(near) + 1)) - near)
             pins.append(Pin(number, position(event.day), lane, timeline.query.id in event.documents))
-    marked = sorted({first + round((span - 1) * at / (_TICKS - 1)) for at in range(_TICKS)})
+    ticks = sorted({first + round((span - 1) * at / (_TICKS - 1)) for at in range(_TICKS)})
     return Axis(
         bars=[Bar(at * width, width, 100 * count / max(counts.values()), count) for at, count in counts.items()],
         pins=pins,
-        ticks=[(position(day), date.fromordinal(day).isoformat()) for day in marked],
+        ticks=[(position(day), date.fromordinal(day).isoformat()) for day in ticks],
         days_a_bar=step,
     )

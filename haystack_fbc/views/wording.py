@@ -2,17 +2,14 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from haystack_fbc.presets import LIKELY, POSSIBLE
 from haystack_fbc.ranking.rules import NAMED, ONE_PHRASE, SHARED_TAG, TEMPLATE
 from haystack_fbc.ranking.scoring import LEVELS
 from haystack_fbc.ranking.signals import SIGNALS
-from haystack_fbc.record import Record
-from haystack_fbc.text.authors import byline, is_retracted, venue_of
-from haystack_fbc.text.cleaning import as_read, printable, prose
-from haystack_fbc.text.fields import as_text
+from haystack_fbc.text.cleaning import printable
 
 if TYPE_CHECKING:
     from haystack_fbc.jobs.checking import Finding, Kind
@@ -54,30 +51,6 @@ def verdict(score: float) -> str:
     return "Probably related" if score >= LIKELY else "Possibly related" if score >= POSSIBLE else "Not related"
 
 
-def title_of(document: Record, *, shows_text: bool = True) -> str:
-    """Return the title to show. It is shown as written, even if it looks like markup."""
-    title = " ".join(printable(as_text(document.meta.get("title"))).split())
-    return title or (
-        shorten(prose(as_read((document.content or "")[:2_000], document.meta)), 70) if shows_text else "Untitled"
-    )
-
-
-def day_of(document: Record) -> str:
-    return as_text(document.meta.get("date"))[:10]
-
-
-def paper_line(document: Record, public: Container[str] | None = None) -> str:
-    """Return who wrote a paper, when, and where it appeared."""
-    meta = {name: value for name, value in document.meta.items() if public is None or name in public}
-    parts = (
-        byline(meta),
-        as_text(meta.get("date"))[:4],
-        shorten(venue_of(meta), 60),
-        "RETRACTED" if is_retracted(meta) else "",
-    )
-    return " ".join(printable(", ".join(filter(None, parts))).split())
-
-
 def with_gap(text: str, gap: int | None) -> str:
     return text if gap is None else f"{text[:gap]} [?]{text[gap:]}"
 
@@ -113,30 +86,24 @@ def copy_note(evidence: dict[str, Any], titles: Mapping[str, str]) -> str | None
     return evidence["copy_of"] and f"A copy of “{shorten(titles.get(evidence['copy_of'], 'another result'), 60)}”"
 
 
-def narrowing_note(field: str, value: str, values: Sequence[str]) -> str:
-    """Say why a field and a value let nothing through, given the values that the field has."""
-    if not values:
-        return f"Nothing has a field called “{field}”."
-    return f"Nothing has “{value}” as its {field}. Choose one of its values."
-
-
-def search_note(hits: "SearchResults") -> str:
-    first, last = hits.skipped + 1, hits.skipped + len(hits.matches)
-    note = f"{counted(hits.total, 'result')}." if hits.total else "Nothing has all of these words."
-    if hits.matches and len(hits.matches) < hits.total:
+def search_note(results: "SearchResults") -> str:
+    first, last = results.skipped + 1, results.skipped + len(results.hits)
+    note = f"{counted(results.total, 'result')}." if results.total else "Nothing has all of these words."
+    if 0 < len(results.hits) < results.total:
         note = f"{first:,} to {last:,} of {note}"
-    slips = (f"Nothing has “{word}”, so this is for “{meant}”." for word, meant in hits.corrections.items())
-    return " ".join([*slips, note])
+    typos = (f"Nothing has “{word}”, so this is for “{meant}”." for word, meant in results.corrections.items())
+    return " ".join([*typos, note])
 
 
 def timeline_note(timeline: "Timeline") -> str:
     if len(timeline.days) == 1:
         return "No other article of this story was found."
     note = f"Found {counted(len(timeline.days), 'article')} on {counted(len(timeline.all_events), 'event')}."
-    return note if len(timeline.events) == len(timeline.all_events) else f"{note} These are the key ones."
+    return note if len(timeline.key_events) == len(timeline.all_events) else f"{note} These are the key ones."
 
 
 def event_note(event: "Event", timeline: "Timeline") -> str:
+    """Say how many other articles report an event, and whether the query is among them."""
     more = counted(len(event.documents) - 1, "more report") if event.documents[1:] else ""
     if event.best.id != timeline.query.id and timeline.query.id in event.documents:
         return f"{more}, among them this article" if event.documents[2:] else "this article reports it too"
@@ -147,13 +114,17 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else textwrap.wrap(text, length - 1)[0] + "…"
 
 
 def figures(evidence: dict[str, Any]) -> list[tuple[str, float]]:
     """Return what each reason adds to the logit, the largest first."""
-    sums = _sums(evidence)
+    sums = _logits_by_reason(evidence)
     if (days := evidence["days_apart"]) is not None and "date" in sums:
         sums["same day" if days == 0 else f"{counted(days, 'day')} apart"] = sums.pop("date")
     ordered = sorted(sums.items(), key=lambda reason: -reason[1])
@@ -165,15 +136,17 @@ def in_figures(evidence: dict[str, Any]) -> str:
 
 
 def in_words(evidence: dict[str, Any], *, is_related: bool) -> str:
+    """Say in sentences what speaks most for a related result, or against an unrelated one."""
     sayings, sign = (_FOR, 1) if is_related else (_AGAINST, -1)
-    ordered = sorted(_sums(evidence).items(), key=lambda reason: -sign * reason[1])
+    ordered = sorted(_logits_by_reason(evidence).items(), key=lambda reason: -sign * reason[1])
     said = [sayings[name] for name, part in ordered if name in sayings and sign * part >= _WORTH_SAYING][:_MOST_SAID]
     if (days := evidence["days_apart"]) is not None:
         said.append("They are of the same day." if days == 0 else f"They are {counted(days, 'day')} apart.")
     return " ".join(["An editor pinned it.", *said] if "pinned" in evidence else said) or "Nothing stands out."
 
 
-def _sums(evidence: dict[str, Any]) -> dict[str, float]:
+def _logits_by_reason(evidence: dict[str, Any]) -> dict[str, float]:
+    """Add up what the signals gave to the logit, under the names of the reasons that users see."""
     sums: dict[str, float] = {}
     # Only the finds for papers weigh phrases without the subject.
     of_papers = "phrases" in evidence["signals"] and "subject" not in evidence["signals"]

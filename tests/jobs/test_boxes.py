@@ -8,7 +8,7 @@ from fastapi.testclient import TestClient
 from haystack import Document
 
 from haystack_fbc import load_pipeline
-from haystack_fbc.jobs.requests import Scope
+from haystack_fbc.jobs.searcher import SearcherSettings
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
 from tests.helpers import related, write_rows
@@ -79,7 +79,7 @@ def test_find_and_min_score_choose(command, kitchen, boxes):
 
 
 def test_the_service_gives_the_same_box(kitchen, boxes):
-    html = TestClient(create_app(Answerer(Scope(index=str(kitchen))))).get(
+    html = TestClient(create_app(Answerer(SearcherSettings(index=str(kitchen))))).get(
         "/related?id=oat-pancakes&format=html&top_k=5"
     )
     assert [link.split("/")[0] for link in html.text.split("kitchen.example/")[1:]] == boxes()["oat-pancakes"]

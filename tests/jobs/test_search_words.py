@@ -6,9 +6,8 @@ import re
 import pytest
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.jobs.requests import Scope
-from haystack_fbc.jobs.search import Search, search
-from haystack_fbc.jobs.searcher import Searcher
+from haystack_fbc.jobs.search import SearchRequest, search
+from haystack_fbc.jobs.searcher import Searcher, SearcherSettings
 from tests.helpers import ROOT, write_rows
 from tests.stores.engines.conftest import name, opensearch, plain_url  # noqa: F401
 
@@ -42,12 +41,12 @@ def indexed(request, command, tmp_path):
     def index(file, *options):
         code, _, messages = command("index", file, "--index", location, *options)
         assert code == 0, messages
-        opened.append(searcher := Searcher(Scope(index=location)))
+        opened.append(searcher := Searcher(SearcherSettings(index=location)))
 
         def ids(words, **asked):
-            found = search(searcher, Search(words=words, top_k=100, **asked))
-            assert found.total == len(found.matches)
-            return [each.document.id for each in found.matches]
+            found = search(searcher, SearchRequest(words=words, top_k=100, **asked))
+            assert found.total == len(found.hits)
+            return [each.document.id for each in found.hits]
 
         return ids
 
@@ -112,10 +111,10 @@ def test_a_search_needs_every_word_or_is_refused(command, tmp_path):
     command(
         "index", write_rows(tmp_path / "a.jsonl", {"id": "a", "content": " ".join(words)}), "--index", tmp_path / "i"
     )
-    searcher = Searcher(Scope(index=str(tmp_path / "i")))
+    searcher = Searcher(SearcherSettings(index=str(tmp_path / "i")))
 
     def total(*asked):
-        return search(searcher, Search(words=" ".join(asked))).total
+        return search(searcher, SearchRequest(words=" ".join(asked))).total
 
     assert total(*words[:40], *words[:40]) == 1
     assert total(*words[:39], "zebra") == 0

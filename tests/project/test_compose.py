@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from haystack_fbc.jobs.stories import folder_beside
+from haystack_fbc.jobs.stories import state_folder
 from tests.helpers import COMMAND, ROOT, stored
 
 COMPOSE = yaml.safe_load((ROOT / "docker" / "compose.yaml").read_text("utf-8"))
@@ -39,4 +39,4 @@ def test_the_stories_ids_are_kept_in_a_volume(file, monkeypatch):
     for name in ("index", "serve"):
         mounts = (volume.rpartition(":") for volume in COMPOSE["services"][name]["volumes"])
         kept = [Path(target) for source, _, target in mounts if source in COMPOSE["volumes"]]
-        assert any(map(folder_beside(URL).is_relative_to, kept))
+        assert any(map(state_folder(URL).is_relative_to, kept))

@@ -10,8 +10,7 @@ import pytest
 
 from haystack_fbc import FaissStore, load_pipeline
 from haystack_fbc.conversion import to_shortlist
-from haystack_fbc.jobs.requests import Scope
-from haystack_fbc.jobs.searcher import Searcher
+from haystack_fbc.jobs.searcher import Searcher, SearcherSettings
 from haystack_fbc.stores.folder.database import FORMAT
 from haystack_fbc.text.fields import MetaFields
 from haystack_fbc.text.links import address_keys, link_keys, target_keys
@@ -28,8 +27,8 @@ def source(text):
 
 
 def references(index, id_, **scope):
-    with closing(Searcher(Scope(index=str(index), **scope))) as searcher:
-        return searcher.prepared(searcher.document(id_)).meta.get("references", [])
+    with closing(Searcher(SearcherSettings(index=str(index), **scope))) as searcher:
+        return searcher.prepare(searcher.document(id_)).meta.get("references", [])
 
 
 def leads_to(text, address=TARGET["url"]):

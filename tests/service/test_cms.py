@@ -13,7 +13,7 @@ from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
 from haystack_fbc.jobs.conditions import parse_conditions
-from haystack_fbc.jobs.requests import Scope
+from haystack_fbc.jobs.searcher import SearcherSettings
 from haystack_fbc.readers.row import DEFAULT_OPTIONS
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
@@ -38,7 +38,7 @@ def log():
 
 @pytest.fixture
 def client(own_archive, log):
-    answerer = Answerer(Scope(index=str(own_archive), standing=parse_conditions(["date<=now"], "")))
+    answerer = Answerer(SearcherSettings(index=str(own_archive), standing=parse_conditions(["date<=now"], "")))
     writer = Writer(str(own_archive), DEFAULT_OPTIONS)
     yield TestClient(create_app(answerer, key="read", writing=("write", writer), access_log=log), headers=READING)
     writer.close()
@@ -54,7 +54,7 @@ def test_only_the_write_key_writes_and_without_one_no_route_does(client, archive
         assert {client.post(route, json=[NEW], headers=headers).status_code for route in ("/documents", "/links")} == {
             401
         }
-    reader = TestClient(create_app(Answerer(Scope(index=str(archive), fast=True))))
+    reader = TestClient(create_app(Answerer(SearcherSettings(index=str(archive), fast=True))))
     assert reader.post("/documents", json=[NEW], headers=WRITING).status_code == 404
 
 
@@ -148,20 +148,22 @@ def test_the_timeline_is_the_commands(client, command, own_archive):
     ],
 )
 def test_no_new_route_reads_a_field_that_is_not_public(archive, address):
-    answer = TestClient(create_app(Answerer(Scope(index=str(archive), fast=True), PublicFields(["url"])))).get(address)
+    answer = TestClient(
+        create_app(Answerer(SearcherSettings(index=str(archive), fast=True), PublicFields(["url"])))
+    ).get(address)
     assert (answer.status_code, "is not a public field" in answer.text) == (422, True)
 
 
 def test_a_kept_answer_does_not_wait_for_the_workers(client, monkeypatch):
     asked, is_searching, may_go_on = "/related?id=ferry-fire", threading.Semaphore(0), threading.Event()
-    first, search = client.get(asked).raise_for_status().content, Answerer.hits
+    first, search = client.get(asked).raise_for_status().content, Answerer.search
 
     def stalled(self, query):
         is_searching.release()
         assert may_go_on.wait(30)
         return search(self, query)
 
-    monkeypatch.setattr(Answerer, "hits", stalled)
+    monkeypatch.setattr(Answerer, "search", stalled)
     with client, ThreadPoolExecutor(2) as pool:
         searches = [pool.submit(client.get, "/search?q=ferry") for _ in range(2)]
         assert is_searching.acquire(timeout=30)

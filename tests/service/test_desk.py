@@ -9,7 +9,7 @@ from haystack import Document
 
 from haystack_fbc import load_pipeline
 from tests.helpers import printed_address, serving
-from tests.jobs.test_links_in_text import DRAFT
+from tests.jobs.test_linking import DRAFT
 from tests.service.browsing import as_owner, ask, copied, follow, row, titles
 
 pytestmark = pytest.mark.slow

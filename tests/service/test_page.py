@@ -10,7 +10,6 @@ from haystack import Document
 from pybtex.database import parse_string
 
 from haystack_fbc import load_pipeline
-from haystack_fbc.views.page import marked, with_entities
 from tests.helpers import COMMAND, ROOT, printed_address, serving
 from tests.service.browsing import as_owner, ask, copied, follow, row, titles
 
@@ -269,14 +268,3 @@ def test_html_writes_the_same_view_as_one_file(page, address, command, index, ar
     page.reload()
     assert page.locator(".verdict").inner_text() == "Not related"
     assert "The related one" not in page.inner_text("main")
-
-
-def test_marking_keeps_every_word_and_takes_no_part_of_one_for_a_name():
-    content = "<p>Ada met Adam. Then &quot;Ada&quot; left.</p><p>星河通讯的 Ada.</p>"
-    paragraphs = marked(Document(content=content), ["Ada", "星河"], None)
-    texts = ["".join(words for run in runs for words, _ in run.pieces).split() for runs in paragraphs]
-    assert texts == [["Ada", "met", "Adam.", "Then", '"Ada"', "left."], ["星河通讯的", "Ada."]]
-    assert [words for words, is_entity in with_entities("ADA, Adam 的星河", ["Ada", "星河"]) if is_entity] == [
-        "ADA",
-        "星河",
-    ]

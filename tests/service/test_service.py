@@ -7,7 +7,7 @@ from fastapi.testclient import TestClient
 
 from haystack_fbc.errors import UnavailableError
 from haystack_fbc.jobs.conditions import parse_conditions
-from haystack_fbc.jobs.requests import Scope
+from haystack_fbc.jobs.searcher import SearcherSettings
 from haystack_fbc.service import workers
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
@@ -19,7 +19,7 @@ from tests.helpers import found, free_port, related, serving
 def answerer(archive):
     """It hides flood-bridge and the two articles on the cup."""
     standing = parse_conditions(["story!=cup", "id!=flood-bridge"], "")
-    return Answerer(Scope(index=str(archive), standing=standing))
+    return Answerer(SearcherSettings(index=str(archive), standing=standing))
 
 
 @pytest.fixture

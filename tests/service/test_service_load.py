@@ -13,7 +13,7 @@ import uvicorn
 from fastapi import HTTPException, Request
 from fastapi.testclient import TestClient
 
-from haystack_fbc.jobs.requests import Scope
+from haystack_fbc.jobs.searcher import SearcherSettings
 from haystack_fbc.jobs.timeline import timeline_of
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
@@ -25,7 +25,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def answerer(own_archive):
-    return Answerer(Scope(index=str(own_archive), fast=True))
+    return Answerer(SearcherSettings(index=str(own_archive), fast=True))
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from haystack_fbc.jobs.conditions import parse_conditions
-from haystack_fbc.jobs.requests import Scope
+from haystack_fbc.jobs.searcher import SearcherSettings
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
 from haystack_fbc.service.guard import OwnerToken, PublicFields
@@ -14,7 +14,7 @@ from tests.helpers import free_port, printed_address, related, running, serving
 
 def client_of(index, public=None, standing=()):
     answerer = Answerer(
-        Scope(index=str(index), fast=True, standing=parse_conditions(standing, "")), PublicFields(public)
+        SearcherSettings(index=str(index), fast=True, standing=parse_conditions(standing, "")), PublicFields(public)
     )
     return TestClient(create_app(answerer))
 
@@ -125,7 +125,7 @@ def ending(articles):
 
 def test_only_the_token_shows_every_field_and_its_answers_are_not_shared(archive, ending):
     token = OwnerToken()
-    app = create_app(Answerer(Scope(index=str(archive), fast=True), PublicFields(["date"])), token=token)
+    app = create_app(Answerer(SearcherSettings(index=str(archive), fast=True), PublicFields(["date"])), token=token)
     owner, other = TestClient(app), TestClient(app)
     for route in ("/related?id=cup-final", "/search?q=cup", "/timeline?id=cup-final"):
         answer = other.get(f"{route}&fields=story&token={token.value}")
@@ -146,7 +146,7 @@ def test_only_the_token_shows_every_field_and_its_answers_are_not_shared(archive
 
 def test_the_token_does_not_replace_the_key(archive):
     token = OwnerToken()
-    client = TestClient(create_app(Answerer(Scope(index=str(archive), fast=True)), key="k", token=token))
+    client = TestClient(create_app(Answerer(SearcherSettings(index=str(archive), fast=True)), key="k", token=token))
     assert client.get("/search", params={"q": "cup", "token": token.value}).status_code == 401
 
 

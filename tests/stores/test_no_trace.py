@@ -15,7 +15,7 @@ from typer.main import get_command
 
 from haystack_fbc import ArchiveToolset, FBCError, load_pipeline
 from haystack_fbc.cli.app import app
-from haystack_fbc.jobs.requests import Scope
+from haystack_fbc.jobs.searcher import SearcherSettings
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
 from tests.helpers import COMMAND
@@ -110,7 +110,7 @@ def routes_of(holder):
 
 def test_routes(pair, monkeypatch):
     def ask():
-        answers, client = [], TestClient(service := create_app(Answerer(Scope(index="archive"))))
+        answers, client = [], TestClient(service := create_app(Answerer(SearcherSettings(index="archive"))))
         for method, path in routes_of(service):
             for given in REQUESTS[method, path]:
                 form = "params" if method == "GET" else "data" if path == "/" else "json"
@@ -174,7 +174,7 @@ def test_pipelines(tmp_path, monkeypatch, name):
 def test_a_kept_answer_goes_when_its_article_is_put_behind_the_paywall(pair, tmp_path):
     folder = shutil.copytree(pair[0] / "archive", tmp_path / "archive")
     client, asked = (
-        TestClient(create_app(Answerer(Scope(index=str(folder))))),
+        TestClient(create_app(Answerer(SearcherSettings(index=str(folder))))),
         {"id": "ferry-fire", "fields": "content"},
     )
     assert "car deck" in client.get("/related", params=asked).text

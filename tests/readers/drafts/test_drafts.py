@@ -15,7 +15,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from haystack_fbc import FBCError
-from haystack_fbc.jobs.requests import pasted
+from haystack_fbc.jobs.searcher import pasted
 from haystack_fbc.readers.documents import Source, read_documents
 from haystack_fbc.text.cleaning import prose
 from haystack_fbc.text.formats import detect_format

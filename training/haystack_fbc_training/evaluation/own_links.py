@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.jobs.conditions import between
-from haystack_fbc.jobs.requests import QueryOptions, Scope
-from haystack_fbc.jobs.searcher import Searcher
+from haystack_fbc.jobs.conditions import date_filter
+from haystack_fbc.jobs.searcher import QueryOptions, Searcher, SearcherSettings
 from haystack_fbc.support.caching import fingerprint
 from haystack_fbc_training.console import markdown_table, track
 from haystack_fbc_training.evaluation.metrics import DEPTH, ndcg_at_10
@@ -24,7 +23,7 @@ def evaluate_index(model: str, index: str, against: str | None = None) -> dict[s
     """Ask for each article that has links, among those of its day or earlier. Its own links count in no signal."""
     with ExitStack() as stack:
         searchers = {
-            name: stack.enter_context(closing(Searcher(Scope(index=index, model=name))))
+            name: stack.enter_context(closing(Searcher(SearcherSettings(index=index, model=name))))
             for name in filter(None, (model, against))
         }
         ids, texts, days, references = _read(searcher := searchers[model])
@@ -44,7 +43,7 @@ def evaluate_index(model: str, index: str, against: str | None = None) -> dict[s
         runs: dict[str, list[tuple[float, float]]] = {}
         for at in track(sorted(links, key=lambda at: fingerprint(ids[at]))[:_MOST_QUERIES], "Asking"):
             # An undated article may be of any day.
-            later = None if np.isnan(days[at]) else between(date.fromordinal(int(days[at]) + 1).isoformat(), None)
+            later = None if np.isnan(days[at]) else date_filter(date.fromordinal(int(days[at]) + 1).isoformat(), None)
             wanted = QueryOptions(top_k=DEPTH, filters=later and {"operator": "NOT", "conditions": [later]})
             ours = {
                 name: [positions[result.id] for result in own.related(ids[at], wanted).related]

@@ -7,7 +7,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from haystack_fbc import load_pipeline
-from haystack_fbc.jobs.requests import Scope, pasted
+from haystack_fbc.jobs.searcher import SearcherSettings, pasted
 from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.service.answerer import Answerer
 from haystack_fbc.service.app import create_app
@@ -59,7 +59,7 @@ def test_no_target_is_later_than_the_draft(index, articles):
         sentences = client.post("/related", json=request).json()["sentences"]
         return [result["date"][:10] for sentence in sentences for result in sentence["related"]]
 
-    client = TestClient(create_app(Answerer(Scope(index=str(index)))))
+    client = TestClient(create_app(Answerer(SearcherSettings(index=str(index)))))
     assert max(dates("2025-03-12")) == articles["ferry-inquiry"].meta["date"][:10]
     assert max(dates("2025-03-11")) < "2025-03-12"
 
@@ -114,7 +114,7 @@ def test_a_checkpoint_without_anchor_weights_still_suggests_links(command, index
 
 
 def test_a_cms_gets_offsets_into_the_html_that_it_sent(index):
-    client = TestClient(create_app(Answerer(Scope(index=str(index)), PublicFields(["url"]))))
+    client = TestClient(create_app(Answerer(SearcherSettings(index=str(index)), PublicFields(["url"]))))
     text = (
         "<p>😀 " + DRAFT.replace("\n\n", "</p>\r\n<p>").replace("a cracked", "<em>a</em> cracked &amp; rusty") + "</p>"
     )
@@ -149,7 +149,7 @@ def test_the_services_box_holds_no_copy_and_nothing_in_another_language(own_arch
         {"id": "again", "title": "Pipe again", "date": "2025-03-12", "content": articles["ferry-inquiry"].content},
         {"id": "fr", "title": "Incendie du Northern Tern à Skarne Island", "date": "2025-03-04", "content": french},
     )
-    client = TestClient(create_app(Answerer(Scope(index=str(own_archive)))))
+    client = TestClient(create_app(Answerer(SearcherSettings(index=str(own_archive)))))
     assert {"wire", "again", "fr"} <= {each["id"] for each in client.get("/related?id=ferry-fire").json()["related"]}
     box = client.get("/related?id=ferry-fire&format=html&min_score=0.01").text
     assert ("Ship ablaze" in box, "Incendie" in box) == (False, False)
@@ -158,7 +158,7 @@ def test_the_services_box_holds_no_copy_and_nothing_in_another_language(own_arch
 
 def test_the_service_keeps_to_http_and_json(own_archive, feed):
     feed(b'{"id": "nan", "title": "Zorvath", "content": "Zorvath.", "rating": [NaN, {"a": Infinity}]}')
-    client = TestClient(create_app(Answerer(Scope(index=str(own_archive)))))
+    client = TestClient(create_app(Answerer(SearcherSettings(index=str(own_archive)))))
     assert [client.head(path).status_code for path in ("/health", "/related?id=ferry-fire")] == [200, 200]
     answer = json.loads(client.get("/search?q=Zorvath&fields=rating").text, parse_constant=pytest.fail)
     assert answer["results"][0]["rating"] == [None, {"a": None}]

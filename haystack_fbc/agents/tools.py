@@ -5,26 +5,28 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.jobs.conditions import between
-from haystack_fbc.jobs.requests import QueryOptions, Scope, pasted
-from haystack_fbc.jobs.search import Search, search
-from haystack_fbc.jobs.searcher import Searcher
+from haystack_fbc.jobs.conditions import date_filter
+from haystack_fbc.jobs.search import SearchRequest, search
+from haystack_fbc.jobs.searcher import QueryOptions, Searcher, SearcherSettings, pasted
 from haystack_fbc.jobs.timeline import timeline_of
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.evidence import EVIDENCE_KEY
 from haystack_fbc.record import Record
-from haystack_fbc.support.caching import lazy
-from haystack_fbc.views.shown import address_of
-from haystack_fbc.views.wording import day_of, paper_line, shorten, title_of
+from haystack_fbc.views.documents import FULL_VIEW
+from haystack_fbc.views.wording import shorten
 
 _MOST_RESULTS = 20
+# The most characters of each.
 _TITLE, _SENTENCE, _NAME, _ADDRESS = 130, 220, 30, 200
 _NAMES_SHOWN = 3
 
 
-class ToolAnswers:
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+class ArchiveTools:
+    """The tools ``related``, ``search`` and ``timeline`` on one index, which the first call opens."""
+
+    def __init__(self, settings: SearcherSettings) -> None:
+        self._settings = settings
+        self._opened: Searcher | None = None
 
     @property
     def tools(self) -> list[Callable[..., str]]:
@@ -51,12 +53,10 @@ class ToolAnswers:
         """
         if bool(id) == bool(text):
             raise InputError("Give either id or text.")
-        wanted = QueryOptions(
-            top_k=_bounded(top_k), find=find, filters=between(after or None, before or None), distinct=True
-        )
+        filters = date_filter(after or None, before or None)
+        options = QueryOptions(top_k=_bounded(top_k), find=find, filters=filters, distinct=True)
         query = str(id) if id else pasted(str(text), "The text", self._searcher.paste_format)
-        answer = self._searcher.related(query, wanted)
-        return _json({"results": [self._result(each) for each in answer.related]})
+        return _json({"results": list(map(self._result, self._searcher.related(query, options).related))})
 
     def search(
         self,
@@ -76,11 +76,11 @@ class ToolAnswers:
         :param after: Only documents of this date or later, such as 2025-03-04 or 2025.
         :param before: Only documents of this date or earlier.
         """
-        filters = between(after or None, before or None)
-        asked = Search(words=words, order=order, top_k=_bounded(top_k), page=max(page, 1), filters=filters)
-        found = search(self._searcher, asked)
-        results = [self._described(each.document) | {"passage": each.passage} for each in found.matches]
-        return _json({"total": found.total, "results": results, **_filled(corrections=found.corrections)})
+        filters = date_filter(after or None, before or None)
+        request = SearchRequest(words=words, order=order, top_k=_bounded(top_k), page=max(page, 1), filters=filters)
+        results = search(self._searcher, request)
+        hits = [self._summary(hit.document) | {"passage": hit.passage} for hit in results.hits]
+        return _json({"total": results.total, "results": hits, **_not_empty(corrections=results.corrections)})
 
     def timeline(self, id: str, top_k: int = 8) -> str:
         """List the key events of a news article's running story, in order.
@@ -90,27 +90,30 @@ class ToolAnswers:
         """
         story = timeline_of(self._searcher, str(id), _bounded(top_k))
         events = [
-            self._described(each.best)
-            | _filled(sentence=shorten(each.sentence or "", _SENTENCE), articles=len(each.documents))
-            for each in story.events
+            self._summary(event.best)
+            | _not_empty(sentence=shorten(event.sentence or "", _SENTENCE), articles=len(event.documents))
+            for event in story.key_events
         ]
         return _json({"articles": len(story.days), "events": events})
 
     def close(self) -> None:
-        if searcher := vars(self).pop("_searcher", None):
-            searcher.close()
+        if self._opened:
+            self._opened.close()
+        self._opened = None
 
-    @lazy
+    @property
     def _searcher(self) -> Searcher:
-        return Searcher(self._scope)
+        if self._opened is None:
+            self._opened = Searcher(self._settings)
+        return self._opened
 
     def _result(self, document: Record) -> dict[str, Any]:
         evidence = document.meta[EVIDENCE_KEY]
         closest = evidence["sentences"]["candidate"]["text"] if evidence["sentences"] else ""
         return (
-            self._described(document)
+            self._summary(document)
             | {"score": round(document.score or 0, 2)}
-            | _filled(
+            | _not_empty(
                 when=evidence.get("when"),
                 pinned=evidence.get("pinned"),
                 shared=[name for name in evidence["entities"] if len(name) <= _NAME][:_NAMES_SHOWN],
@@ -118,18 +121,21 @@ class ToolAnswers:
             )
         )
 
-    def _described(self, document: Record) -> dict[str, Any]:
-        address = address_of(document) or ""
-        source = shorten(paper_line(document), _TITLE) if self._searcher.holds_papers else None
-        own = _filled(date=None if source else day_of(document), by=source, url=address * (len(address) <= _ADDRESS))
-        return {"id": document.id, "title": shorten(title_of(document), _TITLE), **own}
+    def _summary(self, document: Record) -> dict[str, Any]:
+        """Return what names a document: its id, title, date or authors, and address."""
+        by = shorten(FULL_VIEW.paper_line(document), _TITLE) if self._searcher.holds_papers else None
+        url = FULL_VIEW.web_address(document) or ""
+        details = _not_empty(
+            date=None if by else FULL_VIEW.day(document), by=by, url=url if len(url) <= _ADDRESS else None
+        )
+        return {"id": document.id, "title": shorten(FULL_VIEW.title(document), _TITLE), **details}
 
 
 def _bounded(top_k: int) -> int:
     return min(max(top_k, 1), _MOST_RESULTS)
 
 
-def _filled(**values: object) -> dict[str, object]:
+def _not_empty(**values: object) -> dict[str, object]:
     return {name: value for name, value in values.items() if value}
 
 
