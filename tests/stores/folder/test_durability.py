@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import os
 import random
@@ -26,6 +27,8 @@ def run_command(arguments, log, started, file_limit=None):
     from haystack_fbc.stores.changes import indexer
     from haystack_fbc.stores.folder.database import Database
 
+    # As the command does after its imports. A full collection takes longer than a deletion, and would draw the kills.
+    gc.freeze()
     indexer._BATCH_DOCUMENTS, running._SECONDS_BETWEEN_LINES = BATCH, 0
     writing = Database.writing
     Database.writing = lambda database: started.set() or writing(database)
