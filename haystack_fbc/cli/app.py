@@ -1,4 +1,7 @@
-"""The haystack-fbc command. Each subcommand imports its work when it runs, so that help is quick."""
+"""The subcommands and their options. Each imports its work when it runs, so that help is quick.
+
+``related``, for one, goes on to ``querying.show_related``, then to ``jobs/searcher.py``, and then to ``query.py``.
+"""
 
 from pathlib import Path
 from typing import Annotated, Literal

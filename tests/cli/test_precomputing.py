@@ -5,6 +5,7 @@ import pytest
 
 from haystack_fbc.cli import bulk
 from haystack_fbc.jobs.searcher import Searcher
+from haystack_fbc.support import processes
 from tests.helpers import found, related, write_rows
 
 pytestmark = pytest.mark.slow
@@ -35,6 +36,7 @@ def test_all_gives_what_single_queries_give_on_any_number_of_cores(command, arch
     best = singly[0]["related"][0]
     assert (best["date"], best["url"]) == (articles[best["id"]].meta["date"], None)
     together = related(command, archive, "--all", *options)
+    monkeypatch.setattr(processes, "cores", lambda cores=processes.cores: cores()[:1] * 2)
     monkeypatch.setattr(bulk, "_WORTH_A_PROCESS", 1)
     monkeypatch.setattr(bulk, "_AT_ONCE", 4)
     for answers in (together, related(command, archive, "--all", *options)):
