@@ -60,16 +60,13 @@ def print_suggestions(suggestions: Suggestions, fields: Sequence[str]) -> None:
         _print_links(suggestions, fields)
         return
     location, text = printable(suggestions.passage.place), _excerpt(suggestions.passage, suggestions.gap)
-    _print(Text(location, "cyan"), Text(text, "italic"))
+    results = []
     for document in suggestions.related or []:
         heading = _paper_heading(document) if suggestions.of_papers else _heading(document, FULL_VIEW.key(document))
         if document.id in suggestions.cited:
             heading.append("  already cited", "green")
-        _print(_result(document, heading, fields))
-    if suggestions.related:
-        _print("")
-    else:
-        _print("Nothing related was found.", "")
+        results.append(_result(document, heading, fields))
+    _print(Text(location, "cyan"), Text(text, "italic"), *(results or ["Nothing related was found."]), "")
 
 
 def _print_links(suggestions: Suggestions, fields: Sequence[str]) -> None:
