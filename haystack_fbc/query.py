@@ -188,7 +188,7 @@ class Retriever:
         return self._analyser.completed(batch, self._settings(self._index.unfiltered.provenance()))
 
     def _settings(self, built: Provenance) -> DigestSettings:
-        return DigestSettings.from_fingerprint(built.digest) if built.digest else self._checkpoint.config.digest
+        return built.digest_settings or self._checkpoint.config.digest
 
     def _brought_vector(self, query: Record, built: Provenance) -> Sequence[float] | None:
         """Return the query's own vector, if it can be compared with those of an index whose embedder we lack."""

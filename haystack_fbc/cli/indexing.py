@@ -199,7 +199,7 @@ def _describe(export: Export, target: Target, stored_model: str | None, *, dry_r
         for name, reason in sorted(reasons.items()):
             tell(f"Left out {name}: {reason}.")
     elif reasons:
-        tell(f"Left out {len(reasons):,} that are no articles, or are excluded. --dry-run names each, and says why.")
+        tell(f"Left out as no article, or excluded: {len(reasons):,}. --dry-run names each, and says why.")
 
 
 def _tell_ids(heading: str, ids: Sequence[str]) -> None:

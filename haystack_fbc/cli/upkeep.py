@@ -28,7 +28,6 @@ from haystack_fbc.stores.folder.database import Database, read_provenance, scala
 from haystack_fbc.stores.overrides import Action, override_links
 from haystack_fbc.stores.provenance import Provenance
 from haystack_fbc.text.cleaning import printable
-from haystack_fbc.text.digest import DigestSettings
 
 if TYPE_CHECKING:
     from haystack_fbc.stores.interface import Index
@@ -96,7 +95,7 @@ def export_documents(location: str, output: Path | None, *, backup: bool) -> Non
                 count += 1
             else:
                 others += 1
-    remembered = f", and the revisions of {others:,} ids that are not stored" if others else ""
+    remembered = f", and the revisions of ids that are not stored: {others:,}" if others else ""
     tell(f"Exported {count:,}{remembered}.")
 
 
@@ -140,7 +139,7 @@ def _facts(documents: int, states: Mapping[State, int], provenance: Provenance) 
 
         if is_library(provenance.model):
             unseen = dict.fromkeys(_UNSEEN, 0)
-    settings = DigestSettings.from_fingerprint(provenance.digest) if provenance.digest else None
+    settings = provenance.digest_settings
     return {
         "documents": documents,
         **{str(state): count for state, count in unseen.items()},

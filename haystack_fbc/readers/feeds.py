@@ -148,4 +148,4 @@ def _value(element: Element, name: str) -> str | None:
 def _name(tag: str) -> str:
     """Return an element's name with our prefix for its namespace."""
     space, _, name = tag.rpartition("}")
-    return next((prefix for part, prefix in _PREFIXES.items() if part in space), "other:" * bool(space)) + name
+    return next((prefix for part, prefix in _PREFIXES.items() if part in space), "other:" if space else "") + name

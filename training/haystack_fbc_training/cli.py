@@ -140,8 +140,10 @@ def fit(
         tell("The data has no dev split, so nothing shows whether it is better. Measure it with evaluate --against.")
     elif verdict.is_useless:
         raise InputError(f"{verdict} Train it for longer, or on more labels.")
+    elif verdict.is_better:
+        tell(f"{verdict} Index with: haystack-fbc index FILE --index DIR --model {output}")
     else:
-        tell(f"{verdict}" + f" Index with: haystack-fbc index FILE --index DIR --model {output}" * verdict.is_better)
+        tell(str(verdict))
 
 
 @app.command()

@@ -21,7 +21,7 @@ class Embedder:
         self.tower, self._with_states = tower, with_states or tower.projection is not None
         self._tokenizer = load_tokenizer(tower.config.backbone, token)
         source = NetworkSource(
-            identity=tower.identity + " with states" * self._with_states,
+            identity=f"{tower.identity} with states" if self._with_states else tower.identity,
             build=lambda: tower.build(token, with_states=self._with_states),
             samples=self._samples,
             checks=self._checks,

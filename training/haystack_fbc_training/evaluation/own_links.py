@@ -34,11 +34,10 @@ def evaluate_index(model: str, index: str, against: str | None = None) -> dict[s
             if (earlier := {to for id_ in cited if (to := positions.get(id_, at)) != at and not days[to] > days[at]})
         }
         if not links:
-            advice = (
-                " It is of an earlier format: run haystack-fbc index --upgrade."
-                * searcher.index.unfiltered.is_outdated()
-            )
-            raise InputError(f"No article of {index} links to an earlier one, by its stored address or its id.{advice}")
+            problem = f"No article of {index} links to an earlier one, by its stored address or its id."
+            if searcher.index.unfiltered.is_outdated():
+                problem += " It is of an earlier format: run haystack-fbc index --upgrade."
+            raise InputError(problem)
         matrix = tfidf_matrix(texts, [None] * len(texts))
         runs: dict[str, list[tuple[float, float]]] = {}
         for at in track(sorted(links, key=lambda at: fingerprint(ids[at]))[:_MOST_QUERIES], "Asking"):
