@@ -41,8 +41,8 @@ def lists():
     ]
 
 
-def added_with(logits, lists):
-    return add_network(SCORER, "fbc", lists, SimpleNamespace(read=lambda source, read: {"fbc": logits(source)[read]}))
+def added_with(logits, lists, scorer=SCORER):
+    return add_network(scorer, "fbc", lists, SimpleNamespace(read=lambda source, read: {"fbc": logits(source)[read]}))
 
 
 def test_a_network_that_knows_more_than_the_signals_gains_and_reads_its_average(lists):
@@ -71,3 +71,8 @@ def test_a_network_that_guesses_only_breaks_ties(lists, seed):
     fitted_on = [source for source in lists if source.story % 4 == seed]
     added = added_with(lambda source: noise[source.story], fitted_on)
     assert added.scorer.in_list["fbc"].weights == {"signals": 1, "fbc": 0.03}
+
+
+def test_a_retrained_network_gets_a_new_neutral_value(lists):
+    earlier = SCORER.model_copy(update={"neutral": {"fbc": -9}})
+    assert added_with(lambda source: np.full(SIZE, 5.0), lists, earlier).scorer.neutral["fbc"] == 5

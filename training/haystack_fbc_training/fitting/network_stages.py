@@ -69,9 +69,8 @@ def add_network(
     lists = [source for source in lists if stage in source.values]
     names = [name for name in lists[0].values if name.partition("_")[0] == stage]
     labelled = [Labelled(source.set_name, source.values, source.labels) for source in lists]
-    scorer = scorer.model_copy(
-        update={"neutral": {name: neutral_of(labelled, name) or 0 for name in names} | scorer.neutral}
-    )
+    neutral = {name: neutral_of(labelled, name) or 0 for name in names}
+    scorer = scorer.model_copy(update={"neutral": scorer.neutral | neutral})
     if scorer.alone and (short := [source for source in lists if not (scorer.in_list and is_list(source.values))]):
         scorer = scorer.model_copy(update={"alone": scorer.alone | {stage: _fit_alone(scorer, stage, short)}})
     if scorer.in_list and (long := [source for source in lists if is_list(source.values)]):
