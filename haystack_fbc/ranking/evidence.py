@@ -17,7 +17,7 @@ from haystack_fbc.ranking.scoring import Ranking
 from haystack_fbc.ranking.tables import TermTable
 from haystack_fbc.support.arrays import Ragged, distinct
 from haystack_fbc.text.cleaning import prose
-from haystack_fbc.text.names import spells
+from haystack_fbc.text.names import contains_name
 
 EVIDENCE_KEY = "fbc_evidence"
 
@@ -157,7 +157,7 @@ class _Names(NamedTuple):
 
 
 def _shared_entities(table: TermTable, rows: list[int]) -> Iterator[list[str]]:
-    """Yield the entities of the query or of each row that the other spells too, the most telling first."""
+    """Yield the entities of the query or of each row that the other mentions too, the most telling first."""
     batch = table.batch
     names = Ragged(np.arange(len(batch.names.values)), batch.names.sizes).take(np.array([0, *rows]))
     cells, own_count = batch.name_cells.take(names.values), names.sizes[0]
@@ -179,7 +179,7 @@ def _shared_entities(table: TermTable, rows: list[int]) -> Iterator[list[str]]:
         weight_of: dict[str, float] = defaultdict(float)
         for own, other, may_have in ((query, candidate, in_row), (candidate, query, in_query)):
             for name, number in own.numbers.items():
-                if (differs or may_have[number]) and (name in other.numbers or spells(other.prose, name)):
+                if (differs or may_have[number]) and (name in other.numbers or contains_name(other.prose, name)):
                     weight_of[name] += weights[number]
         shown, covered, numbers = [], set[int](), candidate.numbers | query.numbers
         # Of "Oduya" and "Marta Oduya", the fuller name is shown.

@@ -20,7 +20,7 @@ from haystack_fbc.text.cleaning import MARKUP_FIELD
 from haystack_fbc.text.digest import Digest
 from haystack_fbc.text.document import Sentence, SplitText
 from haystack_fbc.text.fields import MetaFields
-from haystack_fbc.text.names import calendar_words, is_telling
+from haystack_fbc.text.names import calendar_words, is_informative
 from haystack_fbc.text.terms import term_keys, terms
 
 FEATURES_KEY = "features"
@@ -238,7 +238,7 @@ def _term_flags(text: SplitText, digest: Digest, key_sentences: list[str]) -> li
 @lru_cache(maxsize=16_384)
 def _name_terms(name: str, language: str | None) -> list[str]:
     """Return the terms of a name that is worth showing. An archive names the same people and places again and again."""
-    return terms(name, language) if is_telling(name, language) else []
+    return terms(name, language) if is_informative(name, language) else []
 
 
 @cache

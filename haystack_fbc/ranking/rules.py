@@ -21,7 +21,7 @@ from haystack_fbc.text.document import PlainDocument
 from haystack_fbc.text.fields import as_text
 from haystack_fbc.text.languages import detect_language
 from haystack_fbc.text.links import address_keys
-from haystack_fbc.text.names import is_telling, spells
+from haystack_fbc.text.names import contains_name, is_informative
 from haystack_fbc.text.terms import count_words
 
 TEMPLATE, NAMED, ONE_PHRASE, SHARED_TAG = "template", "named_work", "one_phrase", "shared_tag"
@@ -177,7 +177,11 @@ def _names_of_work(text: str, mentions: Sequence[Mention], batch: Batch, row: in
     names: list[object] = [
         name
         for name in short_names(title)
-        if name in text and len(name) > 2 and not name.islower() and is_telling(name, None) and spells(text, name)
+        if name in text
+        and len(name) > 2
+        and not name.islower()
+        and is_informative(name, None)
+        and contains_name(text, name)
     ]
     if quotes_title(text, title):
         names.append(title)

@@ -1,4 +1,4 @@
-"""Telling which entities are worth showing, and where a text spells them."""
+"""Which entities are worth showing, and whether a text mentions one."""
 
 import re
 from collections.abc import Sequence
@@ -38,14 +38,14 @@ def calendar_words(language: str | None) -> frozenset[str]:
 
 
 @lru_cache(maxsize=16_384)
-def is_telling(name: str, language: str | None) -> bool:
+def is_informative(name: str, language: str | None) -> bool:
     """Whether a name is worth showing. "Tuesday", "2019" and a capitalised "Despite" are not."""
     lower = name.casefold().rstrip(".")
     is_ordinary = language in (None, "en") and name.istitle() and lower in stop_words("en")
     return not (is_ordinary or lower in calendar_words(language) or _BARE_NUMBER.fullmatch(name))
 
 
-def spells(text: str, name: str) -> bool:
+def contains_name(text: str, name: str) -> bool:
     """Whether the text has the name as whole words, with its own capitals or all in capitals."""
     # A dateline shouts its place. "WHO" is another word than "Who".
     ordinary = name.title() if name.isupper() and len(name) > _LONGEST_ACRONYM else name
