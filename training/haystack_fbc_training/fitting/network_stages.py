@@ -30,9 +30,9 @@ from haystack_fbc_training.fitting.linear import Labelled, Table, fit_order, fit
 from haystack_fbc_training.fitting.stages import neutral_of
 
 _SIGNALS_ALONE = Weights(bias=0, weights={"signals": 1})
-# The shares of its fitted weight that a network is tried with.
+# The shares of its fitted weight that a network is tried with, until it shows a sure gain.
 _SHARES = (1, 3 / 4, 1 / 2, 1 / 4)
-# If it shows no sure gain with any, it gets this weight, with which it only breaks near ties.
+# If it shows none, it gets this weight, with which it only breaks near ties.
 _LEAST_WEIGHT = 0.03
 
 
@@ -142,10 +142,12 @@ def _add_to_lists(
         added = scorer.model_copy(update={"in_list": in_list, "expected": scorer.expected | used})
         return added, _gain(added, lists, before)
 
-    trials = (weighed({name: share * weight for name, weight in weights.items()}) for share in _SHARES)
-    added, gain = max(trials, key=lambda trial: trial[1].lower_bound)
-    if gain.lower_bound <= 0:
-        added, gain = weighed({names[min(lists[0].find.head, len(names) - 1)]: _LEAST_WEIGHT})
+    for share in _SHARES:
+        if share * max(weights.values()) > _LEAST_WEIGHT:
+            added, gain = weighed({name: share * weight for name, weight in weights.items()})
+            if gain.lower_bound > 0:
+                return added, gain.mean
+    added, gain = weighed({names[min(lists[0].find.head, len(names) - 1)]: _LEAST_WEIGHT})
     return added, gain.mean
 
 
