@@ -2,7 +2,6 @@
 extends: weights
 signal_queries: 0
 held_out: 0.25
-held_out_queries: 300
 reading:
   light: {depth: 10, most: 8, least: 1, average: 4}
   fbc: {depth: 10, most: 7, least: 1, average: 2.5}
