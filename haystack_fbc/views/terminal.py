@@ -60,7 +60,7 @@ def print_suggestions(suggestions: Suggestions, fields: Sequence[str]) -> None:
         _print_links(suggestions, fields)
         return
     location, text = printable(suggestions.passage.place), _excerpt(suggestions.passage, suggestions.gap)
-    results = []
+    results: list[RenderableType] = []
     for document in suggestions.related or []:
         heading = _paper_heading(document) if suggestions.of_papers else _heading(document, FULL_VIEW.key(document))
         if document.id in suggestions.cited:
