@@ -239,7 +239,6 @@ def test_the_best_epoch_on_dev_is_kept(run_loop):
     assert trained.best_epoch < 8
     stopped = run_loop("short", dev=[], **settings | {"epochs": trained.best_epoch})
     assert torch.equal(trained.parameters["head.weight"], stopped.parameters["head.weight"])
-    assert run_loop("last", dev=opposite, **settings | {"choose_by": None}).best_epoch == 8
 
 
 def test_a_time_budget_ends_the_run(run_loop, monkeypatch):

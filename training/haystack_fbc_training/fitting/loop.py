@@ -134,7 +134,7 @@ class Trainer:
             self._log({f"dev/{name}": value for name, value in figures.items()}, self._state["step"])
         name = self._training.choose_by
         sign = 1 if name == "accuracy" else -1
-        if not (name and best and figures) or sign * figures[name] >= sign * best["dev"][name]:
+        if not (best and figures) or sign * figures[name] >= sign * best["dev"][name]:
             self._state["best"] = {"parameters": trainable_state(self._network), "best_epoch": epoch, "dev": figures}
 
     def _measure(self, dev: Sequence[Example], seconds: float) -> dict[str, float]:
