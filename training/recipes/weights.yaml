@@ -3,5 +3,5 @@ start_from: news
 signals: true
 # No network has seen your data, so all of its train split may serve.
 held_out: 1
-# With fewer, chance often gives a network too much weight. More only take longer.
-held_out_queries: 300
+# A network has one or two weights, so more queries would only take longer.
+held_out_queries: 120
