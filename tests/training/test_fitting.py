@@ -239,6 +239,22 @@ def test_the_best_epoch_on_dev_is_kept(run_loop):
     assert trained.best_epoch < 8
     stopped = run_loop("short", dev=[], **settings | {"epochs": trained.best_epoch})
     assert torch.equal(trained.parameters["head.weight"], stopped.parameters["head.weight"])
+    assert run_loop("last", dev=opposite, **settings | {"choose_by": None}).best_epoch == 8
+
+
+def test_a_share_of_each_change_is_kept(run_loop, backbone):
+    torch.manual_seed(0)
+    checkpoint = start(backbone, "fbc", {})
+    before = checkpoint.build("fbc").state_dict()
+    whole, quarter = (
+        replace(checkpoint, changes={"fbc": export_changes(trained.parameters)}).build("fbc").state_dict()
+        for share in (1, 0.25)
+        for trained in [run_loop(f"kept-{share}", backbone="low_rank", backbone_rate=0.01, kept_share=share)]
+    )
+    for name in ("head.weight", "encoder.encoder.layer.0.output.dense.weight"):
+        change = whole[name] - before[name]
+        assert change.abs().max() > 1e-3
+        assert torch.allclose(quarter[name] - before[name], change / 4, atol=2e-5)
 
 
 def test_a_time_budget_ends_the_run(run_loop, monkeypatch):

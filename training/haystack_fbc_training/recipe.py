@@ -60,8 +60,10 @@ class Training(Settings):
     """The fraction of documents that are cut down to their title."""
     untitled: float = Field(default=0, ge=0, le=1)
     """The fraction of documents whose title is removed."""
-    choose_by: Literal["accuracy", "loss"] = "accuracy"
-    """The measure on dev that picks the best epoch."""
+    choose_by: Literal["accuracy", "loss"] | None = "accuracy"
+    """The measure on dev that picks the best epoch. With none, the last epoch is kept."""
+    kept_share: float = Field(default=1, gt=0, le=1)
+    """How much of each weight's change is kept. With less, a network stays sounder on texts unlike its data."""
     dev_examples: PositiveInt | None = None
     """Choose the epoch on a sample of this many."""
 

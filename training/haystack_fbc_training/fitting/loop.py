@@ -20,7 +20,7 @@ from haystack_fbc.models.backends.runner import default_device
 from haystack_fbc_training.console import track
 from haystack_fbc_training.fitting.examples import Example, draw_epoch
 from haystack_fbc_training.fitting.objectives import Objective
-from haystack_fbc_training.fitting.tuning import BACKBONE, make_trainable, trainable_state
+from haystack_fbc_training.fitting.tuning import BACKBONE, interpolated, make_trainable, trainable_state
 from haystack_fbc_training.recipe import Training
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ _DEV_SHARE = 0.1
 @dataclass(frozen=True, kw_only=True)
 class Trained:
     parameters: dict[str, Tensor]
-    """The trainable parameters, as they were after the best epoch."""
+    """The trainable parameters, with the ``kept_share`` of their change up to the best epoch."""
     steps: int
     best_epoch: int
     dev: dict[str, float]
@@ -65,6 +65,7 @@ class Trainer:
             # On a CPU, the fused attention's backward pass is the slower one.
             encoder.set_attn_implementation("eager")
         make_trainable(network, training)
+        self._start = trainable_state(network)
         trainable = {name: value for name, value in network.named_parameters() if value.requires_grad}
         groups = [
             {"params": [value for name, value in trainable.items() if name.startswith(BACKBONE) == key], "peak": rate}
@@ -106,7 +107,8 @@ class Trainer:
                 break
         if self._board:
             self._board.close()
-        return Trained(steps=state["step"], **state["best"])
+        kept = interpolated(self._start, state["best"]["parameters"], training.kept_share)
+        return Trained(steps=state["step"], **state["best"] | {"parameters": kept})
 
     def _step(self, batch: Sequence[Example], step: int, progress: float) -> None:
         accelerator, factor = self._accelerator, rate_factor(progress, self._training)
@@ -134,7 +136,7 @@ class Trainer:
             self._log({f"dev/{name}": value for name, value in figures.items()}, self._state["step"])
         name = self._training.choose_by
         sign = 1 if name == "accuracy" else -1
-        if not (best and figures) or sign * figures[name] >= sign * best["dev"][name]:
+        if not (name and best and figures) or sign * figures[name] >= sign * best["dev"][name]:
             self._state["best"] = {"parameters": trainable_state(self._network), "best_epoch": epoch, "dev": figures}
 
     def _measure(self, dev: Sequence[Example], seconds: float) -> dict[str, float]:

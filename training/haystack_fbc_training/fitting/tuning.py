@@ -68,6 +68,12 @@ def trainable_state(network: nn.Module) -> dict[str, Tensor]:
     return {name: value.detach().cpu().clone() for name, value in network.named_parameters() if value.requires_grad}
 
 
+def interpolated(start: dict[str, Tensor], end: dict[str, Tensor], share: float) -> dict[str, Tensor]:
+    """Return the state whose weights lie this ``share`` of the way from one ``trainable_state`` to a later one."""
+    # A low-rank change is a product whose other factor starts at zero, so this one is kept whole.
+    return {name: value if ".lora_A." in name else start[name].lerp(value, share) for name, value in end.items()}
+
+
 def export_changes(state: dict[str, Tensor], earlier: bytes | None = None) -> bytes:
     """Return ``trainable_state`` as a checkpoint stores it, on top of the ``earlier`` changes that it started from."""
     changes = load(earlier) if earlier else {}
