@@ -46,7 +46,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-checkpoints: runs/news-close-calls runs/news-multilingual-finds runs/news-zh-finds runs/citations-light
+checkpoints: runs/news-fbc runs/news-multilingual-finds runs/news-zh-finds runs/citations-light
 
 # Each checkpoint is one run of its recipe, on these sets.
 mined = $(patsubst %,runs/mined/$(1)/%/mined.json,$(2))
@@ -81,9 +81,10 @@ runs/news-multilingual-finds runs/news-zh-finds: runs/%-finds: \
 		$(call mined,multilingual,$(SITES) $(OTHER_SITES) $(TRACKERS)) | runs/%
 	$(call ADD_FINDS,finds-multilingual)
 
-# A third weighs the networks of news for every find.
-runs/news-close-calls: $(call mined,news,news-politics news-local news-events news-stories links-spotlight-pa \
-		duplicates-xamarin duplicates-english tags-based-cooking tags-chan-books seealso-suttas) | runs/news-finds
+# A third trains the FBC of news on tickets and questions too, and weighs both networks for every find.
+runs/news-fbc: $(call mined,news,news-politics news-local) $(call mined,fbc,duplicates-xamarin) \
+		$(call mined,news,duplicates-english news-stories) $(call mined,fbc,news-politics-stories) \
+		$(call mined,news,links-rust links-18f news-events links-spotlight-pa tags-based-cooking tags-chan-books seealso-suttas) | runs/news-finds
 	$(FIT) --set start_from=runs/news-finds
 
 FOR_WEIGHTS = $(addprefix library-,archaeology asteroseismology chemistry cognitive-neuroscience economics geodynamics \
@@ -112,6 +113,8 @@ runs/mined/light/%: RECIPE = citations
 $(addprefix %/,$(ARCHIVES:=/mined.json)): MINING = --find same-subject --max-queries 600
 runs/mined/multilingual/news-politics%: MINING = --max-queries 720
 $(addprefix %/,$(TRACKERS:=/mined.json)): MINING = --find same-issue --max-queries 400
+runs/mined/fbc/duplicates-xamarin/mined.json: MINING = --find same-issue
+runs/mined/fbc/news-politics-stories/mined.json: MINING = --max-queries 600
 runs/mined/papers/papers-ml/mined.json: MINING = --max-queries 1000
 runs/mined/light/papers-ml/mined.json: MINING = --max-queries 400
 %/passages-acl/mined.json: MINING = --passages $(SET)/passages.jsonl.gz --passages $(SET)/drafts.jsonl.gz --max-queries 800

@@ -36,6 +36,9 @@ def test_every_shipped_file_loads_and_no_two_variants_are_alike():
         assert len({each.model_dump_json() for each in variants.values()}) == len(variants) > 2
 
 
+LAST_RUNS = {"news": "news-fbc", "citations": "citations-light"}
+
+
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_shipped_checkpoint_has_its_recipes_settings_and_notes(preset):
     recipe, config = load_recipe(str(TRAINING / "checkpoints" / f"{preset}.yaml")), load_checkpoint(preset).config
@@ -43,14 +46,14 @@ def test_a_shipped_checkpoint_has_its_recipes_settings_and_notes(preset):
     assert recipe.notes in (SHIPPED_CHECKPOINTS / preset / "README.md").read_text("utf-8")
     assert (recipe.start_from, recipe.teacher) == (None, None)
     assert (config.backbone.name, config.backbone.revision) == (recipe.backbone, recipe.revision)
-    light = (
-        load_recipe(str(TRAINING / "checkpoints" / "citations-light.yaml")).light
-        if config.aligns_states
-        else recipe.light
-    )
-    for stated, shipped in ((light, config.light), (recipe.fbc, config.fbc)):
+    last = load_recipe(str(TRAINING / "checkpoints" / f"{LAST_RUNS.get(preset, preset)}.yaml"))
+    for name in ("light", "fbc"):
+        first, later, shipped = (getattr(source, name) for source in (recipe, last, config))
+        stated = (first or later) and (first or later).network
+        if later:
+            stated = stated.model_copy(update=later.network.model_dump(exclude_unset=True))
         # The data decides whether a network has a head for stories.
-        assert (stated and stated.network) == (shipped and shipped.model_copy(update={"story_head": False}))
+        assert stated == (shipped and shipped.model_copy(update={"story_head": False}))
 
 
 def test_a_recipe_extends_another_and_takes_changes(tmp_path):

@@ -33,14 +33,15 @@ notes: |
   - The `links-` sets are archives whose own writers and editors made the links: the blogs of the Rust project (MIT or
     Apache-2.0), 18F (CC0), Digital.gov (public domain) and openSUSE (CC BY-SA 3.0), and the articles of Spotlight PA and
     Sports of Boston (both under copyright). The last two served only to fit the weights for `same-subject`.
-  - The weights for `similar` and `same-issue` were fitted on other sets, from which no network learnt. For `similar`, the
+  - The weights for `similar` and `same-issue` were fitted on other sets. For `similar`, from which no network learnt, the
     labels are the authors' own tags or "see also" lists: `LukeSmithxyz/based.cooking` (public domain),
     `alexwlchan/books.alexwlchan.net` (MIT), `sandordargo/sandordargo.github.io` (CC BY 4.0), `w3c/wcag` (W3C Document
     License), `alexgenaud/AccessToInsight` (mostly CC BY-NC 4.0), and `efung/gnufmuffin.com` and `ploeh/ploeh.github.com`
     (both under copyright).
   - For `same-issue`, each site's users marked the duplicates: `xamarin/bugzilla-archives` (no licence stated),
     `tidev/jira-archive` (Apache-2.0), and Stack Exchange's sites on English and on cooking (CC BY-SA), by way of
-    `Delaminer/eecs487-finalproject` and `Anurags2111/Kaggle-Transfer-Learning-on-Stack-Exchange-Tags`.
+    `Delaminer/eecs487-finalproject` and `Anurags2111/Kaggle-Transfer-Learning-on-Stack-Exchange-Tags`. FBC also
+    learnt from the first tracker and the site on English.
   - The IDF table was counted on 5,000 other articles of Baly et al.
 
   The articles belong to their publishers. The checkpoint holds none of their text, only weights and counts of terms.
@@ -49,7 +50,8 @@ notes: |
 
   - Its networks have seen events only of US politics and of local shootings, and stories only of US politics. On other
     events, FBC has shown no gain.
-  - Neither network has trained on tickets, questions or evergreen pages.
+  - FBC has trained on one bug tracker and one site of questions, and gains nothing on others. The light matcher has
+    seen no tickets or questions, and neither network has seen evergreen pages.
   - Scores are calibrated for archives of a few thousand articles in which most have a partner.
   - Without dates, another event with the same people and places can score as high as the same event.
   - With dates, scores for the same event may run low where many articles cover one. The set that taught this has none.
