@@ -46,7 +46,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-checkpoints: runs/news-fbc runs/news-multilingual-finds runs/news-zh-finds runs/citations-light
+checkpoints: runs/news-fbc runs/news-multilingual-finds runs/news-zh-finds runs/citations-papers
 
 # Each checkpoint is one run of its recipe, on these sets.
 mined = $(patsubst %,runs/mined/$(1)/%/mined.json,$(2))
@@ -99,6 +99,9 @@ FOR_LIGHT = $(addprefix library-,archaeology chemistry conversation economics ge
 	proteomics statistics)
 runs/citations-light: $(call mined,light,$(FOR_LIGHT) papers-ml) | runs/citations
 	$(FIT) --set start_from=runs/citations
+
+runs/citations-papers: $(call mined,papers,papers-ml) | runs/citations-light
+	$(FIT) --set start_from=runs/citations-light
 
 SET = $(DATA)/$(notdir $(@D))
 MINE = $(BIN)/haystack-fbc-train mine --recipe $(RECIPE) $(MINING) --output $(@D)

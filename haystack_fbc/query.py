@@ -241,10 +241,12 @@ class Ranker:
 
     def rank(self, query: Record, shortlist: Shortlist, options: RankOptions) -> "Ranked | None":
         """Order the candidates, unless none is eligible. A query with an empty id is no stored document."""
-        find, scoring = self._chosen(options)
+        own = Batch.of([query], self.fields)
+        is_whole = bool(own.title(0)) and own.vectors[0] is not None and not query.surroundings
+        find, scoring = self._chosen(options, is_whole=is_whole)
         if DIGEST_KEY not in query.whole.meta:
             self._language.check([query.content])
-        batch = self._eligible(Batch.of([query], self.fields), shortlist, find)
+        batch = self._eligible(own, shortlist, find)
         if len(batch) == 1:
             return None
         batch = self._analyser.completed(batch, self._accepted, self._for_new)
@@ -295,9 +297,9 @@ class Ranker:
         find, scoring = chosen_find(self.checkpoint.config, None)
         return self._compared(without_boilerplate(batch, find_boilerplate(batch, idf)), idf, find, scoring, None)
 
-    def _chosen(self, options: RankOptions) -> tuple[Find, Scoring]:
+    def _chosen(self, options: RankOptions, *, is_whole: bool = False) -> tuple[Find, Scoring]:
         """Return what the query looks for, and its scoring. Raise if the checkpoint cannot answer it."""
-        find, scoring = chosen_find(self.checkpoint.config, options.find)
+        find, scoring = chosen_find(self.checkpoint.config, options.find, is_whole=is_whole)
         if options.one_per_event and not find.spans_events:
             raise InputError(
                 f"One result for each event goes with same-subject or same-story, and this query finds {find.name}."
@@ -470,7 +472,7 @@ def _measured(comparison: Comparison, find: Find, scoring: Scoring) -> tuple[Val
 
 def _pairs(checkpoint: Checkpoint, find: Find, batch: Batch) -> list[tuple[object, ...]]:
     query, *candidates = zip(batch.ids, batch.headers["source"].tolist(), map(tuple, batch.periods), strict=True)
-    return [(checkpoint.identity, find.name, query[1:], candidate) for candidate in candidates]
+    return [(checkpoint.identity, find.scorer_name, query[1:], candidate) for candidate in candidates]
 
 
 def _is_among(batch: Batch, ids: Collection[str]) -> np.ndarray:

@@ -11,6 +11,8 @@ FORMAT = 4
 
 Stage = Literal["signals", "light", "fbc"]
 Relation = Literal["story", "citation"]
+ScorerName = Literal[FindName, "whole-paper"]
+"""A find, or ``to-cite`` with a whole paper as the query."""
 Pooling = Literal["mean", "cnn", "bilstm"]
 TowerPooling = Literal["mean", "mean_sqrt_len_tokens", "cls", "cls_after_prompt", "max", "lasttoken"]
 
@@ -194,7 +196,7 @@ class CheckpointConfig(CaseScoring):
     """The identities of towers that this one was tuned from. An older index's vectors count too, though less well."""
     light: LightConfig | None = None
     fbc: FBCConfig | None = None
-    scorers: dict[FindName, Scorer] = {}
+    scorers: dict[ScorerName, Scorer] = {}
     anchors: AnchorWeights | None = None
     """Without them, those of ``news`` serve."""
     same_story: CaseScoring | None = None

@@ -1,12 +1,12 @@
 """The kinds of relation that a query can look for, one record each."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from haystack_fbc.errors import InputError
-from haystack_fbc.models.config import CheckpointConfig, Relation
+from haystack_fbc.models.config import CheckpointConfig, Relation, ScorerName
 from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.comparison import Comparison
 from haystack_fbc.ranking.retired import ScoringByCase
@@ -43,6 +43,15 @@ class Find:
     """Whether the list's term counts stand in for a missing archive's. One event may fill a list, and look common."""
     ignores: tuple[Knowledge, ...] = ()
     """The signals that need any of these have no say."""
+
+    @property
+    def scorer_name(self) -> ScorerName:
+        """Which of a checkpoint's ``scorers`` has its weights."""
+        return "whole-paper" if self is WHOLE_PAPER else self.name
+
+    def for_query(self, config: CheckpointConfig, *, is_whole: bool) -> "Find":
+        """:param is_whole: Whether the query has a title and a vector, and is no passage of a draft."""
+        return WHOLE_PAPER if self is TO_CITE and is_whole and WHOLE_PAPER.scorer_name in config.scorers else self
 
     def signal_names(self, *, in_list: bool) -> list[str]:
         return (self.in_list if in_list else self.alone).split()
@@ -123,6 +132,15 @@ TO_CITE = Find(
     looks_back=True,
     follows_references=True,
 )
+WHOLE_PAPER = replace(
+    TO_CITE,
+    in_list=_OF_A_PAPER + "rare_words sentence_meaning company_meaning rival_meaning recent_votes close_recent_votes "
+    "too_new_for_votes cites_nearest list_size",
+)
+"""A whole paper cites several times as many as a passage does, and more of them for their standing in the field.
+
+Without vectors the words would need other weights, so such a query is scored as a passage is.
+"""
 SIMILAR_PAPERS = Find(
     name="similar", relation="citation", in_list=TO_CITE.in_list, alone=TO_CITE.alone, ignores=("dates", "references")
 )
@@ -142,7 +160,7 @@ def find_named(name: FindName | None, relation: Relation) -> Find:
 def scoring_in(config: CheckpointConfig, find: Find) -> Scoring | None:
     if config.relation != find.relation:
         return None
-    if scorer := config.scorers.get(find.name):
+    if scorer := config.scorers.get(find.scorer_name):
         return LinearScoring(scorer)
     if find is SIMILAR_PAPERS:
         return scoring_in(config, TO_CITE)
@@ -154,9 +172,10 @@ def offered_by(config: CheckpointConfig) -> list[FindName]:
     return [name for name in FINDS if scoring_in(config, find_named(name, config.relation))]
 
 
-def chosen_find(config: CheckpointConfig, name: FindName | None) -> tuple[Find, Scoring]:
+def chosen_find(config: CheckpointConfig, name: FindName | None, *, is_whole: bool = False) -> tuple[Find, Scoring]:
     """Return what a query's ``find`` names, and how the checkpoint scores it."""
     find = find_named(name, config.relation) if name is None or name in FINDS else None
+    find = find and find.for_query(config, is_whole=is_whole)
     if find and (scoring := scoring_in(config, find)):
         return find, scoring
     offered = " or ".join(offered_by(config))

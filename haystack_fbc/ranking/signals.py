@@ -34,6 +34,7 @@ _A_RARE_NUMBER = 50
 _LETTER_RUN = 4
 _PHRASE_CHARACTERS = 6_000
 _LONGEST_EVENT_DAYS = 30
+_VOTE_KEPT_A_YEAR = 0.6
 _FIT_A_LOG_DAY, _USUAL_LOG_DAYS, _SHARING_TEMPERATURE, _LEAST_FIT = 0.04, 5.0, 0.1, 0.01
 
 
@@ -378,6 +379,27 @@ def linked(comparison: Comparison) -> np.ndarray:
 def wide_votes(comparison: Comparison) -> np.ndarray:
     """How many of the thirty or so nearest candidates cite it."""
     return np.log1p(weighed_votes(comparison, comparison.is_cited, WIDE_RANK))
+
+
+@signal("citations", "list", "references", sign=1)
+def recent_votes(comparison: Comparison) -> np.ndarray:
+    """As ``wide_votes``, where a vote fades with its years before the newest. What a field cites soon changes."""
+    years = comparison.batch.years[1:][comparison.voters]
+    kept = _VOTE_KEPT_A_YEAR ** np.nan_to_num(np.fmax.reduce(years) - years)
+    return np.log1p(weighed_votes(comparison, comparison.is_cited * kept, WIDE_RANK))
+
+
+@signal("citations", "list", "references")
+def close_recent_votes(comparison: Comparison) -> np.ndarray:
+    """``recent_votes``, weighed by how near the candidate itself is. A near one needs them less."""
+    return recent_votes.measure(comparison) * (comparison.closeness - comparison.closeness.mean())
+
+
+@signal("year", "list", "references", "dates")
+def too_new_for_votes(comparison: Comparison) -> np.ndarray:
+    """Whether no candidate with references is newer, so that a lack of votes says nothing."""
+    years = comparison.batch.years[1:]
+    return (years >= np.fmax.reduce(years[comparison.voters])).astype(float)
 
 
 @signal("citations", "list", "references")

@@ -51,7 +51,7 @@ def test_citations_suggests_papers_and_is_directional(command, tmp_path):
     (answer,) = related(command, tmp_path / "library", "--file", draft, "--top-k", 12)
     assert {"auctions2014", "speech2019", "folding2020"}.isdisjoint(found(answer)[:5])
     cited = next(each["evidence"] for each in answer["related"] if each["id"] == "messages2017")
-    assert {"phrases", "sentence_meaning", "wide_votes", "cites_nearest"} <= cited["signals"].keys()
+    assert {"phrases", "sentence_meaning", "recent_votes", "cites_nearest"} <= cited["signals"].keys()
     assert "neighbours2018" in cited["cited_by"]
     paper = write_rows(tmp_path / "a.jsonl", {"title": "Graph Neural Networks", "content": "We classify nodes."})
     forward, backward = (

@@ -199,6 +199,25 @@ def test_a_signal_for_papers(given, name):
     assert SIGNALS[name].values(given)[:2] == pytest.approx(OF_PAPERS[name], abs=1e-5)
 
 
+def test_an_older_papers_vote_counts_for_less(given):
+    query, a, b, apple, brick, *others = rows_of(given)
+    old_voter = in_year(replace(apple, references=[frozenset({"Brick."})]), 2018)
+    dated = compared(query, [in_year(a, 2010), in_year(b, 2020), old_voter, in_year(brick, 2021), *others])
+    # The old voter is the second nearest of the two.
+    new_vote, old_vote = 1, 0.6**2 / (1 + (1 / 30) ** 2)
+    votes = np.log1p([new_vote, 0, 0, old_vote, 0, 0, 0, 0])
+    assert SIGNALS["recent_votes"].values(dated) == pytest.approx(votes)
+    nearness = dated.closeness - dated.closeness.mean()
+    assert SIGNALS["close_recent_votes"].values(dated) == pytest.approx(votes * nearness)
+    assert SIGNALS["too_new_for_votes"].values(dated).tolist() == [0, 1, 0, 1, 0, 0, 0, 0]
+
+
+def test_votes_of_unknown_years_count_in_full(given):
+    undated = compared(rows_of(given)[0], [on_day(row, None) for row in rows_of(given)[1:]])
+    assert SIGNALS["recent_votes"].values(undated) == pytest.approx(SIGNALS["wide_votes"].values(undated))
+    assert not SIGNALS["too_new_for_votes"].values(undated).any()
+
+
 def test_each_paper_is_judged_by_the_sentence_whose_vector_suits_it_best(given):
     axes = {"Ferry": AXES[2], "Smoke harbour.": AXES[0], "Tram 212.": AXES[1]}
     embedded = replace(given, embed=lambda texts: np.array([axes[each.sentences] for each in texts]))

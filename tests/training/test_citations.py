@@ -9,7 +9,9 @@ import pytest
 from haystack import Document
 
 from haystack_fbc import FaissStore, FBCRanker, RelatedRetriever, load_pipeline
+from haystack_fbc.errors import InputError
 from haystack_fbc.models.backends.runner import Runtime
+from haystack_fbc.models.checkpoint import load_checkpoint
 from haystack_fbc.ranking.finds import SAME_EVENT, TO_CITE
 from haystack_fbc_training.data import labels, mining, preparing
 from haystack_fbc_training.data.sources import read_data
@@ -126,6 +128,31 @@ def test_a_preprint_of_the_query_does_not_vote(store, model):
         for each in (preprint, replace(draft(references=["classic4"]), id="preprint"))
     )
     assert citing == silent
+
+
+def test_a_whole_paper_gets_weights_of_its_own_and_a_passage_keeps_the_others(library, model, store, tmp_path):
+    recipe = load_recipe("weights", [{"start_from": str(model), "whole_papers": True}])
+    fit_into(tmp_path / "whole", recipe, read_data([library.parent / "mined"]), runtime=TORCH)
+    earlier, later = (load_checkpoint(str(folder)).config.scorers for folder in (model, tmp_path / "whole"))
+    assert later["to-cite"] == earlier["to-cite"]
+
+    def ranked(folder, query):
+        return load_pipeline("news", index=store, model=folder).run({"query": query})["ranker"]["documents"]
+
+    best = ranked(tmp_path / "whole", draft(date=str(2001 + PAPERS)))[0]
+    assert best.id == f"p2-{PAPERS - 1}", "Each paper cites its predecessor, which none has cited yet."
+    assert best.meta["fbc_evidence"]["signals"]["too_new_for_votes"] > 0
+    passage = draft().content
+    assert scores(ranked(tmp_path / "whole", passage)) == scores(ranked(model, passage))
+    bare = [replace(each, embedding=None) for each in store.filter_documents()]
+    new, old = (FBCRanker(folder).run(query=draft(), documents=bare) for folder in (tmp_path / "whole", model))
+    assert scores(new["documents"]) == scores(old["documents"])
+
+
+@pytest.mark.parametrize(("start", "message"), [({"start_from": "news"}, "for papers"), ({}, "needs start_from")])
+def test_weights_for_whole_papers_need_a_checkpoint_for_papers(start, message):
+    with pytest.raises(InputError, match=message):
+        starting_point(load_recipe("weights" if start else "citations", [start | {"whole_papers": True}]))
 
 
 def test_related_ids_point_one_way_for_a_citation_recipe(tmp_path):

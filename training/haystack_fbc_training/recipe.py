@@ -108,6 +108,8 @@ class Recipe(Settings):
     """Fit the networks' weights on this many of each set. At 0, they read only candidates that make no list."""
     signal_queries: int = Field(default=600, ge=0)
     """Fit the signals' weights on this many of each set. At 0, those of ``start_from`` stay."""
+    whole_papers: bool = False
+    """Give a whole paper as the query weights of its own. They start as those for ``to-cite`` in ``start_from``."""
     free_uses: int | None = Field(default=None, ge=0)
     """An archive's count of a term leaves out this many documents. The default is ``start_from``'s, or else 25."""
     embeds_up_to: int | None = Field(default=None, ge=0)
@@ -137,6 +139,8 @@ class Recipe(Settings):
             raise ValueError("nothing would score a pair: give signals, light or fbc")
         if not (self.teacher or self.start_from) and any(training.teacher_loss for training in self.trainings.values()):
             raise ValueError("teacher_loss needs start_from or teacher, which names the teacher")
+        if self.whole_papers and not self.start_from:
+            raise ValueError("whole_papers needs start_from, whose weights then serve the passages")
         if self.trainings and self.held_out == 1:
             raise ValueError("held_out is 1, which leaves the networks nothing to train on")
         if self.tower.training and self.tower.training.backbone == "frozen":

@@ -14,7 +14,7 @@ from haystack_fbc.models.inputs import SegmentTokenizer
 from haystack_fbc.ranking.batch import Batch
 from haystack_fbc.ranking.comparison import MIN_LIST, Comparison
 from haystack_fbc.ranking.features import pack
-from haystack_fbc.ranking.finds import SAME_SUBJECT, Find
+from haystack_fbc.ranking.finds import SAME_SUBJECT, WHOLE_PAPER, Find
 from haystack_fbc.text.digest import Digest, DigestSettings, make_digest, split_text
 from haystack_fbc.text.document import PlainDocument, SplitText
 from haystack_fbc_training.console import track
@@ -70,7 +70,7 @@ def _with_fields_removed(
             batch = replace(batch, references=[batch.references[0], *[()] * comparison.size])
         yield sized.measured(comparison := replace(comparison, batch=batch))
         chance = random.random()
-        if chance < 2 * _SOMETIMES:
+        if chance < 2 * _SOMETIMES and sized.find is not WHOLE_PAPER:
             yield sized.measured(replace(comparison, batch=replace(batch, vectors=[None, *batch.vectors[1:]])))
         elif sized.draft:
             yield sized.measured(replace(comparison, draft=None, paragraph=None))

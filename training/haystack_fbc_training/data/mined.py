@@ -127,6 +127,12 @@ class Mined:
     def has_languages(self) -> bool:
         return any(record.digest.language for record in self.records)
 
+    @property
+    def has_whole_queries(self) -> bool:
+        """Whether most of its queries have a title, and are no passage of a draft."""
+        asking = [self.records[query.position] for query in self.queries]
+        return 2 * sum(bool(record.document.title and not record.draft) for record in asking) > len(asking)
+
     def of(self, split: Split) -> list[Query]:
         return [query for query in self.queries if query.split == split]
 

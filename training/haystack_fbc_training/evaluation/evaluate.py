@@ -118,7 +118,7 @@ def evaluate(
     :param all_cases: Measure it without the dates, or without the references, too.
     :param deadline: Only the queries that are answered by then count.
     """
-    find, scoring = chosen_find(checkpoint.config, mined.find)
+    find, scoring = chosen_find(checkpoint.config, mined.find, is_whole=mined.has_whole_queries)
     signals, cache = uses_signals(scoring), cache or cache_folder() / "evaluation"
     search, mined = search and mined.kind != "pairs", with_features(mined, checkpoint)
     if signals or search or checkpoint.tower.projection:

@@ -15,9 +15,8 @@ import torch
 from haystack_fbc.errors import InputError
 from haystack_fbc.models.backends.runner import Runtime
 from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
-from haystack_fbc.models.config import Stage
+from haystack_fbc.models.config import ScorerName, Stage
 from haystack_fbc.models.idf import IdfTable
-from haystack_fbc.presets import FindName
 from haystack_fbc.ranking.finds import USUAL_FINDS, Find
 from haystack_fbc.ranking.matcher import Matcher
 from haystack_fbc.support.caching import fingerprint
@@ -61,7 +60,7 @@ class Fitted:
     trained: dict[str, Trained]
     weighed_on: int
     """How many queries or pairs the networks' weights were fitted on."""
-    gains: dict[tuple[FindName, Stage], float]
+    gains: dict[tuple[ScorerName, Stage], float]
     """For each find and network, what it adds to the nDCG@10 of those queries."""
 
 
@@ -181,7 +180,7 @@ class TrainingRun:
         return ListMaker(
             self._with_vectors(mined, checkpoint) if self.recipe.signals or checkpoint.tower.projection else mined,
             checkpoint,
-            mined.find_for(checkpoint.config.relation),
+            mined.find_for(checkpoint.config.relation).for_query(checkpoint.config, is_whole=mined.has_whole_queries),
             signals=self.recipe.signals,
             embed=VectorCache(checkpoint.tower, self.runtime, self.work),
         )
@@ -238,7 +237,7 @@ class TrainingRun:
 
     def _with_networks(
         self, checkpoint: Checkpoint, lists: Sequence[CandidateList]
-    ) -> tuple[Checkpoint, dict[tuple[FindName, Stage], float]]:
+    ) -> tuple[Checkpoint, dict[tuple[ScorerName, Stage], float]]:
         """Give each network its weight in each find's score. Also return what it adds there."""
         matcher, config, gains = Matcher(checkpoint, self.runtime), checkpoint.config, {}
         by_find = _by_find(lists if checkpoint.networks else [])
@@ -252,7 +251,7 @@ class TrainingRun:
                 )
                 scorer, augmented, gain = add_network(scorer, stage, augmented, cache, deadline)
                 if gain is not None:
-                    gains[find.name, stage] = gain
+                    gains[find.scorer_name, stage] = gain
             config = with_scorer(config, find, scorer)
         return replace(checkpoint, config=config), gains
 

@@ -21,7 +21,7 @@ _OUT_OF_DOMAIN_WEIGHT, _OUTSIDE_WEIGHT = 4 / 3, 2 / 3
 def scorer_of(config: CheckpointConfig, find: Find) -> Scorer:
     """Return how ``config`` scores ``find``, as far as that has been fitted."""
     scoring = scoring_in(config, find)
-    return scoring.as_scorer() if isinstance(scoring, ScoringByCase) else config.scorers.get(find.name, Scorer())
+    return scoring.as_scorer() if isinstance(scoring, ScoringByCase) else config.scorers.get(find.scorer_name, Scorer())
 
 
 def with_scorer(config: CheckpointConfig, find: Find, scorer: Scorer) -> CheckpointConfig:
@@ -29,7 +29,7 @@ def with_scorer(config: CheckpointConfig, find: Find, scorer: Scorer) -> Checkpo
     replaced: dict[str, object] = (
         {"same_story": None} if find is SAME_STORY else {"stages": {}} if find in USUAL_FINDS.values() else {}
     )
-    return config.model_copy(update={"scorers": config.scorers | {find.name: scorer}} | replaced)
+    return config.model_copy(update={"scorers": config.scorers | {find.scorer_name: scorer}} | replaced)
 
 
 def without_signals(earlier: Scorer) -> Scorer:

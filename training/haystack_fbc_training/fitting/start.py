@@ -8,7 +8,9 @@ from haystack_fbc.models.checkpoint import Checkpoint, load_checkpoint
 from haystack_fbc.models.config import FORMAT, CheckpointConfig, Settings, TowerConfig
 from haystack_fbc.models.idf import IdfTable
 from haystack_fbc.models.tower import read_encoder
+from haystack_fbc.ranking.finds import TO_CITE, WHOLE_PAPER
 from haystack_fbc.text.digest import DigestSettings
+from haystack_fbc_training.fitting.stages import scorer_of
 from haystack_fbc_training.fitting.tuning import lowest_layers, with_story_head
 from haystack_fbc_training.recipe import Recipe
 
@@ -69,6 +71,10 @@ def _continued(base: Checkpoint, recipe: Recipe) -> Checkpoint:
     changed |= _stated_at_query_time(recipe)
     if "symmetric" in recipe.model_fields_set:
         changed["symmetric"] = recipe.symmetric
+    if recipe.whole_papers:
+        if config.relation != TO_CITE.relation:
+            raise InputError(f"whole_papers needs a checkpoint for papers, and {recipe.start_from} is none.")
+        changed["scorers"] = {WHOLE_PAPER.scorer_name: scorer_of(config, TO_CITE)} | config.scorers
     changes = dict(base.changes)
     if tower := _new_tower(recipe):
         # The weights were fitted for the other tower's cosines.
