@@ -4,7 +4,9 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -158,7 +160,9 @@ def test_few_queries_are_cross_validated_and_evaluate_compares_two_models(train,
     assert "keep base" in Path("report/report.html").read_text()
 
 
-def test_a_time_limit_cuts_every_step_short(train, paper_recipe, pairs):
+def test_a_time_limit_cuts_every_step_short(train, paper_recipe, pairs, monkeypatch):
+    # A second passes at each look at the clock, so the time is up however quick the machine is.
+    monkeypatch.setattr("haystack_fbc_training.console.time", SimpleNamespace(monotonic=count().__next__))
     dev = (pairs / "dev.jsonl").read_text()
     (pairs / "dev.jsonl").write_text(dev * 3)
     fit = ("fit", paper_recipe, "--data", pairs, "--output", "model", "--set=fbc.training.epochs=10000")
